@@ -1,0 +1,50 @@
+// Records a failure's raw values for the host to word: the first at each site, and a count.
+
+#include "launch_block.h"
+#include "spirv.h"
+
+// Stop counting well before the count could wrap.
+#define MOST_COUNTED 0xf0000000u
+
+// The slot that this item is the first to fill, if any.
+static OUT_OF_LINE global Record *count_failure(global LaunchBlock *block, uint site)
+{
+    // A function that is reached through a pointer, or from another module, has no block.
+    if (!block)
+        return 0;
+    for (uint probe = 0; probe < RECORD_SLOTS; probe++) {
+        volatile global Record *slot = &block->records[(site + probe) % RECORD_SLOTS];
+        uint owner = slot->site;
+        if (owner == 0)
+            owner = compare_exchange((global uint *)&slot->site, 0, site);
+        if (owner != 0 && owner != site)
+            continue;
+        if (slot->count < MOST_COUNTED)
+            increment((global uint *)&slot->count);
+        return owner == 0 ? (global Record *)slot : 0;
+    }
+    if (*(volatile global uint *)&block->dropped < MOST_COUNTED)
+        increment(&block->dropped);
+    return 0;
+}
+
+// The ids are arguments because CPU drivers inline every function that asks for them.
+static OUT_OF_LINE void fill(global Record *slot, uint gx, uint gy, uint gz, uint lx, uint ly, uint lz, size_t x,
+                             size_t y, size_t z, ulong a, ulong b, ulong c, ulong d, ulong object)
+{
+    slot->group[0] = gx, slot->group[1] = gy, slot->group[2] = gz;
+    slot->item[0] = lx, slot->item[1] = ly, slot->item[2] = lz;
+    slot->global_item[0] = x, slot->global_item[1] = y, slot->global_item[2] = z;
+    slot->values[0] = a, slot->values[1] = b, slot->values[2] = c, slot->values[3] = d;
+    slot->object = object;
+}
+
+void record(global ulong *block, uint site, ulong a, ulong b, ulong c, ulong d, ulong object)
+{
+    global Record *slot = count_failure((global LaunchBlock *)block, site);
+    if (!slot)
+        return;
+    size3 group = group_id(), item = local_id(), global_item = global_id();
+    fill(slot, group.x, group.y, group.z, item.x, item.y, item.z, global_item.x, global_item.y, global_item.z, a, b, c, d,
+         object);
+}

@@ -1,0 +1,17 @@
+//! What a rewritten module and its readers agree on: kinds, the printed line, the abort message, the site table.
+
+mod abort_message;
+mod coverage;
+mod kind;
+pub mod launch_block;
+mod report_line;
+mod site_key;
+mod site_table;
+mod stored;
+
+pub use abort_message::{ABORT_FORMAT, AbortMessage};
+pub use coverage::{Coverage, Tally};
+pub use kind::{Kind, PLAIN_TRAP};
+pub use report_line::ReportLine;
+pub use site_key::{CHECKED_SIZE, KINDS, SiteKey};
+pub use site_table::{Frame, Location, OnError, Site, SiteTable};

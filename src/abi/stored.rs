@@ -1,0 +1,249 @@
+//! The site table as a module stores it: one JSON document, cut into `OpString`s. See docs/formats.md.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Coverage, Frame, Location, OnError, Site, SiteTable};
+use crate::error::{Error, Result};
+
+const PREFIX: &str = "spirv-san.sites ";
+const VERSION: u32 = 1;
+
+/// Well below the 262,131 bytes that an `OpString` can hold.
+const PART_BYTES: usize = 200_000;
+
+/// Function, file (if known), line and column. Names are indices into `Document::strings`.
+type StoredFrame = (usize, Option<usize>, u32, u32);
+
+/// Caller, kind, check, operation, place, index into `inlinings`, index into `kernels`.
+type StoredSite = (u64, usize, usize, usize, StoredFrame, usize, usize);
+
+#[derive(Serialize, Deserialize)]
+struct Document {
+    on_error: OnError,
+    coverage: Coverage,
+    strings: Vec<String>,
+    kernels: Vec<Vec<usize>>,
+    inlinings: Vec<Vec<StoredFrame>>,
+    sites: Vec<StoredSite>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    variables: Vec<String>,
+}
+
+/// Numbers distinct values in the order of their first use.
+struct Pool<T>(FxHashMap<T, usize>, Vec<T>);
+
+impl<T: Clone + Eq + Hash> Pool<T> {
+    fn new() -> Self {
+        Self(FxHashMap::default(), Vec::new())
+    }
+
+    fn index(&mut self, value: T) -> usize {
+        *self.0.entry(value).or_insert_with_key(|value| {
+            self.1.push(value.clone());
+            self.1.len() - 1
+        })
+    }
+}
+
+impl SiteTable {
+    pub(crate) fn is_part(string: &str) -> bool {
+        string.starts_with(PREFIX)
+    }
+
+    pub(crate) fn to_strings(&self) -> Vec<String> {
+        // A string of numbers and names always serialises.
+        let json = serde_json::to_string(&self.to_document()).unwrap_or_default();
+        let mut parts = Vec::new();
+        let mut rest = json.as_str();
+        while !rest.is_empty() {
+            let end = (0..=PART_BYTES.min(rest.len())).rev().find(|&end| rest.is_char_boundary(end)).unwrap_or(0);
+            let (part, after) = rest.split_at(end);
+            parts.push(part);
+            rest = after;
+        }
+        let count = parts.len();
+        parts.iter().zip(1..).map(|(part, number)| format!("{PREFIX}{VERSION} {number}/{count} {part}")).collect()
+    }
+
+    /// Reads the table from a module's strings. A module linked from rewritten parts has one for each.
+    pub(crate) fn from_strings(strings: impl Iterator<Item = String>) -> Result<Option<Self>> {
+        let mut whole: Option<Self> = None;
+        let (mut json, mut expected) = (String::new(), 1);
+        for string in strings {
+            let Some(rest) = string.strip_prefix(PREFIX) else { continue };
+            let (number, count, part) = split_part(rest)?;
+            if number != expected {
+                return Err(damaged("a part is missing"));
+            }
+            json.push_str(part);
+            expected += 1;
+            if number == count {
+                let document = serde_json::from_str(&json).map_err(|error| damaged(&error.to_string()))?;
+                let table = Self::from_document(document).ok_or_else(|| damaged("an index is out of range"))?;
+                whole = Some(match whole {
+                    Some(whole) => whole.joined(table),
+                    None => table,
+                });
+                (json, expected) = (String::new(), 1);
+            }
+        }
+        if expected != 1 {
+            return Err(damaged("its last part is missing"));
+        }
+        if let Some(whole) = &mut whole {
+            whole.sites.sort_by_key(|site| site.caller);
+        }
+        Ok(whole)
+    }
+
+    fn joined(mut self, other: Self) -> Self {
+        self.sites.extend(other.sites);
+        // The mode that says least decides what a reader may expect to hear.
+        if other.on_error == OnError::Trap {
+            self.on_error = OnError::Trap;
+        }
+        for (check, tally) in other.coverage.checks {
+            let sum = self.coverage.checks.entry(check).or_default();
+            sum.checked = sum.checked.saturating_add(tally.checked);
+            sum.proved_safe = sum.proved_safe.saturating_add(tally.proved_safe);
+            for (reason, count) in tally.unchecked {
+                let sum = sum.unchecked.entry(reason).or_default();
+                *sum = sum.saturating_add(count);
+            }
+        }
+        for note in other.coverage.notes {
+            if !self.coverage.notes.contains(&note) {
+                self.coverage.notes.push(note);
+            }
+        }
+        self
+    }
+
+    fn to_document<'t>(&'t self) -> Document {
+        let (mut strings, mut kernels, mut inlinings) = (Pool::<&'t str>::new(), Pool::new(), Pool::new());
+        let frame = |strings: &mut Pool<&'t str>, function: &'t str, location: &'t Option<Location>| match location {
+            Some(at) => (strings.index(function), Some(strings.index(&at.file)), at.line, at.column),
+            None => (strings.index(function), None, 0, 0),
+        };
+        let sites = self.sites.iter().map(|site| {
+            let place = frame(&mut strings, &site.function, &site.location);
+            let calls = site.inlined_at.iter().map(|call| frame(&mut strings, &call.function, &call.location));
+            let inlining = inlinings.index(calls.collect::<Vec<_>>());
+            let reached_by = kernels.index(site.kernels.iter().map(|name| strings.index(name)).collect::<Vec<_>>());
+            let [kind, check, operation] = [&site.kind, &site.check, &site.operation].map(|text| strings.index(text));
+            (site.caller, kind, check, operation, place, inlining, reached_by)
+        });
+        Document {
+            sites: sites.collect(),
+            on_error: self.on_error,
+            coverage: self.coverage.clone(),
+            strings: strings.1.into_iter().map(String::from).collect(),
+            kernels: kernels.1,
+            inlinings: inlinings.1,
+            variables: self.variables.iter().map(|name| name.to_string()).collect(),
+        }
+    }
+
+    fn from_document(document: Document) -> Option<Self> {
+        let strings: Vec<Arc<str>> = document.strings.into_iter().map(Arc::from).collect();
+        let string = |&index: &usize| strings.get(index).cloned();
+        let frame = |&(function, file, line, column): &StoredFrame| {
+            let location = match file {
+                Some(file) => Some(Location { file: string(&file)?, line, column }),
+                None => None,
+            };
+            Some(Frame { function: string(&function)?, location })
+        };
+        let kernels = document.kernels.iter().map(|names| names.iter().map(string).collect());
+        let kernels: Vec<Arc<[Arc<str>]>> = kernels.collect::<Option<_>>()?;
+        let inlinings = document.inlinings.iter().map(|calls| calls.iter().map(frame).collect());
+        let inlinings: Vec<Arc<[Frame]>> = inlinings.collect::<Option<_>>()?;
+        let sites = document.sites.iter().map(|(caller, kind, check, operation, place, inlining, reached_by)| {
+            let Frame { function, location } = frame(place)?;
+            Some(Site {
+                kind: string(kind)?,
+                caller: *caller,
+                function,
+                location,
+                inlined_at: inlinings.get(*inlining)?.clone(),
+                kernels: kernels.get(*reached_by)?.clone(),
+                check: string(check)?,
+                operation: string(operation)?,
+            })
+        });
+        Some(Self {
+            sites: sites.collect::<Option<_>>()?,
+            on_error: document.on_error,
+            coverage: document.coverage,
+            variables: document.variables.into_iter().map(Arc::from).collect(),
+        })
+    }
+}
+
+/// Splits `VERSION NUMBER/COUNT PART`.
+fn split_part(text: &str) -> Result<(usize, usize, &str)> {
+    let unreadable = || damaged("a part has no header");
+    let (version, rest) = text.split_once(' ').ok_or_else(unreadable)?;
+    let version: u32 = version.parse().map_err(|_| unreadable())?;
+    if version != VERSION {
+        return Err(Error::SiteTable(format!("has version {version}, but this spirv-san reads {VERSION}; upgrade it")));
+    }
+    let (position, part) = rest.split_once(' ').ok_or_else(unreadable)?;
+    let (number, count) = position.split_once('/').ok_or_else(unreadable)?;
+    Ok((number.parse().map_err(|_| unreadable())?, count.parse().map_err(|_| unreadable())?, part))
+}
+
+fn damaged(cause: &str) -> Error {
+    Error::SiteTable(format!("is damaged ({}); rewrite the original module again", crate::text::printable(cause)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pretty_assertions::assert_eq;
+
+    fn table(sites: u64) -> SiteTable {
+        let at = |line| Some(Location { file: "ü/a.cl".into(), line, column: 3 });
+        let site = |caller| Site {
+            kind: "add-overflow".into(),
+            caller,
+            function: format!("é{caller}").into(),
+            location: at(9),
+            inlined_at: [Frame { function: "outer".into(), location: at(20) }].into(),
+            kernels: ["k".into()].into(),
+            check: "c".into(),
+            operation: "i32 +".into(),
+        };
+        SiteTable { sites: (0..sites).map(site).collect(), on_error: OnError::Print, ..SiteTable::default() }
+    }
+
+    /// What users have stored. This string must stay readable.
+    const VERSION_1: &str = r#"spirv-san.sites 1 1/1 {"on_error":"print","coverage":{"checks":{},"notes":[]},"strings":["é0","ü/a.cl","outer","k","add-overflow","c","i32 +"],"kernels":[[3]],"inlinings":[[[2,1,20,3]]],"sites":[[0,4,5,6,[0,1,9,3],0,0]]}"#;
+
+    #[test]
+    fn version_1_is_written_and_read() {
+        assert_eq!(table(1).to_strings(), [VERSION_1]);
+        assert_eq!(SiteTable::from_strings([VERSION_1.into()].into_iter()), Ok(Some(table(1))));
+    }
+
+    #[test]
+    fn a_long_table_needs_all_its_parts() {
+        let parts = table(20_000).to_strings();
+        assert!(parts.len() > 2);
+        assert!(SiteTable::from_strings(parts.iter().cloned()) == Ok(Some(table(20_000))));
+        for lost in 0..parts.len() {
+            let rest = [&parts[..lost], &parts[lost + 1..]].concat();
+            assert!(matches!(SiteTable::from_strings(rest.into_iter()), Err(Error::SiteTable(_))));
+        }
+    }
+
+    #[test]
+    fn a_later_version_is_refused_by_name() {
+        let error = SiteTable::from_strings(["spirv-san.sites 2 x".into()].into_iter()).unwrap_err();
+        assert_eq!(error.to_string(), "the site table has version 2, but this spirv-san reads 1; upgrade it");
+    }
+}

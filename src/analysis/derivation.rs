@@ -1,0 +1,139 @@
+//! Walks back from a pointer through casts, chains and single-store variables, as far as there is one way.
+
+use smallvec::SmallVec;
+use spirv::Op;
+
+use super::{Analysis, Range};
+use crate::ir::{Chain, Id, Scalar, Step, Type};
+
+/// The longest walk. A longer one only has a root that says less.
+const MOST_HOPS: usize = 24;
+
+/// Everything in it dominates the pointer.
+pub struct Derivation {
+    pub root: Id,
+    /// From the root to the pointer, each with its result. All have known steps.
+    pub chains: SmallVec<[(Id, Chain); 2]>,
+}
+
+/// A chain indexes a struct's array member, which is the object from there on.
+#[derive(Clone, Copy)]
+pub struct Narrowing {
+    /// How many of the chain's steps lead to the member.
+    pub after: usize,
+    pub size: u64,
+}
+
+impl Derivation {
+    pub fn steps(&self) -> impl Iterator<Item = Step> {
+        self.chains.iter().flat_map(|(_, chain)| chain.steps.iter().flatten().copied())
+    }
+
+    /// The pointer that must not be null. Plain chains are left in: optimisers add addresses to null with them.
+    pub fn in_bounds_base(&self) -> Id {
+        self.chains.iter().rfind(|(_, chain)| !chain.in_bounds).map_or(self.root, |&(id, _)| id)
+    }
+}
+
+impl Analysis<'_> {
+    /// The pointer that this one is a copy or a cast of.
+    pub fn copy_of(&self, pointer: Id) -> Option<Id> {
+        self.variables.forwarded(pointer).or_else(|| self.module.as_pointer_cast(self.module.def(pointer)?.unwrapped()))
+    }
+
+    pub fn derivation(&self, pointer: Id) -> Derivation {
+        let mut found = Derivation { root: pointer, chains: SmallVec::new() };
+        for _ in 0..MOST_HOPS {
+            if let Some(source) = self.copy_of(found.root) {
+                found.root = source;
+            } else if let Some(chain) = self.chain(found.root).filter(|chain| chain.steps.is_some()) {
+                let base = chain.base;
+                found.chains.push((found.root, chain));
+                found.root = base;
+            } else {
+                break;
+            }
+        }
+        found.chains.reverse();
+        found
+    }
+
+    fn chain(&self, pointer: Id) -> Option<Chain> {
+        self.module.as_chain(self.module.def(pointer)?.unwrapped())
+    }
+
+    /// The bytes that some steps add.
+    pub fn offset_range(&self, steps: impl IntoIterator<Item = Step>) -> Range {
+        steps.into_iter().fold(Range::exactly(0), |sum, step| {
+            sum.plus(match step {
+                Step::Member { offset, .. } => Range::exactly(offset.into()),
+                Step::Across { index, stride } | Step::Element { index, stride } => {
+                    self.range(index).times(Range::exactly(stride.into()))
+                }
+            })
+        })
+    }
+
+    /// The largest power of two, as its exponent, that divides the bytes that some steps add.
+    pub fn offset_zero_bits(&self, steps: impl IntoIterator<Item = Step>) -> u32 {
+        let of_step = |step| match step {
+            Step::Member { offset, .. } => offset.trailing_zeros(),
+            Step::Across { index, stride } | Step::Element { index, stride } => {
+                stride.trailing_zeros() + self.index_zero_bits(index)
+            }
+        };
+        steps.into_iter().map(of_step).min().unwrap_or(u64::BITS)
+    }
+
+    /// Optimisers index bytes, with the element's size multiplied in.
+    fn index_zero_bits(&self, index: Id) -> u32 {
+        let of_factor = || {
+            let def = self.module.def(index)?;
+            let factor = self.module.constant(def.binary().right)?;
+            match def.op() {
+                Op::IMul | Op::BitwiseAnd => Some(factor.trailing_zeros()),
+                Op::ShiftLeftLogical if factor < u64::from(self.module.shape_of(index)?.bits()) => Some(factor as u32),
+                _ => None,
+            }
+        };
+        self.module.constant(index).map(u64::trailing_zeros).or_else(of_factor).unwrap_or(0)
+    }
+
+    /// The innermost array member that a chain indexes, if it is one whose end is a real bound.
+    pub(super) fn member_indexed_by(&self, chain: &Chain) -> Option<Narrowing> {
+        let steps = chain.steps.as_deref()?;
+        (0..steps.len()).rev().filter(|&index| matches!(steps[index], Step::Element { .. })).find_map(|after| {
+            let (of, number) = match after.checked_sub(1).map(|before| steps[before]) {
+                Some(Step::Member { of, number, .. }) => (of, number),
+                Some(_) => return None,
+                None => self.member_pointed_to(chain.base)?,
+            };
+            Some(Narrowing { after, size: self.bounded_member_size(of, number)? })
+        })
+    }
+
+    /// The struct and the member that an array pointer points to.
+    fn member_pointed_to(&self, pointer: Id) -> Option<(Id, usize)> {
+        let module = self.module;
+        let array = module.pointee(pointer)?;
+        let uncast = module.def(pointer).and_then(|def| module.as_pointer_cast(def.unwrapped())).unwrap_or(pointer);
+        let last_step = self.chain(uncast).and_then(|chain| chain.steps?.last().copied());
+        let (of, number) = match last_step {
+            Some(Step::Member { of, number, .. }) if module.pointee(uncast) == Some(array) => (of, number),
+            // Compilers leave out the step to a first member.
+            _ => (module.pointee(uncast)?, 0),
+        };
+        matches!(module.ty(of), Type::Struct { members, .. } if members.get(number) == Some(&array))
+            .then_some((of, number))
+    }
+
+    /// `None` for an array that may stand for a longer tail, or for the rest of a union.
+    fn bounded_member_size(&self, of: Id, number: usize) -> Option<u64> {
+        let module = self.module;
+        let Type::Struct { members, .. } = module.ty(of) else { return None };
+        let &Type::Array { length, .. } = module.ty(members[number]) else { return None };
+        let is_padding = |&member: &Id| matches!(*module.ty(member), Type::Array { element, .. } if *module.ty(element) == Type::Scalar(Scalar::Int(8)));
+        let is_tail = module.constant(length)? <= 1 || members[number + 1..].iter().all(is_padding);
+        module.layout(members[number]).filter(|_| !is_tail).map(|layout| layout.size)
+    }
+}

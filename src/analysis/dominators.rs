@@ -1,0 +1,133 @@
+//! Dominator trees, by Lengauer and Tarjan's method, which stays fast on any graph.
+
+use super::graph::{self, Edges};
+
+const NONE: usize = usize::MAX;
+
+#[derive(Default)]
+pub struct Dominators {
+    parent: Vec<usize>,
+    /// Each node's subtree, as a span of numbers. Empty for a node that cannot be reached.
+    span: Vec<(usize, usize)>,
+}
+
+impl Dominators {
+    pub fn new(successors: &[Edges], predecessors: &[Edges], root: usize) -> Self {
+        let entered = graph::depth_first(successors, root).0;
+        let mut number = vec![NONE; successors.len()];
+        for (index, &(node, _)) in entered.iter().enumerate() {
+            number[node] = index;
+        }
+        let dominator = immediate_dominators(&entered, &number, predecessors);
+
+        // A dominator is entered before its subtree, so one pass back and one forth number the tree.
+        let mut size = vec![1; entered.len()];
+        for node in (1..entered.len()).rev() {
+            size[dominator[node]] += size[node];
+        }
+        let mut tree = Self { parent: vec![NONE; successors.len()], span: vec![(0, 0); successors.len()] };
+        let mut next_free = vec![1; entered.len()];
+        tree.span[root] = (0, size[0]);
+        for node in 1..entered.len() {
+            let start = next_free[dominator[node]];
+            next_free[dominator[node]] += size[node];
+            next_free[node] = start + 1;
+            tree.span[entered[node].0] = (start, start + size[node]);
+            tree.parent[entered[node].0] = entered[dominator[node]].0;
+        }
+        tree
+    }
+
+    pub fn is_reachable(&self, node: usize) -> bool {
+        self.span[node].1 > 0
+    }
+
+    pub fn parent(&self, node: usize) -> Option<usize> {
+        Some(self.parent[node]).filter(|&parent| parent != NONE)
+    }
+
+    /// A node dominates itself.
+    pub fn dominates(&self, above: usize, below: usize) -> bool {
+        self.is_reachable(below) && (self.span[above].0..self.span[above].1).contains(&self.span[below].0)
+    }
+}
+
+/// Nodes go by their depth-first number here.
+fn immediate_dominators(entered: &[(usize, usize)], number: &[usize], predecessors: &[Edges]) -> Vec<usize> {
+    let count = entered.len();
+    let mut forest = Forest { ancestor: vec![NONE; count], best: (0..count).collect(), semi: (0..count).collect() };
+    let mut waiting = vec![Edges::new(); count];
+    let mut dominator = vec![0; count];
+    for node in (1..count).rev() {
+        let (original, parent) = (entered[node].0, number[entered[node].1]);
+        for before in predecessors[original].iter().map(|&before| number[before]).filter(|&before| before != NONE) {
+            let best = forest.best_on_path(before);
+            forest.semi[node] = forest.semi[node].min(forest.semi[best]);
+        }
+        waiting[forest.semi[node]].push(node);
+        forest.ancestor[node] = parent;
+        for below in std::mem::take(&mut waiting[parent]) {
+            let best = forest.best_on_path(below);
+            dominator[below] = if forest.semi[best] < forest.semi[below] { best } else { parent };
+        }
+    }
+    for node in 1..count {
+        if dominator[node] != forest.semi[node] {
+            dominator[node] = dominator[dominator[node]];
+        }
+    }
+    dominator
+}
+
+struct Forest {
+    ancestor: Vec<usize>,
+    best: Vec<usize>,
+    semi: Vec<usize>,
+}
+
+impl Forest {
+    /// The node with the least semidominator between `node` and its root, shortening the path on the way.
+    fn best_on_path(&mut self, node: usize) -> usize {
+        let mut path = smallvec::SmallVec::<[usize; 16]>::new();
+        let mut at = node;
+        while self.ancestor[at] != NONE && self.ancestor[self.ancestor[at]] != NONE {
+            path.push(at);
+            at = self.ancestor[at];
+        }
+        for &at in path.iter().rev() {
+            let above = self.ancestor[at];
+            if self.semi[self.best[above]] < self.semi[self.best[at]] {
+                self.best[at] = self.best[above];
+            }
+            self.ancestor[at] = self.ancestor[above];
+        }
+        self.best[node]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    const NODES: usize = 10;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_dominator_is_on_every_path(edges in prop::collection::vec(prop::collection::vec(0..NODES, 0..4), NODES)) {
+            let successors: Vec<Edges> = edges.into_iter().map(Edges::from_vec).collect();
+            let tree = Dominators::new(&successors, &graph::reversed(&successors), 0);
+            let reached = graph::reachable(NODES, [0], |node| successors[node].clone());
+            for above in 0..NODES {
+                let start = Some(0).filter(|&root| root != above);
+                let without = graph::reachable(NODES, start, |node| successors[node].iter().copied().filter(|&n| n != above));
+                for below in 0..NODES {
+                    prop_assert_eq!(tree.dominates(above, below), reached[below] && !without[below]);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Splits a function's blocks into the doomed, from which every path halts the item, and the live.
+
+use super::graph::{self, Edges};
+use super::{Analysis, Dominators};
+use crate::ir::{Exit, Function, Inst};
+
+pub struct Doom {
+    doomed: Vec<bool>,
+    /// For a doomed block, how many blocks its paths have when none is shared.
+    unshared_size: Vec<usize>,
+    /// Without the edges into doomed blocks.
+    pub live_successors: Vec<Edges>,
+    pub live_predecessors: Vec<Edges>,
+}
+
+impl Doom {
+    /// `synchronises` tells the instructions at which other items wait. A block with one is never doomed.
+    pub fn new(analysis: &Analysis<'_>, function: &Function, synchronises: impl Fn(Inst<'_>) -> bool) -> Self {
+        let (module, cfg) = (analysis.module, analysis.cfg(function));
+        let mut doomed = vec![false; function.blocks.len()];
+        let mut unshared_size = vec![0; doomed.len()];
+        // Successors come first, except along a loop, which is never doomed.
+        for &index in cfg.order.iter().rev() {
+            let block = &function.blocks[index];
+            let ends_badly = match module.exit(block) {
+                Exit::Unreachable | Exit::Abort => true,
+                Exit::Branch { .. } => {
+                    !cfg.successors[index].is_empty() && cfg.successors[index].iter().all(|&next| doomed[next])
+                }
+                Exit::Return(_) | Exit::Other => false,
+            };
+            doomed[index] = ends_badly && !module.insts(block.range.clone()).any(&synchronises);
+            unshared_size[index] =
+                cfg.successors[index].iter().fold(1usize, |sum, &next| sum.saturating_add(unshared_size[next]));
+        }
+        let live = |next: &Edges| next.iter().copied().filter(|&next| !doomed[next]).collect();
+        let live_successors: Vec<Edges> = cfg.successors.iter().map(live).collect();
+        Self { live_predecessors: graph::reversed(&live_successors), live_successors, doomed, unshared_size }
+    }
+
+    pub fn is_doomed(&self, block: usize) -> bool {
+        self.doomed[block]
+    }
+
+    pub fn unshared_size(&self, block: usize) -> usize {
+        self.unshared_size[block]
+    }
+
+    fn ends(&self) -> impl Iterator<Item = usize> {
+        (0..self.doomed.len()).filter(|&block| !self.doomed[block] && self.live_successors[block].is_empty())
+    }
+
+    /// For each live block that can reach the function's end, its successor on a shortest way there.
+    pub fn ways_out(&self) -> Vec<Option<usize>> {
+        let mut way = vec![None; self.doomed.len()];
+        let mut pending: std::collections::VecDeque<_> = self.ends().collect();
+        while let Some(block) = pending.pop_front() {
+            for &before in &self.live_predecessors[block] {
+                if way[before].is_none() {
+                    way[before] = Some(block);
+                    pending.push_back(before);
+                }
+            }
+        }
+        way
+    }
+
+    /// Post-dominators among the live blocks. One more node, after the last block, stands for the end.
+    pub fn post_dominators(&self) -> Dominators {
+        let mut backwards = self.live_predecessors.clone();
+        backwards.push(self.ends().collect());
+        Dominators::new(&backwards, &graph::reversed(&backwards), self.doomed.len())
+    }
+}

@@ -1,0 +1,253 @@
+//! Plans how a work-item stops on a device that cannot abort.
+//!
+//! Where nobody can be waiting for it, the item returns, and its callers return after it. Otherwise it walks on
+//! to the next barrier, running only the `Slice` that finds the way, and there its whole group returns.
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::doom::Doom;
+use super::slice::{self, Guard, Slice};
+use super::{Analysis, graph};
+use crate::ir::{Direction, Effect, Exit, Function, GroupScope, Inst};
+
+/// Which terminators stop an item.
+#[derive(Clone, Copy)]
+pub struct Stops {
+    pub aborts: bool,
+    pub unreachable: bool,
+}
+
+/// What an item that may have halted does with an instruction.
+pub enum Treatment {
+    Run,
+    Skip,
+    /// Run it unless one of these checks failed.
+    RunUnless(SmallVec<[Guard; 4]>),
+    /// Tell the group, which returns together.
+    Vote,
+}
+
+pub struct Halting<'a, 'm> {
+    analysis: &'a Analysis<'m>,
+    halts: Vec<bool>,
+    synchronises: Vec<bool>,
+    shares_state: Vec<bool>,
+    needed: FxHashSet<usize>,
+    flows: Vec<Option<Flow>>,
+}
+
+struct Flow {
+    doom: Doom,
+    ways_out: Vec<Option<usize>>,
+    /// For each block, the position of its last needed instruction; the end of the module if more can follow it.
+    needed_until: Vec<usize>,
+    entered_halted: Vec<bool>,
+}
+
+impl<'a, 'm> Halting<'a, 'm> {
+    pub fn new(analysis: &'a Analysis<'m>, stops: Stops) -> Self {
+        let (module, calls) = (analysis.module, &analysis.calls);
+        let functions_where = |test: &dyn Fn(&Function) -> bool| {
+            calls.with_callers(
+                module.functions().iter().filter(|function| test(function)).map(|function| function.index),
+            )
+        };
+        let halts = functions_where(&|function| {
+            function.blocks.iter().any(|block| match module.exit(block) {
+                Exit::Abort => stops.aborts,
+                Exit::Unreachable => stops.unreachable,
+                _ => false,
+            })
+        });
+        let synchronises = functions_where(&|function| {
+            module.insts(function.range.clone()).any(|inst| module.group_scope(inst).is_some())
+        });
+        let involved = calls.with_callees((0..halts.len()).filter(|&function| halts[function]));
+        let mut plan = Self {
+            analysis,
+            shares_state: vec![false; halts.len()],
+            halts,
+            synchronises,
+            needed: FxHashSet::default(),
+            flows: Vec::new(),
+        };
+
+        let doom = |function: &Function| Doom::new(analysis, function, |inst| plan.waits(inst));
+        let dooms: Vec<_> =
+            module.functions().iter().map(|f| (involved[f.index] && f.is_defined()).then(|| doom(f))).collect();
+        plan.needed = Slice::of(analysis, &dooms);
+        plan.flows =
+            module.functions().iter().zip(dooms).map(|(function, doom)| Some(plan.flow(function, doom?))).collect();
+        plan.spread_halted();
+        plan.share_state();
+        plan
+    }
+
+    fn callee(&self, inst: Inst<'_>) -> Option<&'m Function> {
+        self.analysis.module.function(inst.as_call()?.callee.id).filter(|callee| callee.is_defined())
+    }
+
+    fn waits(&self, inst: Inst<'_>) -> bool {
+        self.analysis.module.group_scope(inst).is_some()
+            || self.callee(inst).is_some_and(|callee| self.synchronises[callee.index])
+    }
+
+    fn flow(&self, function: &Function, doom: Doom) -> Flow {
+        let module = self.analysis.module;
+        let last_needed = |block: &crate::ir::Block| {
+            module.insts(block.range.clone()).map(Inst::at).filter(|at| self.needed.contains(at)).last().unwrap_or(0)
+        };
+        let mut needed_until: Vec<_> = function.blocks.iter().map(last_needed).collect();
+        let before_needed = (0..needed_until.len())
+            .filter(|&block| needed_until[block] > 0)
+            .flat_map(|block| doom.live_predecessors[block].clone());
+        let leads_on =
+            graph::reachable(needed_until.len(), before_needed, |block| doom.live_predecessors[block].clone());
+        for (until, _) in needed_until.iter_mut().zip(leads_on).filter(|&(_, leads_on)| leads_on) {
+            *until = usize::MAX;
+        }
+        Flow { ways_out: doom.ways_out(), entered_halted: vec![false; needed_until.len()], needed_until, doom }
+    }
+
+    /// Finds the blocks that a halted item can enter.
+    fn spread_halted(&mut self) {
+        let module = self.analysis.module;
+        let halting = module.functions().iter().filter(|function| self.halts[function.index]);
+        let mut pending: Vec<_> =
+            halting.flat_map(|f| self.analysis.cfg(f).order.iter().map(move |&block| (f, block))).collect();
+        while let Some((function, index)) = pending.pop() {
+            let block = &function.blocks[index];
+            let mut entered = Vec::new();
+            let mut halted = self.is_entered_halted(function, index);
+            for inst in module.insts(block.body..block.exit) {
+                halted &= self.is_awaited(function, index, inst.at());
+                let callee = self.callee(inst).filter(|_| halted && self.is_needed(inst));
+                entered.extend(callee.map(|callee| (callee, 0)));
+                halted = self.halted_after(inst, halted);
+            }
+            let Some(flow) = &self.flows[function.index] else { continue };
+            let can_fail = self.analysis.cfg(function).successors[index].iter().any(|&next| flow.doom.is_doomed(next));
+            if (halted || can_fail) && self.is_awaited_after(function, index) {
+                entered.extend(flow.doom.live_successors[index].iter().map(|&next| (function, next)));
+            }
+            for (function, block) in entered {
+                if let Some(flow) = &mut self.flows[function.index]
+                    && !std::mem::replace(&mut flow.entered_halted[block], true)
+                {
+                    pending.push((function, block));
+                }
+            }
+        }
+    }
+
+    /// Finds the functions whose callers must pass on, or hear, that the item has halted.
+    fn share_state(&mut self) {
+        let module = self.analysis.module;
+        let mut starts = Vec::new();
+        let mut tail_calls = vec![Vec::new(); self.halts.len()];
+        for function in module.functions().iter().filter(|function| self.flows[function.index].is_some()) {
+            if self.is_entered_halted(function, 0) {
+                starts.push(function.index);
+            }
+            for block in &function.blocks {
+                for inst in module.insts(block.body..block.exit) {
+                    let Some(callee) = self.callee(inst).filter(|callee| self.halts[callee.index]) else { continue };
+                    let mut after = module.insts(inst.end()..block.exit);
+                    let is_tail =
+                        matches!(module.exit(block), Exit::Return(_)) && after.all(|inst| module.is_debug(inst));
+                    if is_tail { &mut tail_calls[function.index] } else { &mut starts }.push(callee.index);
+                }
+            }
+        }
+        self.shares_state = graph::reachable(self.halts.len(), starts, |function| tail_calls[function].clone());
+    }
+
+    pub fn halts_anywhere(&self) -> bool {
+        self.halts.contains(&true)
+    }
+
+    /// Whether the function, or one that it calls, can stop the item.
+    pub fn halts(&self, function: &Function) -> bool {
+        self.halts[function.index]
+    }
+
+    /// Whether the function takes a pointer to the item's state.
+    pub fn shares_state(&self, function: &Function) -> bool {
+        self.shares_state[function.index]
+    }
+
+    /// Whether a call may come back with the whole group on its way out.
+    pub fn may_end_group(&self, inst: Inst<'_>) -> bool {
+        self.callee(inst).is_some_and(|callee| self.shares_state[callee.index] && self.synchronises[callee.index])
+    }
+
+    pub fn halted_after(&self, inst: Inst<'_>, halted_before: bool) -> bool {
+        match self.callee(inst) {
+            Some(callee) => halted_before || self.halts[callee.index],
+            None => halted_before && self.analysis.module.group_scope(inst) != Some(GroupScope::Workgroup),
+        }
+    }
+
+    pub fn is_entered_halted(&self, function: &Function, block: usize) -> bool {
+        self.flows[function.index].as_ref().is_some_and(|flow| flow.entered_halted[block])
+    }
+
+    /// Whether a halted item has anything left to do in the function, from this position on.
+    pub fn is_awaited(&self, function: &Function, block: usize, at: usize) -> bool {
+        self.flows[function.index].as_ref().is_some_and(|flow| flow.needed_until[block] >= at)
+    }
+
+    pub fn is_awaited_after(&self, function: &Function, block: usize) -> bool {
+        self.is_awaited(function, block, usize::MAX)
+    }
+
+    pub fn is_needed(&self, inst: Inst<'_>) -> bool {
+        self.needed.contains(&inst.at())
+    }
+
+    pub fn is_doomed(&self, function: &Function, block: usize) -> bool {
+        self.flows[function.index].as_ref().is_some_and(|flow| flow.doom.is_doomed(block))
+    }
+
+    /// How many blocks it takes to give one branch its own copy of a doomed block and all after it.
+    pub fn unshared_size(&self, function: &Function, block: usize) -> usize {
+        self.flows[function.index].as_ref().map_or(usize::MAX, |flow| flow.doom.unshared_size(block))
+    }
+
+    /// The successor that a halted item takes at a branch whose decision does not matter.
+    pub fn way_out(&self, function: &Function, block: usize) -> Option<usize> {
+        self.flows[function.index].as_ref()?.ways_out[block]
+    }
+
+    pub fn treatment(&self, function: &Function, block: usize, inst: Inst<'_>) -> Treatment {
+        let (analysis, module) = (self.analysis, self.analysis.module);
+        let accesses = module.accesses(inst);
+        match module.group_scope(inst) {
+            Some(GroupScope::Workgroup) => return Treatment::Vote,
+            // A subgroup cannot leave without its group, and may wait for every lane. Its stores are another matter.
+            Some(GroupScope::Subgroup) if accesses.is_empty() => return Treatment::Run,
+            _ => {}
+        }
+        let effect = module.effect(inst);
+        let is_plain_access = !accesses.is_empty() && !analysis.is_risky_access(inst);
+        if matches!(effect, Effect::Pure | Effect::Inert) || is_plain_access {
+            return Treatment::Run;
+        }
+        let is_unseen = match inst.as_call() {
+            Some(_) if self.callee(inst).is_some() => true,
+            Some(call) if accesses.is_empty() => !call.args().any(|arg| module.is_pointer(arg)),
+            _ if accesses.is_empty() => effect == Effect::Reads,
+            _ => {
+                accesses.iter().all(|access| access.direction == Direction::Read || analysis.is_private(access.pointer))
+            }
+        };
+        match &self.flows[function.index] {
+            Some(flow) if is_unseen && self.is_needed(inst) => {
+                let guards = slice::guards(analysis, function, &flow.doom, block, inst);
+                if guards.is_empty() { Treatment::Run } else { Treatment::RunUnless(guards) }
+            }
+            _ => Treatment::Skip,
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Where in the source an instruction comes from, by `OpLine` or by debug instructions.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::abi::{Frame, Location};
+use crate::ir::{DebugInst, Function, Id, Inst, LineMark, Module};
+
+/// Malformed debug information may loop.
+const MOST_NESTED_SCOPES: usize = 256;
+const MOST_INLINED_CALLS: usize = 64;
+
+/// Follows the instructions of one block after another.
+pub struct Locations<'m> {
+    module: &'m Module,
+    line: Option<LineMark>,
+    scope: Option<(Id, Option<Id>)>,
+    function: Arc<str>,
+    has_seen_line: bool,
+    strings: FxHashMap<Id, Option<Arc<str>>>,
+    inlinings: FxHashMap<Option<Id>, Arc<[Frame]>>,
+}
+
+impl<'m> Locations<'m> {
+    pub fn new(module: &'m Module) -> Self {
+        Self {
+            module,
+            line: None,
+            scope: None,
+            function: "".into(),
+            has_seen_line: false,
+            strings: FxHashMap::default(),
+            inlinings: FxHashMap::default(),
+        }
+    }
+
+    /// `kernel` is the name that the function has as an entry point.
+    pub fn enter(&mut self, function: &Function, kernel: Option<&str>) {
+        let name = self.module.name(function.id);
+        let name = kernel.or(name.as_deref()).map(|name| name.trim_start_matches("__clang_ocl_kern_imp_"));
+        self.function = name.map_or_else(|| format!("%{}", function.id.0).into(), Arc::from);
+        self.inlinings.clear();
+        self.leave_block();
+    }
+
+    pub fn leave_block(&mut self) {
+        (self.line, self.scope) = (None, None);
+    }
+
+    /// Takes note of a debug instruction. Returns false for any other.
+    pub fn follow(&mut self, inst: Inst<'_>) -> bool {
+        match self.module.as_debug(inst) {
+            Some(DebugInst::Line(line) | DebugInst::DebugLine(line)) => {
+                self.line = line;
+                self.has_seen_line |= line.is_some_and(|mark| mark.line > 0);
+            }
+            Some(DebugInst::Scope { scope, inlined_at }) => self.scope = Some((scope, inlined_at)),
+            Some(DebugInst::NoScope) => self.scope = None,
+            Some(_) => {}
+            None => return false,
+        }
+        true
+    }
+
+    pub fn has_seen_line(&self) -> bool {
+        self.has_seen_line
+    }
+
+    pub fn here(&mut self) -> Frame {
+        let location = self.line.and_then(|mark| self.location(mark.file, mark.line, mark.column));
+        let inlined = self.scope.filter(|(_, inlined_at)| inlined_at.is_some());
+        let function =
+            inlined.and_then(|(scope, _)| self.function_around(scope)).unwrap_or_else(|| self.function.clone());
+        Frame { function, location }
+    }
+
+    /// The calls through which the code here was inlined, innermost first.
+    pub fn inlined_at(&mut self) -> Arc<[Frame]> {
+        let innermost = self.scope.and_then(|(_, inlined_at)| inlined_at);
+        if let Some(known) = self.inlinings.get(&innermost) {
+            return known.clone();
+        }
+        let mut frames = Vec::new();
+        let mut next = innermost;
+        while let Some(DebugInst::InlinedAt { line, column, scope, inlined_at }) = next.and_then(|id| self.debug(id))
+            && frames.len() < MOST_INLINED_CALLS
+        {
+            let location = match self.debug(scope) {
+                Some(DebugInst::Function { source, .. } | DebugInst::LexicalBlock { source, .. }) => {
+                    self.location(source, line, column)
+                }
+                _ => None,
+            };
+            frames.push(Frame {
+                function: self.function_around(scope).unwrap_or_else(|| self.function.clone()),
+                location,
+            });
+            next = inlined_at;
+        }
+        self.inlinings.entry(innermost).or_insert(frames.into()).clone()
+    }
+
+    fn debug(&self, id: Id) -> Option<DebugInst> {
+        self.module.as_debug(self.module.def(id)?)
+    }
+
+    fn string(&mut self, id: Id) -> Option<Arc<str>> {
+        let text = || self.module.string(id).filter(|text| !text.is_empty()).map(Arc::from);
+        self.strings.entry(id).or_insert_with(text).clone()
+    }
+
+    fn location(&mut self, file: Id, line: u32, column: u32) -> Option<Location> {
+        let file = match self.debug(file) {
+            Some(DebugInst::Source { file }) => file,
+            _ => file,
+        };
+        // Line 0 marks code that belongs to no one line.
+        Some(Location { file: self.string(file).filter(|_| line > 0)?, line, column })
+    }
+
+    fn function_around(&mut self, mut scope: Id) -> Option<Arc<str>> {
+        for _ in 0..MOST_NESTED_SCOPES {
+            match self.debug(scope)? {
+                DebugInst::LexicalBlock { parent, .. } => scope = parent,
+                DebugInst::Function { name, linkage_name, .. } => {
+                    return self.string(linkage_name).or_else(|| self.string(name));
+                }
+                _ => return None,
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,259 @@
+//! What each pointer in the module may point into, following copies, phis, calls and private variables.
+
+use std::ops::BitOr;
+
+use rustc_hash::FxHashMap;
+use spirv::Op;
+
+use super::{Analysis, Narrowing, Source};
+use crate::ir::{Exit, Function, Id, IdMap, Inst, Step, Type};
+
+/// A set of places that a pointer may come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Origin(u16);
+
+impl Origin {
+    pub const NONE: Self = Self(0);
+    pub const PRIVATE: Self = Self(1);
+    /// A local, constant or program-scope variable.
+    pub const SHARED: Self = Self(1 << 1);
+    /// A struct's array member, in whatever the other bits say.
+    pub const MEMBER: Self = Self(1 << 2);
+    pub const BUFFER: Self = Self(1 << 3);
+    pub const LOCAL_ARGUMENT: Self = Self(1 << 4);
+    pub const NULL: Self = Self(1 << 5);
+    pub const MEMORY: Self = Self(1 << 6);
+    pub const INTEGER: Self = Self(1 << 7);
+    /// Code or a variable that this module only declares, or an unknown instruction.
+    pub const OUTSIDE: Self = Self(1 << 8);
+    /// An exported function's caller in another module, which a linked module does not have.
+    pub const OTHER_CALLER: Self = Self(1 << 9);
+    pub const NO_LAYOUT: Self = Self(1 << 10);
+
+    /// Those whose size the module states.
+    pub const OBJECT: Self = Self::PRIVATE.or(Self::SHARED).or(Self::MEMBER);
+
+    pub const fn or(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn is_within(self, other: Self) -> bool {
+        self.0 & !other.0 == 0
+    }
+}
+
+impl BitOr for Origin {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        self.or(other)
+    }
+}
+
+/// Nodes are pointers, functions for what they return, and variables for the pointers that they hold.
+pub struct Origins {
+    origins: IdMap<Origin>,
+    /// Each edge as (to, from), sorted.
+    inflows: Vec<(Id, Id)>,
+    narrowings: FxHashMap<Id, Narrowing>,
+}
+
+/// The nodes whose bounds must be carried at run time.
+pub struct Demand(IdMap<bool>);
+
+/// The node for the pointers inside a variable, apart from the node for its address.
+fn contents(variable: Id) -> Id {
+    const CONTENTS: u32 = 1 << 31;
+    Id(variable.0 | CONTENTS)
+}
+
+fn neighbours(sorted: &[(Id, Id)], node: Id) -> impl Iterator<Item = Id> {
+    let start = sorted.partition_point(|&(first, _)| first < node);
+    sorted[start..].iter().take_while(move |&&(first, _)| first == node).map(|&(_, second)| second)
+}
+
+impl Origins {
+    pub(super) fn empty() -> Self {
+        Self { origins: IdMap::new(0), inflows: Vec::new(), narrowings: FxHashMap::default() }
+    }
+
+    pub(super) fn new(analysis: &Analysis<'_>) -> Self {
+        let module = analysis.module;
+        let mut graph =
+            Graph { analysis, seeds: Vec::new(), inflows: Vec::new(), members: Vec::new(), recast: Vec::new() };
+        module.preamble().for_each(|inst| graph.note_pointer(inst, None));
+        for function in module.functions().iter().filter(|function| function.is_defined()) {
+            graph.note_function(function);
+        }
+        let Graph { mut seeds, mut inflows, members, recast, .. } = graph;
+        inflows.sort_unstable();
+        let mut outflows: Vec<_> = inflows.iter().map(|&(to, from)| (from, to)).collect();
+        outflows.sort_unstable();
+        let mut found = Self { origins: module.id_map(), inflows, narrowings: FxHashMap::default() };
+
+        // A pointer to a member may be cast back to the struct around it.
+        let recast = found.upstream(analysis, recast, |_| true);
+        // An optimiser may reach one member from a pointer to another, but indexes only within its own.
+        let is_only_accessed = |chain| {
+            let is_end = |next| analysis.copy_of(next).is_some() && neighbours(&outflows, next).next().is_none();
+            neighbours(&outflows, chain).all(is_end)
+        };
+        for (chain, narrowing, unoptimised) in members {
+            if !recast.0.get(chain) && (unoptimised || is_only_accessed(chain)) {
+                found.narrowings.insert(chain, narrowing);
+                seeds.push((chain, Origin::MEMBER));
+            }
+        }
+
+        while let Some((node, origin)) = seeds.pop() {
+            let known = found.origins.get(node);
+            if !origin.is_within(known) {
+                found.origins.set(node, known | origin);
+                seeds.extend(neighbours(&outflows, node).map(|next| (next, origin)));
+            }
+        }
+        found
+    }
+
+    pub fn of(&self, pointer: Id) -> Origin {
+        self.origins.get(pointer)
+    }
+
+    pub fn narrowing(&self, chain: Id) -> Option<Narrowing> {
+        self.narrowings.get(&chain).copied()
+    }
+
+    /// Everything that the bounds of `pointers` depend on, when objects of the `tracked` origins have bounds.
+    pub fn demand(&self, analysis: &Analysis<'_>, pointers: Vec<Id>, tracked: Origin) -> Demand {
+        self.upstream(analysis, pointers, |node| self.of(node).intersects(tracked))
+    }
+
+    fn upstream(&self, analysis: &Analysis<'_>, mut pending: Vec<Id>, matters: impl Fn(Id) -> bool) -> Demand {
+        let mut marked = analysis.module.id_map::<bool>();
+        while let Some(node) = pending.pop() {
+            if matters(node) && !marked.get(node) {
+                marked.set(node, true);
+                pending.extend(neighbours(&self.inflows, node));
+            }
+        }
+        Demand(marked)
+    }
+}
+
+impl Demand {
+    /// For a function: whether the bounds of what it returns are wanted.
+    pub fn wants(&self, pointer: Id) -> bool {
+        self.0.get(pointer)
+    }
+
+    pub fn wants_contents(&self, variable: Id) -> bool {
+        self.0.get(contents(variable))
+    }
+}
+
+struct Graph<'a, 'm> {
+    analysis: &'a Analysis<'m>,
+    seeds: Vec<(Id, Origin)>,
+    inflows: Vec<(Id, Id)>,
+    /// Chains into array members, and whether their function is unoptimised.
+    members: Vec<(Id, Narrowing, bool)>,
+    /// Pointers that are taken for a struct of another type.
+    recast: Vec<Id>,
+}
+
+impl Graph<'_, '_> {
+    fn note_function(&mut self, function: &Function) {
+        let (analysis, module) = (self.analysis, self.analysis.module);
+        for inst in module.insts(function.range.clone()) {
+            self.note_pointer(inst, Some(function));
+            if let Some(store) = inst.as_store().filter(|store| module.is_pointer(store.value)) {
+                self.inflows
+                    .extend(analysis.holder(store.pointer).map(|holder| (contents(holder.variable), store.value)));
+            } else if let Some(store) = inst.as_store() {
+                let overwritten = analysis.variables.plain(store.pointer).filter(|&v| self.holds_pointer(v));
+                self.seeds.extend(overwritten.map(|variable| (contents(variable), Origin::INTEGER)));
+            } else if let Some(call) = inst.as_call() {
+                let params = module
+                    .function(call.callee.id)
+                    .iter()
+                    .flat_map(|callee| &callee.params)
+                    .zip(call.args())
+                    .collect::<Vec<_>>();
+                let passed =
+                    params.into_iter().filter(|&(&param, _)| module.is_pointer(param) && !module.is_by_value(param));
+                self.inflows.extend(passed.map(|(&param, arg)| (param, arg)));
+            }
+        }
+        for block in &function.blocks {
+            if let Exit::Return(Some(value)) = module.exit(block)
+                && module.is_pointer(value)
+            {
+                self.inflows.push((function.id, value));
+            }
+        }
+    }
+
+    fn holds_pointer(&self, variable: Id) -> bool {
+        let module = self.analysis.module;
+        let ty = module.def(variable).and_then(|def| module.as_variable(def));
+        ty.is_some_and(|ty| matches!(module.ty(ty), Type::Pointer { .. }))
+    }
+
+    fn note_pointer(&mut self, inst: Inst<'_>, function: Option<&Function>) {
+        let (analysis, module) = (self.analysis, self.analysis.module);
+        let Some(id) = inst.result().filter(|&id| inst.op() != Op::Function && module.is_pointer(id)) else { return };
+        match analysis.source(id) {
+            Source::Object(origin, extent) => {
+                self.seeds.push((id, if extent.is_some() { origin } else { origin | Origin::NO_LAYOUT }));
+                if module.initializer(inst).is_some() && self.holds_pointer(id) {
+                    self.seeds.push((contents(id), Origin::MEMORY));
+                }
+            }
+            Source::Argument(origin, _) | Source::Unknown(origin) => self.seeds.push((id, origin)),
+            Source::Chain(chain) => {
+                self.inflows.push((id, chain.base));
+                if module.pointee(chain.base).is_none()
+                    && chain.steps.iter().flatten().any(|s| matches!(s, Step::Member { .. }))
+                {
+                    self.recast.push(chain.base);
+                }
+                if let (Some(function), Some(narrowing)) = (function, analysis.member_indexed_by(&chain)) {
+                    let unoptimised = analysis.variables.is_unoptimised(function);
+                    let index = chain.steps.iter().flatten().nth(narrowing.after).and_then(|step| step.scaled());
+                    // Optimisers merge accesses at constant places into wider ones, across members.
+                    if unoptimised || index.is_some_and(|(index, _)| module.constant(index).is_none()) {
+                        self.members.push((id, narrowing, unoptimised));
+                    }
+                }
+            }
+            Source::Copy(from) | Source::Displaced(from) => {
+                self.inflows.push((id, from));
+                let pointee = module.pointee(id);
+                if pointee != module.pointee(from)
+                    && pointee.is_some_and(|ty| matches!(module.ty(ty), Type::Struct { .. }))
+                {
+                    self.recast.push(from);
+                }
+            }
+            Source::Select(select) => self.inflows.extend([(id, select.if_true), (id, select.if_false)]),
+            Source::Phi => self.inflows.extend(inst.as_phi().into_iter().flatten().map(|(value, _)| (id, value))),
+            Source::Parameter => {
+                let is_open = |f: &Function| analysis.calls.has_other_callers(f) && !analysis.calls.is_kernel(f);
+                if function.is_some_and(is_open) {
+                    self.seeds.push((id, Origin::OTHER_CALLER));
+                }
+            }
+            Source::Returned(callee) => self.inflows.push((id, callee)),
+            Source::Held(holder) => {
+                self.inflows.push((id, contents(holder.variable)));
+                if holder.slots.is_some() {
+                    self.seeds.push((id, Origin::MEMORY));
+                }
+            }
+        }
+    }
+}

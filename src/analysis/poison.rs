@@ -1,0 +1,200 @@
+//! Decides which faults of an optimised function are reported in place, and which follow their value to its use.
+//!
+//! An optimiser computes values ahead of the guards that make them safe, so a bad value counts only once it is
+//! stored, branched on, dereferenced, passed or returned.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use spirv::{Op, OpenclStd100Op as Cl};
+
+use super::Analysis;
+use crate::ir::{DynamicLane, Effect, Function, Id, Inst, Select};
+
+/// How a bad operand affects an instruction.
+pub enum Spread {
+    /// Every operand is used.
+    Use,
+    /// Nothing is used and the result is good: hints, and instructions that the grammar lacks.
+    Stops,
+    /// Any bad operand makes the result bad.
+    Always,
+    /// As `Always`, except where the other operand is good and has the value that decides the result.
+    /// Producers drop LLVM's `freeze`, so `0 * bad` may stand for a guard.
+    Unless {
+        operands: [Id; 2],
+        decisive: Decisive,
+    },
+    /// The divisor is used, and a bad dividend makes the result bad.
+    Division {
+        dividend: Id,
+        divisor: Id,
+    },
+    Select(Select),
+    Phi,
+    /// Each lane of the result is as good as the lane that it came from.
+    Lanes,
+    DynamicLane(DynamicLane),
+}
+
+#[derive(Clone, Copy)]
+pub enum Decisive {
+    Zero,
+    AllOnes,
+}
+
+/// The values of one function that carry a fault tag.
+#[derive(Default)]
+pub struct Poison {
+    /// With the operation that can spoil each, if there is only one and no phi lies between: then it dominates.
+    tagged: FxHashMap<Id, Option<Id>>,
+}
+
+impl Poison {
+    /// `sources` are the results that a fault only spoils.
+    pub fn new(analysis: &Analysis<'_>, function: &Function, sources: &FxHashSet<Id>) -> Self {
+        if sources.is_empty() {
+            return Self::default();
+        }
+        let module = analysis.module;
+        let mut flows = Vec::new();
+        let mut pending = Vec::new();
+        for &block in &analysis.cfg(function).order {
+            // Certainty is sought within the block: beyond it, a loop may compute many values and use one.
+            let mut certain = FxHashSet::default();
+            let insts: Vec<_> = module.insts(function.blocks[block].range.clone()).collect();
+            for &inst in insts.iter().rev() {
+                let spread = analysis.spread(inst);
+                certain.extend(analysis.used_by(inst, &spread));
+                let Some(result) = inst.result() else { continue };
+                if certain.contains(&result) {
+                    certain.extend(analysis.surely_spoiling(inst, &spread));
+                } else if sources.contains(&result) {
+                    pending.push((result, Some(result)));
+                }
+                flows.extend(analysis.spoiling(inst, &spread).into_iter().map(|operand| (operand, result)));
+            }
+        }
+        flows.sort_unstable();
+
+        let mut tagged = FxHashMap::default();
+        while let Some((value, culprit)) = pending.pop() {
+            // A source with a tagged operand waits for the use too, or it would be blamed for that operand.
+            let own = sources.contains(&value).then_some(value);
+            let known = tagged.get(&value).copied().or(own.map(Some));
+            let merged = if known.is_none_or(|known| known == culprit) { culprit } else { None };
+            if tagged.insert(value, merged) != Some(merged) {
+                let start = flows.partition_point(|&(from, _)| from < value);
+                let next = flows[start..].iter().take_while(|&&(from, _)| from == value).map(|&(_, to)| to);
+                let is_phi = |id| module.def(id).is_some_and(|def| def.op() == Op::Phi);
+                pending.extend(next.map(|to| (to, merged.filter(|_| !is_phi(to)))));
+            }
+        }
+        Self { tagged }
+    }
+
+    pub fn is_tagged(&self, value: Id) -> bool {
+        self.tagged.contains_key(&value)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tagged.is_empty()
+    }
+
+    pub fn only_culprit(&self, value: Id) -> Option<Id> {
+        *self.tagged.get(&value)?
+    }
+}
+
+impl Analysis<'_> {
+    pub fn spread(&self, inst: Inst<'_>) -> Spread {
+        let module = self.module;
+        let unless = |left, right, decisive| Spread::Unless { operands: [left, right], decisive };
+        let operands = inst.binary();
+        let is_register = |id: Id| module.shape_of(id).is_some();
+        match inst.op() {
+            Op::Phi => return Spread::Phi,
+            Op::LogicalAnd | Op::BitwiseAnd | Op::IMul => return unless(operands.left, operands.right, Decisive::Zero),
+            Op::LogicalOr | Op::BitwiseOr => return unless(operands.left, operands.right, Decisive::AllOnes),
+            _ => {}
+        }
+        if let Some(select) = inst.as_select() {
+            return Spread::Select(select);
+        }
+        if let Some(division) = inst.as_int_division() {
+            return Spread::Division { dividend: division.dividend, divisor: division.divisor.id };
+        }
+        if let Some(lane) = inst.as_dynamic_lane() {
+            return Spread::DynamicLane(lane);
+        }
+        if let Some(moved) = inst.as_lane_move()
+            && inst.result().is_some_and(is_register)
+            && moved.sources.iter().all(|&source| is_register(Id(source)))
+        {
+            return Spread::Lanes;
+        }
+        if let Some(call) = inst.as_call() {
+            let is_intrinsic = self.is_helper(call.callee.id) && !call.args().any(|arg| module.is_pointer(arg));
+            return if is_intrinsic { Spread::Always } else { Spread::Use };
+        }
+        match (module.effect(inst), module.as_builtin(inst)) {
+            (Effect::Pure, Some(builtin)) => match (builtin.function, builtin.args.as_slice()) {
+                (Cl::u_min, &[left, right]) => unless(left, right, Decisive::Zero),
+                (Cl::u_max, &[left, right]) => unless(left, right, Decisive::AllOnes),
+                _ => Spread::Always,
+            },
+            (Effect::Pure, None) => Spread::Always,
+            (Effect::Inert, _) => Spread::Stops,
+            _ if inst.is_known() => Spread::Use,
+            _ => Spread::Stops,
+        }
+    }
+
+    fn operand_ids(&self, inst: Inst<'_>) -> SmallVec<[Id; 4]> {
+        self.module.uses(inst).iter().map(|operand| operand.id).collect()
+    }
+
+    /// The operands whose faults count here.
+    pub fn used_by(&self, inst: Inst<'_>, spread: &Spread) -> SmallVec<[Id; 4]> {
+        match *spread {
+            Spread::Use => self.operand_ids(inst),
+            Spread::Division { divisor, .. } => [divisor].into_iter().collect(),
+            _ => SmallVec::new(),
+        }
+    }
+
+    /// The operands that can spoil the result.
+    pub fn spoiling(&self, inst: Inst<'_>, spread: &Spread) -> SmallVec<[Id; 4]> {
+        match *spread {
+            Spread::Use | Spread::Stops => SmallVec::new(),
+            Spread::Division { dividend, .. } => [dividend].into_iter().collect(),
+            _ => self.operand_ids(inst),
+        }
+    }
+
+    /// The operands that spoil the result whenever any of their lanes is bad.
+    fn surely_spoiling(&self, inst: Inst<'_>, spread: &Spread) -> SmallVec<[Id; 4]> {
+        match *spread {
+            Spread::Always | Spread::Division { .. } => self.spoiling(inst, spread),
+            Spread::Select(select) => [select.condition].into_iter().collect(),
+            Spread::DynamicLane(lane) => [lane.index].into_iter().collect(),
+            Spread::Unless { operands: [left, right], decisive } => {
+                let never_decides = |other| self.never_decides(other, decisive);
+                [(left, right), (right, left)]
+                    .into_iter()
+                    .filter(|&(_, other)| never_decides(other))
+                    .map(|(one, _)| one)
+                    .collect()
+            }
+            Spread::Use | Spread::Stops | Spread::Phi | Spread::Lanes => SmallVec::new(),
+        }
+    }
+
+    pub fn never_decides(&self, operand: Id, decisive: Decisive) -> bool {
+        let bits = self.module.shape_of(operand).map_or(64, |shape| shape.bits().clamp(1, 64));
+        let value = match decisive {
+            Decisive::Zero => 0,
+            Decisive::AllOnes => u64::MAX >> (64 - bits),
+        };
+        self.module.is_constant_where(operand, |lane| lane != value)
+    }
+}

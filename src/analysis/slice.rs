@@ -1,0 +1,289 @@
+//! The instructions that a halted item must still run to reach the same barrier as the rest of its group.
+//!
+//! They are the barriers, the branches that decide between barriers, and whatever those branches are computed
+//! from. In a correct kernel the whole group agrees on those decisions, so a faulty item's values do not enter.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use spirv::StorageClass;
+
+use super::doom::Doom;
+use super::graph::Edges;
+use super::{Analysis, Cfg, Origin, Source};
+use crate::ir::{Direction, Exit, Function, Id, Inst};
+
+/// A check's condition, and the value that it has when the check fails.
+pub type Guard = (Id, bool);
+
+/// More checks than this never stand before one access.
+const MOST_GUARDS: usize = 8;
+
+/// Private memory, as finely as it can be told apart.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Place {
+    Plain(Id),
+    Object(Id),
+    Anywhere,
+}
+
+pub struct Slice<'a, 'm> {
+    analysis: &'a Analysis<'m>,
+    dooms: &'a [Option<Doom>],
+    needed: FxHashSet<usize>,
+    pending: Vec<(usize, usize)>,
+    /// For each function met so far, the branches that decide whether each block runs. Taken when first needed.
+    deciders: FxHashMap<usize, Vec<Edges>>,
+    writes: FxHashMap<Place, Vec<(usize, usize)>>,
+    calls: FxHashMap<usize, Vec<(usize, usize)>>,
+    results_needed: FxHashSet<usize>,
+    effects_needed: FxHashSet<usize>,
+    all_writes_needed: bool,
+}
+
+impl<'a, 'm> Slice<'a, 'm> {
+    /// The positions of the needed instructions, in the functions that have a `Doom`.
+    pub fn of(analysis: &'a Analysis<'m>, dooms: &'a [Option<Doom>]) -> FxHashSet<usize> {
+        let module = analysis.module;
+        let mut slice = Self {
+            analysis,
+            dooms,
+            needed: FxHashSet::default(),
+            pending: Vec::new(),
+            deciders: FxHashMap::default(),
+            writes: FxHashMap::default(),
+            calls: FxHashMap::default(),
+            results_needed: FxHashSet::default(),
+            effects_needed: FxHashSet::default(),
+            all_writes_needed: false,
+        };
+        for (function, doom) in module.functions().iter().zip(dooms) {
+            let Some(doom) = doom else { continue };
+            let live = analysis.cfg(function).order.iter().filter(|&&block| !doom.is_doomed(block));
+            for inst in live.flat_map(|&block| module.insts(function.blocks[block].range.clone())) {
+                slice.note(function, inst);
+            }
+        }
+        while let Some((function, at)) = slice.pending.pop() {
+            if slice.needed.insert(at) {
+                slice.follow(&module.functions()[function], module.inst(at));
+            }
+        }
+        slice.needed
+    }
+
+    fn note(&mut self, function: &Function, inst: Inst<'_>) {
+        let module = self.analysis.module;
+        let here = (function.index, inst.at());
+        if module.group_scope(inst).is_some() {
+            self.pending.push(here);
+        } else if let Some(callee) = inst.as_call().and_then(|call| module.function(call.callee.id)) {
+            self.calls.entry(callee.index).or_default().push(here);
+        }
+        for access in module.accesses(inst).iter().filter(|access| access.direction != Direction::Read) {
+            if self.analysis.is_private(access.pointer) {
+                self.writes.entry(self.place(access.pointer)).or_default().push(here);
+            }
+        }
+    }
+
+    fn place(&self, pointer: Id) -> Place {
+        let root = || self.analysis.derivation(pointer).root;
+        match self.analysis.variables.plain(pointer) {
+            Some(variable) => Place::Plain(variable),
+            None if matches!(self.analysis.source(root()), Source::Object(..)) => Place::Object(root()),
+            None => Place::Anywhere,
+        }
+    }
+
+    fn follow(&mut self, function: &Function, inst: Inst<'_>) {
+        let module = self.analysis.module;
+        let Some(block) = Cfg::block_at(function, inst.at()) else {
+            return self.follow_parameter(function, inst);
+        };
+        self.need_block(function, block);
+        if module.group_scope(inst).is_some() {
+            // The item only has to be there.
+            return self.need_calls_of(function);
+        }
+        if let Some(incoming) = inst.as_phi() {
+            for (value, from) in incoming {
+                self.need_value(function, value);
+                let from = Cfg::block_of(module, function, from);
+                self.pending.extend(from.map(|from| (function.index, function.blocks[from].terminator)));
+            }
+        } else if let Some((call, callee)) = inst.as_call().zip(self.defined_callee(inst)) {
+            for (&param, arg) in callee.params.iter().zip(call.args()) {
+                if module.is_by_value(param) || module.def(param).is_some_and(|def| self.needed.contains(&def.at())) {
+                    self.need_argument(function, param, arg);
+                }
+            }
+        } else if inst.is_terminator() {
+            let block_exit = module.exit(&function.blocks[block]);
+            let decides = self.dooms[function.index].as_ref().is_some_and(|doom| doom.live_successors[block].len() > 1);
+            match block_exit {
+                Exit::Branch { selector: Some(selector), .. } if decides => self.need_value(function, selector),
+                Exit::Return(Some(value)) => self.need_value(function, value),
+                _ => {}
+            }
+        } else {
+            module.uses(inst).iter().for_each(|operand| self.need_value(function, operand.id));
+            self.follow_accesses(function, block, inst);
+        }
+    }
+
+    fn defined_callee(&self, inst: Inst<'_>) -> Option<&'m Function> {
+        self.analysis.module.function(inst.as_call()?.callee.id).filter(|callee| callee.is_defined())
+    }
+
+    fn follow_parameter(&mut self, function: &Function, param: Inst<'_>) {
+        let module = self.analysis.module;
+        let Some(position) = function.params.iter().position(|&id| Some(id) == param.result()) else { return };
+        for (caller, at) in self.calls.get(&function.index).cloned().unwrap_or_default() {
+            let arg = module.inst(at).as_call().and_then(|call| call.arg(position));
+            if let Some(arg) = arg.filter(|_| self.needed.contains(&at)) {
+                self.need_argument(&module.functions()[caller], function.params[position], arg);
+            }
+        }
+    }
+
+    fn need_argument(&mut self, caller: &Function, param: Id, arg: Id) {
+        self.need_value(caller, arg);
+        if self.analysis.module.is_by_value(param) {
+            self.need_writes_to(arg);
+        }
+    }
+
+    fn follow_accesses(&mut self, function: &Function, block: usize, inst: Inst<'_>) {
+        for access in self.analysis.module.accesses(inst) {
+            if access.direction != Direction::Write {
+                self.need_writes_to(access.pointer);
+            }
+            if access.direction != Direction::Read && self.place(access.pointer) == Place::Anywhere {
+                self.need_calls_of(function);
+            }
+        }
+        if let Some(doom) = &self.dooms[function.index] {
+            for (condition, _) in guards(self.analysis, function, doom, block, inst) {
+                self.need_value(function, condition);
+            }
+        }
+    }
+
+    fn need_writes_to(&mut self, pointer: Id) {
+        let may_be_private =
+            self.analysis.is_private(pointer) || self.analysis.origins.of(pointer).intersects(Origin::PRIVATE);
+        let places = match self.place(pointer) {
+            _ if !may_be_private => return,
+            place @ Place::Plain(_) => vec![place],
+            place @ Place::Object(_) => vec![place, Place::Anywhere],
+            Place::Anywhere if std::mem::replace(&mut self.all_writes_needed, true) => return,
+            Place::Anywhere => self.writes.keys().copied().filter(|place| !matches!(place, Place::Plain(_))).collect(),
+        };
+        for place in places {
+            self.pending.extend(self.writes.remove(&place).into_iter().flatten());
+        }
+    }
+
+    fn need_value(&mut self, function: &Function, value: Id) {
+        let module = self.analysis.module;
+        let Some(def) = module.def(value).filter(|def| function.range.contains(&def.at())) else { return };
+        self.pending.push((function.index, def.at()));
+        if let Some(callee) = self.defined_callee(def).filter(|callee| self.results_needed.insert(callee.index)) {
+            let returns = callee.blocks.iter().filter(|block| matches!(module.exit(block), Exit::Return(_)));
+            self.pending.extend(returns.map(|block| (callee.index, block.terminator)));
+        }
+    }
+
+    /// The function does something needed that outlasts it, so its calls are needed, and theirs.
+    fn need_calls_of(&mut self, function: &Function) {
+        let mut callees = vec![function.index];
+        while let Some(callee) = callees.pop() {
+            if self.effects_needed.insert(callee) {
+                let calls = self.calls.get(&callee).map_or(&[][..], Vec::as_slice);
+                self.pending.extend(calls);
+                callees.extend(calls.iter().map(|&(caller, _)| caller));
+            }
+        }
+    }
+
+    fn need_block(&mut self, function: &Function, block: usize) {
+        let Some(doom) = &self.dooms[function.index] else { return };
+        let branch = |block: usize| (function.index, function.blocks[block].terminator);
+        let deciders = self.deciders.entry(function.index).or_insert_with(|| {
+            let (deciders, endless) = control_dependence(doom);
+            self.pending.extend(endless.into_iter().map(branch));
+            deciders
+        });
+        self.pending.extend(std::mem::take(&mut deciders[block]).into_iter().map(branch));
+    }
+}
+
+/// For each block the branches that it depends on, and the branches that must all be kept: those around an
+/// endless loop, and all of them where the dependences would outgrow the function.
+fn control_dependence(doom: &Doom) -> (Vec<Edges>, Vec<usize>) {
+    let blocks = doom.live_successors.len();
+    let after = doom.post_dominators();
+    let mut deciders = vec![Edges::new(); blocks];
+    let mut kept = Vec::new();
+    let mut budget = 64 * blocks + 4096;
+    for (branch, successors) in doom.live_successors.iter().enumerate().filter(|(_, next)| next.len() > 1) {
+        let mut keep = successors.iter().any(|&next| !after.is_reachable(next));
+        for &successor in successors {
+            let path = std::iter::successors(Some(successor), |&block| after.parent(block));
+            for block in path.take_while(|&block| block < blocks && Some(block) != after.parent(branch)) {
+                if budget == 0 {
+                    keep = true;
+                    break;
+                }
+                budget -= 1;
+                deciders[block].push(branch);
+            }
+        }
+        kept.extend(keep.then_some(branch));
+    }
+    (deciders, kept)
+}
+
+/// The checks that stand directly before an access. An item that resumes after one of them failed must skip it.
+pub fn guards(
+    analysis: &Analysis<'_>,
+    function: &Function,
+    doom: &Doom,
+    mut block: usize,
+    inst: Inst<'_>,
+) -> SmallVec<[Guard; 4]> {
+    let (module, cfg) = (analysis.module, analysis.cfg(function));
+    let mut found = SmallVec::new();
+    if !analysis.is_risky_access(inst) {
+        return found;
+    }
+    let mut end = inst.at();
+    while found.len() < MOST_GUARDS
+        && !module.insts(function.blocks[block].body..end).any(|before| analysis.is_risky_access(before))
+        && let &[before] = cfg.predecessors[block].as_slice()
+        && let Exit::Branch { selector: Some(condition), targets } = module.exit(&function.blocks[before])
+        && module.inst(function.blocks[before].terminator).op() == spirv::Op::BranchConditional
+        && cfg.successors[before].iter().any(|&next| doom.is_doomed(next))
+    {
+        found.push((condition, targets[0].id != function.blocks[block].label));
+        (block, end) = (before, function.blocks[before].exit);
+    }
+    found
+}
+
+impl Analysis<'_> {
+    /// Whether only this item can see what a pointer points to.
+    pub fn is_private(&self, pointer: Id) -> bool {
+        let origin = self.origins.of(pointer);
+        let is_only_private = origin.intersects(Origin::PRIVATE)
+            && origin
+                .is_within(Origin::PRIVATE | Origin::MEMBER | Origin::NO_LAYOUT | Origin::OTHER_CALLER | Origin::NULL);
+        is_only_private || self.module.storage_class(pointer) == Some(StorageClass::Function)
+    }
+
+    /// Whether an instruction touches any memory but plain variables and built-ins.
+    pub fn is_risky_access(&self, inst: Inst<'_>) -> bool {
+        let is_safe = |pointer| self.variables.plain(pointer).is_some() || self.module.built_in(pointer).is_some();
+        self.module.accesses(inst).iter().any(|access| !is_safe(access.pointer))
+    }
+}

@@ -1,0 +1,128 @@
+//! How private variables are used. Unoptimised code keeps every value in one.
+
+use rustc_hash::FxHashMap;
+
+use super::Cfg;
+use crate::ir::{Function, Id, IdMap, Inst, Module, Type};
+
+pub struct Variables {
+    /// For a plain variable and each cast of it, the variable. Plain ones are only loaded and stored whole.
+    plain: IdMap<Id>,
+    /// For a load from a plain variable with a single store before it, the value stored.
+    forwarded: IdMap<Id>,
+    unoptimised: Vec<bool>,
+}
+
+#[derive(Default)]
+struct Uses<'m> {
+    escapes: bool,
+    volatile: bool,
+    stores: usize,
+    last_store: Option<(usize, Inst<'m>)>,
+}
+
+impl Variables {
+    pub fn new(module: &Module, cfgs: &[Cfg]) -> Self {
+        let mut found = Self { plain: module.id_map(), forwarded: module.id_map(), unoptimised: Vec::new() };
+        for (function, cfg) in module.functions().iter().zip(cfgs) {
+            let unoptimised = found.scan(module, function, cfg);
+            found.unoptimised.push(unoptimised);
+        }
+        found
+    }
+
+    /// Returns whether the function has a variable that any optimiser would have removed.
+    fn scan(&mut self, module: &Module, function: &Function, cfg: &Cfg) -> bool {
+        let insts = || {
+            let of_block =
+                |block: usize| module.insts(function.blocks[block].range.clone()).map(move |inst| (block, inst));
+            cfg.all_blocks().flat_map(of_block)
+        };
+        let mut uses = FxHashMap::<Id, Uses<'_>>::default();
+        let mut aliases = Vec::new();
+        for (_, inst) in insts() {
+            let Some(id) = inst.result() else { continue };
+            let variable = match module.as_variable(inst) {
+                Some(_) => {
+                    uses.insert(
+                        id,
+                        Uses { stores: usize::from(module.initializer(inst).is_some()), ..Uses::default() },
+                    );
+                    Some(id)
+                }
+                None => module.as_pointer_cast(inst).and_then(|source| self.plain(source)),
+            };
+            if let Some(variable) = variable {
+                self.plain.set(id, variable);
+                aliases.push(id);
+            }
+        }
+        if uses.is_empty() {
+            return false;
+        }
+
+        let mut loads = Vec::new();
+        for (block, inst) in insts().filter(|&(_, inst)| !inst.is_lifetime_marker()) {
+            let (load, store) = (inst.as_load(), inst.as_store());
+            for operand in module.uses(inst) {
+                let Some(used) = self.plain(operand.id).and_then(|variable| uses.get_mut(&variable)) else { continue };
+                if let Some(load) = load {
+                    used.volatile |= load.volatile;
+                    loads.push((block, inst, load.pointer));
+                } else if let Some(store) = store.filter(|store| store.value != operand.id) {
+                    used.volatile |= store.volatile;
+                    used.stores += 1;
+                    used.last_store = Some((block, inst));
+                } else {
+                    used.escapes |= module.as_pointer_cast(inst).is_none();
+                }
+            }
+        }
+        for alias in aliases {
+            if uses.get(&self.plain.get(alias)).is_none_or(|used| used.escapes) {
+                self.plain.set(alias, Id::default());
+            }
+        }
+
+        for (block, load, pointer) in loads {
+            let Some(Uses { stores: 1, last_store: Some((store_block, store)), .. }) =
+                uses.get(&self.plain.get(pointer))
+            else {
+                continue;
+            };
+            let (Some(id), Some(stored)) = (load.result(), store.as_store()) else { continue };
+            let before = if block == *store_block {
+                store.at() < load.at()
+            } else {
+                cfg.dominators.dominates(*store_block, block)
+            };
+            let same_bits = module.type_of(id) == module.type_of(stored.value)
+                || (module.is_pointer(id) && module.is_pointer(stored.value));
+            if before && same_bits {
+                self.forwarded.set(id, stored.value);
+            }
+        }
+
+        uses.iter().any(|(&variable, used)| {
+            let contents = module.def(variable).and_then(|def| module.as_variable(def)).unwrap_or_default();
+            let is_register =
+                matches!(module.ty(contents), Type::Scalar(_) | Type::Vector { .. } | Type::Pointer { .. });
+            is_register && !used.escapes && !used.volatile && used.stores > 0
+        })
+    }
+
+    /// The plain variable that `pointer` points to.
+    pub fn plain(&self, pointer: Id) -> Option<Id> {
+        Some(self.plain.get(pointer)).filter(|variable| variable.0 != 0)
+    }
+
+    /// The value that a load is sure to give. Its definition dominates the load.
+    pub fn forwarded(&self, load: Id) -> Option<Id> {
+        Some(self.forwarded.get(load)).filter(|value| value.0 != 0)
+    }
+
+    /// Whether no optimiser has moved the function's operations away from their guards.
+    pub fn is_unoptimised(&self, function: &Function) -> bool {
+        self.unoptimised[function.index]
+    }
+}

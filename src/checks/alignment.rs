@@ -1,0 +1,73 @@
+//! An access through a pointer that is less aligned than the access claims.
+
+use spirv::{Decoration, Op};
+
+use super::{Check, Failure, Group, Probe};
+use crate::abi::Kind;
+use crate::analysis::{Derivation, Origin};
+use crate::ir::{Id, Step, Type};
+use crate::runtime::Values;
+
+pub const CHECK: Check = Check {
+    name: "alignment",
+    group: Some(Group::Undefined),
+    summary: "an access through a pointer that is less aligned than the access claims",
+    inspect,
+    word,
+};
+
+fn inspect(at: &mut Probe<'_, '_>) {
+    at.for_each_access(|at, access, derivation| {
+        let Some(align) =
+            access.align.filter(|&align| align > 1 && (access.states_align || !is_packed(at, derivation)))
+        else {
+            return;
+        };
+        if !at.module.is_pointer(derivation.root) {
+            return at.cannot_check("the pointer comes from an unknown instruction");
+        }
+        let keeps_alignment = at.analysis.offset_zero_bits(derivation.steps()) >= align.trailing_zeros();
+        if keeps_alignment && known_alignment(at, derivation.root).is_some_and(|known| known >= align) {
+            return at.proved_safe();
+        }
+        // The root changes less often than the pointer, so drivers can test it once.
+        let tested = if keeps_alignment { derivation.root } else { access.pointer };
+        at.report_if(Kind::TYPE_MISMATCH, access.verb(), at.without(access), move |b, _| {
+            let address = b.address(tested);
+            let excess = b.binary_with(Op::BitwiseAnd, address, align - 1);
+            let is_misaligned = b.compare_with(Op::INotEqual, excess, 0);
+            let align = b.size(align);
+            Values::of(b.unless_empty(access, is_misaligned), [excess, align])
+        });
+    });
+}
+
+/// An access that states no alignment has its type's, except inside a packed struct.
+fn is_packed(at: &Probe<'_, '_>, derivation: &Derivation) -> bool {
+    derivation.steps().any(
+        |step| matches!(step, Step::Member { of, .. } if matches!(at.module.ty(of), Type::Struct { packed: true, .. })),
+    )
+}
+
+/// Drivers align variables, and OpenCL obliges the host to align a kernel's arguments.
+fn known_alignment(at: &Probe<'_, '_>, root: Id) -> Option<u64> {
+    let (module, def) = (at.module, at.module.def(root)?);
+    let stated = module.decoration_value(root, Decoration::Alignment).map(u64::from);
+    let natural = |ty| module.layout(ty).map(|layout| layout.align);
+    if let Some(contents) = module.as_variable(def) {
+        return stated.or(natural(contents));
+    }
+    let is_argument = def.op() == Op::FunctionParameter
+        && (module.is_by_value(root)
+            || at.analysis.origins.of(root).is_within(Origin::BUFFER | Origin::LOCAL_ARGUMENT));
+    stated.filter(|_| {
+        is_argument
+            && (module.is_by_value(root)
+                || module.function_defining(root).is_some_and(|f| at.analysis.calls.is_kernel(f)))
+    })
+}
+
+fn word(failure: &Failure<'_>) -> String {
+    let [excess, align, ..] = failure.values;
+    format!("{} needs an address that is a multiple of {align}, but this one is {excess} past one", failure.operation)
+}

@@ -1,0 +1,184 @@
+//! An access outside a variable or past a struct's array member, and a dynamic index outside a vector.
+
+use spirv::Op;
+
+use super::{Bounds, Check, Failure, Group, Probe, Recover, Tracking};
+use crate::abi::Kind;
+use crate::analysis::{Derivation, Extent, Origin, Range, Source};
+use crate::edit::Builder;
+use crate::ir::{Access, DynamicLane, Length};
+use crate::runtime::Values;
+
+pub const CHECK: Check = Check {
+    name: "bounds",
+    group: Some(Group::Undefined),
+    summary: "an access outside a private, local, constant or program-scope object or an array member; a bad vector index",
+    inspect,
+    word,
+};
+
+/// Why a pointer has no bounds, by its origin.
+const GAPS: [(Origin, &str); 6] = [
+    (
+        Origin::BUFFER.or(Origin::LOCAL_ARGUMENT),
+        "only the host knows the size of a kernel's argument: use `spirv-san run`",
+    ),
+    (Origin::MEMORY, "the pointer was loaded from memory"),
+    (Origin::INTEGER, "the pointer was made from an integer"),
+    (Origin::NO_LAYOUT, "the layout of the type is not known"),
+    (Origin::OUTSIDE, "the pointer comes from outside the module"),
+    (Origin::OTHER_CALLER, "the pointer is an argument of an exported function"),
+];
+
+fn inspect(at: &mut Probe<'_, '_>) {
+    if let Some(lane) = at.inst.as_dynamic_lane() {
+        return inspect_lane(at, lane);
+    }
+    let hosted = at.enabled.tracking().buffers;
+    at.for_each_access(|at, access, derivation| {
+        let origin = at.analysis.origins.of(access.pointer);
+        if hosted && origin.intersects(Tracking::HOSTED) {
+            return;
+        }
+        let has_bounds = origin.intersects(Origin::OBJECT);
+        // In a linked module, a function that has callers has no others.
+        let gaps =
+            GAPS.iter().filter(|&&(gap, _)| origin.intersects(gap) && !(has_bounds && gap == Origin::OTHER_CALLER));
+        let gap = gaps.map(|&(_, reason)| reason).next();
+        match (has_bounds, gap) {
+            _ if is_within_bounds(at, access, derivation) => at.proved_safe(),
+            (false, None) if origin == Origin::NULL => at.proved_safe(),
+            (false, gap) => at.cannot_check(gap.unwrap_or("the pointer's origin is not known")),
+            (true, gap) => {
+                gap.into_iter().for_each(|reason| at.cannot_check(reason));
+                report_if_outside(at, Kind::OUT_OF_BOUNDS, access);
+            }
+        }
+    });
+    let passes_pointers = |import: &crate::ir::Import| import.args.iter().any(|arg| at.module.is_pointer(arg.id));
+    if at.module.as_import(at.inst).is_some_and(|import| passes_pointers(&import))
+        && at.module.accesses(at.inst).is_empty()
+    {
+        at.cannot_check("a function from outside the module gets the pointer");
+    } else if !at.inst.is_known() {
+        at.cannot_check("the instruction is not known, and may access memory");
+    }
+}
+
+/// Whether constants and value ranges keep the access inside its variable, and inside every member on the way.
+fn is_within_bounds(at: &Probe<'_, '_>, access: Access, derivation: &Derivation) -> bool {
+    let analysis = at.analysis;
+    let Source::Object(_, extent) = analysis.source(derivation.root) else { return false };
+    let length = match access.length {
+        Length::Bytes(length) => i128::from(length),
+        Length::Elements { count, size, stride: None } => {
+            analysis.unsigned_range(count.id).max.saturating_mul(size.into())
+        }
+        // A variable without a layout, such as an event, can only be accessed as a whole.
+        Length::Unknown => return extent.is_none() && derivation.chains.is_empty(),
+        Length::Elements { .. } => return false,
+    };
+    let displacement =
+        access.displacement.map(|(index, stride)| analysis.range(index).times(Range::exactly(stride.into())));
+    let touched = displacement.unwrap_or(Range::exactly(0)).plus(Range { min: 0, max: length });
+    let fits = |skipped: usize, size: u64| {
+        analysis
+            .offset_range(derivation.steps().skip(skipped))
+            .plus(touched)
+            .is_within(Range { min: 0, max: size.into() })
+    };
+    let mut skipped = 0;
+    for (id, chain) in &derivation.chains {
+        if analysis.origins.narrowing(*id).is_some_and(|member| !fits(skipped + member.after, member.size)) {
+            return false;
+        }
+        skipped += chain.steps.iter().flatten().count();
+    }
+    matches!(extent, Some(Extent::Bytes(size)) if fits(0, size))
+}
+
+pub(super) fn report_if_outside(at: &mut Probe<'_, '_>, kind: Kind, access: Access) {
+    report_if(at, kind, access, |_, outside, _| outside);
+}
+
+/// `narrow` may restrict the condition, given the bounds.
+pub(super) fn report_if(
+    at: &mut Probe<'_, '_>,
+    kind: Kind,
+    access: Access,
+    narrow: impl FnOnce(&mut Builder<'_, '_>, crate::ir::Id, Bounds) -> crate::ir::Id + 'static,
+) {
+    if matches!(access.length, Length::Unknown) {
+        return at.cannot_check("the size of the access is not known");
+    }
+    let operation = format!("i{} {}", at.module.pointer_bits(), access.verb());
+    at.report_if(kind, operation, at.without(access), move |b, bounds| {
+        let mut offset = bounds.offset;
+        let mut failures = Vec::new();
+        if let Some((index, stride)) = access.displacement {
+            let index = b.to_size(index, true);
+            let moved = b.binary_with(Op::IMul, index, stride);
+            offset = b.binary(Op::IAdd, offset, moved);
+        }
+        let length = byte_length(b, access.length, &mut failures);
+        let last_start = b.binary(Op::ISub, bounds.size, length);
+        failures
+            .extend([b.compare(Op::ULessThan, bounds.size, length), b.compare(Op::UGreaterThan, offset, last_start)]);
+        let outside = b.or_all(failures);
+        let outside = b.unless_empty(access, outside);
+        Values { object: Some(bounds.object), ..Values::of(narrow(b, outside, bounds), [offset, length, bounds.size]) }
+    })
+    .needs_bounds_of(access.pointer);
+}
+
+/// From the first byte touched to the last. A length that wraps is a failure.
+fn byte_length(b: &mut Builder<'_, '_>, length: Length, failures: &mut Vec<crate::ir::Id>) -> crate::ir::Id {
+    let (count, size, stride) = match length {
+        Length::Elements { count, size, stride } => (count.id, size, stride),
+        Length::Bytes(bytes) => return b.size(bytes),
+        Length::Unknown => return b.size(0),
+    };
+    let mut elements = b.to_size(count, false);
+    if let Some(stride) = stride.map(|stride| b.to_size(stride, false)).filter(|&stride| b.known(stride) != Some(1)) {
+        let gaps = b.binary_with(Op::ISub, elements, 1);
+        failures.push(b.product_overflows(gaps, stride, false));
+        let last = b.binary(Op::IMul, gaps, stride);
+        failures.push(b.compare_with(Op::IEqual, last, -1));
+        elements = b.binary_with(Op::IAdd, last, 1);
+    }
+    if size > 1 {
+        let most = Range::unsigned(b.module.pointer_bits()).max / i128::from(size);
+        failures.push(b.compare_with(Op::UGreaterThan, elements, most));
+    }
+    b.binary_with(Op::IMul, elements, size)
+}
+
+fn inspect_lane(at: &mut Probe<'_, '_>, lane: DynamicLane) {
+    let Some(bits) = at.int_bits(lane.index) else { return };
+    let Some(lanes) = at.module.shape_of(lane.vector).map(|shape| shape.lanes) else {
+        return at.cannot_check("the type is neither a scalar nor a vector");
+    };
+    if at.analysis.unsigned_range(lane.index).max < lanes.into() {
+        return at.proved_safe();
+    }
+    let unchanged = lane.inserted.map(|_| lane.vector);
+    at.report_if(Kind::VECTOR_INDEX_OUT_OF_BOUNDS, format!("i{bits} lane"), Recover::Skip(unchanged), move |b, _| {
+        let count = b.uint(lanes);
+        Values::of(b.compare_with(Op::UGreaterThan, lane.index, lanes - 1), [lane.index, count])
+    })
+    .only_spoils_result();
+}
+
+pub(super) fn word(failure: &Failure<'_>) -> String {
+    let (offset, [_, length, size, _], object) = (failure.int(0, true), failure.values, failure.object);
+    let bytes = |count| if count == 1 { "1 byte".into() } else { format!("{count} bytes") };
+    match failure.symbol() {
+        "lane" => format!("index {offset} is outside a vector of {length} lanes"),
+        verb if failure.freed => {
+            format!("{verb} of {} at offset {offset} of {object}, which has been freed", bytes(length))
+        }
+        verb => {
+            format!("{verb} of {} at offset {offset} is outside {object}, which has {}", bytes(length), bytes(size))
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! An integer division or remainder by zero. SPIR-V makes it undefined; OpenCL C calls its value unspecified.
+
+use spirv::Op;
+
+use super::wording::int_type;
+use super::{Check, Failure, Group, Probe, Recover};
+use crate::abi::Kind;
+use crate::runtime::Values;
+
+pub const CHECK: Check = Check {
+    name: "integer-divide-by-zero",
+    group: Some(Group::Undefined),
+    summary: "an integer division or remainder by zero",
+    inspect,
+    word,
+};
+
+fn inspect(at: &mut Probe<'_, '_>) {
+    let Some((result, division)) = at.computed().zip(at.inst.as_int_division()) else { return };
+    let Some(bits) = at.int_bits(result) else { return };
+    let divisor = division.divisor.id;
+    if !at.analysis.range(divisor).contains(0) || at.module.is_constant_where(divisor, |lane| lane != 0) {
+        return at.proved_safe();
+    }
+    let operation = format!("{} {}", int_type(bits, division.signed), if division.remainder { '%' } else { '/' });
+    at.report_if(Kind::DIVREM_OVERFLOW, operation, Recover::Replace(division.divisor, 1), move |b, _| {
+        Values::of(b.compare_with(Op::IEqual, divisor, 0), [division.dividend])
+    });
+}
+
+fn word(failure: &Failure<'_>) -> String {
+    format!(
+        "{} {} 0 divides by zero (undefined in SPIR-V, unspecified in OpenCL C)",
+        failure.number(0),
+        failure.symbol()
+    )
+}

@@ -1,0 +1,76 @@
+//! One file for each check: what it matches, its test, how to go on, and how to word a failure.
+//!
+//! A check knows nothing of blocks, error modes or how a report travels. To add one, write its file and add it
+//! to the list below.
+
+mod probe;
+mod set;
+mod wording;
+
+pub use probe::{Bounds, Hazard, Outcome, Probe, Recover, Tracking};
+pub use set::CheckSet;
+pub use wording::{Failure, describe};
+
+macro_rules! checks {
+    ($($file:ident),* $(,)?) => {
+        /// Checks of one instruction report in this order.
+        pub static ALL: &[&Check] = &[$(&$file::CHECK),*];
+    };
+}
+
+mod alignment;
+mod bounds;
+mod buffer_bounds;
+mod builtin;
+mod float_cast_overflow;
+mod float_divide_by_zero;
+mod integer_divide_by_zero;
+mod null;
+mod pointer_overflow;
+mod shift;
+mod signed_integer_overflow;
+mod unreachable;
+mod use_after_free;
+
+checks![
+    signed_integer_overflow,
+    integer_divide_by_zero,
+    shift,
+    float_cast_overflow,
+    null,
+    bounds,
+    alignment,
+    pointer_overflow,
+    unreachable,
+    builtin,
+    float_divide_by_zero,
+    buffer_bounds,
+    use_after_free,
+];
+
+pub struct Check {
+    /// As `--sanitize` takes it.
+    pub name: &'static str,
+    pub group: Option<Group>,
+    /// One line for `--help`.
+    pub summary: &'static str,
+    pub inspect: fn(&mut Probe<'_, '_>),
+    /// The message for a failure whose values the device recorded.
+    pub word: fn(&Failure<'_>) -> String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Group {
+    Undefined,
+    /// Needs the host, which knows the sizes.
+    Address,
+}
+
+impl Group {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Undefined => "undefined",
+            Self::Address => "address",
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! An access through a null pointer, or through a member or an element of one.
+
+use spirv::{Op, StorageClass};
+
+use super::{Check, Failure, Group, Probe};
+use crate::abi::Kind;
+use crate::analysis::Origin;
+use crate::runtime::Values;
+
+pub const CHECK: Check =
+    Check { name: "null", group: Some(Group::Undefined), summary: "an access through a null pointer", inspect, word };
+
+/// No system maps global memory below this, so such an address is null plus an offset that was added out of sight.
+const FIRST_PAGE_END: u32 = 4096;
+
+fn inspect(at: &mut Probe<'_, '_>) {
+    at.for_each_access(|at, access, derivation| {
+        let base = derivation.in_bounds_base();
+        let origin = at.analysis.origins.of(base);
+        let is_global =
+            matches!(at.module.storage_class(base), Some(StorageClass::CrossWorkgroup | StorageClass::Generic));
+        let Some(ty) = at.module.type_of(base).filter(|_| at.module.is_pointer(base)) else {
+            return at.cannot_check("the pointer comes from an unknown instruction");
+        };
+        let is_variable = at.module.def(base).and_then(|def| at.module.as_variable(def)).is_some();
+        if is_variable || origin.is_within(Origin::OBJECT | Origin::LOCAL_ARGUMENT) {
+            return at.proved_safe();
+        }
+        at.report_if(Kind::TYPE_MISMATCH, access.verb(), at.without(access), move |b, _| {
+            let address = b.address(base);
+            let is_null = if is_global {
+                b.compare_with(Op::ULessThan, address, FIRST_PAGE_END)
+            } else {
+                // In the other address spaces, small addresses are real, and null need not be 0.
+                let null = b.zero(ty);
+                let null = b.address(null);
+                b.compare(Op::IEqual, address, null)
+            };
+            Values::of(b.unless_empty(access, is_null), [])
+        });
+    });
+}
+
+fn word(failure: &Failure<'_>) -> String {
+    format!("{} through a null pointer", failure.operation)
+}

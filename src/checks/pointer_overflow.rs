@@ -1,0 +1,88 @@
+//! In-bounds pointer arithmetic whose offset or address wraps.
+
+use spirv::Op;
+
+use super::{Check, Failure, Group, Probe, Recover};
+use crate::abi::Kind;
+use crate::analysis::{Origin, Range};
+use crate::ir::Step;
+use crate::runtime::Values;
+
+pub const CHECK: Check = Check {
+    name: "pointer-overflow",
+    group: Some(Group::Undefined),
+    summary: "in-bounds pointer arithmetic that wraps",
+    inspect,
+    word,
+};
+
+fn inspect(at: &mut Probe<'_, '_>) {
+    let Some((result, chain)) = at.computed().zip(at.module.as_chain(at.inst)).filter(|(_, chain)| chain.in_bounds)
+    else {
+        return;
+    };
+    let Some(steps) = chain.steps.filter(|_| at.module.is_pointer(result) && at.module.is_pointer(chain.base)) else {
+        return at.cannot_check("the layout of the type is not known");
+    };
+    let bits = at.module.pointer_bits();
+    let offset = at.analysis.offset_range(steps.iter().copied());
+    // Real memory lies far from the top of the address space. Near 0 lie only private and local objects on some
+    // GPUs, where forming `tile - 1` harms nobody: `bounds` tests the access.
+    let near = 1 << (bits * 3 / 4 - 1);
+    let origin = at.analysis.origins.of(chain.base);
+    let is_object = origin.is_within(Origin::OBJECT | Origin::LOCAL_ARGUMENT);
+    let is_real = origin.is_within(Origin::OBJECT | Origin::LOCAL_ARGUMENT | Origin::BUFFER | Origin::OTHER_CALLER);
+    let harmless = Range { min: if is_object { -near } else { 0 }, max: if is_real { near } else { 0 } };
+    if offset.is_within(harmless) {
+        return at.proved_safe();
+    }
+    let may_offset_wrap = !offset.is_within(Range::signed(bits));
+    at.report_if(Kind::POINTER_OVERFLOW, format!("i{bits} +"), Recover::DropAccesses, move |b, _| {
+        let (mut sum, mut failures) = (b.size(0), Vec::new());
+        let mut largest = [b.size(0), b.size(1)];
+        for step in steps {
+            let term = match step {
+                Step::Member { offset, .. } => b.size(offset),
+                Step::Across { index, stride } | Step::Element { index, stride } => {
+                    let (index, scale) = (b.to_size(index, true), b.size(stride));
+                    if may_offset_wrap && stride > 1 && b.known(index) != Some(0) {
+                        let most = Range::signed(bits).max / i128::from(stride);
+                        let least = Range::signed(bits).min / i128::from(stride);
+                        let above_least = b.binary_with(Op::ISub, index, least);
+                        failures.push(b.compare_with(Op::UGreaterThan, above_least, most - least));
+                    }
+                    if b.known(index).is_none() || b.known(largest[0]).is_some() {
+                        largest = [index, scale];
+                    }
+                    b.binary(Op::IMul, index, scale)
+                }
+            };
+            let before = sum;
+            sum = b.binary(Op::IAdd, before, term);
+            if may_offset_wrap && sum != term && sum != before {
+                failures.push(b.signed_sum_overflows(before, term, sum));
+            }
+        }
+        let address = b.address(chain.base);
+        let moved = b.binary(Op::IAdd, address, sum);
+        let went_down = b.compare(Op::ULessThan, moved, address);
+        let should_go_down = b.compare_with(Op::SLessThan, sum, 0);
+        let mut wrapped = b.binary(Op::LogicalNotEqual, went_down, should_go_down);
+        if is_object {
+            let above_near = b.binary_with(Op::IAdd, sum, near);
+            let is_far = b.compare_with(Op::UGreaterThan, above_near, 2 * near);
+            wrapped = b.and(wrapped, is_far);
+        }
+        failures.push(wrapped);
+        Values::of(b.or_all(failures), [address, largest[0], largest[1]])
+    })
+    .only_spoils_result();
+}
+
+fn word(failure: &Failure<'_>) -> String {
+    let [address, _, stride, _] = failure.values;
+    format!(
+        "the pointer {address:#x}, moved by {} elements of {stride} bytes, wraps around the address space",
+        failure.int(1, true)
+    )
+}

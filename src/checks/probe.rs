@@ -1,0 +1,220 @@
+//! What a check sees of an instruction, and what it may say about it.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use smallvec::SmallVec;
+use spirv::{Op, StorageClass};
+
+use super::{Check, CheckSet};
+use crate::abi::Kind;
+use crate::analysis::{Analysis, Derivation, Origin};
+use crate::edit::Builder;
+use crate::ir::{Access, Id, Inst, Length, Module, Operand};
+use crate::runtime::Values;
+
+/// A pointer's place in its object, as `size_t`s.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Bounds {
+    pub offset: Id,
+    pub size: Id,
+    /// An `ObjectWord`. Only hosted modules have one.
+    pub object: Id,
+}
+
+/// Which pointers have bounds.
+#[derive(Clone, Copy)]
+pub struct Tracking {
+    pub objects: bool,
+    pub buffers: bool,
+}
+
+impl Tracking {
+    /// Those whose size only the host can know.
+    pub const HOSTED: Origin = Origin::BUFFER.or(Origin::LOCAL_ARGUMENT).or(Origin::MEMORY).or(Origin::INTEGER);
+
+    pub fn origins(self) -> Origin {
+        let choose = |wanted, origin| if wanted { origin } else { Origin::NONE };
+        choose(self.objects, Origin::OBJECT) | choose(self.buffers, Self::HOSTED)
+    }
+}
+
+/// How the instruction goes on after a failure, if the error mode lets it.
+#[derive(Clone, Copy)]
+pub enum Recover {
+    /// With the device's own result.
+    Proceed,
+    /// With a constant for this operand, in the lanes that failed.
+    Replace(Operand, i128),
+    /// It does not run. Its result is zero, or this value.
+    Skip(Option<Id>),
+    /// It runs for its result, but writes through a pointer to scratch memory in place of this one.
+    Discard(Operand),
+    /// As `Proceed`, but accesses through the resulting pointer do not run.
+    DropAccesses,
+    Halt,
+}
+
+type Test<'m> = Box<dyn FnOnce(&mut Builder<'_, 'm>, Bounds) -> Values + 'm>;
+
+/// One way in which an instruction can fail.
+pub struct Hazard<'m> {
+    pub check: &'static Check,
+    pub kind: Kind,
+    pub operation: Cow<'static, str>,
+    pub recover: Recover,
+    /// The fault only spoils the result, so in optimised code it counts when that is used.
+    pub only_spoils: bool,
+    /// The pointer whose bounds the test gets.
+    pub bounded: Option<Id>,
+    /// Emits the test, ahead of the instruction.
+    pub test: Test<'m>,
+}
+
+impl Hazard<'_> {
+    pub fn only_spoils_result(&mut self) {
+        self.only_spoils = true;
+    }
+
+    pub fn needs_bounds_of(&mut self, pointer: Id) {
+        self.bounded = Some(pointer);
+    }
+}
+
+/// What a check found when it did not add a hazard.
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Safe,
+    Unchecked(&'static str),
+}
+
+pub struct Probe<'a, 'm> {
+    pub module: &'m Module,
+    pub analysis: &'a Analysis<'m>,
+    pub inst: Inst<'m>,
+    pub enabled: CheckSet,
+    /// The function stands for an LLVM intrinsic, whose arithmetic wraps and overshifts by design.
+    pub in_helper: bool,
+    /// Whether the module's producer could have marked signed arithmetic.
+    pub marks_no_wrap: bool,
+    accesses: OnceCell<SmallVec<[(Access, Derivation); 1]>>,
+    check: &'static Check,
+    hazards: Vec<Hazard<'m>>,
+    outcomes: Vec<(&'static Check, Outcome)>,
+}
+
+impl<'a, 'm> Probe<'a, 'm> {
+    pub fn new(analysis: &'a Analysis<'m>, inst: Inst<'m>, enabled: CheckSet) -> Self {
+        Self {
+            module: analysis.module,
+            analysis,
+            inst,
+            enabled,
+            in_helper: false,
+            marks_no_wrap: true,
+            accesses: OnceCell::new(),
+            check: super::ALL[0],
+            hazards: Vec::new(),
+            outcomes: Vec::new(),
+        }
+    }
+
+    /// Runs every enabled check.
+    pub fn run(mut self) -> (Vec<Hazard<'m>>, Vec<(&'static Check, Outcome)>) {
+        for check in self.enabled.iter() {
+            self.check = check;
+            (check.inspect)(&mut self);
+        }
+        (self.hazards, self.outcomes)
+    }
+
+    /// The instruction's result, unless it is one of a helper's.
+    pub fn computed(&self) -> Option<Id> {
+        self.inst.result().filter(|_| !self.in_helper)
+    }
+
+    /// Calls `inspect` for each access to memory, except those that only keep a value in a plain variable.
+    pub fn for_each_access(&mut self, mut inspect: impl FnMut(&mut Self, Access, &Derivation)) {
+        let accesses = self.accesses.take().unwrap_or_else(|| {
+            let accesses = self.module.accesses(self.inst).into_iter().filter(|access| !self.is_register(access));
+            accesses.map(|access| (access, self.analysis.derivation(access.pointer))).collect()
+        });
+        for (access, derivation) in &accesses {
+            inspect(self, *access, derivation);
+        }
+        self.accesses = accesses.into();
+    }
+
+    fn is_register(&self, access: &Access) -> bool {
+        let (module, pointer) = (self.module, access.pointer);
+        let is_whole = |variable| {
+            let contents = module.def(variable).and_then(|def| module.as_variable(def));
+            let same_pointers = module
+                .pointee(pointer)
+                .zip(contents)
+                .is_some_and(|(a, b)| module.is_pointer_type(a) && module.is_pointer_type(b));
+            same_pointers || (contents.is_some() && module.pointee(pointer) == contents)
+        };
+        matches!(access.length, Length::Bytes(0))
+            || module.storage_class(pointer) == Some(StorageClass::Input)
+            || module.built_in(pointer).is_some()
+            || (matches!(self.inst.op(), Op::Load | Op::Store)
+                && self.analysis.variables.plain(pointer).is_some_and(is_whole))
+    }
+
+    /// How to go on without a bad access.
+    pub fn without(&self, access: Access) -> Recover {
+        let pointer = self.module.uses(self.inst).into_iter().rfind(|operand| operand.id == access.pointer);
+        let has_result = self.inst.result().and_then(|result| self.module.shape_of(result)).is_some();
+        match (access.length, pointer) {
+            // The whole group must still run an async copy.
+            (Length::Elements { count, .. }, _) if self.module.group_scope(self.inst).is_some() => {
+                Recover::Replace(count, 0)
+            }
+            (_, Some(pointer)) if self.inst.op() == Op::ExtInst && has_result && access.writes() => {
+                Recover::Discard(pointer)
+            }
+            _ => Recover::Skip(None),
+        }
+    }
+
+    pub fn report_if(
+        &mut self,
+        kind: Kind,
+        operation: impl Into<Cow<'static, str>>,
+        recover: Recover,
+        test: impl FnOnce(&mut Builder<'_, 'm>, Bounds) -> Values + 'm,
+    ) -> &mut Hazard<'m> {
+        let (check, operation, test) = (self.check, operation.into(), Box::new(test));
+        self.hazards.push(Hazard { check, kind, operation, recover, only_spoils: false, bounded: None, test });
+        let last = self.hazards.len() - 1;
+        &mut self.hazards[last]
+    }
+
+    pub fn proved_safe(&mut self) {
+        self.outcomes.push((self.check, Outcome::Safe));
+    }
+
+    pub fn cannot_check(&mut self, reason: &'static str) {
+        self.outcomes.push((self.check, Outcome::Unchecked(reason)));
+    }
+
+    /// The width of an integer that the tests can handle. Any other value is counted as unchecked.
+    pub fn int_bits(&mut self, value: Id) -> Option<u32> {
+        match self.module.shape_of(value).map(|shape| shape.scalar) {
+            Some(crate::ir::Scalar::Int(bits @ 2..=64)) => return Some(bits),
+            Some(crate::ir::Scalar::Int(_)) => self.cannot_check("the integer has 1 bit, or more than 64"),
+            _ => self.cannot_check("the type is neither a scalar nor a vector"),
+        }
+        None
+    }
+}
+
+impl Builder<'_, '_> {
+    /// `condition`, unless the access is a copy of nothing, whose pointers may be anything.
+    pub fn unless_empty(&mut self, access: Access, condition: Id) -> Id {
+        let Length::Elements { count, .. } = access.length else { return condition };
+        let has_length = self.compare_with(Op::INotEqual, count.id, 0);
+        self.and(has_length, condition)
+    }
+}

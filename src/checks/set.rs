@@ -1,0 +1,104 @@
+//! Which checks are on.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{ALL, Check, Group, Tracking, bounds, buffer_bounds, use_after_free};
+use crate::error::Error;
+
+/// Names of the command line's contract whose checks do not exist yet.
+const PLANNED: [&str; 5] = ["thread", "race", "barrier", "uninit", "concurrency"];
+
+/// A set of checks. It parses from a list such as `undefined,float-divide-by-zero`; the default is `undefined`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct CheckSet(u64);
+
+impl CheckSet {
+    /// No check.
+    pub const NONE: Self = Self(0);
+
+    fn those(keep: impl Fn(&Check) -> bool) -> Self {
+        Self(ALL.iter().enumerate().filter(|(_, check)| keep(check)).map(|(index, _)| 1 << index).sum())
+    }
+
+    pub(crate) fn of(check: &Check) -> Self {
+        Self::those(|other| other.name == check.name)
+    }
+
+    pub(crate) fn group(group: Group) -> Self {
+        Self::those(|check| check.group == Some(group))
+    }
+
+    /// The checks that are in either set.
+    #[must_use]
+    pub fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    /// The checks that are in this set and not in the other.
+    #[must_use]
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    /// The names of the checks.
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        self.iter().map(|check| check.name)
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = &'static Check> {
+        ALL.iter().enumerate().filter(move |(index, _)| self.0 >> index & 1 == 1).map(|(_, &check)| check)
+    }
+
+    pub(crate) fn contains(self, check: &Check) -> bool {
+        self.names().any(|name| name == check.name)
+    }
+
+    pub(crate) fn tracking(self) -> Tracking {
+        Tracking {
+            objects: self.contains(&bounds::CHECK),
+            buffers: self.contains(&buffer_bounds::CHECK) || self.contains(&use_after_free::CHECK),
+        }
+    }
+
+    fn named(name: &str) -> Result<Self, Error> {
+        let found = Self::those(|check| check.name == name || check.group.is_some_and(|group| group.name() == name));
+        let problem = match name {
+            _ if found != Self::NONE => return Ok(found),
+            "none" => return Ok(Self::NONE),
+            "all" => return Ok(Self::those(|check| check.group.is_some())),
+            "memory" => {
+                "`memory` is ambiguous: clang's is called `uninit` here, and bad accesses are `bounds` and `address`"
+                    .into()
+            }
+            _ if PLANNED.contains(&name) => {
+                format!("`{name}` needs the host, under `spirv-san run`, and this version does not have it yet")
+            }
+            _ => {
+                let names: Vec<_> = ALL.iter().map(|check| check.name).collect();
+                format!("no check is called `{name}`; there are undefined, address, all, none, {}", names.join(", "))
+            }
+        };
+        Err(Error::Options(problem))
+    }
+}
+
+impl Default for CheckSet {
+    fn default() -> Self {
+        Self::group(Group::Undefined)
+    }
+}
+
+impl FromStr for CheckSet {
+    type Err = Error;
+
+    fn from_str(list: &str) -> Result<Self, Error> {
+        list.split(',').try_fold(Self::NONE, |set, name| Ok(set.with(Self::named(name.trim())?)))
+    }
+}
+
+impl fmt::Debug for CheckSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.names()).finish()
+    }
+}

@@ -1,0 +1,72 @@
+//! A shift by the operand's width or more, and a left shift that breaks its no-wrap decoration.
+//!
+//! OpenCL C masks its shift counts, so the first comes only from SYCL and C++.
+
+use spirv::{Decoration, Op};
+
+use super::wording::int_type;
+use super::{Check, Failure, Group, Probe, Recover};
+use crate::abi::Kind;
+use crate::analysis::Range;
+use crate::runtime::Values;
+
+pub const CHECK: Check = Check {
+    name: "shift",
+    group: Some(Group::Undefined),
+    summary: "a shift by the width or more; a left shift that breaks its no-wrap decoration",
+    inspect,
+    word,
+};
+
+fn inspect(at: &mut Probe<'_, '_>) {
+    let Some((result, shift)) = at.computed().zip(at.inst.as_shift()) else { return };
+    let Some(bits) = at.int_bits(result) else { return };
+    let Some(count_bits) = at.int_bits(shift.count) else { return };
+    let count = at.analysis.unsigned_range(shift.count);
+    let may_be_too_far = count.max >= bits.into();
+    let factor = Range { min: 1, max: 1 << count.max.min(64) };
+    let may_break = |claim, base: Range, fits| {
+        shift.left && at.module.has_decoration(result, claim) && !base.times(factor).is_within(fits)
+    };
+    let signed = may_break(Decoration::NoSignedWrap, at.analysis.range(shift.base), Range::signed(bits));
+    let unsigned = may_break(Decoration::NoUnsignedWrap, at.analysis.unsigned_range(shift.base), Range::unsigned(bits));
+    if !may_be_too_far && !signed && !unsigned {
+        return at.proved_safe();
+    }
+    let is_signed = signed || at.inst.op() == Op::ShiftRightArithmetic;
+    let operation = format!("{} {}", int_type(bits, is_signed), if shift.left { "<<" } else { ">>" });
+    at.report_if(Kind::SHIFT_OUT_OF_BOUNDS, operation, Recover::Proceed, move |b, _| {
+        let mut failures = Vec::new();
+        let mut count = shift.count;
+        if may_be_too_far {
+            let too_far = b.compare_with(Op::UGreaterThan, count, bits - 1);
+            failures.push(too_far);
+            // The test's own shifts must be defined.
+            if signed || unsigned {
+                let none = b.like(count, 0);
+                count = b.select(too_far, none, count);
+            }
+        }
+        for (_, back) in
+            [(signed, Op::ShiftRightArithmetic), (unsigned, Op::ShiftRightLogical)].into_iter().filter(|&(on, _)| on)
+        {
+            let shifted = b.binary(Op::ShiftLeftLogical, shift.base, count);
+            let restored = b.binary(back, shifted, count);
+            failures.push(b.compare(Op::INotEqual, restored, shift.base));
+        }
+        let count_bits = b.uint(count_bits);
+        Values::of(b.or_all(failures), [shift.base, shift.count, count_bits])
+    })
+    .only_spoils_result();
+}
+
+fn word(failure: &Failure<'_>) -> String {
+    let (base, symbol, bits) = (failure.number(0), failure.symbol(), failure.bits());
+    let unused = 64 - failure.values[2].clamp(1, 64);
+    let count = (failure.values[1] << unused) as i64 >> unused;
+    if failure.values[1] >= bits.into() {
+        format!("{base} {symbol} {count} shifts a value of {bits} bits by a count outside 0 to {}", bits - 1)
+    } else {
+        format!("{base} {symbol} {count} does not fit in {bits} bits")
+    }
+}

@@ -1,0 +1,117 @@
+//! Arithmetic that breaks its `NoSignedWrap` or `NoUnsignedWrap` decoration, and MIN / -1.
+//!
+//! SPIR-V's integers have no sign, so arithmetic without a decoration is defined to wrap.
+
+use spirv::{Decoration, Op};
+
+use super::wording::int_type;
+use super::{Check, Failure, Group, Probe, Recover};
+use crate::abi::Kind;
+use crate::analysis::Range;
+use crate::edit::Builder;
+use crate::ir::{Arithmetic, Division, Id};
+use crate::runtime::Values;
+
+pub const CHECK: Check = Check {
+    name: "signed-integer-overflow",
+    group: Some(Group::Undefined),
+    summary: "arithmetic that breaks its no-wrap decoration; MIN / -1 and MIN % -1",
+    inspect,
+    word,
+};
+
+fn inspect(at: &mut Probe<'_, '_>) {
+    let Some(result) = at.computed() else { return };
+    if let Some(arithmetic) = at.module.as_arithmetic(at.inst) {
+        inspect_arithmetic(at, result, arithmetic);
+    } else if let Some(division) = at.inst.as_int_division().filter(|division| division.signed) {
+        inspect_division(at, result, division);
+    }
+}
+
+fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic) {
+    let claims =
+        [Decoration::NoSignedWrap, Decoration::NoUnsignedWrap].map(|claim| at.module.has_decoration(result, claim));
+    if claims == [false; 2] {
+        if !at.marks_no_wrap {
+            at.cannot_check("the module cannot carry no-wrap decorations");
+        } else if at.module.shape_of(result).is_some_and(|shape| shape.lanes > 1) {
+            at.cannot_check("vector arithmetic is not marked as signed");
+        }
+        return;
+    }
+    let Some(bits) = at.int_bits(result) else { return };
+    let signed = claims[0] && !exact(arithmetic, |value| at.analysis.range(value)).is_within(Range::signed(bits));
+    let unsigned =
+        claims[1] && !exact(arithmetic, |value| at.analysis.unsigned_range(value)).is_within(Range::unsigned(bits));
+    if !signed && !unsigned {
+        return at.proved_safe();
+    }
+    let (kind, symbol) = match arithmetic {
+        Arithmetic::Add(..) => (Kind::ADD_OVERFLOW, "+"),
+        Arithmetic::Sub(..) => (Kind::SUB_OVERFLOW, "-"),
+        Arithmetic::Mul(..) => (Kind::MUL_OVERFLOW, "*"),
+        Arithmetic::Negate(_) => (Kind::NEGATE_OVERFLOW, "negation"),
+    };
+    at.report_if(kind, format!("{} {symbol}", int_type(bits, signed)), Recover::Proceed, move |b, _| {
+        let (op, left, right) = match arithmetic {
+            Arithmetic::Add(left, right) => (Op::IAdd, left, right),
+            Arithmetic::Sub(left, right) => (Op::ISub, left, right),
+            Arithmetic::Mul(left, right) => (Op::IMul, left, right),
+            Arithmetic::Negate(value) => (Op::ISub, b.like(value, 0), value),
+        };
+        let as_signed = signed.then(|| wraps(b, op, left, right, true));
+        let as_unsigned = unsigned.then(|| wraps(b, op, left, right, false));
+        let when = b.or_all(as_signed.into_iter().chain(as_unsigned));
+        Values::of(when, [left, right].into_iter().chain(as_signed))
+    })
+    .only_spoils_result();
+}
+
+/// The results that arithmetic without a width would give.
+fn exact(arithmetic: Arithmetic, range: impl Fn(Id) -> Range) -> Range {
+    match arithmetic {
+        Arithmetic::Add(left, right) => range(left).plus(range(right)),
+        Arithmetic::Sub(left, right) => range(left).minus(range(right)),
+        Arithmetic::Mul(left, right) => range(left).times(range(right)),
+        Arithmetic::Negate(value) => Range::exactly(0).minus(range(value)),
+    }
+}
+
+fn wraps(b: &mut Builder<'_, '_>, op: Op, left: Id, right: Id, signed: bool) -> Id {
+    if op == Op::IMul {
+        return b.product_overflows(left, right, signed);
+    }
+    let result = b.binary(op, left, right);
+    match (op, signed) {
+        (Op::IAdd, true) => b.signed_sum_overflows(left, right, result),
+        (Op::IAdd, false) => b.compare(Op::ULessThan, result, left),
+        // A difference wraps exactly when adding the subtrahend back does.
+        (_, true) => b.signed_sum_overflows(result, right, left),
+        (_, false) => b.compare(Op::ULessThan, left, right),
+    }
+}
+
+fn inspect_division(at: &mut Probe<'_, '_>, result: Id, division: Division) {
+    let Some(bits) = at.int_bits(result) else { return };
+    let may_be_minus_one = at.analysis.range(division.divisor.id).contains(-1);
+    if !may_be_minus_one || !at.analysis.range(division.dividend).contains(Range::signed(bits).min) {
+        return at.proved_safe();
+    }
+    let operation = format!("i{bits} {}", if division.remainder { '%' } else { '/' });
+    at.report_if(Kind::DIVREM_OVERFLOW, operation, Recover::Replace(division.divisor, 1), move |b, _| {
+        let when = b.quotient_overflows(division);
+        Values::of(when, [division.dividend, division.divisor.id, when])
+    });
+}
+
+fn word(failure: &Failure<'_>) -> String {
+    let signed = failure.values[2] != 0;
+    let (left, right, bits) = (failure.int(0, signed), failure.int(1, signed), failure.bits());
+    let width = if signed { format!("{bits} bits") } else { format!("{bits} unsigned bits") };
+    match failure.symbol() {
+        "negation" => format!("the negation of {right} does not fit in {width}"),
+        "%" => format!("{left} % {right} is undefined, because the quotient does not fit in {width}"),
+        symbol => format!("{left} {symbol} {right} does not fit in {width}"),
+    }
+}

@@ -1,0 +1,68 @@
+//! Words a failure from the raw values that the device recorded.
+
+use super::ALL;
+use crate::abi::launch_block::{Object, Record};
+use crate::abi::{Kind, Site};
+
+/// What a check's wording gets.
+pub struct Failure<'a> {
+    /// As the check gave it, such as `i32 +`.
+    pub operation: &'a str,
+    pub values: [u64; 4],
+    /// The name of the memory that an access missed.
+    pub object: &'a str,
+    pub freed: bool,
+}
+
+/// A failure's kind and message. `object` names `record.object`.
+pub fn describe(site: &Site, record: &Record, object: &str) -> (String, String) {
+    // One test covers all that a pointer may point into, so only the record says which it was.
+    let kind = match record.object {
+        _ if record.freed => Kind::USE_AFTER_FREE.name().into(),
+        Object::Argument(_) | Object::Allocation(_) => Kind::BUFFER_OVERFLOW.name().into(),
+        Object::Variable(_) => Kind::OUT_OF_BOUNDS.name().into(),
+        Object::Unknown => site.kind.to_string(),
+    };
+    let message = match (ALL.iter().find(|check| *check.name == *site.check), record.values) {
+        (Some(check), Some(values)) => {
+            (check.word)(&Failure { operation: &site.operation, values, object, freed: record.freed })
+        }
+        (Some(_), None) => format!("`{}` went wrong, and its result was used later", site.operation),
+        (None, _) => "a check that clang compiled in failed".into(),
+    };
+    (kind, message)
+}
+
+impl Failure<'_> {
+    /// The operation's first word is its operands' type.
+    pub fn bits(&self) -> u32 {
+        let ty = self.operation.split(' ').next().unwrap_or_default();
+        ty.get(1..).and_then(|bits| bits.parse().ok()).unwrap_or(64u32).clamp(1, 64)
+    }
+
+    pub fn symbol(&self) -> &str {
+        self.operation.split_once(' ').map_or(self.operation, |(_, symbol)| symbol)
+    }
+
+    pub fn int(&self, index: usize, signed: bool) -> i128 {
+        let unused = 64 - self.bits();
+        let value = self.values[index] << unused;
+        if signed { (value as i64 >> unused).into() } else { (value >> unused).into() }
+    }
+
+    /// A value in the operands' type, whose name starts with `i`, `u` or `f`.
+    pub fn number(&self, index: usize) -> String {
+        let value = self.values[index];
+        match (self.operation.as_bytes().first(), self.bits()) {
+            (Some(b'f'), 16) => format!("{:?}", half::f16::from_bits(value as u16)),
+            (Some(b'f'), 32) => format!("{:?}", f32::from_bits(value as u32)),
+            (Some(b'f'), _) => format!("{:?}", f64::from_bits(value)),
+            (first, _) => self.int(index, first == Some(&b'i')).to_string(),
+        }
+    }
+}
+
+/// `i32` or `u32`.
+pub fn int_type(bits: u32, signed: bool) -> String {
+    format!("{}{bits}", if signed { 'i' } else { 'u' })
+}

@@ -1,0 +1,72 @@
+//! The command line. It is not part of the library's stable interface.
+
+mod check_args;
+mod coverage;
+mod files;
+mod rewrite;
+mod sites;
+mod symbolize;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+pub(crate) use check_args::CheckArgs;
+
+/// Rewrites compiled SPIR-V so that GPU kernels report their own undefined behaviour
+#[derive(Parser)]
+#[command(name = "spirv-san", version, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(arg_required_else_help = true, after_long_help = check_args::list_of_checks())]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    rewrite: rewrite::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the checks in a rewritten module, and what is left unchecked
+    Sites(sites::Args),
+    /// Add kernel, function and file:line to the `ubsan:` lines of a log
+    Symbolize(symbolize::Args),
+}
+
+/// Why a command failed, in one line.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    /// Bad input, or something that went wrong.
+    #[error("{0}")]
+    Failed(String),
+    /// Options that do not go together.
+    #[error("{0}")]
+    Usage(String),
+    /// Whoever read the output has stopped, as `head` does.
+    #[error("the output was closed")]
+    OutputClosed,
+}
+
+/// Runs the program.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = match cli.command {
+        None => rewrite::run(cli.rewrite),
+        Some(Command::Sites(args)) => sites::run(&args),
+        Some(Command::Symbolize(args)) => symbolize::run(&args),
+    };
+    outcome.unwrap_or_else(|failure| {
+        let status = match failure {
+            Failure::OutputClosed => return ExitCode::SUCCESS,
+            Failure::Failed(_) => 1,
+            Failure::Usage(_) => 2,
+        };
+        tell("error", &failure.to_string());
+        ExitCode::from(status)
+    })
+}
+
+/// One line on standard error. If that is closed there is nobody to tell.
+pub(crate) fn tell(level: &str, message: &str) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "spirv-san: {level}: {}", crate::text::printable(message));
+}

@@ -1,0 +1,167 @@
+//! Rebuilds one function block by block, and mends the phis of the blocks that were split on the way.
+
+use std::ops::{Deref, DerefMut};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::{Op, StorageClass};
+
+use super::{Builder, Editor};
+use crate::analysis::Cfg;
+use crate::ir::{Block, Function, Id, Inst, encode};
+
+pub struct Body<'e, 'm> {
+    builder: Builder<'e, 'm>,
+    function: &'m Function,
+    blocks: Vec<Rebuilt>,
+    /// The labels that now stand for an edge between two original labels, where it is not the first's last part.
+    edges: FxHashMap<(Id, Id), SmallVec<[Id; 2]>>,
+    variables: Vec<u32>,
+    prologue: Vec<u32>,
+    moved_to_end: Vec<usize>,
+}
+
+#[derive(Default)]
+struct Rebuilt {
+    /// What follows the original phis or variables.
+    code: Vec<u32>,
+    last_label: Id,
+    phis: Vec<Phi>,
+}
+
+struct Phi {
+    ty: Id,
+    id: Id,
+    /// Values, with the original label of the block that each comes from.
+    incoming: Vec<(Id, Id)>,
+}
+
+impl<'e, 'm> Deref for Body<'e, 'm> {
+    type Target = Builder<'e, 'm>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.builder
+    }
+}
+
+impl DerefMut for Body<'_, '_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.builder
+    }
+}
+
+impl<'e, 'm> Body<'e, 'm> {
+    /// Every block must then go through `enter` and `leave`, in any order.
+    pub fn new(editor: &'e mut Editor<'m>, function: &'m Function) -> Self {
+        Self {
+            builder: Builder::new(editor),
+            function,
+            blocks: function.blocks.iter().map(|_| Rebuilt::default()).collect(),
+            edges: FxHashMap::default(),
+            variables: Vec::new(),
+            prologue: Vec::new(),
+            moved_to_end: Vec::new(),
+        }
+    }
+
+    /// Puts the cursor after the block's phis or variables, which are kept.
+    pub fn enter(&mut self, index: usize) {
+        let (module, block) = (self.module, &self.function.blocks[index]);
+        self.forget_location();
+        module.insts(block.range.start..block.body).for_each(|inst| self.builder.follow(inst));
+        self.builder.label = Some(block.label);
+    }
+
+    /// Copies the block's merge instruction and terminator.
+    pub fn keep_exit(&mut self, index: usize) {
+        let (module, block) = (self.module, &self.function.blocks[index]);
+        self.blocks[index].last_label = self.label().unwrap_or_default();
+        module.insts(block.exit..block.terminator + 1).for_each(|inst| self.builder.keep(inst));
+    }
+
+    /// Says that the edge from one original block to another now comes from these labels, or from none.
+    pub fn reroute(&mut self, from: usize, to: Id, labels: impl IntoIterator<Item = Id>) {
+        self.edges.entry((self.function.blocks[from].label, to)).or_default().extend(labels);
+    }
+
+    pub fn leave(&mut self, index: usize) {
+        let (module, block) = (self.module, &self.function.blocks[index]);
+        self.builder.code.extend(&module.words()[module.inst(block.terminator).end()..block.range.end]);
+        self.blocks[index].code = std::mem::take(&mut self.builder.code);
+    }
+
+    /// Blocks must follow their dominators, which change when edges do.
+    pub fn move_to_end(&mut self, index: usize) {
+        self.moved_to_end.push(index);
+    }
+
+    /// Adds a phi beside an original one. `incoming` names original blocks.
+    pub fn add_phi(&mut self, beside: Inst<'_>, id: Id, incoming: Vec<(Id, Id)>) {
+        let ty = self.type_of(id);
+        if let Some(block) = Cfg::block_at(self.function, beside.at()) {
+            self.blocks[block].phis.push(Phi { ty, id, incoming });
+        }
+    }
+
+    pub fn variable(&mut self, contents: Id) -> Id {
+        let ty = self.pointer_type(StorageClass::Function, contents);
+        let id = self.value(ty);
+        encode(&mut self.variables, Op::Variable as u16, [ty.0, id.0, StorageClass::Function as u32]);
+        id
+    }
+
+    /// Emits code without branches at the start of the function, where it dominates everything.
+    pub fn in_prologue<T>(&mut self, emit: impl FnOnce(&mut Builder<'_, 'm>) -> T) -> T {
+        let mut builder = Builder::new(&mut self.builder);
+        let result = emit(&mut builder);
+        self.prologue.extend(builder.code);
+        result
+    }
+
+    pub fn finish(mut self) {
+        let function = self.function;
+        self.write_header(function);
+        let mut is_moved = vec![false; function.blocks.len()];
+        let moved = std::mem::take(&mut self.moved_to_end);
+        moved.iter().for_each(|&index| is_moved[index] = true);
+        for index in (0..function.blocks.len()).filter(|&index| !is_moved[index]).chain(moved) {
+            self.write_block(index, &function.blocks[index]);
+        }
+        self.raw(Op::FunctionEnd, []);
+        let code = std::mem::take(&mut self.builder.code);
+        self.bodies.insert(function.index, code);
+    }
+
+    fn write_block(&mut self, index: usize, block: &Block) {
+        self.raw(Op::Label, [block.label.0]);
+        if index == 0 {
+            self.builder.code.append(&mut self.variables);
+        }
+        for inst in self.module.insts(block.range.start..block.body) {
+            match (inst.as_phi(), inst.result_type(), inst.result()) {
+                (Some(incoming), Some(ty), Some(id)) => {
+                    self.write_phi(block, &Phi { ty, id, incoming: incoming.collect() })
+                }
+                _ => self.builder.code.extend(inst.words()),
+            }
+        }
+        for phi in std::mem::take(&mut self.blocks[index].phis) {
+            self.write_phi(block, &phi);
+        }
+        if index == 0 {
+            self.builder.code.append(&mut self.prologue);
+        }
+        self.builder.code.append(&mut self.blocks[index].code);
+    }
+
+    fn write_phi(&mut self, block: &Block, phi: &Phi) {
+        let mut operands = vec![phi.ty.0, phi.id.0];
+        for &(value, from) in &phi.incoming {
+            let last =
+                Cfg::block_of(self.module, self.function, from).map_or(from, |from| self.blocks[from].last_label);
+            let labels = self.edges.get(&(from, block.label)).map_or(std::slice::from_ref(&last), SmallVec::as_slice);
+            operands.extend(labels.iter().flat_map(|label| [value.0, label.0]));
+        }
+        self.raw(Op::Phi, operands);
+    }
+}

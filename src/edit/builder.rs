@@ -1,0 +1,241 @@
+//! Emits instructions and blocks at a cursor. New code inherits the source location of the code around it.
+
+use std::ops::{Deref, DerefMut};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::{FunctionControl, Op};
+
+use super::Editor;
+use crate::ir::{DebugInst, Id, Inst, OP_ABORT, Type, encode};
+
+pub struct Builder<'e, 'm> {
+    editor: &'e mut Editor<'m>,
+    pub(super) code: Vec<u32>,
+    /// `None` after a terminator.
+    pub(super) label: Option<Id>,
+    /// The scope, `OpLine` and `DebugLine` in force. They end with their block, so each new block repeats them.
+    location: [Option<Inst<'m>>; 3],
+    location_is_stale: bool,
+    /// The block of each `OpSampledImage`, which its users must share.
+    sampled_images: FxHashMap<Id, Option<Id>>,
+}
+
+impl<'m> Deref for Builder<'_, 'm> {
+    type Target = Editor<'m>;
+
+    fn deref(&self) -> &Editor<'m> {
+        self.editor
+    }
+}
+
+impl<'m> DerefMut for Builder<'_, 'm> {
+    fn deref_mut(&mut self) -> &mut Editor<'m> {
+        self.editor
+    }
+}
+
+impl<'m> Editor<'m> {
+    /// Adds a function. `body` gets the parameters, and must end every block that it starts.
+    pub fn define(&mut self, id: Id, returns: Id, params: &[Id], body: impl FnOnce(&mut Builder<'_, 'm>, &[Id])) {
+        let signature = self.function_type(returns, params);
+        let mut b = Builder::new(self);
+        b.raw(Op::Function, [returns.0, id.0, FunctionControl::NONE.bits(), signature.0]);
+        let params: Vec<_> = params.iter().map(|&ty| b.op(Op::FunctionParameter, ty, &[])).collect();
+        let entry = b.id();
+        b.start(entry);
+        body(&mut b, &params);
+        b.raw(Op::FunctionEnd, []);
+        let code = b.code;
+        self.new_functions.extend(code);
+    }
+}
+
+impl<'e, 'm> Builder<'e, 'm> {
+    pub(super) fn new(editor: &'e mut Editor<'m>) -> Self {
+        Self {
+            editor,
+            code: Vec::new(),
+            label: None,
+            location: [None; 3],
+            location_is_stale: false,
+            sampled_images: FxHashMap::default(),
+        }
+    }
+
+    pub(super) fn raw(&mut self, op: Op, operands: impl IntoIterator<Item = u32>) {
+        self.editor.too_long |= !encode(&mut self.code, op as u16, operands);
+    }
+
+    pub(super) fn forget_location(&mut self) {
+        (self.location, self.location_is_stale) = ([None; 3], false);
+    }
+
+    /// Takes note of a debug instruction that stands before the cursor.
+    pub fn follow(&mut self, inst: Inst<'m>) {
+        let (slot, in_force) = match self.module.as_debug(inst) {
+            Some(DebugInst::Scope { .. }) => (0, true),
+            Some(DebugInst::NoScope) => (0, false),
+            Some(DebugInst::Line(line)) => (1, line.is_some()),
+            Some(DebugInst::DebugLine(line)) => (2, line.is_some()),
+            _ => return,
+        };
+        self.location[slot] = in_force.then_some(inst);
+    }
+
+    fn restore_location(&mut self) {
+        if std::mem::take(&mut self.location_is_stale) {
+            for inst in self.location.into_iter().flatten() {
+                let fresh = inst.result_operand().map(|result| (result, self.id()));
+                self.code.extend(inst.with(fresh));
+            }
+        }
+    }
+
+    /// Copies an original instruction.
+    pub fn keep(&mut self, inst: Inst<'m>) {
+        self.keep_as(inst, inst.words());
+    }
+
+    /// Copies an original instruction, as these words.
+    pub fn keep_as(&mut self, inst: Inst<'m>, words: &[u32]) {
+        self.restore_location();
+        self.follow(inst);
+        let resampled = self.resample(inst);
+        let start = self.code.len();
+        self.code.extend_from_slice(words);
+        if let Some((word, id)) = resampled {
+            self.code[start + word] = id.0;
+        }
+        if inst.op() == Op::SampledImage {
+            self.sampled_images.extend(inst.result().map(|id| (id, self.label)));
+        }
+        if inst.is_terminator() {
+            self.label = None;
+        }
+    }
+
+    fn resample(&mut self, inst: Inst<'m>) -> Option<(usize, Id)> {
+        if self.sampled_images.is_empty() {
+            return None;
+        }
+        let is_elsewhere = |id| self.sampled_images.get(&id).is_some_and(|&block| block != self.label);
+        let operand = self.module.uses(inst).into_iter().find(|operand| is_elsewhere(operand.id))?;
+        let sampled = self.editor.module.def(operand.id)?;
+        let id = self.value(sampled.result_type()?);
+        self.code.extend(sampled.with([(sampled.result_operand()?, id)]));
+        Some((operand.word, id))
+    }
+
+    /// Emits a copy of an instruction under a new result id, with the same decorations.
+    pub fn duplicate(&mut self, inst: Inst<'m>, words: &[u32]) -> Option<Id> {
+        let mut words = SmallVec::<[u32; 8]>::from_slice(words);
+        let fresh = inst.result_operand().map(|result| {
+            let id = self.value(inst.result_type().unwrap_or_default());
+            self.editor.copy_decorations(self.editor.module, result.id, id);
+            words[result.word] = id.0;
+            id
+        });
+        self.keep_as(inst, &words);
+        fresh
+    }
+
+    /// Runs an original instruction only where `skip` is false. Otherwise its result is what `instead` gives.
+    pub fn keep_unless(&mut self, skip: Id, inst: Inst<'m>, words: &[u32], instead: impl FnOnce(&mut Self, Id) -> Id) {
+        let (skipped, runs, after) = (self.id(), self.id(), self.id());
+        let result = inst.result().zip(inst.result_type()).filter(|&(_, ty)| *self.module.ty(ty) != Type::Void);
+        self.branch_if(skip, if result.is_some() { skipped } else { after }, runs);
+        self.start(runs);
+        let Some((result, ty)) = result else {
+            self.keep_as(inst, words);
+            self.branch(after);
+            return self.start(after);
+        };
+        let value = self.duplicate(inst, words).unwrap_or_default();
+        self.drop_decorations(result, |_| true);
+        self.branch(after);
+        self.start(skipped);
+        let substitute = instead(self, ty);
+        self.branch(after);
+        self.start(after);
+        self.raw(Op::Phi, [ty.0, result.0, value.0, runs.0, substitute.0, skipped.0]);
+    }
+
+    /// An instruction with a result.
+    pub fn op(&mut self, op: Op, ty: Id, operands: &[Id]) -> Id {
+        self.op_with(op, ty, operands.iter().map(|operand| operand.0))
+    }
+
+    pub fn op_with(&mut self, op: Op, ty: Id, operands: impl IntoIterator<Item = u32>) -> Id {
+        let id = self.value(ty);
+        self.effect(op, [ty.0, id.0].into_iter().chain(operands));
+        id
+    }
+
+    /// An instruction whose operands are all given.
+    pub(super) fn effect(&mut self, op: Op, operands: impl IntoIterator<Item = u32>) {
+        self.restore_location();
+        self.raw(op, operands);
+    }
+
+    pub fn start(&mut self, label: Id) {
+        self.raw(Op::Label, [label.0]);
+        self.label = Some(label);
+        self.location_is_stale = true;
+    }
+
+    /// The block being filled; `None` after a terminator.
+    pub fn label(&self) -> Option<Id> {
+        self.label
+    }
+
+    fn terminate(&mut self, op: Op, operands: impl IntoIterator<Item = u32>) {
+        self.effect(op, operands);
+        self.label = None;
+    }
+
+    pub fn branch(&mut self, to: Id) {
+        self.terminate(Op::Branch, [to.0]);
+    }
+
+    pub fn branch_if(&mut self, condition: Id, then: Id, otherwise: Id) {
+        self.terminate(Op::BranchConditional, [condition.0, then.0, otherwise.0]);
+    }
+
+    /// Branches on a 32-bit selector.
+    pub fn switch(&mut self, selector: Id, default: Id, cases: &[(u32, Id)]) {
+        let cases = cases.iter().flat_map(|&(value, label)| [value, label.0]);
+        self.terminate(Op::Switch, [selector.0, default.0].into_iter().chain(cases));
+    }
+
+    /// Returns `value`, which is ignored if it is of type void.
+    pub fn ret(&mut self, value: Option<Id>) {
+        match value.filter(|&value| *self.module.ty(self.type_of(value)) != Type::Void) {
+            Some(value) => self.terminate(Op::ReturnValue, [value.0]),
+            None => self.terminate(Op::Return, []),
+        }
+    }
+
+    pub fn unreachable(&mut self) {
+        self.terminate(Op::Unreachable, []);
+    }
+
+    pub fn abort(&mut self, message: Id) {
+        self.restore_location();
+        let ty = self.type_of(message);
+        encode(&mut self.code, OP_ABORT, [ty.0, message.0]);
+        self.label = None;
+    }
+
+    /// `then` may end its block, and so not come back.
+    pub fn if_then(&mut self, condition: Id, then: impl FnOnce(&mut Self)) {
+        let (taken, after) = (self.id(), self.id());
+        self.branch_if(condition, taken, after);
+        self.start(taken);
+        then(self);
+        if self.label.is_some() {
+            self.branch(after);
+        }
+        self.start(after);
+    }
+}

@@ -1,0 +1,363 @@
+//! The one door for new ids, types, constants, variables and decorations. Asking twice gives the same id.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use spirv::{BuiltIn, Capability, Decoration, LinkageType, Op, StorageClass};
+
+use super::signature::Extension;
+use crate::ir::{Function, Id, Inst, Module, Scalar, Section, Shape, encode, string_words};
+
+/// An opcode, and the operands without the result id.
+type Definition = SmallVec<[u32; 6]>;
+
+pub struct Editor<'m> {
+    pub module: &'m Module,
+    pub(super) next_id: u32,
+    /// The type of each new id; id 0 for one that is no value.
+    new_types: Vec<Id>,
+    interned: FxHashMap<Definition, Id>,
+    new_shapes: FxHashMap<Id, Shape>,
+    new_constants: FxHashMap<Id, u64>,
+    strings: FxHashMap<String, Id>,
+    built_ins: FxHashMap<BuiltIn, (Id, Id)>,
+    capabilities: FxHashSet<u32>,
+    opencl_set: Option<Id>,
+    pub(super) added: [Vec<u32>; Section::ALL.len()],
+    /// By position. Empty for an instruction that is removed.
+    pub(super) replaced: FxHashMap<usize, SmallVec<[u32; 8]>>,
+    /// Ids that must leave their decoration groups, and the decorations that they do not take along.
+    pub(super) ungrouped: FxHashMap<Id, Vec<usize>>,
+    pub(super) forgotten_names: FxHashSet<Id>,
+    pub(super) interface: Vec<Id>,
+    pub(super) extensions: FxHashMap<Id, Extension>,
+    /// By the function's place. Empty for one that is removed.
+    pub(super) bodies: FxHashMap<usize, Vec<u32>>,
+    pub(super) new_functions: Vec<u32>,
+    pub(super) impure: bool,
+    pub(super) too_long: bool,
+}
+
+impl<'m> Editor<'m> {
+    pub fn new(module: &'m Module) -> Self {
+        let mut editor = Self {
+            module,
+            next_id: module.bound().max(1),
+            new_types: Vec::new(),
+            interned: FxHashMap::default(),
+            new_shapes: FxHashMap::default(),
+            new_constants: FxHashMap::default(),
+            strings: FxHashMap::default(),
+            built_ins: FxHashMap::default(),
+            capabilities: FxHashSet::default(),
+            opencl_set: module.opencl_set(),
+            added: Default::default(),
+            replaced: FxHashMap::default(),
+            ungrouped: FxHashMap::default(),
+            forgotten_names: FxHashSet::default(),
+            interface: Vec::new(),
+            extensions: FxHashMap::default(),
+            bodies: FxHashMap::default(),
+            new_functions: Vec::new(),
+            impure: false,
+            too_long: false,
+        };
+        module.preamble().for_each(|inst| editor.note_existing(inst));
+        editor
+    }
+
+    fn note_existing(&mut self, inst: Inst<'_>) {
+        let Some(result) = inst.result_operand() else { return };
+        let is_shareable = match inst.op() {
+            // Two structs with the same members may differ in their decorations.
+            Op::TypeStruct => false,
+            Op::Constant | Op::ConstantTrue | Op::ConstantFalse | Op::ConstantNull | Op::Undef => true,
+            Op::ConstantComposite => inst.result_type().is_some_and(|ty| self.module.shape(ty).is_some()),
+            op => op.is_type(),
+        };
+        if is_shareable {
+            let operands = inst.words().iter().enumerate().skip(1).filter(|&(word, _)| word != result.word);
+            let definition = [u32::from(inst.opcode())].into_iter().chain(operands.map(|(_, &word)| word));
+            self.interned.entry(definition.collect()).or_insert(result.id);
+        } else if let (Some(built_in), Some(contents)) =
+            (self.module.built_in(result.id), self.module.as_variable(inst))
+        {
+            self.built_ins.entry(built_in).or_insert((result.id, contents));
+        }
+    }
+
+    /// A new id for a label, a function or anything else without a type.
+    pub fn id(&mut self) -> Id {
+        self.value(Id::default())
+    }
+
+    pub fn value(&mut self, ty: Id) -> Id {
+        self.new_types.push(ty);
+        self.next_id += 1;
+        Id(self.next_id - 1)
+    }
+
+    /// Id 0 for what is no value, which happens only in an invalid module.
+    pub fn type_of(&self, value: Id) -> Id {
+        let new = value.0.checked_sub(self.module.bound().max(1)).and_then(|index| self.new_types.get(index as usize));
+        new.copied().or(self.module.type_of(value)).unwrap_or_default()
+    }
+
+    pub fn shape(&self, ty: Id) -> Shape {
+        self.module.shape(ty).or(self.new_shapes.get(&ty).copied()).unwrap_or(Scalar::Bool.into())
+    }
+
+    pub fn shape_of(&self, value: Id) -> Shape {
+        self.shape(self.type_of(value))
+    }
+
+    /// The bits of a scalar constant, old or new.
+    pub fn known(&self, value: Id) -> Option<u64> {
+        self.new_constants.get(&value).copied().or(self.module.constant(value))
+    }
+
+    pub(super) fn add(&mut self, section: Section, op: Op, operands: impl IntoIterator<Item = u32>) {
+        self.too_long |= !encode(&mut self.added[section as usize], op as u16, operands);
+    }
+
+    /// A type, or with `ty` a constant.
+    pub(super) fn intern(&mut self, op: Op, ty: Option<Id>, operands: &[u32]) -> Id {
+        let typed = ty.map(|ty| ty.0);
+        let definition: Definition = [op as u32].into_iter().chain(typed).chain(operands.iter().copied()).collect();
+        if let Some(&id) = self.interned.get(&definition) {
+            return id;
+        }
+        let id = self.value(ty.unwrap_or_default());
+        self.add(Section::Globals, op, typed.into_iter().chain([id.0]).chain(operands.iter().copied()));
+        self.interned.insert(definition, id);
+        id
+    }
+
+    pub fn void(&mut self) -> Id {
+        self.intern(Op::TypeVoid, None, &[])
+    }
+
+    pub fn ty(&mut self, shape: impl Into<Shape>) -> Id {
+        let shape = shape.into();
+        let id = match shape.scalar {
+            _ if shape.lanes > 1 => {
+                let element = self.ty(shape.scalar);
+                self.intern(Op::TypeVector, None, &[element.0, shape.lanes])
+            }
+            Scalar::Bool => self.intern(Op::TypeBool, None, &[]),
+            Scalar::Float(bits) | Scalar::OtherFloat(bits) => self.intern(Op::TypeFloat, None, &[bits]),
+            Scalar::Int(bits) => self.intern(Op::TypeInt, None, &[bits, 0]),
+        };
+        if !self.module.is_global(id) && self.new_shapes.insert(id, shape).is_none() {
+            match shape.scalar {
+                Scalar::Int(8) => self.require(Capability::Int8 as u32),
+                Scalar::Int(16) => self.require(Capability::Int16 as u32),
+                Scalar::Int(64) => self.require(Capability::Int64 as u32),
+                _ => {}
+            }
+        }
+        id
+    }
+
+    pub fn size_type(&mut self) -> Id {
+        self.ty(Scalar::Int(self.module.pointer_bits()))
+    }
+
+    pub fn pointer_type(&mut self, class: StorageClass, pointee: Id) -> Id {
+        self.intern(Op::TypePointer, None, &[class as u32, pointee.0])
+    }
+
+    pub fn array_type(&mut self, element: Id, length: u32) -> Id {
+        let length = self.uint(length);
+        self.intern(Op::TypeArray, None, &[element.0, length.0])
+    }
+
+    pub fn struct_type(&mut self, members: &[Id]) -> Id {
+        self.intern(Op::TypeStruct, None, &members.iter().map(|member| member.0).collect::<Vec<_>>())
+    }
+
+    pub fn function_type(&mut self, returns: Id, params: &[Id]) -> Id {
+        self.intern(Op::TypeFunction, None, &[returns].iter().chain(params).map(|ty| ty.0).collect::<Vec<_>>())
+    }
+
+    /// The low bits of `value`, in every lane of `ty`. For a float, they are its encoding.
+    pub fn constant(&mut self, ty: Id, value: i128) -> Id {
+        let shape = self.shape(ty);
+        if shape.lanes > 1 {
+            let element = self.ty(shape.scalar);
+            let lane = self.constant(element, value);
+            return self.intern(Op::ConstantComposite, Some(ty), &vec![lane.0; shape.lanes as usize]);
+        }
+        let bits = shape.bits().clamp(1, 128);
+        let value = value as u128 & (u128::MAX >> (128 - bits));
+        let words: SmallVec<[u32; 4]> = (0..bits.div_ceil(32)).map(|word| (value >> (32 * word)) as u32).collect();
+        let id = match shape.scalar {
+            Scalar::Bool => self.intern(if value == 0 { Op::ConstantFalse } else { Op::ConstantTrue }, Some(ty), &[]),
+            _ => self.intern(Op::Constant, Some(ty), &words),
+        };
+        if bits <= 64 {
+            self.new_constants.insert(id, value as u64);
+        }
+        id
+    }
+
+    /// A constant of the same type as `value`.
+    pub fn like(&mut self, value: Id, constant: i128) -> Id {
+        self.constant(self.type_of(value), constant)
+    }
+
+    pub fn boolean(&mut self, value: bool) -> Id {
+        let ty = self.ty(Scalar::Bool);
+        self.constant(ty, value.into())
+    }
+
+    pub fn uint(&mut self, value: u32) -> Id {
+        let ty = self.ty(Scalar::Int(32));
+        self.constant(ty, value.into())
+    }
+
+    pub fn size(&mut self, value: impl Into<i128>) -> Id {
+        let ty = self.size_type();
+        self.constant(ty, value.into())
+    }
+
+    /// Zero, or for a type without one an undefined value.
+    pub fn zero(&mut self, ty: Id) -> Id {
+        let has_null = self.module.has_null(ty) || !self.module.is_global(ty);
+        self.intern(if has_null { Op::ConstantNull } else { Op::Undef }, Some(ty), &[])
+    }
+
+    pub fn global_variable(&mut self, class: StorageClass, contents: Id, initializer: Option<Id>) -> Id {
+        let ty = self.pointer_type(class, contents);
+        let id = self.value(ty);
+        self.add(
+            Section::Globals,
+            Op::Variable,
+            [ty.0, id.0, class as u32].into_iter().chain(initializer.map(|id| id.0)),
+        );
+        self.add_to_interface(id, Some(class));
+        id
+    }
+
+    fn add_to_interface(&mut self, variable: Id, class: Option<StorageClass>) {
+        let is_listed = class == Some(StorageClass::Input) || self.module.version() >= (1, 4);
+        if is_listed && !self.interface.contains(&variable) {
+            self.interface.push(variable);
+        }
+    }
+
+    /// A variable that holds the text and its terminator.
+    pub fn c_string(&mut self, text: &str) -> Id {
+        if let Some(&known) = self.strings.get(text) {
+            return known;
+        }
+        let byte = self.ty(Scalar::Int(8));
+        let bytes: Vec<_> = text.bytes().chain([0]).map(|value| self.constant(byte, value.into()).0).collect();
+        let ty = self.array_type(byte, bytes.len() as u32);
+        let contents = self.intern(Op::ConstantComposite, Some(ty), &bytes);
+        let id = self.global_variable(StorageClass::UniformConstant, ty, Some(contents));
+        // Without it PoCL garbles %s.
+        self.decorate(id, Decoration::Constant, []);
+        self.strings.insert(text.into(), id);
+        id
+    }
+
+    /// The module's variable for a built-in, and the type in it. A second one would not link on most drivers.
+    pub(super) fn built_in(&mut self, built_in: BuiltIn, usual_type: Id) -> (Id, Id) {
+        if let Some(&(variable, contents)) = self.built_ins.get(&built_in) {
+            self.add_to_interface(variable, self.module.storage_class(variable));
+            return (variable, contents);
+        }
+        let variable = self.global_variable(StorageClass::Input, usual_type, None);
+        self.decorate(variable, Decoration::BuiltIn, [built_in as u32]);
+        self.decorate(variable, Decoration::Constant, []);
+        if self.module.has_capability(Capability::Linkage as u32) {
+            let name = string_words(&format!("__spirv_BuiltIn{built_in:?}"));
+            self.decorate(
+                variable,
+                Decoration::LinkageAttributes,
+                name.into_iter().chain([LinkageType::Import as u32]),
+            );
+        }
+        *self.built_ins.entry(built_in).or_insert((variable, usual_type))
+    }
+
+    pub(super) fn opencl_set(&mut self) -> Id {
+        if let Some(set) = self.opencl_set {
+            return set;
+        }
+        let set = self.id();
+        self.add(Section::Imports, Op::ExtInstImport, [set.0].into_iter().chain(string_words("OpenCL.std")));
+        *self.opencl_set.insert(set)
+    }
+
+    pub fn require(&mut self, capability: u32) {
+        if !self.module.has_capability(capability) && self.capabilities.insert(capability) {
+            self.add(Section::Capabilities, Op::Capability, [capability]);
+        }
+    }
+
+    /// To be called once for each name.
+    pub fn require_extension(&mut self, name: &str) {
+        if !self.module.has_extension(name) {
+            self.add(Section::Extensions, Op::Extension, string_words(name));
+        }
+    }
+
+    pub fn add_string(&mut self, text: &str) {
+        let id = self.id();
+        self.add(Section::Strings, Op::String, [id.0].into_iter().chain(string_words(text)));
+    }
+
+    pub fn replace_string(&mut self, string: Inst<'_>, text: &str) {
+        let mut words = Vec::new();
+        let id = string.result().unwrap_or_default();
+        self.too_long |= !encode(&mut words, Op::String as u16, [id.0].into_iter().chain(string_words(text)));
+        self.replaced.insert(string.at(), words.into());
+    }
+
+    pub fn name(&mut self, id: Id, name: &str) {
+        self.add(Section::Names, Op::Name, [id.0].into_iter().chain(string_words(name)));
+    }
+
+    fn decorate(&mut self, id: Id, decoration: Decoration, operands: impl IntoIterator<Item = u32>) {
+        self.add(Section::Annotations, Op::Decorate, [id.0, decoration as u32].into_iter().chain(operands));
+    }
+
+    /// Gives `to` the decorations that `from` has in `source`, except its linkage.
+    pub(super) fn copy_decorations(&mut self, source: &Module, from: Id, to: Id) {
+        for found in source.decorations(from).filter(|found| found.decoration != Some(Decoration::LinkageAttributes)) {
+            self.added[Section::Annotations as usize].extend(found.inst.with([(found.target, to)]));
+        }
+    }
+
+    pub fn drop_decorations(&mut self, id: Id, which: impl Fn(Option<Decoration>) -> bool) {
+        for found in self.module.decorations(id).filter(|found| which(found.decoration)) {
+            if found.target.id == id {
+                self.remove(found.inst);
+            } else {
+                self.ungrouped.entry(id).or_default().push(found.inst.at());
+            }
+        }
+    }
+
+    /// Removes an instruction that stands before the functions.
+    pub fn remove(&mut self, inst: Inst<'_>) {
+        self.replaced.insert(inst.at(), SmallVec::new());
+    }
+
+    /// Drops the name and the decorations of an id whose definition goes.
+    pub fn forget(&mut self, id: Id) {
+        self.drop_decorations(id, |_| true);
+        self.forgotten_names.insert(id);
+    }
+
+    pub fn remove_declaration(&mut self, function: &Function) {
+        function.params.iter().chain([&function.id]).for_each(|&id| self.forget(id));
+        self.bodies.insert(function.index, Vec::new());
+    }
+
+    /// Functions may now print or halt, so drivers must no longer drop or merge calls to those marked as pure.
+    pub fn mark_functions_impure(&mut self) {
+        self.impure = true;
+    }
+}

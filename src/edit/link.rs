@@ -1,0 +1,103 @@
+//! Copies functions out of a library, with what they use and nothing else.
+//!
+//! The library is our own small runtime, so this may recurse, and knows only the instructions that it has.
+
+use rustc_hash::FxHashMap;
+use spirv::Op;
+
+use super::Editor;
+use crate::ir::{Function, Id, Inst, Module};
+
+/// What stands for each of the library's imports.
+pub type Imports<'i, 'm> = dyn FnMut(&mut Editor<'m>, &str) -> Id + 'i;
+
+pub struct Linker {
+    library: &'static Module,
+    globals: FxHashMap<Id, Id>,
+    /// A function is copied once for each meaning of the imports that it uses.
+    functions: FxHashMap<(Id, Vec<Id>), Id>,
+}
+
+impl Linker {
+    pub fn new(library: &'static Module) -> Self {
+        Self { library, globals: FxHashMap::default(), functions: FxHashMap::default() }
+    }
+
+    /// The copy of the function with this name.
+    pub fn link<'m>(&mut self, editor: &mut Editor<'m>, name: &str, imports: &mut Imports<'_, 'm>) -> Id {
+        let named =
+            self.library.functions().iter().find(|function| self.library.name(function.id).as_deref() == Some(name));
+        self.copy(editor, named.expect("the runtime has each function that the rewriter calls").id, imports)
+    }
+
+    fn copy<'m>(&mut self, editor: &mut Editor<'m>, id: Id, imports: &mut Imports<'_, 'm>) -> Id {
+        let library = self.library;
+        if let Some(linkage) = library.linkage(id).filter(|linkage| linkage.imported) {
+            return imports(editor, &linkage.name);
+        }
+        if let Some(function) = library.function(id) {
+            return self.copy_function(editor, function, imports);
+        }
+        if let Some(&known) = self.globals.get(&id) {
+            return known;
+        }
+        let inst = library.def(id).expect("the runtime is valid");
+        let copy = self.copy_global(editor, inst, id, imports);
+        *self.globals.entry(id).or_insert(copy)
+    }
+
+    fn copy_global<'m>(
+        &mut self,
+        editor: &mut Editor<'m>,
+        inst: Inst<'_>,
+        id: Id,
+        imports: &mut Imports<'_, 'm>,
+    ) -> Id {
+        let library = self.library;
+        if inst.op() == Op::ExtInstImport {
+            return editor.opencl_set();
+        }
+        if let Some(shape) = library.shape(id) {
+            return editor.ty(shape);
+        }
+        if let (Some(contents), Some(class)) = (library.as_variable(inst), library.storage_class(id)) {
+            let contents = self.copy(editor, contents, imports);
+            let initializer = library.initializer(inst).map(|value| self.copy(editor, value, imports));
+            let variable = editor.global_variable(class, contents, initializer);
+            editor.copy_decorations(library, id, variable);
+            return variable;
+        }
+        let ty = inst.result_type().map(|ty| self.copy(editor, ty, imports));
+        let operands: Vec<_> =
+            library.uses(inst).into_iter().map(|used| (used, self.copy(editor, used.id, imports))).collect();
+        let after_result = inst.result_operand().map_or(1, |result| result.word + 1);
+        editor.intern(inst.op(), ty, &inst.with(operands)[after_result..])
+    }
+
+    fn copy_function<'m>(&mut self, editor: &mut Editor<'m>, function: &Function, imports: &mut Imports<'_, 'm>) -> Id {
+        let library = self.library;
+        let insts = || library.insts(function.range.clone());
+        let is_outer = |id: Id| library.def(id).is_some_and(|def| !function.range.contains(&def.at()));
+        let outer =
+            insts().flat_map(|inst| library.uses(inst).into_iter().map(|used| used.id).chain(inst.result_type()));
+        let outer: Vec<_> = outer.filter(|&id| is_outer(id)).collect();
+        let meanings: Vec<_> = outer.iter().map(|&id| self.copy(editor, id, imports)).collect();
+        if let Some(&known) = self.functions.get(&(function.id, meanings.clone())) {
+            return known;
+        }
+
+        let mut ids: FxHashMap<_, _> = outer.into_iter().zip(meanings.iter().copied()).collect();
+        for id in insts().filter_map(Inst::result) {
+            let copy = editor.id();
+            editor.copy_decorations(library, id, copy);
+            ids.insert(id, copy);
+        }
+        for inst in insts() {
+            let operands = library.all_ids(inst).into_iter().map(|operand| (operand, ids[&operand.id]));
+            editor.new_functions.extend(inst.with(operands));
+        }
+        let copy = ids[&function.id];
+        editor.name(copy, &format!("__spirv_san.{}", library.name(function.id).unwrap_or_default()));
+        *self.functions.entry((function.id, meanings)).or_insert(copy)
+    }
+}

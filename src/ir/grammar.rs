@@ -1,0 +1,91 @@
+//! What the SPIR-V grammar says about each opcode, indexed once.
+
+use std::sync::LazyLock;
+
+use rspirv::grammar::{INSTRUCTION_TABLE, LogicalOperand, OperandKind, OperandQuantifier};
+use spirv::Op;
+
+// SPV_KHR_abort is newer than the `spirv` crate.
+pub const OP_ABORT: u16 = 5121;
+pub const ABORT_CAPABILITY: u32 = 5120;
+pub const ABORT_EXTENSION: &str = "SPV_KHR_abort";
+
+pub struct Grammar {
+    pub op: Op,
+    pub name: &'static str,
+    pub has_type: bool,
+    pub has_result: bool,
+    /// The fewest words after the first.
+    pub required: usize,
+    /// The operands after the result type and result id.
+    pub args: &'static [LogicalOperand],
+}
+
+static BY_OPCODE: LazyLock<Vec<Option<Grammar>>> = LazyLock::new(|| {
+    let mut table = Vec::new();
+    for entry in INSTRUCTION_TABLE.iter() {
+        let has = |kind| entry.operands.iter().any(|operand| operand.kind == kind);
+        let (has_type, has_result) = (has(OperandKind::IdResultType), has(OperandKind::IdResult));
+        let opcode = entry.opcode as usize;
+        table.resize_with(table.len().max(opcode + 1), || None);
+        table[opcode] = Some(Grammar {
+            op: entry.opcode,
+            name: entry.opname,
+            has_type,
+            has_result,
+            required: entry.operands.iter().filter(|o| o.quantifier == OperandQuantifier::One).count(),
+            args: &entry.operands[usize::from(has_type) + usize::from(has_result)..],
+        });
+    }
+    table
+});
+
+pub fn lookup(opcode: u16) -> Option<&'static Grammar> {
+    BY_OPCODE.get(usize::from(opcode))?.as_ref()
+}
+
+/// The parts of a module before its functions, in the order that SPIR-V requires.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Section {
+    Capabilities,
+    Extensions,
+    Imports,
+    EntryPoints,
+    Strings,
+    Names,
+    Processes,
+    Annotations,
+    Globals,
+}
+
+impl Section {
+    pub const ALL: [Self; 9] = [
+        Self::Capabilities,
+        Self::Extensions,
+        Self::Imports,
+        Self::EntryPoints,
+        Self::Strings,
+        Self::Names,
+        Self::Processes,
+        Self::Annotations,
+        Self::Globals,
+    ];
+
+    /// `None` for an opcode that may stand in several sections, or that the grammar lacks.
+    pub fn of(op: Op) -> Option<Self> {
+        Some(match op {
+            Op::Capability | Op::ConditionalCapabilityINTEL => Self::Capabilities,
+            Op::Extension | Op::ConditionalExtensionINTEL => Self::Extensions,
+            Op::ExtInstImport => Self::Imports,
+            Op::MemoryModel | Op::EntryPoint | Op::ExecutionMode | Op::ExecutionModeId => Self::EntryPoints,
+            Op::String | Op::Source | Op::SourceExtension | Op::SourceContinued => Self::Strings,
+            Op::Name | Op::MemberName => Self::Names,
+            Op::ModuleProcessed => Self::Processes,
+            Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL => Self::Annotations,
+            _ if op.is_annotation() => Self::Annotations,
+            Op::Variable | Op::Undef | Op::Line | Op::NoLine | Op::ExtInst => Self::Globals,
+            _ if op.is_type() || op.is_constant() => Self::Globals,
+            _ => return None,
+        })
+    }
+}

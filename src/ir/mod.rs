@@ -1,0 +1,26 @@
+//! A SPIR-V module as words, with an index over them. The only code that reads operands by position.
+//!
+//! Nothing is decoded that is not asked for, so whatever the grammar lacks survives. The reader checks the
+//! binary format but not validity: every lookup by id may fail.
+
+mod constants;
+mod debug;
+mod decorations;
+mod function;
+mod grammar;
+mod id;
+mod inst;
+mod module;
+mod read;
+mod types;
+mod view;
+
+pub use debug::{DebugInst, LineMark};
+pub use function::{Block, Function};
+pub use grammar::{ABORT_CAPABILITY, ABORT_EXTENSION, OP_ABORT, Section};
+pub use id::{Id, IdMap};
+pub use inst::{Inst, Operand, encode, string_words};
+pub use module::Module;
+pub use read::{FILE_SIZE, has_magic};
+pub use types::{Scalar, Shape, Type};
+pub use view::*;

@@ -1,0 +1,356 @@
+//! The module: its words, and the index from ids to instructions.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use spirv::{AddressingModel, Capability, ExecutionModel, Op};
+
+use super::decorations::Decorations;
+use super::read::{self, BOUND_WORD, GENERATOR_WORD, HEADER_WORDS, VERSION_WORD, malformed, truncated};
+use super::types::Types;
+use super::{Function, Id, IdMap, Inst, Operand};
+use crate::error::Result;
+
+pub struct Module {
+    words: Vec<u32>,
+    big_endian: bool,
+    /// The position of each id's definition.
+    defs: IdMap<u32>,
+    names: FxHashMap<Id, u32>,
+    function_index: FxHashMap<Id, usize>,
+    functions: Vec<Function>,
+    entry_points: Vec<EntryPoint>,
+    capabilities: Vec<u32>,
+    extensions: Vec<String>,
+    addressing: Option<u32>,
+    preamble_end: usize,
+    pub(super) sets: FxHashMap<Id, ExtendedSet>,
+    pub(super) decorations: Decorations,
+    pub(super) types: Types,
+}
+
+pub struct EntryPoint {
+    pub model: Option<ExecutionModel>,
+    pub function: Id,
+    pub name: String,
+    pub interface: Vec<Id>,
+    pub at: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ExtendedSet {
+    OpenCl,
+    /// Numbers are literals.
+    OpenClDebug,
+    /// Numbers are ids of constants.
+    ShaderDebug100,
+    ShaderDebug200,
+    OtherNonSemantic,
+    Other,
+}
+
+impl ExtendedSet {
+    fn named(name: &str) -> Self {
+        match name {
+            "OpenCL.std" => Self::OpenCl,
+            "OpenCL.DebugInfo.100" | "SPIRV.debug" | "DebugInfo" => Self::OpenClDebug,
+            "NonSemantic.Shader.DebugInfo.200" => Self::ShaderDebug200,
+            _ if name.starts_with("NonSemantic.Shader.DebugInfo.") => Self::ShaderDebug100,
+            _ if name.starts_with("NonSemantic.") => Self::OtherNonSemantic,
+            _ => Self::Other,
+        }
+    }
+}
+
+impl Module {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let (words, big_endian) = read::words(bytes)?;
+        Self::index(words, big_endian)
+    }
+
+    /// This module's successor: `words` are its edited form.
+    pub fn edited(self, words: Vec<u32>) -> Result<Self> {
+        let big_endian = self.big_endian;
+        drop(self);
+        Self::index(words, big_endian)
+    }
+
+    fn index(words: Vec<u32>, big_endian: bool) -> Result<Self> {
+        let mut module = Self {
+            defs: IdMap::new(0),
+            preamble_end: words.len(),
+            words,
+            big_endian,
+            names: FxHashMap::default(),
+            function_index: FxHashMap::default(),
+            functions: Vec::new(),
+            entry_points: Vec::new(),
+            capabilities: Vec::new(),
+            extensions: Vec::new(),
+            addressing: None,
+            sets: FxHashMap::default(),
+            decorations: Decorations::default(),
+            types: Types::default(),
+        };
+        module.defs = module.find_definitions()?;
+        module.index_preamble();
+        module.types = Types::read(&module)?;
+        module.index_functions()?;
+        module.check_complete()?;
+        Ok(module)
+    }
+
+    fn find_definitions(&self) -> Result<IdMap<u32>> {
+        let mut defs = self.id_map();
+        for inst in self.insts(HEADER_WORDS..self.words.len()) {
+            let Some(id) = inst.result() else { continue };
+            if id.0 == 0 || id.0 >= self.bound() {
+                return Err(malformed(
+                    inst.at(),
+                    format!("id {} is outside the header's bound of {}", id.0, self.bound()),
+                ));
+            }
+            if defs.get(id) != 0 {
+                return Err(malformed(inst.at(), format!("id {} is defined twice", id.0)));
+            }
+            defs.set(id, inst.at() as u32);
+        }
+        // An unknown instruction that names a type and then an id that nothing defines must define that id.
+        for inst in self.insts(HEADER_WORDS..self.words.len()).filter(|inst| !inst.is_known()) {
+            let (ty, id) = (defs.get(inst.id(0)), inst.id(1));
+            if ty != 0
+                && self.inst(ty as usize).op().is_type()
+                && (1..self.bound()).contains(&id.0)
+                && defs.get(id) == 0
+            {
+                defs.set(id, inst.at() as u32);
+            }
+        }
+        Ok(defs)
+    }
+
+    fn index_preamble(&mut self) {
+        let mut at = HEADER_WORDS;
+        while at < self.words.len() {
+            let inst = Inst::new(&self.words, at);
+            match inst.op() {
+                Op::Function => break,
+                Op::Capability => self.capabilities.push(inst.literal(0)),
+                Op::Extension => self.extensions.push(inst.string(0).0),
+                Op::ExtInstImport => {
+                    self.sets.insert(inst.result().unwrap_or_default(), ExtendedSet::named(&inst.string(0).0));
+                }
+                Op::MemoryModel => self.addressing = Some(inst.literal(0)),
+                Op::Name => drop(self.names.insert(inst.id(0), at as u32)),
+                Op::EntryPoint => {
+                    let (name, interface) = inst.string(2);
+                    self.entry_points.push(EntryPoint {
+                        model: ExecutionModel::from_u32(inst.literal(0)),
+                        function: inst.id(1),
+                        name,
+                        interface: inst.rest(interface).iter().map(|&id| Id(id)).collect(),
+                        at,
+                    });
+                }
+                _ => self.decorations.note(inst),
+            }
+            at = inst.end();
+        }
+        self.preamble_end = at;
+        self.decorations.sort();
+    }
+
+    fn index_functions(&mut self) -> Result<()> {
+        let mut at = self.preamble_end;
+        while at < self.words.len() {
+            let inst = self.inst(at);
+            at = inst.end();
+            if inst.op() == Op::Function {
+                let function = self.read_function(inst, self.functions.len())?;
+                at = function.range.end;
+                self.function_index.insert(function.id, function.index);
+                self.functions.push(function);
+            }
+        }
+        Ok(())
+    }
+
+    /// A file cut between two instructions shows only in what it refers to.
+    fn check_complete(&self) -> Result<()> {
+        let end = self.words.len();
+        if self.addressing.is_none() {
+            return Err(truncated(end, "without an OpMemoryModel"));
+        }
+        let entries = self.entry_points.iter().map(|entry| entry.function);
+        let callees = self.insts(self.preamble_end..end).filter_map(Inst::as_call).map(|call| call.callee.id);
+        if let Some(id) = entries.chain(callees).find(|&id| self.function(id).is_none()) {
+            return Err(truncated(end, &format!("without the function with id {}, which it uses", id.0)));
+        }
+        let linked = self.decorations.linked(self).find(|&id| self.def(id).is_none());
+        if let Some(id) = linked {
+            return Err(truncated(end, &format!("without id {}, which it exports or imports", id.0)));
+        }
+        if self.entry_points.is_empty() && !self.has_capability(Capability::Linkage as u32) {
+            return Err(truncated(end, "without an entry point"));
+        }
+        Ok(())
+    }
+
+    pub fn words(&self) -> &[u32] {
+        &self.words
+    }
+
+    /// The file's bytes, in the byte order that it came in.
+    pub fn bytes(&self) -> Vec<u8> {
+        self.bytes_of(&self.words)
+    }
+
+    /// An edited form's bytes, in the byte order that this module came in.
+    pub fn bytes_of(&self, words: &[u32]) -> Vec<u8> {
+        let order = if self.big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
+        words.iter().map(|&word| order(word)).collect::<Vec<_>>().into_flattened()
+    }
+
+    /// The bytes as a driver on this machine wants them.
+    pub fn host_order_bytes(&self) -> Vec<u8> {
+        self.words.iter().flat_map(|word| word.to_ne_bytes()).collect()
+    }
+
+    /// The header, with another id bound.
+    pub fn header(&self, bound: u32) -> [u32; HEADER_WORDS] {
+        std::array::from_fn(|word| if word == BOUND_WORD { bound } else { self.words[word] })
+    }
+
+    pub fn bound(&self) -> u32 {
+        self.words[BOUND_WORD]
+    }
+
+    pub fn version(&self) -> (u8, u8) {
+        let [_, major, minor, _] = self.words[VERSION_WORD].to_be_bytes();
+        (major, minor)
+    }
+
+    pub fn is_from_llvm_backend(&self) -> bool {
+        const LLVM_BACKEND: u32 = 43;
+        self.words[GENERATOR_WORD] >> 16 == LLVM_BACKEND
+    }
+
+    /// `None` under logical addressing.
+    pub fn physical_pointer_bits(&self) -> Option<u32> {
+        match AddressingModel::from_u32(self.addressing?)? {
+            AddressingModel::Physical32 => Some(32),
+            AddressingModel::Physical64 => Some(64),
+            _ => None,
+        }
+    }
+
+    /// The width of `size_t`.
+    pub fn pointer_bits(&self) -> u32 {
+        self.physical_pointer_bits().unwrap_or(32)
+    }
+
+    pub fn id_map<T: Copy + Default>(&self) -> IdMap<T> {
+        IdMap::new(self.words.len().min(self.bound() as usize))
+    }
+
+    pub fn inst(&self, at: usize) -> Inst<'_> {
+        Inst::new(&self.words, at)
+    }
+
+    pub fn insts(&self, range: Range<usize>) -> impl Iterator<Item = Inst<'_>> + use<'_> {
+        let mut at = range.start;
+        std::iter::from_fn(move || {
+            let inst = (at < range.end).then(|| self.inst(at))?;
+            at = inst.end();
+            Some(inst)
+        })
+    }
+
+    /// Everything between the header and the first function.
+    pub fn preamble(&self) -> impl Iterator<Item = Inst<'_>> {
+        self.insts(HEADER_WORDS..self.preamble_end)
+    }
+
+    pub fn preamble_end(&self) -> usize {
+        self.preamble_end
+    }
+
+    pub fn def(&self, id: Id) -> Option<Inst<'_>> {
+        let at = self.defs.get(id);
+        (at != 0).then(|| self.inst(at as usize))
+    }
+
+    pub fn is_global(&self, id: Id) -> bool {
+        (1..self.preamble_end).contains(&(self.defs.get(id) as usize))
+    }
+
+    pub fn type_of(&self, value: Id) -> Option<Id> {
+        let def = self.def(value)?;
+        if def.is_known() { def.result_type() } else { Some(def.id(0)) }
+    }
+
+    pub fn functions(&self) -> &[Function] {
+        &self.functions
+    }
+
+    pub fn function(&self, id: Id) -> Option<&Function> {
+        Some(&self.functions[*self.function_index.get(&id)?])
+    }
+
+    /// The function that holds the definition of `id`.
+    pub fn function_defining(&self, id: Id) -> Option<&Function> {
+        let at = self.def(id)?.at();
+        let function = self.functions.get(self.functions.partition_point(|f| f.range.end <= at))?;
+        function.range.contains(&at).then_some(function)
+    }
+
+    pub fn entry_points(&self) -> &[EntryPoint] {
+        &self.entry_points
+    }
+
+    pub fn has_capability(&self, capability: u32) -> bool {
+        self.capabilities.contains(&capability)
+    }
+
+    pub fn has_extension(&self, name: &str) -> bool {
+        self.extensions.iter().any(|extension| extension == name)
+    }
+
+    pub fn opencl_set(&self) -> Option<Id> {
+        self.sets.iter().filter(|&(_, &set)| set == ExtendedSet::OpenCl).map(|(&id, _)| id).min()
+    }
+
+    /// The linkage name, or else the debug name.
+    pub fn name(&self, id: Id) -> Option<String> {
+        let debug_name = || Some(self.inst(*self.names.get(&id)? as usize).string(1).0);
+        self.linkage(id).map(|linkage| linkage.name).or_else(debug_name)
+    }
+
+    /// The text of an `OpString`.
+    pub fn string(&self, id: Id) -> Option<String> {
+        self.def(id)?.as_string()
+    }
+
+    /// The ids that an instruction uses, without its result type. None for debug instructions.
+    pub fn uses(&self, inst: Inst<'_>) -> smallvec::SmallVec<[Operand; 8]> {
+        if self.is_debug(inst) {
+            return smallvec::SmallVec::new();
+        }
+        if inst.op() == Op::Switch {
+            return [inst.operand(0)].into_iter().chain(self.switch_targets(inst)).collect();
+        }
+        let mut found = inst.id_args();
+        if self.ends_in_literal(inst) {
+            found.pop();
+        }
+        found
+    }
+
+    /// Every id in an instruction: its result type, its result and those that it uses.
+    pub fn all_ids(&self, inst: Inst<'_>) -> smallvec::SmallVec<[Operand; 8]> {
+        let mut found = self.uses(inst);
+        found.extend(inst.result_type().map(|id| Operand { id, word: 1 }));
+        found.extend(inst.result_operand());
+        found
+    }
+}

@@ -1,0 +1,241 @@
+//! Types, and their layout in memory under OpenCL's rules.
+
+use rustc_hash::FxHashMap;
+use spirv::{Decoration, Op, StorageClass};
+
+use super::{Id, Inst, Module};
+use crate::error::{Limit, Result};
+
+/// Layouts are computed in the order of definition, without recursion, so this only refuses nonsense early.
+const TYPE_NESTING: Limit = Limit { what: "the nesting of types", most: 1_000_000 };
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Type {
+    Void,
+    Scalar(Scalar),
+    Vector {
+        element: Id,
+        lanes: u32,
+    },
+    /// `length` is a constant, which may be a specialisation constant.
+    Array {
+        element: Id,
+        length: Id,
+    },
+    /// `offsets` is empty if the layout is not known.
+    Struct {
+        members: Vec<Id>,
+        offsets: Vec<u64>,
+        packed: bool,
+    },
+    /// `pointee` is `None` for an untyped pointer, and `class` for a class that the grammar lacks.
+    Pointer {
+        class: Option<StorageClass>,
+        pointee: Option<Id>,
+    },
+    Event,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scalar {
+    Bool,
+    Int(u32),
+    Float(u32),
+    /// A float in another encoding than IEEE 754's.
+    OtherFloat(u32),
+}
+
+/// A scalar, with one lane, or a vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub scalar: Scalar,
+    pub lanes: u32,
+}
+
+impl Shape {
+    pub fn of(self, scalar: Scalar) -> Self {
+        Self { scalar, ..self }
+    }
+
+    pub fn bits(self) -> u32 {
+        match self.scalar {
+            Scalar::Bool => 1,
+            Scalar::Int(bits) | Scalar::Float(bits) | Scalar::OtherFloat(bits) => bits,
+        }
+    }
+}
+
+impl From<Scalar> for Shape {
+    fn from(scalar: Scalar) -> Self {
+        Self { scalar, lanes: 1 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    /// With padding: the distance between array elements.
+    pub size: u64,
+    pub align: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Types(FxHashMap<Id, Entry>);
+
+struct Entry {
+    ty: Type,
+    layout: Option<Layout>,
+    depth: usize,
+    has_null: bool,
+}
+
+/// The most lanes of any vector in use, with room to spare.
+const MOST_LANES: u32 = 1024;
+
+impl Types {
+    pub fn read(module: &Module) -> Result<Self> {
+        let mut types = Self::default();
+        let mut last_struct = Id::default();
+        for inst in module.preamble().filter(|inst| inst.op().is_type()) {
+            if inst.op() == Op::TypeStructContinuedINTEL {
+                types.0.remove(&last_struct);
+                continue;
+            }
+            let id = inst.result().unwrap_or(inst.id(0));
+            let entry = types.entry(module, id, inst);
+            TYPE_NESTING.check(entry.depth)?;
+            types.0.insert(id, entry);
+            last_struct = id;
+        }
+        Ok(types)
+    }
+
+    fn entry(&self, module: &Module, id: Id, inst: Inst<'_>) -> Entry {
+        let pointer = |class, pointee| Type::Pointer { class: StorageClass::from_u32(class), pointee };
+        let mut ty = match inst.op() {
+            Op::TypeVoid => Type::Void,
+            Op::TypeBool => Type::Scalar(Scalar::Bool),
+            Op::TypeInt if inst.literal(0) > 0 => Type::Scalar(Scalar::Int(inst.literal(0))),
+            Op::TypeFloat if inst.args().len() == 1 && matches!(inst.literal(0), 16 | 32 | 64) => {
+                Type::Scalar(Scalar::Float(inst.literal(0)))
+            }
+            Op::TypeFloat => Type::Scalar(Scalar::OtherFloat(inst.literal(0))),
+            Op::TypeVector if (2..=MOST_LANES).contains(&inst.literal(1)) => {
+                Type::Vector { element: inst.id(0), lanes: inst.literal(1) }
+            }
+            Op::TypeArray => Type::Array { element: inst.id(0), length: inst.id(1) },
+            Op::TypeStruct => Type::Struct {
+                members: inst.args().iter().map(|&member| Id(member)).collect(),
+                offsets: Vec::new(),
+                packed: module.has_decoration(id, Decoration::CPacked),
+            },
+            Op::TypePointer => pointer(inst.literal(0), Some(inst.id(1))),
+            Op::TypeUntypedPointerKHR => pointer(inst.literal(0), None),
+            Op::TypeForwardPointer => pointer(inst.literal(1), None),
+            Op::TypeEvent => Type::Event,
+            _ => Type::Other,
+        };
+        let layout = self.lay_out(module, &mut ty);
+        let parts = match &ty {
+            Type::Vector { element, .. } | Type::Array { element, .. } => std::slice::from_ref(element),
+            Type::Struct { members, .. } => members,
+            _ => &[],
+        };
+        let parts = || parts.iter().map(|part| self.0.get(part));
+        let depth = parts().flatten().map(|part| part.depth + 1).max().unwrap_or(0);
+        let has_null = !matches!(ty, Type::Void | Type::Other) && parts().all(|part| part.is_some_and(|p| p.has_null));
+        Entry { ty, layout, depth, has_null }
+    }
+
+    fn lay_out(&self, module: &Module, ty: &mut Type) -> Option<Layout> {
+        let layout_of = |id: &Id| self.0.get(id)?.layout;
+        let natural = |size: u64| size.checked_next_power_of_two().map(|size| Layout { size, align: size });
+        match ty {
+            Type::Scalar(scalar) => natural(u64::from(Shape::from(*scalar).bits().div_ceil(8))),
+            Type::Pointer { .. } => natural(u64::from(module.pointer_bits() / 8)),
+            Type::Vector { element, lanes } => natural(layout_of(element)?.size.checked_mul(u64::from(*lanes))?),
+            Type::Array { element, length } => {
+                let element = layout_of(element)?;
+                Some(Layout { size: element.size.checked_mul(module.raw_constant(*length)?)?, ..element })
+            }
+            Type::Struct { members, offsets, packed } => {
+                let mut whole = Layout { size: 0, align: 1 };
+                let mut found = Vec::new();
+                for member in members.iter() {
+                    let member = layout_of(member)?;
+                    let align = if *packed { 1 } else { member.align };
+                    let offset = whole.size.checked_next_multiple_of(align)?;
+                    found.push(offset);
+                    whole = Layout { size: offset.checked_add(member.size)?, align: whole.align.max(align) };
+                }
+                *offsets = found;
+                Some(Layout { size: whole.size.checked_next_multiple_of(whole.align)?, ..whole })
+            }
+            Type::Void | Type::Event | Type::Other => None,
+        }
+    }
+}
+
+impl Module {
+    pub fn ty(&self, id: Id) -> &Type {
+        self.types.0.get(&id).map_or(&Type::Other, |entry| &entry.ty)
+    }
+
+    pub fn layout(&self, ty: Id) -> Option<Layout> {
+        self.types.0.get(&ty)?.layout
+    }
+
+    /// The bytes that a load or store of the type touches: a vector of three leaves its padding alone.
+    pub fn access_size(&self, ty: Id) -> Option<u64> {
+        match *self.ty(ty) {
+            Type::Vector { element, lanes } => self.layout(element)?.size.checked_mul(u64::from(lanes)),
+            _ => Some(self.layout(ty)?.size),
+        }
+    }
+
+    /// Whether `OpConstantNull` may have the type.
+    pub fn has_null(&self, ty: Id) -> bool {
+        self.types.0.get(&ty).is_some_and(|entry| entry.has_null)
+    }
+
+    pub fn shape(&self, ty: Id) -> Option<Shape> {
+        match *self.ty(ty) {
+            Type::Scalar(scalar) => Some(scalar.into()),
+            Type::Vector { element, lanes } => match *self.ty(element) {
+                Type::Scalar(scalar) => Some(Shape { scalar, lanes }),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    pub fn shape_of(&self, value: Id) -> Option<Shape> {
+        self.shape(self.type_of(value)?)
+    }
+
+    fn value_type(&self, value: Id) -> &Type {
+        self.ty(self.type_of(value).unwrap_or_default())
+    }
+
+    pub fn is_pointer_type(&self, ty: Id) -> bool {
+        matches!(self.ty(ty), Type::Pointer { .. })
+    }
+
+    pub fn is_pointer(&self, value: Id) -> bool {
+        matches!(self.value_type(value), Type::Pointer { .. })
+    }
+
+    pub fn storage_class(&self, pointer: Id) -> Option<StorageClass> {
+        match *self.value_type(pointer) {
+            Type::Pointer { class, .. } => class,
+            _ => None,
+        }
+    }
+
+    pub fn pointee(&self, pointer: Id) -> Option<Id> {
+        match *self.value_type(pointer) {
+            Type::Pointer { pointee, .. } => pointee,
+            _ => None,
+        }
+    }
+}

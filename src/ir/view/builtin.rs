@@ -1,0 +1,175 @@
+//! Built-in functions, whether a module has them as instructions or as imports with mangled names.
+
+use smallvec::SmallVec;
+use spirv::{Op, OpenclStd100Op as Cl, Scope};
+
+use crate::ir::module::ExtendedSet;
+use crate::ir::{Id, Inst, Module, Operand};
+
+/// A function of `OpenCL.std`.
+pub struct Builtin {
+    pub function: Cl,
+    pub args: SmallVec<[Id; 4]>,
+}
+
+/// Which work-items must reach an instruction together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GroupScope {
+    Subgroup,
+    Workgroup,
+}
+
+pub struct Broadcast {
+    pub scope: GroupScope,
+    /// One id for each dimension, as a vector or as several scalars.
+    pub from: SmallVec<[Id; 3]>,
+}
+
+/// A call of a function that the module only declares.
+pub struct Import {
+    /// Without mangling.
+    pub name: String,
+    /// The mangled types of the parameters.
+    parameters: String,
+    pub args: SmallVec<[Operand; 4]>,
+}
+
+impl Import {
+    /// Itanium's letter for the first parameter's scalar type.
+    fn first_scalar(&self) -> Option<char> {
+        let scalar = match self.parameters.strip_prefix("Dv") {
+            Some(vector) => vector.split_once('_')?.1,
+            None => &self.parameters,
+        };
+        scalar.chars().next()
+    }
+
+    fn as_opencl(&self) -> Option<Cl> {
+        let by_sign = |signed, unsigned| match self.first_scalar()? {
+            'a' | 'c' | 's' | 'i' | 'l' | 'x' => Some(signed),
+            'h' | 't' | 'j' | 'm' | 'y' => Some(unsigned),
+            _ => None,
+        };
+        let name = self.name.strip_prefix("__spirv_ocl_").unwrap_or(&self.name);
+        // The lane count and the rounding mode do not change what is accessed.
+        let stem = name.split("_rt").next()?.trim_end_matches(|c: char| c.is_ascii_digit());
+        match (name, stem) {
+            ("clamp", _) => by_sign(Cl::s_clamp, Cl::u_clamp).or(Some(Cl::fclamp)),
+            ("mul24", _) => by_sign(Cl::s_mul24, Cl::u_mul24),
+            ("mad24", _) => by_sign(Cl::s_mad24, Cl::u_mad24),
+            ("s_clamp", _) => Some(Cl::s_clamp),
+            ("u_clamp", _) => Some(Cl::u_clamp),
+            ("fclamp", _) => Some(Cl::fclamp),
+            ("fract", _) => Some(Cl::fract),
+            ("frexp", _) => Some(Cl::frexp),
+            ("lgamma_r", _) => Some(Cl::lgamma_r),
+            ("modf", _) => Some(Cl::modf),
+            ("remquo", _) => Some(Cl::remquo),
+            ("sincos", _) => Some(Cl::sincos),
+            ("printf", _) => Some(Cl::printf),
+            ("prefetch", _) => Some(Cl::prefetch),
+            (_, "vload") => Some(Cl::vloadn),
+            (_, "vstore") => Some(Cl::vstoren),
+            (_, "vload_half") => Some(Cl::vload_halfn),
+            (_, "vstore_half") => Some(Cl::vstore_halfn),
+            (_, "vloada_half") => Some(Cl::vloada_halfn),
+            (_, "vstorea_half") => Some(Cl::vstorea_halfn),
+            _ => None,
+        }
+    }
+}
+
+/// Splits `_Z10atomic_incPU3AS1Vj` into the name and the parameters.
+fn split_mangled(symbol: &str) -> Option<(&str, &str)> {
+    let rest = symbol.strip_prefix("_Z")?;
+    let (length, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+    rest.split_at_checked(length.parse().ok()?)
+}
+
+impl Module {
+    pub fn as_import(&self, inst: Inst<'_>) -> Option<Import> {
+        let call = inst.as_call()?;
+        let callee = self.function(call.callee.id).filter(|callee| !callee.is_defined())?;
+        let symbol = self.name(callee.id).unwrap_or_default();
+        let (name, parameters) = split_mangled(&symbol).unwrap_or((&symbol, ""));
+        let args = (1..inst.args().len()).map(|index| inst.operand(index)).collect();
+        Some(Import { name: name.into(), parameters: parameters.into(), args })
+    }
+
+    fn as_opencl_instruction(&self, inst: Inst<'_>) -> Option<Cl> {
+        self.set_of(inst).filter(|&set| set == ExtendedSet::OpenCl).and_then(|_| Cl::from_u32(inst.literal(1)))
+    }
+
+    pub fn as_builtin(&self, inst: Inst<'_>) -> Option<Builtin> {
+        if let Some(function) = self.as_opencl_instruction(inst) {
+            let mut args: SmallVec<_> = inst.rest(2).iter().map(|&arg| Id(arg)).collect();
+            if self.ends_in_literal(inst) {
+                args.pop();
+            }
+            return Some(Builtin { function, args });
+        }
+        let import = self.as_import(inst)?;
+        Some(Builtin { function: import.as_opencl()?, args: import.args.iter().map(|arg| arg.id).collect() })
+    }
+
+    /// Whether the last operand of an extended instruction is a lane count or a rounding mode.
+    pub(in crate::ir) fn ends_in_literal(&self, inst: Inst<'_>) -> bool {
+        matches!(
+            self.as_opencl_instruction(inst),
+            Some(
+                Cl::vloadn
+                    | Cl::vload_halfn
+                    | Cl::vloada_halfn
+                    | Cl::vstore_half_r
+                    | Cl::vstore_halfn_r
+                    | Cl::vstorea_halfn_r
+            )
+        )
+    }
+
+    /// One producer writes Device for a work-group barrier, so all but the narrowest scopes mean the group.
+    fn scope(&self, id: Id) -> GroupScope {
+        match self.constant(id).and_then(|scope| Scope::from_u32(scope as u32)) {
+            Some(Scope::Subgroup | Scope::Invocation) => GroupScope::Subgroup,
+            _ => GroupScope::Workgroup,
+        }
+    }
+
+    /// For a barrier or group operation, who takes part.
+    pub fn group_scope(&self, inst: Inst<'_>) -> Option<GroupScope> {
+        if let Some(import) = self.as_import(inst) {
+            let named = |prefixes: &[&str]| prefixes.iter().any(|prefix| import.name.starts_with(prefix));
+            return if named(&["__spirv_ControlBarrier", "__spirv_Group"]) {
+                Some(self.scope(import.args.first()?.id))
+            } else if import.name == "barrier" || named(&["work_group_", "async_work_group_", "wait_group_events"]) {
+                Some(GroupScope::Workgroup)
+            } else {
+                named(&["sub_group_", "intel_sub_group_", "__spirv_Subgroup"]).then_some(GroupScope::Subgroup)
+            };
+        }
+        let name = inst.name();
+        match inst.op() {
+            Op::ControlBarrier | Op::ControlBarrierArriveINTEL | Op::UntypedGroupAsyncCopyKHR => {
+                Some(self.scope(inst.id(0)))
+            }
+            // The arrival has brought the group together already.
+            Op::ControlBarrierWaitINTEL => Some(GroupScope::Subgroup),
+            _ if name.starts_with("GroupNonUniform") || name.starts_with("Subgroup") => Some(GroupScope::Subgroup),
+            _ if name.starts_with("Group") => Some(self.scope(inst.id(0))),
+            _ => None,
+        }
+    }
+
+    pub fn as_broadcast(&self, inst: Inst<'_>) -> Option<Broadcast> {
+        if matches!(inst.op(), Op::GroupBroadcast | Op::GroupNonUniformBroadcast) {
+            return Some(Broadcast { scope: self.scope(inst.id(0)), from: [inst.id(2)].into_iter().collect() });
+        }
+        let import = self.as_import(inst)?;
+        let scope = match import.name.as_str() {
+            "work_group_broadcast" => GroupScope::Workgroup,
+            "sub_group_broadcast" => GroupScope::Subgroup,
+            _ => return None,
+        };
+        Some(Broadcast { scope, from: import.args.iter().skip(1).map(|arg| arg.id).collect() })
+    }
+}

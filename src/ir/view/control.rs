@@ -1,0 +1,101 @@
+//! Instructions that steer execution.
+
+use smallvec::{SmallVec, smallvec};
+use spirv::Op;
+
+use crate::ir::{Block, Id, Inst, Module, OP_ABORT, Operand};
+
+#[derive(Clone, Copy)]
+pub struct Call<'m> {
+    pub callee: Operand,
+    args: &'m [u32],
+}
+
+impl<'m> Call<'m> {
+    pub fn args(self) -> impl Iterator<Item = Id> + use<'m> {
+        self.args.iter().map(|&arg| Id(arg))
+    }
+
+    pub fn arg(self, index: usize) -> Option<Id> {
+        self.args.get(index).map(|&arg| Id(arg))
+    }
+}
+
+/// How a block ends.
+pub enum Exit {
+    /// `selector` is the condition or the value switched on.
+    Branch {
+        selector: Option<Id>,
+        targets: SmallVec<[Operand; 2]>,
+    },
+    Return(Option<Id>),
+    Unreachable,
+    Abort,
+    Other,
+}
+
+impl<'m> Inst<'m> {
+    pub fn is_terminator(self) -> bool {
+        self.opcode() == OP_ABORT || rspirv::grammar::reflect::is_block_terminator(self.op())
+    }
+
+    pub fn is_merge(self) -> bool {
+        matches!(self.op(), Op::LoopMerge | Op::SelectionMerge | Op::LoopControlINTEL)
+    }
+
+    /// The message of `OpAbortKHR`.
+    pub fn as_abort(self) -> Option<Id> {
+        (self.opcode() == OP_ABORT).then(|| self.id(1))
+    }
+
+    pub fn as_call(self) -> Option<Call<'m>> {
+        (self.op() == Op::FunctionCall).then(|| Call { callee: self.operand(0), args: self.rest(1) })
+    }
+
+    /// Each value with the label of the block that it comes from.
+    pub fn as_phi(self) -> Option<impl Iterator<Item = (Id, Id)> + use<'m>> {
+        let pairs = self.args().as_chunks().0;
+        (self.op() == Op::Phi).then(|| pairs.iter().map(|&[value, from]| (Id(value), Id(from))))
+    }
+
+    /// Whether the instruction may name a function without calling it there and then.
+    pub fn may_take_function(self) -> bool {
+        !self.is_known()
+            || matches!(
+                self.op(),
+                Op::ConstantFunctionPointerINTEL
+                    | Op::EnqueueKernel
+                    | Op::GetKernelNDrangeSubGroupCount
+                    | Op::GetKernelNDrangeMaxSubGroupSize
+                    | Op::GetKernelWorkGroupSize
+                    | Op::GetKernelPreferredWorkGroupSizeMultiple
+                    | Op::GetKernelLocalSizeForSubgroupCount
+                    | Op::GetKernelMaxNumSubgroups
+                    | Op::TaskSequenceCreateALTERA
+                    | Op::ConstantComposite
+                    | Op::SpecConstantOp
+            )
+    }
+}
+
+impl Module {
+    pub(in crate::ir) fn switch_targets<'m>(&self, inst: Inst<'m>) -> impl Iterator<Item = Operand> + use<'m> {
+        let literal_words = self.shape_of(inst.id(0)).map_or(1, |shape| shape.bits().div_ceil(32).max(1));
+        (1..inst.args().len()).step_by(literal_words as usize + 1).map(move |index| inst.operand(index))
+    }
+
+    pub fn exit(&self, block: &Block) -> Exit {
+        let inst = self.inst(block.terminator);
+        let selector = Some(inst.id(0));
+        match inst.op() {
+            Op::Branch => Exit::Branch { selector: None, targets: smallvec![inst.operand(0)] },
+            Op::BranchConditional => Exit::Branch { selector, targets: smallvec![inst.operand(1), inst.operand(2)] },
+            Op::Switch => Exit::Branch { selector, targets: self.switch_targets(inst).collect() },
+            Op::Return => Exit::Return(None),
+            Op::ReturnValue => Exit::Return(Some(inst.id(0))),
+            Op::Unreachable => Exit::Unreachable,
+            _ if inst.opcode() == OP_ABORT => Exit::Abort,
+            _ => Exit::Other,
+        }
+    }
+}

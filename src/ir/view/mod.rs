@@ -1,0 +1,15 @@
+//! Instructions by what they mean, so that no other code counts operands.
+
+mod access;
+mod arithmetic;
+mod builtin;
+mod control;
+mod effect;
+mod pointer;
+
+pub use access::{Access, Direction, Length};
+pub use arithmetic::{Arithmetic, Division, DynamicLane, Select};
+pub use builtin::{Broadcast, Builtin, GroupScope, Import};
+pub use control::Exit;
+pub use effect::Effect;
+pub use pointer::{Chain, Step};

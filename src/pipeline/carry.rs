@@ -1,0 +1,463 @@
+//! Carries each pointer's bounds beside it at run time, along the ways that `Source` describes.
+//!
+//! Bounds are an offset and a size, not addresses: they mean the same in every address space, and a driver can
+//! fold them.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::{MemoryAccess, Op, StorageClass};
+
+use crate::abi::launch_block::ObjectWord;
+use crate::analysis::{Analysis, Demand, Extent, Holder, Origin, Source};
+use crate::checks::{Bounds, Tracking};
+use crate::edit::{Body, Builder, Editor};
+use crate::ir::{Chain, DebugInst, Exit, Function, Id, Inst, Step};
+use crate::runtime::Reporter;
+
+type Parts = SmallVec<[Id; 3]>;
+
+/// What is the same for all functions.
+pub struct Carrier<'a, 'm> {
+    analysis: &'a Analysis<'m>,
+    demand: Demand,
+    tracking: Tracking,
+    /// Whether bounds name their object.
+    hosted: bool,
+    pub variables: Vec<Arc<str>>,
+    numbers: FxHashMap<Arc<str>, usize>,
+    debug_names: FxHashMap<Id, Id>,
+}
+
+/// The bounds inside one function.
+#[derive(Default)]
+pub struct Carried<'m> {
+    known: FxHashMap<Id, Bounds>,
+    /// For each variable that holds pointers, the array that holds their bounds.
+    shadows: FxHashMap<Id, Id>,
+    phis: Vec<Inst<'m>>,
+    /// Where to leave the bounds of what the function returns.
+    result: Option<Id>,
+    /// Where callees leave theirs.
+    callee_result: Option<Id>,
+}
+
+impl<'a, 'm> Carrier<'a, 'm> {
+    /// `accessed` are the pointers whose bounds some test needs.
+    pub fn new(analysis: &'a Analysis<'m>, accessed: Vec<Id>, tracking: Tracking, hosted: bool) -> Self {
+        let module = analysis.module;
+        let mut debug_names = FxHashMap::default();
+        for inst in
+            module.preamble().chain(module.insts(module.preamble_end()..module.words().len())).take_while(|_| hosted)
+        {
+            let named = match module.as_debug(inst) {
+                Some(DebugInst::Declare { local, variable }) => {
+                    module.def(local).and_then(|def| module.as_debug(def)).zip(Some(variable))
+                }
+                Some(global @ DebugInst::Variable { variable: Some(variable), .. }) => Some((global, variable)),
+                _ => None,
+            };
+            if let Some((DebugInst::Variable { name, .. }, variable)) = named {
+                debug_names.insert(analysis.derivation(variable).root, name);
+            }
+        }
+        let demand = analysis.origins.demand(analysis, accessed, tracking.origins());
+        Self { analysis, demand, tracking, hosted, variables: Vec::new(), numbers: FxHashMap::default(), debug_names }
+    }
+
+    fn width(&self) -> usize {
+        2 + usize::from(self.hosted)
+    }
+
+    fn parts(&self, bounds: Bounds) -> Parts {
+        Parts::from_slice(&[bounds.offset, bounds.size, bounds.object][..self.width()])
+    }
+
+    fn joined(parts: &[Id]) -> Bounds {
+        Bounds { offset: parts[0], size: parts[1], object: parts.get(2).copied().unwrap_or_default() }
+    }
+
+    /// Any access passes: the offset is in the middle of the largest size.
+    fn unbounded(editor: &mut Editor<'_>) -> Bounds {
+        Bounds {
+            offset: editor.size(1u64 << (editor.module.pointer_bits() - 1)),
+            size: editor.size(-1),
+            object: editor.size(0),
+        }
+    }
+
+    fn bounded_params(&self, function: &Function) -> impl Iterator<Item = (usize, Id)> {
+        let is_passed = |&(_, param): &(usize, Id)| {
+            self.demand.wants(param) && matches!(self.analysis.source(param), Source::Parameter)
+        };
+        function.params.iter().copied().enumerate().filter(is_passed)
+    }
+
+    fn cells_type(&self, editor: &mut Editor<'_>, cells: usize) -> Id {
+        let size = editor.size_type();
+        editor.array_type(size, cells as u32)
+    }
+
+    /// The types of the parameters that the function needs for bounds.
+    pub fn extra_params(&self, editor: &mut Editor<'_>, function: &Function) -> Vec<Id> {
+        let count = self.bounded_params(function).count() * self.width();
+        let mut types: Vec<_> = (0..count).map(|_| editor.size_type()).collect();
+        if self.demand.wants(function.id) {
+            let cells = self.cells_type(editor, self.width());
+            types.push(editor.pointer_type(StorageClass::Function, cells));
+        }
+        types
+    }
+
+    /// The arguments for those parameters from a caller that knows no bounds.
+    pub fn no_bounds(&self, b: &mut Builder<'_, '_>, function: &Function) -> Vec<Id> {
+        let mut arguments = Vec::new();
+        for _ in self.bounded_params(function) {
+            arguments.extend(self.parts(Self::unbounded(b)));
+        }
+        if self.demand.wants(function.id) {
+            let cells = self.cells_type(b, self.width());
+            arguments.push(b.variable(cells));
+        }
+        arguments
+    }
+
+    /// Whether the function computes any bounds.
+    pub fn is_active_in(&self, function: &Function) -> bool {
+        self.analysis.module.insts(function.range.clone()).filter_map(Inst::result).any(|id| self.demand.wants(id))
+    }
+
+    /// Whether a test depends on finding an address among the host's buffers and allocations.
+    pub fn looks_up_addresses(&self) -> bool {
+        let module = self.analysis.module;
+        let mut results = module.insts(module.preamble_end()..module.words().len()).filter_map(Inst::result);
+        results.any(|id| {
+            self.demand.wants(id) && module.function(id).is_none() && self.is_looked_up(id, &self.analysis.source(id))
+        })
+    }
+
+    fn is_looked_up(&self, pointer: Id, source: &Source) -> bool {
+        let is_loose = match *source {
+            Source::Unknown(origin) => origin.intersects(Origin::MEMORY | Origin::INTEGER),
+            Source::Held(holder) => holder.slots.is_some(),
+            _ => false,
+        };
+        let class = self.analysis.module.storage_class(pointer);
+        is_loose && self.tracking.buffers && !matches!(class, Some(StorageClass::Function | StorageClass::Workgroup))
+    }
+
+    /// `params` are those that `extra_params` asked for.
+    pub fn enter(&self, function: &Function, params: &[Id]) -> Carried<'m> {
+        let passed = self.bounded_params(function).zip(params.chunks_exact(self.width()));
+        let known = passed.map(|((_, param), parts)| (param, Self::joined(parts))).collect();
+        Carried {
+            known,
+            result: params.last().copied().filter(|_| self.demand.wants(function.id)),
+            ..Carried::default()
+        }
+    }
+
+    pub fn bounds_of(
+        &mut self,
+        at: &mut Carried<'m>,
+        body: &mut Body<'_, 'm>,
+        reporter: &mut Reporter,
+        pointer: Id,
+    ) -> Bounds {
+        if let Some(&known) = at.known.get(&pointer) {
+            return known;
+        }
+        // Variables, arguments and constants have the same bounds throughout. All else has been through `follow`.
+        let module = self.analysis.module;
+        let is_fixed = module.is_global(pointer)
+            || module
+                .def(pointer)
+                .is_some_and(|def| matches!(def.op(), Op::Variable | Op::UntypedVariableKHR | Op::FunctionParameter));
+        if !is_fixed || !self.demand.wants(pointer) {
+            return Self::unbounded(body);
+        }
+        let derivation = self.analysis.derivation(pointer);
+        let bounds = body.in_prologue(|b| {
+            let root = match (self.analysis.source(derivation.root), reporter.block) {
+                (Source::Object(_, Some(extent)), _) => self.of_object(b, derivation.root, extent),
+                (Source::Argument(_, index), Some(block)) if self.tracking.buffers => {
+                    let vector = reporter.library.argument_bounds(b, block, index);
+                    Self::joined(&[0, 1, 2].map(|lane| b.lane(vector, lane)))
+                }
+                _ => Self::unbounded(b),
+            };
+            Bounds { offset: add_steps(b, root.offset, derivation.steps()), ..root }
+        });
+        *at.known.entry(pointer).or_insert(bounds)
+    }
+
+    fn of_object(&mut self, b: &mut Builder<'_, '_>, object: Id, extent: Extent) -> Bounds {
+        if !self.tracking.objects {
+            return Self::unbounded(b);
+        }
+        let size = match extent {
+            Extent::Bytes(bytes) => b.size(bytes),
+            Extent::Elements { count, size } => {
+                let count = b.to_size(count, false);
+                b.binary_with(Op::IMul, count, size)
+            }
+        };
+        let module = self.analysis.module;
+        let name =
+            || self.debug_names.get(&object).and_then(|&name| module.string(name)).or_else(|| module.name(object));
+        let name = self.hosted.then(name).flatten();
+        Bounds {
+            offset: b.size(0),
+            size,
+            object: self.object_word(b, name.map_or("a variable".into(), |name| format!("`{name}`"))),
+        }
+    }
+
+    fn object_word(&mut self, editor: &mut Editor<'_>, name: String) -> Id {
+        if !self.hosted {
+            return Id::default();
+        }
+        let number = *self.numbers.entry(name.into()).or_insert_with_key(|name| {
+            self.variables.push(name.clone());
+            self.variables.len() - 1
+        });
+        editor.size(ObjectWord::variable(number))
+    }
+
+    /// The extra arguments of a call.
+    pub fn arguments(
+        &mut self,
+        at: &mut Carried<'m>,
+        body: &mut Body<'_, 'm>,
+        reporter: &mut Reporter,
+        call: Inst<'_>,
+        callee: &Function,
+    ) -> Vec<Id> {
+        let mut arguments = Vec::new();
+        for (position, _) in self.bounded_params(callee).collect::<Vec<_>>() {
+            let pointer = call.as_call().and_then(|call| call.arg(position)).unwrap_or_default();
+            let bounds = self.bounds_of(at, body, reporter, pointer);
+            arguments.extend(self.parts(bounds));
+        }
+        if self.demand.wants(callee.id) {
+            let cells = self.cells_type(body, self.width());
+            arguments.push(*at.callee_result.get_or_insert_with(|| body.variable(cells)));
+        }
+        arguments
+    }
+
+    /// Hands the bounds of a returned pointer to the caller.
+    pub fn before_exit(&mut self, at: &mut Carried<'m>, body: &mut Body<'_, 'm>, reporter: &mut Reporter, exit: &Exit) {
+        if let (Some(cells), &Exit::Return(Some(pointer))) = (at.result, exit) {
+            let (bounds, first) = (self.bounds_of(at, body, reporter, pointer), body.size(0));
+            store_cells(body, cells, first, &self.parts(bounds));
+        }
+    }
+
+    /// To be called after each instruction of a reachable block, and for each phi.
+    pub fn follow(&mut self, at: &mut Carried<'m>, body: &mut Body<'_, 'm>, reporter: &mut Reporter, inst: Inst<'m>) {
+        if let Some(store) = inst.as_store() {
+            return self.follow_store(at, body, reporter, store.pointer, store.value);
+        }
+        let Some(pointer) = inst.result().filter(|&result| self.demand.wants(result)) else { return };
+        let source = self.analysis.source(pointer);
+        let looked_up = reporter.block.filter(|_| self.is_looked_up(pointer, &source)).map(|block| {
+            let address = body.address(pointer);
+            let vector = reporter.library.address_bounds(body, block, address);
+            Self::joined(&[0, 1, 2].map(|lane| body.lane(vector, lane)))
+        });
+        let bounds = match source {
+            Source::Chain(chain) => {
+                let base = self.bounds_of(at, body, reporter, chain.base);
+                self.after_chain(body, pointer, &chain, base)
+            }
+            Source::Copy(from) => self.bounds_of(at, body, reporter, from),
+            Source::Displaced(from) => {
+                let base = self.bounds_of(at, body, reporter, from);
+                let (new, old) = (body.address(pointer), body.address(from));
+                let distance = body.binary(Op::ISub, new, old);
+                Bounds { offset: body.binary(Op::IAdd, base.offset, distance), ..base }
+            }
+            Source::Select(select) => {
+                let [if_true, if_false] =
+                    [select.if_true, select.if_false].map(|arm| self.bounds_of(at, body, reporter, arm));
+                self.select(body, select.condition, if_true, if_false)
+            }
+            Source::Phi => {
+                at.phis.push(inst);
+                let size = body.size_type();
+                Self::joined(&(0..self.width()).map(|_| body.value(size)).collect::<Parts>())
+            }
+            Source::Returned(_) => match at.callee_result {
+                Some(cells) => {
+                    let first = body.size(0);
+                    Self::joined(&load_cells(body, cells, first, self.width()))
+                }
+                None => Self::unbounded(body),
+            },
+            Source::Held(holder) if self.demand.wants_contents(holder.variable) => {
+                let otherwise = looked_up.unwrap_or_else(|| Self::unbounded(body));
+                self.load_held(at, body, holder, pointer, otherwise)
+            }
+            Source::Object(_, Some(extent)) if self.analysis.module.as_variable(inst).is_none() => {
+                self.of_object(body, pointer, extent)
+            }
+            Source::Object(..) => return,
+            _ => looked_up.unwrap_or_else(|| Self::unbounded(body)),
+        };
+        at.known.insert(pointer, bounds);
+    }
+
+    fn select(&self, b: &mut Builder<'_, '_>, condition: Id, if_true: Bounds, if_false: Bounds) -> Bounds {
+        let pairs = self.parts(if_true).into_iter().zip(self.parts(if_false));
+        Self::joined(&pairs.map(|(if_true, if_false)| b.select(condition, if_true, if_false)).collect::<Parts>())
+    }
+
+    fn after_chain(&mut self, b: &mut Builder<'_, '_>, pointer: Id, chain: &Chain, base: Bounds) -> Bounds {
+        let steps = chain.steps.as_deref().unwrap_or_default();
+        let Some(member) = self.analysis.origins.narrowing(pointer).filter(|_| self.tracking.objects) else {
+            return Bounds { offset: add_steps(b, base.offset, steps.iter().copied()), ..base };
+        };
+        let (to_member, within) = steps.split_at(member.after);
+        let (zero, size) = (b.size(0), b.size(member.size));
+        let own = Bounds {
+            offset: add_steps(b, zero, within.iter().copied()),
+            size,
+            object: self.object_word(b, "an array member".into()),
+        };
+        if !self.analysis.origins.of(chain.base).intersects(self.tracking.origins()) {
+            return own;
+        }
+        // A member that is not wholly inside the object gets the object's bounds.
+        let start = add_steps(b, base.offset, to_member.iter().copied());
+        let last_start = b.binary(Op::ISub, base.size, size);
+        let is_outside = [b.compare(Op::ULessThan, base.size, size), b.compare(Op::UGreaterThan, start, last_start)];
+        let is_outside = b.or_all(is_outside);
+        let outer = Bounds { offset: b.binary(Op::IAdd, start, own.offset), ..base };
+        self.select(b, is_outside, outer, own)
+    }
+
+    /// The shadow array of a variable, and the first cell for the pointer at `holder.address`.
+    ///
+    /// Stores to an aggregate may go unseen, so each of its slots also keeps the address that its bounds are for,
+    /// inverted so that a zeroed slot matches nothing.
+    fn cells(&self, at: &mut Carried<'m>, body: &mut Body<'_, 'm>, holder: Holder) -> (Id, Id) {
+        let stride = self.width() + usize::from(holder.slots.is_some());
+        let shadow = *at.shadows.entry(holder.variable).or_insert_with(|| {
+            let ty = self.cells_type(body, stride * holder.slots.unwrap_or(1) as usize);
+            let shadow = body.variable(ty);
+            body.in_prologue(|b| {
+                if holder.slots.is_some() {
+                    let zeros = b.zero(ty);
+                    b.store(shadow, zeros, MemoryAccess::NONE);
+                } else {
+                    let (first, unbounded) = (b.size(0), Self::unbounded(b));
+                    store_cells(b, shadow, first, &self.parts(unbounded));
+                }
+            });
+            shadow
+        });
+        let zero = body.size(0);
+        let Some(slots) = holder.slots else { return (shadow, zero) };
+        let offset = add_steps(body, zero, self.analysis.derivation(holder.address).steps());
+        let slot = body.binary_with(Op::UDiv, offset, self.analysis.module.pointer_bits() / 8);
+        let slot = body.binary_with(Op::UMod, slot, slots);
+        (shadow, body.binary_with(Op::IMul, slot, stride as u64))
+    }
+
+    fn follow_store(
+        &mut self,
+        at: &mut Carried<'m>,
+        body: &mut Body<'_, 'm>,
+        reporter: &mut Reporter,
+        address: Id,
+        value: Id,
+    ) {
+        let is_pointer = self.analysis.module.is_pointer(value);
+        if !is_pointer && self.analysis.variables.plain(address).is_none() {
+            return;
+        }
+        let holder = self.analysis.holder(address).filter(|holder| self.demand.wants_contents(holder.variable));
+        let Some(holder) = holder.filter(|holder| is_pointer || holder.slots.is_none()) else { return };
+        let bounds = self.bounds_of(at, body, reporter, value);
+        let mut parts = self.parts(bounds).into_vec();
+        if holder.slots.is_some() {
+            parts.push(inverted_address(body, value));
+        }
+        let (shadow, first) = self.cells(at, body, holder);
+        store_cells(body, shadow, first, &parts);
+    }
+
+    fn load_held(
+        &self,
+        at: &mut Carried<'m>,
+        body: &mut Body<'_, 'm>,
+        holder: Holder,
+        pointer: Id,
+        otherwise: Bounds,
+    ) -> Bounds {
+        let (shadow, first) = self.cells(at, body, holder);
+        let cells = load_cells(body, shadow, first, self.width() + usize::from(holder.slots.is_some()));
+        let (parts, checked_address) = cells.split_at(self.width());
+        let &[expected] = checked_address else { return Self::joined(parts) };
+        let found = inverted_address(body, pointer);
+        let is_current = body.compare(Op::IEqual, found, expected);
+        self.select(body, is_current, Self::joined(parts), otherwise)
+    }
+
+    /// Completes the phis, once every block has been through `follow`.
+    pub fn leave(&mut self, mut at: Carried<'m>, body: &mut Body<'_, 'm>, reporter: &mut Reporter) {
+        for phi in std::mem::take(&mut at.phis) {
+            let incoming = phi.as_phi().into_iter().flatten();
+            let incoming: Vec<_> =
+                incoming.map(|(value, from)| (self.bounds_of(&mut at, body, reporter, value), from)).collect();
+            let own = self.bounds_of(&mut at, body, reporter, phi.result().unwrap_or_default());
+            for (part, id) in self.parts(own).into_iter().enumerate() {
+                body.add_phi(
+                    phi,
+                    id,
+                    incoming.iter().map(|&(bounds, from)| (self.parts(bounds)[part], from)).collect(),
+                );
+            }
+        }
+    }
+}
+
+fn add_steps(b: &mut Builder<'_, '_>, offset: Id, steps: impl Iterator<Item = Step>) -> Id {
+    steps.fold(offset, |sum, step| {
+        let term = match step {
+            Step::Member { offset, .. } => b.size(offset),
+            Step::Across { index, stride } | Step::Element { index, stride } => {
+                let index = b.to_size(index, true);
+                b.binary_with(Op::IMul, index, stride)
+            }
+        };
+        b.binary(Op::IAdd, sum, term)
+    })
+}
+
+fn inverted_address(b: &mut Builder<'_, '_>, pointer: Id) -> Id {
+    let address = b.address(pointer);
+    b.binary_with(Op::BitwiseXor, address, -1)
+}
+
+fn cell(b: &mut Builder<'_, '_>, array: Id, first: Id, index: usize) -> Id {
+    let (size, index) = (b.size_type(), b.binary_with(Op::IAdd, first, index as u64));
+    b.element(array, size, index)
+}
+
+fn store_cells(b: &mut Builder<'_, '_>, array: Id, first: Id, values: &[Id]) {
+    for (index, &value) in values.iter().enumerate() {
+        let cell = cell(b, array, first, index);
+        b.store(cell, value, MemoryAccess::NONE);
+    }
+}
+
+fn load_cells(b: &mut Builder<'_, '_>, array: Id, first: Id, count: usize) -> Vec<Id> {
+    let load = |index| {
+        let (cell, size) = (cell(b, array, first, index), b.size_type());
+        b.load(size, cell, MemoryAccess::NONE)
+    };
+    (0..count).map(load).collect()
+}

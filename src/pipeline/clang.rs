@@ -1,0 +1,177 @@
+//! Finds the checks that clang compiled in: calls to UBSan's minimal runtime, and traps with a check code.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use spirv::Op;
+
+use crate::abi::{Kind, OnError, PLAIN_TRAP};
+use crate::analysis::{Analysis, Cfg};
+use crate::ir::{Effect, Exit, Function, Id, Inst, Module, Scalar};
+
+/// How many values to look at behind a condition or an operation.
+const MOST_TRACED: usize = 48;
+
+/// How many of clang's checks to remember for one value: the latest.
+const MOST_GUARDS: usize = 8;
+
+/// Where one of clang's checks has failed.
+pub enum Failure {
+    Handler {
+        kind: Kind,
+        fatal: bool,
+    },
+    /// `kinds` are those that `code` may name; an optimiser may have merged several traps.
+    Trap {
+        code: Id,
+        kinds: Vec<Kind>,
+    },
+}
+
+pub fn handler(module: &Module, function: &Function) -> Option<(Kind, bool)> {
+    Kind::from_handler(&module.linkage(function.id).filter(|_| !function.is_defined())?.name)
+}
+
+pub fn has_checks(module: &Module, on_error: OnError) -> bool {
+    module.functions().iter().any(|function| {
+        let has_trap =
+            || function.blocks.iter().any(|block| failure(module, module.inst(block.terminator), on_error).is_some());
+        handler(module, function).is_some() || has_trap()
+    })
+}
+
+pub fn failure(module: &Module, inst: Inst<'_>, on_error: OnError) -> Option<Failure> {
+    if let Some(call) = inst.as_call() {
+        let (kind, fatal) = handler(module, module.function(call.callee.id)?)?;
+        return Some(Failure::Handler { kind, fatal });
+    }
+    // In trap mode it is what we would make of it.
+    let code = inst.as_abort().filter(|_| on_error != OnError::Trap)?;
+    (module.shape_of(code) == Some(Scalar::Int(32).into()))
+        .then(|| Failure::Trap { code, kinds: kinds_of(module, code) })
+}
+
+/// The last is the one to take for any other code.
+fn kinds_of(module: &Module, code: Id) -> Vec<Kind> {
+    let (mut codes, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![code]);
+    while let Some(value) = pending.pop() {
+        let def = module.def(value);
+        if !seen.insert(value) {
+            continue;
+        } else if let Some(constant) = module.constant(value) {
+            codes.push(Kind::from_trap_code(constant as u32).trap_code());
+        } else if let Some(incoming) = def.and_then(Inst::as_phi) {
+            pending.extend(incoming.map(|(value, _)| value));
+        } else if let Some(select) = def.and_then(Inst::as_select) {
+            pending.extend([select.if_true, select.if_false]);
+        } else {
+            return Kind::with_trap_codes().chain([Kind::from_trap_code(PLAIN_TRAP)]).collect();
+        }
+    }
+    codes.sort_unstable();
+    codes.dedup();
+    codes.extend(codes.is_empty().then_some(PLAIN_TRAP));
+    codes.into_iter().map(Kind::from_trap_code).collect()
+}
+
+/// The branch of one of clang's checks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Guard {
+    pub condition: Id,
+    pub fails_if: bool,
+    block: usize,
+    trap_code: u32,
+}
+
+/// Clang's checks in one function, by the values that they test.
+#[derive(Default)]
+pub struct Guards(FxHashMap<Id, SmallVec<[Guard; 2]>>);
+
+/// What clang's checks mean for one of ours.
+pub enum Overlap {
+    /// Stay silent where one of these has just reported the same fault.
+    SilentAfter(SmallVec<[Guard; 2]>),
+    /// Clang tests the result afterwards.
+    Covered,
+}
+
+impl Guards {
+    /// Notes that `block` reports a failure of this kind.
+    pub fn add(&mut self, analysis: &Analysis<'_>, function: &Function, block: usize, kind: &Kind) {
+        let module = analysis.module;
+        for &before in &analysis.cfg(function).predecessors[block] {
+            let branch = &function.blocks[before];
+            let Exit::Branch { selector: Some(condition), targets } = module.exit(branch) else { continue };
+            let is_failure = |target: Id| target == function.blocks[block].label;
+            if module.inst(branch.terminator).op() != Op::BranchConditional
+                || targets.iter().all(|target| is_failure(target.id))
+            {
+                continue;
+            }
+            let guard =
+                Guard { condition, fails_if: is_failure(targets[0].id), block: before, trap_code: kind.trap_code() };
+            for value in traced(analysis, [condition]) {
+                self.0.entry(value).or_default().push(guard);
+            }
+        }
+    }
+
+    pub fn overlap(&self, analysis: &Analysis<'_>, function: &Function, inst: Inst<'_>, kind: &Kind) -> Overlap {
+        let mut silent_after = SmallVec::new();
+        let Some(block) = Cfg::block_at(function, inst.at()).filter(|_| !self.0.is_empty()) else {
+            return Overlap::SilentAfter(silent_after);
+        };
+        let code = kind.trap_code();
+        let guards_of = |value: Id| self.0.get(&value).into_iter().flatten();
+        if *kind == Kind::POINTER_OVERFLOW {
+            // Clang tests the address, or adds up the same indices as integers, right after the arithmetic.
+            let related = traced(analysis, inst.result());
+            if related.into_iter().flat_map(guards_of).any(|guard| guard.trap_code == code && guard.block == block) {
+                return Overlap::Covered;
+            }
+        }
+        // Clang's `object-size` check calls an overrun a type mismatch.
+        let is_same_fault = |guard: &Guard| {
+            guard.trap_code == code
+                || (code == Kind::OUT_OF_BOUNDS.trap_code() && guard.trap_code == Kind::TYPE_MISMATCH.trap_code())
+        };
+        let dominators = &analysis.cfg(function).dominators;
+        for value in traced(analysis, analysis.module.uses(inst).iter().map(|operand| operand.id)) {
+            let all = self.0.get(&value).map_or(&[][..], SmallVec::as_slice);
+            let earlier = all[..all.partition_point(|guard| guard.block < block)].iter().rev().take(MOST_GUARDS);
+            for guard in earlier.filter(|guard| is_same_fault(guard) && dominators.dominates(guard.block, block)) {
+                if !silent_after.contains(guard) && silent_after.len() < MOST_GUARDS {
+                    silent_after.push(*guard);
+                }
+            }
+        }
+        Overlap::SilentAfter(silent_after)
+    }
+
+    pub fn sort(&mut self) {
+        self.0.values_mut().for_each(|guards| guards.sort_by_key(|guard| guard.block));
+    }
+}
+
+/// The values that these are computed from, themselves included and constants left out.
+fn traced(analysis: &Analysis<'_>, roots: impl IntoIterator<Item = Id>) -> Vec<Id> {
+    let module = analysis.module;
+    let is_variable = |&id: &Id| {
+        module
+            .def(id)
+            .is_some_and(|def| !def.op().is_constant() && def.op() != Op::Label && module.type_of(id).is_some())
+    };
+    let mut found: Vec<_> = roots.into_iter().filter(is_variable).collect();
+    let mut next = 0;
+    while let Some(def) = found.get(next).and_then(|&value| module.def(value)) {
+        next += 1;
+        let is_helper_call = def.as_call().is_some_and(|call| analysis.is_helper(call.callee.id));
+        if module.effect(def) == Effect::Pure || def.op() == Op::Phi || is_helper_call {
+            for operand in module.uses(def).into_iter().map(|operand| operand.id).filter(is_variable) {
+                if found.len() < MOST_TRACED && !found.contains(&operand) {
+                    found.push(operand);
+                }
+            }
+        }
+    }
+    found
+}

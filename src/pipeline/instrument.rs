@@ -1,0 +1,380 @@
+//! The one driver of all checks: emits each planned test, its report and its recovery.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use spirv::{Decoration, Op};
+
+use super::carry::{Carried, Carrier};
+use super::plan::{FunctionPlan, Planned, Work};
+use super::tags::{Tags, with_lanes};
+use super::{CheckAt, Options, clang, hosted};
+use crate::analysis::{Analysis, Poison};
+use crate::checks::{Bounds, Recover};
+use crate::edit::{Body, Builder, Caller, Editor};
+use crate::ir::{Function, Id, Inst, Operand};
+use crate::runtime::{Library, Reporter, Values};
+
+pub struct Outcome {
+    /// Whether an `OpUnreachable` now stands for a halt.
+    pub halts: bool,
+    /// The names that object words refer to.
+    pub variables: Vec<Arc<str>>,
+}
+
+/// A function's new parameters: those for bounds, then the launch block.
+#[derive(Default)]
+struct Extra {
+    for_bounds: Vec<Id>,
+    block: Option<Id>,
+}
+
+pub fn instrument<'m>(
+    analysis: &Analysis<'m>,
+    options: &Options,
+    is_hosted: bool,
+    plans: Vec<FunctionPlan<'m>>,
+    editor: &mut Editor<'m>,
+    reporter: &mut Reporter,
+) -> Outcome {
+    let module = analysis.module;
+    let accessed = plans.iter().flat_map(tests).filter_map(|(_, planned)| planned.hazard.bounded).collect();
+    let mut carrier = Carrier::new(analysis, accessed, options.checks.tracking(), is_hosted);
+    let extras = extend_signatures(analysis, &carrier, is_hosted, editor);
+    let mut calls_extended = vec![false; plans.len()];
+    extras.keys().flat_map(|&index| analysis.calls.callers(index)).for_each(|&caller| calls_extended[caller] = true);
+    let publishes = carrier.looks_up_addresses();
+
+    let mut halts = false;
+    for (function, plan) in module.functions().iter().zip(plans) {
+        if clang::handler(module, function).is_some() && !analysis.calls.is_address_taken(function) {
+            editor.remove_declaration(function);
+        }
+        let extra = extras.get(&function.index);
+        if plan.is_empty() && extra.is_none() && !calls_extended[function.index] && !carrier.is_active_in(function) {
+            continue;
+        }
+        reporter.block = extra.and_then(|extra| extra.block);
+        let mut body = Body::new(editor, function);
+        if let Some(block) = reporter.block.filter(|_| publishes && analysis.calls.is_entry(function)) {
+            hosted::publish_arguments(&mut body, &mut reporter.library, function, block);
+        }
+        let driver = Driver {
+            analysis,
+            function,
+            extras: &extras,
+            tags: Tags::new(analysis, poison(analysis, options.check_at, function, &plan)),
+            carried: carrier.enter(function, extra.map_or(&[], |extra| &extra.for_bounds)),
+            carrier: &mut carrier,
+            reporter,
+            body,
+            plan,
+            deferred: FxHashMap::default(),
+            wrapped: FxHashMap::default(),
+            halts: &mut halts,
+        };
+        driver.run();
+    }
+    Outcome { halts, variables: carrier.variables }
+}
+
+fn tests<'p, 'm>(plan: &'p FunctionPlan<'m>) -> impl Iterator<Item = (usize, &'p Planned<'m>)> {
+    plan.iter().flat_map(|(&at, work)| match work {
+        Work::Test(planned) => planned.iter().map(move |planned| (at, planned)).collect(),
+        Work::Handle { .. } | Work::Trap { .. } => SmallVec::<[_; 2]>::new(),
+    })
+}
+
+fn poison(analysis: &Analysis<'_>, check_at: CheckAt, function: &Function, plan: &FunctionPlan<'_>) -> Poison {
+    if check_at == CheckAt::Operation || (check_at == CheckAt::Auto && analysis.variables.is_unoptimised(function)) {
+        return Poison::default();
+    }
+    let spoiling = tests(plan).filter(|(_, planned)| planned.hazard.only_spoils);
+    let sources: FxHashSet<_> = spoiling.filter_map(|(at, _)| analysis.module.inst(at).result()).collect();
+    Poison::new(analysis, function, &sources)
+}
+
+fn extend_signatures(
+    analysis: &Analysis<'_>,
+    carrier: &Carrier<'_, '_>,
+    is_hosted: bool,
+    editor: &mut Editor<'_>,
+) -> FxHashMap<usize, Extra> {
+    let (module, calls) = (analysis.module, &analysis.calls);
+    let (mut has_block, mut namesakes) = (vec![false; module.functions().len()], FxHashSet::default());
+    if is_hosted {
+        hosted::describe_hidden_argument(editor);
+        has_block = calls.with_callees(module.functions().iter().filter(|f| calls.is_entry(f)).map(|f| f.index));
+        namesakes = hosted::namesakes(analysis);
+    }
+    let mut extras = FxHashMap::default();
+    for function in module.functions().iter().filter(|function| function.is_defined()) {
+        let is_namesake = namesakes.contains(&function.id);
+        if is_namesake {
+            editor.make_internal(function);
+        }
+        let mut types = carrier.extra_params(editor, function);
+        let block_type = has_block[function.index].then(|| Library::block_type(editor));
+        types.extend(block_type);
+        if types.is_empty() {
+            continue;
+        }
+        let is_informed = !calls.has_other_callers(function)
+            || (is_hosted && !calls.is_address_taken(function) && (is_namesake || calls.is_entry(function)));
+        let mut params =
+            editor.extend_signature(function, &types, if is_informed { Caller::Informed } else { Caller::Uninformed });
+        if !is_informed {
+            editor.wrap(function, |b| {
+                let mut arguments = carrier.no_bounds(b, function);
+                arguments.extend(block_type.map(|ty| b.zero(ty)));
+                arguments
+            });
+        }
+        let block = block_type.and_then(|_| params.pop());
+        extras.insert(function.index, Extra { for_bounds: params, block });
+    }
+    extras
+}
+
+struct Driver<'d, 'a, 'e, 'm> {
+    analysis: &'a Analysis<'m>,
+    function: &'m Function,
+    extras: &'d FxHashMap<usize, Extra>,
+    carrier: &'d mut Carrier<'a, 'm>,
+    carried: Carried<'m>,
+    reporter: &'d mut Reporter,
+    body: Body<'e, 'm>,
+    plan: FunctionPlan<'m>,
+    tags: Tags<'a, 'm>,
+    /// For each result whose fault waits for a use, its site and values.
+    deferred: FxHashMap<Id, (usize, Values)>,
+    /// For each pointer that may have wrapped, whether it has.
+    wrapped: FxHashMap<Id, Id>,
+    halts: &'d mut bool,
+}
+
+/// How an instruction runs after its tests.
+#[derive(Default)]
+struct Recovery {
+    operands: SmallVec<[(Operand, Id); 2]>,
+    skip_if: SmallVec<[Id; 4]>,
+    instead: Option<Recover>,
+    /// Where the instruction spoiled its own result, and its site's tag.
+    spoiled: Option<(Id, u32)>,
+}
+
+impl<'m> Driver<'_, '_, '_, 'm> {
+    fn run(mut self) {
+        let (module, cfg) = (self.analysis.module, self.analysis.cfg(self.function));
+        for index in cfg.all_blocks() {
+            let (block, is_live) = (&self.function.blocks[index], cfg.is_reachable(index));
+            self.body.enter(index);
+            for inst in module.insts(block.range.start..block.body).filter(|_| is_live) {
+                self.follow(inst, None);
+            }
+            for inst in module.insts(block.body..block.exit) {
+                self.rewrite(inst, is_live);
+            }
+            self.end_block(index, is_live);
+            self.body.leave(index);
+        }
+        self.carrier.leave(self.carried, &mut self.body, self.reporter);
+        self.tags.finish(&mut self.body);
+        self.body.finish();
+    }
+
+    fn follow(&mut self, inst: Inst<'m>, spoiled: Option<(Id, u32)>) {
+        self.tags.follow(&mut self.body, inst, spoiled);
+        self.carrier.follow(&mut self.carried, &mut self.body, self.reporter, inst);
+    }
+
+    fn rewrite(&mut self, inst: Inst<'m>, is_live: bool) {
+        if is_live {
+            self.report_uses(inst);
+        }
+        let mut recovery = match self.plan.remove(&inst.at()) {
+            Some(Work::Handle { site, fatal }) => return self.handle(inst, site, fatal),
+            Some(Work::Test(planned)) => self.test(inst, planned),
+            Some(Work::Trap { .. }) | None => Recovery::default(),
+        };
+        if !self.wrapped.is_empty() && is_live && self.analysis.module.group_scope(inst).is_none() {
+            for access in self.analysis.module.accesses(inst) {
+                let chains = self.analysis.derivation(access.pointer).chains;
+                recovery.skip_if.extend(chains.iter().filter_map(|(chain, _)| self.wrapped.get(chain).copied()));
+            }
+        }
+        self.emit(inst, &recovery);
+        if is_live {
+            self.follow(inst, recovery.spoiled);
+        }
+    }
+
+    /// Reports the faults that the instruction's operands carry, if it uses them.
+    fn report_uses(&mut self, inst: Inst<'m>) {
+        if self.tags.poison.is_empty() {
+            return;
+        }
+        for value in self.analysis.used_by(inst, &self.analysis.spread(inst)) {
+            let Some(tag) = self.tags.of(value) else { continue };
+            let is_bad = self.body.compare_with(Op::INotEqual, tag, 0);
+            let is_bad = self.body.any(is_bad);
+            let culprit = self.tags.poison.only_culprit(value).and_then(|culprit| self.deferred.get(&culprit));
+            self.body.if_then(is_bad, |b| match culprit {
+                Some((site, values)) => self.reporter.fail(b, *site, Some(values)),
+                None => {
+                    let tag = with_lanes(b, tag, 1);
+                    self.reporter.fail_tagged(b, tag);
+                }
+            });
+        }
+    }
+
+    fn test(&mut self, inst: Inst<'m>, planned: Vec<Planned<'m>>) -> Recovery {
+        let mut recovery = Recovery::default();
+        let result = inst.result().unwrap_or_default();
+        // The driver could otherwise fold the test away, since a broken claim is undefined.
+        self.body.drop_decorations(result, |claim| {
+            matches!(claim, Some(Decoration::NoSignedWrap | Decoration::NoUnsignedWrap))
+        });
+        let mut reports = SmallVec::<[_; 2]>::new();
+        for Planned { site, hazard, silent_after } in planned {
+            let bounds = hazard
+                .bounded
+                .map(|pointer| self.carrier.bounds_of(&mut self.carried, &mut self.body, self.reporter, pointer));
+            let values = (hazard.test)(&mut self.body, bounds.unwrap_or(Bounds::default()));
+            let mut reported = values.when;
+            for guard in silent_after {
+                let passed = if guard.fails_if { self.body.not(guard.condition) } else { guard.condition };
+                let lanes = self.body.shape_of(reported).lanes;
+                let passed = self.body.splat(passed, lanes);
+                reported = self.body.and(passed, reported);
+            }
+            let is_deferred = hazard.only_spoils && self.tags.poison.is_tagged(result);
+            if is_deferred || self.reporter.continues() {
+                self.recover(&mut recovery, result, hazard.recover, values.when);
+            }
+            if is_deferred {
+                recovery.spoiled = Some((reported, self.reporter.tag(site)));
+                self.deferred.insert(result, (site, values));
+            } else {
+                reports.push((self.body.any(reported), site, values));
+            }
+        }
+        // All tests come first, so that nothing but branches stands between a report and its instruction.
+        for (fails, site, values) in reports {
+            self.body.if_then(fails, |b| self.reporter.fail(b, site, Some(&values)));
+        }
+        recovery
+    }
+
+    fn recover(&mut self, recovery: &mut Recovery, result: Id, recover: Recover, when: Id) {
+        match recover {
+            Recover::Proceed | Recover::Halt => {}
+            Recover::Replace(operand, constant) => {
+                let so_far = recovery
+                    .operands
+                    .iter()
+                    .rfind(|(known, _)| *known == operand)
+                    .map_or(operand.id, |&(_, value)| value);
+                let constant = self.body.like(operand.id, constant);
+                recovery.operands.push((operand, self.body.select(when, constant, so_far)));
+            }
+            Recover::Skip(_) | Recover::Discard(_) => {
+                recovery.skip_if.push(when);
+                recovery.instead = Some(recover);
+            }
+            Recover::DropAccesses if self.reporter.continues() => drop(self.wrapped.insert(result, when)),
+            Recover::DropAccesses => {}
+        }
+    }
+
+    fn emit(&mut self, inst: Inst<'m>, recovery: &Recovery) {
+        let module = self.analysis.module;
+        let callee = inst.as_call().and_then(|call| module.function(call.callee.id));
+        let words = match callee.and_then(|callee| Some((callee, self.extras.get(&callee.index)?))) {
+            Some((callee, extra)) => {
+                let mut arguments =
+                    self.carrier.arguments(&mut self.carried, &mut self.body, self.reporter, inst, callee);
+                if let Some(ty) = extra.block.map(|block| self.body.type_of(block)) {
+                    arguments.push(self.reporter.block.unwrap_or_else(|| self.body.zero(ty)));
+                }
+                self.body.extended_call(inst, &arguments)
+            }
+            None => self.body.with_moved_function(inst).unwrap_or_else(|| inst.with(recovery.operands.iter().copied())),
+        };
+        if recovery.skip_if.is_empty() {
+            return self.body.keep_as(inst, &words);
+        }
+        let skip = self.body.or_all(recovery.skip_if.iter().copied());
+        let scratch = match recovery.instead {
+            Some(Recover::Discard(pointer)) => {
+                module.pointee(pointer.id).map(|contents| (pointer, self.body.variable(contents)))
+            }
+            _ => None,
+        };
+        self.body.keep_unless(skip, inst, &words, |b, ty| match (scratch, recovery.instead) {
+            (Some(scratch), _) => b.duplicate(inst, &inst.with([scratch])).unwrap_or_default(),
+            (None, Some(Recover::Skip(Some(value)))) => value,
+            (None, _) => b.zero(ty),
+        });
+    }
+
+    /// Stands in for a call to one of clang's handlers.
+    fn handle(&mut self, call: Inst<'m>, site: usize, fatal: bool) {
+        call.result().into_iter().for_each(|result| self.body.forget(result));
+        if self.reporter.continues() && !fatal {
+            return self.reporter.fail(&mut self.body, site, None);
+        }
+        // A branch that is always taken leaves the rest of the block, and so the function's shape, as it was.
+        let always = self.body.boolean(true);
+        self.body.if_then(always, |b| {
+            self.reporter.fail(b, site, None);
+            halt_if_open(b, self.halts);
+        });
+    }
+
+    fn end_block(&mut self, index: usize, is_live: bool) {
+        let block = &self.function.blocks[index];
+        let terminator = self.analysis.module.inst(block.terminator);
+        if is_live {
+            self.report_uses(terminator);
+            let exit = self.analysis.module.exit(block);
+            self.carrier.before_exit(&mut self.carried, &mut self.body, self.reporter, &exit);
+        }
+        match self.plan.remove(&block.terminator) {
+            // Only `OpUnreachable` has tests, and they always fail.
+            Some(Work::Test(planned)) => {
+                for Planned { site, hazard, .. } in planned {
+                    let values = (hazard.test)(&mut self.body, Bounds::default());
+                    self.reporter.fail(&mut self.body, site, Some(&values));
+                }
+            }
+            Some(Work::Trap { code, sites }) => self.trap(code, &sites),
+            Some(Work::Handle { .. }) | None => return self.body.keep_exit(index),
+        }
+        halt_if_open(&mut self.body, self.halts);
+    }
+
+    fn trap(&mut self, code: Id, sites: &[(u32, usize)]) {
+        let Some((&(_, last), others)) = sites.split_last() else { return };
+        if others.is_empty() {
+            return self.reporter.fail(&mut self.body, last, None);
+        }
+        let mut tag = self.body.uint(self.reporter.tag(last));
+        for &(own_code, site) in others {
+            let (is_it, own_tag) =
+                (self.body.compare_with(Op::IEqual, code, own_code), self.body.uint(self.reporter.tag(site)));
+            tag = self.body.select(is_it, own_tag, tag);
+        }
+        self.reporter.fail_tagged(&mut self.body, tag);
+    }
+}
+
+/// Ends a block that has no way on, unless the report has ended it. A later pass lowers the halt.
+fn halt_if_open(b: &mut Builder<'_, '_>, halts: &mut bool) {
+    if b.label().is_some() {
+        b.unreachable();
+        *halts = true;
+    }
+}

@@ -1,0 +1,167 @@
+//! The rewrite from end to end: read, plan, instrument, link, lower the halts, write.
+
+mod carry;
+mod clang;
+mod filter;
+mod hosted;
+mod ignorelist;
+mod instrument;
+mod options;
+mod plan;
+mod tags;
+
+pub use ignorelist::IgnoreList;
+pub use options::{AbortMode, CheckAt, Options};
+pub use plan::NO_LINES;
+
+use spirv::{Capability, ExecutionModel};
+
+use crate::abi::{CHECKED_SIZE, OnError, SiteTable};
+use crate::analysis::{Analysis, Stops};
+use crate::checks::CheckSet;
+use crate::edit::{Editor, without_debug};
+use crate::error::{Error, Result};
+use crate::ir::Module;
+use crate::runtime::{Channel, Reporter, emulate_halts};
+use plan::Plan;
+
+/// SPIR-V's universal limit, and spirv-val's default.
+const PORTABLE_ID_BOUND: u32 = 0x3f_ffff;
+
+/// A rewritten module.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Rewritten {
+    /// The module, in the byte order of the input.
+    pub bytes: Vec<u8>,
+    /// The table inside it; `None` if it has no checks.
+    pub sites: Option<SiteTable>,
+    /// What the user should hear, one line each.
+    pub warnings: Vec<String>,
+}
+
+/// Adds checks to a binary SPIR-V module.
+///
+/// ```no_run
+/// use spirv_san::{OnError, Options};
+///
+/// let mut options = Options::default();
+/// options.on_error = OnError::Print;
+/// let checked = spirv_san::rewrite(&std::fs::read("kernel.spv")?, &options)?;
+/// std::fs::write("kernel.checked.spv", checked.bytes)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn rewrite(input: &[u8], options: &Options) -> Result<Rewritten> {
+    options.check_standalone()?;
+    let channel = if options.program_scope_variables { Channel::PrintOnce } else { Channel::PrintAlways };
+    rewrite_for(input, options, channel)
+}
+
+/// As `rewrite`, for a host of our own: each kernel gets a last argument for its `LaunchBlock`, and records its
+/// faults there. A module that has checks is refused.
+pub fn rewrite_hosted(input: &[u8], options: &Options) -> Result<Rewritten> {
+    rewrite_for(input, options, Channel::Records)
+}
+
+fn rewrite_for(input: &[u8], options: &Options, channel: Channel) -> Result<Rewritten> {
+    let mut module = Module::parse(input)?;
+    refuse_shaders(&module)?;
+    let mut warnings = Vec::new();
+    let mut stops = Stops { aborts: options.abort == AbortMode::Emulate, unreachable: false };
+    let was_portable = module.bound() <= PORTABLE_ID_BOUND;
+
+    let mut sites = None;
+    if !module.preamble().filter_map(|inst| inst.as_string()).any(|string| SiteTable::is_part(&string)) {
+        if let Some(checked) = add_checks(&module, options, channel, &mut warnings)? {
+            module = module.edited(checked.words)?;
+            (sites, stops.unreachable) = (Some(checked.table), checked.halts);
+        }
+    } else if options.checks == CheckSet::NONE && channel != Channel::Records {
+        sites = SiteTable::of(&module)?;
+    } else {
+        return Err(Error::AlreadyChecked);
+    }
+
+    if stops.aborts
+        && channel != Channel::Records
+        && sites.as_ref().map_or(options.on_error, |table| table.on_error) == OnError::Trap
+    {
+        warnings.push("an emulated trap halts the item and prints nothing: nobody will hear of a fault".into());
+    }
+    if (stops.aborts || stops.unreachable)
+        && let Some(words) = emulate_halts(&module, stops)?
+    {
+        module = module.edited(words)?;
+    }
+    if was_portable && module.bound() > PORTABLE_ID_BOUND {
+        warnings.push(format!(
+            "the output has {} ids, more than SPIR-V guarantees; check less with --kernel or --ignorelist",
+            module.bound()
+        ));
+    }
+    let bytes = if channel == Channel::Records { module.bytes_of(&without_debug(&module)) } else { module.bytes() };
+    Ok(Rewritten { bytes, sites, warnings })
+}
+
+struct Checked {
+    words: Vec<u32>,
+    table: SiteTable,
+    /// Whether an `OpUnreachable` stands for a halt.
+    halts: bool,
+}
+
+/// `None` if there is nothing to add.
+fn add_checks(
+    module: &Module,
+    options: &Options,
+    channel: Channel,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Checked>> {
+    let hosted = channel == Channel::Records;
+    if options.checks == CheckSet::NONE && !hosted && !clang::has_checks(module, options.on_error) {
+        return Ok(None);
+    }
+    CHECKED_SIZE.check(4 * module.words().len())?;
+    let analysis = Analysis::new(module);
+    let mut reporter = Reporter::new(module, channel, options.on_error, options.abort == AbortMode::Khr);
+    let Plan { mut table, functions, warnings: planned } = Plan::new(&analysis, options, hosted, &mut reporter)?;
+    warnings.extend(planned);
+
+    let mut editor = Editor::new(module);
+    let outcome = instrument::instrument(&analysis, options, hosted, functions, &mut editor, &mut reporter);
+    reporter.finish(&mut editor);
+    if !table.sites.is_empty() {
+        editor.mark_functions_impure();
+    }
+    table.variables = outcome.variables;
+    // Only `__ubsan_abort`'s caller of 0 is out of order, and records, which go by position, never have it.
+    table.sites.sort_by_key(|site| site.caller);
+    table.to_strings().iter().for_each(|part| editor.add_string(part));
+    Ok(Some(Checked { words: editor.finish()?, table, halts: outcome.halts }))
+}
+
+fn refuse_shaders(module: &Module) -> Result<()> {
+    let shader = module.entry_points().iter().find(|entry| entry.model != Some(ExecutionModel::Kernel));
+    let what = match shader.map(|entry| entry.model) {
+        Some(Some(ExecutionModel::GLCompute)) => "this is a Vulkan or OpenGL compute shader".into(),
+        Some(Some(model)) => format!("this is a graphics shader ({model:?})"),
+        Some(None) => "this is a shader of an unknown stage".into(),
+        None if module.physical_pointer_bits().is_some() => return Ok(()),
+        None if module.has_capability(Capability::Shader as u32) => "this is a library of shader functions".into(),
+        None => "this module has logical addressing".to_owned(),
+    };
+    Err(Error::Unsupported(format!(
+        "{what}, which is not supported yet; give an OpenCL, SYCL or Level Zero kernel module"
+    )))
+}
+
+impl SiteTable {
+    /// The table in a module; `None` if the module has no checks.
+    pub fn read(module: &[u8]) -> Result<Option<Self>> {
+        Self::of(&Module::parse(module)?)
+    }
+
+    pub(crate) fn of(module: &Module) -> Result<Option<Self>> {
+        Self::from_strings(module.preamble().filter_map(|inst| inst.as_string()))
+    }
+}

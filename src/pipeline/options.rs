@@ -1,0 +1,76 @@
+//! What the user can ask of a rewrite.
+
+use super::IgnoreList;
+use crate::abi::OnError;
+use crate::checks::{CheckSet, Group};
+use crate::error::{Error, Result};
+
+/// How to rewrite a module. Start from the default, which is the command line's.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The checks to add.
+    pub checks: CheckSet,
+    /// What a failed check does.
+    pub on_error: OnError,
+    /// How to abort.
+    pub abort: AbortMode,
+    /// When a bad value counts.
+    pub check_at: CheckAt,
+    /// Whether the device has program-scope variables. Without them every failure prints, with no limit.
+    pub program_scope_variables: bool,
+    /// Globs. If there are any, only the kernels that match one, and what they call, get checks.
+    pub kernels: Vec<String>,
+    /// The functions and files that get no checks.
+    pub ignorelist: IgnoreList,
+}
+
+impl Options {
+    /// Refuses the checks that need a host of ours.
+    pub(crate) fn check_standalone(&self) -> Result<()> {
+        let Some(check) = self.checks.iter().find(|check| check.group == Some(Group::Address)) else { return Ok(()) };
+        let problem = format!(
+            "`{}`, of the group `address`, needs sizes that only the host knows; use `spirv-san run -- PROGRAM`",
+            check.name
+        );
+        Err(Error::Options(problem))
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            checks: CheckSet::default(),
+            on_error: OnError::default(),
+            abort: AbortMode::default(),
+            check_at: CheckAt::default(),
+            program_scope_variables: true,
+            kernels: Vec::new(),
+            ignorelist: IgnoreList::default(),
+        }
+    }
+}
+
+/// How a work-item aborts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AbortMode {
+    /// With `OpAbortKHR`.
+    #[default]
+    Khr,
+    /// By halting, for drivers without SPV_KHR_abort. The output holds no `OpAbortKHR`.
+    Emulate,
+}
+
+/// When a fault that only spoils a value counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CheckAt {
+    /// At the operation in unoptimised functions, otherwise at the use.
+    #[default]
+    Auto,
+    /// At the operation. Optimised code gives false alarms.
+    Operation,
+    /// When the value is stored, branched on, dereferenced, passed or returned.
+    Use,
+}

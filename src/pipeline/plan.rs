@@ -1,0 +1,306 @@
+//! Asks every check about every instruction, and numbers the sites. Nothing is edited yet.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use spirv::{Decoration, Op};
+
+use super::clang::{self, Guard, Guards, Overlap};
+use super::{Options, filter};
+use crate::abi::{Kind, Site, SiteTable, Tally};
+use crate::analysis::{Analysis, Locations};
+use crate::checks::{CheckSet, Hazard, Outcome, Probe};
+use crate::error::{Limit, Result};
+use crate::ir::{Function, Id, Inst, Module};
+use crate::runtime::Reporter;
+
+const SITES: Limit = Limit { what: "the number of sites", most: 1 << 24 };
+
+/// What clang's own checks count under.
+const CLANG: &str = "clang";
+
+const NO_WRAP_EXTENSION: &str = "SPV_KHR_no_integer_wrap_decoration";
+
+pub struct Plan<'m> {
+    pub table: SiteTable,
+    /// By the function's place.
+    pub functions: Vec<FunctionPlan<'m>>,
+    pub warnings: Vec<String>,
+}
+
+/// What to do at each position.
+pub type FunctionPlan<'m> = FxHashMap<usize, Work<'m>>;
+
+pub enum Work<'m> {
+    Test(Vec<Planned<'m>>),
+    /// A call to one of clang's handlers.
+    Handle {
+        site: usize,
+        fatal: bool,
+    },
+    /// Clang's trap. Each site has its code, and the last stands for any other.
+    Trap {
+        code: Id,
+        sites: Vec<(u32, usize)>,
+    },
+}
+
+pub struct Planned<'m> {
+    pub site: usize,
+    pub hazard: Hazard<'m>,
+    pub silent_after: SmallVec<[Guard; 2]>,
+}
+
+impl<'m> Plan<'m> {
+    pub fn new(analysis: &Analysis<'m>, options: &Options, hosted: bool, reporter: &mut Reporter) -> Result<Self> {
+        let module = analysis.module;
+        let mut planner = Planner {
+            analysis,
+            options,
+            reporter,
+            locations: Locations::new(module),
+            hosted,
+            marks_no_wrap: marks_no_wrap(module),
+            has_clang_checks: clang::has_checks(module, options.on_error),
+            kernels: Arc::from([]),
+            sites: Vec::new(),
+            counts: FxHashMap::default(),
+            names: FxHashSet::default(),
+            ignored: FxHashMap::default(),
+        };
+        let selected = filter::selected_functions(analysis, options, hosted)?;
+        let entry_names: FxHashMap<_, _> =
+            module.entry_points().iter().map(|entry| (entry.function, entry.name.as_str())).collect();
+        let mut functions = Vec::new();
+        for (function, kernels) in module.functions().iter().zip(analysis.calls.kernel_names(module)) {
+            planner.locations.enter(function, entry_names.get(&function.id).copied());
+            // No kernel of a hosted module reaches it, so there is nothing to count.
+            let is_dead = hosted && kernels.is_empty();
+            planner.kernels = kernels;
+            functions.push(planner.plan(function, selected[function.index], is_dead)?);
+        }
+        let (table, warnings) = planner.finish();
+        Ok(Self { table, functions, warnings })
+    }
+}
+
+/// Whether the producer could have marked signed arithmetic. LLVM's backend needs the extension in any version.
+fn marks_no_wrap(module: &Module) -> bool {
+    let is_no_wrap = |inst: Inst<'_>| {
+        inst.as_decorate().is_some_and(|found| {
+            matches!(found.decoration, Some(Decoration::NoSignedWrap | Decoration::NoUnsignedWrap))
+        })
+    };
+    module.has_extension(NO_WRAP_EXTENSION)
+        || (module.version() >= (1, 4) && !module.is_from_llvm_backend())
+        || module.preamble().any(is_no_wrap)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Count {
+    Checked,
+    Safe,
+    Unchecked(&'static str),
+}
+
+struct Planner<'a, 'm> {
+    analysis: &'a Analysis<'m>,
+    options: &'a Options,
+    reporter: &'a mut Reporter,
+    locations: Locations<'m>,
+    hosted: bool,
+    marks_no_wrap: bool,
+    has_clang_checks: bool,
+    kernels: Arc<[Arc<str>]>,
+    sites: Vec<Site>,
+    counts: FxHashMap<(&'static str, Count), u64>,
+    names: FxHashSet<Arc<str>>,
+    ignored: FxHashMap<(Arc<str>, Option<Arc<str>>), CheckSet>,
+}
+
+impl<'m> Planner<'_, 'm> {
+    fn plan(&mut self, function: &Function, selected: bool, is_dead: bool) -> Result<FunctionPlan<'m>> {
+        let module = self.analysis.module;
+        let guards = self.clang_guards(function);
+        let mut plan = FunctionPlan::default();
+        for (index, block) in function.blocks.iter().enumerate() {
+            let is_live = !is_dead && self.analysis.cfg(function).is_reachable(index);
+            let mut after_handler = None;
+            for inst in module.insts(block.range.clone()) {
+                if self.locations.follow(inst) || !(block.body..=block.terminator).contains(&inst.at()) {
+                    continue;
+                }
+                let failure =
+                    self.has_clang_checks.then(|| clang::failure(module, inst, self.options.on_error)).flatten();
+                let work = match (failure, after_handler) {
+                    (Some(failure), _) => Some(self.plan_clang(inst, failure, &mut after_handler)?),
+                    // Clang has reported why this is reached.
+                    (None, Some(_)) if inst.op() == Op::Unreachable => Some(Work::Test(Vec::new())),
+                    (None, _) if is_live => self.plan_checks(function, inst, selected, &guards)?,
+                    (None, _) => None,
+                };
+                plan.extend(work.map(|work| (inst.at(), work)));
+                if inst.at() == block.terminator {
+                    self.locations.leave_block();
+                }
+            }
+        }
+        Ok(plan)
+    }
+
+    fn clang_guards(&self, function: &Function) -> Guards {
+        let module = self.analysis.module;
+        let mut guards = Guards::default();
+        for (index, block) in function.blocks.iter().enumerate().take_while(|_| self.has_clang_checks) {
+            for failure in
+                module.insts(block.range.clone()).filter_map(|inst| clang::failure(module, inst, self.options.on_error))
+            {
+                let kinds = match failure {
+                    clang::Failure::Handler { kind, .. } => vec![kind],
+                    clang::Failure::Trap { kinds, .. } => kinds,
+                };
+                kinds.iter().for_each(|kind| guards.add(self.analysis, function, index, kind));
+            }
+        }
+        guards.sort();
+        guards
+    }
+
+    fn plan_clang(
+        &mut self,
+        inst: Inst<'_>,
+        failure: clang::Failure,
+        after_handler: &mut Option<()>,
+    ) -> Result<Work<'m>> {
+        match failure {
+            clang::Failure::Handler { kind, fatal } => {
+                *after_handler = Some(());
+                let caller = if kind == Kind::ABORT && !self.hosted { 0 } else { 4 * inst.at() };
+                Ok(Work::Handle { site: self.add_site(CLANG, &kind, "handler", caller)?, fatal })
+            }
+            clang::Failure::Trap { code, kinds } => {
+                let sites =
+                    kinds.iter().map(|kind| Ok((kind.trap_code(), self.add_site(CLANG, kind, "trap", 4 * inst.at())?)));
+                Ok(Work::Trap { code, sites: sites.collect::<Result<_>>()? })
+            }
+        }
+    }
+
+    fn plan_checks(
+        &mut self,
+        function: &Function,
+        inst: Inst<'m>,
+        selected: bool,
+        guards: &Guards,
+    ) -> Result<Option<Work<'m>>> {
+        let mut probe = Probe::new(self.analysis, inst, self.options.checks);
+        probe.in_helper = self.analysis.is_helper(function.id);
+        probe.marks_no_wrap = self.marks_no_wrap;
+        let (hazards, outcomes) = probe.run();
+        for (check, outcome) in outcomes {
+            self.count(
+                check.name,
+                match outcome {
+                    Outcome::Safe => Count::Safe,
+                    Outcome::Unchecked(reason) => Count::Unchecked(reason),
+                },
+            );
+        }
+        let mut planned = Vec::new();
+        for hazard in hazards {
+            let check = hazard.check;
+            let left_out = match guards.overlap(self.analysis, function, inst, &hazard.kind) {
+                _ if !selected => "no selected kernel reaches it",
+                _ if self.ignored_here().contains(check) => "the ignore list names it",
+                Overlap::Covered => "clang checks it",
+                Overlap::SilentAfter(silent_after) => {
+                    let site = self.add_site(check.name, &hazard.kind, &hazard.operation, 4 * inst.at())?;
+                    planned.push(Planned { site, hazard, silent_after });
+                    continue;
+                }
+            };
+            self.count(check.name, Count::Unchecked(left_out));
+        }
+        Ok((!planned.is_empty()).then_some(Work::Test(planned)))
+    }
+
+    /// As in clang, an entry applies to the function that the code was written in, wherever that was inlined.
+    fn ignored_here(&mut self) -> CheckSet {
+        if self.options.ignorelist.is_empty() {
+            return CheckSet::NONE;
+        }
+        let here = self.locations.here();
+        let place = (here.function, here.location.map(|location| location.file));
+        *self
+            .ignored
+            .entry(place)
+            .or_insert_with_key(|(function, file)| self.options.ignorelist.ignored(function, file.as_deref()))
+    }
+
+    fn count(&mut self, check: &'static str, count: Count) {
+        *self.counts.entry((check, count)).or_default() += 1;
+    }
+
+    fn shared(&mut self, name: &str) -> Arc<str> {
+        self.names.get(name).cloned().unwrap_or_else(|| {
+            let name: Arc<str> = name.into();
+            self.names.insert(name.clone());
+            name
+        })
+    }
+
+    fn add_site(&mut self, check: &'static str, kind: &Kind, operation: &str, caller: usize) -> Result<usize> {
+        self.count(check, Count::Checked);
+        let here = self.locations.here();
+        let site = Site {
+            kind: self.shared(kind.name()),
+            caller: caller as u64,
+            function: here.function,
+            location: here.location,
+            inlined_at: self.locations.inlined_at(),
+            kernels: self.kernels.clone(),
+            check: self.shared(check),
+            operation: self.shared(operation),
+        };
+        self.sites.push(site);
+        SITES.check(self.sites.len())?;
+        self.reporter.add_site(kind, caller as u32)
+    }
+
+    fn finish(self) -> (SiteTable, Vec<String>) {
+        let module = self.analysis.module;
+        let mut table = SiteTable { sites: self.sites, on_error: self.options.on_error, ..SiteTable::default() };
+        let tallies = &mut table.coverage.checks;
+        tallies.extend(self.options.checks.names().map(|name| (name.to_owned(), Tally::default())));
+        for (&(check, count), &number) in &self.counts {
+            let tally = tallies.entry(check.into()).or_default();
+            *match count {
+                Count::Checked => &mut tally.checked,
+                Count::Safe => &mut tally.proved_safe,
+                Count::Unchecked(reason) => tally.unchecked.entry(reason.into()).or_default(),
+            } += number;
+        }
+
+        let mut warnings = Vec::new();
+        let has_unmarked = tallies.get("signed-integer-overflow").is_some_and(|tally| !tally.unchecked.is_empty());
+        if !self.marks_no_wrap && has_unmarked {
+            warnings.push(format!(
+                "the module has integer arithmetic but cannot carry no-wrap decorations, so signed overflow goes unchecked; \
+                 if it has any signed arithmetic, pass `-mllvm --spirv-ext=+{NO_WRAP_EXTENSION}` to clang, \
+                 or `--spirv-ext=+{NO_WRAP_EXTENSION}` to llvm-spirv"
+            ));
+        }
+        table.coverage.notes.clone_from(&warnings);
+        if !self.locations.has_seen_line() && module.functions().iter().any(Function::is_defined) {
+            table.coverage.notes.push(NO_LINES.into());
+            if self.options.ignorelist.names_sources() {
+                warnings.push(format!("the ignore list's `src:` entries match nothing: {NO_LINES}"));
+            }
+        }
+        (table, warnings)
+    }
+}
+
+pub const NO_LINES: &str =
+    "the module has no source lines; compile it with `-gline-tables-only` or `-g`, through llvm-spirv";

@@ -1,0 +1,366 @@
+//! Lowers `OpAbortKHR` and `OpUnreachable` to code that halts the work-item, as `Halting` plans it.
+//!
+//! This is a pass of its own over a finished module, so that it serves other tools' aborts as it serves ours.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::{MemoryAccess, Op};
+
+use super::Library;
+use crate::analysis::{Analysis, Cfg, Halting, Stops, Treatment};
+use crate::edit::{Body, Builder, Caller, Editor};
+use crate::error::Result;
+use crate::ir::{ABORT_CAPABILITY, ABORT_EXTENSION, Exit, Function, Id, Inst, Module, Operand, Scalar, Type};
+
+/// An item's state.
+const RUNNING: u32 = 0;
+const HALTED: u32 = 1;
+/// The whole group is returning.
+const LEAVING: u32 = 2;
+
+/// PoCL gives every item the first one's value of a flag that is carried round a barrier loop, unless it is volatile.
+const STATE_ACCESS: MemoryAccess = MemoryAccess::VOLATILE;
+
+/// The most blocks to copy so that an item can come back from a doomed path. From a longer one it returns.
+const MOST_COPIED_BLOCKS: usize = 64;
+
+/// The new words, or `None` if there is nothing to lower.
+pub fn emulate_halts(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> {
+    let is_abort_header = |inst: &Inst<'_>| {
+        inst.as_capability() == Some(ABORT_CAPABILITY)
+            || inst.as_extension().is_some_and(|name| name == ABORT_EXTENSION)
+    };
+    let abort_headers: Vec<_> = module.preamble().filter(|inst| stops.aborts && is_abort_header(inst)).collect();
+    let analysis = Analysis::new(module);
+    let plan = Halting::new(&analysis, stops);
+    if abort_headers.is_empty() && !plan.halts_anywhere() {
+        return Ok(None);
+    }
+    let mut editor = Editor::new(module);
+    abort_headers.into_iter().for_each(|inst| editor.remove(inst));
+    editor.mark_functions_impure();
+
+    let mut states = FxHashMap::default();
+    let mut rebuilt: Vec<_> = module.functions().iter().map(|function| plan.halts(function)).collect();
+    for function in module.functions().iter().filter(|function| plan.shares_state(function)) {
+        states.insert(function.index, share_state(&mut editor, &analysis, function));
+        analysis.calls.callers(function.index).iter().chain([&function.index]).for_each(|&index| rebuilt[index] = true);
+    }
+    let mut library = Library::new(module);
+    for function in module.functions().iter().filter(|function| rebuilt[function.index]) {
+        let body = Body::new(&mut editor, function);
+        let state = states.get(&function.index).copied();
+        Lowering {
+            analysis: &analysis,
+            plan: &plan,
+            library: &mut library,
+            stops,
+            function,
+            body,
+            state,
+            halted: None,
+        }
+        .run();
+    }
+    editor.finish().map(Some)
+}
+
+/// Gives the function a parameter that points to the item's state.
+fn share_state(editor: &mut Editor<'_>, analysis: &Analysis<'_>, function: &Function) -> Id {
+    let uint = editor.ty(Scalar::Int(32));
+    let pointer = editor.pointer_type(spirv::StorageClass::Function, uint);
+    let caller = if analysis.calls.has_other_callers(function) { Caller::Uninformed } else { Caller::Informed };
+    let params = editor.extend_signature(function, &[pointer], caller);
+    if caller == Caller::Uninformed {
+        editor.wrap(function, |b| {
+            let state = b.variable(uint);
+            set_state(b, state, RUNNING);
+            vec![state]
+        });
+    }
+    params[0]
+}
+
+fn set_state(b: &mut Builder<'_, '_>, state: Id, value: u32) {
+    let value = b.uint(value);
+    b.store(state, value, STATE_ACCESS);
+}
+
+/// Returns from the function, or goes to the block at which the item resumes.
+fn go_on(b: &mut Builder<'_, '_>, function: &Function, resume: Option<Id>) {
+    match resume {
+        Some(label) => b.branch(label),
+        None => {
+            let value = (*b.module.ty(function.return_type) != Type::Void).then(|| b.zero(function.return_type));
+            b.ret(value);
+        }
+    }
+}
+
+struct Lowering<'a, 'e, 'm> {
+    analysis: &'a Analysis<'m>,
+    plan: &'a Halting<'a, 'm>,
+    library: &'a mut Library,
+    stops: Stops,
+    function: &'m Function,
+    body: Body<'e, 'm>,
+    /// The pointer to the item's state, once there is one.
+    state: Option<Id>,
+    /// Whether the item has halted, where that has been loaded and cannot have changed.
+    halted: Option<Id>,
+}
+
+impl<'m> Lowering<'_, '_, 'm> {
+    fn run(mut self) {
+        let cfg = self.analysis.cfg(self.function);
+        for block in cfg.all_blocks() {
+            self.body.enter(block);
+            self.lower_block(block);
+            self.body.leave(block);
+            if block > 0 && self.plan.is_doomed(self.function, block) {
+                self.body.move_to_end(block);
+            }
+        }
+        self.body.finish();
+    }
+
+    fn state(&mut self) -> Id {
+        *self.state.get_or_insert_with(|| {
+            let uint = self.body.ty(Scalar::Int(32));
+            let state = self.body.variable(uint);
+            self.body.in_prologue(|b| set_state(b, state, RUNNING));
+            state
+        })
+    }
+
+    fn load_state(&mut self) -> Id {
+        let (state, uint) = (self.state(), self.body.ty(Scalar::Int(32)));
+        self.body.load(uint, state, STATE_ACCESS)
+    }
+
+    fn is_halted(&mut self) -> Id {
+        let known = self.halted.unwrap_or_else(|| {
+            let state = self.load_state();
+            self.body.compare_with(Op::INotEqual, state, RUNNING)
+        });
+        *self.halted.insert(known)
+    }
+
+    fn go_on_if(&mut self, condition: Id, resume: Option<Id>) {
+        self.body.if_then(condition, |b| go_on(b, self.function, resume));
+    }
+
+    fn lower_block(&mut self, index: usize) {
+        let (module, plan, function) = (self.analysis.module, self.plan, self.function);
+        let block = &function.blocks[index];
+        self.halted = None;
+        let mut may_be_halted = plan.is_entered_halted(function, index);
+        for inst in module.insts(block.body..block.exit) {
+            if may_be_halted && !module.is_debug(inst) && !plan.is_awaited(function, index, inst.at()) {
+                may_be_halted = false;
+                let halted = self.is_halted();
+                self.go_on_if(halted, None);
+            }
+            let treatment = if may_be_halted { plan.treatment(function, index, inst) } else { Treatment::Run };
+            self.lower(inst, treatment, may_be_halted);
+            may_be_halted = plan.halted_after(inst, may_be_halted);
+        }
+        match module.exit(block) {
+            Exit::Branch { targets, .. } if plan.is_awaited_after(function, index) => {
+                self.steer(index, &targets, may_be_halted)
+            }
+            Exit::Branch { .. } if may_be_halted => {
+                let halted = self.is_halted();
+                self.go_on_if(halted, None);
+                self.body.keep_exit(index);
+            }
+            exit if self.is_stop(&exit) => self.stop(None),
+            _ => self.body.keep_exit(index),
+        }
+    }
+
+    /// Any `OpUnreachable` counts, since a function that never returned may do so now.
+    fn is_stop(&self, exit: &Exit) -> bool {
+        matches!(exit, Exit::Unreachable) || (self.stops.aborts && matches!(exit, Exit::Abort))
+    }
+
+    fn stop(&mut self, resume: Option<Id>) {
+        if resume.is_some() || self.plan.shares_state(self.function) {
+            let state = self.state();
+            set_state(&mut self.body, state, HALTED);
+        }
+        go_on(&mut self.body, self.function, resume);
+    }
+
+    /// An instruction's words, with the state for a callee that takes it.
+    fn words(&mut self, inst: Inst<'m>) -> (SmallVec<[u32; 8]>, bool) {
+        let callee = inst.as_call().and_then(|call| self.analysis.module.function(call.callee.id));
+        if callee.is_some_and(|callee| self.plan.shares_state(callee)) {
+            let state = self.state();
+            return (self.body.extended_call(inst, &[state]), true);
+        }
+        (self.body.with_moved_function(inst).unwrap_or_else(|| inst.words().into()), false)
+    }
+
+    fn lower(&mut self, inst: Inst<'m>, treatment: Treatment, may_be_halted: bool) {
+        let (mut words, passes_state) = self.words(inst);
+        if let Some(division) = inst.as_int_division().filter(|_| may_be_halted) {
+            // A halted item's operands are whatever is left.
+            let mut traps = self.body.compare_with(Op::IEqual, division.divisor.id, 0);
+            if division.signed {
+                let overflows = self.body.quotient_overflows(division);
+                traps = self.body.or(traps, overflows);
+            }
+            let one = self.body.like(division.divisor.id, 1);
+            words = inst.with([(division.divisor, self.body.select(traps, one, division.divisor.id))]);
+        }
+        let skip = match treatment {
+            Treatment::Run => None,
+            Treatment::Skip => Some(self.is_halted()),
+            Treatment::RunUnless(guards) => {
+                let failed: Vec<_> = guards
+                    .iter()
+                    .map(|&(value, fails_if)| if fails_if { value } else { self.body.not(value) })
+                    .collect();
+                Some(self.body.or_all(failed))
+            }
+            Treatment::Vote => {
+                self.vote();
+                None
+            }
+        };
+        match skip {
+            Some(skip) => self.body.keep_unless(skip, inst, &words, |b, ty| b.zero(ty)),
+            None => self.body.keep_as(inst, &words),
+        }
+        if passes_state {
+            self.halted = None;
+        }
+        if self.plan.may_end_group(inst) {
+            let state = self.load_state();
+            let is_leaving = self.body.compare_with(Op::IEqual, state, LEAVING);
+            self.go_on_if(is_leaving, None);
+        }
+    }
+
+    fn vote(&mut self) {
+        let (state, own) = (self.state(), self.load_state());
+        let any = self.library.any_halted(&mut self.body, own);
+        let any = self.body.compare_with(Op::INotEqual, any, 0);
+        self.body.if_then(any, |b| {
+            set_state(b, state, LEAVING);
+            go_on(b, self.function, None);
+        });
+    }
+
+    /// Ends a block after which others may wait for the item: it comes back from a doomed successor, enters no
+    /// second one, and takes the shortest way past what does not matter.
+    fn steer(&mut self, index: usize, targets: &[Operand], mut may_be_halted: bool) {
+        let (module, plan, function) = (self.analysis.module, self.plan, self.function);
+        let terminator = module.inst(function.blocks[index].terminator);
+        let successors = &self.analysis.cfg(function).successors[index];
+        let (doomed, live): (Vec<usize>, Vec<usize>) =
+            successors.iter().partition(|&&next| plan.is_doomed(function, next));
+        let way_out = plan.way_out(function, index).or(live.first().copied()).map(|next| function.blocks[next].label);
+        let is_free = live.len() > 1 && !plan.is_needed(terminator);
+        let Some(way_out) = way_out.filter(|_| !doomed.is_empty() || (is_free && may_be_halted)) else {
+            return self.body.keep_exit(index);
+        };
+        if !doomed.is_empty() {
+            self.fail_and_resume(index, targets, &doomed, may_be_halted);
+            (may_be_halted, self.halted) = (true, None);
+        }
+        if is_free && may_be_halted {
+            let (halted, running) = (self.is_halted(), self.body.id());
+            let from = self.body.label();
+            self.body.reroute(index, way_out, from);
+            self.body.branch_if(halted, way_out, running);
+            self.body.start(running);
+        }
+        let from = self.body.label();
+        live.iter().for_each(|&next| self.body.reroute(index, function.blocks[next].label, from));
+        if live.len() == 1 {
+            return self.body.branch(way_out);
+        }
+        let is_doomed = |target: &&Operand| {
+            Cfg::block_of(module, function, target.id).is_some_and(|next| plan.is_doomed(function, next))
+        };
+        self.body
+            .keep_as(terminator, &terminator.with(targets.iter().filter(is_doomed).map(|&target| (target, way_out))));
+    }
+
+    /// Runs the block's own copy of each doomed successor, and leaves the cursor where all ways meet again.
+    fn fail_and_resume(&mut self, index: usize, targets: &[Operand], doomed: &[usize], may_be_halted: bool) {
+        let function = self.function;
+        let resume = self.body.id();
+        if may_be_halted {
+            let halted = self.is_halted();
+            self.go_on_if(halted, Some(resume));
+        }
+        let mut labels = FxHashMap::default();
+        let mut copies = Vec::new();
+        for &next in doomed {
+            let original = function.blocks[next].label;
+            let is_copied = self.plan.unshared_size(function, next) <= MOST_COPIED_BLOCKS;
+            let label = if is_copied { self.body.id() } else { original };
+            let from = self.body.label().filter(|_| !is_copied);
+            self.body.reroute(index, original, from);
+            labels.insert(original, label);
+            copies.extend(is_copied.then_some((next, label)));
+        }
+        let terminator = self.analysis.module.inst(function.blocks[index].terminator);
+        let retargeted = targets.iter().map(|&target| (target, labels.get(&target.id).copied().unwrap_or(resume)));
+        self.body.keep_as(terminator, &terminator.with(retargeted));
+        for (next, label) in copies {
+            self.body.start(label);
+            self.copy_doomed(next, index, &mut FxHashMap::default(), resume);
+        }
+        self.body.start(resume);
+    }
+
+    /// Copies a doomed block and all after it as a tree, so that no phi is left.
+    fn copy_doomed(&mut self, index: usize, from: usize, renamed: &mut FxHashMap<Id, Id>, resume: Id) {
+        let (module, function) = (self.analysis.module, self.function);
+        let block = &function.blocks[index];
+        let rename = |renamed: &FxHashMap<Id, Id>, inst, words: &mut [u32]| {
+            for operand in module.uses(inst) {
+                words[operand.word] = renamed.get(&operand.id).unwrap_or(&operand.id).0;
+            }
+        };
+        for inst in module.insts(block.range.start..block.exit) {
+            if let Some(mut incoming) = inst.as_phi() {
+                let value = incoming.find(|&(_, label)| label == function.blocks[from].label).map(|(value, _)| value);
+                let value = value.map(|value| renamed.get(&value).copied().unwrap_or(value));
+                renamed.extend(inst.result().zip(value));
+            } else if module.is_debug(inst) {
+                self.body.follow(inst);
+            } else {
+                let (mut words, passes_state) = self.words(inst);
+                rename(renamed, inst, &mut words);
+                renamed.extend(inst.result().zip(self.body.duplicate(inst, &words)));
+                if passes_state {
+                    self.halted = None;
+                    let halted = self.is_halted();
+                    self.go_on_if(halted, Some(resume));
+                }
+            }
+        }
+        let terminator = module.inst(block.terminator);
+        if self.is_stop(&module.exit(block)) {
+            return self.stop(Some(resume));
+        }
+        let successors = &self.analysis.cfg(function).successors[index];
+        let labels: Vec<_> = successors.iter().map(|&next| (function.blocks[next].label, self.body.id())).collect();
+        renamed.extend(labels.iter().copied());
+        let mut words = terminator.with([]);
+        rename(renamed, terminator, &mut words);
+        self.body.keep_as(terminator, &words);
+        for (original, _) in &labels {
+            renamed.remove(original);
+        }
+        for (&next, (_, label)) in successors.iter().zip(labels) {
+            self.body.start(label);
+            self.copy_doomed(next, index, renamed, resume);
+        }
+    }
+}

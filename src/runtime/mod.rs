@@ -1,0 +1,9 @@
+//! What happens on the device once a check fails: the embedded build of `runtime-cl/`, reporting, and halting.
+
+mod halt;
+mod library;
+mod report;
+
+pub use halt::emulate_halts;
+pub use library::Library;
+pub use report::{Channel, Reporter, Values};

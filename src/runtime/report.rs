@@ -1,0 +1,217 @@
+//! Turns "this site failed" into code, for each error mode and each way that a report can travel.
+
+use std::collections::BTreeSet;
+
+use spirv::{BuiltIn, Op, StorageClass};
+
+use super::Library;
+use crate::abi::launch_block::ObjectWord;
+use crate::abi::{ABORT_FORMAT, KINDS, Kind, OnError, SiteKey};
+use crate::edit::{Builder, Editor};
+use crate::error::Result;
+use crate::ir::{ABORT_CAPABILITY, ABORT_EXTENSION, Id, Module, Scalar, Shape};
+
+/// How a report leaves the device.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Channel {
+    /// Through printf, once for each site.
+    PrintOnce,
+    /// Through printf, every time.
+    PrintAlways,
+    /// As a record in the launch block.
+    Records,
+}
+
+/// What a record keeps of a failure.
+#[derive(Clone, Default)]
+pub struct Values {
+    /// The lanes that failed.
+    pub when: Id,
+    pub operands: smallvec::SmallVec<[Id; 4]>,
+    pub object: Option<Id>,
+}
+
+impl Values {
+    pub fn of(when: Id, operands: impl IntoIterator<Item = Id>) -> Self {
+        Self { when, operands: operands.into_iter().collect(), object: None }
+    }
+}
+
+pub struct Reporter {
+    pub library: Library,
+    /// The launch block of the function being rewritten.
+    pub block: Option<Id>,
+    channel: Channel,
+    on_error: OnError,
+    /// False if the aborts are about to be emulated, so that nobody would read their message.
+    typed_messages: bool,
+    /// Each site's kind, as an index into `kinds`, and its caller.
+    sites: Vec<(usize, u32)>,
+    kinds: Vec<Kind>,
+    tagged_kinds: BTreeSet<usize>,
+    dispatcher: Option<Id>,
+    has_aborts: bool,
+}
+
+impl Reporter {
+    pub fn new(module: &Module, channel: Channel, on_error: OnError, typed_messages: bool) -> Self {
+        Self {
+            library: Library::new(module),
+            block: None,
+            channel,
+            on_error,
+            typed_messages,
+            sites: Vec::new(),
+            kinds: Vec::new(),
+            tagged_kinds: BTreeSet::new(),
+            dispatcher: None,
+            has_aborts: false,
+        }
+    }
+
+    /// Sites are numbered in the order in which they are added.
+    pub fn add_site(&mut self, kind: &Kind, caller: u32) -> Result<usize> {
+        let number = self.kinds.iter().position(|known| known == kind).unwrap_or_else(|| {
+            self.kinds.push(kind.clone());
+            self.kinds.len() - 1
+        });
+        KINDS.check(self.kinds.len())?;
+        self.sites.push((number, caller));
+        Ok(self.sites.len() - 1)
+    }
+
+    /// Whether the item runs on after a failure.
+    pub fn continues(&self) -> bool {
+        self.on_error == OnError::Print
+    }
+
+    fn key(&self, site: usize) -> u32 {
+        let (kind, caller) = self.sites[site];
+        match self.channel {
+            Channel::Records => site as u32 + 1,
+            Channel::PrintOnce | Channel::PrintAlways => SiteKey::new(caller, kind as u32 + 1).0,
+        }
+    }
+
+    /// A number other than 0 that `fail_tagged` takes for the site.
+    pub fn tag(&mut self, site: usize) -> u32 {
+        self.tagged_kinds.insert(self.sites[site].0);
+        self.key(site)
+    }
+
+    /// Reports a site. Unless the item continues, this ends the block.
+    pub fn fail(&mut self, b: &mut Builder<'_, '_>, site: usize, values: Option<&Values>) {
+        let (kind, caller) = self.sites[site];
+        let key = b.uint(self.key(site));
+        match self.channel {
+            Channel::Records => self.record(b, key, values),
+            Channel::PrintOnce | Channel::PrintAlways => self.print(b, kind, key),
+        }
+        self.stop(b, kind, |_, b| b.size(caller));
+    }
+
+    /// As `fail`, for a site that is known only at run time.
+    pub fn fail_tagged(&mut self, b: &mut Builder<'_, '_>, tag: Id) {
+        if self.channel == Channel::Records {
+            self.record(b, tag, None);
+            return self.stop(b, 0, |_, b| b.size(0));
+        }
+        let (void, dispatcher) = (b.void(), *self.dispatcher.get_or_insert_with(|| b.id()));
+        b.call(void, dispatcher, &[tag]);
+        if !self.continues() {
+            b.unreachable();
+        }
+    }
+
+    fn print(&mut self, b: &mut Builder<'_, '_>, kind: usize, key: Id) {
+        if self.on_error != OnError::Trap {
+            self.library.print(b, &self.kinds[kind], key, self.channel == Channel::PrintOnce);
+        }
+    }
+
+    fn record(&mut self, b: &mut Builder<'_, '_>, key: Id, values: Option<&Values>) {
+        let Some(block) = self.block else { return };
+        let long = b.ty(Scalar::Int(64));
+        let mut words = [b.constant(long, 0); 5];
+        let [operands @ .., object] = &mut words;
+        match values {
+            Some(values) => {
+                for (word, &operand) in operands.iter_mut().zip(&values.operands) {
+                    let lane = b.first_lane_where(values.when, operand);
+                    *word = b.to_bits(lane);
+                }
+                *object = values.object.map_or(*object, |object| b.to_bits(object));
+            }
+            None => *object = b.constant(long, ObjectWord::NO_VALUES.into()),
+        }
+        self.library.record(b, block, key, words);
+    }
+
+    fn stop<'e, 'm>(
+        &mut self,
+        b: &mut Builder<'e, 'm>,
+        kind: usize,
+        caller: impl FnOnce(&mut Library, &mut Builder<'e, 'm>) -> Id,
+    ) {
+        if self.continues() {
+            return;
+        }
+        let message = if self.on_error == OnError::Abort && self.typed_messages {
+            let caller = caller(&mut self.library, b);
+            typed_message(b, &self.kinds[kind], caller)
+        } else {
+            b.uint(self.kinds[kind].trap_code())
+        };
+        b.abort(message);
+        self.has_aborts = true;
+    }
+
+    pub fn finish(mut self, editor: &mut Editor<'_>) {
+        if let Some(dispatcher) = self.dispatcher {
+            let (void, uint) = (editor.void(), editor.ty(Scalar::Int(32)));
+            editor.name(dispatcher, "__spirv_san.report_tag");
+            editor.define(dispatcher, void, &[uint], |b, params| self.dispatch(b, params[0]));
+        }
+        if self.has_aborts {
+            editor.require(ABORT_CAPABILITY);
+            editor.require_extension(ABORT_EXTENSION);
+        }
+    }
+
+    fn dispatch(&mut self, b: &mut Builder<'_, '_>, key: Id) {
+        let kinds: Vec<_> = std::mem::take(&mut self.tagged_kinds).into_iter().collect();
+        let cases: Vec<_> = kinds.iter().map(|&kind| (kind as u32 + 1, b.id())).collect();
+        let Some((&(_, default), others)) = cases.split_first() else { return b.ret(None) };
+        let number = b.binary_with(Op::BitwiseAnd, key, SiteKey::KIND_MASK);
+        b.switch(number, default, others);
+        for (kind, (_, label)) in kinds.into_iter().zip(cases) {
+            b.start(label);
+            self.print(b, kind, key);
+            self.stop(b, kind, |library, b| {
+                let caller = library.caller_of(b, key);
+                b.to_size(caller, false)
+            });
+            if self.continues() {
+                b.ret(None);
+            }
+        }
+    }
+}
+
+/// The struct that `AbortMessage` reads.
+fn typed_message(b: &mut Builder<'_, '_>, kind: &Kind, caller: Id) -> Id {
+    let byte = b.ty(Scalar::Int(8));
+    let text = b.pointer_type(StorageClass::UniformConstant, byte);
+    let [format, kind] = [ABORT_FORMAT, kind.name()].map(|string| {
+        let variable = b.c_string(string);
+        b.op(Op::Bitcast, text, &[variable])
+    });
+    let [group, local] = [BuiltIn::WorkgroupId, BuiltIn::LocalInvocationId].map(|built_in| {
+        let ids = b.load_built_in(built_in, Shape { scalar: Scalar::Int(b.module.pointer_bits()), lanes: 3 });
+        b.resize(ids, 32, false)
+    });
+    let fields = [format, kind, caller, group, local];
+    let types = fields.map(|field| b.type_of(field));
+    let ty = b.struct_type(&types);
+    b.op(Op::CompositeConstruct, ty, &fields)
+}
