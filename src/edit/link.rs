@@ -16,15 +16,24 @@ pub struct Linker {
     globals: FxHashMap<Id, Id>,
     /// A function is copied once for each meaning of the imports that it uses.
     functions: FxHashMap<(Id, Vec<Id>), Id>,
+    suffix: String,
 }
 
 impl Linker {
     pub fn new(library: &'static Module) -> Self {
-        Self { library, globals: FxHashMap::default(), functions: FxHashMap::default() }
+        Self { library, globals: FxHashMap::default(), functions: FxHashMap::default(), suffix: String::new() }
     }
 
-    /// The copy of the function with this name.
-    pub fn link<'m>(&mut self, editor: &mut Editor<'m>, name: &str, imports: &mut Imports<'_, 'm>) -> Id {
+    /// The copy of the function with this name. Drivers merge functions of one name, so each meaning of the
+    /// imports needs its own `variant`.
+    pub fn link<'m>(
+        &mut self,
+        editor: &mut Editor<'m>,
+        name: &str,
+        variant: Option<&str>,
+        imports: &mut Imports<'_, 'm>,
+    ) -> Id {
+        self.suffix = variant.map(|variant| format!(".{}", variant.replace('-', "_"))).unwrap_or_default();
         let named =
             self.library.functions().iter().find(|function| self.library.name(function.id).as_deref() == Some(name));
         self.copy(editor, named.expect("the runtime has each function that the rewriter calls").id, imports)
@@ -97,7 +106,7 @@ impl Linker {
             editor.new_functions.extend(inst.with(operands));
         }
         let copy = ids[&function.id];
-        editor.name(copy, &format!("__spirv_san.{}", library.name(function.id).unwrap_or_default()));
+        editor.name(copy, &format!("__spirv_san.{}{}", library.name(function.id).unwrap_or_default(), self.suffix));
         *self.functions.entry((function.id, meanings)).or_insert(copy)
     }
 }

@@ -37,10 +37,10 @@ impl<'m> Editor<'m> {
         params
     }
 
-    /// Drivers take any function with a kernel's name for that kernel, so the name must differ.
+    /// Drivers merge functions of one name, so it must be new.
     fn name_body(&mut self, function: &Function, body: Id) {
         if let Some(name) = self.module.name(function.id).filter(|name| name.len() < 100_000) {
-            self.name(body, &format!("{name}.checked"));
+            self.name(body, &format!("{name}.checked.{}", body.0));
         }
     }
 

@@ -45,7 +45,7 @@ impl Library {
         args: &[Id],
     ) -> Id {
         let function = *self.linked.entry((name, kind.cloned())).or_insert_with(|| {
-            self.linker.link(b, name, &mut |editor, import| {
+            self.linker.link(b, name, kind.map(Kind::name), &mut |editor, import| {
                 let built_in = match import {
                     "group_id" => BuiltIn::WorkgroupId,
                     "local_id" => BuiltIn::LocalInvocationId,

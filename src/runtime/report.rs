@@ -169,7 +169,7 @@ impl Reporter {
     pub fn finish(mut self, editor: &mut Editor<'_>) {
         if let Some(dispatcher) = self.dispatcher {
             let (void, uint) = (editor.void(), editor.ty(Scalar::Int(32)));
-            editor.name(dispatcher, "__spirv_san.report_tag");
+            // It has no name, or drivers would merge it with that of another part of a linked module.
             editor.define(dispatcher, void, &[uint], |b, params| self.dispatch(b, params[0]));
         }
         if self.has_aborts {
