@@ -1,0 +1,25 @@
+//! Tests that run rewritten kernels on real OpenCL runtimes.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod case;
+mod element;
+mod fixtures;
+mod host;
+
+use libtest_mimic::{Arguments, Trial};
+
+fn main() {
+    host::serve_if_child();
+    let trials = [fixtures::trials()];
+    libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect()).exit();
+}
+
+/// A test that fails by panicking, like a `#[test]`.
+fn trial(name: impl Into<String>, test: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        test();
+        Ok(())
+    })
+}

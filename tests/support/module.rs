@@ -1,0 +1,129 @@
+//! A module in a temporary file. Rewriting one always validates the result.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use tempfile::NamedTempFile;
+
+use super::binary::HEADER_WORDS;
+use super::{Instruction, Run, instructions, op, spirv_san, to_bytes, to_words, tool};
+
+pub struct Module {
+    bytes: Vec<u8>,
+    file: NamedTempFile,
+    validity: OnceLock<Validity>,
+}
+
+/// Most `-g` modules have invalid debug instructions, which would hide any error of ours.
+struct Validity {
+    whole: Result<(), String>,
+    without_debug_info: Result<(), String>,
+}
+
+impl Module {
+    pub fn from_bytes(bytes: Vec<u8>) -> Self {
+        let file = NamedTempFile::with_suffix(".spv").unwrap();
+        std::fs::write(&file, &bytes).unwrap();
+        Self { bytes, file, validity: OnceLock::new() }
+    }
+
+    /// Assembles as SPIR-V 1.4, the newest version that both runtimes take.
+    #[track_caller]
+    pub fn assemble(text: &str) -> Self {
+        Self::assemble_as("1.4", text)
+    }
+
+    #[track_caller]
+    pub fn assemble_as(version: &str, text: &str) -> Self {
+        let mut assembler = tool("spirv-as");
+        assembler.args(["--preserve-numeric-ids", "--target-env", &format!("spv{version}"), "-", "-o", "-"]);
+        Self::from_bytes(assembler.run_with_input(text.as_bytes()).success().stdout_bytes)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn instructions(&self) -> Vec<Instruction> {
+        instructions(&self.bytes)
+    }
+
+    pub fn count(&self, opcode: u16) -> usize {
+        self.instructions().iter().filter(|found| found.opcode == opcode).count()
+    }
+
+    /// The same header over other instructions.
+    pub fn with_instructions(&self, instructions: impl IntoIterator<Item = Instruction>) -> Self {
+        let mut words = to_words(&self.bytes[..HEADER_WORDS * 4]);
+        words.extend(instructions.into_iter().flat_map(|instruction| instruction.words()));
+        Self::from_bytes(to_bytes(&words))
+    }
+
+    /// One instruction a line, with numeric ids.
+    pub fn disassemble(&self) -> String {
+        let flags = ["--raw-id", "--no-header", "--no-indent"];
+        tool("spirv-dis").args(flags).arg(self.path()).run().success().stdout
+    }
+
+    /// Runs `spirv-san` with the options, and fails if the output is less valid than the input.
+    #[track_caller]
+    pub fn rewrite(&self, options: &[&str]) -> Self {
+        self.try_rewrite(options).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    pub fn try_rewrite(&self, options: &[&str]) -> Result<Self, String> {
+        let finished = spirv_san().arg(self.path()).args(["-o", "-"]).args(options).run().into_result()?;
+        let output = Self::from_bytes(finished.stdout_bytes);
+        let verdict = match self.validity() {
+            Validity { whole: Ok(()), .. } => output.validate(),
+            Validity { without_debug_info: Ok(()), .. } => output.without_debug_info().validate(),
+            _ => Ok(()),
+        };
+        verdict.map_err(|error| format!("invalid output with {options:?}: {error}"))?;
+        Ok(output)
+    }
+
+    /// Fails unless `rewrite` has a valid input to compare its outputs with.
+    #[track_caller]
+    pub fn assert_valid(&self) -> &Self {
+        if let Err(error) = &self.validity().without_debug_info {
+            panic!("invalid module: {error}");
+        }
+        self
+    }
+
+    pub fn validate(&self) -> Result<(), String> {
+        let finished = tool("spirv-val").arg(self.path()).run();
+        if finished.status.success() { Ok(()) } else { Err(finished.stderr) }
+    }
+
+    /// What `spirv-san symbolize` makes of a log.
+    #[track_caller]
+    pub fn symbolize(&self, log: &str) -> String {
+        spirv_san().arg("symbolize").arg(self.path()).run_with_input(log.as_bytes()).success().stdout
+    }
+
+    fn validity(&self) -> &Validity {
+        self.validity.get_or_init(|| {
+            let whole = self.validate();
+            let without_debug_info = whole.clone().or_else(|_| self.without_debug_info().validate());
+            Validity { whole, without_debug_info }
+        })
+    }
+
+    fn without_debug_info(&self) -> Self {
+        let mut debug_sets = Vec::new();
+        self.with_instructions(self.instructions().into_iter().filter(|found| match found.opcode {
+            op::EXT_INST_IMPORT if found.string_at(1).contains("DebugInfo") => {
+                debug_sets.push(found.operands[0]);
+                false
+            }
+            op::EXT_INST => !debug_sets.contains(&found.operands[2]),
+            _ => true,
+        }))
+    }
+}
