@@ -1,0 +1,73 @@
+//! Read, rewrite and write arbitrary bytes. Any input may be refused, but none may panic or hang,
+//! and whatever is written must be readable again.
+
+#![no_main]
+
+use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
+use spirv_san::{AbortMode, CheckAt, OnError, Options, SiteTable, rewrite};
+
+const HEADER_WORDS: usize = 5;
+/// The header's generator word means nothing to a reader, so a saved input stays a plain module.
+const OPTIONS_BYTE: usize = 8;
+
+fuzz_target!(|input: &[u8]| {
+    let _ = SiteTable::read(input);
+    let Ok(output) = rewrite(input, &options(input.get(OPTIONS_BYTE).copied().unwrap_or(0))) else { return };
+    SiteTable::read(&output.bytes).expect("the output should be readable");
+});
+
+fn options(choice: u8) -> Options {
+    let mut options = Options::default();
+    options.on_error = [OnError::Abort, OnError::Print, OnError::Trap, OnError::Abort][usize::from(choice & 3)];
+    options.check_at = [CheckAt::Auto, CheckAt::Operation, CheckAt::Use, CheckAt::Auto][usize::from(choice >> 2 & 3)];
+    options.abort = if choice & 16 == 0 { AbortMode::Emulate } else { AbortMode::Khr };
+    options.program_scope_variables = choice & 32 == 0;
+    options
+}
+
+// Most changes of bytes break the word counts and never get past the reader.
+fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    let mut state = u64::from(seed);
+    let mut below = |limit: usize| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 33) as usize % limit
+    };
+    let words: Vec<u32> = data[..size].as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+    let Some(mut body) = instructions(&words).filter(|body| !body.is_empty() && below(4) != 0) else {
+        return fuzzer_mutate(data, size, max_size);
+    };
+    mutate(&mut body, &mut below);
+    let bytes = words[..HEADER_WORDS].iter().chain(body.iter().flatten()).flat_map(|word| word.to_le_bytes());
+    let size = data[..max_size].iter_mut().zip(bytes).map(|(slot, byte)| *slot = byte).count();
+    if below(4) == 0 && size > OPTIONS_BYTE {
+        data[OPTIONS_BYTE] = below(256) as u8;
+    }
+    size
+});
+
+fn instructions(words: &[u32]) -> Option<Vec<Vec<u32>>> {
+    let (mut found, mut rest) = (Vec::new(), words.get(HEADER_WORDS..)?);
+    while let Some(first) = rest.first() {
+        let (instruction, after) = rest.split_at_checked((*first as usize >> 16).max(1))?;
+        found.push(instruction.to_vec());
+        rest = after;
+    }
+    Some(found)
+}
+
+fn mutate(body: &mut Vec<Vec<u32>>, below: &mut impl FnMut(usize) -> usize) {
+    let (at, other) = (below(body.len()), below(body.len()));
+    let donor = body[other].clone();
+    let operand = below(body[at].len());
+    match below(8) {
+        0 => return drop(body.remove(at)),
+        1 => body.insert(at, donor),
+        2 => body.swap(at, other),
+        3 => body[at][0] = donor[0],
+        4 => body[at].truncate(operand.max(1)),
+        5 => body[at].push(donor[below(donor.len())]),
+        6 => body[at][operand] = [0, 1, 64, u32::MAX, 1 << 31, body[at][operand] ^ 1][below(6)],
+        _ => body[at][operand] = donor[below(donor.len())],
+    }
+    body[at][0] = (body[at].len() as u32) << 16 | body[at][0] & 0xffff;
+}
