@@ -3,7 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod boundaries;
 mod case;
+mod differential;
 mod element;
 mod fixtures;
 mod host;
@@ -12,8 +14,10 @@ use libtest_mimic::{Arguments, Trial};
 
 fn main() {
     host::serve_if_child();
-    let trials = [fixtures::trials()];
-    libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect()).exit();
+    let trials = [fixtures::trials(), boundaries::trials(), differential::trials()];
+    let conclusion = libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect());
+    differential::print_tally();
+    conclusion.exit();
 }
 
 /// A test that fails by panicking, like a `#[test]`.

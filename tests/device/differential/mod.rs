@@ -1,0 +1,165 @@
+//! Generated kernels against their own evaluator.
+//!
+//! Where the evaluator finds no fault, the checked kernel must be silent and compute its results.
+//! Where it finds one, an unoptimised kernel must report it, with its kind and line.
+//! `DIFFERENTIAL_KERNELS` and `DIFFERENTIAL_SEED` choose the seeds; `tools/differential` is the long run.
+
+mod evaluate;
+mod generate;
+mod program;
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use libtest_mimic::Trial;
+
+use crate::host::{self, Argument, Launch, Outcome};
+use crate::support::{Module, Producer, Runtime};
+use evaluate::{Fault, Inputs, evaluate};
+use generate::Generator;
+use program::{OUTPUTS, Program};
+
+const QUICK_SAMPLE: u64 = 30;
+/// Kernels in one module. Larger batches save little, and one kernel can spoil a build for all.
+const BATCH: usize = 10;
+const INPUTS: usize = 64;
+
+/// What all batches have seen, for the long run's summary.
+static TALLY: Mutex<BTreeMap<String, usize>> = Mutex::new(BTreeMap::new());
+
+pub fn trials() -> Vec<Trial> {
+    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let first = setting("DIFFERENTIAL_SEED", 0);
+    let seeds: Vec<u64> = (first..first + setting("DIFFERENTIAL_KERNELS", QUICK_SAMPLE)).collect();
+    let mut trials = Vec::new();
+    for seeds in seeds.chunks(BATCH) {
+        for producer in Producer::ALL {
+            let seeds = seeds.to_vec();
+            trials.push(crate::trial(format!("differential::from-seed-{}::{producer}", seeds[0]), move || {
+                let kernels: Vec<Kernel> = seeds.into_iter().map(|seed| Kernel::new(seed, producer)).collect();
+                let judged = test(&kernels, producer);
+                assert!(judged > 0 || kernels.len() < BATCH, "no kernel of the batch ran, even without checks");
+            }));
+        }
+    }
+    trials
+}
+
+pub fn print_tally() {
+    for (what, count) in TALLY.lock().unwrap().iter() {
+        println!("differential, {what}: {count}");
+    }
+}
+
+fn count(producer: Producer, what: &str, number: usize) {
+    *TALLY.lock().unwrap().entry(format!("{producer}, {what}")).or_default() += number;
+}
+
+struct Kernel {
+    program: Program,
+    /// One for each work-item.
+    items: Vec<(Inputs, Result<Vec<i64>, Fault>)>,
+}
+
+impl Kernel {
+    fn new(seed: u64, producer: Producer) -> Self {
+        let (program, mut generator) = Generator::generate(seed);
+        let mut items: Vec<_> =
+            (0..INPUTS).map(|_| generator.inputs()).map(|it| (it, evaluate(&program, &it))).collect();
+        // An optimiser may do anything with the other inputs.
+        items.retain(|(_, expected)| expected.is_ok() || !producer.optimises());
+        Self { program, items }
+    }
+
+    fn launch(&self, inputs: &[Inputs]) -> Launch {
+        let bytes = inputs.as_flattened().iter().flat_map(|value| value.to_le_bytes()).collect();
+        let arguments = vec![Argument::Buffer(bytes), Argument::Buffer(vec![0; inputs.len() * OUTPUTS * 8])];
+        Launch { kernel: self.program.name(), global: vec![inputs.len()], local: vec![inputs.len()], arguments }
+    }
+
+    fn inputs(&self, defined_only: bool) -> Vec<Inputs> {
+        self.items.iter().filter(|(_, expected)| expected.is_ok() || !defined_only).map(|(inputs, _)| *inputs).collect()
+    }
+
+    /// Whether the producer and the runtime get the kernel right without us.
+    fn works_without_checks(&self, module: &Module) -> bool {
+        let inputs = self.inputs(true);
+        let launches = Vec::from_iter((!inputs.is_empty()).then(|| self.launch(&inputs)));
+        let expected = self.items.iter().filter_map(|(_, expected)| expected.clone().ok());
+        host::try_run(Runtime::Intel, module, "", &launches)
+            .is_ok_and(|outcomes| outcomes.iter().flat_map(results).eq(expected))
+    }
+
+    /// `first_line` is where the kernel starts in its file, for the producer that gives lines.
+    fn judge(&self, outcome: &Outcome, module: &Module, first_line: Option<usize>) -> Result<(), String> {
+        let reports = outcome.reports();
+        let places = first_line.map(|_| module.symbolize(&outcome.printed));
+        for (item, ((inputs, expected), result)) in self.items.iter().zip(results(outcome)).enumerate() {
+            let own: Vec<_> = reports.iter().filter(|report| report.local[0] == item).collect();
+            let right = match (expected, &own[..]) {
+                (Ok(expected), []) => *expected == result,
+                (Err(fault), [report]) if report.kind == fault.kind => places.as_ref().is_none_or(|places| {
+                    let described = places.split_once(&report.line).unwrap().1.split("ubsan:").next().unwrap();
+                    let (_, place) = described.split_once("kernel.cl:").unwrap_or_default();
+                    place.split([':', ' ', '\n', ')']).next() == Some(&(first_line.unwrap() + fault.line).to_string())
+                }),
+                _ => false,
+            };
+            if !right {
+                let printed: Vec<_> = own.iter().map(|report| &report.line).collect();
+                return Err(format!("on {inputs:?}\nexpected {expected:?}\nprinted {printed:?}\nand gave {result:?}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn results(outcome: &Outcome) -> Vec<Vec<i64>> {
+    let values: Vec<i64> = outcome.buffer(1).as_chunks().0.iter().map(|&bytes| i64::from_le_bytes(bytes)).collect();
+    values.chunks(OUTPUTS).map(<[i64]>::to_vec).collect()
+}
+
+/// Returns how many kernels were judged. A batch that goes wrong is halved until the kernel at fault
+/// is alone, and that one is excused only if it goes wrong without checks too.
+fn test(kernels: &[Kernel], producer: Producer) -> usize {
+    let source: String = kernels.iter().map(|kernel| kernel.program.to_string()).collect();
+    let module = producer.try_compile_text(&source, &[]);
+    let verdict = module.as_ref().map_err(String::clone).and_then(|module| run_checked(kernels, module, producer));
+    match (verdict, kernels) {
+        (Ok(()), _) => {
+            let items = kernels.iter().flat_map(|kernel| &kernel.items);
+            count(producer, "kernels", kernels.len());
+            count(producer, "defined inputs", items.clone().filter(|(_, expected)| expected.is_ok()).count());
+            count(producer, "undefined inputs", items.filter(|(_, expected)| expected.is_err()).count());
+            kernels.len()
+        }
+        (Err(problem), [kernel]) => {
+            assert!(!module.is_ok_and(|module| kernel.works_without_checks(&module)), "{source}{problem}");
+            count(producer, "kernels that fail without checks too", 1);
+            0
+        }
+        (Err(problem), _) => {
+            let (first, second) = kernels.split_at(kernels.len() / 2);
+            let judged = test(first, producer) + test(second, producer);
+            assert!(judged < kernels.len(), "these kernels go wrong only in one module:\n{source}{problem}");
+            judged
+        }
+    }
+}
+
+fn run_checked(kernels: &[Kernel], module: &Module, producer: Producer) -> Result<(), String> {
+    // Each faulty item prints its first fault, and no other.
+    let checked = module.rewrite(&["--abort", "emulate", "--no-program-scope-variables"]);
+    let with_inputs = kernels.iter().filter(|kernel| !kernel.items.is_empty());
+    let launches: Vec<Launch> = with_inputs.map(|kernel| kernel.launch(&kernel.inputs(false))).collect();
+    let mut outcomes = host::try_run(Runtime::Intel, &checked, "", &launches)?.into_iter();
+    let mut first_line = 1;
+    for kernel in kernels {
+        if !kernel.items.is_empty() {
+            let known_line = (producer == Producer::TranslatorO0).then_some(first_line);
+            kernel.judge(&outcomes.next().unwrap(), &checked, known_line)?;
+        }
+        first_line += kernel.program.to_string().lines().count();
+    }
+    Ok(())
+}
