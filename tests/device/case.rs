@@ -9,14 +9,13 @@ use crate::support::Producer;
 
 const LAUNCH_KEYS: [&str; 3] = ["global", "local", "arg"];
 const EXPECTATION_KEYS: [&str; 4] = ["expect", "twin", "after-print", "after-halt"];
-const OTHER_KEYS: [&str; 5] = ["kernel", "skip", "std", "flags", "options"];
+const OTHER_KEYS: [&str; 4] = ["kernel", "skip", "std", "options"];
 
 pub struct Fixture {
     pub path: PathBuf,
     pub text: String,
     pub cases: Vec<Case>,
     pub standard: Option<String>,
-    pub compiler_flags: Vec<String>,
     pub options: Vec<String>,
 }
 
@@ -61,7 +60,6 @@ impl Fixture {
         Self {
             cases: headers.iter().map(|header| header.inheriting(first).case()).collect(),
             standard: first.words("std").pop(),
-            compiler_flags: first.words("flags"),
             options: first.words("options"),
             path: path.to_owned(),
             text,

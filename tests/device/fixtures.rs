@@ -87,6 +87,20 @@ pub fn run_first_case_alone(mut file: Fixture, check: &str, runtime: Runtime) {
     Build::new(&Arc::new(file), TranslatorO0, runtime).test(&[Print]);
 }
 
+/// Assembly has no producer.
+pub fn compile(file: &Fixture, producer: Option<Producer>) -> Module {
+    let Some(producer) = producer else {
+        let module = Module::assemble(&file.text);
+        module.assert_valid();
+        return module;
+    };
+    producer.compile(&file.path, &Vec::from_iter(standard_option(file).as_deref()))
+}
+
+fn standard_option(file: &Fixture) -> Option<String> {
+    file.standard.as_ref().map(|standard| format!("-cl-std={standard}"))
+}
+
 /// One fixture, as one producer compiles it, on one runtime.
 struct Build {
     file: Arc<Fixture>,
@@ -111,7 +125,7 @@ impl Build {
     }
 
     fn test(&self, modes: &[Mode]) {
-        let input = self.compile();
+        let input = compile(&self.file, self.producer);
         let clean: Vec<Launch> = self.cases().filter_map(Case::clean_launch).cloned().collect();
         let faulty: Vec<(&Launch, &Fault)> =
             self.cases().filter_map(|case| Some((&case.launch, case.fault.as_ref()?))).collect();
@@ -142,21 +156,6 @@ impl Build {
         assert!(problems.is_empty(), "{}", problems.join("\n"));
     }
 
-    fn compile(&self) -> Module {
-        let Some(producer) = self.producer else {
-            let module = Module::assemble(&self.file.text);
-            module.assert_valid();
-            return module;
-        };
-        let standard = self.standard_option();
-        let flags = standard.iter().chain(&self.file.compiler_flags);
-        producer.compile(&self.file.path, &flags.map(String::as_str).collect::<Vec<_>>())
-    }
-
-    fn standard_option(&self) -> Option<String> {
-        self.file.standard.as_ref().map(|standard| format!("-cl-std={standard}"))
-    }
-
     fn rewrite(&self, input: &Module, mode: Mode) -> Module {
         let own: Vec<&str> = self.file.options.iter().map(String::as_str).collect();
         let output = match mode {
@@ -170,7 +169,7 @@ impl Build {
 
     fn run(&self, runtime: Runtime, module: &Module, launches: &[Launch], what: &str) -> Vec<Outcome> {
         // Intel's runtime needs the standard even for SPIR-V. PoCL refuses `CL2.0`.
-        let options = self.standard_option().filter(|_| runtime == Intel).unwrap_or_default();
+        let options = standard_option(&self.file).filter(|_| runtime == Intel).unwrap_or_default();
         host::try_run(runtime, module, &options, launches).unwrap_or_else(|error| panic!("{what}: {error}"))
     }
 

@@ -3,18 +3,22 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod aborts;
 mod boundaries;
 mod case;
+mod checks;
+mod clang_checks;
 mod differential;
 mod element;
 mod fixtures;
 mod host;
+mod reporting;
 
 use libtest_mimic::{Arguments, Trial};
 
 fn main() {
     host::serve_if_child();
-    let trials = [fixtures::trials(), boundaries::trials(), differential::trials()];
+    let trials = [fixtures::trials(), checks::trials(), boundaries::trials(), aborts::trials(), reporting::trials(), clang_checks::trials(), differential::trials()];
     let conclusion = libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect());
     differential::print_tally();
     conclusion.exit();

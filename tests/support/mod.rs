@@ -14,5 +14,5 @@ mod runtime;
 pub use binary::{Instruction, instructions, op, to_bytes, to_words};
 pub use module::Module;
 pub use producer::Producer;
-pub use programs::{Finished, Run, files_under, fixture, repository, spirv_san, tool, tools_folder};
+pub use programs::{Finished, Run, files_under, fixture, minimal_text, check_names, repository, spirv_san, tool, tools_folder};
 pub use runtime::Runtime;

@@ -63,6 +63,11 @@ impl Module {
         Self::from_bytes(to_bytes(&words))
     }
 
+    /// The same module in the other byte order.
+    pub fn with_bytes_swapped(&self) -> Self {
+        Self::from_bytes(to_words(&self.bytes).into_iter().flat_map(u32::to_be_bytes).collect())
+    }
+
     /// One instruction a line, with numeric ids.
     pub fn disassemble(&self) -> String {
         let flags = ["--raw-id", "--no-header", "--no-indent"];
@@ -115,7 +120,7 @@ impl Module {
         })
     }
 
-    fn without_debug_info(&self) -> Self {
+    pub fn without_debug_info(&self) -> Self {
         let mut debug_sets = Vec::new();
         self.with_instructions(self.instructions().into_iter().filter(|found| match found.opcode {
             op::EXT_INST_IMPORT if found.string_at(1).contains("DebugInfo") => {

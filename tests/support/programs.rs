@@ -19,6 +19,11 @@ pub fn fixture(name: &str) -> PathBuf {
     repository().join("spirv-fixtures").join(name)
 }
 
+/// The text of a small valid module, for tests to make variants of.
+pub fn minimal_text() -> String {
+    fs::read_to_string(fixture("modules/minimal.spvasm")).unwrap()
+}
+
 /// Every file below `folder` with one of the extensions, in a stable order.
 pub fn files_under(folder: &Path, extensions: &[&str]) -> Vec<PathBuf> {
     let mut files = Vec::new();

@@ -1,0 +1,91 @@
+//! Debug information of every flavour gives sites their lines, and still describes the code afterwards.
+
+use std::collections::BTreeMap;
+
+use pretty_assertions::assert_eq;
+use spirv_san::SiteTable;
+
+use crate::MODES;
+use crate::support::{Module, Run, op, tool};
+
+const SOURCE: &str = "\
+static int scale(int value, int factor) {
+    return value * factor;
+}
+kernel void describe(global int *a, int n) {
+    int table[4] = {1, 2, 3, n};
+    for (int k = 0; k < a[3]; k++)
+        a[0] = scale(table[a[1]], n) / a[2] ^ a[k];
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    a[1] = a[2];
+}
+";
+const FLAVOURS: [&str; 4] = ["legacy", "ocl-100", "nonsemantic-shader-100", "nonsemantic-shader-200"];
+
+fn compile(level: &str, flavour: &str) -> Module {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("lines.cl"), SOURCE).unwrap();
+    let mut clang = tool("clang-19");
+    clang.current_dir(&folder).args(["--target=spir64", "-emit-llvm", "-g", level, "-c", "lines.cl", "-o", "-"]);
+    let mut translator = tool("llvm-spirv-19");
+    translator.arg(format!("--spirv-debug-info-version={flavour}"));
+    translator.args(["--spirv-ext=+SPV_KHR_non_semantic_info", "-", "-o", "-"]);
+    Module::from_bytes(translator.run_with_input(&clang.run().success().stdout_bytes).success().stdout_bytes)
+}
+
+/// The operands of the line instruction and of the scope instruction that are in force.
+type Place = [Vec<u32>; 2];
+
+/// For each load, call and piece of arithmetic, by opcode and result id.
+fn places(module: &Module) -> BTreeMap<(u16, u32), Place> {
+    const OP_LABEL: u16 = 248;
+    const DEBUG_SCOPE: u32 = 23;
+    const DEBUG_NO_SCOPE: u32 = 24;
+    const DEBUG_LINE: u32 = 103;
+    const DEBUG_NO_LINE: u32 = 104;
+    let (mut debug_sets, mut place, mut places) = (Vec::new(), Place::default(), BTreeMap::new());
+    for found in module.instructions() {
+        match (found.opcode, &found.operands[..]) {
+            (op::EXT_INST_IMPORT, _) if found.string_at(1) != "OpenCL.std" => debug_sets.push(found.operands[0]),
+            (OP_LABEL, _) => place = Place::default(),
+            (op::LINE | op::NO_LINE, line) => place[0] = line.into(),
+            (op::EXT_INST, [_, _, set, number, rest @ ..]) if debug_sets.contains(set) => match *number {
+                DEBUG_LINE | DEBUG_NO_LINE => place[0] = rest.into(),
+                DEBUG_SCOPE | DEBUG_NO_SCOPE => place[1] = rest.into(),
+                _ => {}
+            },
+            (opcode @ (57 | 61 | 126..=200), [_, result, ..]) => drop(places.insert((opcode, *result), place.clone())),
+            _ => {}
+        }
+    }
+    places
+}
+
+#[test]
+fn instructions_keep_their_line_and_scope() {
+    for (flavour, level) in FLAVOURS.into_iter().flat_map(|flavour| [(flavour, "-O0"), (flavour, "-O2")]) {
+        let input = compile(level, flavour);
+        for mode in MODES {
+            let (mut before, mut after) = (places(&input), places(&input.rewrite(mode)));
+            let all = before.len();
+            before.retain(|key, _| after.contains_key(key));
+            after.retain(|key, _| before.contains_key(key));
+            assert!(before.len() > all / 2, "too few instructions kept their id to judge");
+            assert_eq!(before, after, "{flavour} {level} {mode:?}");
+        }
+    }
+}
+
+#[test]
+fn sites_get_their_file_line_and_function() {
+    for (flavour, level) in FLAVOURS.into_iter().flat_map(|flavour| [(flavour, "-O0"), (flavour, "-O2")]) {
+        let table = SiteTable::read(compile(level, flavour).rewrite(&[]).bytes()).unwrap().unwrap();
+        // At -O2 `scale` is inlined, and only the debug information knows of it.
+        for (kind, function, line) in [("mul-overflow", "scale", 2), ("divrem-overflow", "describe", 7)] {
+            let site = table.sites.iter().find(|site| &*site.kind == kind).unwrap();
+            let location = site.location.as_ref().unwrap_or_else(|| panic!("{flavour} {level}: {site:?}"));
+            assert!(location.file.ends_with("lines.cl"), "{flavour} {level}: {site:?}");
+            assert_eq!((&*site.function, location.line), (function, line), "{flavour} {level}");
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! How much gets printed, and that every form of module can print.
+
+use std::collections::BTreeSet;
+
+use libtest_mimic::Trial;
+use pretty_assertions::assert_eq;
+
+use crate::host::{self, Argument, Launch, Outcome, Report};
+use crate::support::Producer::{TranslatorO0, TranslatorO2};
+use crate::support::{Module, Run, Runtime, minimal_text, tool};
+
+const PRINT: [&str; 2] = ["--on-error", "print"];
+
+pub fn trials() -> Vec<Trial> {
+    let tests: [(&str, fn(Runtime)); 7] = [
+        ("once-per-site-up-to-twenty", once_per_site_up_to_twenty),
+        ("every-failure-without-variables", every_failure_without_variables),
+        ("emulated-trap-is-silent", emulated_trap_is_silent),
+        ("versions", versions),
+        ("big-endian", big_endian),
+        ("hostile-names", hostile_names),
+        ("linked-libraries", linked_libraries),
+    ];
+    let on = |runtime| tests.map(|(name, test)| crate::trial(format!("reporting::{name}::{runtime}"), move || test(runtime)));
+    Runtime::ALL.into_iter().flat_map(on).collect()
+}
+
+fn int(value: i32) -> Argument {
+    Argument::Scalar(value.to_le_bytes().into())
+}
+
+/// A kernel in which every item fails at the first `count` of 25 sites.
+fn many_sites() -> Module {
+    let divisions: String = (0..25).map(|site| format!("*out += 840 / (count <= {site});\n")).collect();
+    TranslatorO0.compile_text(&format!("kernel void many(global int *out, int count) {{ out += get_global_id(0);\n{divisions}}}"), &[])
+}
+
+fn fail_at(sites: i32, items: usize) -> Launch {
+    let arguments = vec![Argument::Buffer(vec![0; 4 * items]), int(sites)];
+    Launch { kernel: "many".into(), global: vec![items], local: vec![4], arguments }
+}
+
+fn once_per_site_up_to_twenty(runtime: Runtime) {
+    let launches = [3, 20, 25, 25].map(|sites| fail_at(sites, 4096));
+    let outcomes = host::run(runtime, &many_sites().rewrite(&PRINT), &launches);
+    let reports: Vec<Vec<Report>> = outcomes[..2].iter().map(Outcome::reports).collect();
+    assert_eq!([reports[0].len(), reports[1].len()], [3, 17]);
+    assert_eq!(reports.iter().flatten().map(|report| report.caller).collect::<BTreeSet<_>>().len(), 20);
+    assert_eq!(outcomes[2].printed, "ubsan: too many errors\n");
+    assert_eq!(outcomes[3].printed, "");
+    assert!(outcomes[3].buffer(0) == (25 * 840_i32).to_le_bytes().repeat(4096), "silent sites must still recover");
+}
+
+fn every_failure_without_variables(runtime: Runtime) {
+    let module = many_sites().rewrite(&["--on-error", "print", "--no-program-scope-variables"]);
+    let reports = host::run(runtime, &module, &[fail_at(25, 8)])[0].reports();
+    let distinct: BTreeSet<_> = reports.iter().map(|report| (report.caller, report.group, report.local)).collect();
+    assert_eq!((reports.len(), distinct.len()), (25 * 8, 25 * 8));
+}
+
+/// Runs `modules/minimal.spvasm` so that it divides 6 by zero.
+fn divide_by_zero(runtime: Runtime, module: &Module) -> Outcome {
+    let arguments = vec![Argument::Buffer(vec![0; 4]), int(6), int(0)];
+    host::run(runtime, module, &[Launch { kernel: "entry_name".into(), global: vec![1], local: vec![1], arguments }]).remove(0)
+}
+
+#[track_caller]
+fn assert_reports_the_division(runtime: Runtime, input: &Module, output: &Module) {
+    const OP_U_DIV: u16 = 134;
+    let offset = input.instructions().iter().find(|found| found.opcode == OP_U_DIV).unwrap().offset;
+    let expected = format!("ubsan: divrem-overflow by {offset:#x} at gid=[0,0,0] lid=[0,0,0]\n");
+    assert_eq!(divide_by_zero(runtime, output).printed, expected);
+}
+
+fn emulated_trap_is_silent(runtime: Runtime) {
+    let module = Module::assemble(&minimal_text()).rewrite(&["--on-error", "trap", "--abort", "emulate"]);
+    let outcome = divide_by_zero(runtime, &module);
+    assert_eq!((outcome.printed.as_str(), outcome.buffer(0)), ("", &[0; 4][..]));
+}
+
+fn versions(runtime: Runtime) {
+    for version in ["1.0", "1.2", "1.4"] {
+        let input = Module::assemble_as(version, &minimal_text());
+        assert_reports_the_division(runtime, &input, &input.rewrite(&["--abort", "emulate"]));
+    }
+}
+
+fn big_endian(runtime: Runtime) {
+    let input = Module::assemble(&minimal_text());
+    assert_reports_the_division(runtime, &input, &input.with_bytes_swapped().rewrite(&PRINT).with_bytes_swapped());
+}
+
+fn hostile_names(runtime: Runtime) {
+    let text = minimal_text().replace("callee_name", "%n%s%s\x1b[2J").replace("file_name", "%n%1000000d\n");
+    let input = Module::assemble(&text);
+    assert_reports_the_division(runtime, &input, &input.rewrite(&PRINT));
+}
+
+/// Each part is rewritten on its own, and brings its own copy of the runtime and its own site table.
+fn linked_libraries(runtime: Runtime) {
+    let library = "int share(int whole, int parts) { return whole / parts; }";
+    let program = "int share(int, int);
+        kernel void entry_name(global int *out, int a, int b) { *out = share(a, b) * 0x7fffffff; }";
+    let parts = [library, program].map(|source| TranslatorO2.compile_text(source, &[]).rewrite(&PRINT));
+    let linked = tool("spirv-link").args(parts.iter().map(Module::path)).args(["--use-highest-version", "-o", "-"]).run();
+    let linked = Module::from_bytes(linked.success().stdout_bytes);
+    let outcome = divide_by_zero(runtime, linked.assert_valid());
+    assert_eq!(outcome.reports().iter().map(|report| &report.kind).collect::<Vec<_>>(), ["divrem-overflow", "mul-overflow"]);
+    let described = linked.symbolize(&outcome.printed);
+    assert!(described.contains("share") && described.contains("entry_name"), "{described}");
+}
