@@ -36,7 +36,11 @@ fn sources() -> Vec<(PathBuf, String, String)> {
         let code = lines.map(|line| line.split("//").next().unwrap()).collect::<Vec<_>>().join("\n");
         (path, module, code)
     };
-    files_under(&root, &["rs"]).into_iter().map(read).filter(|(_, module, _)| module != "lib" && module != "main").collect()
+    files_under(&root, &["rs"])
+        .into_iter()
+        .map(read)
+        .filter(|(_, module, _)| module != "lib" && module != "main")
+        .collect()
 }
 
 #[test]

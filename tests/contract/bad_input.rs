@@ -4,7 +4,7 @@ use std::fs;
 
 use pretty_assertions::assert_eq;
 
-use crate::support::{op, Module, Run, fixture, minimal_text, spirv_san, tool};
+use crate::support::{Module, Run, fixture, minimal_text, op, spirv_san, tool};
 use crate::{assert_mentions, attempt, minimal};
 
 #[track_caller]

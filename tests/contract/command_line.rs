@@ -4,7 +4,7 @@ use std::fs;
 
 use pretty_assertions::assert_eq;
 
-use crate::support::{Module, tool, Producer, Run, fixture, spirv_san};
+use crate::support::{Module, Producer, Run, fixture, spirv_san, tool};
 use crate::{assert_mentions, attempt, kinds, minimal};
 
 #[test]

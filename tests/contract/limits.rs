@@ -122,8 +122,14 @@ fn a_chain_of_calls() {
             %r{n} = {operation} %p{n}\nOpReturnValue %r{n}\nOpFunctionEnd\n"
         )
     };
-    let functions = function(0, "OpLoad %int") + &chain(|n, before| function(n, &format!("OpFunctionCall %int %f{before}")));
-    assert_survives("", &functions, &format!("START\n%last = OpFunctionCall %int %f{CHAIN} %element0"), "out-of-bounds");
+    let functions =
+        function(0, "OpLoad %int") + &chain(|n, before| function(n, &format!("OpFunctionCall %int %f{before}")));
+    assert_survives(
+        "",
+        &functions,
+        &format!("START\n%last = OpFunctionCall %int %f{CHAIN} %element0"),
+        "out-of-bounds",
+    );
 }
 
 #[test]
@@ -132,7 +138,8 @@ fn a_chain_of_types() {
         0 => format!("%type{n} = OpTypeStruct %type{before}"),
         _ => format!("%type{n} = OpTypeArray %type{before} %one"),
     });
-    let declarations = format!("%type0 = OpTypeStruct %int\n{nested}%deep_pointer = OpTypePointer Function %type{CHAIN}");
+    let declarations =
+        format!("%type0 = OpTypeStruct %int\n{nested}%deep_pointer = OpTypePointer Function %type{CHAIN}");
     let body = "%deep = OpVariable %deep_pointer Function\nSTART
         %first = OpBitcast %pointer %deep\n%element = OpPtrAccessChain %pointer %first %x\n%last = OpLoad %int %element";
     assert_survives(&declarations, "", body, "out-of-bounds");

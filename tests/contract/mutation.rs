@@ -7,7 +7,7 @@ use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 use spirv_san::{AbortMode, OnError, Options, SiteTable, rewrite};
 
-use crate::support::{op, Instruction, Module, Producer, files_under, fixture, to_bytes};
+use crate::support::{Instruction, Module, Producer, files_under, fixture, op, to_bytes};
 use crate::{MODES, minimal};
 
 static SEEDS: LazyLock<Vec<Module>> = LazyLock::new(|| {
@@ -63,7 +63,13 @@ fn mutate(module: &Module, mutations: &[Mutation]) -> Vec<u8> {
 }
 
 fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 50, ..Default::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 50,
+        ..Default::default()
+    }
 }
 
 proptest! {

@@ -9,7 +9,8 @@ use crate::{MODES, assert_mentions, kinds, minimal};
 
 /// A type's definition with the types in it spelt out.
 fn spell(definitions: &BTreeMap<&str, &str>, id: &str) -> String {
-    let spell_word = |word: &str| if word.starts_with('%') { format!("({})", spell(definitions, word)) } else { word.into() };
+    let spell_word =
+        |word: &str| if word.starts_with('%') { format!("({})", spell(definitions, word)) } else { word.into() };
     definitions[id].trim_start_matches("OpType").split(' ').map(spell_word).collect::<Vec<_>>().join(" ")
 }
 
@@ -20,7 +21,8 @@ fn message_types(module: &Module) -> Vec<String> {
     assert!(!text.contains("OpMemberDecorate"), "kernels have no explicit layout");
     let definitions = text.lines().filter_map(|line| line.split_once(" = ")).collect();
     let aborts = text.lines().filter_map(|line| line.strip_prefix("OpAbortKHR "));
-    let mut types: Vec<String> = aborts.map(|operands| spell(&definitions, operands.split(' ').next().unwrap())).collect();
+    let mut types: Vec<String> =
+        aborts.map(|operands| spell(&definitions, operands.split(' ').next().unwrap())).collect();
     types.dedup();
     types
 }
@@ -46,7 +48,8 @@ fn a_trap_carries_one_word_and_prints_nothing() {
 #[test]
 fn print_and_emulate_need_no_abort_extension() {
     let aborting = minimal().rewrite(&[]);
-    let unreachable = Producer::TranslatorO0.compile(&fixture("checks/unreachable/reached.cl"), &[]).without_debug_info();
+    let unreachable =
+        Producer::TranslatorO0.compile(&fixture("checks/unreachable/reached.cl"), &[]).without_debug_info();
     for output in [
         unreachable.rewrite(&["--on-error", "print"]),
         unreachable.rewrite(&["--abort", "emulate"]),
@@ -61,7 +64,8 @@ fn print_and_emulate_need_no_abort_extension() {
 fn everything_that_is_linked_is_used() {
     for mode in MODES {
         let text = minimal().rewrite(mode).disassemble();
-        let code: Vec<&str> = text.lines().filter(|line| !line.starts_with("OpName") && !line.starts_with("OpDecorate")).collect();
+        let code: Vec<&str> =
+            text.lines().filter(|line| !line.starts_with("OpName") && !line.starts_with("OpDecorate")).collect();
         for (id, definition) in code.iter().filter_map(|line| line.split_once(" = ")) {
             if definition.starts_with("OpFunction ") || definition.starts_with("OpVariable ") {
                 let is_kernel = |line: &&&str| line.starts_with(&format!("OpEntryPoint Kernel {id} "));
@@ -96,7 +100,9 @@ fn program_scope_variables_can_be_avoided() {
 
 #[test]
 fn a_checked_operation_loses_its_no_wrap_decoration() {
-    let grouped = Module::assemble(&std::fs::read_to_string(fixture("checks/signed-integer-overflow/group-decorations.spvasm")).unwrap());
+    let grouped = Module::assemble(
+        &std::fs::read_to_string(fixture("checks/signed-integer-overflow/group-decorations.spvasm")).unwrap(),
+    );
     for input in [minimal(), grouped] {
         let text = input.rewrite(&["--on-error", "print"]).disassemble();
         let applied = |line: &str| line.starts_with("OpGroupDecorate") && line.split(' ').count() > 2;

@@ -61,7 +61,9 @@ fn modules_with_32_bit_pointers() {
         "halting/barriers.cl",
         "optimised/speculated.cl",
     ];
-    for (file, producer) in files.into_iter().flat_map(|file| [(file, Producer::TranslatorO0), (file, Producer::BackendO2)]) {
+    for (file, producer) in
+        files.into_iter().flat_map(|file| [(file, Producer::TranslatorO0), (file, Producer::BackendO2)])
+    {
         let narrow = producer.compile_32_bit(&fixture(file), &[]);
         assert_promises(&narrow, &format!("{file} by {producer}"));
         let narrow_kinds = kinds(&narrow.rewrite(&[]));

@@ -19,7 +19,8 @@ fn sites_as_json(module: &Module) -> Value {
 
 fn stats(module: &Module, options: &[&str]) -> String {
     let output = tempfile::NamedTempFile::new().unwrap();
-    let finished = spirv_san().arg(module.path()).arg("-o").arg(output.path()).arg("--stats").args(options).run().success();
+    let finished =
+        spirv_san().arg(module.path()).arg("-o").arg(output.path()).arg("--stats").args(options).run().success();
     if finished.stdout.is_empty() { finished.stderr } else { finished.stdout }
 }
 
@@ -36,7 +37,10 @@ fn sites_lists_kind_caller_function_line_and_kernel() {
     let input = minimal();
     let listing = sites(&input.rewrite(&[]), &[]);
     let line = listing.lines().find(|line| line.contains("divrem-overflow")).unwrap();
-    assert_mentions(line, &[&format!("{:#x}", division_offset(&input)), "callee_name", "file_name.cl:12:34", "entry_name"]);
+    assert_mentions(
+        line,
+        &[&format!("{:#x}", division_offset(&input)), "callee_name", "file_name.cl:12:34", "entry_name"],
+    );
 }
 
 #[test]
@@ -64,11 +68,17 @@ fn symbolize_adds_to_reports_and_copies_the_rest() {
     let log = [&others[..], format!("[job 3] {report}\n").as_bytes(), b"no final newline"].concat();
     let described = spirv_san().arg("symbolize").arg(output.path()).run_with_input(&log).success();
     assert!(described.stdout_bytes.starts_with(others), "{}", described.stdout);
-    assert_mentions(&described.stdout, &[&format!("[job 3] {report}"), "callee_name", "file_name.cl:12:34", "entry_name"]);
+    assert_mentions(
+        &described.stdout,
+        &[&format!("[job 3] {report}"), "callee_name", "file_name.cl:12:34", "entry_name"],
+    );
     assert!(described.stdout.trim_end().ends_with("no final newline"));
 
     let file = Module::from_bytes(log);
-    assert_eq!(spirv_san().arg("symbolize").args([output.path(), file.path()]).run().success().stdout, described.stdout);
+    assert_eq!(
+        spirv_san().arg("symbolize").args([output.path(), file.path()]).run().success().stdout,
+        described.stdout
+    );
 }
 
 #[test]
@@ -88,7 +98,8 @@ fn the_site_table_survives_the_optimiser() {
 #[test]
 fn a_site_table_may_outgrow_one_string() {
     const SITES: usize = 20_000;
-    let divisions: String = (0..SITES).map(|n| format!("OpLine %file {n} 1\n%extra{n} = OpUDiv %int %a %b\n")).collect();
+    let divisions: String =
+        (0..SITES).map(|n| format!("OpLine %file {n} 1\n%extra{n} = OpUDiv %int %a %b\n")).collect();
     let input = Module::assemble(&minimal_text().replace("OpStore", &format!("{divisions}OpStore")));
     let output = Module::from_bytes(attempt(&input, &["--sanitize", "integer-divide-by-zero"]).success().stdout_bytes);
     assert!(output.count(op::STRING) > 2);
@@ -124,7 +135,9 @@ fn coverage_counts_checked_proved_and_unchecked() {
         assert_mentions(&text, &["integer-divide-by-zero", reason]);
     }
     let expected = serde_json::to_string(&json!(coverage.checks)).unwrap();
-    for document in [serde_json::from_str(&stats(&input, &["--format", "json"])).unwrap(), sites_as_json(&input.rewrite(&[]))] {
+    for document in
+        [serde_json::from_str(&stats(&input, &["--format", "json"])).unwrap(), sites_as_json(&input.rewrite(&[]))]
+    {
         assert_eq!(document["version"], 1);
         assert_mentions(&document.to_string(), &[&expected]);
     }
@@ -150,7 +163,9 @@ fn stats_say_when_there_are_no_source_lines() {
 #[test]
 fn hostile_names_stay_text() {
     let hostile = "\x1b]0;owned\x07\r\nubsan: forged\u{9b}2J\u{202e}\\\"%n~";
-    let text = ["callee_name", "file_name", "entry_name"].iter().fold(minimal_text(), |text, name| text.replace(name, hostile));
+    let text = ["callee_name", "file_name", "entry_name"]
+        .iter()
+        .fold(minimal_text(), |text, name| text.replace(name, hostile));
     let mut bytes = Module::assemble(&text).bytes().to_vec();
     for at in 2..bytes.len() {
         if &bytes[at - 2..=at] == b"%n~" {

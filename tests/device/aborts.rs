@@ -108,7 +108,10 @@ fn print_before_aborts(module: &Module, format: &str, fields: &[&str]) -> Module
                 arguments += &format!(" %field{n}_{field}");
             }
             lines.push(format!("%first{n} = OpBitcast %char_pointer %format"));
-            lines.push(format!("%call{n} = OpExtInst {int} {} printf %first{n}{arguments}", opencl.unwrap_or("%opencl")));
+            lines.push(format!(
+                "%call{n} = OpExtInst {int} {} printf %first{n}{arguments}",
+                opencl.unwrap_or("%opencl")
+            ));
         }
         lines.push(line);
     }

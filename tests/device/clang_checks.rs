@@ -39,7 +39,9 @@ pub fn trials() -> Vec<Trial> {
     let mut rows = vec![(Pocl, BackendO0, Recover, BOTH_PRINT), (Pocl, BackendO2, Trap, BOTH_HALT)];
     for producer in [BackendO0, BackendO2] {
         for flavour in [Recover, Abort, Trap] {
-            rows.extend([BOTH_PRINT, BOTH_HALT, ALONE_PRINT, ALONE_HALT].map(|options| (Intel, producer, flavour, options)));
+            rows.extend(
+                [BOTH_PRINT, BOTH_HALT, ALONE_PRINT, ALONE_HALT].map(|options| (Intel, producer, flavour, options)),
+            );
         }
     }
     let trial = |(runtime, producer, flavour, options): (Runtime, Producer, Flavour, &'static [&str])| {

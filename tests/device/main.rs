@@ -18,7 +18,15 @@ use libtest_mimic::{Arguments, Trial};
 
 fn main() {
     host::serve_if_child();
-    let trials = [fixtures::trials(), checks::trials(), boundaries::trials(), aborts::trials(), reporting::trials(), clang_checks::trials(), differential::trials()];
+    let trials = [
+        fixtures::trials(),
+        checks::trials(),
+        boundaries::trials(),
+        aborts::trials(),
+        reporting::trials(),
+        clang_checks::trials(),
+        differential::trials(),
+    ];
     let conclusion = libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect());
     differential::print_tally();
     conclusion.exit();

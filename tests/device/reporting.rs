@@ -21,7 +21,9 @@ pub fn trials() -> Vec<Trial> {
         ("hostile-names", hostile_names),
         ("linked-libraries", linked_libraries),
     ];
-    let on = |runtime| tests.map(|(name, test)| crate::trial(format!("reporting::{name}::{runtime}"), move || test(runtime)));
+    let on = |runtime| {
+        tests.map(|(name, test)| crate::trial(format!("reporting::{name}::{runtime}"), move || test(runtime)))
+    };
     Runtime::ALL.into_iter().flat_map(on).collect()
 }
 
@@ -32,7 +34,10 @@ fn int(value: i32) -> Argument {
 /// A kernel in which every item fails at the first `count` of 25 sites.
 fn many_sites() -> Module {
     let divisions: String = (0..25).map(|site| format!("*out += 840 / (count <= {site});\n")).collect();
-    TranslatorO0.compile_text(&format!("kernel void many(global int *out, int count) {{ out += get_global_id(0);\n{divisions}}}"), &[])
+    TranslatorO0.compile_text(
+        &format!("kernel void many(global int *out, int count) {{ out += get_global_id(0);\n{divisions}}}"),
+        &[],
+    )
 }
 
 fn fail_at(sites: i32, items: usize) -> Launch {
@@ -61,7 +66,8 @@ fn every_failure_without_variables(runtime: Runtime) {
 /// Runs `modules/minimal.spvasm` so that it divides 6 by zero.
 fn divide_by_zero(runtime: Runtime, module: &Module) -> Outcome {
     let arguments = vec![Argument::Buffer(vec![0; 4]), int(6), int(0)];
-    host::run(runtime, module, &[Launch { kernel: "entry_name".into(), global: vec![1], local: vec![1], arguments }]).remove(0)
+    host::run(runtime, module, &[Launch { kernel: "entry_name".into(), global: vec![1], local: vec![1], arguments }])
+        .remove(0)
 }
 
 #[track_caller]
@@ -102,10 +108,14 @@ fn linked_libraries(runtime: Runtime) {
     let program = "int share(int, int);
         kernel void entry_name(global int *out, int a, int b) { *out = share(a, b) * 0x7fffffff; }";
     let parts = [library, program].map(|source| TranslatorO2.compile_text(source, &[]).rewrite(&PRINT));
-    let linked = tool("spirv-link").args(parts.iter().map(Module::path)).args(["--use-highest-version", "-o", "-"]).run();
+    let linked =
+        tool("spirv-link").args(parts.iter().map(Module::path)).args(["--use-highest-version", "-o", "-"]).run();
     let linked = Module::from_bytes(linked.success().stdout_bytes);
     let outcome = divide_by_zero(runtime, linked.assert_valid());
-    assert_eq!(outcome.reports().iter().map(|report| &report.kind).collect::<Vec<_>>(), ["divrem-overflow", "mul-overflow"]);
+    assert_eq!(
+        outcome.reports().iter().map(|report| &report.kind).collect::<Vec<_>>(),
+        ["divrem-overflow", "mul-overflow"]
+    );
     let described = linked.symbolize(&outcome.printed);
     assert!(described.contains("share") && described.contains("entry_name"), "{described}");
 }
