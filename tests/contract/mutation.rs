@@ -105,7 +105,7 @@ proptest! {
     fn damaged_modules_that_are_valid_stay_valid(seed: Index, mutations in mutations(), mode: Index) {
         let mutant = Module::from_bytes(mutate(seed.get(&SEEDS), &mutations[..1]));
         if mutant.validate().is_ok() {
-            prop_assert_eq!(mutant.try_rewrite(mode.get(&MODES)).err(), None);
+            prop_assert_eq!(mutant.try_rewrite(MODES[mode.index(MODES.len())]).err(), None);
         }
     }
 }

@@ -1,9 +1,12 @@
 //! Keeps every check honest: it has its twins, and it alone finds its fault, on the second runtime too.
 
+use std::collections::BTreeSet;
+
 use libtest_mimic::Trial;
+use spirv_san::{CheckSet, Options, rewrite};
 
 use crate::fixtures::{read_folder, run_first_case_alone};
-use crate::support::{Runtime, check_names, fixture};
+use crate::support::{Module, Run, Runtime, fixture, minimal_text, spirv_san};
 
 pub fn trials() -> Vec<Trial> {
     let trials = check_names().into_iter().flat_map(|check| {
@@ -16,6 +19,21 @@ pub fn trials() -> Vec<Trial> {
         ]
     });
     trials.collect()
+}
+
+/// Every check that `--help` names and that works without the host.
+fn check_names() -> BTreeSet<String> {
+    let module = Module::assemble(&minimal_text());
+    let is_accepted = |checks: &CheckSet| {
+        let mut options = Options::default();
+        options.checks = *checks;
+        rewrite(module.bytes(), &options).is_ok()
+    };
+    let help = spirv_san().arg("--help").run().success().stdout;
+    let named = help.split_whitespace().filter_map(|word| word.parse().ok()).filter(is_accepted);
+    let names: BTreeSet<String> = named.flat_map(CheckSet::names).map(String::from).collect();
+    assert!(names.contains("float-divide-by-zero"), "`--help` no longer lists the checks");
+    names
 }
 
 fn has_twins(check: &str) {
