@@ -28,11 +28,6 @@ impl Derivation {
     pub fn steps(&self) -> impl Iterator<Item = Step> {
         self.chains.iter().flat_map(|(_, chain)| chain.steps.iter().flatten().copied())
     }
-
-    /// The pointer that must not be null. Plain chains are left in: optimisers add addresses to null with them.
-    pub fn in_bounds_base(&self) -> Id {
-        self.chains.iter().rfind(|(_, chain)| !chain.in_bounds).map_or(self.root, |&(id, _)| id)
-    }
 }
 
 impl Analysis<'_> {

@@ -30,8 +30,11 @@ impl Doom {
                 Exit::Return(_) | Exit::Other => false,
             };
             doomed[index] = ends_badly && !module.insts(block.range.clone()).any(&synchronises);
+            // A copy needs new result ids, and those of an unknown instruction cannot be found.
+            let own_size =
+                if doomed[index] && module.insts(block.range.clone()).all(Inst::is_known) { 1 } else { usize::MAX };
             unshared_size[index] =
-                cfg.successors[index].iter().fold(1usize, |sum, &next| sum.saturating_add(unshared_size[next]));
+                cfg.successors[index].iter().fold(own_size, |sum, &next| sum.saturating_add(unshared_size[next]));
         }
         let live = |next: &Edges| next.iter().copied().filter(|&next| !doomed[next]).collect();
         let live_successors: Vec<Edges> = cfg.successors.iter().map(live).collect();

@@ -85,7 +85,7 @@ impl<'a, 'm> Halting<'a, 'm> {
     }
 
     fn callee(&self, inst: Inst<'_>) -> Option<&'m Function> {
-        self.analysis.module.function(inst.as_call()?.callee.id).filter(|callee| callee.is_defined())
+        self.analysis.module.defined_callee(inst)
     }
 
     fn waits(&self, inst: Inst<'_>) -> bool {
@@ -231,7 +231,8 @@ impl<'a, 'm> Halting<'a, 'm> {
         }
         let effect = module.effect(inst);
         let is_plain_access = !accesses.is_empty() && !analysis.is_risky_access(inst);
-        if matches!(effect, Effect::Pure | Effect::Inert) || is_plain_access {
+        // An unknown instruction cannot be skipped, since it may define an id.
+        if matches!(effect, Effect::Pure | Effect::Inert) || is_plain_access || !inst.is_known() {
             return Treatment::Run;
         }
         let is_unseen = match inst.as_call() {

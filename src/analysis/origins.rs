@@ -24,7 +24,7 @@ impl Origin {
     pub const NULL: Self = Self(1 << 5);
     pub const MEMORY: Self = Self(1 << 6);
     pub const INTEGER: Self = Self(1 << 7);
-    /// Code or a variable that this module only declares, or an unknown instruction.
+    /// Code or a variable that this module only declares, a call through a pointer, or an unknown instruction.
     pub const OUTSIDE: Self = Self(1 << 8);
     /// An exported function's caller in another module, which a linked module does not have.
     pub const OTHER_CALLER: Self = Self(1 << 9);
@@ -242,8 +242,10 @@ impl Graph<'_, '_> {
             Source::Select(select) => self.inflows.extend([(id, select.if_true), (id, select.if_false)]),
             Source::Phi => self.inflows.extend(inst.as_phi().into_iter().flatten().map(|(value, _)| (id, value))),
             Source::Parameter => {
-                let is_open = |f: &Function| analysis.calls.has_other_callers(f) && !analysis.calls.is_kernel(f);
-                if function.is_some_and(is_open) {
+                if function.is_some_and(|function| analysis.calls.is_address_taken(function)) {
+                    self.seeds.push((id, Origin::OUTSIDE));
+                } else if function.is_some_and(|f| analysis.calls.has_other_callers(f) && !analysis.calls.is_kernel(f))
+                {
                     self.seeds.push((id, Origin::OTHER_CALLER));
                 }
             }

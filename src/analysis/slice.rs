@@ -111,7 +111,7 @@ impl<'a, 'm> Slice<'a, 'm> {
                 let from = Cfg::block_of(module, function, from);
                 self.pending.extend(from.map(|from| (function.index, function.blocks[from].terminator)));
             }
-        } else if let Some((call, callee)) = inst.as_call().zip(self.defined_callee(inst)) {
+        } else if let Some((call, callee)) = inst.as_call().zip(module.defined_callee(inst)) {
             for (&param, arg) in callee.params.iter().zip(call.args()) {
                 if module.is_by_value(param) || module.def(param).is_some_and(|def| self.needed.contains(&def.at())) {
                     self.need_argument(function, param, arg);
@@ -129,10 +129,6 @@ impl<'a, 'm> Slice<'a, 'm> {
             module.uses(inst).iter().for_each(|operand| self.need_value(function, operand.id));
             self.follow_accesses(function, block, inst);
         }
-    }
-
-    fn defined_callee(&self, inst: Inst<'_>) -> Option<&'m Function> {
-        self.analysis.module.function(inst.as_call()?.callee.id).filter(|callee| callee.is_defined())
     }
 
     fn follow_parameter(&mut self, function: &Function, param: Inst<'_>) {
@@ -188,7 +184,7 @@ impl<'a, 'm> Slice<'a, 'm> {
         let module = self.analysis.module;
         let Some(def) = module.def(value).filter(|def| function.range.contains(&def.at())) else { return };
         self.pending.push((function.index, def.at()));
-        if let Some(callee) = self.defined_callee(def).filter(|callee| self.results_needed.insert(callee.index)) {
+        if let Some(callee) = module.defined_callee(def).filter(|callee| self.results_needed.insert(callee.index)) {
             let returns = callee.blocks.iter().filter(|block| matches!(module.exit(block), Exit::Return(_)));
             self.pending.extend(returns.map(|block| (callee.index, block.terminator)));
         }

@@ -79,9 +79,8 @@ impl Analysis<'_> {
         if let Some(load) = def.as_load() {
             return self.holder(load.pointer).map_or(Source::Unknown(Origin::MEMORY), Source::Held);
         }
-        if let Some(call) = def.as_call().filter(|call| module.function(call.callee.id).is_some_and(|f| f.is_defined()))
-        {
-            return Source::Returned(call.callee.id);
+        if let Some(callee) = module.defined_callee(def) {
+            return Source::Returned(callee.id);
         }
         match def.op() {
             Op::Phi => Source::Phi,

@@ -6,7 +6,7 @@ use super::{Bounds, Check, Failure, Group, Probe, Recover, Tracking};
 use crate::abi::Kind;
 use crate::analysis::{Derivation, Extent, Origin, Range, Source};
 use crate::edit::Builder;
-use crate::ir::{Access, DynamicLane, Length};
+use crate::ir::{Access, DynamicLane, Effect, Id, Length};
 use crate::runtime::Values;
 
 pub const CHECK: Check = Check {
@@ -42,8 +42,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
         }
         let has_bounds = origin.intersects(Origin::OBJECT);
         // In a linked module, a function that has callers has no others.
+        let is_linked = has_bounds && !at.module.entry_points().is_empty();
         let gaps =
-            GAPS.iter().filter(|&&(gap, _)| origin.intersects(gap) && !(has_bounds && gap == Origin::OTHER_CALLER));
+            GAPS.iter().filter(|&&(gap, _)| origin.intersects(gap) && !(is_linked && gap == Origin::OTHER_CALLER));
         let gap = gaps.map(|&(_, reason)| reason).next();
         match (has_bounds, gap) {
             _ if is_within_bounds(at, access, derivation) => at.proved_safe(),
@@ -55,14 +56,30 @@ fn inspect(at: &mut Probe<'_, '_>) {
             }
         }
     });
-    let passes_pointers = |import: &crate::ir::Import| import.args.iter().any(|arg| at.module.is_pointer(arg.id));
-    if at.module.as_import(at.inst).is_some_and(|import| passes_pointers(&import))
-        && at.module.accesses(at.inst).is_empty()
-    {
-        at.cannot_check("a function from outside the module gets the pointer");
-    } else if !at.inst.is_known() {
-        at.cannot_check("the instruction is not known, and may access memory");
+    if let Some(reason) = hidden_access(at) {
+        at.cannot_check(reason);
     }
+}
+
+/// Why the instruction may touch memory in a way that `Access` does not describe.
+fn hidden_access(at: &Probe<'_, '_>) -> Option<&'static str> {
+    let (module, inst) = (at.module, at.inst);
+    if !inst.is_known() {
+        return Some("the instruction is not known, and may access memory");
+    }
+    if let Some((call, callee)) = inst.as_call().zip(module.defined_callee(inst)) {
+        let is_indexed = |arg| at.analysis.derivation(arg).steps().any(|step| step.scaled().is_some());
+        let mut passed = callee.params.iter().zip(call.args());
+        return passed
+            .any(|(&param, arg)| module.is_by_value(param) && is_indexed(arg))
+            .then_some("a call copies an array's element");
+    }
+    let is_opaque = module.effect(inst) == Effect::Acts
+        && !inst.is_terminator()
+        && module.accesses(inst).is_empty()
+        && module.as_builtin(inst).is_none()
+        && module.uses(inst).iter().any(|operand| module.is_pointer(operand.id));
+    is_opaque.then_some("an import or an instruction of unknown reach gets the pointer")
 }
 
 /// Whether constants and value ranges keep the access inside its variable, and inside every member on the way.
@@ -106,7 +123,7 @@ pub(super) fn report_if(
     at: &mut Probe<'_, '_>,
     kind: Kind,
     access: Access,
-    narrow: impl FnOnce(&mut Builder<'_, '_>, crate::ir::Id, Bounds) -> crate::ir::Id + 'static,
+    narrow: impl FnOnce(&mut Builder<'_, '_>, Id, Bounds) -> Id + 'static,
 ) {
     if matches!(access.length, Length::Unknown) {
         return at.cannot_check("the size of the access is not known");
@@ -132,7 +149,7 @@ pub(super) fn report_if(
 }
 
 /// From the first byte touched to the last. A length that wraps is a failure.
-fn byte_length(b: &mut Builder<'_, '_>, length: Length, failures: &mut Vec<crate::ir::Id>) -> crate::ir::Id {
+fn byte_length(b: &mut Builder<'_, '_>, length: Length, failures: &mut Vec<Id>) -> Id {
     let (count, size, stride) = match length {
         Length::Elements { count, size, stride } => (count.id, size, stride),
         Length::Bytes(bytes) => return b.size(bytes),

@@ -15,7 +15,10 @@ const FIRST_PAGE_END: u32 = 4096;
 
 fn inspect(at: &mut Probe<'_, '_>) {
     at.for_each_access(|at, access, derivation| {
-        let base = derivation.in_bounds_base();
+        // Optimisers turn an integer into a pointer by adding it to null, with a chain that is not in-bounds.
+        let is_made_up = at.module.def(derivation.root).is_some_and(|def| def.op() == Op::ConstantNull)
+            && derivation.chains.iter().any(|(_, chain)| !chain.in_bounds);
+        let base = if is_made_up { access.pointer } else { derivation.root };
         let origin = at.analysis.origins.of(base);
         let is_global =
             matches!(at.module.storage_class(base), Some(StorageClass::CrossWorkgroup | StorageClass::Generic));

@@ -165,13 +165,17 @@ impl<'a, 'm> Probe<'a, 'm> {
     /// How to go on without a bad access.
     pub fn without(&self, access: Access) -> Recover {
         let pointer = self.module.uses(self.inst).into_iter().rfind(|operand| operand.id == access.pointer);
-        let has_result = self.inst.result().and_then(|result| self.module.shape_of(result)).is_some();
+        let has_result =
+            self.inst.op() == Op::ExtInst && self.inst.result().and_then(|id| self.module.shape_of(id)).is_some();
+        let room = self.module.pointee(access.pointer).and_then(|pointee| self.module.access_size(pointee));
         match (access.length, pointer) {
             // The whole group must still run an async copy.
             (Length::Elements { count, .. }, _) if self.module.group_scope(self.inst).is_some() => {
                 Recover::Replace(count, 0)
             }
-            (_, Some(pointer)) if self.inst.op() == Op::ExtInst && has_result && access.writes() => {
+            (Length::Bytes(bytes), Some(pointer))
+                if has_result && access.writes() && room.is_some_and(|room| room >= bytes) =>
+            {
                 Recover::Discard(pointer)
             }
             _ => Recover::Skip(None),

@@ -142,7 +142,10 @@ impl<'e, 'm> Body<'e, 'm> {
                 (Some(incoming), Some(ty), Some(id)) => {
                     self.write_phi(block, &Phi { ty, id, incoming: incoming.collect() })
                 }
-                _ => self.builder.code.extend(inst.words()),
+                _ => {
+                    let words = self.with_moved_function(inst).unwrap_or_else(|| inst.words().into());
+                    self.builder.code.extend(words);
+                }
             }
         }
         for phi in std::mem::take(&mut self.blocks[index].phis) {

@@ -91,6 +91,9 @@ fn rewrite_for(input: &[u8], options: &Options, channel: Channel) -> Result<Rewr
     if (stops.aborts || stops.unreachable)
         && let Some(words) = emulate_halts(&module, stops)?
     {
+        if module.entry_points().is_empty() {
+            warnings.push("an item that halts in a library goes on in its caller; link first, then rewrite".into());
+        }
         module = module.edited(words)?;
     }
     if was_portable && module.bound() > PORTABLE_ID_BOUND {

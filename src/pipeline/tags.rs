@@ -117,7 +117,8 @@ impl<'a, 'm> Tags<'a, 'm> {
         };
         if let Some(others) = self.of(other) {
             let is_good = b.compare_with(Op::IEqual, others, 0);
-            decides = b.and(is_good, decides);
+            // Not a logical and: the other's value, and so `decides`, may be undefined for the driver.
+            decides = b.select(is_good, decides, is_good);
         }
         let good = b.like(tag, 0);
         Some(b.select(decides, good, tag))

@@ -182,8 +182,13 @@ impl Module {
             // The stride applies to the side in global memory.
             let stride = stride.filter(|_| self.storage_class(pointer) != Some(StorageClass::Workgroup));
             let length = size.map_or(Length::Unknown, |size| Length::Elements { count, size, stride });
-            let align = self.pointee(pointer).and_then(|element| self.layout(element)).map(|layout| layout.align);
-            Access::new(pointer, direction, length, align)
+            let element = self.pointee(pointer).and_then(|element| self.layout(element));
+            Access::new(
+                pointer,
+                direction,
+                length,
+                element.filter(|element| Some(element.size) == size).map(|element| element.align),
+            )
         };
         smallvec![side(target, Direction::Write), side(source, Direction::Read)]
     }
@@ -231,9 +236,8 @@ impl Module {
         if let (Some(&count), true) =
             (import.args.get(2), name.starts_with("async_work_group_") && name.ends_with("_copy"))
         {
-            // The types of an import's pointers are the producer's guess, so their element size is not known.
             let stride = name.contains("strided").then(|| arg(3));
-            return self.async_copy(arg(0), arg(1), None, count, stride);
+            return self.async_copy(arg(0), arg(1), import.first_pointee_size(), count, stride);
         }
         let is_atomic = ["atomic_", "atom_", "__spirv_Atomic"].iter().any(|prefix| name.starts_with(prefix));
         if !is_atomic || !self.is_pointer(arg(0)) {

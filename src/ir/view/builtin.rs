@@ -35,17 +35,22 @@ pub struct Import {
 }
 
 impl Import {
-    /// Itanium's letter for the first parameter's scalar type.
-    fn first_scalar(&self) -> Option<char> {
-        let scalar = match self.parameters.strip_prefix("Dv") {
-            Some(vector) => vector.split_once('_')?.1,
-            None => &self.parameters,
+    /// The size of what the first parameter points to. The module's own type for it is the producer's guess.
+    pub(super) fn first_pointee_size(&self) -> Option<u64> {
+        let qualified = self.parameters.strip_prefix("PU3AS")?;
+        let (scalar, lanes) = scalar_and_lanes(qualified.get(1..)?.trim_start_matches(['V', 'K']))?;
+        let size: u64 = match scalar {
+            'a' | 'c' | 'h' => 1,
+            's' | 't' | 'D' => 2,
+            'i' | 'j' | 'f' => 4,
+            'l' | 'm' | 'x' | 'y' | 'd' => 8,
+            _ => return None,
         };
-        scalar.chars().next()
+        Some(size * u64::from(lanes).next_power_of_two())
     }
 
     fn as_opencl(&self) -> Option<Cl> {
-        let by_sign = |signed, unsigned| match self.first_scalar()? {
+        let by_sign = |signed, unsigned| match scalar_and_lanes(&self.parameters)?.0 {
             'a' | 'c' | 's' | 'i' | 'l' | 'x' => Some(signed),
             'h' | 't' | 'j' | 'm' | 'y' => Some(unsigned),
             _ => None,
@@ -77,6 +82,12 @@ impl Import {
             _ => None,
         }
     }
+}
+
+/// Itanium's first letter for a mangled type's scalar, and its lanes.
+fn scalar_and_lanes(ty: &str) -> Option<(char, u8)> {
+    let (lanes, scalar) = ty.strip_prefix("Dv").map_or(Some(("1", ty)), |vector| vector.split_once('_'))?;
+    Some((scalar.chars().next()?, lanes.parse().ok()?))
 }
 
 /// Splits `_Z10atomic_incPU3AS1Vj` into the name and the parameters.

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 use spirv::Op;
 
-use crate::ir::{Block, Id, Inst, Module, OP_ABORT, Operand};
+use crate::ir::{Block, Function, Id, Inst, Module, OP_ABORT, Operand};
 
 #[derive(Clone, Copy)]
 pub struct Call<'m> {
@@ -82,6 +82,11 @@ impl Module {
     pub(in crate::ir) fn switch_targets<'m>(&self, inst: Inst<'m>) -> impl Iterator<Item = Operand> + use<'m> {
         let literal_words = self.shape_of(inst.id(0)).map_or(1, |shape| shape.bits().div_ceil(32).max(1));
         (1..inst.args().len()).step_by(literal_words as usize + 1).map(move |index| inst.operand(index))
+    }
+
+    /// The function that an instruction calls, if the module has its code.
+    pub fn defined_callee(&self, inst: Inst<'_>) -> Option<&Function> {
+        self.function(inst.as_call()?.callee.id).filter(|callee| callee.is_defined())
     }
 
     pub fn exit(&self, block: &Block) -> Exit {

@@ -9,7 +9,7 @@ mod pointer;
 
 pub use access::{Access, Direction, Length};
 pub use arithmetic::{Arithmetic, Division, DynamicLane, Select};
-pub use builtin::{Broadcast, Builtin, GroupScope, Import};
+pub use builtin::{Broadcast, Builtin, GroupScope};
 pub use control::Exit;
 pub use effect::Effect;
 pub use pointer::{Chain, Step};
