@@ -45,24 +45,34 @@ struct Flow {
     entered_halted: Vec<bool>,
 }
 
+impl Analysis<'_> {
+    /// For each function, whether it or one that it calls has a barrier or a group operation.
+    fn synchronising(&self) -> Vec<bool> {
+        let module = self.module;
+        let has_one =
+            |function: &&Function| module.insts(function.range.clone()).any(|inst| module.group_scope(inst).is_some());
+        self.calls.with_callers(module.functions().iter().filter(has_one).map(|function| function.index))
+    }
+
+    /// For each function, whether a halted item may have to walk on through it.
+    pub fn near_group_operations(&self) -> Vec<bool> {
+        self.calls
+            .with_callees(self.synchronising().into_iter().enumerate().filter(|&(_, is)| is).map(|(index, _)| index))
+    }
+}
+
 impl<'a, 'm> Halting<'a, 'm> {
     pub fn new(analysis: &'a Analysis<'m>, stops: Stops) -> Self {
         let (module, calls) = (analysis.module, &analysis.calls);
-        let functions_where = |test: &dyn Fn(&Function) -> bool| {
-            calls.with_callers(
-                module.functions().iter().filter(|function| test(function)).map(|function| function.index),
-            )
-        };
-        let halts = functions_where(&|function| {
+        let has_stop = |function: &&Function| {
             function.blocks.iter().any(|block| match module.exit(block) {
                 Exit::Abort => stops.aborts,
                 Exit::Unreachable => stops.unreachable,
                 _ => false,
             })
-        });
-        let synchronises = functions_where(&|function| {
-            module.insts(function.range.clone()).any(|inst| module.group_scope(inst).is_some())
-        });
+        };
+        let halts = calls.with_callers(module.functions().iter().filter(has_stop).map(|function| function.index));
+        let synchronises = analysis.synchronising();
         let involved = calls.with_callees((0..halts.len()).filter(|&function| halts[function]));
         let mut plan = Self {
             analysis,

@@ -38,7 +38,8 @@ fn inspect(at: &mut Probe<'_, '_>) {
             let is_misaligned = b.compare_with(Op::INotEqual, excess, 0);
             let align = b.size(align);
             Values::of(b.unless_empty(access, is_misaligned), [excess, align])
-        });
+        })
+        .depends_only_on(access, tested, align);
     });
 }
 

@@ -40,7 +40,8 @@ fn inspect(at: &mut Probe<'_, '_>) {
                 b.compare(Op::IEqual, address, null)
             };
             Values::of(b.unless_empty(access, is_null), [])
-        });
+        })
+        .depends_only_on(access, base, 0);
     });
 }
 

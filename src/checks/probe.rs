@@ -67,6 +67,8 @@ pub struct Hazard<'m> {
     pub only_spoils: bool,
     /// The pointer whose bounds the test gets.
     pub bounded: Option<Id>,
+    /// A value and a number that are all the test depends on, so that it need not be computed twice.
+    pub subject: Option<(Id, u64)>,
     /// Emits the test, ahead of the instruction.
     pub test: Test<'m>,
 }
@@ -74,6 +76,12 @@ pub struct Hazard<'m> {
 impl Hazard<'_> {
     pub fn only_spoils_result(&mut self) {
         self.only_spoils = true;
+    }
+
+    /// The test of `access` looks at nothing but this value and this number.
+    pub fn depends_only_on(&mut self, access: Access, value: Id, number: u64) {
+        // That of a copy looks at its length too.
+        self.subject = (!matches!(access.length, Length::Elements { .. })).then_some((value, number));
     }
 
     pub fn needs_bounds_of(&mut self, pointer: Id) {
@@ -190,7 +198,16 @@ impl<'a, 'm> Probe<'a, 'm> {
         test: impl FnOnce(&mut Builder<'_, 'm>, Bounds) -> Values + 'm,
     ) -> &mut Hazard<'m> {
         let (check, operation, test) = (self.check, operation.into(), Box::new(test));
-        self.hazards.push(Hazard { check, kind, operation, recover, only_spoils: false, bounded: None, test });
+        self.hazards.push(Hazard {
+            check,
+            kind,
+            operation,
+            recover,
+            only_spoils: false,
+            bounded: None,
+            subject: None,
+            test,
+        });
         let last = self.hazards.len() - 1;
         &mut self.hazards[last]
     }

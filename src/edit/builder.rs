@@ -140,25 +140,36 @@ impl<'e, 'm> Builder<'e, 'm> {
         fresh
     }
 
-    /// Runs an original instruction only where `skip` is false. Otherwise its result is what `instead` gives.
-    pub fn keep_unless(&mut self, skip: Id, inst: Inst<'m>, words: &[u32], instead: impl FnOnce(&mut Self, Id) -> Id) {
+    /// Runs an original instruction only where `skip` is false. Otherwise `instead` runs, and may give the
+    /// result; the default is zero.
+    pub fn keep_unless(
+        &mut self,
+        skip: Id,
+        inst: Inst<'m>,
+        words: &[u32],
+        instead: impl FnOnce(&mut Self) -> Option<Id>,
+    ) {
         let (skipped, runs, after) = (self.id(), self.id(), self.id());
         let result = inst.result().zip(inst.result_type()).filter(|&(_, ty)| *self.module.ty(ty) != Type::Void);
-        self.branch_if(skip, if result.is_some() { skipped } else { after }, runs);
-        self.start(runs);
-        let Some((result, ty)) = result else {
-            self.keep_as(inst, words);
-            self.branch(after);
-            return self.start(after);
-        };
-        let value = self.duplicate(inst, words).unwrap_or_default();
-        self.drop_decorations(result, |_| true);
-        self.branch(after);
+        self.branch_if(skip, skipped, runs);
         self.start(skipped);
-        let substitute = instead(self, ty);
+        let substitute = instead(self);
+        let skipped = self.label.unwrap_or(skipped);
+        self.branch(after);
+        self.start(runs);
+        let mut value = None;
+        if result.is_some() {
+            value = self.duplicate(inst, words);
+        } else {
+            self.keep_as(inst, words);
+        }
         self.branch(after);
         self.start(after);
-        self.raw(Op::Phi, [ty.0, result.0, value.0, runs.0, substitute.0, skipped.0]);
+        if let Some(((result, ty), value)) = result.zip(value) {
+            self.drop_decorations(result, |_| true);
+            let substitute = substitute.unwrap_or_else(|| self.zero(ty));
+            self.raw(Op::Phi, [ty.0, result.0, value.0, runs.0, substitute.0, skipped.0]);
+        }
     }
 
     /// An instruction with a result.

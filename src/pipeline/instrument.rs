@@ -8,26 +8,20 @@ use spirv::{Decoration, Op};
 
 use super::carry::{Carried, Carrier};
 use super::plan::{FunctionPlan, Planned, Work};
+use super::signatures::{Extra, extend_signatures};
 use super::tags::{Tags, with_lanes};
 use super::{CheckAt, Options, clang, hosted};
 use crate::analysis::{Analysis, Poison};
 use crate::checks::{Bounds, Recover};
-use crate::edit::{Body, Builder, Caller, Editor};
+use crate::edit::{Body, Builder, Editor};
 use crate::ir::{Function, Id, Inst, Operand};
-use crate::runtime::{Library, Reporter, Values};
+use crate::runtime::{Reporter, Values};
 
 pub struct Outcome {
     /// Whether an `OpUnreachable` now stands for a halt.
     pub halts: bool,
     /// The names that object words refer to.
     pub variables: Vec<Arc<str>>,
-}
-
-/// A function's new parameters: those for bounds, then the launch block.
-#[derive(Default)]
-struct Extra {
-    for_bounds: Vec<Id>,
-    block: Option<Id>,
 }
 
 pub fn instrument<'m>(
@@ -72,6 +66,7 @@ pub fn instrument<'m>(
             plan,
             deferred: FxHashMap::default(),
             wrapped: FxHashMap::default(),
+            reusable: FxHashMap::default(),
             halts: &mut halts,
         };
         driver.run();
@@ -95,48 +90,6 @@ fn poison(analysis: &Analysis<'_>, check_at: CheckAt, function: &Function, plan:
     Poison::new(analysis, function, &sources)
 }
 
-fn extend_signatures(
-    analysis: &Analysis<'_>,
-    carrier: &Carrier<'_, '_>,
-    is_hosted: bool,
-    editor: &mut Editor<'_>,
-) -> FxHashMap<usize, Extra> {
-    let (module, calls) = (analysis.module, &analysis.calls);
-    let (mut has_block, mut namesakes) = (vec![false; module.functions().len()], FxHashSet::default());
-    if is_hosted {
-        hosted::describe_hidden_argument(editor);
-        has_block = calls.with_callees(module.functions().iter().filter(|f| calls.is_entry(f)).map(|f| f.index));
-        namesakes = hosted::namesakes(analysis);
-    }
-    let mut extras = FxHashMap::default();
-    for function in module.functions().iter().filter(|function| function.is_defined()) {
-        let is_namesake = namesakes.contains(&function.id);
-        if is_namesake {
-            editor.make_internal(function);
-        }
-        let mut types = carrier.extra_params(editor, function);
-        let block_type = has_block[function.index].then(|| Library::block_type(editor));
-        types.extend(block_type);
-        if types.is_empty() {
-            continue;
-        }
-        let is_informed = !calls.has_other_callers(function)
-            || (is_hosted && !calls.is_address_taken(function) && (is_namesake || calls.is_entry(function)));
-        let mut params =
-            editor.extend_signature(function, &types, if is_informed { Caller::Informed } else { Caller::Uninformed });
-        if !is_informed {
-            editor.wrap(function, |b| {
-                let mut arguments = carrier.no_bounds(b, function);
-                arguments.extend(block_type.map(|ty| b.zero(ty)));
-                arguments
-            });
-        }
-        let block = block_type.and_then(|_| params.pop());
-        extras.insert(function.index, Extra { for_bounds: params, block });
-    }
-    extras
-}
-
 struct Driver<'d, 'a, 'e, 'm> {
     analysis: &'a Analysis<'m>,
     function: &'m Function,
@@ -151,6 +104,8 @@ struct Driver<'d, 'a, 'e, 'm> {
     deferred: FxHashMap<Id, (usize, Values)>,
     /// For each pointer that may have wrapped, whether it has.
     wrapped: FxHashMap<Id, Id>,
+    /// By site, the tests that later ones may repeat.
+    reusable: FxHashMap<usize, Values>,
     halts: &'d mut bool,
 }
 
@@ -162,6 +117,26 @@ struct Recovery {
     instead: Option<Recover>,
     /// Where the instruction spoiled its own result, and its site's tag.
     spoiled: Option<(Id, u32)>,
+    /// Those that go into the branch that skips it.
+    reports: SmallVec<[Report; 2]>,
+}
+
+struct Report {
+    /// It is made if any of these holds.
+    conditions: SmallVec<[Id; 4]>,
+    site: usize,
+    values: Values,
+}
+
+impl Report {
+    /// `known` are conditions of which one is known to hold.
+    fn emit(&self, b: &mut Builder<'_, '_>, reporter: &mut Reporter, known: &[Id]) {
+        if self.conditions.as_slice() == known {
+            return reporter.fail(b, self.site, Some(&self.values));
+        }
+        let fails = b.or_all(self.conditions.iter().copied());
+        b.if_then(fails, |b| reporter.fail(b, self.site, Some(&self.values)));
+    }
 }
 
 impl<'m> Driver<'_, '_, '_, 'm> {
@@ -237,12 +212,18 @@ impl<'m> Driver<'_, '_, '_, 'm> {
         self.body.drop_decorations(result, |claim| {
             matches!(claim, Some(Decoration::NoSignedWrap | Decoration::NoUnsignedWrap))
         });
-        let mut reports = SmallVec::<[_; 2]>::new();
-        for Planned { site, hazard, silent_after } in planned {
-            let bounds = hazard
-                .bounded
-                .map(|pointer| self.carrier.bounds_of(&mut self.carried, &mut self.body, self.reporter, pointer));
-            let values = (hazard.test)(&mut self.body, bounds.unwrap_or(Bounds::default()));
+        let mut reports = SmallVec::<[Report; 2]>::new();
+        let mut all_skip = true;
+        for Planned { site, hazard, silent_after, repeats } in planned {
+            let values = repeats.and_then(|earlier| self.reusable.get(&earlier).cloned()).unwrap_or_else(|| {
+                let bounds = hazard
+                    .bounded
+                    .map(|pointer| self.carrier.bounds_of(&mut self.carried, &mut self.body, self.reporter, pointer));
+                (hazard.test)(&mut self.body, bounds.unwrap_or_default())
+            });
+            if hazard.subject.is_some() && repeats.is_none() {
+                self.reusable.insert(site, values.clone());
+            }
             let mut reported = values.when;
             for guard in silent_after {
                 let passed = if guard.fails_if { self.body.not(guard.condition) } else { guard.condition };
@@ -257,13 +238,20 @@ impl<'m> Driver<'_, '_, '_, 'm> {
             if is_deferred {
                 recovery.spoiled = Some((reported, self.reporter.tag(site)));
                 self.deferred.insert(result, (site, values));
-            } else {
-                reports.push((self.body.any(reported), site, values));
+                continue;
+            }
+            all_skip &= matches!(hazard.recover, Recover::Skip(_) | Recover::Discard(_));
+            let fails = self.body.any(reported);
+            match reports.iter_mut().find(|report| self.reporter.prints_alike(report.site, site)) {
+                Some(alike) => alike.conditions.push(fails),
+                None => reports.push(Report { conditions: [fails].into_iter().collect(), site, values }),
             }
         }
-        // All tests come first, so that nothing but branches stands between a report and its instruction.
-        for (fails, site, values) in reports {
-            self.body.if_then(fails, |b| self.reporter.fail(b, site, Some(&values)));
+        if all_skip && self.reporter.continues() {
+            recovery.reports = reports;
+        } else {
+            // After all the tests, so that nothing but branches stands between a report and its instruction.
+            reports.iter().for_each(|report| report.emit(&mut self.body, self.reporter, &[]));
         }
         recovery
     }
@@ -313,10 +301,12 @@ impl<'m> Driver<'_, '_, '_, 'm> {
             }
             _ => None,
         };
-        self.body.keep_unless(skip, inst, &words, |b, ty| match (scratch, recovery.instead) {
-            (Some(scratch), _) => b.duplicate(inst, &inst.with([scratch])).unwrap_or_default(),
-            (None, Some(Recover::Skip(Some(value)))) => value,
-            (None, _) => b.zero(ty),
+        self.body.keep_unless(skip, inst, &words, |b| {
+            recovery.reports.iter().for_each(|report| report.emit(b, self.reporter, &recovery.skip_if));
+            match recovery.instead {
+                Some(Recover::Skip(value)) => value,
+                _ => b.duplicate(inst, &inst.with([scratch?])),
+            }
         });
     }
 

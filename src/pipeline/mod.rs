@@ -8,6 +8,8 @@ mod ignorelist;
 mod instrument;
 mod options;
 mod plan;
+mod repeats;
+mod signatures;
 mod tags;
 
 pub use ignorelist::IgnoreList;

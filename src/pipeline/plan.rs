@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 use spirv::{Decoration, Op};
 
 use super::clang::{self, Guard, Guards, Overlap};
+use super::repeats::Repeats;
 use super::{Options, filter};
-use crate::abi::{Kind, Site, SiteTable, Tally};
+use crate::abi::{Kind, OnError, Site, SiteTable, Tally};
 use crate::analysis::{Analysis, Locations};
 use crate::checks::{CheckSet, Hazard, Outcome, Probe};
 use crate::error::{Limit, Result};
@@ -50,6 +51,8 @@ pub struct Planned<'m> {
     pub site: usize,
     pub hazard: Hazard<'m>,
     pub silent_after: SmallVec<[Guard; 2]>,
+    /// The site whose test has the same outcome, and comes first.
+    pub repeats: Option<usize>,
 }
 
 impl<'m> Plan<'m> {
@@ -61,6 +64,11 @@ impl<'m> Plan<'m> {
             reporter,
             locations: Locations::new(module),
             hosted,
+            stops_at_fault: analysis
+                .near_group_operations()
+                .iter()
+                .map(|near| !near && options.on_error != OnError::Print)
+                .collect(),
             marks_no_wrap: marks_no_wrap(module),
             has_clang_checks: clang::has_checks(module, options.on_error),
             kernels: Arc::from([]),
@@ -110,6 +118,8 @@ struct Planner<'a, 'm> {
     reporter: &'a mut Reporter,
     locations: Locations<'m>,
     hosted: bool,
+    /// For each function, whether nothing in it runs after a failure.
+    stops_at_fault: Vec<bool>,
     marks_no_wrap: bool,
     has_clang_checks: bool,
     kernels: Arc<[Arc<str>]>,
@@ -119,27 +129,35 @@ struct Planner<'a, 'm> {
     ignored: FxHashMap<(Arc<str>, Option<Arc<str>>), CheckSet>,
 }
 
+/// What holds for the function being planned.
+struct Within {
+    selected: bool,
+    guards: Guards,
+    repeats: Repeats,
+}
+
 impl<'m> Planner<'_, 'm> {
     fn plan(&mut self, function: &Function, selected: bool, is_dead: bool) -> Result<FunctionPlan<'m>> {
         let module = self.analysis.module;
-        let guards = self.clang_guards(function);
+        let mut within = Within { selected, guards: self.clang_guards(function), repeats: Repeats::default() };
         let mut plan = FunctionPlan::default();
         for (index, block) in function.blocks.iter().enumerate() {
             let is_live = !is_dead && self.analysis.cfg(function).is_reachable(index);
-            let mut after_handler = None;
+            let mut after_handler = false;
             for inst in module.insts(block.range.clone()) {
                 if self.locations.follow(inst) || !(block.body..=block.terminator).contains(&inst.at()) {
                     continue;
                 }
                 let failure =
                     self.has_clang_checks.then(|| clang::failure(module, inst, self.options.on_error)).flatten();
-                let work = match (failure, after_handler) {
-                    (Some(failure), _) => Some(self.plan_clang(inst, failure, &mut after_handler)?),
+                let work = match failure {
+                    Some(failure) => Some(self.plan_clang(inst, failure)?),
                     // Clang has reported why this is reached.
-                    (None, Some(_)) if inst.op() == Op::Unreachable => Some(Work::Test(Vec::new())),
-                    (None, _) if is_live => self.plan_checks(function, inst, selected, &guards)?,
-                    (None, _) => None,
+                    None if after_handler && inst.op() == Op::Unreachable => Some(Work::Test(Vec::new())),
+                    None if is_live => self.plan_checks(function, index, inst, &mut within)?,
+                    None => None,
                 };
+                after_handler |= matches!(work, Some(Work::Handle { .. }));
                 plan.extend(work.map(|work| (inst.at(), work)));
                 if inst.at() == block.terminator {
                     self.locations.leave_block();
@@ -167,15 +185,9 @@ impl<'m> Planner<'_, 'm> {
         guards
     }
 
-    fn plan_clang(
-        &mut self,
-        inst: Inst<'_>,
-        failure: clang::Failure,
-        after_handler: &mut Option<()>,
-    ) -> Result<Work<'m>> {
+    fn plan_clang(&mut self, inst: Inst<'_>, failure: clang::Failure) -> Result<Work<'m>> {
         match failure {
             clang::Failure::Handler { kind, fatal } => {
-                *after_handler = Some(());
                 let caller = if kind == Kind::ABORT && !self.hosted { 0 } else { 4 * inst.at() };
                 Ok(Work::Handle { site: self.add_site(CLANG, &kind, "handler", caller)?, fatal })
             }
@@ -190,9 +202,9 @@ impl<'m> Planner<'_, 'm> {
     fn plan_checks(
         &mut self,
         function: &Function,
+        block: usize,
         inst: Inst<'m>,
-        selected: bool,
-        guards: &Guards,
+        within: &mut Within,
     ) -> Result<Option<Work<'m>>> {
         let mut probe = Probe::new(self.analysis, inst, self.options.checks);
         probe.in_helper = self.analysis.is_helper(function.id);
@@ -210,13 +222,21 @@ impl<'m> Planner<'_, 'm> {
         let mut planned = Vec::new();
         for hazard in hazards {
             let check = hazard.check;
-            let left_out = match guards.overlap(self.analysis, function, inst, &hazard.kind) {
-                _ if !selected => "no selected kernel reaches it",
+            let repeats = within.repeats.earlier(self.analysis.cfg(function), block, &hazard);
+            if repeats.is_some() && self.stops_at_fault[function.index] {
+                self.count(check.name, Count::Safe);
+                continue;
+            }
+            let left_out = match within.guards.overlap(self.analysis, function, inst, &hazard.kind) {
+                _ if !within.selected => "no selected kernel reaches it",
                 _ if self.ignored_here().contains(check) => "the ignore list names it",
                 Overlap::Covered => "clang checks it",
                 Overlap::SilentAfter(silent_after) => {
                     let site = self.add_site(check.name, &hazard.kind, &hazard.operation, 4 * inst.at())?;
-                    planned.push(Planned { site, hazard, silent_after });
+                    if repeats.is_none() {
+                        within.repeats.note(block, &hazard, site);
+                    }
+                    planned.push(Planned { site, hazard, silent_after, repeats });
                     continue;
                 }
             };

@@ -230,7 +230,7 @@ impl<'m> Lowering<'_, '_, 'm> {
             }
         };
         match skip {
-            Some(skip) => self.body.keep_unless(skip, inst, &words, |b, ty| b.zero(ty)),
+            Some(skip) => self.body.keep_unless(skip, inst, &words, |_| None),
             None => self.body.keep_as(inst, &words),
         }
         if passes_state {

@@ -93,6 +93,11 @@ impl Reporter {
         }
     }
 
+    /// Whether a reader could not tell two sites' reports apart.
+    pub fn prints_alike(&self, one: usize, other: usize) -> bool {
+        self.key(one) == self.key(other)
+    }
+
     /// A number other than 0 that `fail_tagged` takes for the site.
     pub fn tag(&mut self, site: usize) -> u32 {
         self.tagged_kinds.insert(self.sites[site].0);
