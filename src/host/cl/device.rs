@@ -1,0 +1,85 @@
+//! Lists the OpenCL devices, and asks what each can do.
+
+use std::ptr::null_mut;
+
+use opencl_sys::*;
+
+use super::{call, library, query, text};
+use crate::host::Error;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Device(pub(super) cl_device_id);
+
+// SAFETY: OpenCL handles may be used from any thread.
+unsafe impl Send for Device {}
+unsafe impl Sync for Device {}
+
+impl Device {
+    /// Every device of every platform, in the loader's order.
+    pub fn all() -> Result<Vec<Device>, Error> {
+        library::load()?;
+        // SAFETY: `list` passes room for as many ids as it asks for.
+        let platforms = list(|room, ids, count| unsafe { call!(clGetPlatformIDs(room, ids, count)) });
+        let devices = platforms.into_iter().flat_map(|platform| {
+            // SAFETY: as above.
+            list(|room, ids, count| unsafe {
+                call!(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, ids, count))
+            })
+        });
+        Ok(devices.map(Device).collect())
+    }
+
+    /// The device's name with its platform's.
+    pub fn name(self) -> String {
+        let platform = self.values::<cl_platform_id>(CL_DEVICE_PLATFORM).first().map(|&platform| {
+            // SAFETY: the platform is this device's, and its name is bytes.
+            unsafe { query!(clGetPlatformInfo(platform, CL_PLATFORM_NAME)) }.unwrap_or_default()
+        });
+        format!("{} ({})", self.text(CL_DEVICE_NAME), text(&platform.unwrap_or_default()))
+    }
+
+    /// The newest SPIR-V version that the device takes, as major and minor.
+    pub fn spirv_version(self) -> Option<(u8, u8)> {
+        let parse = |name: &str| {
+            let (major, minor) = name.strip_prefix("SPIR-V_")?.split_once('.')?;
+            Some((major.parse().ok()?, minor.parse().ok()?))
+        };
+        self.text(CL_DEVICE_IL_VERSION).split_whitespace().filter_map(parse).max()
+    }
+
+    pub fn address_bits(self) -> u32 {
+        self.number(CL_DEVICE_ADDRESS_BITS)
+    }
+
+    pub fn largest_buffer(self) -> u64 {
+        self.number(CL_DEVICE_MAX_MEM_ALLOC_SIZE)
+    }
+
+    pub fn local_memory(self) -> u64 {
+        self.number(CL_DEVICE_LOCAL_MEM_SIZE)
+    }
+
+    fn text(self, name: cl_device_info) -> String {
+        text(&self.values(name))
+    }
+
+    fn number<T: Copy + Default>(self, name: cl_device_info) -> T {
+        self.values(name).first().copied().unwrap_or_default()
+    }
+
+    /// Empty if the device is too old to know the question.
+    fn values<T: Copy>(self, name: cl_device_info) -> Vec<T> {
+        // SAFETY: this file asks only for integers, pointers and structs of them.
+        unsafe { query!(clGetDeviceInfo(self.0, name)) }.unwrap_or_default()
+    }
+}
+
+/// Having no platform, or no device on a platform, is an error to OpenCL and an empty list to us.
+fn list<T, E>(ask: impl Fn(cl_uint, *mut *mut T, *mut cl_uint) -> Result<(), E>) -> Vec<*mut T> {
+    let mut count = 0;
+    let listed = ask(0, null_mut(), &mut count).and_then(|()| {
+        let mut ids = vec![null_mut(); count as usize];
+        ask(count, ids.as_mut_ptr(), null_mut()).map(|()| ids)
+    });
+    listed.unwrap_or_default()
+}

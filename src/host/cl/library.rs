@@ -1,0 +1,54 @@
+//! Finds the OpenCL loader and fills the dispatch table from it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use libloading::Library;
+use opencl_sys::cl_icd::cl_icd_dispatch;
+
+use super::TABLE;
+use crate::host::Error;
+
+const LOADER: &str = "libOpenCL.so.1";
+
+pub fn load() -> Result<(), Error> {
+    if TABLE.get().is_none() {
+        // SAFETY: loading the ICD loader runs only its own initialisers.
+        let mut opened = candidates().filter_map(|path| unsafe { Library::new(&path) }.ok());
+        let table = read_table(Box::leak(Box::new(opened.next().ok_or(Error::NoLoader)?)))?;
+        TABLE.get_or_init(|| table);
+    }
+    Ok(())
+}
+
+/// The system's loader comes first. A conda prefix has its own, three folders above its vendors.
+fn candidates() -> impl Iterator<Item = PathBuf> {
+    let in_prefix = |variable, path| Some(Path::new(&env::var_os(variable)?).join(path).join(LOADER));
+    let in_prefixes = [
+        in_prefix("OCL_ICD_VENDORS", "../../../lib"),
+        in_prefix("CONDA_PREFIX", "lib"),
+    ];
+    [PathBuf::from(LOADER)].into_iter().chain(in_prefixes.into_iter().flatten())
+}
+
+fn read_table(library: &'static Library) -> Result<cl_icd_dispatch, Error> {
+    // SAFETY: every field is an optional function or an integer.
+    let mut table: cl_icd_dispatch = unsafe { std::mem::zeroed() };
+    macro_rules! read {
+        ($($name:ident)*) => {$(
+            // SAFETY: the field has the type of the function with its name.
+            let symbol = unsafe { library.get(stringify!($name)) };
+            table.$name = Some(*symbol.map_err(|_| Error::OldLoader(stringify!($name)))?);
+        )*};
+    }
+    read! {
+        clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo
+        clCreateContext clRetainContext clReleaseContext
+        clCreateCommandQueue clRetainCommandQueue clReleaseCommandQueue clFinish
+        clCreateBuffer clRetainMemObject clReleaseMemObject clEnqueueReadBuffer
+        clCreateProgramWithIL clRetainProgram clReleaseProgram clBuildProgram clGetProgramBuildInfo
+        clCreateKernel clRetainKernel clReleaseKernel clSetKernelArg clGetKernelWorkGroupInfo
+        clEnqueueNDRangeKernel
+    }
+    Ok(table)
+}

@@ -1,0 +1,89 @@
+//! The few OpenCL calls that the host makes, wrapped safely.
+//!
+//! Every call goes through one dispatch table, filled at run time, so that the program starts and
+//! rewrites on a machine without OpenCL.
+
+mod device;
+mod library;
+mod objects;
+mod status;
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::{CL_SUCCESS, cl_int};
+
+pub use device::Device;
+pub use objects::{Buffer, Context, Kernel, Program, Queue, Value};
+pub use status::CallError;
+
+static TABLE: OnceLock<cl_icd_dispatch> = OnceLock::new();
+
+/// Calls an OpenCL function by name, and gives what it returns.
+macro_rules! raw {
+    ($name:ident($($argument:expr),* $(,)?)) => {
+        $crate::host::cl::table().$name.expect("the table is checked when it is filled")($($argument),*)
+    };
+}
+
+/// Calls a function that returns a status.
+macro_rules! call {
+    ($name:ident($($argument:expr),* $(,)?)) => {
+        $crate::host::cl::check(stringify!($name), $crate::host::cl::raw!($name($($argument),*)))
+    };
+}
+
+/// Calls a function that returns a new object, and puts its status in one more argument.
+macro_rules! create {
+    ($name:ident($($argument:expr),* $(,)?)) => {{
+        let mut status = opencl_sys::CL_SUCCESS;
+        let object = $crate::host::cl::raw!($name($($argument,)* &mut status));
+        $crate::host::cl::check(stringify!($name), status).map(|()| object)
+    }};
+}
+
+/// Calls one of the `clGet*Info` functions, and gives its answer as a `Vec`.
+macro_rules! query {
+    ($name:ident($($argument:expr),* $(,)?)) => {
+        $crate::host::cl::query_vec(|size, value, size_ret| {
+            $crate::host::cl::call!($name($($argument,)* size, value, size_ret))
+        })
+    };
+}
+
+pub(super) use {call, create, query, raw};
+
+pub(super) fn table() -> &'static cl_icd_dispatch {
+    TABLE.get().expect("no handle exists before the table is filled")
+}
+
+pub(super) fn check(call: &'static str, status: cl_int) -> Result<(), CallError> {
+    match status {
+        CL_SUCCESS => Ok(()),
+        _ => Err(CallError { call, status }),
+    }
+}
+
+/// Asks for the size of an answer, then for the answer.
+///
+/// # Safety
+/// `T` must be a plain C type for which any bytes, and zeros in particular, are a value.
+pub(super) unsafe fn query_vec<T: Copy>(
+    ask: impl Fn(usize, *mut c_void, *mut usize) -> Result<(), CallError>,
+) -> Result<Vec<T>, CallError> {
+    let mut size = 0;
+    ask(0, null_mut(), &mut size)?;
+    // SAFETY: the caller's promise about `T`.
+    let mut answer = vec![unsafe { std::mem::zeroed::<T>() }; size.div_ceil(size_of::<T>())];
+    if size > 0 {
+        ask(size, answer.as_mut_ptr().cast(), null_mut())?;
+    }
+    Ok(answer)
+}
+
+fn text(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    text.trim_end_matches('\0').trim().to_owned()
+}

@@ -1,0 +1,137 @@
+//! Counted references to OpenCL objects.
+//!
+//! Each `unsafe` block here passes handles that `self` or a parameter keeps alive, and pointers to
+//! as many bytes as it says.
+
+use std::ffi::CString;
+use std::ptr::{null, null_mut};
+
+use opencl_sys::*;
+
+use super::{CallError, Device, call, create, query, raw, text};
+
+type Result<T> = std::result::Result<T, CallError>;
+
+macro_rules! handle {
+    ($name:ident, $raw:ty, $retain:ident, $release:ident) => {
+        #[repr(transparent)]
+        pub struct $name($raw);
+
+        // SAFETY: OpenCL handles may be used from any thread. The one exception, setting a
+        // kernel's arguments, takes `&mut self`.
+        unsafe impl Send for $name {}
+        unsafe impl Sync for $name {}
+
+        impl Clone for $name {
+            fn clone(&self) -> Self {
+                unsafe { raw!($retain(self.0)) };
+                Self(self.0)
+            }
+        }
+
+        impl Drop for $name {
+            fn drop(&mut self) {
+                unsafe { raw!($release(self.0)) };
+            }
+        }
+    };
+}
+
+handle!(Context, cl_context, clRetainContext, clReleaseContext);
+handle!(Queue, cl_command_queue, clRetainCommandQueue, clReleaseCommandQueue);
+handle!(Buffer, cl_mem, clRetainMemObject, clReleaseMemObject);
+handle!(Program, cl_program, clRetainProgram, clReleaseProgram);
+handle!(Kernel, cl_kernel, clRetainKernel, clReleaseKernel);
+
+/// What a kernel's parameter is set to.
+#[derive(Clone)]
+pub enum Value {
+    Bytes(Vec<u8>),
+    Buffer(Buffer),
+    Local(usize),
+}
+
+impl Context {
+    pub fn new(device: Device) -> Result<Self> {
+        unsafe { create!(clCreateContext(null(), 1, &device.0, None, null_mut())) }.map(Self)
+    }
+
+    pub fn queue(&self, device: Device) -> Result<Queue> {
+        unsafe { create!(clCreateCommandQueue(self.0, device.0, 0)) }.map(Queue)
+    }
+
+    pub fn unwritten_buffer(&self, size: usize) -> Result<Buffer> {
+        unsafe { create!(clCreateBuffer(self.0, CL_MEM_READ_WRITE, size, null_mut())) }.map(Buffer)
+    }
+
+    pub fn buffer(&self, contents: &[u8]) -> Result<Buffer> {
+        let flags = CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR;
+        let from = contents.as_ptr().cast_mut().cast();
+        unsafe { create!(clCreateBuffer(self.0, flags, contents.len(), from)) }.map(Buffer)
+    }
+
+    pub fn program(&self, module: &[u8]) -> Result<Program> {
+        let (words, size) = (module.as_ptr().cast(), module.len());
+        unsafe { create!(clCreateProgramWithIL(self.0, words, size)) }.map(Program)
+    }
+}
+
+impl Program {
+    pub fn build(&self, device: Device, options: &str) -> Result<()> {
+        let options = c_string(options);
+        unsafe { call!(clBuildProgram(self.0, 1, &device.0, options.as_ptr(), None, null_mut())) }
+    }
+
+    pub fn build_log(&self, device: Device) -> String {
+        let log = unsafe { query!(clGetProgramBuildInfo(self.0, device.0, CL_PROGRAM_BUILD_LOG)) };
+        text(&log.unwrap_or_default())
+    }
+
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let name = c_string(name);
+        unsafe { create!(clCreateKernel(self.0, name.as_ptr())) }.map(Kernel)
+    }
+}
+
+impl Kernel {
+    /// # Safety
+    /// `value` must suit the parameter: a driver follows the bytes for a pointer as a handle.
+    pub unsafe fn set(&mut self, index: usize, value: &Value) -> Result<()> {
+        let (size, value) = match value {
+            Value::Bytes(bytes) => (bytes.len(), bytes.as_ptr().cast()),
+            Value::Buffer(buffer) => (size_of::<cl_mem>(), (&raw const buffer.0).cast()),
+            Value::Local(size) => (*size, null()),
+        };
+        unsafe { call!(clSetKernelArg(self.0, index as cl_uint, size, value)) }
+    }
+
+    /// The local memory that a work-group needs, with the arguments set so far.
+    pub fn local_memory(&self, device: Device) -> Result<u64> {
+        let size = unsafe { query!(clGetKernelWorkGroupInfo(self.0, device.0, CL_KERNEL_LOCAL_MEM_SIZE)) }?;
+        Ok(size.first().copied().unwrap_or(0))
+    }
+}
+
+impl Queue {
+    pub fn run(&self, kernel: &Kernel, global: &[usize], local: Option<&[usize]>) -> Result<()> {
+        assert!(local.is_none_or(|local| local.len() == global.len()));
+        let (dimensions, global) = (global.len() as cl_uint, global.as_ptr());
+        let local = local.map_or(null(), <[usize]>::as_ptr);
+        unsafe {
+            call!(clEnqueueNDRangeKernel(self.0, kernel.0, dimensions, null(), global, local, 0, null(), null_mut()))?;
+            call!(clFinish(self.0))
+        }
+    }
+
+    pub fn read(&self, buffer: &Buffer, size: usize) -> Result<Vec<u8>> {
+        let mut contents = vec![0; size];
+        let to = contents.as_mut_ptr().cast();
+        unsafe { call!(clEnqueueReadBuffer(self.0, buffer.0, CL_TRUE, 0, size, to, 0, null(), null_mut())) }?;
+        Ok(contents)
+    }
+}
+
+/// Ends where C would take the string to end.
+fn c_string(text: &str) -> CString {
+    CString::new(text.split('\0').next().unwrap_or_default()).unwrap_or_default()
+}

@@ -1,0 +1,27 @@
+//! Why a kernel could not be run.
+
+use super::cl::CallError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "cannot load libOpenCL.so.1; install an OpenCL runtime and its loader, \
+         or add the folder that has them to LD_LIBRARY_PATH"
+    )]
+    NoLoader,
+    #[error("libOpenCL.so.1 lacks {0}; install a loader for OpenCL 2.1 or later")]
+    OldLoader(&'static str),
+    #[error("found no OpenCL device; install a runtime, or point OCL_ICD_VENDORS at its `vendors` folder")]
+    NoDevice,
+    /// The launch does not suit the module or the device. The text says how.
+    #[error("{0}")]
+    Unsuitable(String),
+    #[error("{device} cannot build the checked module: {cause}\n{log}")]
+    Build { device: String, cause: CallError, log: String },
+    #[error("cannot catch the device's output: {0}")]
+    Output(std::io::Error),
+    #[error(transparent)]
+    Call(#[from] CallError),
+    #[error(transparent)]
+    Module(#[from] crate::Error),
+}

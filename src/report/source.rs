@@ -1,0 +1,30 @@
+//! Finds the text of the source lines that findings point at.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+/// A module may name any path, `/dev/zero` and disk images included.
+const LARGEST_FILE: u64 = 16 << 20;
+const LONGEST_LINE: usize = 4096;
+
+/// Source that is known in memory, by name. Other names are looked up on disk.
+#[derive(Clone, Debug, Default)]
+pub struct SourceFiles(pub BTreeMap<String, String>);
+
+impl SourceFiles {
+    pub fn line(&self, file: &str, line: u32) -> Option<String> {
+        let pick = |text: &str| {
+            let text = text.trim_start_matches('\u{feff}').lines().nth(line.checked_sub(1)? as usize)?;
+            (text.len() <= LONGEST_LINE).then(|| text.to_owned())
+        };
+        match self.0.get(file) {
+            Some(text) => pick(text),
+            None => pick(&read(file)?),
+        }
+    }
+}
+
+fn read(file: &str) -> Option<String> {
+    fs::metadata(file).ok().filter(|found| found.is_file() && (1..=LARGEST_FILE).contains(&found.len()))?;
+    Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned())
+}
