@@ -1,0 +1,45 @@
+//! Keeps every check honest: it has its twins, and it alone finds its fault, on the second runtime too.
+
+use std::collections::BTreeSet;
+
+use libtest_mimic::Trial;
+use spirv_san::{CheckSet, Options, rewrite};
+
+use crate::fixtures::{read_folder, run_first_case_alone};
+use crate::support::{Module, Run, Runtime, fixture, minimal_text, spirv_san};
+
+pub fn trials() -> Vec<Trial> {
+    let trials = check_names().into_iter().flat_map(|check| {
+        let name = check.clone();
+        [
+            crate::trial(format!("checks::{check}::has-twins"), move || has_twins(&name)),
+            crate::trial(format!("checks::{check}::alone::pocl"), move || {
+                run_first_case_alone(read_folder(&format!("checks/{check}")).remove(0), &check, Runtime::Pocl);
+            }),
+        ]
+    });
+    trials.collect()
+}
+
+/// Every check that `--help` names and that works without the host.
+fn check_names() -> BTreeSet<String> {
+    let module = Module::assemble(&minimal_text());
+    let is_accepted = |checks: &CheckSet| {
+        let mut options = Options::default();
+        options.checks = *checks;
+        rewrite(module.bytes(), &options).is_ok()
+    };
+    let help = spirv_san().arg("--help").run().success().stdout;
+    let named = help.split_whitespace().filter_map(|word| word.parse().ok()).filter(is_accepted);
+    let names: BTreeSet<String> = named.flat_map(CheckSet::names).map(String::from).collect();
+    assert!(names.contains("float-divide-by-zero"), "`--help` no longer lists the checks");
+    names
+}
+
+fn has_twins(check: &str) {
+    let folder = format!("checks/{check}");
+    assert!(fixture(&folder).is_dir(), "the check needs a faulty kernel and its clean twin in spirv-fixtures/{folder}");
+    for file in read_folder(&folder) {
+        assert!(file.faults().any(|fault| fault.twin.is_some()), "{} has no `twin:`", file.path.display());
+    }
+}
