@@ -12,8 +12,10 @@ mod checks;
 pub mod cli;
 mod edit;
 mod error;
+mod host;
 mod ir;
 mod pipeline;
+mod report;
 mod runtime;
 mod text;
 

@@ -3,6 +3,7 @@
 mod check_args;
 mod coverage;
 mod files;
+mod launch;
 mod rewrite;
 mod sites;
 mod symbolize;
@@ -30,6 +31,8 @@ enum Command {
     Sites(sites::Args),
     /// Add kernel, function and file:line to the `ubsan:` lines of a log
     Symbolize(symbolize::Args),
+    /// Run one kernel on an OpenCL device, with checks, without a host program
+    Launch(Box<launch::Args>),
 }
 
 /// Why a command failed, in one line.
@@ -53,6 +56,7 @@ pub fn main() -> ExitCode {
         None => rewrite::run(cli.rewrite),
         Some(Command::Sites(args)) => sites::run(&args),
         Some(Command::Symbolize(args)) => symbolize::run(&args),
+        Some(Command::Launch(args)) => launch::run(&args),
     };
     outcome.unwrap_or_else(|failure| {
         let status = match failure {

@@ -16,12 +16,12 @@ pub enum Error {
     /// The launch does not suit the module or the device. The text says how.
     #[error("{0}")]
     Unsuitable(String),
-    #[error("{device} cannot build the checked module: {cause}\n{log}")]
+    #[error("{device} cannot build the checked module: {cause}: {log}")]
     Build { device: String, cause: CallError, log: String },
     #[error("cannot catch the device's output: {0}")]
     Output(std::io::Error),
     #[error(transparent)]
     Call(#[from] CallError),
     #[error(transparent)]
-    Module(#[from] crate::Error),
+    Module(#[from] crate::error::Error),
 }

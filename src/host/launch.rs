@@ -5,8 +5,12 @@ use super::case::{Argument, Case};
 use super::cl::{Context, Device, Kernel, Program, Value};
 use super::signature::{Interface, Parameter, Signature};
 use super::stdout_tap::StdoutTap;
-use crate::report::{PrintedReports, Report, count};
-use crate::{AbortMode, CheckSet, OnError, Options, SiteTable};
+use crate::abi::{OnError, ReportLine, SiteTable};
+use crate::checks::CheckSet;
+use crate::ir::Module;
+use crate::pipeline::{AbortMode, Options, rewrite};
+use crate::report::{Finding, Printed, Report, SourceFiles, count};
+use crate::text::demangled;
 
 pub struct Launch<'a> {
     pub module: &'a [u8],
@@ -19,12 +23,14 @@ pub struct Launch<'a> {
 impl Launch<'_> {
     /// Adds the findings to `report`, and gives each buffer's argument number and final contents.
     pub fn run(self, report: &mut Report) -> Result<Vec<(usize, Vec<u8>)>, Error> {
-        let interface = Interface::read(self.module)?;
+        let interface = Interface::of(&Module::parse(self.module)?);
         let signature = choose_kernel(&interface, self.case.kernel.as_deref())?;
         check_arguments(signature, &self.case.arguments)?;
         let (global, local) = sizes(self.case)?;
-        let checked = crate::rewrite(self.module, &self.rewrite_options()?)?;
+        let checked = rewrite(self.module, &self.rewrite_options()?)?;
+        let Some(sites) = checked.sites else { return Err(Error::Unsuitable("no check is enabled".into())) };
         report.warnings.extend(checked.warnings);
+        let module = Module::parse(&checked.bytes)?.host_order_bytes();
 
         let device = choose_device(self.device)?;
         interface.check_device(device).map_err(Error::Unsuitable)?;
@@ -32,13 +38,17 @@ impl Launch<'_> {
         let queue = context.queue(device)?;
         let values = self.case.arguments.iter().map(|argument| value(&context, device, argument));
         let values = values.collect::<Result<Vec<_>, _>>()?;
-        let mut kernel = self.build(&context, device, &checked.bytes)?.kernel(&signature.name)?;
+        let mut kernel = self.build(&context, device, &module)?.kernel(&signature.name)?;
         set_arguments(&mut kernel, device, &values)?;
 
-        let printed = PrintedReports { sites: checked.sites.as_ref(), kernel: &signature.name, local };
         let tap = StdoutTap::open().map_err(Error::Output)?;
         let ran = queue.run(&kernel, global, local);
-        tap.close(|line| printed.take(line, report)).map_err(Error::Output)?;
+        tap.close(|line| match Printed::take_from(line) {
+            Some(Printed::Report(line)) => report.add(finding(&line, &sites, &signature.name, local)),
+            Some(Printed::TooMany) => drop(report.warnings.insert(Printed::TOO_MANY.into())),
+            None => {}
+        })
+        .map_err(Error::Output)?;
         ran?;
         report.checked.insert(signature.name.clone());
 
@@ -58,8 +68,13 @@ impl Launch<'_> {
         if options.on_error == OnError::Trap {
             options.on_error = OnError::Abort;
         }
-        if SiteTable::read(self.module)?.is_some() {
-            options.checks = CheckSet::NONE;
+        match SiteTable::read(self.module)? {
+            Some(table) if table.on_error == OnError::Trap => {
+                let why = "the module was rewritten with `--on-error trap`, which reports nothing; give the original";
+                return Err(Error::Unsuitable(why.into()));
+            }
+            Some(_) => options.checks = CheckSet::NONE,
+            None => {}
         }
         Ok(options)
     }
@@ -74,6 +89,26 @@ impl Launch<'_> {
         };
         // Intel's runtime links OpenCL 2.0 built-ins only when asked to, even for SPIR-V.
         build("").or_else(|first| build("-cl-std=CL2.0").map_err(|_| first))
+    }
+}
+
+fn finding(line: &ReportLine, sites: &SiteTable, kernel: &str, local_size: Option<&[usize]>) -> Finding {
+    let (group, local) = (line.group.map(u64::from), line.local.map(u64::from));
+    let global =
+        |size: &[usize], axis: usize| group[axis] * size.get(axis).map_or(1, |size| *size as u64) + local[axis];
+    let site = sites.find(&line.kind, line.caller);
+    Finding {
+        kind: line.kind.clone(),
+        message: site
+            .map_or("a check failed".into(), |site| format!("`{}` failed the `{}` check", site.operation, site.check)),
+        kernel: demangled(kernel).into(),
+        count: 1,
+        launch: 1,
+        site: line.caller,
+        group,
+        local,
+        global: local_size.map(|size| std::array::from_fn(|axis| global(size, axis))),
+        ..site.map(|site| Finding::at(site, &SourceFiles::default())).unwrap_or_default()
     }
 }
 

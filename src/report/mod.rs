@@ -1,14 +1,15 @@
 //! What a run found, and its renderings for people and for programs.
 
+mod finding;
 mod printed;
 mod source;
 mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
-pub use printed::PrintedReports;
+use finding::FindingKey;
+pub use finding::{Finding, Place};
+pub use printed::Printed;
 pub use source::SourceFiles;
 
 const JSON_VERSION: u32 = 1;
@@ -20,51 +21,17 @@ pub enum Format {
     Json,
 }
 
-/// One faulty instruction in one kernel, with the work-item that was recorded first.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
-    pub kind: String,
-    pub message: String,
-    pub kernel: String,
-    pub count: u64,
-    /// The byte offset of the instruction in the module without checks.
-    pub site: u64,
-    pub location: Place,
-    pub group: [u64; 3],
-    pub local: [u64; 3],
-    pub global: Option<[u64; 3]>,
-}
-
-/// As much as the module tells of where an instruction came from.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Place {
-    pub file: Option<String>,
-    pub line: Option<u32>,
-    pub column: Option<u32>,
-    pub function: Option<String>,
-    /// The text of the line.
-    pub source: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Unchecked {
-    pub kernel: String,
-    pub reason: String,
-}
-
 /// Findings in the order of their places, whatever order they were made in.
 #[derive(Debug, Default)]
 pub struct Report {
-    findings: BTreeMap<(Place, String, String, u64), Finding>,
+    findings: BTreeMap<FindingKey, Finding>,
     pub checked: BTreeSet<String>,
-    pub unchecked: BTreeSet<Unchecked>,
     pub warnings: BTreeSet<String>,
 }
 
 impl Report {
     pub fn add(&mut self, finding: Finding) {
-        let Finding { location, kind, kernel, site, count, .. } = finding.clone();
-        let known = self.findings.entry((location, kind, kernel, site));
+        let (known, count) = (self.findings.entry(finding.key()), finding.count);
         known.and_modify(|known| known.count = known.count.saturating_add(count)).or_insert(finding);
     }
 
@@ -79,7 +46,7 @@ impl Report {
     /// Text comes with colours, which `anstream` takes out again where they are unwanted.
     pub fn render(&self, format: Format) -> String {
         match format {
-            Format::Text => text::render(self),
+            Format::Text => self.findings().map(Finding::render).chain([self.summary()]).collect(),
             Format::Json => format!("{:#}\n", self.json()),
         }
     }
@@ -89,7 +56,7 @@ impl Report {
             "version": JSON_VERSION,
             "findings": self.findings().collect::<Vec<_>>(),
             "checked": self.checked,
-            "unchecked": self.unchecked,
+            "unchecked": [],
             "warnings": self.warnings,
         })
     }

@@ -4,60 +4,83 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 
-use super::{Finding, Place, Report, Unchecked, count};
+use super::{Finding, Place, Report, count};
+use crate::text::printable;
 
-pub fn render(report: &Report) -> String {
-    let findings = report.findings().map(|found| finding(found) + "\n");
-    let unchecked = report.unchecked.iter().map(|Unchecked { kernel, reason }| {
-        warning(&format!("kernel `{kernel}` was not checked: {reason}"))
-    });
-    let warnings = report.warnings.iter().map(|text| warning(text));
-    findings.chain(unchecked).chain(warnings).chain([summary(report)]).collect()
-}
-
-fn finding(found: &Finding) -> String {
-    let note = |text: String| Level::NOTE.message(printable(&text));
-    let title = Level::ERROR.primary_title(printable(&found.message)).id(printable(&found.kind));
-    let group = Group::with_title(title)
-        .elements(place(&found.location))
-        .element(note(context(found)))
-        .element(note(work_item(found)));
-    Renderer::styled().render(&[group]) + "\n"
-}
-
-fn context(found: &Finding) -> String {
-    let mut text = match &found.location.function {
-        Some(function) if *function != found.kernel => format!("in `{function}`, called from "),
-        _ => "in ".to_owned(),
-    };
-    text += &format!("kernel `{}`", found.kernel);
-    if let Some(global) = found.global {
-        text += &format!(", global id {}", ids(global));
+impl Finding {
+    pub fn render(&self) -> String {
+        let title = Level::ERROR.primary_title(printable(&self.message)).id(printable(&self.kind));
+        let inlining = self.inlining.iter().zip(0..).map(|(place, depth)| frame(place, depth));
+        let notes = inlining.chain([self.context(), self.minimal_line()]);
+        let notes = notes.map(|text| Level::NOTE.message(printable(&text).into_owned()));
+        Renderer::styled().render(&[Group::with_title(title).elements(snippet(&self.location)).elements(notes)])
+            + "\n\n"
     }
-    if found.count > 1 {
-        text += &format!("; {} times in all", found.count);
+
+    fn context(&self) -> String {
+        let mut text = match &self.location.function {
+            Some(function) if *function != self.kernel && self.inlining.is_empty() => {
+                format!("in `{function}`, called from ")
+            }
+            _ => "in ".to_owned(),
+        };
+        text += &format!("kernel `{}`, launch {}", self.kernel, self.launch);
+        if let Some(global) = self.global {
+            text += &format!(", global id {}", ids(global));
+        }
+        if self.count > 1 {
+            text += &format!("; {} times in all", self.count);
+        }
+        text
     }
-    text
+
+    /// The very line that a rewritten module prints, so that one search finds both.
+    fn minimal_line(&self) -> String {
+        let Finding { kind, site, group, local, .. } = self;
+        format!("ubsan: {kind} by {site:#x} at gid={} lid={}", ids(*group), ids(*local))
+    }
 }
 
-/// The very line that a rewritten module prints, so that one search finds both.
-fn work_item(found: &Finding) -> String {
-    let Finding { kind, site, group, local, .. } = found;
-    format!("ubsan: {kind} by {site:#x} at gid={} lid={}", ids(*group), ids(*local))
+impl Report {
+    /// What follows the findings.
+    pub fn summary(&self) -> String {
+        let warning = |text: &String| {
+            Renderer::styled().render(&[Group::with_title(Level::WARNING.primary_title(printable(text)))]) + "\n"
+        };
+        let mut text: String = self.warnings.iter().map(warning).collect();
+        text += &format!(
+            "spirv-san: {} in {}",
+            count(self.findings.len(), "finding"),
+            count(self.checked.len(), "checked kernel")
+        );
+        text + "\n"
+    }
 }
 
 fn ids([x, y, z]: [u64; 3]) -> String {
     format!("[{x},{y},{z}]")
 }
 
-fn place(place: &Place) -> Option<Element<'static>> {
-    let file = printable(place.file.as_deref()?);
+fn frame(place: &Place, depth: usize) -> String {
+    let mut text =
+        format!("{} `{}`", if depth == 0 { "in" } else { "inlined in" }, place.function.as_deref().unwrap_or("?"));
+    if let (Some(file), Some(line)) = (&place.file, place.line) {
+        text += &format!(" at {file}:{line}");
+        text.extend(place.column.map(|column| format!(":{column}")));
+    }
+    text
+}
+
+fn snippet(place: &Place) -> Option<Element<'static>> {
+    let file = printable(place.file.as_deref()?).into_owned();
     let line = place.line? as usize;
     Some(match (&place.source, place.column) {
         (Some(source), column) => {
-            let source = printable(source);
-            let annotation = AnnotationKind::Primary.span(token_at(&source, column));
-            Snippet::source(source).path(file).line_start(line).annotation(annotation).into()
+            // Escapes are longer than what they stand for, so the span is measured after them.
+            let shown = |end: usize| source[..end].split('\t').map(printable).collect::<Vec<_>>().join("\t");
+            let token = token_at(source, column);
+            let annotation = AnnotationKind::Primary.span(shown(token.start).len()..shown(token.end).len());
+            Snippet::source(shown(source.len())).path(file).line_start(line).annotation(annotation).into()
         }
         (None, Some(column)) => Origin::path(file).line(line).char_column(column as usize).into(),
         (None, None) => Origin::path(file).line(line).into(),
@@ -73,24 +96,6 @@ fn token_at(line: &str, column: Option<u32>) -> Range<usize> {
         Some(start..start + word.max(rest.chars().next()?.len_utf8()))
     });
     found.unwrap_or(line.len() - line.trim_start().len()..line.len())
-}
-
-fn warning(text: &str) -> String {
-    Renderer::styled().render(&[Group::with_title(Level::WARNING.primary_title(printable(text)))]) + "\n"
-}
-
-fn summary(report: &Report) -> String {
-    let findings = count(report.findings().len(), "finding");
-    let mut text = format!("spirv-san: {findings} in {}", count(report.checked.len(), "checked kernel"));
-    if !report.unchecked.is_empty() {
-        text += &format!("; {} not checked", count(report.unchecked.len(), "kernel"));
-    }
-    text + "\n"
-}
-
-/// Names and source come from the module, and must not steer the terminal.
-fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\t', "?")
 }
 
 #[cfg(test)]
@@ -109,7 +114,25 @@ mod tests {
     }
 
     #[test]
-    fn escape_sequences_are_defused() {
-        assert_eq!(printable("a\x1b]0;title\x07\nb"), "a?]0;title??b");
+    fn nothing_from_a_module_steers_the_terminal() {
+        let hostile = || "a\u{7}\u{202e}b".to_owned();
+        let location = Place {
+            file: Some(hostile()),
+            line: Some(1),
+            column: Some(6),
+            function: Some(hostile()),
+            source: Some(hostile()),
+        };
+        let inlining = vec![location.clone()];
+        let text = Finding {
+            kind: hostile(),
+            message: hostile(),
+            kernel: hostile(),
+            location,
+            inlining,
+            ..Finding::default()
+        }
+        .render();
+        assert!(text.contains(r"a\u{7}\u{202e}b") && !text.contains(['\u{7}', '\u{202e}']), "{text}");
     }
 }

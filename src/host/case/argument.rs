@@ -7,10 +7,19 @@ use super::Scalar;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Argument {
-    Buffer { element: Scalar, count: usize, fill: Fill },
-    Local { size: usize },
+    Buffer {
+        element: Scalar,
+        count: usize,
+        fill: Fill,
+    },
+    Local {
+        size: usize,
+    },
     /// A scalar, or the lanes of a vector.
-    Value { element: Scalar, bytes: Vec<u8> },
+    Value {
+        element: Scalar,
+        bytes: Vec<u8>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,9 +34,7 @@ impl Fill {
         match self {
             Fill::Unwritten => None,
             Fill::Iota => Some(element.iota(count)),
-            Fill::Repeat(pattern) => {
-                Some(pattern.iter().copied().cycle().take(count * element.size).collect())
-            }
+            Fill::Repeat(pattern) => Some(pattern.iter().copied().cycle().take(count * element.size).collect()),
         }
     }
 }

@@ -5,7 +5,7 @@ mod scalar;
 
 use std::str::FromStr;
 
-pub use argument::{Argument, Fill};
+pub use argument::Argument;
 pub use scalar::Scalar;
 
 #[derive(Debug, Default, PartialEq)]

@@ -22,9 +22,7 @@ impl Device {
         let platforms = list(|room, ids, count| unsafe { call!(clGetPlatformIDs(room, ids, count)) });
         let devices = platforms.into_iter().flat_map(|platform| {
             // SAFETY: as above.
-            list(|room, ids, count| unsafe {
-                call!(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, ids, count))
-            })
+            list(|room, ids, count| unsafe { call!(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, ids, count)) })
         });
         Ok(devices.map(Device).collect())
     }

@@ -24,10 +24,7 @@ pub fn load() -> Result<(), Error> {
 /// The system's loader comes first. A conda prefix has its own, three folders above its vendors.
 fn candidates() -> impl Iterator<Item = PathBuf> {
     let in_prefix = |variable, path| Some(Path::new(&env::var_os(variable)?).join(path).join(LOADER));
-    let in_prefixes = [
-        in_prefix("OCL_ICD_VENDORS", "../../../lib"),
-        in_prefix("CONDA_PREFIX", "lib"),
-    ];
+    let in_prefixes = [in_prefix("OCL_ICD_VENDORS", "../../../lib"), in_prefix("CONDA_PREFIX", "lib")];
     [PathBuf::from(LOADER)].into_iter().chain(in_prefixes.into_iter().flatten())
 }
 

@@ -16,7 +16,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::{CL_SUCCESS, cl_int};
 
 pub use device::Device;
-pub use objects::{Buffer, Context, Kernel, Program, Queue, Value};
+pub use objects::{Context, Kernel, Program, Value};
 pub use status::CallError;
 
 static TABLE: OnceLock<cl_icd_dispatch> = OnceLock::new();

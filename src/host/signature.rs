@@ -1,0 +1,102 @@
+//! What a module asks of its host: a device that takes it, and arguments for its kernels.
+
+use std::fmt;
+
+use spirv::StorageClass;
+
+use super::case::Argument;
+use super::cl::Device;
+use crate::ir::{Id, Module, Scalar, Shape};
+
+pub struct Interface {
+    version: (u8, u8),
+    pointer_bits: u32,
+    pub kernels: Vec<Signature>,
+}
+
+#[derive(Clone)]
+pub struct Signature {
+    pub name: String,
+    pub parameters: Vec<Parameter>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Parameter {
+    /// A pointer to global or constant memory.
+    Buffer,
+    Local,
+    Number(Shape),
+    /// A struct, an image, a sampler, a pipe or a queue.
+    Other,
+}
+
+impl Interface {
+    pub fn of(module: &Module) -> Self {
+        let kernels = module.entry_points().iter().filter_map(|entry| {
+            let ids = &module.function(entry.function)?.params;
+            Some(Signature {
+                name: entry.name.clone(),
+                parameters: ids.iter().map(|&id| Parameter::of(module, id)).collect(),
+            })
+        });
+        Interface { version: module.version(), pointer_bits: module.pointer_bits(), kernels: kernels.collect() }
+    }
+
+    pub fn kernel(&self, name: &str) -> Option<&Signature> {
+        self.kernels.iter().find(|kernel| kernel.name == name)
+    }
+
+    /// Drivers are apt to crash on a module that is not for them.
+    pub fn check_device(&self, device: Device) -> Result<(), String> {
+        let (name, bits) = (device.name(), device.address_bits());
+        match device.spirv_version() {
+            None => Err(format!("{name} takes no SPIR-V")),
+            Some((major, minor)) if (major, minor) < self.version => Err(format!(
+                "the module is SPIR-V {}.{}, and {name} takes {major}.{minor} at most",
+                self.version.0, self.version.1
+            )),
+            Some(_) if bits != self.pointer_bits => {
+                Err(format!("the module has {}-bit pointers, and {name} has {bits}-bit ones", self.pointer_bits))
+            }
+            Some(_) => Ok(()),
+        }
+    }
+}
+
+impl Parameter {
+    fn of(module: &Module, id: Id) -> Self {
+        match module.storage_class(id) {
+            _ if module.is_by_value(id) => Parameter::Other,
+            Some(StorageClass::Workgroup) => Parameter::Local,
+            Some(StorageClass::Function) => Parameter::Other,
+            Some(_) => Parameter::Buffer,
+            None => module.shape_of(id).map_or(Parameter::Other, Parameter::Number),
+        }
+    }
+
+    pub fn takes(self, argument: &Argument) -> bool {
+        match (self, argument) {
+            (Parameter::Buffer, Argument::Buffer { .. }) | (Parameter::Local, Argument::Local { .. }) => true,
+            (Parameter::Number(shape), Argument::Value { element, bytes }) => {
+                let bits = 8 * element.size as u32;
+                let scalar = if element.is_float() { Scalar::Float(bits) } else { Scalar::Int(bits) };
+                shape == Shape { scalar, lanes: (bytes.len() / element.size) as u32 }
+            }
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Parameter::Buffer => write!(f, "a buffer"),
+            Parameter::Local => write!(f, "local memory"),
+            Parameter::Other => write!(f, "a struct, image or other object that `launch` cannot make"),
+            Parameter::Number(shape) => {
+                let class = if matches!(shape.scalar, Scalar::Int(_) | Scalar::Bool) { "integer" } else { "float" };
+                write!(f, "{}", crate::report::count(shape.lanes as usize, &format!("{}-bit {class}", shape.bits())))
+            }
+        }
+    }
+}
