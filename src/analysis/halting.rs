@@ -1,7 +1,11 @@
 //! Plans how a work-item stops on a device that cannot abort.
 //!
-//! Where nobody can be waiting for it, the item returns, and its callers return after it. Otherwise it walks on
-//! to the next barrier, running only the `Slice` that finds the way, and there its whole group returns.
+//! In a function without barriers the item returns, and so do its callers. In one with barriers it walks on to the
+//! next, running only the `Slice` that finds the way. There its whole group halts, and walks to the function's
+//! end together.
+//!
+//! Nobody returns early from a function with barriers: that would make the later ones conditional, and PoCL
+//! miscompiles those even on paths where nothing has failed.
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -22,9 +26,9 @@ pub struct Stops {
 pub enum Treatment {
     Run,
     Skip,
-    /// Run it unless one of these checks failed.
-    RunUnless(SmallVec<[Guard; 4]>),
-    /// Tell the group, which returns together.
+    /// Run it, unless one of these checks failed or the group is on its way out.
+    Needed(SmallVec<[Guard; 4]>),
+    /// Tell the group first.
     Vote,
 }
 
@@ -109,6 +113,11 @@ impl<'a, 'm> Halting<'a, 'm> {
             module.insts(block.range.clone()).map(Inst::at).filter(|at| self.needed.contains(at)).last().unwrap_or(0)
         };
         let mut needed_until: Vec<_> = function.blocks.iter().map(last_needed).collect();
+        if self.synchronises[function.index] {
+            for block in (0..needed_until.len()).filter(|&block| !doom.is_doomed(block)) {
+                needed_until[block] = usize::MAX;
+            }
+        }
         let before_needed = (0..needed_until.len())
             .filter(|&block| needed_until[block] > 0)
             .flat_map(|block| doom.live_predecessors[block].clone());
@@ -187,16 +196,8 @@ impl<'a, 'm> Halting<'a, 'm> {
         self.shares_state[function.index]
     }
 
-    /// Whether a call may come back with the whole group on its way out.
-    pub fn may_end_group(&self, inst: Inst<'_>) -> bool {
-        self.callee(inst).is_some_and(|callee| self.shares_state[callee.index] && self.synchronises[callee.index])
-    }
-
     pub fn halted_after(&self, inst: Inst<'_>, halted_before: bool) -> bool {
-        match self.callee(inst) {
-            Some(callee) => halted_before || self.halts[callee.index],
-            None => halted_before && self.analysis.module.group_scope(inst) != Some(GroupScope::Workgroup),
-        }
+        halted_before || self.callee(inst).is_some_and(|callee| self.halts[callee.index])
     }
 
     pub fn is_entered_halted(&self, function: &Function, block: usize) -> bool {
@@ -225,9 +226,15 @@ impl<'a, 'm> Halting<'a, 'm> {
         self.flows[function.index].as_ref().map_or(usize::MAX, |flow| flow.doom.unshared_size(block))
     }
 
-    /// The successor that a halted item takes at a branch whose decision does not matter.
+    /// The successor on a shortest way to the function's end; `None` at the end, and inside an endless loop.
     pub fn way_out(&self, function: &Function, block: usize) -> Option<usize> {
         self.flows[function.index].as_ref()?.ways_out[block]
+    }
+
+    pub fn is_in_endless_loop(&self, function: &Function, block: usize) -> bool {
+        self.flows[function.index]
+            .as_ref()
+            .is_some_and(|flow| flow.ways_out[block].is_none() && !flow.doom.live_successors[block].is_empty())
     }
 
     pub fn treatment(&self, function: &Function, block: usize, inst: Inst<'_>) -> Treatment {
@@ -245,8 +252,10 @@ impl<'a, 'm> Halting<'a, 'm> {
         if matches!(effect, Effect::Pure | Effect::Inert) || is_plain_access || !inst.is_known() {
             return Treatment::Run;
         }
+        if self.callee(inst).is_some() {
+            return if self.is_needed(inst) { Treatment::Run } else { Treatment::Skip };
+        }
         let is_unseen = match inst.as_call() {
-            Some(_) if self.callee(inst).is_some() => true,
             Some(call) if accesses.is_empty() => !call.args().any(|arg| module.is_pointer(arg)),
             _ if accesses.is_empty() => effect == Effect::Reads,
             _ => {
@@ -255,8 +264,7 @@ impl<'a, 'm> Halting<'a, 'm> {
         };
         match &self.flows[function.index] {
             Some(flow) if is_unseen && self.is_needed(inst) => {
-                let guards = slice::guards(analysis, function, &flow.doom, block, inst);
-                if guards.is_empty() { Treatment::Run } else { Treatment::RunUnless(guards) }
+                Treatment::Needed(slice::guards(analysis, function, &flow.doom, block, inst))
             }
             _ => Treatment::Skip,
         }

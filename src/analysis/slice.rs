@@ -5,7 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use spirv::StorageClass;
+use spirv::{Op, StorageClass};
 
 use super::doom::Doom;
 use super::graph::Edges;
@@ -258,7 +258,7 @@ pub fn guards(
         && !module.insts(function.blocks[block].body..end).any(|before| analysis.is_risky_access(before))
         && let &[before] = cfg.predecessors[block].as_slice()
         && let Exit::Branch { selector: Some(condition), targets } = module.exit(&function.blocks[before])
-        && module.inst(function.blocks[before].terminator).op() == spirv::Op::BranchConditional
+        && module.inst(function.blocks[before].terminator).op() == Op::BranchConditional
         && cfg.successors[before].iter().any(|&next| doom.is_doomed(next))
     {
         found.push((condition, targets[0].id != function.blocks[block].label));
@@ -277,9 +277,16 @@ impl Analysis<'_> {
         is_only_private || self.module.storage_class(pointer) == Some(StorageClass::Function)
     }
 
-    /// Whether an instruction touches any memory but plain variables and built-ins.
+    /// Whether an instruction touches any memory but built-ins, and private variables as a whole.
     pub fn is_risky_access(&self, inst: Inst<'_>) -> bool {
-        let is_safe = |pointer| self.variables.plain(pointer).is_some() || self.module.built_in(pointer).is_some();
-        self.module.accesses(inst).iter().any(|access| !is_safe(access.pointer))
+        let module = self.module;
+        let is_private_variable = |pointer| {
+            module.def(pointer).is_some_and(|def| module.as_variable(def).is_some()) && !module.is_global(pointer)
+        };
+        let is_whole = |pointer| self.variables.plain(pointer).is_some() || is_private_variable(pointer);
+        let is_safe = |pointer| {
+            module.built_in(pointer).is_some() || (matches!(inst.op(), Op::Load | Op::Store) && is_whole(pointer))
+        };
+        module.accesses(inst).iter().any(|access| !is_safe(access.pointer))
     }
 }

@@ -27,7 +27,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
             return at.cannot_check("the pointer comes from an unknown instruction");
         }
         let keeps_alignment = at.analysis.offset_zero_bits(derivation.steps()) >= align.trailing_zeros();
-        if keeps_alignment && known_alignment(at, derivation.root).is_some_and(|known| known >= align) {
+        // llvm-spirv writes memset as a copy from a constant, and claims the target's alignment for both.
+        let is_fill = at.inst.op() == Op::CopyMemorySized && !access.writes() && at.module.is_global(derivation.root);
+        if keeps_alignment && (is_fill || known_alignment(at, derivation.root).is_some_and(|known| known >= align)) {
             return at.proved_safe();
         }
         // The root changes less often than the pointer, so drivers can test it once.

@@ -10,12 +10,12 @@ use super::Library;
 use crate::analysis::{Analysis, Cfg, Halting, Stops, Treatment};
 use crate::edit::{Body, Builder, Caller, Editor};
 use crate::error::Result;
-use crate::ir::{ABORT_CAPABILITY, ABORT_EXTENSION, Exit, Function, Id, Inst, Module, Operand, Scalar, Type};
+use crate::ir::{ABORT_CAPABILITY, ABORT_EXTENSION, Exit, Function, Id, Inst, Length, Module, Operand, Scalar, Type};
 
 /// An item's state.
 const RUNNING: u32 = 0;
 const HALTED: u32 = 1;
-/// The whole group is returning.
+/// The whole group has halted, and takes the shortest way out.
 const LEAVING: u32 = 2;
 
 /// PoCL gives every item the first one's value of a flag that is carried round a barrier loop, unless it is volatile.
@@ -162,12 +162,12 @@ impl<'m> Lowering<'_, '_, 'm> {
                 self.go_on_if(halted, None);
             }
             let treatment = if may_be_halted { plan.treatment(function, index, inst) } else { Treatment::Run };
-            self.lower(inst, treatment, may_be_halted);
+            self.lower(index, inst, treatment, may_be_halted);
             may_be_halted = plan.halted_after(inst, may_be_halted);
         }
         match module.exit(block) {
-            Exit::Branch { targets, .. } if plan.is_awaited_after(function, index) => {
-                self.steer(index, &targets, may_be_halted)
+            Exit::Branch { selector, targets } if plan.is_awaited_after(function, index) => {
+                self.steer(index, selector, &targets, may_be_halted);
             }
             Exit::Branch { .. } if may_be_halted => {
                 let halted = self.is_halted();
@@ -202,7 +202,7 @@ impl<'m> Lowering<'_, '_, 'm> {
         (self.body.with_moved_function(inst).unwrap_or_else(|| inst.words().into()), false)
     }
 
-    fn lower(&mut self, inst: Inst<'m>, treatment: Treatment, may_be_halted: bool) {
+    fn lower(&mut self, block: usize, inst: Inst<'m>, treatment: Treatment, may_be_halted: bool) {
         let (mut words, passes_state) = self.words(inst);
         if let Some(division) = inst.as_int_division().filter(|_| may_be_halted) {
             // A halted item's operands are whatever is left.
@@ -217,15 +217,24 @@ impl<'m> Lowering<'_, '_, 'm> {
         let skip = match treatment {
             Treatment::Run => None,
             Treatment::Skip => Some(self.is_halted()),
-            Treatment::RunUnless(guards) => {
-                let failed: Vec<_> = guards
-                    .iter()
-                    .map(|&(value, fails_if)| if fails_if { value } else { self.body.not(value) })
-                    .collect();
-                Some(self.body.or_all(failed))
+            Treatment::Needed(guards) => {
+                let failed = |&(value, fails_if)| if fails_if { value } else { self.body.not(value) };
+                let mut reasons: Vec<_> = guards.iter().map(failed).collect();
+                reasons.push(self.is_leaving());
+                Some(self.body.or_all(reasons))
             }
             Treatment::Vote => {
-                self.vote();
+                let is_leaving = self.vote();
+                if self.plan.is_in_endless_loop(self.function, block) {
+                    self.go_on_if(is_leaving, None);
+                }
+                // The group still runs an async copy together, but of nothing.
+                if let Some(Length::Elements { count, .. }) =
+                    self.analysis.module.accesses(inst).first().map(|access| access.length)
+                {
+                    let none = self.body.like(count.id, 0);
+                    words = inst.with([(count, self.body.select(is_leaving, none, count.id))]);
+                }
                 None
             }
         };
@@ -233,49 +242,46 @@ impl<'m> Lowering<'_, '_, 'm> {
             Some(skip) => self.body.keep_unless(skip, inst, &words, |_| None),
             None => self.body.keep_as(inst, &words),
         }
-        if passes_state {
+        if passes_state || self.analysis.module.group_scope(inst).is_some() {
             self.halted = None;
         }
-        if self.plan.may_end_group(inst) {
-            let state = self.load_state();
-            let is_leaving = self.body.compare_with(Op::IEqual, state, LEAVING);
+        if passes_state && self.plan.is_in_endless_loop(self.function, block) {
+            let is_leaving = self.is_leaving();
             self.go_on_if(is_leaving, None);
         }
     }
 
-    fn vote(&mut self) {
+    fn is_leaving(&mut self) -> Id {
+        let state = self.load_state();
+        self.body.compare_with(Op::IEqual, state, LEAVING)
+    }
+
+    /// Returns whether any item of the group has halted, in which case all now have.
+    fn vote(&mut self) -> Id {
         let (state, own) = (self.state(), self.load_state());
         let any = self.library.any_halted(&mut self.body, own);
         let any = self.body.compare_with(Op::INotEqual, any, 0);
-        self.body.if_then(any, |b| {
-            set_state(b, state, LEAVING);
-            go_on(b, self.function, None);
-        });
+        let [leaving, running] = [LEAVING, RUNNING].map(|value| self.body.uint(value));
+        let next = self.body.select(any, leaving, running);
+        self.body.store(state, next, STATE_ACCESS);
+        any
     }
 
-    /// Ends a block after which others may wait for the item: it comes back from a doomed successor, enters no
-    /// second one, and takes the shortest way past what does not matter.
-    fn steer(&mut self, index: usize, targets: &[Operand], mut may_be_halted: bool) {
+    /// Ends a block through which a halted item may walk: it comes back from a doomed successor, enters no second
+    /// one, and takes the shortest way wherever the decision does not matter.
+    fn steer(&mut self, index: usize, selector: Option<Id>, targets: &[Operand], mut may_be_halted: bool) {
         let (module, plan, function) = (self.analysis.module, self.plan, self.function);
         let terminator = module.inst(function.blocks[index].terminator);
         let successors = &self.analysis.cfg(function).successors[index];
         let (doomed, live): (Vec<usize>, Vec<usize>) =
             successors.iter().partition(|&&next| plan.is_doomed(function, next));
         let way_out = plan.way_out(function, index).or(live.first().copied()).map(|next| function.blocks[next].label);
-        let is_free = live.len() > 1 && !plan.is_needed(terminator);
-        let Some(way_out) = way_out.filter(|_| !doomed.is_empty() || (is_free && may_be_halted)) else {
+        let Some(way_out) = way_out.filter(|_| !doomed.is_empty() || (live.len() > 1 && may_be_halted)) else {
             return self.body.keep_exit(index);
         };
         if !doomed.is_empty() {
             self.fail_and_resume(index, targets, &doomed, may_be_halted);
             (may_be_halted, self.halted) = (true, None);
-        }
-        if is_free && may_be_halted {
-            let (halted, running) = (self.is_halted(), self.body.id());
-            let from = self.body.label();
-            self.body.reroute(index, way_out, from);
-            self.body.branch_if(halted, way_out, running);
-            self.body.start(running);
         }
         let from = self.body.label();
         live.iter().for_each(|&next| self.body.reroute(index, function.blocks[next].label, from));
@@ -285,8 +291,16 @@ impl<'m> Lowering<'_, '_, 'm> {
         let is_doomed = |target: &&Operand| {
             Cfg::block_of(module, function, target.id).is_some_and(|next| plan.is_doomed(function, next))
         };
-        self.body
-            .keep_as(terminator, &terminator.with(targets.iter().filter(is_doomed).map(|&target| (target, way_out))));
+        let mut replacements: Vec<_> = targets.iter().filter(is_doomed).map(|&target| (target, way_out)).collect();
+        if let Some((selector, forced)) =
+            selector.zip(module.selector_for(terminator, way_out)).filter(|_| may_be_halted)
+        {
+            let is_forced = if plan.is_needed(terminator) { self.is_leaving() } else { self.is_halted() };
+            let forced = self.body.like(selector, forced.into());
+            let chosen = self.body.select(is_forced, forced, selector);
+            replacements.extend(module.uses(terminator).first().map(|&operand| (operand, chosen)));
+        }
+        self.body.keep_as(terminator, &terminator.with(replacements));
     }
 
     /// Runs the block's own copy of each doomed successor, and leaves the cursor where all ways meet again.

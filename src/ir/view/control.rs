@@ -84,6 +84,29 @@ impl Module {
         (1..inst.args().len()).step_by(literal_words as usize + 1).map(move |index| inst.operand(index))
     }
 
+    /// A value of a branch's selector that leads to the label `to`.
+    pub fn selector_for(&self, branch: Inst<'_>, to: Id) -> Option<u64> {
+        if branch.op() == Op::BranchConditional {
+            return Some(u64::from(branch.id(1) == to));
+        }
+        let mut targets = self.switch_targets(branch);
+        let default = targets.next()?;
+        let mut after = default.word + 1;
+        let mut taken = Vec::new();
+        for target in targets {
+            let value = branch.words()[after..target.word]
+                .iter()
+                .rfold(0u64, |high, &word| high.wrapping_shl(32) | u64::from(word));
+            if target.id == to {
+                return Some(value);
+            }
+            taken.push(value);
+            after = target.word + 1;
+        }
+        taken.sort_unstable();
+        (0..).find(|value| taken.binary_search(value).is_err())
+    }
+
     /// The function that an instruction calls, if the module has its code.
     pub fn defined_callee(&self, inst: Inst<'_>) -> Option<&Function> {
         self.function(inst.as_call()?.callee.id).filter(|callee| callee.is_defined())
