@@ -34,6 +34,7 @@ pub struct Editor<'m> {
     pub(super) bodies: FxHashMap<usize, Vec<u32>>,
     pub(super) new_functions: Vec<u32>,
     pub(super) impure: bool,
+    pub(super) inlinable: FxHashSet<Id>,
     pub(super) too_long: bool,
 }
 
@@ -59,6 +60,7 @@ impl<'m> Editor<'m> {
             bodies: FxHashMap::default(),
             new_functions: Vec::new(),
             impure: false,
+            inlinable: FxHashSet::default(),
             too_long: false,
         };
         module.preamble().for_each(|inst| editor.note_existing(inst));
@@ -354,6 +356,11 @@ impl<'m> Editor<'m> {
     pub fn remove_declaration(&mut self, function: &Function) {
         function.params.iter().chain([&function.id]).for_each(|&id| self.forget(id));
         self.bodies.insert(function.index, Vec::new());
+    }
+
+    /// Drops the function's `DontInline` hint.
+    pub fn allow_inlining(&mut self, function: &Function) {
+        self.inlinable.insert(function.id);
     }
 
     /// Functions may now print or halt, so drivers must no longer drop or merge calls to those marked as pure.

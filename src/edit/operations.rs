@@ -3,7 +3,7 @@
 use spirv::{BuiltIn, MemoryAccess, Op, OpenclStd100Op as Cl, StorageClass};
 
 use super::Builder;
-use crate::ir::{Division, Id, Scalar, Shape};
+use crate::ir::{Division, Id, Inst, Scalar, Shape};
 
 impl Builder<'_, '_> {
     /// An operation whose result has the type of `left`.
@@ -228,6 +228,40 @@ impl Builder<'_, '_> {
         self.and(is_min, is_minus_one)
     }
 
+    /// The upper half of a product. Intel's CPU runtime gets the signed built-in wrong for MIN * -1.
+    fn high_product(&mut self, left: Id, right: Id, signed: bool) -> Id {
+        let mut high = self.builtin(Cl::u_mul_hi, &[left, right]);
+        for (one, other) in [(left, right), (right, left)].into_iter().filter(|_| signed) {
+            let sign = self.binary_with(Op::ShiftRightArithmetic, one, self.shape_of(one).bits() - 1);
+            let correction = self.binary(Op::BitwiseAnd, sign, other);
+            high = self.binary(Op::ISub, high, correction);
+        }
+        high
+    }
+
+    /// Emits an instruction that gives a result with its carry, borrow or upper half, as plain arithmetic.
+    pub fn spell_out(&mut self, inst: Inst<'_>) {
+        let (Some(ty), Some(result), operands) = (inst.result_type(), inst.result(), inst.binary()) else { return };
+        let (left, right) = (operands.left, operands.right);
+        let op = match inst.op() {
+            Op::IAddCarry => Op::IAdd,
+            Op::ISubBorrow => Op::ISub,
+            _ => Op::IMul,
+        };
+        let low = self.binary(op, left, right);
+        let high = if op == Op::IMul {
+            self.high_product(left, right, inst.op() == Op::SMulExtended)
+        } else {
+            let (smaller, larger) = if op == Op::IAdd { (low, left) } else { (left, right) };
+            let carries = self.compare(Op::ULessThan, smaller, larger);
+            let (one, zero) = (self.like(left, 1), self.like(left, 0));
+            self.select(carries, one, zero)
+        };
+        let zeros = self.zero(ty);
+        let half = self.op_with(Op::CompositeInsert, ty, [low.0, zeros.0, 0]);
+        self.effect(Op::CompositeInsert, [ty.0, result.0, high.0, half.0, 1]);
+    }
+
     /// The lanes in which a product, read as signed or as unsigned, does not fit its operands' width.
     pub fn product_overflows(&mut self, left: Id, right: Id, signed: bool) -> Id {
         let bits = self.shape_of(left).bits();
@@ -243,7 +277,7 @@ impl Builder<'_, '_> {
             overflows.push(self.compare(Op::INotEqual, back, low));
         }
         if wide < 2 * bits {
-            let high = self.builtin(if signed { Cl::s_mul_hi } else { Cl::u_mul_hi }, &[left, right]);
+            let high = self.high_product(left, right, signed);
             let expected =
                 if signed { self.binary_with(Op::ShiftRightArithmetic, low, wide - 1) } else { self.like(low, 0) };
             overflows.push(self.compare(Op::INotEqual, high, expected));

@@ -90,11 +90,14 @@ impl<'m> Editor<'m> {
 
     pub(super) fn control_of(&self, function: &Function) -> u32 {
         let control = self.module.function_header(function).1.control;
-        let dropped = if self.impure && function.is_defined() {
-            FunctionControl::PURE | FunctionControl::CONST
-        } else {
-            FunctionControl::NONE
-        };
+        let mut dropped = FunctionControl::NONE;
+        if self.impure && function.is_defined() {
+            dropped |= FunctionControl::PURE | FunctionControl::CONST;
+        }
+        // A function that must not be optimised must not be inlined either.
+        if self.inlinable.contains(&function.id) && !control.contains(FunctionControl::OPT_NONE_EXT) {
+            dropped |= FunctionControl::DONT_INLINE;
+        }
         control.bits() & !dropped.bits()
     }
 }

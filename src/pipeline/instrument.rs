@@ -49,6 +49,10 @@ pub fn instrument<'m>(
         if plan.is_empty() && extra.is_none() && !calls_extended[function.index] && !carrier.is_active_in(function) {
             continue;
         }
+        // Behind a call, checks make Intel's CPU runtime vectorise kernels that it otherwise would not, some wrongly.
+        if analysis.calls.is_kernel(function) && !analysis.calls.is_entry(function) {
+            editor.allow_inlining(function);
+        }
         reporter.block = extra.and_then(|extra| extra.block);
         let mut body = Body::new(editor, function);
         if let Some(block) = reporter.block.filter(|_| publishes && analysis.calls.is_entry(function)) {
@@ -77,7 +81,7 @@ pub fn instrument<'m>(
 fn tests<'p, 'm>(plan: &'p FunctionPlan<'m>) -> impl Iterator<Item = (usize, &'p Planned<'m>)> {
     plan.iter().flat_map(|(&at, work)| match work {
         Work::Test(planned) => planned.iter().map(move |planned| (at, planned)).collect(),
-        Work::Handle { .. } | Work::Trap { .. } => SmallVec::<[_; 2]>::new(),
+        _ => SmallVec::<[_; 2]>::new(),
     })
 }
 
@@ -171,6 +175,10 @@ impl<'m> Driver<'_, '_, '_, 'm> {
         let mut recovery = match self.plan.remove(&inst.at()) {
             Some(Work::Handle { site, fatal }) => return self.handle(inst, site, fatal),
             Some(Work::Test(planned)) => self.test(inst, planned),
+            Some(Work::SpellOut) => {
+                self.body.spell_out(inst);
+                return self.follow(inst, None);
+            }
             Some(Work::Trap { .. }) | None => Recovery::default(),
         };
         if !self.wrapped.is_empty() && is_live && self.analysis.module.group_scope(inst).is_none() {
@@ -341,7 +349,7 @@ impl<'m> Driver<'_, '_, '_, 'm> {
                 }
             }
             Some(Work::Trap { code, sites }) => self.trap(code, &sites),
-            Some(Work::Handle { .. }) | None => return self.body.keep_exit(index),
+            Some(Work::Handle { .. } | Work::SpellOut) | None => return self.body.keep_exit(index),
         }
         halt_if_open(&mut self.body, self.halts);
     }

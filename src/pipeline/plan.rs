@@ -40,6 +40,8 @@ pub enum Work<'m> {
         site: usize,
         fatal: bool,
     },
+    /// Arithmetic of clang's checks that neither PoCL nor Intel's CPU runtime can link.
+    SpellOut,
     /// Clang's trap. Each site has its code, and the last stands for any other.
     Trap {
         code: Id,
@@ -154,6 +156,7 @@ impl<'m> Planner<'_, 'm> {
                     Some(failure) => Some(self.plan_clang(inst, failure)?),
                     // Clang has reported why this is reached.
                     None if after_handler && inst.op() == Op::Unreachable => Some(Work::Test(Vec::new())),
+                    None if self.has_clang_checks && inst.is_extended_arithmetic() => Some(Work::SpellOut),
                     None if is_live => self.plan_checks(function, index, inst, &mut within)?,
                     None => None,
                 };

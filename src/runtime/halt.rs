@@ -30,7 +30,9 @@ pub fn emulate_halts(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> 
         inst.as_capability() == Some(ABORT_CAPABILITY)
             || inst.as_extension().is_some_and(|name| name == ABORT_EXTENSION)
     };
-    let abort_headers: Vec<_> = module.preamble().filter(|inst| stops.aborts && is_abort_header(inst)).collect();
+    let mut blocks = module.functions().iter().flat_map(|function| &function.blocks);
+    let keeps_aborts = !stops.aborts && blocks.any(|block| matches!(module.exit(block), Exit::Abort));
+    let abort_headers: Vec<_> = module.preamble().filter(|inst| !keeps_aborts && is_abort_header(inst)).collect();
     let analysis = Analysis::new(module);
     let plan = Halting::new(&analysis, stops);
     if abort_headers.is_empty() && !plan.halts_anywhere() {

@@ -119,6 +119,11 @@ impl<'m> Inst<'m> {
         Some(LaneMove { sources, indices })
     }
 
+    /// Whether the result is a pair: the value, and its carry, borrow or upper half.
+    pub fn is_extended_arithmetic(self) -> bool {
+        matches!(self.op(), Op::IAddCarry | Op::ISubBorrow | Op::UMulExtended | Op::SMulExtended)
+    }
+
     pub fn as_assumption(self) -> Option<Id> {
         (self.op() == Op::AssumeTrueKHR).then(|| self.id(0))
     }
