@@ -8,12 +8,14 @@ mod doom;
 mod graph;
 mod halting;
 mod helpers;
+mod inputs;
 mod locations;
 mod origins;
 mod poison;
 mod range;
 mod slice;
 mod source;
+mod unswitching;
 mod variables;
 
 pub use call_graph::CallGraph;

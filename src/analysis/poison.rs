@@ -47,6 +47,8 @@ pub enum Decisive {
 pub struct Poison {
     /// With the operation that can spoil each, if there is only one and no phi lies between: then it dominates.
     tagged: FxHashMap<Id, Option<Id>>,
+    /// The positions of the branches that are no use.
+    unswitched: FxHashSet<usize>,
 }
 
 impl Poison {
@@ -56,13 +58,14 @@ impl Poison {
             return Self::default();
         }
         let module = analysis.module;
+        let unswitched: FxHashSet<_> = analysis.unswitched_branches(function).into_iter().map(|(at, _)| at).collect();
         let mut flows = Vec::new();
         let mut pending = Vec::new();
         for &block in &analysis.cfg(function).order {
             // Certainty is sought within the block: beyond it, a loop may compute many values and use one.
             let mut certain = FxHashSet::default();
             let insts: Vec<_> = module.insts(function.blocks[block].range.clone()).collect();
-            for &inst in insts.iter().rev() {
+            for &inst in insts.iter().rev().filter(|inst| !unswitched.contains(&inst.at())) {
                 let spread = analysis.spread(inst);
                 certain.extend(analysis.used_by(inst, &spread));
                 let Some(result) = inst.result() else { continue };
@@ -89,15 +92,19 @@ impl Poison {
                 pending.extend(next.map(|to| (to, merged.filter(|_| !is_phi(to)))));
             }
         }
-        Self { tagged }
+        Self { tagged, unswitched }
     }
 
     pub fn is_tagged(&self, value: Id) -> bool {
         self.tagged.contains_key(&value)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.tagged.is_empty()
+    /// The operands whose tags must be tested at this instruction.
+    pub fn uses(&self, analysis: &Analysis<'_>, inst: Inst<'_>) -> SmallVec<[Id; 4]> {
+        if self.tagged.is_empty() || self.unswitched.contains(&inst.at()) {
+            return SmallVec::new();
+        }
+        analysis.used_by(inst, &analysis.spread(inst))
     }
 
     pub fn only_culprit(&self, value: Id) -> Option<Id> {
@@ -154,7 +161,7 @@ impl Analysis<'_> {
     }
 
     /// The operands whose faults count here.
-    pub fn used_by(&self, inst: Inst<'_>, spread: &Spread) -> SmallVec<[Id; 4]> {
+    fn used_by(&self, inst: Inst<'_>, spread: &Spread) -> SmallVec<[Id; 4]> {
         match *spread {
             Spread::Use => self.operand_ids(inst),
             Spread::Division { divisor, .. } => [divisor].into_iter().collect(),

@@ -6,10 +6,7 @@ use spirv::Op;
 
 use crate::abi::{Kind, OnError, PLAIN_TRAP};
 use crate::analysis::{Analysis, Cfg};
-use crate::ir::{Effect, Exit, Function, Id, Inst, Module, Scalar};
-
-/// How many values to look at behind a condition or an operation.
-const MOST_TRACED: usize = 48;
+use crate::ir::{Exit, Function, Id, Inst, Module, Scalar};
 
 /// How many of clang's checks to remember for one value: the latest.
 const MOST_GUARDS: usize = 8;
@@ -109,7 +106,7 @@ impl Guards {
             }
             let guard =
                 Guard { condition, fails_if: is_failure(targets[0].id), block: before, trap_code: kind.trap_code() };
-            for value in traced(analysis, [condition]) {
+            for value in analysis.inputs_of([condition]) {
                 self.0.entry(value).or_default().push(guard);
             }
         }
@@ -124,7 +121,7 @@ impl Guards {
         let guards_of = |value: Id| self.0.get(&value).into_iter().flatten();
         if *kind == Kind::POINTER_OVERFLOW {
             // Clang tests the address, or adds up the same indices as integers, right after the arithmetic.
-            let related = traced(analysis, inst.result());
+            let related = analysis.inputs_of(inst.result());
             if related.into_iter().flat_map(guards_of).any(|guard| guard.trap_code == code && guard.block == block) {
                 return Overlap::Covered;
             }
@@ -135,7 +132,7 @@ impl Guards {
                 || (code == Kind::OUT_OF_BOUNDS.trap_code() && guard.trap_code == Kind::TYPE_MISMATCH.trap_code())
         };
         let dominators = &analysis.cfg(function).dominators;
-        for value in traced(analysis, analysis.module.uses(inst).iter().map(|operand| operand.id)) {
+        for value in analysis.inputs_of(analysis.module.uses(inst).iter().map(|operand| operand.id)) {
             let all = self.0.get(&value).map_or(&[][..], SmallVec::as_slice);
             let earlier = all[..all.partition_point(|guard| guard.block < block)].iter().rev().take(MOST_GUARDS);
             for guard in earlier.filter(|guard| is_same_fault(guard) && dominators.dominates(guard.block, block)) {
@@ -150,28 +147,4 @@ impl Guards {
     pub fn sort(&mut self) {
         self.0.values_mut().for_each(|guards| guards.sort_by_key(|guard| guard.block));
     }
-}
-
-/// The values that these are computed from, themselves included and constants left out.
-fn traced(analysis: &Analysis<'_>, roots: impl IntoIterator<Item = Id>) -> Vec<Id> {
-    let module = analysis.module;
-    let is_variable = |&id: &Id| {
-        module
-            .def(id)
-            .is_some_and(|def| !def.op().is_constant() && def.op() != Op::Label && module.type_of(id).is_some())
-    };
-    let mut found: Vec<_> = roots.into_iter().filter(is_variable).collect();
-    let mut next = 0;
-    while let Some(def) = found.get(next).and_then(|&value| module.def(value)) {
-        next += 1;
-        let is_helper_call = def.as_call().is_some_and(|call| analysis.is_helper(call.callee.id));
-        if module.effect(def) == Effect::Pure || def.op() == Op::Phi || is_helper_call {
-            for operand in module.uses(def).into_iter().map(|operand| operand.id).filter(is_variable) {
-                if found.len() < MOST_TRACED && !found.contains(&operand) {
-                    found.push(operand);
-                }
-            }
-        }
-    }
-    found
 }

@@ -86,7 +86,7 @@ fn tests<'p, 'm>(plan: &'p FunctionPlan<'m>) -> impl Iterator<Item = (usize, &'p
 }
 
 fn poison(analysis: &Analysis<'_>, check_at: CheckAt, function: &Function, plan: &FunctionPlan<'_>) -> Poison {
-    if check_at == CheckAt::Operation || (check_at == CheckAt::Auto && analysis.variables.is_unoptimised(function)) {
+    if !check_at.waits_for_use(analysis, function) {
         return Poison::default();
     }
     let spoiling = tests(plan).filter(|(_, planned)| planned.hazard.only_spoils);
@@ -195,10 +195,7 @@ impl<'m> Driver<'_, '_, '_, 'm> {
 
     /// Reports the faults that the instruction's operands carry, if it uses them.
     fn report_uses(&mut self, inst: Inst<'m>) {
-        if self.tags.poison.is_empty() {
-            return;
-        }
-        for value in self.analysis.used_by(inst, &self.analysis.spread(inst)) {
+        for value in self.tags.poison.uses(self.analysis, inst) {
             let Some(tag) = self.tags.of(value) else { continue };
             let is_bad = self.body.compare_with(Op::INotEqual, tag, 0);
             let is_bad = self.body.any(is_bad);

@@ -2,8 +2,10 @@
 
 use super::IgnoreList;
 use crate::abi::OnError;
+use crate::analysis::Analysis;
 use crate::checks::{CheckSet, Group};
 use crate::error::{Error, Result};
+use crate::ir::Function;
 
 /// How to rewrite a module. Start from the default, which is the command line's.
 #[derive(Clone, Debug)]
@@ -73,4 +75,10 @@ pub enum CheckAt {
     Operation,
     /// When the value is stored, branched on, dereferenced, passed or returned.
     Use,
+}
+
+impl CheckAt {
+    pub(crate) fn waits_for_use(self, analysis: &Analysis<'_>, function: &Function) -> bool {
+        self == Self::Use || (self == Self::Auto && !analysis.variables.is_unoptimised(function))
+    }
 }

@@ -136,12 +136,23 @@ struct Within {
     selected: bool,
     guards: Guards,
     repeats: Repeats,
+    /// The values behind branches that are not taken for a use.
+    hoisted: FxHashSet<Id>,
 }
 
 impl<'m> Planner<'_, 'm> {
     fn plan(&mut self, function: &Function, selected: bool, is_dead: bool) -> Result<FunctionPlan<'m>> {
         let module = self.analysis.module;
-        let mut within = Within { selected, guards: self.clang_guards(function), repeats: Repeats::default() };
+        let mut within = Within {
+            selected,
+            guards: self.clang_guards(function),
+            repeats: Repeats::default(),
+            hoisted: FxHashSet::default(),
+        };
+        if self.options.check_at.waits_for_use(self.analysis, function) {
+            let branches = self.analysis.unswitched_branches(function);
+            within.hoisted.extend(branches.into_iter().flat_map(|(_, condition)| self.analysis.inputs_of([condition])));
+        }
         let mut plan = FunctionPlan::default();
         for (index, block) in function.blocks.iter().enumerate() {
             let is_live = !is_dead && self.analysis.cfg(function).is_reachable(index);
@@ -236,6 +247,9 @@ impl<'m> Planner<'_, 'm> {
                 Overlap::Covered => "clang checks it",
                 Overlap::SilentAfter(silent_after) => {
                     let site = self.add_site(check.name, &hazard.kind, &hazard.operation, 4 * inst.at())?;
+                    if hazard.only_spoils && inst.result().is_some_and(|result| within.hoisted.contains(&result)) {
+                        self.count(check.name, Count::Unchecked("a branch on it may have been moved out of a loop"));
+                    }
                     if repeats.is_none() {
                         within.repeats.note(block, &hazard, site);
                     }
