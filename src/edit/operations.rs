@@ -62,10 +62,11 @@ impl Builder<'_, '_> {
         any.unwrap_or_else(|| self.boolean(false))
     }
 
+    /// Not `OpLogicalNot`, which llvm-spirv never writes and ocloc crashes on.
     pub fn not(&mut self, condition: Id) -> Id {
         match self.known(condition) {
             Some(value) => self.boolean(value == 0),
-            None => self.op(Op::LogicalNot, self.type_of(condition), &[condition]),
+            None => self.binary_with(Op::LogicalNotEqual, condition, 1),
         }
     }
 
