@@ -1,22 +1,22 @@
-// kernel: guarded_sum_round_a_barrier_loop
+// kernel: guarded_product_round_a_barrier_loop
 // global: 8
 // local: 4
-// arg: buffer int 8 1,2147483647,2147483646,4,5,6,2147483647,8
+// arg: buffer int 8 1,2147483647,46341,4,5,6,2147483647,8
 // arg: buffer int 8 zero
 // arg: int 3
-// expect: add-overflow group=0,0,0 local=2,0,0
-// twin: arg0 1,2147483647,2147483644,4,5,6,2147483647,8
+// expect: mul-overflow group=0,0,0 local=2,0,0
+// twin: arg0 1,2147483647,3,4,5,6,2147483647,8
 // after-halt: arg1 _,_,0,_,1,1,1,1
 
 // Once optimised, each item carries its own fault tag across barriers. Items 1 and 6 overflow only
-// in the sum that the guard throws away.
-kernel void guarded_sum_round_a_barrier_loop(global int *v, global int *done, int rounds)
+// in the product that the guard throws away.
+kernel void guarded_product_round_a_barrier_loop(global int *v, global int *done, int rounds)
 {
     size_t i = get_global_id(0);
     int value = v[i];
     bool saturated = value == INT_MAX;
     for (int round = 0; round < rounds; round++) {
-        value = saturated ? value : value + 1; // <- here
+        value = saturated ? value : value * value >> 4; // <- here
         barrier(CLK_LOCAL_MEM_FENCE);
     }
     v[i] = value;

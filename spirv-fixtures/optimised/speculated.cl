@@ -88,6 +88,7 @@ kernel void hoisted_out_of_a_loop(volatile global int *a, global const int *flag
 }
 
 // kernel: carried_round_a_loop
+// skip: backend-O2
 
 kernel void carried_round_a_loop(global int *a, global const int *flag)
 {

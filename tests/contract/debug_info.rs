@@ -12,7 +12,7 @@ const SOURCE: &str = "\
 static int scale(int value, int factor) {
     return value * factor;
 }
-kernel void describe(global int *a, int n) {
+kernel void describe(volatile global int *a, int n) {
     int table[4] = {1, 2, 3, n};
     for (int k = 0; k < a[3]; k++)
         a[0] = scale(table[a[1]], n) / a[2] ^ a[k];

@@ -111,7 +111,7 @@ fn a_library_keeps_the_types_of_what_it_exports_and_imports() {
     let program = "int at(const int *p, int index); int pick(int index);
         int outside(const int *p) { return *p; }
         kernel void both(global int *a) { int own[2] = {a[0], a[1]}; a[2] = at(own, a[3]) + pick(a[4]); }";
-    let [library, program] = [library, program].map(|source| Producer::BackendO0.compile_text(source, &[]));
+    let [library, program] = [library, program].map(|source| Producer::TranslatorO0.compile_text(source, &["-g0"]));
     assert_promises(library.assert_valid(), "library");
     for mode in MODES {
         // The linker refuses an import whose type differs from the export's.

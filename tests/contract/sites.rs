@@ -56,7 +56,7 @@ fn sites_as_json_has_a_version_and_the_same_facts() {
 #[test]
 fn a_module_without_checks_has_no_sites_to_show() {
     for command in ["sites", "symbolize"] {
-        assert_mentions(&spirv_san().arg(command).arg(minimal().path()).run().exits_with(1).stderr, &["checks"]);
+        assert_mentions(&spirv_san().arg(command).arg(minimal().path()).run().exits_with(1).stderr, &["no site table"]);
     }
 }
 
@@ -145,9 +145,11 @@ fn coverage_counts_checked_proved_and_unchecked() {
 
 #[test]
 fn what_the_user_excluded_counts_as_unchecked() {
-    let list = Module::from_bytes(b"fun:callee_name".into());
-    for option in [["--kernel", "absent"], ["--ignorelist", list.path().to_str().unwrap()]] {
-        let coverage = SiteTable::read(minimal().rewrite(&option).bytes()).unwrap().unwrap().coverage;
+    let list = Module::from_bytes(b"fun:divide".into());
+    let source = "kernel void divide(global uint *a) { a[0] /= a[1]; } kernel void idle(void) {}";
+    let input = Producer::TranslatorO2.compile_text(source, &[]);
+    for option in [["--kernel", "idle"], ["--ignorelist", list.path().to_str().unwrap()]] {
+        let coverage = SiteTable::read(input.rewrite(&option).bytes()).unwrap().unwrap().coverage;
         assert_eq!(coverage.checks["integer-divide-by-zero"].unchecked.values().sum::<u64>(), 1, "{option:?}");
     }
 }

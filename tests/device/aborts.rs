@@ -39,7 +39,8 @@ fn typed_message() {
     let fields = ["0", "1", "2", "3 0", "3 1", "3 2", "4 0", "4 1", "4 2"];
     let spied = print_before_aborts(&output, "%s%s %lx [%u, %u, %u] [%u, %u, %u]\n", &fields);
     let launches: Vec<Launch> = file.cases[..3].iter().map(|case| case.launch.clone()).collect();
-    for (outcome, fault) in run_lowered(&spied, &launches).iter().zip(file.faults()) {
+    // Intel's compiler crashes on a `%s` that is no literal.
+    for (outcome, fault) in run_lowered(Runtime::Pocl, &spied, &launches).iter().zip(file.faults()) {
         let (line, message) = outcome.printed.split_once('\n').unwrap();
         let ([group, local], caller) = (fault.item.unwrap(), Report::parse(line).caller);
         let format = "ubsan: %s by 0x%lx at gid=[%v3u] lid=[%v3u]\n";
@@ -59,7 +60,7 @@ fn trap_codes() {
         let options: Vec<&str> = file.options.iter().map(String::as_str).chain(["--on-error", "trap"]).collect();
         let spied = print_before_aborts(&input.without_debug_info().rewrite(&options), "%u\n", &[""]);
         let launches: Vec<Launch> = new.iter().map(|(case, _)| case.launch.clone()).collect();
-        for (outcome, (_, fault)) in run_lowered(&spied, &launches).iter().zip(new) {
+        for (outcome, (_, fault)) in run_lowered(Runtime::Intel, &spied, &launches).iter().zip(new) {
             let (_, code) = TRAP_CODES.iter().find(|(kind, _)| *kind == fault.kind).unwrap();
             assert_eq!(outcome.printed, format!("{code}\n"), "{}", fault.kind);
         }
@@ -67,8 +68,8 @@ fn trap_codes() {
     assert_eq!(seen, TRAP_CODES.iter().map(|(kind, _)| kind.to_string()).collect());
 }
 
-fn run_lowered(module: &Module, launches: &[Launch]) -> Vec<Outcome> {
-    host::run(Runtime::Intel, &module.assert_valid().rewrite(&["--sanitize", "none", "--abort", "emulate"]), launches)
+fn run_lowered(runtime: Runtime, module: &Module, launches: &[Launch]) -> Vec<Outcome> {
+    host::run(runtime, &module.assert_valid().rewrite(&["--sanitize", "none", "--abort", "emulate"]), launches)
 }
 
 /// `fields` are index paths into the message. The empty path is the message itself.

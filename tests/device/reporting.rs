@@ -7,24 +7,27 @@ use pretty_assertions::assert_eq;
 
 use crate::host::{self, Argument, Launch, Outcome, Report};
 use crate::support::Producer::{TranslatorO0, TranslatorO2};
-use crate::support::{Module, Run, Runtime, minimal_text, tool};
+use crate::support::{Module, Run, Runtime, minimal_text, spirv_san, tool};
 
 const PRINT: [&str; 2] = ["--on-error", "print"];
 
+type Test = fn(Runtime);
+
 pub fn trials() -> Vec<Trial> {
-    let tests: [(&str, fn(Runtime)); 7] = [
+    let tests: [(&str, Test); 6] = [
         ("once-per-site-up-to-twenty", once_per_site_up_to_twenty),
         ("every-failure-without-variables", every_failure_without_variables),
         ("emulated-trap-is-silent", emulated_trap_is_silent),
         ("versions", versions),
         ("big-endian", big_endian),
         ("hostile-names", hostile_names),
-        ("linked-libraries", linked_libraries),
     ];
     let on = |runtime| {
         tests.map(|(name, test)| crate::trial(format!("reporting::{name}::{runtime}"), move || test(runtime)))
     };
-    Runtime::ALL.into_iter().flat_map(on).collect()
+    // PoCL builds no linked module in which two parts use the same built-in, with checks or without.
+    let linked = crate::trial("reporting::linked-libraries::intel", || linked_libraries(Runtime::Intel));
+    Runtime::ALL.into_iter().flat_map(on).chain([linked]).collect()
 }
 
 fn int(value: i32) -> Argument {
@@ -93,7 +96,10 @@ fn versions(runtime: Runtime) {
 
 fn big_endian(runtime: Runtime) {
     let input = Module::assemble(&minimal_text());
-    assert_reports_the_division(runtime, &input, &input.with_bytes_swapped().rewrite(&PRINT).with_bytes_swapped());
+    // The validator misreads the strings of a big-endian module.
+    let output = spirv_san().arg(input.with_bytes_swapped().path()).args(["-o", "-"]).args(PRINT).run().success();
+    let output = Module::from_bytes(output.stdout_bytes).with_bytes_swapped();
+    assert_reports_the_division(runtime, &input, output.assert_valid());
 }
 
 fn hostile_names(runtime: Runtime) {

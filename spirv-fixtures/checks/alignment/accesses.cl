@@ -36,7 +36,9 @@ kernel void atomic(global int *offset, global uchar *bytes)
 }
 
 // kernel: private_bytes
+// skip: backend
 
+// The backend claims no alignment for this load.
 kernel void private_bytes(global int *offset, global uchar *bytes)
 {
     size_t i = get_global_id(0);
