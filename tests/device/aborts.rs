@@ -36,11 +36,10 @@ pub fn trials() -> Vec<Trial> {
 fn typed_message() {
     let file = Fixture::read(&fixture("checks/signed-integer-overflow/arithmetic.cl"));
     let output = compile(&file, Some(Producer::TranslatorO2)).rewrite(&[]);
-    let fields = ["0", "1", "2", "3 0", "3 1", "3 2", "4 0", "4 1", "4 2"];
+    let fields: [&[usize]; 9] = [&[0], &[1], &[2], &[3, 0], &[3, 1], &[3, 2], &[4, 0], &[4, 1], &[4, 2]];
     let spied = print_before_aborts(&output, "%s%s %lx [%u, %u, %u] [%u, %u, %u]\n", &fields);
     let launches: Vec<Launch> = file.cases[..3].iter().map(|case| case.launch.clone()).collect();
-    // Intel's compiler crashes on a `%s` that is no literal.
-    for (outcome, fault) in run_lowered(Runtime::Pocl, &spied, &launches).iter().zip(file.faults()) {
+    for (outcome, fault) in run_lowered(&spied, &launches).iter().zip(file.faults()) {
         let (line, message) = outcome.printed.split_once('\n').unwrap();
         let ([group, local], caller) = (fault.item.unwrap(), Report::parse(line).caller);
         let format = "ubsan: %s by 0x%lx at gid=[%v3u] lid=[%v3u]\n";
@@ -58,9 +57,9 @@ fn trap_codes() {
         }
         let input = compile(file, (!file.is_assembly()).then_some(Producer::TranslatorO0));
         let options: Vec<&str> = file.options.iter().map(String::as_str).chain(["--on-error", "trap"]).collect();
-        let spied = print_before_aborts(&input.without_debug_info().rewrite(&options), "%u\n", &[""]);
+        let spied = print_before_aborts(&input.without_debug_info().rewrite(&options), "%u\n", &[&[]]);
         let launches: Vec<Launch> = new.iter().map(|(case, _)| case.launch.clone()).collect();
-        for (outcome, (_, fault)) in run_lowered(Runtime::Intel, &spied, &launches).iter().zip(new) {
+        for (outcome, (_, fault)) in run_lowered(&spied, &launches).iter().zip(new) {
             let (_, code) = TRAP_CODES.iter().find(|(kind, _)| *kind == fault.kind).unwrap();
             assert_eq!(outcome.printed, format!("{code}\n"), "{}", fault.kind);
         }
@@ -68,12 +67,12 @@ fn trap_codes() {
     assert_eq!(seen, TRAP_CODES.iter().map(|(kind, _)| kind.to_string()).collect());
 }
 
-fn run_lowered(runtime: Runtime, module: &Module, launches: &[Launch]) -> Vec<Outcome> {
-    host::run(runtime, &module.assert_valid().rewrite(&["--sanitize", "none", "--abort", "emulate"]), launches)
+fn run_lowered(module: &Module, launches: &[Launch]) -> Vec<Outcome> {
+    host::run(Runtime::Intel, &module.assert_valid().rewrite(&["--sanitize", "none", "--abort", "emulate"]), launches)
 }
 
 /// `fields` are index paths into the message. The empty path is the message itself.
-fn print_before_aborts(module: &Module, format: &str, fields: &[&str]) -> Module {
+fn print_before_aborts(module: &Module, format: &str, fields: &[&[usize]]) -> Module {
     let text = module.disassemble();
     let id_of = |definition: &str| text.lines().find_map(|line| line.strip_suffix(definition)?.strip_suffix(" = "));
     let operands_of = |id: &str| -> Vec<&str> {
@@ -97,16 +96,14 @@ fn print_before_aborts(module: &Module, format: &str, fields: &[&str]) -> Module
         } else if let ["OpAbortKHR", message_type, message] = line.split(' ').collect::<Vec<_>>()[..] {
             let mut arguments = String::new();
             for (field, path) in fields.iter().enumerate() {
-                let indices: Vec<usize> = path.split_whitespace().map(|index| index.parse().unwrap()).collect();
-                lines.push(match indices[..] {
-                    [] => format!("%field{n}_{field} = OpCopyObject {int} {message}"),
-                    [member] => {
-                        let member_type = operands_of(message_type)[member];
-                        format!("%field{n}_{field} = OpCompositeExtract {member_type} {message} {path}")
-                    }
-                    _ => format!("%field{n}_{field} = OpCompositeExtract {int} {message} {path}"),
-                });
-                arguments += &format!(" %field{n}_{field}");
+                // One index at a time: the drivers' reader crashes on a path through a struct into a vector.
+                let (mut value, mut value_type) = (message.to_owned(), message_type);
+                for (depth, index) in path.iter().enumerate() {
+                    value_type = if depth == 0 { operands_of(value_type)[*index] } else { int };
+                    lines.push(format!("%part{n}_{field}_{depth} = OpCompositeExtract {value_type} {value} {index}"));
+                    value = format!("%part{n}_{field}_{depth}");
+                }
+                arguments += &format!(" {value}");
             }
             lines.push(format!("%first{n} = OpBitcast %char_pointer %format"));
             lines.push(format!(
