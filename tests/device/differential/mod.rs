@@ -19,9 +19,12 @@ use evaluate::{Fault, Inputs, evaluate};
 use generate::Generator;
 use program::{OUTPUTS, Program};
 
-const QUICK_SAMPLE: u64 = 30;
+const QUICK_SAMPLE: u64 = 40;
 /// Kernels in one module. Larger batches save little, and one kernel can spoil a build for all.
 const BATCH: usize = 10;
+/// Batches take turns, so that each kernel is built once unoptimised and once optimised.
+const ROUTES: [[Producer; 2]; 2] =
+    [[Producer::BackendO0, Producer::BackendO2], [Producer::TranslatorO0, Producer::TranslatorO2]];
 const INPUTS: usize = 64;
 
 /// What all batches have seen, for the long run's summary.
@@ -33,7 +36,7 @@ pub fn trials() -> Vec<Trial> {
     let seeds: Vec<u64> = (first..first + setting("DIFFERENTIAL_KERNELS", QUICK_SAMPLE)).collect();
     let mut trials = Vec::new();
     for seeds in seeds.chunks(BATCH) {
-        for producer in Producer::ALL {
+        for producer in ROUTES[seeds[0] as usize / BATCH % ROUTES.len()] {
             let seeds = seeds.to_vec();
             trials.push(crate::trial(format!("differential::from-seed-{}::{producer}", seeds[0]), move || {
                 let kernels: Vec<Kernel> = seeds.into_iter().map(|seed| Kernel::new(seed, producer)).collect();
