@@ -36,7 +36,7 @@ pub fn trials() -> Vec<Trial> {
 fn typed_message() {
     let file = Fixture::read(&fixture("checks/signed-integer-overflow/arithmetic.cl"));
     let output = compile(&file, Some(Producer::TranslatorO2)).rewrite(&[]);
-    let fields = ["0", "1", "2", "3 0", "3 1", "3 2", "4 0", "4 1", "4 2"];
+    let fields: [&[usize]; 9] = [&[0], &[1], &[2], &[3, 0], &[3, 1], &[3, 2], &[4, 0], &[4, 1], &[4, 2]];
     let spied = print_before_aborts(&output, "%s%s %lx [%u, %u, %u] [%u, %u, %u]\n", &fields);
     let launches: Vec<Launch> = file.cases[..3].iter().map(|case| case.launch.clone()).collect();
     for (outcome, fault) in run_lowered(&spied, &launches).iter().zip(file.faults()) {
@@ -57,7 +57,7 @@ fn trap_codes() {
         }
         let input = compile(file, (!file.is_assembly()).then_some(Producer::TranslatorO0));
         let options: Vec<&str> = file.options.iter().map(String::as_str).chain(["--on-error", "trap"]).collect();
-        let spied = print_before_aborts(&input.without_debug_info().rewrite(&options), "%u\n", &[""]);
+        let spied = print_before_aborts(&input.without_debug_info().rewrite(&options), "%u\n", &[&[]]);
         let launches: Vec<Launch> = new.iter().map(|(case, _)| case.launch.clone()).collect();
         for (outcome, (_, fault)) in run_lowered(&spied, &launches).iter().zip(new) {
             let (_, code) = TRAP_CODES.iter().find(|(kind, _)| *kind == fault.kind).unwrap();
@@ -72,7 +72,7 @@ fn run_lowered(module: &Module, launches: &[Launch]) -> Vec<Outcome> {
 }
 
 /// `fields` are index paths into the message. The empty path is the message itself.
-fn print_before_aborts(module: &Module, format: &str, fields: &[&str]) -> Module {
+fn print_before_aborts(module: &Module, format: &str, fields: &[&[usize]]) -> Module {
     let text = module.disassemble();
     let id_of = |definition: &str| text.lines().find_map(|line| line.strip_suffix(definition)?.strip_suffix(" = "));
     let operands_of = |id: &str| -> Vec<&str> {
@@ -96,16 +96,14 @@ fn print_before_aborts(module: &Module, format: &str, fields: &[&str]) -> Module
         } else if let ["OpAbortKHR", message_type, message] = line.split(' ').collect::<Vec<_>>()[..] {
             let mut arguments = String::new();
             for (field, path) in fields.iter().enumerate() {
-                let indices: Vec<usize> = path.split_whitespace().map(|index| index.parse().unwrap()).collect();
-                lines.push(match indices[..] {
-                    [] => format!("%field{n}_{field} = OpCopyObject {int} {message}"),
-                    [member] => {
-                        let member_type = operands_of(message_type)[member];
-                        format!("%field{n}_{field} = OpCompositeExtract {member_type} {message} {path}")
-                    }
-                    _ => format!("%field{n}_{field} = OpCompositeExtract {int} {message} {path}"),
-                });
-                arguments += &format!(" %field{n}_{field}");
+                // One index at a time: the drivers' reader crashes on a path through a struct into a vector.
+                let (mut value, mut value_type) = (message.to_owned(), message_type);
+                for (depth, index) in path.iter().enumerate() {
+                    value_type = if depth == 0 { operands_of(value_type)[*index] } else { int };
+                    lines.push(format!("%part{n}_{field}_{depth} = OpCompositeExtract {value_type} {value} {index}"));
+                    value = format!("%part{n}_{field}_{depth}");
+                }
+                arguments += &format!(" {value}");
             }
             lines.push(format!("%first{n} = OpBitcast %char_pointer %format"));
             lines.push(format!(
