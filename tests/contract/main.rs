@@ -11,6 +11,7 @@ mod limits;
 mod mutation;
 mod output;
 mod promises;
+mod runtime;
 mod selection;
 mod sites;
 

@@ -3,6 +3,9 @@
 //! Bounds are an offset and a size, not addresses: they mean the same in every address space, and a driver can
 //! fold them.
 
+mod calls;
+mod shadow;
+
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -10,10 +13,10 @@ use smallvec::SmallVec;
 use spirv::{MemoryAccess, Op, StorageClass};
 
 use crate::abi::launch_block::ObjectWord;
-use crate::analysis::{Analysis, Demand, Extent, Holder, Origin, Source};
+use crate::analysis::{Analysis, Demand, Extent, Origin, Source};
 use crate::checks::{Bounds, Tracking};
 use crate::edit::{Body, Builder, Editor};
-use crate::ir::{Chain, DebugInst, Exit, Function, Id, Inst, Step};
+use crate::ir::{Chain, DebugInst, Function, Id, Inst, Step};
 use crate::runtime::Reporter;
 
 type Parts = SmallVec<[Id; 3]>;
@@ -87,40 +90,9 @@ impl<'a, 'm> Carrier<'a, 'm> {
         }
     }
 
-    fn bounded_params(&self, function: &Function) -> impl Iterator<Item = (usize, Id)> {
-        let is_passed = |&(_, param): &(usize, Id)| {
-            self.demand.wants(param) && matches!(self.analysis.source(param), Source::Parameter)
-        };
-        function.params.iter().copied().enumerate().filter(is_passed)
-    }
-
     fn cells_type(&self, editor: &mut Editor<'_>, cells: usize) -> Id {
         let size = editor.size_type();
         editor.array_type(size, cells as u32)
-    }
-
-    /// The types of the parameters that the function needs for bounds.
-    pub fn extra_params(&self, editor: &mut Editor<'_>, function: &Function) -> Vec<Id> {
-        let count = self.bounded_params(function).count() * self.width();
-        let mut types: Vec<_> = (0..count).map(|_| editor.size_type()).collect();
-        if self.demand.wants(function.id) {
-            let cells = self.cells_type(editor, self.width());
-            types.push(editor.pointer_type(StorageClass::Function, cells));
-        }
-        types
-    }
-
-    /// The arguments for those parameters from a caller that knows no bounds.
-    pub fn no_bounds(&self, b: &mut Builder<'_, '_>, function: &Function) -> Vec<Id> {
-        let mut arguments = Vec::new();
-        for _ in self.bounded_params(function) {
-            arguments.extend(self.parts(Self::unbounded(b)));
-        }
-        if self.demand.wants(function.id) {
-            let cells = self.cells_type(b, self.width());
-            arguments.push(b.variable(cells));
-        }
-        arguments
     }
 
     /// Whether the function computes any bounds.
@@ -145,17 +117,6 @@ impl<'a, 'm> Carrier<'a, 'm> {
         };
         let class = self.analysis.module.storage_class(pointer);
         is_loose && self.tracking.buffers && !matches!(class, Some(StorageClass::Function | StorageClass::Workgroup))
-    }
-
-    /// `params` are those that `extra_params` asked for.
-    pub fn enter(&self, function: &Function, params: &[Id]) -> Carried<'m> {
-        let passed = self.bounded_params(function).zip(params.chunks_exact(self.width()));
-        let known = passed.map(|((_, param), parts)| (param, Self::joined(parts))).collect();
-        Carried {
-            known,
-            result: params.last().copied().filter(|_| self.demand.wants(function.id)),
-            ..Carried::default()
-        }
     }
 
     pub fn bounds_of(
@@ -223,36 +184,6 @@ impl<'a, 'm> Carrier<'a, 'm> {
             self.variables.len() - 1
         });
         editor.size(ObjectWord::variable(number))
-    }
-
-    /// The extra arguments of a call.
-    pub fn arguments(
-        &mut self,
-        at: &mut Carried<'m>,
-        body: &mut Body<'_, 'm>,
-        reporter: &mut Reporter,
-        call: Inst<'_>,
-        callee: &Function,
-    ) -> Vec<Id> {
-        let mut arguments = Vec::new();
-        for (position, _) in self.bounded_params(callee).collect::<Vec<_>>() {
-            let pointer = call.as_call().and_then(|call| call.arg(position)).unwrap_or_default();
-            let bounds = self.bounds_of(at, body, reporter, pointer);
-            arguments.extend(self.parts(bounds));
-        }
-        if self.demand.wants(callee.id) {
-            let cells = self.cells_type(body, self.width());
-            arguments.push(*at.callee_result.get_or_insert_with(|| body.variable(cells)));
-        }
-        arguments
-    }
-
-    /// Hands the bounds of a returned pointer to the caller.
-    pub fn before_exit(&mut self, at: &mut Carried<'m>, body: &mut Body<'_, 'm>, reporter: &mut Reporter, exit: &Exit) {
-        if let (Some(cells), &Exit::Return(Some(pointer))) = (at.result, exit) {
-            let (bounds, first) = (self.bounds_of(at, body, reporter, pointer), body.size(0));
-            store_cells(body, cells, first, &self.parts(bounds));
-        }
     }
 
     /// To be called after each instruction of a reachable block, and for each phi.
@@ -338,74 +269,6 @@ impl<'a, 'm> Carrier<'a, 'm> {
         self.select(b, is_outside, outer, own)
     }
 
-    /// The shadow array of a variable, and the first cell for the pointer at `holder.address`.
-    ///
-    /// Stores to an aggregate may go unseen, so each of its slots also keeps the address that its bounds are for,
-    /// inverted so that a zeroed slot matches nothing.
-    fn cells(&self, at: &mut Carried<'m>, body: &mut Body<'_, 'm>, holder: Holder) -> (Id, Id) {
-        let stride = self.width() + usize::from(holder.slots.is_some());
-        let shadow = *at.shadows.entry(holder.variable).or_insert_with(|| {
-            let ty = self.cells_type(body, stride * holder.slots.unwrap_or(1) as usize);
-            let shadow = body.variable(ty);
-            body.in_prologue(|b| {
-                if holder.slots.is_some() {
-                    let zeros = b.zero(ty);
-                    b.store(shadow, zeros, MemoryAccess::NONE);
-                } else {
-                    let (first, unbounded) = (b.size(0), Self::unbounded(b));
-                    store_cells(b, shadow, first, &self.parts(unbounded));
-                }
-            });
-            shadow
-        });
-        let zero = body.size(0);
-        let Some(slots) = holder.slots else { return (shadow, zero) };
-        let offset = add_steps(body, zero, self.analysis.derivation(holder.address).steps());
-        let slot = body.binary_with(Op::UDiv, offset, self.analysis.module.pointer_bits() / 8);
-        let slot = body.binary_with(Op::UMod, slot, slots);
-        (shadow, body.binary_with(Op::IMul, slot, stride as u64))
-    }
-
-    fn follow_store(
-        &mut self,
-        at: &mut Carried<'m>,
-        body: &mut Body<'_, 'm>,
-        reporter: &mut Reporter,
-        address: Id,
-        value: Id,
-    ) {
-        let is_pointer = self.analysis.module.is_pointer(value);
-        if !is_pointer && self.analysis.variables.plain(address).is_none() {
-            return;
-        }
-        let holder = self.analysis.holder(address).filter(|holder| self.demand.wants_contents(holder.variable));
-        let Some(holder) = holder.filter(|holder| is_pointer || holder.slots.is_none()) else { return };
-        let bounds = self.bounds_of(at, body, reporter, value);
-        let mut parts = self.parts(bounds).into_vec();
-        if holder.slots.is_some() {
-            parts.push(inverted_address(body, value));
-        }
-        let (shadow, first) = self.cells(at, body, holder);
-        store_cells(body, shadow, first, &parts);
-    }
-
-    fn load_held(
-        &self,
-        at: &mut Carried<'m>,
-        body: &mut Body<'_, 'm>,
-        holder: Holder,
-        pointer: Id,
-        otherwise: Bounds,
-    ) -> Bounds {
-        let (shadow, first) = self.cells(at, body, holder);
-        let cells = load_cells(body, shadow, first, self.width() + usize::from(holder.slots.is_some()));
-        let (parts, checked_address) = cells.split_at(self.width());
-        let &[expected] = checked_address else { return Self::joined(parts) };
-        let found = inverted_address(body, pointer);
-        let is_current = body.compare(Op::IEqual, found, expected);
-        self.select(body, is_current, Self::joined(parts), otherwise)
-    }
-
     /// Completes the phis, once every block has been through `follow`.
     pub fn leave(&mut self, mut at: Carried<'m>, body: &mut Body<'_, 'm>, reporter: &mut Reporter) {
         for phi in std::mem::take(&mut at.phis) {
@@ -435,11 +298,6 @@ fn add_steps(b: &mut Builder<'_, '_>, offset: Id, steps: impl Iterator<Item = St
         };
         b.binary(Op::IAdd, sum, term)
     })
-}
-
-fn inverted_address(b: &mut Builder<'_, '_>, pointer: Id) -> Id {
-    let address = b.address(pointer);
-    b.binary_with(Op::BitwiseXor, address, -1)
 }
 
 fn cell(b: &mut Builder<'_, '_>, array: Id, first: Id, index: usize) -> Id {

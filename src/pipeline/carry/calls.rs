@@ -1,0 +1,83 @@
+//! Bounds across calls: more parameters on the way in, and cells of the caller's on the way out.
+
+use spirv::StorageClass;
+
+use super::{Carried, Carrier, store_cells};
+use crate::analysis::Source;
+use crate::edit::{Body, Builder, Editor};
+use crate::ir::{Exit, Function, Id, Inst};
+use crate::runtime::Reporter;
+
+impl<'m> Carrier<'_, 'm> {
+    fn bounded_params(&self, function: &Function) -> impl Iterator<Item = (usize, Id)> {
+        let is_passed = |&(_, param): &(usize, Id)| {
+            self.demand.wants(param) && matches!(self.analysis.source(param), Source::Parameter)
+        };
+        function.params.iter().copied().enumerate().filter(is_passed)
+    }
+
+    /// The types of the parameters that the function needs for bounds.
+    pub fn extra_params(&self, editor: &mut Editor<'_>, function: &Function) -> Vec<Id> {
+        let count = self.bounded_params(function).count() * self.width();
+        let mut types: Vec<_> = (0..count).map(|_| editor.size_type()).collect();
+        if self.demand.wants(function.id) {
+            let cells = self.cells_type(editor, self.width());
+            types.push(editor.pointer_type(StorageClass::Function, cells));
+        }
+        types
+    }
+
+    /// The arguments for those parameters from a caller that knows no bounds.
+    pub fn no_bounds(&self, b: &mut Builder<'_, '_>, function: &Function) -> Vec<Id> {
+        let mut arguments = Vec::new();
+        for _ in self.bounded_params(function) {
+            arguments.extend(self.parts(Self::unbounded(b)));
+        }
+        if self.demand.wants(function.id) {
+            let cells = self.cells_type(b, self.width());
+            arguments.push(b.variable(cells));
+        }
+        arguments
+    }
+
+    /// `params` are those that `extra_params` asked for.
+    pub fn enter(&self, function: &Function, params: &[Id]) -> Carried<'m> {
+        let passed = self.bounded_params(function).zip(params.chunks_exact(self.width()));
+        let known = passed.map(|((_, param), parts)| (param, Self::joined(parts))).collect();
+        Carried {
+            known,
+            result: params.last().copied().filter(|_| self.demand.wants(function.id)),
+            ..Carried::default()
+        }
+    }
+
+    /// The extra arguments of a call.
+    pub fn arguments(
+        &mut self,
+        at: &mut Carried<'m>,
+        body: &mut Body<'_, 'm>,
+        reporter: &mut Reporter,
+        call: Inst<'_>,
+        callee: &Function,
+    ) -> Vec<Id> {
+        let mut arguments = Vec::new();
+        for (position, _) in self.bounded_params(callee).collect::<Vec<_>>() {
+            let pointer = call.as_call().and_then(|call| call.arg(position)).unwrap_or_default();
+            let bounds = self.bounds_of(at, body, reporter, pointer);
+            arguments.extend(self.parts(bounds));
+        }
+        if self.demand.wants(callee.id) {
+            let cells = self.cells_type(body, self.width());
+            arguments.push(*at.callee_result.get_or_insert_with(|| body.variable(cells)));
+        }
+        arguments
+    }
+
+    /// Hands the bounds of a returned pointer to the caller.
+    pub fn before_exit(&mut self, at: &mut Carried<'m>, body: &mut Body<'_, 'm>, reporter: &mut Reporter, exit: &Exit) {
+        if let (Some(cells), &Exit::Return(Some(pointer))) = (at.result, exit) {
+            let (bounds, first) = (self.bounds_of(at, body, reporter, pointer), body.size(0));
+            store_cells(body, cells, first, &self.parts(bounds));
+        }
+    }
+}

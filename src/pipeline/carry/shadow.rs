@@ -1,0 +1,85 @@
+//! The bounds of pointers that lie in private variables, kept in a shadow array beside each.
+
+use spirv::{MemoryAccess, Op};
+
+use super::{Carried, Carrier, add_steps, load_cells, store_cells};
+use crate::analysis::Holder;
+use crate::checks::Bounds;
+use crate::edit::{Body, Builder};
+use crate::ir::Id;
+use crate::runtime::Reporter;
+
+impl<'m> Carrier<'_, 'm> {
+    /// The shadow array of a variable, and the first cell for the pointer at `holder.address`.
+    ///
+    /// Stores to an aggregate may go unseen, so each of its slots also keeps the address that its bounds are for,
+    /// inverted so that a zeroed slot matches nothing.
+    fn cells(&self, at: &mut Carried<'m>, body: &mut Body<'_, 'm>, holder: Holder) -> (Id, Id) {
+        let stride = self.width() + usize::from(holder.slots.is_some());
+        let shadow = *at.shadows.entry(holder.variable).or_insert_with(|| {
+            let ty = self.cells_type(body, stride * holder.slots.unwrap_or(1) as usize);
+            let shadow = body.variable(ty);
+            body.in_prologue(|b| {
+                if holder.slots.is_some() {
+                    let zeros = b.zero(ty);
+                    b.store(shadow, zeros, MemoryAccess::NONE);
+                } else {
+                    let (first, unbounded) = (b.size(0), Self::unbounded(b));
+                    store_cells(b, shadow, first, &self.parts(unbounded));
+                }
+            });
+            shadow
+        });
+        let zero = body.size(0);
+        let Some(slots) = holder.slots else { return (shadow, zero) };
+        let offset = add_steps(body, zero, self.analysis.derivation(holder.address).steps());
+        let slot = body.binary_with(Op::UDiv, offset, self.analysis.module.pointer_bits() / 8);
+        let slot = body.binary_with(Op::UMod, slot, slots);
+        (shadow, body.binary_with(Op::IMul, slot, stride as u64))
+    }
+
+    pub(super) fn follow_store(
+        &mut self,
+        at: &mut Carried<'m>,
+        body: &mut Body<'_, 'm>,
+        reporter: &mut Reporter,
+        address: Id,
+        value: Id,
+    ) {
+        let is_pointer = self.analysis.module.is_pointer(value);
+        if !is_pointer && self.analysis.variables.plain(address).is_none() {
+            return;
+        }
+        let holder = self.analysis.holder(address).filter(|holder| self.demand.wants_contents(holder.variable));
+        let Some(holder) = holder.filter(|holder| is_pointer || holder.slots.is_none()) else { return };
+        let bounds = self.bounds_of(at, body, reporter, value);
+        let mut parts = self.parts(bounds).into_vec();
+        if holder.slots.is_some() {
+            parts.push(inverted_address(body, value));
+        }
+        let (shadow, first) = self.cells(at, body, holder);
+        store_cells(body, shadow, first, &parts);
+    }
+
+    pub(super) fn load_held(
+        &self,
+        at: &mut Carried<'m>,
+        body: &mut Body<'_, 'm>,
+        holder: Holder,
+        pointer: Id,
+        otherwise: Bounds,
+    ) -> Bounds {
+        let (shadow, first) = self.cells(at, body, holder);
+        let cells = load_cells(body, shadow, first, self.width() + usize::from(holder.slots.is_some()));
+        let (parts, checked_address) = cells.split_at(self.width());
+        let &[expected] = checked_address else { return Self::joined(parts) };
+        let found = inverted_address(body, pointer);
+        let is_current = body.compare(Op::IEqual, found, expected);
+        self.select(body, is_current, Self::joined(parts), otherwise)
+    }
+}
+
+fn inverted_address(b: &mut Builder<'_, '_>, pointer: Id) -> Id {
+    let address = b.address(pointer);
+    b.binary_with(Op::BitwiseXor, address, -1)
+}
