@@ -125,16 +125,20 @@ impl SiteTable {
 
     fn to_document<'t>(&'t self) -> Document {
         let (mut strings, mut kernels, mut inlinings) = (Pool::<&'t str>::new(), Pool::new(), Pool::new());
-        let frame = |strings: &mut Pool<&'t str>, function: &'t str, location: &'t Option<Location>| match location {
-            Some(at) => (strings.index(function), Some(strings.index(&at.file)), at.line, at.column),
-            None => (strings.index(function), None, 0, 0),
-        };
+        // Sites share their names, which may be very long, so each is read once.
+        let mut seen = FxHashMap::default();
+        let mut string = |text: &'t Arc<str>| *seen.entry(Arc::as_ptr(text)).or_insert_with(|| strings.index(text));
+        let frame =
+            |string: &mut dyn FnMut(&'t Arc<str>) -> usize, function, location: &'t Option<Location>| match location {
+                Some(at) => (string(function), Some(string(&at.file)), at.line, at.column),
+                None => (string(function), None, 0, 0),
+            };
         let sites = self.sites.iter().map(|site| {
-            let place = frame(&mut strings, &site.function, &site.location);
-            let calls = site.inlined_at.iter().map(|call| frame(&mut strings, &call.function, &call.location));
+            let place = frame(&mut string, &site.function, &site.location);
+            let calls = site.inlined_at.iter().map(|call| frame(&mut string, &call.function, &call.location));
             let inlining = inlinings.index(calls.collect::<Vec<_>>());
-            let reached_by = kernels.index(site.kernels.iter().map(|name| strings.index(name)).collect::<Vec<_>>());
-            let [kind, check, operation] = [&site.kind, &site.check, &site.operation].map(|text| strings.index(text));
+            let reached_by = kernels.index(site.kernels.iter().map(&mut string).collect::<Vec<_>>());
+            let [kind, check, operation] = [&site.kind, &site.check, &site.operation].map(&mut string);
             (site.caller, kind, check, operation, place, inlining, reached_by)
         });
         Document {

@@ -4,9 +4,12 @@ use super::graph::{self, Edges};
 use super::{Analysis, Dominators};
 use crate::ir::{Exit, Function, Inst};
 
+/// What a block costs beyond its instructions.
+const BLOCK_WORDS: usize = 8;
+
 pub struct Doom {
     doomed: Vec<bool>,
-    /// For a doomed block, how many blocks its paths have when none is shared.
+    /// For a doomed block, how many words its paths have when none is shared.
     unshared_size: Vec<usize>,
     /// Without the edges into doomed blocks.
     pub live_successors: Vec<Edges>,
@@ -31,8 +34,11 @@ impl Doom {
             };
             doomed[index] = ends_badly && !module.insts(block.range.clone()).any(&synchronises);
             // A copy needs new result ids, and those of an unknown instruction cannot be found.
-            let own_size =
-                if doomed[index] && module.insts(block.range.clone()).all(Inst::is_known) { 1 } else { usize::MAX };
+            let own_size = if doomed[index] && module.insts(block.range.clone()).all(Inst::is_known) {
+                block.range.len() + BLOCK_WORDS
+            } else {
+                usize::MAX
+            };
             unshared_size[index] =
                 cfg.successors[index].iter().fold(own_size, |sum, &next| sum.saturating_add(unshared_size[next]));
         }

@@ -221,7 +221,7 @@ impl<'a, 'm> Halting<'a, 'm> {
         self.flows[function.index].as_ref().is_some_and(|flow| flow.doom.is_doomed(block))
     }
 
-    /// How many blocks it takes to give one branch its own copy of a doomed block and all after it.
+    /// How many words it takes to give one branch its own copy of a doomed block and all after it.
     pub fn unshared_size(&self, function: &Function, block: usize) -> usize {
         self.flows[function.index].as_ref().map_or(usize::MAX, |flow| flow.doom.unshared_size(block))
     }

@@ -2,7 +2,7 @@
 
 use std::ops::BitOr;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op;
 
 use super::{Analysis, Narrowing, Source};
@@ -60,6 +60,7 @@ pub struct Origins {
     /// Each edge as (to, from), sorted.
     inflows: Vec<(Id, Id)>,
     narrowings: FxHashMap<Id, Narrowing>,
+    exposed: FxHashSet<Id>,
 }
 
 /// The nodes whose bounds must be carried at run time.
@@ -78,22 +79,33 @@ fn neighbours(sorted: &[(Id, Id)], node: Id) -> impl Iterator<Item = Id> {
 
 impl Origins {
     pub(super) fn empty() -> Self {
-        Self { origins: IdMap::new(0), inflows: Vec::new(), narrowings: FxHashMap::default() }
+        Self {
+            origins: IdMap::new(0),
+            inflows: Vec::new(),
+            narrowings: FxHashMap::default(),
+            exposed: FxHashSet::default(),
+        }
     }
 
     pub(super) fn new(analysis: &Analysis<'_>) -> Self {
         let module = analysis.module;
-        let mut graph =
-            Graph { analysis, seeds: Vec::new(), inflows: Vec::new(), members: Vec::new(), recast: Vec::new() };
+        let mut graph = Graph {
+            analysis,
+            seeds: Vec::new(),
+            inflows: Vec::new(),
+            members: Vec::new(),
+            recast: Vec::new(),
+            exposed: FxHashSet::default(),
+        };
         module.preamble().for_each(|inst| graph.note_pointer(inst, None));
         for function in module.functions().iter().filter(|function| function.is_defined()) {
             graph.note_function(function);
         }
-        let Graph { mut seeds, mut inflows, members, recast, .. } = graph;
+        let Graph { mut seeds, mut inflows, members, recast, exposed, .. } = graph;
         inflows.sort_unstable();
         let mut outflows: Vec<_> = inflows.iter().map(|&(to, from)| (from, to)).collect();
         outflows.sort_unstable();
-        let mut found = Self { origins: module.id_map(), inflows, narrowings: FxHashMap::default() };
+        let mut found = Self { origins: module.id_map(), inflows, narrowings: FxHashMap::default(), exposed };
 
         // A pointer to a member may be cast back to the struct around it.
         let recast = found.upstream(analysis, recast, |_| true);
@@ -121,6 +133,11 @@ impl Origins {
 
     pub fn of(&self, pointer: Id) -> Origin {
         self.origins.get(pointer)
+    }
+
+    /// Whether a private variable may get a pointer other than by a store of one in its own function.
+    pub fn is_exposed(&self, variable: Id) -> bool {
+        self.exposed.contains(&variable)
     }
 
     pub fn narrowing(&self, chain: Id) -> Option<Narrowing> {
@@ -163,6 +180,7 @@ struct Graph<'a, 'm> {
     members: Vec<(Id, Narrowing, bool)>,
     /// Pointers that are taken for a struct of another type.
     recast: Vec<Id>,
+    exposed: FxHashSet<Id>,
 }
 
 impl Graph<'_, '_> {
@@ -170,6 +188,7 @@ impl Graph<'_, '_> {
         let (analysis, module) = (self.analysis, self.analysis.module);
         for inst in module.insts(function.range.clone()) {
             self.note_pointer(inst, Some(function));
+            self.note_exposure(inst);
             if let Some(store) = inst.as_store().filter(|store| module.is_pointer(store.value)) {
                 self.inflows
                     .extend(analysis.holder(store.pointer).map(|holder| (contents(holder.variable), store.value)));
@@ -177,14 +196,11 @@ impl Graph<'_, '_> {
                 let overwritten = analysis.variables.plain(store.pointer).filter(|&v| self.holds_pointer(v));
                 self.seeds.extend(overwritten.map(|variable| (contents(variable), Origin::INTEGER)));
             } else if let Some(call) = inst.as_call() {
-                let params = module
-                    .function(call.callee.id)
+                let params = module.defined_callee(inst).map_or(&[][..], |callee| &callee.params);
+                let passed = params
                     .iter()
-                    .flat_map(|callee| &callee.params)
                     .zip(call.args())
-                    .collect::<Vec<_>>();
-                let passed =
-                    params.into_iter().filter(|&(&param, _)| module.is_pointer(param) && !module.is_by_value(param));
+                    .filter(|&(&param, _)| module.is_pointer(param) && !module.is_by_value(param));
                 self.inflows.extend(passed.map(|(&param, arg)| (param, arg)));
             }
         }
@@ -194,6 +210,22 @@ impl Graph<'_, '_> {
             {
                 self.inflows.push((function.id, value));
             }
+        }
+    }
+
+    fn note_exposure(&mut self, inst: Inst<'_>) {
+        let (analysis, module) = (self.analysis, self.analysis.module);
+        let is_derived =
+            inst.result().is_some_and(|id| analysis.copy_of(id).is_some()) || module.as_chain(inst).is_some();
+        if is_derived || inst.as_load().is_some() || inst.is_lifetime_marker() {
+            return;
+        }
+        // A store of one pointer or one number is seen, or leaves the pointers alone.
+        let seen =
+            inst.as_store().filter(|store| module.is_pointer(store.value) || module.shape_of(store.value).is_some());
+        let operands = module.uses(inst).into_iter().map(|operand| operand.id);
+        for pointer in operands.filter(|&id| module.is_pointer(id) && seen.is_none_or(|store| id == store.value)) {
+            self.exposed.extend(analysis.holder(pointer).map(|holder| holder.variable));
         }
     }
 
@@ -232,6 +264,8 @@ impl Graph<'_, '_> {
             }
             Source::Copy(from) | Source::Displaced(from) => {
                 self.inflows.push((id, from));
+                // It gives null for a pointer into another address space.
+                self.seeds.extend((inst.op() == Op::GenericCastToPtrExplicit).then_some((id, Origin::NULL)));
                 let pointee = module.pointee(id);
                 if pointee != module.pointee(from)
                     && pointee.is_some_and(|ty| matches!(module.ty(ty), Type::Struct { .. }))

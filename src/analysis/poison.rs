@@ -145,6 +145,9 @@ impl Analysis<'_> {
         }
         match (module.effect(inst), module.as_builtin(inst)) {
             (Effect::Pure, Some(builtin)) => match (builtin.function, builtin.args.as_slice()) {
+                (Cl::select, &[if_false, if_true, condition]) => {
+                    Spread::Select(Select { condition, if_true, if_false })
+                }
                 (Cl::u_min, &[left, right]) => unless(left, right, Decisive::Zero),
                 (Cl::u_max, &[left, right]) => unless(left, right, Decisive::AllOnes),
                 _ => Spread::Always,

@@ -10,7 +10,7 @@ use spirv::{Op, StorageClass};
 use super::doom::Doom;
 use super::graph::Edges;
 use super::{Analysis, Cfg, Origin, Source};
-use crate::ir::{Direction, Exit, Function, Id, Inst};
+use crate::ir::{Direction, Exit, Function, GroupScope, Id, Inst};
 
 /// A check's condition, and the value that it has when the check fails.
 pub type Guard = (Id, bool);
@@ -184,6 +184,12 @@ impl<'a, 'm> Slice<'a, 'm> {
         let module = self.analysis.module;
         let Some(def) = module.def(value).filter(|def| function.range.contains(&def.at())) else { return };
         self.pending.push((function.index, def.at()));
+        // No vote comes before a subgroup's operation, so the halted lane's operands count.
+        if module.group_scope(def) == Some(GroupScope::Subgroup) {
+            let operands = module.uses(def).into_iter().filter_map(|operand| module.def(operand.id));
+            let own = operands.filter(|operand| function.range.contains(&operand.at()));
+            self.pending.extend(own.map(|operand| (function.index, operand.at())));
+        }
         if let Some(callee) = module.defined_callee(def).filter(|callee| self.results_needed.insert(callee.index)) {
             let returns = callee.blocks.iter().filter(|block| matches!(module.exit(block), Exit::Return(_)));
             self.pending.extend(returns.map(|block| (callee.index, block.terminator)));

@@ -84,6 +84,7 @@ impl Analysis<'_> {
         }
         match def.op() {
             Op::Phi => Source::Phi,
+            Op::GenericCastToPtrExplicit => Source::Copy(def.unary()),
             Op::FunctionParameter => self.parameter_source(pointer),
             Op::ConstantNull => Source::Unknown(Origin::NULL),
             Op::Undef => Source::Unknown(Origin::NONE),

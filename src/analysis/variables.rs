@@ -1,6 +1,7 @@
 //! How private variables are used. Unoptimised code keeps every value in one.
 
 use rustc_hash::FxHashMap;
+use spirv::Op;
 
 use super::Cfg;
 use crate::ir::{Function, Id, IdMap, Inst, Module, Type};
@@ -16,7 +17,8 @@ pub struct Variables {
 #[derive(Default)]
 struct Uses<'m> {
     escapes: bool,
-    volatile: bool,
+    /// An optimiser would have left it, or a producer made it afterwards.
+    survives: bool,
     stores: usize,
     last_store: Option<(usize, Inst<'m>)>,
 }
@@ -67,10 +69,10 @@ impl Variables {
             for operand in module.uses(inst) {
                 let Some(used) = self.plain(operand.id).and_then(|variable| uses.get_mut(&variable)) else { continue };
                 if let Some(load) = load {
-                    used.volatile |= load.volatile;
+                    used.survives |= load.volatile;
                     loads.push((block, inst, load.pointer));
                 } else if let Some(store) = store.filter(|store| store.value != operand.id) {
-                    used.volatile |= store.volatile;
+                    used.survives |= store.volatile || is_exchanged(module, store.value);
                     used.stores += 1;
                     used.last_store = Some((block, inst));
                 } else {
@@ -107,7 +109,7 @@ impl Variables {
             let contents = module.def(variable).and_then(|def| module.as_variable(def)).unwrap_or_default();
             let is_register =
                 matches!(module.ty(contents), Type::Scalar(_) | Type::Vector { .. } | Type::Pointer { .. });
-            is_register && !used.escapes && !used.volatile && used.stores > 0
+            is_register && !used.escapes && !used.survives && used.stores > 0
         })
     }
 
@@ -125,4 +127,11 @@ impl Variables {
     pub fn is_unoptimised(&self, function: &Function) -> bool {
         self.unoptimised[function.index]
     }
+}
+
+/// A C11 compare-exchange takes its expected value by pointer, until the producer turns that into a load and a store.
+fn is_exchanged(module: &Module, value: Id) -> bool {
+    let uncast =
+        module.def(value).and_then(|def| if def.op() == Op::Bitcast { module.def(def.unary()) } else { Some(def) });
+    uncast.is_some_and(|def| matches!(def.op(), Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak))
 }

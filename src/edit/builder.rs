@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use spirv::{FunctionControl, Op};
 
 use super::Editor;
-use crate::ir::{DebugInst, Id, Inst, OP_ABORT, Type, encode};
+use crate::ir::{DebugInst, Id, Inst, OP_ABORT, Operand, Type, encode};
 
 pub struct Builder<'e, 'm> {
     editor: &'e mut Editor<'m>,
@@ -17,8 +17,16 @@ pub struct Builder<'e, 'm> {
     /// The scope, `OpLine` and `DebugLine` in force. They end with their block, so each new block repeats them.
     location: [Option<Inst<'m>>; 3],
     location_is_stale: bool,
-    /// The block of each `OpSampledImage`, which its users must share.
-    sampled_images: FxHashMap<Id, Option<Id>>,
+    /// An `OpSampledImage` must share its user's block, and drivers cannot link one without a user. So it is held
+    /// back, and emitted for each user: first under its own id.
+    sampled_images: FxHashMap<Id, SampledImage>,
+}
+
+struct SampledImage {
+    words: SmallVec<[u32; 8]>,
+    ty: Id,
+    result: Operand,
+    is_emitted: bool,
 }
 
 impl<'m> Deref for Builder<'_, 'm> {
@@ -101,30 +109,49 @@ impl<'e, 'm> Builder<'e, 'm> {
     pub fn keep_as(&mut self, inst: Inst<'m>, words: &[u32]) {
         self.restore_location();
         self.follow(inst);
-        let resampled = self.resample(inst);
+        if self.hold_sampled_image(inst, words).is_some() {
+            return;
+        }
+        let sampled = self.emit_sampled_image(inst, words);
         let start = self.code.len();
         self.code.extend_from_slice(words);
-        if let Some((word, id)) = resampled {
+        if let Some((word, id)) = sampled {
             self.code[start + word] = id.0;
-        }
-        if inst.op() == Op::SampledImage {
-            self.sampled_images.extend(inst.result().map(|id| (id, self.label)));
         }
         if inst.is_terminator() {
             self.label = None;
         }
     }
 
-    fn resample(&mut self, inst: Inst<'m>) -> Option<(usize, Id)> {
+    fn hold_sampled_image(&mut self, inst: Inst<'m>, words: &[u32]) -> Option<()> {
+        const MOST_BETWEEN: usize = 256;
+        let (module, result) = (self.module, inst.result_operand().filter(|_| inst.op() == Op::SampledImage)?);
+        let rest = module.insts(inst.end()..module.words().len()).take(MOST_BETWEEN);
+        rest.take_while(|later| !later.is_terminator())
+            .flat_map(|later| module.uses(later))
+            .find(|used| used.id == result.id)?;
+        let held = SampledImage { words: words.into(), ty: inst.result_type()?, result, is_emitted: false };
+        self.sampled_images.insert(Id(words[result.word]), held);
+        Some(())
+    }
+
+    /// If an instruction uses a sampled image: the operand's place, and the id to put there.
+    fn emit_sampled_image(&mut self, user: Inst<'m>, words: &[u32]) -> Option<(usize, Id)> {
         if self.sampled_images.is_empty() {
             return None;
         }
-        let is_elsewhere = |id| self.sampled_images.get(&id).is_some_and(|&block| block != self.label);
-        let operand = self.module.uses(inst).into_iter().find(|operand| is_elsewhere(operand.id))?;
-        let sampled = self.editor.module.def(operand.id)?;
-        let id = self.value(sampled.result_type()?);
-        self.code.extend(sampled.with([(sampled.result_operand()?, id)]));
-        Some((operand.word, id))
+        let word = self
+            .module
+            .uses(user)
+            .iter()
+            .map(|used| used.word)
+            .find(|&word| self.sampled_images.contains_key(&Id(words[word])))?;
+        let held = self.sampled_images.get_mut(&Id(words[word]))?;
+        if std::mem::replace(&mut held.is_emitted, true) {
+            held.words[held.result.word] = self.editor.value(held.ty).0;
+        }
+        self.code.extend_from_slice(&held.words);
+        Some((word, Id(held.words[held.result.word])))
     }
 
     /// Emits a copy of an instruction under a new result id, with the same decorations.

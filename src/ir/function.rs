@@ -8,10 +8,14 @@ use super::read::{malformed, truncated};
 use super::{Id, Inst, Module, Operand};
 use crate::error::Result;
 
+const LONGEST_SYMBOL: usize = 256;
+
 pub struct Function {
     pub id: Id,
     /// Its place in `Module::functions`.
     pub index: usize,
+    /// For a declaration, enough of its name to know a built-in or a handler by.
+    pub symbol: String,
     pub return_type: Id,
     pub params: Vec<Id>,
     /// Empty for a declaration.
@@ -68,8 +72,11 @@ impl Module {
                 Op::FunctionEnd if inst.words().len() == 1 => {
                     let ends = labels.iter().skip(1).map(|label| label.at()).chain([inst.at()]);
                     let blocks = labels.iter().zip(ends).map(|(&label, end)| self.read_block(label, end));
+                    let id = start.result().unwrap_or_default();
+                    let name = labels.is_empty().then(|| self.name(id)).flatten();
                     return Ok(Function {
-                        id: start.result().unwrap_or_default(),
+                        id,
+                        symbol: name.iter().flat_map(|name| name.chars()).take(LONGEST_SYMBOL).collect(),
                         index,
                         return_type: start.result_type().unwrap_or_default(),
                         params,

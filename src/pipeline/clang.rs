@@ -24,21 +24,17 @@ pub enum Failure {
     },
 }
 
-pub fn handler(module: &Module, function: &Function) -> Option<(Kind, bool)> {
-    Kind::from_handler(&module.linkage(function.id).filter(|_| !function.is_defined())?.name)
-}
-
 pub fn has_checks(module: &Module, on_error: OnError) -> bool {
     module.functions().iter().any(|function| {
         let has_trap =
             || function.blocks.iter().any(|block| failure(module, module.inst(block.terminator), on_error).is_some());
-        handler(module, function).is_some() || has_trap()
+        Kind::from_handler(&function.symbol).is_some() || has_trap()
     })
 }
 
 pub fn failure(module: &Module, inst: Inst<'_>, on_error: OnError) -> Option<Failure> {
     if let Some(call) = inst.as_call() {
-        let (kind, fatal) = handler(module, module.function(call.callee.id)?)?;
+        let (kind, fatal) = Kind::from_handler(&module.function(call.callee.id)?.symbol)?;
         return Some(Failure::Handler { kind, fatal });
     }
     // In trap mode it is what we would make of it.

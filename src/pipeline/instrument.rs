@@ -10,7 +10,8 @@ use super::carry::{Carried, Carrier};
 use super::plan::{FunctionPlan, Planned, Work};
 use super::signatures::{Extra, extend_signatures};
 use super::tags::{Tags, with_lanes};
-use super::{CheckAt, Options, clang, hosted};
+use super::{CheckAt, Options, hosted};
+use crate::abi::Kind;
 use crate::analysis::{Analysis, Poison};
 use crate::checks::{Bounds, Recover};
 use crate::edit::{Body, Builder, Editor};
@@ -42,7 +43,7 @@ pub fn instrument<'m>(
 
     let mut halts = false;
     for (function, plan) in module.functions().iter().zip(plans) {
-        if clang::handler(module, function).is_some() && !analysis.calls.is_address_taken(function) {
+        if Kind::from_handler(&function.symbol).is_some() && !analysis.calls.is_address_taken(function) {
             editor.remove_declaration(function);
         }
         let extra = extras.get(&function.index);

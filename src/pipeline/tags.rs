@@ -81,7 +81,13 @@ impl<'a, 'm> Tags<'a, 'm> {
                 let arms = [select.if_true, select.if_false];
                 let chosen = arms.iter().any(|&arm| self.of(arm).is_some()).then(|| {
                     let [if_true, if_false] = arms.map(|arm| self.of_or_good(b, arm));
-                    b.select(select.condition, if_true, if_false)
+                    // OpenCL's built-in takes an integer, and of a vector only the sign bits.
+                    let condition = match b.shape_of(select.condition) {
+                        Shape { scalar: Scalar::Bool, .. } => select.condition,
+                        Shape { lanes: 1, .. } => b.compare_with(Op::INotEqual, select.condition, 0),
+                        _ => b.compare_with(Op::SLessThan, select.condition, 0),
+                    };
+                    b.select(condition, if_true, if_false)
                 });
                 let choice = self.of(select.condition).map(|tag| with_lanes(b, tag, lanes));
                 first(b, choice, chosen)

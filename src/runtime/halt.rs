@@ -12,17 +12,18 @@ use crate::edit::{Body, Builder, Caller, Editor};
 use crate::error::Result;
 use crate::ir::{ABORT_CAPABILITY, ABORT_EXTENSION, Exit, Function, Id, Inst, Length, Module, Operand, Scalar, Type};
 
-/// An item's state.
+/// An item's state. Once it has halted, it counts the decisions that the item has followed since.
 const RUNNING: u32 = 0;
 const HALTED: u32 = 1;
-/// The whole group has halted, and takes the shortest way out.
-const LEAVING: u32 = 2;
+/// From here on the item takes the shortest way out: its whole group has halted, or it has followed so many
+/// decisions that it must be in a loop which only its skipped effects could end.
+const LEAVING: u32 = 1 << 22;
 
 /// PoCL gives every item the first one's value of a flag that is carried round a barrier loop, unless it is volatile.
 const STATE_ACCESS: MemoryAccess = MemoryAccess::VOLATILE;
 
-/// The most blocks to copy so that an item can come back from a doomed path. From a longer one it returns.
-const MOST_COPIED_BLOCKS: usize = 64;
+/// The most words to copy so that an item can come back from a doomed path. From a longer one it returns.
+const MOST_COPIED_WORDS: usize = 1024;
 
 /// The new words, or `None` if there is nothing to lower.
 pub fn emulate_halts(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> {
@@ -255,7 +256,17 @@ impl<'m> Lowering<'_, '_, 'm> {
 
     fn is_leaving(&mut self) -> Id {
         let state = self.load_state();
-        self.body.compare_with(Op::IEqual, state, LEAVING)
+        self.body.compare_with(Op::UGreaterThanEqual, state, LEAVING)
+    }
+
+    /// Returns whether the item is leaving.
+    fn count_decision(&mut self) -> Id {
+        let (state, now) = (self.state(), self.load_state());
+        let is_halted = self.body.compare_with(Op::INotEqual, now, RUNNING);
+        let counted = self.body.binary_with(Op::IAdd, now, 1);
+        let next = self.body.select(is_halted, counted, now);
+        self.body.store(state, next, STATE_ACCESS);
+        self.body.compare_with(Op::UGreaterThanEqual, now, LEAVING)
     }
 
     /// Returns whether any item of the group has halted, in which case all now have.
@@ -297,7 +308,7 @@ impl<'m> Lowering<'_, '_, 'm> {
         if let Some((selector, forced)) =
             selector.zip(module.selector_for(terminator, way_out)).filter(|_| may_be_halted)
         {
-            let is_forced = if plan.is_needed(terminator) { self.is_leaving() } else { self.is_halted() };
+            let is_forced = if plan.is_needed(terminator) { self.count_decision() } else { self.is_halted() };
             let forced = self.body.like(selector, forced.into());
             let chosen = self.body.select(is_forced, forced, selector);
             replacements.extend(module.uses(terminator).first().map(|&operand| (operand, chosen)));
@@ -317,7 +328,7 @@ impl<'m> Lowering<'_, '_, 'm> {
         let mut copies = Vec::new();
         for &next in doomed {
             let original = function.blocks[next].label;
-            let is_copied = self.plan.unshared_size(function, next) <= MOST_COPIED_BLOCKS;
+            let is_copied = self.plan.unshared_size(function, next) <= MOST_COPIED_WORDS;
             let label = if is_copied { self.body.id() } else { original };
             let from = self.body.label().filter(|_| !is_copied);
             self.body.reroute(index, original, from);

@@ -230,9 +230,9 @@ impl Module {
         Some(Access { displacement: Some((index, stride)), ..access })
     }
 
-    fn import_accesses(&self, import: &Import, result: Option<Id>) -> Accesses {
+    fn import_accesses(&self, import: &Import<'_>, result: Option<Id>) -> Accesses {
         let arg = |index: usize| import.args.get(index).map(|arg| arg.id).unwrap_or_default();
-        let name = import.name.as_str();
+        let name = import.name;
         if let (Some(&count), true) =
             (import.args.get(2), name.starts_with("async_work_group_") && name.ends_with("_copy"))
         {

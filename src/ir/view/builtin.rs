@@ -26,15 +26,15 @@ pub struct Broadcast {
 }
 
 /// A call of a function that the module only declares.
-pub struct Import {
+pub struct Import<'m> {
     /// Without mangling.
-    pub name: String,
+    pub name: &'m str,
     /// The mangled types of the parameters.
-    parameters: String,
+    parameters: &'m str,
     pub args: SmallVec<[Operand; 4]>,
 }
 
-impl Import {
+impl Import<'_> {
     /// The size of what the first parameter points to. The module's own type for it is the producer's guess.
     pub(super) fn first_pointee_size(&self) -> Option<u64> {
         let qualified = self.parameters.strip_prefix("PU3AS")?;
@@ -50,12 +50,12 @@ impl Import {
     }
 
     fn as_opencl(&self) -> Option<Cl> {
-        let by_sign = |signed, unsigned| match scalar_and_lanes(&self.parameters)?.0 {
+        let by_sign = |signed, unsigned| match scalar_and_lanes(self.parameters)?.0 {
             'a' | 'c' | 's' | 'i' | 'l' | 'x' => Some(signed),
             'h' | 't' | 'j' | 'm' | 'y' => Some(unsigned),
             _ => None,
         };
-        let name = self.name.strip_prefix("__spirv_ocl_").unwrap_or(&self.name);
+        let name = self.name.strip_prefix("__spirv_ocl_").unwrap_or(self.name);
         // The lane count and the rounding mode do not change what is accessed.
         let stem = name.split("_rt").next()?.trim_end_matches(|c: char| c.is_ascii_digit());
         match (name, stem) {
@@ -98,13 +98,11 @@ fn split_mangled(symbol: &str) -> Option<(&str, &str)> {
 }
 
 impl Module {
-    pub fn as_import(&self, inst: Inst<'_>) -> Option<Import> {
-        let call = inst.as_call()?;
-        let callee = self.function(call.callee.id).filter(|callee| !callee.is_defined())?;
-        let symbol = self.name(callee.id).unwrap_or_default();
-        let (name, parameters) = split_mangled(&symbol).unwrap_or((&symbol, ""));
+    pub fn as_import(&self, inst: Inst<'_>) -> Option<Import<'_>> {
+        let symbol = &self.function(inst.as_call()?.callee.id).filter(|callee| !callee.is_defined())?.symbol;
+        let (name, parameters) = split_mangled(symbol).unwrap_or((symbol, ""));
         let args = (1..inst.args().len()).map(|index| inst.operand(index)).collect();
-        Some(Import { name: name.into(), parameters: parameters.into(), args })
+        Some(Import { name, parameters, args })
     }
 
     fn as_opencl_instruction(&self, inst: Inst<'_>) -> Option<Cl> {
@@ -176,7 +174,7 @@ impl Module {
             return Some(Broadcast { scope: self.scope(inst.id(0)), from: [inst.id(2)].into_iter().collect() });
         }
         let import = self.as_import(inst)?;
-        let scope = match import.name.as_str() {
+        let scope = match import.name {
             "work_group_broadcast" => GroupScope::Workgroup,
             "sub_group_broadcast" => GroupScope::Subgroup,
             _ => return None,

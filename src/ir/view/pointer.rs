@@ -97,7 +97,6 @@ impl Module {
                 | Op::CopyObject
                 | Op::PtrCastToGeneric
                 | Op::GenericCastToPtr
-                | Op::GenericCastToPtrExplicit
                 | Op::PtrCastToCrossWorkgroupALTERA
                 | Op::CrossWorkgroupCastToPtrALTERA
         );

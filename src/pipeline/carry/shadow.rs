@@ -74,7 +74,12 @@ impl<'m> Carrier<'_, 'm> {
         let (parts, checked_address) = cells.split_at(self.width());
         let &[expected] = checked_address else { return Self::joined(parts) };
         let found = inverted_address(body, pointer);
-        let is_current = body.compare(Op::IEqual, found, expected);
+        let mut is_current = body.compare(Op::IEqual, found, expected);
+        if self.analysis.origins.is_exposed(holder.variable) {
+            // The address just past one object may by now stand for the start of the next.
+            let is_inside = body.compare(Op::ULessThan, parts[0], parts[1]);
+            is_current = body.and(is_current, is_inside);
+        }
         self.select(body, is_current, Self::joined(parts), otherwise)
     }
 }
