@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::doom::Doom;
 use super::slice::{self, Guard, Slice};
 use super::{Analysis, graph};
-use crate::ir::{Direction, Effect, Exit, Function, GroupScope, Inst};
+use crate::ir::{Direction, Effect, Exit, Function, GroupScope, Inst, Operand};
 
 /// Which terminators stop an item.
 #[derive(Clone, Copy)]
@@ -240,10 +240,11 @@ impl<'a, 'm> Halting<'a, 'm> {
     pub fn treatment(&self, function: &Function, block: usize, inst: Inst<'_>) -> Treatment {
         let (analysis, module) = (self.analysis, self.analysis.module);
         let accesses = module.accesses(inst);
+        let names_memory = |used: &Operand| module.function(used.id).is_none() && module.shape_of(used.id).is_none();
         match module.group_scope(inst) {
             Some(GroupScope::Workgroup) => return Treatment::Vote,
-            // A subgroup cannot leave without its group, and may wait for every lane. Its stores are another matter.
-            Some(GroupScope::Subgroup) if accesses.is_empty() => return Treatment::Run,
+            // A subgroup cannot leave without its group, and may wait for every lane. Its block accesses are skipped.
+            Some(GroupScope::Subgroup) if !module.uses(inst).iter().any(names_memory) => return Treatment::Run,
             _ => {}
         }
         let effect = module.effect(inst);

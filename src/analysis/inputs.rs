@@ -8,7 +8,7 @@ use crate::ir::{Effect, Id};
 const MOST_INPUTS: usize = 48;
 
 impl Analysis<'_> {
-    /// Nearest first, with the roots and without constants. It looks through arithmetic and phis, not memory.
+    /// Nearest first, with the roots and without constants. It looks through arithmetic, phis and single-store variables.
     pub fn inputs_of(&self, roots: impl IntoIterator<Item = Id>) -> Vec<Id> {
         let module = self.module;
         let is_variable =
@@ -18,6 +18,8 @@ impl Analysis<'_> {
         while let Some(def) = found.get(next).and_then(|&value| module.def(value)) {
             next += 1;
             let is_helper_call = def.as_call().is_some_and(|call| self.is_helper(call.callee.id));
+            let stored = def.result().and_then(|load| self.variables.forwarded(load)).filter(is_variable);
+            found.extend(stored.filter(|stored| found.len() < MOST_INPUTS && !found.contains(stored)));
             if module.effect(def) == Effect::Pure || def.op() == Op::Phi || is_helper_call {
                 for operand in module.uses(def).into_iter().map(|operand| operand.id).filter(is_variable) {
                     if found.len() < MOST_INPUTS && !found.contains(&operand) {

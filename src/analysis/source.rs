@@ -143,10 +143,10 @@ impl Analysis<'_> {
     fn pointer_behind(&self, mut address: Id) -> Option<Id> {
         let module = self.module;
         let resolved = |value: Id| module.def(self.variables.forwarded(value).unwrap_or(value));
+        let is_one_of = |value: Id, ops: &[Op]| resolved(value).is_some_and(|def| ops.contains(&def.op()));
         let is_offset = |value: Id| {
-            resolved(value).is_some_and(|def| {
-                matches!(def.op(), Op::Constant | Op::IMul | Op::ShiftLeftLogical | Op::SConvert | Op::UConvert)
-            })
+            is_one_of(value, &[Op::Constant, Op::IMul, Op::ShiftLeftLogical, Op::SConvert, Op::UConvert])
+                && !self.inputs_of([value]).into_iter().any(|input| is_one_of(input, &[Op::ConvertPtrToU, Op::PtrDiff]))
         };
         for _ in 0..MOST_INTEGER_STEPS {
             module.shape_of(address).filter(|&shape| shape == Scalar::Int(module.pointer_bits()).into())?;

@@ -48,7 +48,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
         let gap = gaps.map(|&(_, reason)| reason).next();
         match (has_bounds, gap) {
             _ if is_within_bounds(at, access, derivation) => at.proved_safe(),
-            (false, None) if origin == Origin::NULL => at.proved_safe(),
+            (false, None) if origin == Origin::NULL => at.cannot_check("the pointer was made from null"),
             (false, gap) => at.cannot_check(gap.unwrap_or("the pointer's origin is not known")),
             (true, gap) => {
                 gap.into_iter().for_each(|reason| at.cannot_check(reason));

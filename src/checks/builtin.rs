@@ -87,6 +87,9 @@ fn inspect_mul24(at: &mut Probe<'_, '_>, signed: bool, factors: [Id; 2]) {
 fn inspect_broadcast(at: &mut Probe<'_, '_>, broadcast: Broadcast) {
     let lanes_of = |&id: &Id| at.module.shape_of(id).map_or(0, |shape| shape.lanes);
     let ids: Vec<_> = broadcast.from.iter().flat_map(|id| (0..lanes_of(id)).map(|lane| (*id, lane))).take(3).collect();
+    if !broadcast.has_known_scope {
+        return at.cannot_check("the broadcast's scope is not a constant");
+    }
     if ids.is_empty() {
         return at.cannot_check("the id is neither a scalar nor a vector");
     }

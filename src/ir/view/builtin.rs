@@ -21,6 +21,7 @@ pub enum GroupScope {
 
 pub struct Broadcast {
     pub scope: GroupScope,
+    pub has_known_scope: bool,
     /// One id for each dimension, as a vector or as several scalars.
     pub from: SmallVec<[Id; 3]>,
 }
@@ -62,6 +63,10 @@ impl Import<'_> {
             ("clamp", _) => by_sign(Cl::s_clamp, Cl::u_clamp).or(Some(Cl::fclamp)),
             ("mul24", _) => by_sign(Cl::s_mul24, Cl::u_mul24),
             ("mad24", _) => by_sign(Cl::s_mad24, Cl::u_mad24),
+            ("s_mul24", _) => Some(Cl::s_mul24),
+            ("u_mul24", _) => Some(Cl::u_mul24),
+            ("s_mad24", _) => Some(Cl::s_mad24),
+            ("u_mad24", _) => Some(Cl::u_mad24),
             ("s_clamp", _) => Some(Cl::s_clamp),
             ("u_clamp", _) => Some(Cl::u_clamp),
             ("fclamp", _) => Some(Cl::fclamp),
@@ -136,11 +141,12 @@ impl Module {
         )
     }
 
-    /// One producer writes Device for a work-group barrier, so all but the narrowest scopes mean the group.
+    /// One producer writes Device for a work-group barrier, so all but the narrowest scopes mean the group. A
+    /// scope that is not known counts as the narrower, which never makes an item wait for more than it did.
     fn scope(&self, id: Id) -> GroupScope {
         match self.constant(id).and_then(|scope| Scope::from_u32(scope as u32)) {
-            Some(Scope::Subgroup | Scope::Invocation) => GroupScope::Subgroup,
-            _ => GroupScope::Workgroup,
+            Some(Scope::Subgroup | Scope::Invocation) | None => GroupScope::Subgroup,
+            Some(_) => GroupScope::Workgroup,
         }
     }
 
@@ -171,14 +177,24 @@ impl Module {
 
     pub fn as_broadcast(&self, inst: Inst<'_>) -> Option<Broadcast> {
         if matches!(inst.op(), Op::GroupBroadcast | Op::GroupNonUniformBroadcast) {
-            return Some(Broadcast { scope: self.scope(inst.id(0)), from: [inst.id(2)].into_iter().collect() });
+            return Some(Broadcast {
+                scope: self.scope(inst.id(0)),
+                has_known_scope: self.constant(inst.id(0)).is_some(),
+                from: [inst.id(2)].into_iter().collect(),
+            });
         }
         let import = self.as_import(inst)?;
-        let scope = match import.name {
-            "work_group_broadcast" => GroupScope::Workgroup,
-            "sub_group_broadcast" => GroupScope::Subgroup,
+        let (scope, before_ids) = match import.name {
+            "work_group_broadcast" => (GroupScope::Workgroup, 1),
+            "sub_group_broadcast" => (GroupScope::Subgroup, 1),
+            "__spirv_GroupBroadcast" => (self.scope(import.args.first()?.id), 2),
             _ => return None,
         };
-        Some(Broadcast { scope, from: import.args.iter().skip(1).map(|arg| arg.id).collect() })
+        let has_known_scope = before_ids == 1 || self.constant(import.args.first()?.id).is_some();
+        Some(Broadcast {
+            scope,
+            has_known_scope,
+            from: import.args.iter().skip(before_ids).map(|arg| arg.id).collect(),
+        })
     }
 }
