@@ -55,11 +55,6 @@ fn choice<T: Copy + Send + Sync>(choices: &'static [(&str, &str, T)]) -> impl Ty
 }
 
 impl CheckArgs {
-    /// Whether the user named the checks.
-    pub fn names_checks(&self) -> bool {
-        !self.sanitize.is_empty()
-    }
-
     /// The command's defaults, with what the user gave in their place.
     pub fn options(&self, mut options: Options) -> Result<Options, Failure> {
         let union = |sets: &[CheckSet]| sets.iter().copied().reduce(CheckSet::with);

@@ -1,23 +1,18 @@
 //! `spirv-san launch`: one kernel on a device, without a host program.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use sha2::{Digest, Sha256};
-
-use super::{CheckArgs, Failure, files};
-use crate::abi::OnError;
+use super::hosted::{ReportArgs, SettingsArgs};
+use super::{Failure, files};
 use crate::host::case::{Argument, Case, Sizes};
-use crate::host::{Error, Launch};
-use crate::pipeline::Options;
-use crate::report::{Format, Report};
+use crate::host::{Code, Error, Launch, Launched, Settings, SourceFile, digest};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A SPIR-V module, with or without checks
+    /// A SPIR-V module, or OpenCL C in a `.cl` file
     file: PathBuf,
-    /// Take the kernel, sizes and arguments from this file's header
+    /// Take the kernel, sizes and arguments from this file's header [default: FILE, if it is source]
     #[arg(long, value_name = "FILE.cl")]
     case: Option<PathBuf>,
     /// The kernel to run [default: the only one]
@@ -35,21 +30,24 @@ pub struct Args {
     /// A device's number, or a part of its name [default: the first that takes SPIR-V]
     #[arg(long)]
     device: Option<String>,
-    /// The form of the report
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
-    /// Write the report here, and only its summary to stderr
-    #[arg(long, value_name = "FILE")]
-    report: Option<PathBuf>,
-    /// The exit status when there is a finding
-    #[arg(long, value_name = "STATUS", default_value_t = 66)]
-    error_exitcode: u8,
+    /// As for clBuildProgram, such as '-DN=4'
+    #[arg(long, value_name = "OPTIONS", default_value = "", hide_default_value = true, allow_hyphen_values = true)]
+    build_options: String,
     #[command(flatten)]
-    checks: CheckArgs,
+    settings: SettingsArgs,
+    #[command(flatten)]
+    report: ReportArgs,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let options = args.checks.options(Options { on_error: OnError::Print, ..Options::default() })?;
+    let settings = args.settings.over(Settings::default().with_ubsan_options()?)?;
+    let (code, own_header) = if args.file.extension().is_some_and(|extension| extension == "cl") {
+        let text = files::read_text(&args.file)?.into_bytes();
+        (Code::Source(SourceFile { name: args.file.display().to_string(), text }), Some(&args.file))
+    } else {
+        (Code::Module(files::read_module(&args.file)?), None)
+    };
+    let header = args.case.as_ref().or(own_header).map(|path| read_header(path)).transpose()?;
     let flags = Case {
         kernel: args.kernel.clone(),
         global: args.global.clone(),
@@ -57,33 +55,22 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
         arguments: args.arguments.clone(),
         standard: None,
     };
-    let case = flags.or(args.case.as_deref().map(read_header).transpose()?.unwrap_or_default());
-    let launch =
-        Launch { module: &files::read_module(&args.file)?, case: &case, options, device: args.device.as_deref() };
-    let mut report = Report::default();
-    let buffers = launch.run(&mut report).map_err(|error| match error {
-        Error::Module(cause) => files::about(&args.file, cause),
-        other => Failure::Failed(other.to_string()),
-    })?;
+    let case = &flags.or(header.unwrap_or_default());
+    let launch = Launch { code, case, device: args.device.as_deref(), build_options: &args.build_options };
 
-    let mut shown = report.render(args.format);
-    if let Some(path) = &args.report {
-        files::write(path, anstream::adapter::strip_str(&shown).to_string().as_bytes())?;
-        shown = report.summary();
-    }
+    let (destination, exit_code) = (args.report.open(&settings)?, settings.exit_code);
+    let Launched { report, buffers } = launch.run(settings).map_err(|error| match error {
+        Error::Module(cause) => files::about(&args.file, cause),
+        other => other.into(),
+    })?;
     let printed = files::print(|out| {
         buffers.iter().try_for_each(|(index, bytes)| writeln!(out, "{}  arg{index}", digest(bytes)))
     });
-    // With stderr closed, the exit status still tells.
-    let _ = anstream::stderr().write_all(shown.as_bytes());
-    if report.has_findings() { Ok(args.error_exitcode.into()) } else { printed.map(|()| ExitCode::SUCCESS) }
+    destination.write(&report)?;
+    if report.has_findings() { Ok(exit_code.into()) } else { printed.map(|()| ExitCode::SUCCESS) }
 }
 
 fn read_header(path: &Path) -> Result<Case, Failure> {
     let bad_line = |(line, why)| Failure::Failed(format!("{}:{line}: {why}", path.display()));
     Case::from_header(&files::read_text(path)?).map_err(bad_line)
-}
-
-fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -2,9 +2,12 @@
 
 mod check_args;
 mod coverage;
+mod doctor;
 mod files;
+mod hosted;
 mod launch;
 mod rewrite;
+mod run;
 mod sites;
 mod symbolize;
 
@@ -32,7 +35,13 @@ enum Command {
     /// Add kernel, function and file:line to the `ubsan:` lines of a log
     Symbolize(symbolize::Args),
     /// Run one kernel on an OpenCL device, with checks, without a host program
-    Launch(Box<launch::Args>),
+    Launch(launch::Args),
+    /// Run an unmodified OpenCL or SYCL program with checks
+    Run(run::Args),
+    /// Write the loader layer to a folder, and print the value for OPENCL_LAYERS
+    Layer(run::LayerArgs),
+    /// List the devices and compilers that were found, and say how to get what is missing
+    Doctor(doctor::Args),
 }
 
 /// Why a command failed, in one line.
@@ -49,6 +58,12 @@ pub(crate) enum Failure {
     OutputClosed,
 }
 
+impl From<crate::host::Error> for Failure {
+    fn from(error: crate::host::Error) -> Self {
+        Failure::Failed(error.to_string())
+    }
+}
+
 /// Runs the program.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
@@ -57,6 +72,9 @@ pub fn main() -> ExitCode {
         Some(Command::Sites(args)) => sites::run(&args),
         Some(Command::Symbolize(args)) => symbolize::run(&args),
         Some(Command::Launch(args)) => launch::run(&args),
+        Some(Command::Run(args)) => run::run(&args),
+        Some(Command::Layer(args)) => run::write_layer(&args),
+        Some(Command::Doctor(args)) => doctor::run(&args),
     };
     outcome.unwrap_or_else(|failure| {
         let status = match failure {

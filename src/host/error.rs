@@ -1,5 +1,8 @@
 //! Why a kernel could not be run.
 
+use std::io;
+use std::path::{Path, PathBuf};
+
 use super::cl::CallError;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,9 +22,18 @@ pub enum Error {
     #[error("{device} cannot build the checked module: {cause}: {log}")]
     Build { device: String, cause: CallError, log: String },
     #[error("cannot catch the device's output: {0}")]
-    Output(std::io::Error),
+    Output(io::Error),
+    #[error("{}: {cause}", path.display())]
+    File { path: PathBuf, cause: io::Error },
     #[error(transparent)]
     Call(#[from] CallError),
     #[error(transparent)]
     Module(#[from] crate::error::Error),
+}
+
+impl Error {
+    /// For `map_err`.
+    pub fn file(path: &Path) -> impl Fn(io::Error) -> Error {
+        move |cause| Error::File { path: path.to_owned(), cause }
+    }
 }

@@ -1,114 +1,96 @@
-//! Runs one kernel of a module once, on buffers of its own.
+//! Runs one kernel once, on buffers of its own, by the same path as the layer.
 
-use super::Error;
+use std::sync::Arc;
+
 use super::case::{Argument, Case};
-use super::cl::{Context, Device, Kernel, Program, Value};
+use super::checked::{Arguments, Binding, CheckedKernel, CheckedProgram, Monitor, Part, Recipe, Sink};
+use super::cl::{Context, Device, Value};
+use super::compiler::{self, SourceFile};
 use super::signature::{Interface, Parameter, Signature};
-use super::stdout_tap::StdoutTap;
-use crate::abi::{OnError, ReportLine, SiteTable};
-use crate::checks::CheckSet;
+use super::stdout_tap::flush_c_stdout;
+use super::{Error, Settings};
 use crate::ir::Module;
-use crate::pipeline::{AbortMode, Options, rewrite};
-use crate::report::{Finding, Printed, Report, SourceFiles, count};
-use crate::text::demangled;
+use crate::report::{Report, count};
 
 pub struct Launch<'a> {
-    pub module: &'a [u8],
+    pub code: Code,
     pub case: &'a Case,
-    pub options: Options,
     /// A device's number or a part of its name.
     pub device: Option<&'a str>,
+    /// As for `clBuildProgram`.
+    pub build_options: &'a str,
+}
+
+pub enum Code {
+    Module(Vec<u8>),
+    Source(SourceFile),
+}
+
+pub struct Launched {
+    pub report: Report,
+    /// Each buffer's argument number and final contents.
+    pub buffers: Vec<(usize, Vec<u8>)>,
 }
 
 impl Launch<'_> {
-    /// Adds the findings to `report`, and gives each buffer's argument number and final contents.
-    pub fn run(self, report: &mut Report) -> Result<Vec<(usize, Vec<u8>)>, Error> {
-        let interface = Interface::of(&Module::parse(self.module)?);
+    pub fn run(&self, settings: Settings) -> Result<Launched, Error> {
+        let recipe = self.recipe()?;
+        let interface = Interface::of(&Module::parse(&recipe.main.module)?);
         let signature = choose_kernel(&interface, self.case.kernel.as_deref())?;
         check_arguments(signature, &self.case.arguments)?;
         let (global, local) = sizes(self.case)?;
-        let checked = rewrite(self.module, &self.rewrite_options()?)?;
-        let Some(sites) = checked.sites else { return Err(Error::Unsuitable("no check is enabled".into())) };
-        report.warnings.extend(checked.warnings);
-        let module = Module::parse(&checked.bytes)?.host_order_bytes();
 
+        // The driver's callbacks may come at any time.
+        let monitor = Box::leak(Box::new(Monitor::new(settings, Sink::Memory(Report::default()))));
         let device = choose_device(self.device)?;
-        interface.check_device(device).map_err(Error::Unsuitable)?;
         let context = Context::new(device)?;
         let queue = context.queue(device)?;
-        let values = self.case.arguments.iter().map(|argument| value(&context, device, argument));
-        let values = values.collect::<Result<Vec<_>, _>>()?;
-        let mut kernel = self.build(&context, device, &module)?.kernel(&signature.name)?;
-        set_arguments(&mut kernel, device, &values)?;
+        let bindings = self
+            .case
+            .arguments
+            .iter()
+            .enumerate()
+            .map(|(index, argument)| Ok((index, bind(&context, device, argument)?)));
+        let arguments = Arguments { bindings: bindings.collect::<Result<_, Error>>()?, ..Arguments::default() };
+        let program = Arc::new(CheckedProgram::new(&context, device, recipe)?);
+        let mut kernel = CheckedKernel::new(monitor, &program, &signature.name)?;
+        check_local_memory(kernel.own_local_memory()?, device, &self.case.arguments)?;
 
-        let tap = StdoutTap::open().map_err(Error::Output)?;
-        let ran = queue.run(&kernel, global, local);
-        tap.close(|line| match Printed::take_from(line) {
-            Some(Printed::Report(line)) => report.add(finding(&line, &sites, &signature.name, local)),
-            Some(Printed::TooMany) => drop(report.warnings.insert(Printed::TOO_MANY.into())),
-            None => {}
-        })
-        .map_err(Error::Output)?;
-        ran?;
-        report.checked.insert(signature.name.clone());
+        // SAFETY: `check_arguments` has compared the arguments with the parameters.
+        unsafe {
+            kernel.launch(&queue, &arguments, local.unwrap_or_default(), |kernel| queue.enqueue(kernel, global, local))
+        }?;
+        queue.finish()?;
+        monitor.launches.settle();
+        flush_c_stdout();
 
         let mut buffers = Vec::new();
-        for (index, pair) in self.case.arguments.iter().zip(&values).enumerate() {
-            if let (Argument::Buffer { element, count, .. }, Value::Buffer(buffer)) = pair {
-                buffers.push((index, queue.read(buffer, count * element.size)?));
+        for (index, binding) in arguments.bindings {
+            if let Binding { value: Value::Buffer(buffer), size: Some(size) } = binding {
+                buffers.push((index, queue.read(&buffer, size as usize)?));
             }
         }
-        Ok(buffers)
+        Ok(Launched { report: monitor.take_report(), buffers })
     }
 
-    /// No OpenCL device announces `OpAbortKHR`, and a trap would tell us nothing.
-    fn rewrite_options(&self) -> Result<Options, Error> {
-        let mut options = self.options.clone();
-        options.abort = AbortMode::Emulate;
-        if options.on_error == OnError::Trap {
-            options.on_error = OnError::Abort;
-        }
-        match SiteTable::read(self.module)? {
-            Some(table) if table.on_error == OnError::Trap => {
-                let why = "the module was rewritten with `--on-error trap`, which reports nothing; give the original";
-                return Err(Error::Unsuitable(why.into()));
+    fn recipe(&self) -> Result<Recipe, Error> {
+        match &self.code {
+            Code::Module(module) => Ok(Recipe::of(Part {
+                module: module.clone(),
+                options: self.build_options.to_owned(),
+                ..Part::default()
+            })),
+            Code::Source(file) => {
+                let device = choose_device(self.device)?;
+                let standard = self.case.standard.as_deref().unwrap_or("CL1.2");
+                let folder =
+                    std::path::Path::new(&file.name).parent().and_then(|folder| folder.to_str()).unwrap_or_default();
+                let folder = shlex::try_quote(if folder.is_empty() { "." } else { folder }).unwrap_or_default();
+                let options = format!("-cl-std={standard} -I {folder} {}", self.build_options);
+                let unit = compiler::compile(device, file, &[], &options).map_err(Error::Unsuitable)?;
+                compiler::link(device, &[&unit]).map_err(Error::Unsuitable)
             }
-            Some(_) => options.checks = CheckSet::NONE,
-            None => {}
         }
-        Ok(options)
-    }
-
-    fn build(&self, context: &Context, device: Device, module: &[u8]) -> Result<Program, Error> {
-        let build = |options: &str| {
-            let program = context.program(module)?;
-            match program.build(device, options) {
-                Ok(()) => Ok(program),
-                Err(cause) => Err(Error::Build { device: device.name(), cause, log: program.build_log(device) }),
-            }
-        };
-        // Intel's runtime links OpenCL 2.0 built-ins only when asked to, even for SPIR-V.
-        build("").or_else(|first| build("-cl-std=CL2.0").map_err(|_| first))
-    }
-}
-
-fn finding(line: &ReportLine, sites: &SiteTable, kernel: &str, local_size: Option<&[usize]>) -> Finding {
-    let (group, local) = (line.group.map(u64::from), line.local.map(u64::from));
-    let global =
-        |size: &[usize], axis: usize| group[axis] * size.get(axis).map_or(1, |size| *size as u64) + local[axis];
-    let site = sites.find(&line.kind, line.caller);
-    Finding {
-        kind: line.kind.clone(),
-        message: site
-            .map_or("a check failed".into(), |site| format!("`{}` failed the `{}` check", site.operation, site.check)),
-        kernel: demangled(kernel).into(),
-        count: 1,
-        launch: 1,
-        site: line.caller,
-        group,
-        local,
-        global: local_size.map(|size| std::array::from_fn(|axis| global(size, axis))),
-        ..site.map(|site| Finding::at(site, &SourceFiles::default())).unwrap_or_default()
     }
 }
 
@@ -128,7 +110,7 @@ fn choose_kernel<'a>(interface: &'a Interface, name: Option<&str>) -> Result<&'a
 
 /// Drivers take a number for a buffer's handle, and crash.
 fn check_arguments(kernel: &Signature, arguments: &[Argument]) -> Result<(), Error> {
-    let Signature { name, parameters } = kernel;
+    let Signature { name, parameters, .. } = kernel;
     let name = name.escape_debug();
     if parameters.len() != arguments.len() {
         let wanted: Vec<_> = parameters.iter().map(Parameter::to_string).collect();
@@ -179,35 +161,33 @@ fn choose_device(wanted: Option<&str>) -> Result<Device, Error> {
     })
 }
 
-fn value(context: &Context, device: Device, argument: &Argument) -> Result<Value, Error> {
+fn bind(context: &Context, device: Device, argument: &Argument) -> Result<Binding, Error> {
     Ok(match *argument {
-        Argument::Value { ref bytes, .. } => Value::Bytes(bytes.clone()),
-        Argument::Local { size } => Value::Local(size),
+        Argument::Value { ref bytes, .. } => Binding { value: Value::Bytes(bytes.clone()), size: None },
+        Argument::Local { size } => Binding { value: Value::Local(size), size: Some(size as u64) },
         Argument::Buffer { element, count, ref fill } => {
             let (size, limit) = (count.saturating_mul(element.size), device.largest_buffer());
             if size as u64 > limit {
                 let why = format!("a buffer of {count} {element} is over the device's limit of {limit} bytes");
                 return Err(Error::Unsuitable(why));
             }
-            Value::Buffer(match fill.contents(element, count) {
+            let buffer = match fill.contents(element, count) {
                 Some(contents) => context.buffer(&contents)?,
                 None => context.unwritten_buffer(size)?,
-            })
+            };
+            Binding { value: Value::Buffer(buffer), size: Some(size as u64) }
         }
     })
 }
 
-fn set_arguments(kernel: &mut Kernel, device: Device, values: &[Value]) -> Result<(), Error> {
-    let local_size = |value: &Value| if let Value::Local(size) = value { *size as u64 } else { 0 };
-    let needed = values.iter().map(local_size).fold(kernel.local_memory(device)?, u64::saturating_add);
-    let limit = device.local_memory();
+/// PoCL aborts the process instead of refusing.
+fn check_local_memory(kernels_own: u64, device: Device, arguments: &[Argument]) -> Result<(), Error> {
+    let size = |argument: &Argument| if let Argument::Local { size } = argument { *size as u64 } else { 0 };
+    let (needed, limit) = (arguments.iter().map(size).fold(kernels_own, u64::saturating_add), device.local_memory());
     if needed > limit {
-        let why = format!("the kernel needs {needed} bytes of local memory, and the device has {limit}");
-        return Err(Error::Unsuitable(why));
-    }
-    for (index, value) in values.iter().enumerate() {
-        // SAFETY: `check_arguments` has compared the values with the parameters.
-        unsafe { kernel.set(index, value) }?;
+        return Err(Error::Unsuitable(format!(
+            "the kernel needs {needed} bytes of local memory, and the device has {limit}"
+        )));
     }
     Ok(())
 }

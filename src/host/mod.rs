@@ -1,12 +1,45 @@
 //! Runs checked kernels on OpenCL devices. The only module with `unsafe` code.
+//!
+//! `launch` and `layer` both run their kernels through `checked`. `run` starts a program with the
+//! layer, and reads its findings from the `layer_folder`.
 #![allow(unsafe_code)]
 
+mod cache;
 pub mod case;
+mod checked;
 mod cl;
+mod compiler;
+pub mod doctor;
 mod error;
 mod launch;
+mod layer;
+mod layer_folder;
+mod run;
+mod settings;
 mod signature;
 mod stdout_tap;
+mod stored_options;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use cache::digest;
+pub use compiler::SourceFile;
 pub use error::Error;
-pub use launch::Launch;
+pub use launch::{Code, Launch, Launched};
+pub use layer_folder::LayerFolder;
+pub use run::{Finished, run};
+pub use settings::Settings;
+
+/// The exit status of `run` when the failure is not the program's.
+pub const OWN_FAILURE: u8 = 125;
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Ends the user's process without its exit handlers, which may wait for the thread we are on.
+fn leave(status: u8) -> ! {
+    stdout_tap::flush_c_stdout();
+    // SAFETY: `_exit` may be called at any time.
+    unsafe { libc::_exit(status.into()) }
+}

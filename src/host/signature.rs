@@ -18,6 +18,7 @@ pub struct Interface {
 pub struct Signature {
     pub name: String,
     pub parameters: Vec<Parameter>,
+    pub parameter_names: Vec<Option<String>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,6 +38,7 @@ impl Interface {
             Some(Signature {
                 name: entry.name.clone(),
                 parameters: ids.iter().map(|&id| Parameter::of(module, id)).collect(),
+                parameter_names: ids.iter().map(|&id| module.name(id)).collect(),
             })
         });
         Interface { version: module.version(), pointer_bits: module.pointer_bits(), kernels: kernels.collect() }

@@ -17,6 +17,8 @@ use crate::error::{Error, Result};
 #[derive(Clone, Debug, Default)]
 pub struct IgnoreList {
     entries: Vec<Entry>,
+    /// The lists as they were written, which is how they reach another process.
+    pub(crate) texts: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -52,7 +54,7 @@ impl FromStr for IgnoreList {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let mut list = Self::default();
+        let mut list = Self { entries: Vec::new(), texts: vec![text.into()] };
         let mut checks = section("*").map_err(Error::Options)?;
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         for (line, number) in text.split(['\n', '\r']).zip(1..) {
@@ -120,6 +122,7 @@ impl IgnoreList {
     /// Adds the entries of a later list.
     pub fn append(&mut self, later: Self) {
         self.entries.extend(later.entries);
+        self.texts.extend(later.texts);
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -13,6 +13,8 @@ const LIBRARY_FOLDERS: [&str; 4] = ["/include/sycl/", "/include/CL/", "/include/
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub kind: String,
+    /// As `--sanitize` names it.
+    pub check: String,
     pub message: String,
     pub kernel: String,
     pub count: u64,

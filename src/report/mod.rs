@@ -1,16 +1,23 @@
 //! What a run found, and its renderings for people and for programs.
 
 mod finding;
+mod journal;
 mod printed;
+mod sarif;
 mod source;
+mod suppressions;
 mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use finding::FindingKey;
 pub use finding::{Finding, Place};
+pub use journal::JournalWriter;
 pub use printed::Printed;
 pub use source::SourceFiles;
+pub use suppressions::Suppressions;
 
 const JSON_VERSION: u32 = 1;
 
@@ -19,28 +26,81 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    Sarif,
+}
+
+/// Anything about a run that is not a finding.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Note {
+    Checked(String),
+    Unchecked(Unchecked),
+    Gap(Gap),
+    Suppressed(FindingKey),
+    Warning(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Unchecked {
+    pub kernel: String,
+    pub reason: String,
+}
+
+/// Instructions of a checked module that one check could not cover.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Gap {
+    pub check: String,
+    pub reason: String,
+    pub count: u64,
+    /// A digest, so that a module counts once however often it is built.
+    pub module: String,
 }
 
 /// Findings in the order of their places, whatever order they were made in.
 #[derive(Debug, Default)]
 pub struct Report {
     findings: BTreeMap<FindingKey, Finding>,
-    pub checked: BTreeSet<String>,
-    pub warnings: BTreeSet<String>,
+    checked: BTreeSet<String>,
+    unchecked: BTreeSet<Unchecked>,
+    gaps: BTreeSet<Gap>,
+    suppressed: BTreeSet<FindingKey>,
+    warnings: BTreeSet<String>,
 }
 
 impl Report {
-    pub fn add(&mut self, finding: Finding) {
-        let (known, count) = (self.findings.entry(finding.key()), finding.count);
-        known.and_modify(|known| known.count = known.count.saturating_add(count)).or_insert(finding);
+    /// Says whether the finding is new. Of several at one place, the earliest launch's is kept.
+    pub fn add(&mut self, mut finding: Finding) -> bool {
+        let key = finding.key();
+        let Some(known) = self.findings.get_mut(&key) else {
+            self.findings.insert(key, finding);
+            return true;
+        };
+        if finding.launch < known.launch {
+            std::mem::swap(known, &mut finding);
+        }
+        known.count = known.count.saturating_add(finding.count);
+        false
     }
 
-    pub fn findings(&self) -> impl ExactSizeIterator<Item = &Finding> {
-        self.findings.values()
+    pub fn note(&mut self, note: Note) {
+        match note {
+            Note::Checked(kernel) => self.checked.insert(kernel),
+            Note::Unchecked(unchecked) => self.unchecked.insert(unchecked),
+            Note::Gap(gap) => self.gaps.insert(gap),
+            Note::Suppressed(key) => self.suppressed.insert(key),
+            Note::Warning(text) => self.warnings.insert(text),
+        };
     }
 
     pub fn has_findings(&self) -> bool {
         !self.findings.is_empty()
+    }
+
+    pub fn has_checked_kernels(&self) -> bool {
+        !self.checked.is_empty()
+    }
+
+    pub fn has_unchecked_kernels(&self) -> bool {
+        !self.unchecked.is_empty()
     }
 
     /// Text comes with colours, which `anstream` takes out again where they are unwanted.
@@ -48,7 +108,27 @@ impl Report {
         match format {
             Format::Text => self.findings().map(Finding::render).chain([self.summary()]).collect(),
             Format::Json => format!("{:#}\n", self.json()),
+            Format::Sarif => format!("{:#}\n", sarif::log(self)),
         }
+    }
+
+    fn findings(&self) -> impl ExactSizeIterator<Item = &Finding> {
+        self.findings.values()
+    }
+
+    /// Why the findings may not be all there is.
+    fn caveats(&self) -> impl Iterator<Item = String> {
+        let unchecked = self.unchecked.iter();
+        let unchecked =
+            unchecked.map(|Unchecked { kernel, reason }| format!("kernel `{kernel}` was not checked: {reason}"));
+        let mut gaps = BTreeMap::<_, usize>::new();
+        for gap in &self.gaps {
+            *gaps.entry((&gap.check, &gap.reason)).or_default() += gap.count as usize;
+        }
+        let gaps = gaps
+            .into_iter()
+            .map(|((check, reason), sum)| format!("no `{check}` check at {}: {reason}", count(sum, "instruction")));
+        unchecked.chain(gaps).chain(self.warnings.iter().cloned())
     }
 
     fn json(&self) -> serde_json::Value {
@@ -56,7 +136,9 @@ impl Report {
             "version": JSON_VERSION,
             "findings": self.findings().collect::<Vec<_>>(),
             "checked": self.checked,
-            "unchecked": [],
+            "unchecked": self.unchecked,
+            "gaps": self.gaps,
+            "suppressed": self.suppressed.len(),
             "warnings": self.warnings,
         })
     }

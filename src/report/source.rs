@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use serde::{Deserialize, Serialize};
+
 /// A module may name any path, `/dev/zero` and disk images included.
 const LARGEST_FILE: u64 = 16 << 20;
 const LONGEST_LINE: usize = 4096;
 
 /// Source that is known in memory, by name. Other names are looked up on disk.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SourceFiles(pub BTreeMap<String, String>);
 
 impl SourceFiles {

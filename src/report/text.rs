@@ -44,15 +44,21 @@ impl Finding {
 impl Report {
     /// What follows the findings.
     pub fn summary(&self) -> String {
-        let warning = |text: &String| {
-            Renderer::styled().render(&[Group::with_title(Level::WARNING.primary_title(printable(text)))]) + "\n"
+        let warning = |text: String| {
+            Renderer::styled().render(&[Group::with_title(Level::WARNING.primary_title(printable(&text)))]) + "\n"
         };
-        let mut text: String = self.warnings.iter().map(warning).collect();
+        let mut text: String = self.caveats().map(warning).collect();
         text += &format!(
             "spirv-san: {} in {}",
             count(self.findings.len(), "finding"),
             count(self.checked.len(), "checked kernel")
         );
+        if !self.suppressed.is_empty() {
+            text += &format!("; {} suppressed", self.suppressed.len());
+        }
+        if !self.unchecked.is_empty() {
+            text += &format!("; {} not checked", count(self.unchecked.len(), "kernel"));
+        }
         text + "\n"
     }
 }

@@ -7,7 +7,7 @@ use opencl_sys::*;
 use super::{call, library, query, text};
 use crate::host::Error;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Device(pub(super) cl_device_id);
 
 // SAFETY: OpenCL handles may be used from any thread.
@@ -27,21 +27,57 @@ impl Device {
         Ok(devices.map(Device).collect())
     }
 
+    /// # Safety
+    /// `device` must stay valid for as long as it is asked anything.
+    pub unsafe fn from_raw(device: cl_device_id) -> Self {
+        Device(device)
+    }
+
+    pub fn platform(self) -> Option<cl_platform_id> {
+        self.values(CL_DEVICE_PLATFORM).first().copied()
+    }
+
+    pub fn parent(self) -> Option<Device> {
+        let parent: cl_device_id = *self.values(CL_DEVICE_PARENT_DEVICE).first()?;
+        (!parent.is_null()).then_some(Device(parent))
+    }
+
     /// The device's name with its platform's.
     pub fn name(self) -> String {
-        let platform = self.values::<cl_platform_id>(CL_DEVICE_PLATFORM).first().map(|&platform| {
-            // SAFETY: the platform is this device's, and its name is bytes.
-            unsafe { query!(clGetPlatformInfo(platform, CL_PLATFORM_NAME)) }.unwrap_or_default()
-        });
-        format!("{} ({})", self.text(CL_DEVICE_NAME), text(&platform.unwrap_or_default()))
+        // SAFETY: the platform is this device's, and its name is bytes.
+        let name = |platform| unsafe { query!(clGetPlatformInfo(platform, CL_PLATFORM_NAME)) }.ok();
+        format!("{} ({})", self.text(CL_DEVICE_NAME), text(&self.platform().and_then(name).unwrap_or_default()))
+    }
+
+    pub fn opencl_version(self) -> Option<(u8, u8)> {
+        version(self.text(CL_DEVICE_VERSION).split_whitespace().nth(1)?)
+    }
+
+    pub fn extensions(self) -> Vec<String> {
+        self.text(CL_DEVICE_EXTENSIONS).split_whitespace().map(str::to_owned).collect()
+    }
+
+    /// The optional features of OpenCL C 3.0 that the device has.
+    pub fn language_features(self) -> Vec<String> {
+        let name = |feature: &cl_name_version| text(&feature.name.map(|byte| u8::from_ne_bytes(byte.to_ne_bytes())));
+        self.values(CL_DEVICE_OPENCL_C_FEATURES).iter().map(name).collect()
+    }
+
+    pub fn has_images(self) -> bool {
+        self.number::<cl_bool>(CL_DEVICE_IMAGE_SUPPORT) != CL_FALSE
+    }
+
+    pub fn has_svm(self) -> bool {
+        self.number::<cl_device_svm_capabilities>(CL_DEVICE_SVM_CAPABILITIES) != 0
+    }
+
+    pub fn has_fused_multiply_add(self) -> bool {
+        self.number::<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_FMA != 0
     }
 
     /// The newest SPIR-V version that the device takes, as major and minor.
     pub fn spirv_version(self) -> Option<(u8, u8)> {
-        let parse = |name: &str| {
-            let (major, minor) = name.strip_prefix("SPIR-V_")?.split_once('.')?;
-            Some((major.parse().ok()?, minor.parse().ok()?))
-        };
+        let parse = |name: &str| version(name.strip_prefix("SPIR-V_")?);
         self.text(CL_DEVICE_IL_VERSION).split_whitespace().filter_map(parse).max()
     }
 
@@ -80,4 +116,9 @@ fn list<T, E>(ask: impl Fn(cl_uint, *mut *mut T, *mut cl_uint) -> Result<(), E>)
         ask(count, ids.as_mut_ptr(), null_mut()).map(|()| ids)
     });
     listed.unwrap_or_default()
+}
+
+fn version(text: &str) -> Option<(u8, u8)> {
+    let (major, minor) = text.split_once('.')?;
+    Some((major.parse().ok()?, minor.parse().ok()?))
 }

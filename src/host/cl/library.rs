@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use libloading::Library;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 
-use super::TABLE;
+use super::{TABLE, use_table};
 use crate::host::Error;
 
 const LOADER: &str = "libOpenCL.so.1";
@@ -16,7 +16,7 @@ pub fn load() -> Result<(), Error> {
         // SAFETY: loading the ICD loader runs only its own initialisers.
         let mut opened = candidates().filter_map(|path| unsafe { Library::new(&path) }.ok());
         let table = read_table(Box::leak(Box::new(opened.next().ok_or(Error::NoLoader)?)))?;
-        TABLE.get_or_init(|| table);
+        use_table(table);
     }
     Ok(())
 }
@@ -45,7 +45,8 @@ fn read_table(library: &'static Library) -> Result<cl_icd_dispatch, Error> {
         clCreateBuffer clRetainMemObject clReleaseMemObject clEnqueueReadBuffer
         clCreateProgramWithIL clRetainProgram clReleaseProgram clBuildProgram clGetProgramBuildInfo
         clCreateKernel clRetainKernel clReleaseKernel clSetKernelArg clGetKernelWorkGroupInfo
-        clEnqueueNDRangeKernel
+        clEnqueueNDRangeKernel clGetCommandQueueInfo
+        clRetainEvent clReleaseEvent clGetEventInfo clSetEventCallback
     }
     Ok(table)
 }

@@ -1,9 +1,11 @@
 //! The few OpenCL calls that the host makes, wrapped safely.
 //!
-//! Every call goes through one dispatch table, filled at run time, so that the program starts and
-//! rewrites on a machine without OpenCL.
+//! Every call goes through one dispatch table, filled at run time: in the executable from the
+//! loader, so that it starts and rewrites on a machine without OpenCL, and in the layer from
+//! whatever is below it.
 
 mod device;
+mod events;
 mod library;
 mod objects;
 mod status;
@@ -16,7 +18,8 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::{CL_SUCCESS, cl_int};
 
 pub use device::Device;
-pub use objects::{Context, Kernel, Program, Value};
+pub use events::{Download, Progress};
+pub use objects::{Buffer, Context, Event, Kernel, PointerSetter, Program, Queue, Value};
 pub use status::CallError;
 
 static TABLE: OnceLock<cl_icd_dispatch> = OnceLock::new();
@@ -55,6 +58,10 @@ macro_rules! query {
 
 pub(super) use {call, create, query, raw};
 
+pub(super) fn use_table(table: cl_icd_dispatch) {
+    TABLE.get_or_init(|| table);
+}
+
 pub(super) fn table() -> &'static cl_icd_dispatch {
     TABLE.get().expect("no handle exists before the table is filled")
 }
@@ -83,7 +90,7 @@ pub(super) unsafe fn query_vec<T: Copy>(
     Ok(answer)
 }
 
-fn text(bytes: &[u8]) -> String {
-    let text = String::from_utf8_lossy(bytes);
-    text.trim_end_matches('\0').trim().to_owned()
+pub(super) fn text(bytes: &[u8]) -> String {
+    let text = bytes.split(|byte| *byte == 0).next().unwrap_or_default();
+    String::from_utf8_lossy(text).trim().to_owned()
 }

@@ -3,19 +3,19 @@
 //! Each `unsafe` block here passes handles that `self` or a parameter keeps alive, and pointers to
 //! as many bytes as it says.
 
-use std::ffi::CString;
+use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
 
 use opencl_sys::*;
 
-use super::{CallError, Device, call, create, query, raw, text};
+use super::{CallError, Device, call, check, create, query, raw, text};
 
 type Result<T> = std::result::Result<T, CallError>;
 
 macro_rules! handle {
     ($name:ident, $raw:ty, $retain:ident, $release:ident) => {
         #[repr(transparent)]
-        pub struct $name($raw);
+        pub struct $name(pub(super) $raw);
 
         // SAFETY: OpenCL handles may be used from any thread. The one exception, setting a
         // kernel's arguments, takes `&mut self`.
@@ -42,16 +42,31 @@ handle!(Queue, cl_command_queue, clRetainCommandQueue, clReleaseCommandQueue);
 handle!(Buffer, cl_mem, clRetainMemObject, clReleaseMemObject);
 handle!(Program, cl_program, clRetainProgram, clReleaseProgram);
 handle!(Kernel, cl_kernel, clRetainKernel, clReleaseKernel);
+handle!(Event, cl_event, clRetainEvent, clReleaseEvent);
+
+/// `clSetKernelArgSVMPointer`, or its like for another kind of pointer.
+pub type PointerSetter = unsafe extern "C" fn(cl_kernel, cl_uint, *const c_void) -> cl_int;
 
 /// What a kernel's parameter is set to.
 #[derive(Clone)]
 pub enum Value {
     Bytes(Vec<u8>),
     Buffer(Buffer),
+    /// So many bytes of local memory, or else a null buffer.
     Local(usize),
+    Pointer {
+        address: u64,
+        setter: PointerSetter,
+    },
 }
 
 impl Context {
+    /// # Safety
+    /// Someone else must keep the context alive for as long as it is borrowed.
+    pub unsafe fn borrow(context: &cl_context) -> &Self {
+        unsafe { &*std::ptr::from_ref(context).cast() }
+    }
+
     pub fn new(device: Device) -> Result<Self> {
         unsafe { create!(clCreateContext(null(), 1, &device.0, None, null_mut())) }.map(Self)
     }
@@ -70,6 +85,12 @@ impl Context {
         unsafe { create!(clCreateBuffer(self.0, flags, contents.len(), from)) }.map(Buffer)
     }
 
+    pub fn link(&self, device: Device, programs: &[Program], options: &str) -> Result<Program> {
+        let (options, count, programs) = (c_string(options), programs.len() as cl_uint, programs.as_ptr().cast());
+        unsafe { create!(clLinkProgram(self.0, 1, &device.0, options.as_ptr(), count, programs, None, null_mut())) }
+            .map(Program)
+    }
+
     pub fn program(&self, module: &[u8]) -> Result<Program> {
         let (words, size) = (module.as_ptr().cast(), module.len());
         unsafe { create!(clCreateProgramWithIL(self.0, words, size)) }.map(Program)
@@ -77,6 +98,21 @@ impl Context {
 }
 
 impl Program {
+    pub fn raw(&self) -> cl_program {
+        self.0
+    }
+
+    pub fn set_constant(&self, id: u32, value: &[u8]) -> Result<()> {
+        unsafe { call!(clSetProgramSpecializationConstant(self.0, id, value.len(), value.as_ptr().cast())) }
+    }
+
+    pub fn compile(&self, device: Device, options: &str) -> Result<()> {
+        let options = c_string(options);
+        unsafe {
+            call!(clCompileProgram(self.0, 1, &device.0, options.as_ptr(), 0, null(), null_mut(), None, null_mut()))
+        }
+    }
+
     pub fn build(&self, device: Device, options: &str) -> Result<()> {
         let options = c_string(options);
         unsafe { call!(clBuildProgram(self.0, 1, &device.0, options.as_ptr(), None, null_mut())) }
@@ -94,6 +130,16 @@ impl Program {
 }
 
 impl Kernel {
+    pub fn raw(&self) -> cl_kernel {
+        self.0
+    }
+
+    /// # Safety
+    /// Any pointers in `value` must be valid for the driver.
+    pub unsafe fn set_exec_info(&mut self, name: cl_kernel_exec_info, value: &[u8]) -> Result<()> {
+        unsafe { call!(clSetKernelExecInfo(self.0, name, value.len(), value.as_ptr().cast())) }
+    }
+
     /// # Safety
     /// `value` must suit the parameter: a driver follows the bytes for a pointer as a handle.
     pub unsafe fn set(&mut self, index: usize, value: &Value) -> Result<()> {
@@ -101,6 +147,9 @@ impl Kernel {
             Value::Bytes(bytes) => (bytes.len(), bytes.as_ptr().cast()),
             Value::Buffer(buffer) => (size_of::<cl_mem>(), (&raw const buffer.0).cast()),
             Value::Local(size) => (*size, null()),
+            Value::Pointer { address, setter } => {
+                return check("setting a pointer argument", unsafe { setter(self.0, index as cl_uint, *address as _) });
+            }
         };
         unsafe { call!(clSetKernelArg(self.0, index as cl_uint, size, value)) }
     }
@@ -112,15 +161,52 @@ impl Kernel {
     }
 }
 
+impl Event {
+    pub fn raw(&self) -> cl_event {
+        self.0
+    }
+
+    /// Hands the reference over.
+    pub fn into_raw(self) -> cl_event {
+        std::mem::ManuallyDrop::new(self).0
+    }
+}
+
 impl Queue {
-    pub fn run(&self, kernel: &Kernel, global: &[usize], local: Option<&[usize]>) -> Result<()> {
+    /// # Safety
+    /// Someone else must keep the queue alive for as long as it is borrowed.
+    pub unsafe fn borrow(queue: &cl_command_queue) -> &Self {
+        unsafe { &*std::ptr::from_ref(queue).cast() }
+    }
+
+    pub fn raw(&self) -> cl_command_queue {
+        self.0
+    }
+
+    pub fn device(&self) -> Result<Device> {
+        let devices = unsafe { query!(clGetCommandQueueInfo(self.0, CL_QUEUE_DEVICE)) }?;
+        Ok(Device(devices.first().copied().unwrap_or(null_mut())))
+    }
+
+    pub fn is_in_order(&self) -> bool {
+        let properties = unsafe { query!(clGetCommandQueueInfo(self.0, CL_QUEUE_PROPERTIES)) };
+        let in_order = |flags: &cl_command_queue_properties| flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        properties.is_ok_and(|flags| flags.iter().all(in_order))
+    }
+
+    pub fn enqueue(&self, kernel: &Kernel, global: &[usize], local: Option<&[usize]>) -> Result<Event> {
         assert!(local.is_none_or(|local| local.len() == global.len()));
         let (dimensions, global) = (global.len() as cl_uint, global.as_ptr());
         let local = local.map_or(null(), <[usize]>::as_ptr);
         unsafe {
-            call!(clEnqueueNDRangeKernel(self.0, kernel.0, dimensions, null(), global, local, 0, null(), null_mut()))?;
-            call!(clFinish(self.0))
+            Event::of(|done| {
+                call!(clEnqueueNDRangeKernel(self.0, kernel.0, dimensions, null(), global, local, 0, null(), done))
+            })
         }
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        unsafe { call!(clFinish(self.0)) }
     }
 
     pub fn read(&self, buffer: &Buffer, size: usize) -> Result<Vec<u8>> {

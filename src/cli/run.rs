@@ -1,0 +1,99 @@
+//! `spirv-san run` and `spirv-san layer`: checks for a whole program.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use super::hosted::{ReportArgs, SettingsArgs};
+use super::{Failure, files, tell};
+use crate::host::{self, Finished, LayerFolder, OWN_FAILURE, Settings};
+use crate::report::{Note, Report};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+    /// Succeed even if no checked kernel ran
+    #[arg(long)]
+    allow_unchecked: bool,
+    #[command(flatten)]
+    program: ProgramArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+#[derive(clap::Args)]
+pub struct LayerArgs {
+    /// Where to put the library and its settings
+    folder: PathBuf,
+    #[command(flatten)]
+    program: ProgramArgs,
+}
+
+#[derive(clap::Args)]
+struct ProgramArgs {
+    /// Check only the kernels that match, and what they call; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    kernel: Vec<String>,
+    /// Refuse device binaries of unknown origin, so that a program with a cache compiles again
+    #[arg(long)]
+    reject_binaries: bool,
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
+
+impl ProgramArgs {
+    fn over(&self, mut settings: Settings) -> Result<Settings, Failure> {
+        settings.reject_binaries = self.reject_binaries;
+        settings.options.kernels.clone_from(&self.kernel);
+        if let Err(error) = settings.options.kernel_filter() {
+            return Err(Failure::Usage(error.to_string()));
+        }
+        self.settings.over(settings)
+    }
+}
+
+pub fn run(args: &Args) -> Result<ExitCode, Failure> {
+    match supervise(args) {
+        Err(Failure::Failed(why)) => {
+            // Status 1 could be the program's own.
+            tell("error", &why);
+            Ok(OWN_FAILURE.into())
+        }
+        other => other.map(ExitCode::from),
+    }
+}
+
+fn supervise(args: &Args) -> Result<u8, Failure> {
+    let settings = args.program.over(Settings::default().with_ubsan_options()?)?;
+    let destination = args.report.open(&settings)?;
+    let Finished { status, report } = host::run(Command::new(&args.command[0]).args(&args.command[1..]), &settings)?;
+
+    let idle = why_nothing_was_checked(report.as_ref());
+    let mut report = report.unwrap_or_default();
+    if let Some(reason) = idle {
+        report.note(Note::Warning(format!("no checked kernel ran: {reason}")));
+    }
+    destination.write(&report)?;
+    Ok(match status {
+        _ if report.has_findings() => settings.exit_code,
+        0 if idle.is_some() && !args.allow_unchecked => OWN_FAILURE,
+        _ => status,
+    })
+}
+
+fn why_nothing_was_checked(report: Option<&Report>) -> Option<&'static str> {
+    match report {
+        None => Some("the program never loaded the layer; if it does use OpenCL, see `spirv-san doctor`"),
+        Some(report) if report.has_checked_kernels() => None,
+        Some(report) if report.has_unchecked_kernels() => Some("all ran unchecked, which `--allow-unchecked` accepts"),
+        Some(_) => Some("the program launched none"),
+    }
+}
+
+pub fn write_layer(args: &LayerArgs) -> Result<ExitCode, Failure> {
+    let library = LayerFolder(args.folder.clone()).fill(&args.program.over(Settings::default())?)?;
+    files::print(|out| writeln!(out, "{}", library.display()))?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,102 @@
+//! The SVM and USM allocations of a process: the live ones, and those freed last.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use crate::abi::launch_block::{Allocation, Extent};
+
+/// Every launch carries the whole table, so only so many freed allocations are remembered.
+const FREED_LIMIT: usize = 256;
+
+/// No two overlap: a new allocation replaces whatever was known of its addresses.
+#[derive(Default)]
+pub struct Allocations {
+    by_address: BTreeMap<u64, Allocation>,
+    freed: VecDeque<u64>,
+}
+
+impl Allocations {
+    pub fn add(&mut self, address: u64, size: u64) {
+        let end = address.saturating_add(size);
+        while let Some((&start, old)) = self.by_address.range(..end).next_back()
+            && start + old.size > address
+        {
+            self.by_address.remove(&start);
+            self.freed.retain(|freed| *freed != start);
+        }
+        self.by_address.insert(address, Allocation { address, size, freed: false });
+    }
+
+    pub fn free(&mut self, address: u64) {
+        let Some(live) = self.by_address.get_mut(&address).filter(|known| !known.freed) else { return };
+        live.freed = true;
+        self.freed.push_back(address);
+        if self.freed.len() > FREED_LIMIT
+            && let Some(oldest) = self.freed.pop_front()
+        {
+            self.by_address.remove(&oldest);
+        }
+    }
+
+    /// Where a pointer is in its allocation. One past the end belongs to it too, and so a pointer
+    /// on the border of two has the extent of both.
+    pub fn extent(&self, pointer: u64) -> Option<Extent> {
+        let holds = |known: &&Allocation| pointer <= known.address + known.size;
+        let mut near = self.by_address.range(..=pointer).rev().map(|(_, known)| known).take_while(holds);
+        let last = near.next()?;
+        let first = near.next().unwrap_or(last);
+        let size = last.address + last.size - first.address;
+        Some(Extent { offset: pointer - first.address, size, freed: first.freed && last.freed })
+    }
+
+    pub fn all(&self) -> Vec<Allocation> {
+        self.by_address.values().copied().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pretty_assertions::assert_eq;
+
+    fn extent(allocations: &Allocations, pointer: u64) -> Option<(u64, u64, bool)> {
+        allocations.extent(pointer).map(|extent| (extent.offset, extent.size, extent.freed))
+    }
+
+    #[test]
+    fn a_pointer_belongs_to_an_allocation_up_to_its_end() {
+        let mut allocations = Allocations::default();
+        allocations.add(100, 10);
+        assert_eq!(
+            [99, 100, 110, 111].map(|at| extent(&allocations, at)),
+            [None, Some((0, 10, false)), Some((10, 10, false)), None]
+        );
+        allocations.add(110, 5);
+        allocations.free(110);
+        assert_eq!([110, 111].map(|at| extent(&allocations, at)), [Some((10, 15, false)), Some((1, 5, true))]);
+    }
+
+    #[test]
+    fn reused_addresses_are_live_again() {
+        let mut allocations = Allocations::default();
+        for address in [100, 120] {
+            allocations.add(address, 10);
+            allocations.free(address);
+        }
+        allocations.add(105, 20);
+        assert_eq!([100, 121].map(|at| extent(&allocations, at)), [None, Some((16, 20, false))]);
+    }
+
+    #[test]
+    fn old_frees_are_forgotten_and_live_memory_is_not() {
+        let mut allocations = Allocations::default();
+        allocations.add(8, 8);
+        allocations.free(8);
+        allocations.add(8, 8);
+        for address in (1..=1000).map(|n| n * 64) {
+            allocations.add(address, 8);
+            allocations.free(address);
+        }
+        assert_eq!(allocations.all().len(), FREED_LIMIT + 1);
+        assert_eq!(extent(&allocations, 8), Some((0, 8, false)));
+    }
+}

@@ -1,0 +1,140 @@
+//! The launches whose findings have not been reported yet.
+//!
+//! Nothing waits at the launch, which may depend on an event that the program sets later. The
+//! driver's callback reports it, unless the program gets to `settle` first. No lock here is held
+//! across an OpenCL call, because drivers hold locks of their own in callbacks.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Once};
+use std::time::{Duration, Instant};
+
+use opencl_sys::{cl_event, cl_int};
+
+use super::Monitor;
+use super::printing::Printing;
+use super::wording::LaunchFacts;
+use crate::host::cl::{CallError, Download, Event, Progress, Queue};
+use crate::host::locked;
+
+/// The records follow their kernel at once, unless another thread has put a blocked command
+/// between the two. Waiting for that for ever could hang a correct program.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// The queue, and the launch's number.
+type Key = (usize, u64);
+
+#[derive(Default)]
+pub struct Launches {
+    started: AtomicU64,
+    pending: Mutex<BTreeMap<Key, Arc<InFlight>>>,
+    pub(super) printing: Printing,
+}
+
+pub struct InFlight {
+    monitor: &'static Monitor,
+    key: Key,
+    in_order: bool,
+    facts: Arc<LaunchFacts>,
+    kernel_done: Event,
+    /// `None` for a kernel that prints its reports.
+    records: Option<Download>,
+    reported: Once,
+}
+
+impl Launches {
+    /// Counts from 1.
+    pub(super) fn next_number(&self) -> u64 {
+        self.started.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    pub(super) fn watch(
+        monitor: &'static Monitor,
+        queue: &Queue,
+        facts: Arc<LaunchFacts>,
+        kernel_done: Event,
+        records: Option<Download>,
+    ) {
+        let key = (queue.raw() as usize, facts.number);
+        let in_order = queue.is_in_order();
+        let launch = Arc::new(InFlight { monitor, key, in_order, facts, kernel_done, records, reported: Once::new() });
+        locked(&monitor.launches.pending).insert(key, launch.clone());
+        // Without the callback, the launch is still reported when it is settled.
+        let _ = launch.when_reported(|_| ());
+    }
+
+    /// Reports every launch whose kernel has ended.
+    pub fn settle(&self) {
+        self.settle_where(|_| true);
+    }
+
+    /// As `settle`, but fit for a callback: waits for no records but those of the kernel `event`.
+    pub fn settle_without_blocking(&self, event: cl_event) {
+        self.settle_where(|launch| launch.kernel_done.raw() == event);
+    }
+
+    fn settle_where(&self, may_wait: impl Fn(&InFlight) -> bool) {
+        let after = |key: Key| {
+            let pending = locked(&self.pending);
+            pending.range((Bound::Excluded(key), Bound::Unbounded)).next().map(|(_, launch)| launch.clone())
+        };
+        let mut key = (0, 0);
+        while let Some(launch) = after(key) {
+            key = launch.key;
+            if launch.kernel_done.progress() != Progress::Pending {
+                launch.settle(if may_wait(&launch) { PATIENCE } else { Duration::ZERO });
+            } else if launch.in_order {
+                key.1 = u64::MAX;
+            }
+        }
+    }
+
+    pub fn find(&self, kernel_done: cl_event) -> Option<Arc<InFlight>> {
+        locked(&self.pending).values().rev().find(|launch| launch.kernel_done.raw() == kernel_done).cloned()
+    }
+
+    pub fn unfinished(&self) -> usize {
+        locked(&self.pending).len()
+    }
+}
+
+impl InFlight {
+    /// Calls `then` with the launch's final status, once its findings are out.
+    pub fn when_reported(self: &Arc<Self>, then: impl FnOnce(cl_int) + Send + 'static) -> Result<(), CallError> {
+        let launch = self.clone();
+        self.last_event().when_done(move |status| {
+            launch.report(Progress::of(status));
+            then(status);
+        })
+    }
+
+    fn last_event(&self) -> &Event {
+        self.records.as_ref().map_or(&self.kernel_done, |records| &records.done)
+    }
+
+    fn settle(&self, patience: Duration) {
+        let start = Instant::now();
+        loop {
+            match self.last_event().progress() {
+                Progress::Pending if start.elapsed() >= patience => return,
+                Progress::Pending => std::thread::yield_now(),
+                ended => return self.report(ended),
+            }
+        }
+    }
+
+    /// A second caller returns only when the first has finished.
+    fn report(&self, ended: Progress) {
+        self.reported.call_once(|| match (&self.records, ended) {
+            (None, _) => self.monitor.launches.printing.end(self.monitor),
+            // SAFETY: the download is complete.
+            (Some(records), Progress::Complete) => self.facts.report_records(self.monitor, unsafe { records.bytes() }),
+            (Some(_), _) => {
+                self.monitor.warn(format!("a launch of `{}` failed, and could not report", self.facts.kernel.name))
+            }
+        });
+        let removed = locked(&self.monitor.launches.pending).remove(&self.key);
+        drop(removed);
+    }
+}

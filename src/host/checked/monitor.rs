@@ -1,0 +1,124 @@
+//! What all checked kernels of a process share, and where their findings go.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::{Mutex, MutexGuard};
+
+use super::allocations::Allocations;
+use super::launches::Launches;
+use crate::host::{OWN_FAILURE, Settings, leave, locked};
+use crate::report::{Finding, JournalWriter, Note, Report, Unchecked, count};
+use crate::text::demangled;
+
+pub struct Monitor {
+    pub settings: Settings,
+    pub launches: Launches,
+    allocations: Mutex<Allocations>,
+    sink: Mutex<Sink>,
+}
+
+pub enum Sink {
+    /// For `launch`, which reports by itself afterwards.
+    Memory(Report),
+    /// For `run`, which reads it when the program has ended.
+    Journal(JournalWriter<File>),
+    /// For the layer on its own: new findings are printed at once, and the summary at exit.
+    Log(Report),
+}
+
+impl Monitor {
+    pub fn new(settings: Settings, sink: Sink) -> Self {
+        Monitor { settings, launches: Launches::default(), allocations: Mutex::default(), sink: Mutex::new(sink) }
+    }
+
+    pub fn allocations(&self) -> MutexGuard<'_, Allocations> {
+        locked(&self.allocations)
+    }
+
+    pub fn note(&self, note: Note) {
+        match &mut *locked(&self.sink) {
+            Sink::Memory(report) | Sink::Log(report) => report.note(note),
+            Sink::Journal(journal) => must(journal.note(note)),
+        }
+    }
+
+    pub fn warn(&self, text: String) {
+        self.note(Note::Warning(text));
+    }
+
+    pub fn unchecked(&self, kernel: &str, reason: &str) {
+        let reason = reason.lines().take(2).collect::<Vec<_>>().join(" ");
+        self.note(Note::Unchecked(Unchecked { kernel: demangled(kernel).into(), reason }));
+    }
+
+    /// Takes all the findings of one launch, and stops the process after them if so asked.
+    pub fn found(&self, findings: Vec<Finding>) {
+        let (suppressed, findings): (Vec<_>, Vec<_>) =
+            findings.into_iter().partition(|finding| self.settings.suppressions.cover(finding));
+        for finding in suppressed {
+            self.note(Note::Suppressed(finding.key()));
+        }
+        if findings.is_empty() {
+            return;
+        }
+        let mut sink = locked(&self.sink);
+        for finding in findings {
+            match &mut *sink {
+                Sink::Memory(report) => drop(report.add(finding)),
+                Sink::Journal(journal) => must(journal.add(finding)),
+                Sink::Log(report) => {
+                    if report.add(finding.clone()) {
+                        self.log(&finding.render());
+                    }
+                }
+            }
+        }
+        if self.settings.stops_at_first_fault() && !matches!(*sink, Sink::Memory(_)) {
+            leave(self.settings.exit_code);
+        }
+    }
+
+    /// What has gathered in memory.
+    pub fn take_report(&self) -> Report {
+        match &mut *locked(&self.sink) {
+            Sink::Memory(report) | Sink::Log(report) => std::mem::take(report),
+            Sink::Journal(_) => Report::default(),
+        }
+    }
+
+    /// The process is exiting.
+    pub fn finish(&self) {
+        self.launches.settle();
+        if let unfinished @ 1.. = self.launches.unfinished() {
+            self.warn(format!(
+                "the program exited with {} still queued, which could not report",
+                count(unfinished, "kernel")
+            ));
+        }
+        if let Sink::Log(report) = &*locked(&self.sink) {
+            self.log(&report.summary());
+            if report.has_findings() {
+                leave(self.settings.exit_code);
+            }
+        }
+    }
+
+    fn log(&self, text: &str) {
+        must(match &self.settings.log_path {
+            Some(path) => File::options()
+                .create(true)
+                .append(true)
+                .open(path)
+                .and_then(|file| anstream::AutoStream::never(file).write_all(text.as_bytes())),
+            None => anstream::stderr().write_all(text.as_bytes()),
+        });
+    }
+}
+
+/// Going on without the findings would look like a clean run.
+fn must(written: io::Result<()>) {
+    if let Err(error) = written {
+        let _ = writeln!(io::stderr(), "spirv-san: cannot write the findings: {error}");
+        leave(OWN_FAILURE);
+    }
+}

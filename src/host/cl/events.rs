@@ -1,0 +1,96 @@
+//! Commands that run while the host goes on.
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::ptr::{NonNull, null_mut};
+
+use opencl_sys::*;
+
+use super::{Buffer, CallError, Event, Queue, call, query};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    Pending,
+    Complete,
+    Failed,
+}
+
+impl Event {
+    /// Runs `enqueue` with room for its event.
+    ///
+    /// # Safety
+    /// On success `enqueue` must have put a new reference to an event there.
+    pub unsafe fn of(enqueue: impl FnOnce(*mut cl_event) -> Result<(), CallError>) -> Result<Event, CallError> {
+        let mut event = null_mut();
+        enqueue(&mut event).map(|()| Event(event))
+    }
+
+    pub fn progress(&self) -> Progress {
+        // SAFETY: `self` keeps the event alive, and its status is an integer.
+        let status = unsafe { query!(clGetEventInfo(self.0, CL_EVENT_COMMAND_EXECUTION_STATUS)) };
+        Progress::of(status.ok().and_then(|status| status.first().copied()).unwrap_or(CL_INVALID_EVENT))
+    }
+
+    /// Calls `then` with the final status, on a thread of the driver's choice.
+    pub fn when_done<F: FnOnce(cl_int) + Send + 'static>(&self, then: F) -> Result<(), CallError> {
+        unsafe extern "C" fn notify<F: FnOnce(cl_int)>(_: cl_event, status: cl_int, then: *mut c_void) {
+            // SAFETY: this is the box from below, and the driver calls once.
+            unsafe { Box::from_raw(then.cast::<F>())(status) }
+        }
+        let then = Box::into_raw(Box::new(then));
+        // SAFETY: `notify` takes the box, unless the driver refuses it.
+        unsafe {
+            call!(clSetEventCallback(self.0, CL_COMPLETE, Some(notify::<F>), then.cast()))
+                .inspect_err(|_| drop(Box::from_raw(then)))
+        }
+    }
+}
+
+impl Progress {
+    pub fn of(status: cl_int) -> Self {
+        match status {
+            CL_COMPLETE => Progress::Complete,
+            ..CL_COMPLETE => Progress::Failed,
+            _ => Progress::Pending,
+        }
+    }
+}
+
+/// A part of a buffer on its way to the host.
+pub struct Download {
+    pub done: Event,
+    bytes: NonNull<[u8]>,
+}
+
+// SAFETY: only the driver writes the bytes, and only until `done`.
+unsafe impl Send for Download {}
+unsafe impl Sync for Download {}
+
+impl Download {
+    pub fn start(queue: &Queue, buffer: &Buffer, range: Range<usize>, after: &Event) -> Result<Self, CallError> {
+        let bytes = NonNull::from(Box::leak(vec![0u8; range.len()].into_boxed_slice()));
+        let (start, size, to) = (range.start, range.len(), bytes.as_ptr().cast());
+        // SAFETY: the bytes stay where they are until the command has ended.
+        let done = unsafe {
+            Event::of(|done| {
+                call!(clEnqueueReadBuffer(queue.0, buffer.0, CL_FALSE, start, size, to, 1, &after.0, done))
+            })
+            .inspect_err(|_| drop(Box::from_raw(bytes.as_ptr())))
+        }?;
+        Ok(Download { done, bytes })
+    }
+
+    /// # Safety
+    /// `done` must be complete.
+    pub unsafe fn bytes(&self) -> &[u8] {
+        unsafe { self.bytes.as_ref() }
+    }
+}
+
+impl Drop for Download {
+    /// Whoever starts a download keeps it until it has ended.
+    fn drop(&mut self) {
+        // SAFETY: this is the box from `start`.
+        drop(unsafe { Box::from_raw(self.bytes.as_ptr()) });
+    }
+}

@@ -1,0 +1,80 @@
+//! Turns a program's build options and a device's features into flags for clang.
+
+use crate::host::cl::Device;
+
+/// Options that clang and the driver both need to hear of.
+const SHARED: [&str; 9] = [
+    "-cl-denorms-are-zero",
+    "-cl-fast-relaxed-math",
+    "-cl-finite-math-only",
+    "-cl-fp32-correctly-rounded-divide-sqrt",
+    "-cl-mad-enable",
+    "-cl-no-signed-zeros",
+    "-cl-single-precision-constant",
+    "-cl-uniform-work-group-size",
+    "-cl-unsafe-math-optimizations",
+];
+const WITH_VALUE: [&str; 4] = ["-D", "-U", "-I", "-include"];
+
+/// The options of `clBuildProgram`, sorted by who needs them. The rest change no behaviour.
+#[derive(Debug, Default, PartialEq)]
+pub struct BuildOptions {
+    pub clang: Vec<String>,
+    pub driver: Vec<String>,
+}
+
+impl BuildOptions {
+    pub fn parse(text: &str) -> Self {
+        let by_spaces = || text.split_whitespace().map(str::to_owned).collect();
+        let mut words = shlex::split(text).unwrap_or_else(by_spaces).into_iter();
+        let mut options = Self::default();
+        while let Some(word) = words.next() {
+            if WITH_VALUE.contains(&word.as_str()) {
+                options.clang.extend(words.next().into_iter().flat_map(|value| [word.clone(), value]));
+            } else if WITH_VALUE.iter().any(|flag| word.starts_with(flag)) {
+                options.clang.push(word);
+            } else if SHARED.contains(&word.as_str()) || word.starts_with("-cl-std=") {
+                // clang-19 knows no later OpenCL C than 3.0, which 3.1 only extends.
+                options.clang.push(word.replace("=CL3.1", "=CL3.0"));
+                options.driver.push(word);
+            } else if word == "-cl-opt-disable" {
+                options.driver.push(word);
+            }
+        }
+        options
+    }
+}
+
+pub fn target(device: Device) -> &'static str {
+    if device.address_bits() == 32 { "--target=spir" } else { "--target=spir64" }
+}
+
+/// For SPIR-V targets clang claims every feature, and source that asks would take a path that the
+/// device lacks.
+pub fn features(device: Device) -> Vec<String> {
+    let mut names = device.extensions();
+    let extensions = names.iter().filter(|name| name.starts_with("cl_"));
+    let mut flags: Vec<_> = extensions.map(|name| format!("-D{name}=1")).collect();
+    names.extend(device.language_features());
+    let enabled: String = names.iter().map(|name| format!(",+{name}")).collect();
+    flags.extend(["-Xclang".to_owned(), format!("-cl-ext=-all{enabled}")]);
+    if let Some((major, minor)) = device.opencl_version() {
+        flags.push(format!("-D__OPENCL_VERSION__={major}{minor}0"));
+    }
+    flags.push(format!("-{}__IMAGE_SUPPORT__", if device.has_images() { 'D' } else { 'U' }));
+    flags
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pretty_assertions::assert_eq;
+
+    #[test]
+    fn options_go_to_whoever_needs_them() {
+        let options =
+            BuildOptions::parse(r#"-D N=4 -DM -I "a b" -Werror -cl-std=CL2.0 -cl-opt-disable -cl-nv-verbose -I"#);
+        assert_eq!(options.clang, ["-D", "N=4", "-DM", "-I", "a b", "-cl-std=CL2.0"]);
+        assert_eq!(options.driver, ["-cl-std=CL2.0", "-cl-opt-disable"]);
+    }
+}

@@ -1,0 +1,160 @@
+//! Compiles OpenCL C to SPIR-V with clang and llvm-spirv: unoptimised, so that no fault is erased,
+//! and with source lines. The driver optimises the result once it has its checks.
+
+mod flags;
+mod tools;
+
+use std::fs;
+use std::path::{Component, Path};
+use std::process::Command;
+
+use serde::Serialize;
+use spirv::OpenclStd100Op;
+
+use super::cache;
+use super::checked::{Part, Recipe};
+use super::cl::Device;
+use crate::ir::Module;
+use crate::report::SourceFiles;
+use flags::BuildOptions;
+pub use tools::Tools;
+use tools::filter;
+
+/// `-O0` would forbid the driver to optimise. Unoptimised, a C99 `inline` function has no body.
+const UNOPTIMISED: [&str; 4] = ["-O1", "-Xclang", "-disable-llvm-passes", "-fgnu89-inline"];
+const WITH_LINES: [&str; 3] = ["-gline-tables-only", "-fdebug-compilation-dir=.", "-fno-discard-value-names"];
+/// Whether the source is acceptable is the driver's decision, and older ones allow these.
+const LENIENT: [&str; 5] =
+    ["-w", "-fno-crash-diagnostics", "-Wno-int-conversion", "-Wno-incompatible-pointer-types", "-Wno-implicit-int"];
+
+#[derive(Clone, Serialize)]
+pub struct SourceFile {
+    pub name: String,
+    pub text: Vec<u8>,
+}
+
+impl SourceFile {
+    /// Source that came as a string is named after its contents.
+    pub fn unnamed(text: Vec<u8>) -> Self {
+        SourceFile { name: format!("program-{}.cl", &cache::digest(&text)[..8]), text }
+    }
+}
+
+/// One compiled file, ready to be linked.
+#[derive(Clone)]
+pub struct Unit {
+    bitcode: Vec<u8>,
+    sources: SourceFiles,
+    driver_options: Vec<String>,
+}
+
+/// `headers` are the ones that `clCompileProgram` was given in memory.
+pub fn compile(device: Device, file: &SourceFile, headers: &[SourceFile], options: &str) -> Result<Unit, String> {
+    let tools = Tools::find()?;
+    let options = BuildOptions::parse(options);
+    let fixed = [&["-x", "cl", "-cl-std=CL1.2", flags::target(device)][..], &UNOPTIMISED, &WITH_LINES, &LENIENT];
+    let mut arguments: Vec<String> = fixed.concat().into_iter().map(str::to_owned).collect();
+    arguments.extend(flags::features(device).into_iter().chain(options.clang));
+    let text = file.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&file.text);
+    if contains(text, "intel_") {
+        // Only the full header, which is slow, declares Intel's built-ins.
+        arguments.extend(["-include", "opencl-c.h"].map(str::to_owned));
+    }
+    let input = [format!("#line 1 {}\n", c_literal(&file.name)).as_bytes(), text].concat();
+
+    let folder = scratch_folder()?;
+    write_headers(folder.path(), headers)?;
+    let folder_name = folder.path().display().to_string();
+    let clang = |action: &[&str]| {
+        let mut clang = Command::new(&tools.clang);
+        clang.arg("-I").arg(folder.path()).arg(format!("-ffile-prefix-map={folder_name}/="));
+        filter(clang.args(&arguments).args(action).args(["-", "-o", "-"]), &input)
+    };
+    // Included files may have changed, and only the preprocessor knows which they are.
+    let includes = contains(text, "include") || arguments.iter().any(|word| word.starts_with("-include"));
+    let expanded = if includes { clang(&["-E"])? } else { Vec::new() };
+    let expanded = String::from_utf8_lossy(&expanded).replace(&folder_name, "");
+    let key = cache::key("bitcode", &(tools.stamp(), &arguments, &input, headers, expanded));
+    let bitcode = cached(&key, || clang(&["-c", "-emit-llvm"]))?;
+
+    let in_memory = headers.iter().chain([file]);
+    let sources = in_memory.map(|file| (file.name.clone(), String::from_utf8_lossy(&file.text).into_owned()));
+    Ok(Unit { bitcode, sources: SourceFiles(sources.collect()), driver_options: options.driver })
+}
+
+pub fn link(device: Device, units: &[&Unit]) -> Result<Recipe, String> {
+    let tools = Tools::find()?;
+    let (major, minor) = device.spirv_version().ok_or_else(|| format!("{} takes no SPIR-V", device.name()))?;
+    let version = format!("--spirv-max-version={major}.{}", minor.min(4));
+    let mut extensions = "--spirv-ext=-all,+SPV_KHR_no_integer_wrap_decoration".to_owned();
+    if device.extensions().iter().any(|name| name == "cl_intel_subgroups") {
+        extensions += ",+SPV_INTEL_subgroups";
+    }
+    let bitcode: Vec<_> = units.iter().map(|unit| &unit.bitcode[..]).collect();
+    let key = cache::key("spirv", &(tools.stamp(), &version, &extensions, &bitcode));
+    let module = cached(&key, || {
+        let linked = link_bitcode(tools, device, &bitcode)?;
+        filter(Command::new(&tools.translator).args([&version, &extensions, "-", "-o", "-"]), &linked)
+    })?;
+
+    let mut options: Vec<_> = units.iter().flat_map(|unit| unit.driver_options.clone()).collect();
+    options.retain(|option| {
+        units.iter().all(|unit| unit.driver_options.contains(option)) || option.starts_with("-cl-std")
+    });
+    options.sort();
+    options.dedup();
+    let module = if device.has_fused_multiply_add() { fuse_multiply_add(&module)? } else { module };
+    let sources = SourceFiles(units.iter().flat_map(|unit| unit.sources.0.clone()).collect());
+    Ok(Recipe { sources: Some(sources), ..Recipe::of(Part { module, options: options.join(" "), ..Part::default() }) })
+}
+
+/// Drivers fuse `a * b + c` in their own build. llvm-spirv makes a `mad` of it, which PoCL does not
+/// fuse, and the results would differ in their last bit.
+fn fuse_multiply_add(module: &[u8]) -> Result<Vec<u8>, String> {
+    let module = Module::parse(module).map_err(|error| format!("llvm-spirv's output: {error}"))?;
+    Ok(module.bytes_of(&module.with_builtin_replaced(OpenclStd100Op::mad, OpenclStd100Op::fma)))
+}
+
+fn link_bitcode(tools: &Tools, device: Device, bitcode: &[&[u8]]) -> Result<Vec<u8>, String> {
+    let (first, others) = bitcode.split_first().ok_or("there is nothing to link")?;
+    if others.is_empty() {
+        return Ok(first.to_vec());
+    }
+    let folder = scratch_folder()?;
+    let mut clang = Command::new(&tools.clang);
+    clang.args(["-x", "ir", flags::target(device), "-c", "-emit-llvm", "-", "-o", "-"]).args(UNOPTIMISED);
+    for (index, other) in others.iter().enumerate() {
+        let path = folder.path().join(format!("{index}.bc"));
+        fs::write(&path, other).map_err(|error| format!("{}: {error}", path.display()))?;
+        clang.args(["-Xclang", "-mlink-bitcode-file", "-Xclang"]).arg(path);
+    }
+    filter(&mut clang, first)
+}
+
+fn cached(key: &str, make: impl FnOnce() -> Result<Vec<u8>, String>) -> Result<Vec<u8>, String> {
+    cache::load(key).map_or_else(|| make().inspect(|made| cache::store(key, made)), Ok)
+}
+
+fn scratch_folder() -> Result<tempfile::TempDir, String> {
+    tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))
+}
+
+fn write_headers(folder: &Path, headers: &[SourceFile]) -> Result<(), String> {
+    for SourceFile { name, text } in headers {
+        if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+            return Err(format!("the embedded header `{name}` has an absolute name or one with `..`"));
+        }
+        let path = folder.join(name);
+        let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, text));
+        written.map_err(|error| format!("{}: {error}", path.display()))?;
+    }
+    Ok(())
+}
+
+fn contains(text: &[u8], word: &str) -> bool {
+    text.windows(word.len()).any(|window| window == word.as_bytes())
+}
+
+fn c_literal(text: &str) -> String {
+    format!("\"{}\"", text.bytes().map(|byte| format!("\\{byte:03o}")).collect::<String>())
+}

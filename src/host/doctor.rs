@@ -1,0 +1,88 @@
+//! Looks at what `run` and `launch` need on this machine, and says how to get what is missing.
+
+use super::Error;
+use super::cache;
+use super::cl::Device;
+use super::compiler::{self, SourceFile, Tools};
+
+const GET_RUNTIME: &str = "For a CPU device, install `pocl-cpu ocl-icd` or `intel-opencl-rt` from conda-forge, \
+    then set OCL_ICD_VENDORS=PREFIX/etc/OpenCL/vendors and LD_LIBRARY_PATH=PREFIX/lib.";
+const GET_COMPILERS: &str = "Install `clang-19 llvm-spirv-19` from conda-forge or your distribution, \
+    or name them in SPIRV_SAN_CLANG and SPIRV_SAN_LLVM_SPIRV.";
+const GET_LAYERS: &str = "Layers need ocl-icd 2.3 or Khronos's loader of 2021 or later, \
+    and a TMPDIR from which libraries may be loaded.";
+
+pub struct Observation {
+    pub text: String,
+    /// `None` if all is well.
+    pub advice: Option<&'static str>,
+}
+
+fn good(text: String) -> Observation {
+    Observation { text, advice: None }
+}
+
+fn bad(text: impl ToString, advice: &'static str) -> Observation {
+    Observation { text: text.to_string(), advice: Some(advice) }
+}
+
+/// The observations, and whether kernels can be checked at all.
+pub fn examine() -> (Vec<Observation>, bool) {
+    let mut seen = Vec::new();
+    let devices = Device::all().and_then(|all| if all.is_empty() { Err(Error::NoDevice) } else { Ok(all) });
+    let devices = devices.unwrap_or_else(|error| {
+        seen.push(bad(error, GET_RUNTIME));
+        Vec::new()
+    });
+    seen.extend(devices.iter().enumerate().map(|(number, device)| describe(number, *device)));
+    let usable = devices.into_iter().find(|device| device.spirv_version().is_some());
+    if usable.is_some() {
+        seen.push(try_layer());
+    }
+    seen.push(try_compilers(usable));
+    seen.extend(cache::folder().map(|folder| good(format!("cache: {}", folder.display()))));
+    (seen, usable.is_some())
+}
+
+fn describe(number: usize, device: Device) -> Observation {
+    let name = format!("device {number}: {}", device.name());
+    let Some((major, minor)) = device.spirv_version() else {
+        return bad(format!("{name} takes no SPIR-V, so its kernels run unchecked"), GET_RUNTIME);
+    };
+    let has = |extension| device.extensions().iter().any(|name| name == extension);
+    let features = [
+        (device.has_svm(), ", SVM"),
+        (has("cl_intel_unified_shared_memory"), ", USM"),
+        (has("cl_khr_subgroups") || has("cl_intel_subgroups"), ", subgroups"),
+        (has("cl_khr_fp64"), ", double"),
+        (has("cl_khr_fp16"), ", half"),
+    ];
+    let features: String = features.into_iter().filter_map(|(has, name)| has.then_some(name)).collect();
+    good(format!("{name}: SPIR-V up to {major}.{minor}, {}-bit{features}", device.address_bits()))
+}
+
+/// Runs this executable under the layer, just far enough to list the devices.
+fn try_layer() -> Observation {
+    let mut probe = std::process::Command::new(std::env::current_exe().unwrap_or_default());
+    probe.args(["doctor", "--probe"]);
+    match super::run(&mut probe, &super::Settings::default()) {
+        Ok(finished) if finished.report.is_some() => good("layer: the OpenCL loader takes it".into()),
+        Ok(_) => bad("layer: the OpenCL loader did not load it, so `run` would check nothing", GET_LAYERS),
+        Err(error) => bad(format!("layer: {error}"), GET_LAYERS),
+    }
+}
+
+pub fn probe() -> bool {
+    Device::all().is_ok()
+}
+
+fn try_compilers(device: Option<Device>) -> Observation {
+    let tried = Tools::find().and_then(|tools| {
+        if let Some(device) = device {
+            let file = SourceFile::unnamed(b"kernel void k(global int *a) { *a = 1; }".to_vec());
+            compiler::link(device, &[&compiler::compile(device, &file, &[], "")?])?;
+        }
+        Ok(format!("compilers: {} and {}", tools.clang.display(), tools.translator.display()))
+    });
+    tried.map_or_else(|why| bad(format!("compilers: {why}"), GET_COMPILERS), good)
+}

@@ -1,0 +1,152 @@
+//! Hooks the functions that a program gets by name from its platform, past the dispatch table.
+
+use std::ffi::{CStr, c_char, c_void};
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::*;
+
+use super::programs::PROGRAMS;
+use super::{kernels, memory, monitor, programs};
+use crate::host::cl::{Device, query, raw};
+use crate::host::locked;
+
+pub fn install(table: &mut cl_icd_dispatch) {
+    table.clGetExtensionFunctionAddress = Some(address);
+    table.clGetExtensionFunctionAddressForPlatform = Some(address_for_platform);
+}
+
+unsafe extern "C" fn address(name: *const c_char) -> *mut c_void {
+    unsafe { hooked(raw!(clGetExtensionFunctionAddress(name)), name) }
+}
+
+unsafe extern "C" fn address_for_platform(platform: cl_platform_id, name: *const c_char) -> *mut c_void {
+    unsafe { hooked(raw!(clGetExtensionFunctionAddressForPlatform(platform, name)), name) }
+}
+
+unsafe fn hooked(found: *mut c_void, name: *const c_char) -> *mut c_void {
+    if found.is_null() {
+        return found;
+    }
+    match unsafe { CStr::from_ptr(name) }.to_bytes() {
+        b"clHostMemAllocINTEL" => memory::usm_host as _,
+        b"clDeviceMemAllocINTEL" => memory::usm_device as _,
+        b"clSharedMemAllocINTEL" => memory::usm_shared as _,
+        b"clMemFreeINTEL" => memory::usm_free as _,
+        b"clMemBlockingFreeINTEL" => memory::usm_blocking_free as _,
+        b"clCreateProgramWithILKHR" => programs::with_module as _,
+        b"clSetProgramSpecializationConstant" => programs::set_constant as _,
+        b"clSetKernelArgMemPointerINTEL" => set_usm_argument as _,
+        b"clSetKernelArgDevicePointerEXT" => set_device_address as _,
+        b"clEnqueueMemcpyINTEL" => usm_copy as _,
+        b"clCommandNDRangeKernelKHR" => record_launch as _,
+        b"clEnqueueReadGlobalVariableINTEL" => read_variable as _,
+        b"clEnqueueWriteGlobalVariableINTEL" => write_variable as _,
+        b"clGetDeviceGlobalVariablePointerINTEL" => variable_address as _,
+        b"clGetDeviceFunctionPointerINTEL" => function_address as _,
+        _ => found,
+    }
+}
+
+/// The function that a hook stands for, on the platform of `context`.
+///
+/// # Safety
+/// `F` must be that function's type.
+pub unsafe fn next<F>(context: cl_context, name: &CStr) -> Option<F> {
+    unsafe {
+        let device = *query!(clGetContextInfo(context, CL_CONTEXT_DEVICES)).ok()?.first()?;
+        let platform = Device::from_raw(device).platform()?;
+        let found = raw!(clGetExtensionFunctionAddressForPlatform(platform, name.as_ptr()));
+        (!found.is_null()).then(|| std::mem::transmute_copy(&found))
+    }
+}
+
+/// `next`, for the platform of a queue, kernel or program.
+macro_rules! next_of {
+    ($get_info:ident($object:expr, $context:ident), $name:expr) => {
+        query!($get_info($object, $context)).ok().and_then(|found| next(*found.first()?, $name))
+    };
+}
+
+unsafe extern "C" fn set_usm_argument(kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
+    unsafe { set_pointer_with(c"clSetKernelArgMemPointerINTEL", kernel, index, pointer) }
+}
+
+unsafe extern "C" fn set_device_address(kernel: cl_kernel, index: cl_uint, address: *const c_void) -> cl_int {
+    unsafe { set_pointer_with(c"clSetKernelArgDevicePointerEXT", kernel, index, address) }
+}
+
+unsafe fn set_pointer_with(name: &CStr, kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
+    unsafe { kernels::set_pointer(next_of!(clGetKernelInfo(kernel, CL_KERNEL_CONTEXT), name), kernel, index, pointer) }
+}
+
+/// Defines a hook that finds the function `$name` through one of its parameters, and runs `$body`.
+macro_rules! hook {
+    (fn $hook:ident($($parameter:ident: $type:ty),*) for $name:literal of $get_info:ident $through:tt, |$next:ident| $body:expr) => {
+        unsafe extern "C" fn $hook($($parameter: $type),*) -> cl_int {
+            unsafe {
+                let found: Option<unsafe extern "C" fn($($type),*) -> cl_int> = next_of!($get_info $through, $name);
+                found.map_or(CL_INVALID_VALUE, |$next| $body)
+            }
+        }
+    };
+}
+
+/// A pointer that is only passed on.
+type Opaque = *mut c_void;
+
+hook! {
+    fn usm_copy(queue: Opaque, blocking: cl_bool, to: Opaque, from: Opaque, size: usize, count: cl_uint, after: Opaque, event: Opaque)
+    for c"clEnqueueMemcpyINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
+        let result = next(queue, blocking, to, from, size, count, after, event);
+        if blocking != CL_FALSE {
+            monitor().launches.settle();
+        }
+        result
+    }
+}
+
+hook! {
+    fn record_launch(
+        commands: Opaque, queue: Opaque, properties: Opaque, kernel: Opaque, dimensions: cl_uint, offset: Opaque,
+        global: Opaque, local: Opaque, count: cl_uint, after: Opaque, point: Opaque, handle: Opaque
+    )
+    for c"clCommandNDRangeKernelKHR" of clGetKernelInfo(kernel, CL_KERNEL_CONTEXT), |next| {
+        let result = next(commands, queue, properties, kernel, dimensions, offset, global, local, count, after, point, handle);
+        kernels::ran_plain(result, kernel, "it was recorded in a command buffer")
+    }
+}
+
+/// Kernels use the variables and functions of the checked build, so the host must too.
+fn checked_build(program: cl_program) -> cl_program {
+    let executables = PROGRAMS.get(program).map(|state| locked(&state).executables()).unwrap_or_default();
+    let built = executables.values().flatten().find_map(|checked| Some(checked.build(monitor()).ok()?.program.raw()));
+    built.unwrap_or(program)
+}
+
+macro_rules! variable_copy {
+    ($hook:ident, $name:literal) => {
+        hook! {
+            fn $hook(
+                queue: Opaque, program: Opaque, name: Opaque, blocking: cl_bool, size: usize, offset: usize,
+                host: Opaque, count: cl_uint, after: Opaque, event: Opaque
+            )
+            for $name of clGetProgramInfo(program, CL_PROGRAM_CONTEXT),
+            |next| next(queue, checked_build(program), name, blocking, size, offset, host, count, after, event)
+        }
+    };
+}
+
+variable_copy!(read_variable, c"clEnqueueReadGlobalVariableINTEL");
+variable_copy!(write_variable, c"clEnqueueWriteGlobalVariableINTEL");
+
+hook! {
+    fn variable_address(device: Opaque, program: Opaque, name: Opaque, size: Opaque, address: Opaque)
+    for c"clGetDeviceGlobalVariablePointerINTEL" of clGetProgramInfo(program, CL_PROGRAM_CONTEXT),
+    |next| next(device, checked_build(program), name, size, address)
+}
+
+hook! {
+    fn function_address(device: Opaque, program: Opaque, name: Opaque, address: Opaque)
+    for c"clGetDeviceFunctionPointerINTEL" of clGetProgramInfo(program, CL_PROGRAM_CONTEXT),
+    |next| next(device, checked_build(program), name, address)
+}

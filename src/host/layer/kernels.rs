@@ -1,0 +1,226 @@
+//! Keeps a copy of each kernel's arguments, and launches its checked twin in its place.
+//!
+//! The program only ever holds the plain kernel, so whatever it asks about that is true.
+
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::*;
+
+use super::programs::PROGRAMS;
+use super::registry::Registry;
+use super::{bytes, monitor, put, slice, start};
+use crate::host::checked::{Arguments, Binding, CheckedKernel, CheckedProgram};
+use crate::host::cl::{self, Device, Event, Kernel, PointerSetter, Queue, Value, check, query, raw};
+use crate::host::locked;
+use crate::host::signature::Parameter;
+
+static KERNELS: Registry<KernelState> = Registry::new();
+
+struct KernelState {
+    name: String,
+    program: usize,
+    executables: BTreeMap<Device, Result<Arc<CheckedProgram>, String>>,
+    /// Empty if there is no module to tell.
+    parameters: Vec<Parameter>,
+    arguments: Arguments,
+    twins: BTreeMap<Device, Result<CheckedKernel, String>>,
+}
+
+pub fn install(table: &mut cl_icd_dispatch) {
+    table.clCreateKernel = Some(create);
+    table.clCreateKernelsInProgram = Some(create_all);
+    table.clCloneKernel = Some(clone);
+    table.clRetainKernel = Some(retain);
+    table.clReleaseKernel = Some(release);
+    table.clSetKernelArg = Some(set_argument);
+    table.clSetKernelArgSVMPointer = Some(set_svm_argument);
+    table.clSetKernelExecInfo = Some(set_exec_info);
+    table.clEnqueueNDRangeKernel = Some(enqueue_range);
+    table.clEnqueueTask = Some(enqueue_task);
+}
+
+impl KernelState {
+    fn twin(&mut self, device: Device) -> Result<(&mut CheckedKernel, &Arguments), String> {
+        let twin = self.twins.entry(device).or_insert_with(|| {
+            // A program built for a device runs on its sub-devices too.
+            let mut devices = std::iter::successors(Some(device), |device| device.parent());
+            let built = devices.find_map(|device| self.executables.get(&device)).cloned();
+            let program = built.unwrap_or_else(|| Err("it is built into the driver".to_owned()))?;
+            CheckedKernel::new(monitor(), &program, &self.name).map_err(|error| error.to_string())
+        });
+        Ok((twin.as_mut().map_err(|reason| reason.clone())?, &self.arguments))
+    }
+}
+
+impl Drop for KernelState {
+    fn drop(&mut self) {
+        PROGRAMS.release(self.program as cl_program);
+    }
+}
+
+unsafe fn created(kernel: cl_kernel, arguments: Arguments) -> cl_kernel {
+    if kernel.is_null() {
+        return kernel;
+    }
+    let program: Vec<usize> = unsafe { query!(clGetKernelInfo(kernel, CL_KERNEL_PROGRAM)) }.unwrap_or_default();
+    let program = program.first().copied().unwrap_or(0);
+    let name = cl::text(&unsafe { query!(clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME)) }.unwrap_or_default());
+    PROGRAMS.retain(program as cl_program);
+    let executables = PROGRAMS.get(program as cl_program).map(|state| locked(&state).executables()).unwrap_or_default();
+    let signature = executables.values().flatten().find_map(|program| program.interface.kernel(&name));
+    let parameters = signature.map(|signature| signature.parameters.clone()).unwrap_or_default();
+    KERNELS.insert(kernel, KernelState { name, program, executables, parameters, arguments, twins: BTreeMap::new() });
+    kernel
+}
+
+unsafe extern "C" fn create(program: cl_program, name: *const std::ffi::c_char, status: *mut cl_int) -> cl_kernel {
+    unsafe { created(raw!(clCreateKernel(program, name, status)), Arguments::default()) }
+}
+
+unsafe extern "C" fn create_all(
+    program: cl_program,
+    room: cl_uint,
+    kernels: *mut cl_kernel,
+    count_ret: *mut cl_uint,
+) -> cl_int {
+    unsafe {
+        let mut count = 0;
+        let result = raw!(clCreateKernelsInProgram(program, room, kernels, &mut count));
+        if result == CL_SUCCESS {
+            put(count_ret, count);
+            for &kernel in slice(kernels, count.min(room)) {
+                created(kernel, Arguments::default());
+            }
+        }
+        result
+    }
+}
+
+unsafe extern "C" fn clone(kernel: cl_kernel, status: *mut cl_int) -> cl_kernel {
+    let arguments = KERNELS.get(kernel).map(|state| locked(&state).arguments.clone());
+    unsafe { created(raw!(clCloneKernel(kernel, status)), arguments.unwrap_or_default()) }
+}
+
+unsafe extern "C" fn retain(kernel: cl_kernel) -> cl_int {
+    KERNELS.retain(kernel);
+    unsafe { raw!(clRetainKernel(kernel)) }
+}
+
+unsafe extern "C" fn release(kernel: cl_kernel) -> cl_int {
+    KERNELS.release(kernel);
+    unsafe { raw!(clReleaseKernel(kernel)) }
+}
+
+/// Notes a change that the driver has accepted for the plain kernel.
+fn note(result: cl_int, kernel: cl_kernel, change: impl FnOnce(&mut KernelState)) -> cl_int {
+    if let (CL_SUCCESS, Some(state)) = (result, KERNELS.get(kernel)) {
+        change(&mut locked(&state));
+    }
+    result
+}
+
+unsafe extern "C" fn set_argument(kernel: cl_kernel, index: cl_uint, size: usize, value: *const c_void) -> cl_int {
+    note(unsafe { raw!(clSetKernelArg(kernel, index, size, value)) }, kernel, |state| {
+        let given = unsafe { bytes(value, size) };
+        let extent = match (state.parameters.get(index as usize), given.try_into().map(usize::from_ne_bytes)) {
+            (Some(Parameter::Local), _) => Some(size as u64),
+            (Some(Parameter::Buffer), Ok(buffer @ 1..)) => {
+                let sizes = unsafe { query!(clGetMemObjectInfo(buffer as cl_mem, CL_MEM_SIZE)) };
+                sizes.ok().and_then(|sizes: Vec<usize>| Some(*sizes.first()? as u64))
+            }
+            _ => None,
+        };
+        let value = if value.is_null() { Value::Local(size) } else { Value::Bytes(given.to_vec()) };
+        state.arguments.bindings.insert(index as usize, Binding { value, size: extent });
+    })
+}
+
+unsafe extern "C" fn set_svm_argument(kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
+    unsafe { set_pointer(cl::table().clSetKernelArgSVMPointer, kernel, index, pointer) }
+}
+
+pub unsafe fn set_pointer(
+    setter: Option<PointerSetter>,
+    kernel: cl_kernel,
+    index: cl_uint,
+    pointer: *const c_void,
+) -> cl_int {
+    let Some(setter) = setter else { return CL_INVALID_KERNEL };
+    note(unsafe { setter(kernel, index, pointer) }, kernel, |state| {
+        let value = Value::Pointer { address: pointer as u64, setter };
+        state.arguments.bindings.insert(index as usize, Binding { value, size: None });
+    })
+}
+
+unsafe extern "C" fn set_exec_info(
+    kernel: cl_kernel,
+    name: cl_kernel_exec_info,
+    size: usize,
+    value: *const c_void,
+) -> cl_int {
+    note(unsafe { raw!(clSetKernelExecInfo(kernel, name, size, value)) }, kernel, |state| {
+        state.arguments.exec_info.insert(name, unsafe { bytes(value, size) }.to_vec());
+    })
+}
+
+unsafe extern "C" fn enqueue_range(
+    queue: cl_command_queue,
+    kernel: cl_kernel,
+    dimensions: cl_uint,
+    offset: *const usize,
+    global: *const usize,
+    local: *const usize,
+    wait_count: cl_uint,
+    wait_list: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    unsafe {
+        launch(queue, kernel, event, slice(local, dimensions.min(3)), |kernel, event| {
+            raw!(clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, wait_count, wait_list, event))
+        })
+    }
+}
+
+unsafe extern "C" fn enqueue_task(
+    queue: cl_command_queue,
+    kernel: cl_kernel,
+    wait_count: cl_uint,
+    wait_list: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    unsafe {
+        launch(queue, kernel, event, &[1], |kernel, event| {
+            raw!(clEnqueueTask(queue, kernel, wait_count, wait_list, event))
+        })
+    }
+}
+
+/// If the twin cannot go, the plain kernel does: that either works, or gives the program its error.
+unsafe fn launch(
+    queue: cl_command_queue,
+    kernel: cl_kernel,
+    event: *mut cl_event,
+    local: &[usize],
+    enqueue: impl Fn(cl_kernel, *mut cl_event) -> cl_int,
+) -> cl_int {
+    start::finish_at_exit();
+    let queue = unsafe { Queue::borrow(&queue) };
+    let (Some(state), Ok(device)) = (KERNELS.get(kernel), queue.device()) else { return enqueue(kernel, event) };
+    let enqueue_twin = |twin: &Kernel| unsafe { Event::of(|event| check("the launch", enqueue(twin.raw(), event))) };
+    let launched = locked(&state).twin(device).and_then(|(twin, arguments)| {
+        unsafe { twin.launch(queue, arguments, local, enqueue_twin) }.map_err(|error| error.to_string())
+    });
+    match launched {
+        Ok(done) if !event.is_null() => unsafe { event.write(done.into_raw()) },
+        Ok(_) => {}
+        Err(reason) => return ran_plain(enqueue(kernel, event), kernel, &reason),
+    }
+    CL_SUCCESS
+}
+
+pub fn ran_plain(result: cl_int, kernel: cl_kernel, reason: &str) -> cl_int {
+    note(result, kernel, |state| monitor().unchecked(&state.name, reason))
+}

@@ -1,0 +1,109 @@
+//! Follows SVM and USM allocations. The hooks for USM are handed out by `extensions`.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::null_mut;
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::*;
+
+use super::extensions::next;
+use super::{monitor, slice};
+use crate::host::cl::raw;
+
+pub fn install(table: &mut cl_icd_dispatch) {
+    table.clSVMAlloc = Some(svm_allocate);
+    table.clSVMFree = Some(svm_free);
+    table.clEnqueueSVMFree = Some(svm_enqueue_free);
+}
+
+fn allocated(pointer: *mut c_void, size: usize) -> *mut c_void {
+    if !pointer.is_null() {
+        monitor().allocations().add(pointer as u64, size as u64);
+    }
+    pointer
+}
+
+/// Call this before the driver frees, after which another thread may get the same address.
+fn freeing(pointer: *mut c_void) {
+    monitor().allocations().free(pointer as u64);
+}
+
+unsafe extern "C" fn svm_allocate(
+    context: cl_context,
+    flags: cl_svm_mem_flags,
+    size: usize,
+    align: cl_uint,
+) -> *mut c_void {
+    allocated(unsafe { raw!(clSVMAlloc(context, flags, size, align)) }, size)
+}
+
+unsafe extern "C" fn svm_free(context: cl_context, pointer: *mut c_void) {
+    freeing(pointer);
+    unsafe { raw!(clSVMFree(context, pointer)) }
+}
+
+unsafe extern "C" fn svm_enqueue_free(
+    queue: cl_command_queue,
+    count: cl_uint,
+    pointers: *mut *mut c_void,
+    free: Option<unsafe extern "C" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void)>,
+    data: *mut c_void,
+    wait_count: cl_uint,
+    wait_list: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    // A function of the program's own either calls `clSVMFree` or keeps the memory.
+    if free.is_none() {
+        unsafe { slice(pointers, count) }.iter().copied().for_each(freeing);
+    }
+    unsafe { raw!(clEnqueueSVMFree(queue, count, pointers, free, data, wait_count, wait_list, event)) }
+}
+
+type Properties = *const cl_mem_properties_intel;
+
+/// Defines the hook for an allocating function with the given parameters ahead of the usual ones.
+macro_rules! usm_allocate {
+    ($hook:ident, $name:literal $(, $device:ident)?) => {
+        pub unsafe extern "C" fn $hook(
+            context: cl_context,
+            $($device: cl_device_id,)?
+            properties: Properties,
+            size: usize,
+            align: cl_uint,
+            status: *mut cl_int,
+        ) -> *mut c_void {
+            type Allocate =
+                unsafe extern "C" fn(cl_context, $($device: cl_device_id,)? Properties, usize, cl_uint, *mut cl_int) -> *mut c_void;
+            unsafe {
+                match next::<Allocate>(context, $name) {
+                    Some(allocate) => allocated(allocate(context, $($device,)? properties, size, align, status), size),
+                    None => {
+                        super::put(status, CL_INVALID_CONTEXT);
+                        null_mut()
+                    }
+                }
+            }
+        }
+    };
+}
+
+usm_allocate!(usm_host, c"clHostMemAllocINTEL");
+usm_allocate!(usm_device, c"clDeviceMemAllocINTEL", device);
+usm_allocate!(usm_shared, c"clSharedMemAllocINTEL", device);
+
+pub unsafe extern "C" fn usm_free(context: cl_context, pointer: *mut c_void) -> cl_int {
+    unsafe { free_with(c"clMemFreeINTEL", context, pointer) }
+}
+
+pub unsafe extern "C" fn usm_blocking_free(context: cl_context, pointer: *mut c_void) -> cl_int {
+    let result = unsafe { free_with(c"clMemBlockingFreeINTEL", context, pointer) };
+    monitor().launches.settle();
+    result
+}
+
+unsafe fn free_with(name: &CStr, context: cl_context, pointer: *mut c_void) -> cl_int {
+    type Free = unsafe extern "C" fn(cl_context, *mut c_void) -> cl_int;
+    let Some(free) = (unsafe { next::<Free>(context, name) }) else { return CL_INVALID_CONTEXT };
+    freeing(pointer);
+    unsafe { free(context, pointer) }
+}

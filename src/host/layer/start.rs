@@ -1,0 +1,75 @@
+//! Sets the layer up in a process, and has the last word when that exits.
+
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use crate::host::checked::{Monitor, Sink};
+use crate::host::layer_folder::LayerFolder;
+use crate::host::{Error, OWN_FAILURE, Settings, leave};
+use crate::report::JournalWriter;
+
+static MONITOR: OnceLock<Monitor> = OnceLock::new();
+
+pub fn monitor() -> &'static Monitor {
+    MONITOR.get().expect("the loader initialises a layer before it calls it")
+}
+
+pub fn settings() -> &'static Settings {
+    &monitor().settings
+}
+
+pub fn start() {
+    MONITOR.get_or_init(|| {
+        // Going on without checks would look like a clean run.
+        new_monitor().unwrap_or_else(|error| {
+            eprintln!("spirv-san: {error}");
+            leave(OWN_FAILURE)
+        })
+    });
+}
+
+fn new_monitor() -> Result<Monitor, Error> {
+    let folder = LayerFolder(pin_own_library().and_then(Path::parent).unwrap_or(Path::new(".")).to_owned());
+    let mut settings = folder.settings()?;
+    let sink = match folder.new_journal() {
+        Some(file) => Sink::Journal(file.and_then(JournalWriter::new).map_err(Error::file(&folder.0))?),
+        None => {
+            settings = settings.with_ubsan_options()?;
+            Sink::Log(Default::default())
+        }
+    };
+    Ok(Monitor::new(settings, sink))
+}
+
+/// Handlers run in the reverse order of their arrival. Call this once a driver is at work, and
+/// ours runs while that is still whole.
+pub fn finish_at_exit() {
+    static REGISTERED: std::sync::Once = std::sync::Once::new();
+    static OWNER: OnceLock<u32> = OnceLock::new();
+    extern "C" fn finish() {
+        // A forked child inherits the handler, but neither the driver's threads nor the findings.
+        if OWNER.get() == Some(&std::process::id()) {
+            monitor().finish();
+        }
+    }
+    REGISTERED.call_once(|| {
+        OWNER.get_or_init(std::process::id);
+        // SAFETY: the library is never unloaded.
+        unsafe { libc::atexit(finish) };
+    });
+}
+
+/// Gives this library's path. A loader may unload it while drivers still hold its callbacks.
+fn pin_own_library() -> Option<&'static Path> {
+    // SAFETY: `dladdr` fills `info`, whose name lives as long as the library.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr((&raw const MONITOR).cast(), &mut info) == 0 || info.dli_fname.is_null() {
+            return None;
+        }
+        libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
+        Some(Path::new(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes())))
+    }
+}

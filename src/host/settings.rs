@@ -1,0 +1,106 @@
+//! What the user asked of a run, in a form that reaches the layer in other processes.
+
+use std::env;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Error;
+use crate::abi::OnError;
+use crate::checks::{CheckSet, Group};
+use crate::pipeline::Options;
+use crate::report::Suppressions;
+
+const FOUND_SOMETHING: u8 = 66;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Settings {
+    #[serde(with = "super::stored_options::Stored")]
+    pub options: Options,
+    pub suppressions: Suppressions,
+    pub exit_code: u8,
+    pub log_path: Option<PathBuf>,
+    pub reject_binaries: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let checks = CheckSet::group(Group::Undefined).with(CheckSet::group(Group::Address));
+        Settings {
+            options: Options { checks, on_error: OnError::Print, ..Options::default() },
+            suppressions: Suppressions::default(),
+            exit_code: FOUND_SOMETHING,
+            log_path: None,
+            reject_binaries: false,
+        }
+    }
+}
+
+impl Settings {
+    pub fn stops_at_first_fault(&self) -> bool {
+        self.options.on_error != OnError::Print
+    }
+
+    /// Why a kernel gets no checks, if by the user's choice it gets none.
+    pub fn leaves_out(&self, kernel: &str) -> Option<&'static str> {
+        if self.options.checks == CheckSet::NONE {
+            return Some("no check is enabled");
+        }
+        self.options.kernel_filter().is_ok_and(|selects| !selects(kernel)).then_some("--kernel leaves it out")
+    }
+
+    pub fn read_suppressions(&mut self, file: &Path) -> Result<(), Error> {
+        let text = fs::read(file).map_err(Error::file(file))?;
+        let bad_line = |(line, why)| Error::Unsuitable(format!("{}:{line}: {why}", file.display()));
+        self.suppressions = String::from_utf8_lossy(&text).parse().map_err(bad_line)?;
+        Ok(())
+    }
+
+    /// The variable is shared with clang's own runtime, so keys that mean nothing here are skipped.
+    pub fn with_ubsan_options(mut self) -> Result<Self, Error> {
+        let text = env::var_os("UBSAN_OPTIONS").unwrap_or_default();
+        for (key, value) in key_values(&text.to_string_lossy()) {
+            let bad = |wanted| Error::Unsuitable(format!("UBSAN_OPTIONS: {key} must be {wanted}, not `{value}`"));
+            match (key, value) {
+                ("halt_on_error", "1" | "true" | "yes") => self.options.on_error = OnError::Abort,
+                ("halt_on_error", "0" | "false" | "no") => self.options.on_error = OnError::Print,
+                ("halt_on_error", _) => return Err(bad("0 or 1")),
+                ("exitcode", _) => self.exit_code = value.parse().map_err(|_| bad("0 to 255"))?,
+                ("log_path", "" | "stderr") => self.log_path = None,
+                ("log_path", "stdout") => self.log_path = Some("/dev/stdout".into()),
+                ("log_path", _) => self.log_path = Some(format!("{value}.{}", std::process::id()).into()),
+                ("suppressions", _) if !value.is_empty() => self.read_suppressions(Path::new(value))?,
+                _ => {}
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// `a=1:b="x y",c='z'`, as the sanitizers read it.
+fn key_values(mut text: &str) -> Vec<(&str, &str)> {
+    let separates = |c: char| c.is_whitespace() || c == ':' || c == ',';
+    let mut pairs = Vec::new();
+    while let Some((before, rest)) = text.split_once('=') {
+        let (value, after) = match rest.chars().next() {
+            Some(quote @ ('"' | '\'')) => rest[1..].split_once(quote).unwrap_or((&rest[1..], "")),
+            _ => rest.split_once(separates).unwrap_or((rest, "")),
+        };
+        pairs.push((before.rsplit(separates).next().unwrap_or_default(), value));
+        text = after;
+    }
+    pairs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pretty_assertions::assert_eq;
+
+    #[test]
+    fn options_split_as_the_sanitizers_do() {
+        let pairs = key_values(":a=1:b=\"x: y\" stray,c='z',d=");
+        assert_eq!(pairs, [("a", "1"), ("b", "x: y"), ("c", "z"), ("d", "")]);
+    }
+}

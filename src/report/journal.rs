@@ -1,0 +1,105 @@
+//! Carries findings from the processes that make them to the one that reports them.
+//!
+//! A journal is a file of JSON lines. Each is written whole as soon as it is known, so it outlives
+//! a crash of its writer. What repeats is written briefly or not at all.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, BufRead, Write};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Finding, FindingKey, Note, Report};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+enum Line {
+    Version(u32),
+    Finding(Box<Finding>),
+    /// The finding at this place among the journal's findings came again, so many times.
+    Again(usize, u64),
+    Note(Note),
+}
+
+pub struct JournalWriter<W> {
+    file: W,
+    findings: HashMap<FindingKey, usize>,
+    notes: HashSet<Note>,
+}
+
+impl<W: Write> JournalWriter<W> {
+    pub fn new(file: W) -> io::Result<Self> {
+        let mut journal = JournalWriter { file, findings: HashMap::new(), notes: HashSet::new() };
+        journal.write(&Line::Version(VERSION))?;
+        Ok(journal)
+    }
+
+    pub fn add(&mut self, finding: Finding) -> io::Result<()> {
+        let fresh = self.findings.len();
+        let index = *self.findings.entry(finding.key()).or_insert(fresh);
+        self.write(&if index == fresh { Line::Finding(finding.into()) } else { Line::Again(index, finding.count) })
+    }
+
+    pub fn note(&mut self, note: Note) -> io::Result<()> {
+        if self.notes.insert(note.clone()) { self.write(&Line::Note(note)) } else { Ok(()) }
+    }
+
+    fn write(&mut self, line: &Line) -> io::Result<()> {
+        self.file.write_all((serde_json::to_string(line)? + "\n").as_bytes())
+    }
+}
+
+impl Report {
+    /// Adds what can be read of a journal, and warns of the rest.
+    pub fn read_journal(&mut self, journal: impl BufRead) {
+        let mut findings: Vec<Finding> = Vec::new();
+        for line in journal.lines() {
+            match line.ok().and_then(|line| serde_json::from_str(&line).ok()) {
+                Some(Line::Version(VERSION)) => {}
+                Some(Line::Finding(finding)) => findings.push(*finding),
+                Some(Line::Again(index, count)) if index < findings.len() => {
+                    findings[index].count = findings[index].count.saturating_add(count);
+                }
+                Some(Line::Note(note)) => self.note(note),
+                _ => {
+                    self.note(Note::Warning("a process left a damaged journal; findings may be missing".into()));
+                    break;
+                }
+            }
+        }
+        for finding in findings {
+            self.add(finding);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pretty_assertions::assert_eq;
+
+    fn journal(kinds: &[&str]) -> Vec<u8> {
+        let mut writer = JournalWriter::new(Vec::new()).unwrap();
+        for kind in kinds {
+            writer.add(Finding { kind: kind.to_string(), count: 2, ..Finding::default() }).unwrap();
+        }
+        writer.file
+    }
+
+    fn read(journal: &[u8]) -> (Vec<(String, u64)>, usize) {
+        let mut report = Report::default();
+        report.read_journal(journal);
+        (report.findings().map(|found| (found.kind.clone(), found.count)).collect(), report.warnings.len())
+    }
+
+    #[test]
+    fn repeats_add_up() {
+        assert_eq!(read(&journal(&["b", "a", "b", "b"])), (vec![("a".into(), 2), ("b".into(), 6)], 0));
+    }
+
+    #[test]
+    fn a_journal_cut_short_keeps_its_whole_lines() {
+        let journal = journal(&["a", "b"]);
+        assert_eq!(read(&journal[..journal.len() - 9]), (vec![("a".into(), 2)], 1));
+    }
+}

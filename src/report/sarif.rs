@@ -1,0 +1,73 @@
+//! The report as SARIF 2.1.0, which code-scanning services read.
+
+use std::collections::BTreeSet;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::{Finding, Place, Report};
+
+const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+
+pub fn log(report: &Report) -> Value {
+    let kinds: BTreeSet<_> = report.findings().map(|found| &found.kind).collect();
+    let rules: Vec<_> = kinds.into_iter().map(|kind| json!({ "id": kind })).collect();
+    let notifications = report.caveats().map(|text| json!({ "level": "warning", "message": { "text": text } }));
+    json!({
+        "$schema": SCHEMA,
+        "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": { "name": "spirv-san", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
+            "invocations": [{
+                "executionSuccessful": !report.checked.is_empty(),
+                "toolExecutionNotifications": notifications.collect::<Vec<_>>(),
+            }],
+            "results": report.findings().map(result).collect::<Vec<_>>(),
+        }],
+    })
+}
+
+fn result(found: &Finding) -> Value {
+    let mut result = json!({
+        "ruleId": found.kind,
+        "level": "error",
+        "message": { "text": found.message },
+        "occurrenceCount": found.count.max(1),
+        "locations": [location(&found.location)],
+        "properties": {
+            "kernel": found.kernel,
+            "launch": found.launch,
+            "group": found.group,
+            "local": found.local,
+            "global": found.global,
+        },
+    });
+    if !found.inlining.is_empty() {
+        let frames: Vec<_> = found.inlining.iter().map(|place| json!({ "location": location(place) })).collect();
+        result["stacks"] = json!([{ "frames": frames }]);
+    }
+    result
+}
+
+/// SARIF allows no null, and no line or column 0, for what is unknown.
+fn location(place: &Place) -> Value {
+    let mut location = json!({});
+    if let Some(function) = &place.function {
+        location["logicalLocations"] = json!([{ "name": function, "kind": "function" }]);
+    }
+    let Some(file) = &place.file else { return location };
+    let scheme = if file.starts_with('/') { "file://" } else { "" };
+    let physical = &mut location["physicalLocation"];
+    physical["artifactLocation"]["uri"] = json!(format!("{scheme}{}", utf8_percent_encode(file, ESCAPED_IN_PATHS)));
+    if let Some(line @ 1..) = place.line {
+        physical["region"]["startLine"] = json!(line);
+        if let Some(column @ 1..) = place.column {
+            physical["region"]["startColumn"] = json!(column);
+        }
+        if let Some(source) = &place.source {
+            physical["contextRegion"] = json!({ "startLine": line, "snippet": { "text": source } });
+        }
+    }
+    location
+}

@@ -1,0 +1,81 @@
+//! Findings that the user knows of, in the sanitizers' `kind:pattern` format.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::Finding;
+use crate::checks::CheckSet;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Suppressions(Vec<Rule>);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Rule {
+    /// A kind, a check, a group of checks, or `*`.
+    kind: String,
+    pattern: String,
+}
+
+impl FromStr for Suppressions {
+    /// With the line's number.
+    type Err = (usize, String);
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
+        let rules =
+            lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')).map(|(line, number)| {
+                match line.split_once(':').map(|(kind, pattern)| (kind.trim(), pattern.trim())) {
+                    Some((kind, pattern)) if !kind.is_empty() && !pattern.is_empty() => {
+                        Ok(Rule { kind: kind.to_owned(), pattern: pattern.to_owned() })
+                    }
+                    _ => Err((number, "expected `kind:pattern`, such as `add-overflow:hash.cl`".to_owned())),
+                }
+            });
+        rules.collect::<Result<_, _>>().map(Suppressions)
+    }
+}
+
+impl Suppressions {
+    pub fn cover(&self, finding: &Finding) -> bool {
+        let places = || finding.inlining.iter().chain([&finding.location]);
+        let names = || places().flat_map(|place| [&place.file, &place.function]).flatten().chain([&finding.kernel]);
+        let has_check = |checks: CheckSet| checks.names().any(|name| name == finding.check);
+        self.0.iter().any(|Rule { kind, pattern }| {
+            let of_kind = kind == "*" || *kind == finding.kind || kind.parse().is_ok_and(has_check);
+            of_kind && names().any(|name| matches(pattern, name))
+        })
+    }
+}
+
+/// As in the sanitizers, a pattern matches anywhere unless `^` or `$` ties it to an end, and `*`
+/// stands for any text.
+fn matches(pattern: &str, name: &str) -> bool {
+    let (start, pattern) = pattern.strip_prefix('^').map_or(("*", pattern), |rest| ("", rest));
+    let (end, pattern) = pattern.strip_suffix('$').map_or(("*", pattern), |rest| ("", rest));
+    let whole = format!("{start}{pattern}{end}");
+    let mut pieces = whole.split('*');
+    let rest = pieces.next().and_then(|first| name.strip_prefix(first));
+    let Some(last) = pieces.next_back() else { return rest == Some("") };
+    let after = |rest: Option<_>, piece| Some(str::split_once(rest?, piece)?.1);
+    pieces.fold(rest, after).is_some_and(|rest| rest.ends_with(last))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pretty_assertions::assert_eq;
+
+    #[test]
+    fn patterns_match_as_the_sanitizers_do() {
+        let matching = ["hash", "^src", ".cl$", "^src/hash.cl$", "s*h*l", "*", "^s*l$"];
+        let others = ["^hash", "hash$", "^src/hash.c$", "h*src", "Hash", "^src/hash.cl*l$"];
+        assert_eq!(matching.map(|pattern| matches(pattern, "src/hash.cl")), [true; 7]);
+        assert_eq!(others.map(|pattern| matches(pattern, "src/hash.cl")), [false; 6]);
+    }
+
+    #[test]
+    fn a_bad_line_is_named() {
+        assert_eq!("\u{feff}# known\r\n\r\nshift:a\r\nshift\r\n".parse::<Suppressions>().unwrap_err().0, 4);
+    }
+}

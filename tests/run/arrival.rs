@@ -1,0 +1,131 @@
+//! Every way in which a program reaches the driver gets its checks, or is named.
+
+use pretty_assertions::assert_eq;
+
+use crate::bench::{Bench, FOUND, OWN_FAILURE, assert_has};
+use crate::support::{Module, Producer, Run};
+
+const ADD: &str =
+    "kernel void add(global int *out, int bias)\n{ out[get_global_id(0)] = (int)get_global_id(0) + bias; }";
+const ON_LINE_3: &[&str] = &["add-overflow line 3 x15"];
+
+fn module(source: &str) -> Module {
+    Producer::TranslatorO0.compile_text(source, &[])
+}
+
+#[test]
+fn source_in_pieces_with_a_build_callback() {
+    for bench in Bench::on_each_runtime("arrive") {
+        bench.finds("pieces", &["add-overflow line 4 x15"]);
+    }
+}
+
+#[test]
+fn source_is_compiled_with_its_options_and_again_when_a_header_changes() {
+    let bench = Bench::new("arrive");
+    std::fs::create_dir(bench.path("lib")).unwrap();
+    bench.write(
+        "add.cl",
+        "#include \"f.h\"\nkernel void add(global int *out, int bias) { out[get_global_id(0)] = f(bias); }",
+    );
+    for (operator, status, findings) in [("-", 0, &[][..]), ("*", FOUND, &["mul-overflow line 1 x16"])] {
+        bench.write("lib/f.h", format!("inline int f(int x) {{ return x {operator} N; }}"));
+        let build_options = "-I lib -D N=2";
+        bench.checked("", "source add.cl").arg(build_options).run().exits_with(status);
+        assert_eq!(bench.findings(), findings);
+    }
+    assert_eq!(bench.report()["findings"][0]["location"]["file"], "lib/f.h");
+}
+
+#[test]
+fn source_sees_the_features_and_the_rounding_of_its_device() {
+    let source = "kernel void add(global int *out, int bias) {
+        float third = 1.0f / 3 + (bias & 0);
+        int seen = __OPENCL_VERSION__ + 1000 * __IMAGE_SUPPORT__;
+        #ifdef cl_khr_fp16
+        seen += 10000;
+        #endif
+        out[get_global_id(0)] = as_int(third * 3 - 1) ^ seen;
+    }";
+    for bench in Bench::on_each_runtime("arrive") {
+        bench.write("add.cl", source);
+        assert_eq!(bench.finds("source add.cl", &[]).stdout, bench.plain("source add.cl").run().success().stdout);
+    }
+}
+
+#[test]
+fn compiled_and_linked_source_with_an_embedded_header() {
+    for bench in Bench::on_each_runtime("arrive") {
+        bench.finds("link", &["add-overflow line 2 x15", "mul-overflow line 1 x15"]);
+        assert_has(&bench.report()["findings"][0]["location"], r#""file":"lib/sum.h""#);
+        assert_has(&bench.report()["findings"][0]["location"]["source"], "return a + b;");
+    }
+}
+
+#[test]
+fn a_module_with_or_without_checks_of_its_own() {
+    let plain = module(ADD);
+    for bench in Bench::on_each_runtime("arrive") {
+        bench.write("plain.spv", plain.bytes());
+        bench.finds("module plain.spv", &["add-overflow line 2 x15"]);
+        bench.write("aborting.spv", plain.rewrite(&[]).bytes());
+        assert_eq!(bench.finds("module aborting.spv", &["add-overflow line 2 x1"]).stdout, "first: 2147483647\n");
+    }
+}
+
+#[test]
+fn a_module_linked_to_a_library() {
+    let bench = Bench::new("arrive");
+    bench.write("library.spv", module("int one(void) { return 1; }").bytes());
+    bench.write(
+        "main.spv",
+        module("int one(void); kernel void add(global int *out, int bias) { *out = one() + bias; }").bytes(),
+    );
+    bench.finds("modules library.spv main.spv", &["add-overflow line 1 x16"]);
+}
+
+#[test]
+fn a_programs_own_cache_hides_nothing_and_stays_plain() {
+    let bench = Bench::new("arrive");
+    let plain = || bench.plain("keyed-cache binary").run().success().stdout;
+    assert_eq!(plain(), "miss\nfirst: 2147483647\n");
+    assert_has(bench.finds("keyed-cache binary", ON_LINE_3).stdout, "miss");
+    assert_has(bench.finds("keyed-cache binary", ON_LINE_3).stdout, "hit");
+    std::fs::remove_dir_all(bench.path("spirv-san-cache")).unwrap();
+    bench.finds("keyed-cache binary", ON_LINE_3);
+    assert_eq!(plain(), "hit\nfirst: 2147483647\n");
+}
+
+#[test]
+fn a_binary_of_unknown_origin_is_named_or_rejected() {
+    let bench = Bench::new("arrive");
+    bench.plain("cache binary").run().success();
+    assert_eq!(bench.checked("", "cache binary").run().exits_with(OWN_FAILURE).stdout, "hit\nfirst: 2147483647\n");
+    assert_has(&bench.report()["unchecked"][0]["reason"], "--reject-binaries");
+
+    assert_has(bench.checked("--reject-binaries", "cache binary").run().exits_with(FOUND).stdout, "miss");
+    assert_has(bench.finds("cache binary", ON_LINE_3).stdout, "hit");
+    assert_eq!(bench.plain("cache binary").run().success().stdout, "hit\nfirst: 2147483647\n");
+}
+
+#[test]
+fn without_a_compiler_the_program_runs_unchanged_and_the_run_fails() {
+    let bench = Bench::new("arrive");
+    let without = |options| bench.checked(options, "pieces").env("SPIRV_SAN_CLANG", bench.path("absent")).run();
+    let finished = without("").exits_with(OWN_FAILURE);
+    assert_eq!(finished.stdout, "first: 2147483647\n");
+    assert_has(finished.stderr, "no checked kernel ran");
+    assert_has(&bench.report()["unchecked"], r#""kernel":"add","reason":"checking OpenCL C source needs clang"#);
+    without("--allow-unchecked").success();
+}
+
+#[test]
+fn launch_compiles_a_case_file() {
+    let bench = Bench::new("arrive");
+    bench.write("add.cl", format!("// global: 16\n// arg: buffer int 15 zero\n// arg: int 0\n{ADD}"));
+    let finished = bench.spirv_san("launch add.cl").run().exits_with(FOUND);
+    assert_has(&finished.stderr, "error[buffer-overflow]");
+    assert_has(&finished.stderr, "--> add.cl:5:");
+    bench.write("add.cl", "kernel void k() { oops; }");
+    assert_has(bench.spirv_san("launch add.cl --global 1").run().exits_with(1).stderr, "add.cl:1:19: error");
+}

@@ -1,0 +1,92 @@
+// arrive HOW [FILE...]: makes a kernel `add` in one of the ways that programs do, and overflows in it.
+#include "host.h"
+
+static cl_kernel in_callback;
+
+static void CL_CALLBACK create_kernel(cl_program program, void *unused)
+{
+    __atomic_store_n(&in_callback, NEW(clCreateKernel(program, "add", &status)), __ATOMIC_RELEASE);
+}
+
+static cl_kernel from_callback(void)
+{
+    while (!__atomic_load_n(&in_callback, __ATOMIC_ACQUIRE))
+        usleep(1000);
+    return in_callback;
+}
+
+static cl_program from_module(const char *path)
+{
+    size_t size;
+    unsigned char *module = read_file(path, &size);
+    return NEW(clCreateProgramWithIL(context, module, size, &status));
+}
+
+static cl_program compiled(cl_program program, cl_program header)
+{
+    const char *name = "lib/sum.h";
+    CALL(clCompileProgram(program, 1, &device, "", header != NULL, header ? &header : NULL, header ? &name : NULL, NULL, NULL));
+    return program;
+}
+
+static cl_kernel linked(cl_program first, cl_program second)
+{
+    cl_program parts[] = {first, second};
+    NEW(clLinkProgram(context, 1, &device, "", 2, parts, create_kernel, NULL, &status));
+    return from_callback();
+}
+
+// Keeps the binary in `prefix`, or with `keyed` in a file for each driver version, as caches do.
+static cl_kernel cached(const char *prefix, int keyed)
+{
+    char path[1024], version[256] = "";
+    if (keyed)
+        CALL(clGetDeviceInfo(device, CL_DRIVER_VERSION, sizeof version, version, NULL));
+    snprintf(path, sizeof path, "%s%s", prefix, version);
+    size_t size;
+    const unsigned char *binary = read_file(path, &size);
+    cl_program program = binary ? clCreateProgramWithBinary(context, 1, &device, &size, &binary, NULL, &status) : NULL;
+    puts(program ? "hit" : "miss");
+    if (program)
+        return built_kernel(program, "", "add");
+
+    program = from_source(context, ADD_SOURCE);
+    cl_kernel kernel = built_kernel(program, "", "add");
+    CALL(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL));
+    binary = malloc(size);
+    CALL(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL));
+    FILE *file = fopen(path, "wb");
+    fwrite(binary, 1, size, file);
+    fclose(file);
+    return kernel;
+}
+
+static cl_kernel make(const char *how, char **files)
+{
+    size_t size;
+    if (!strcmp(how, "source"))
+        return built_kernel(from_source(context, (char *)read_file(files[0], &size)), files[1], "add");
+    if (!strcmp(how, "module"))
+        return built_kernel(from_module(files[0]), "", "add");
+    if (!strcmp(how, "modules"))
+        return linked(compiled(from_module(files[0]), NULL), compiled(from_module(files[1]), NULL));
+    if (!strcmp(how, "cache") || !strcmp(how, "keyed-cache"))
+        return cached(files[0], how[0] == 'k');
+    if (!strcmp(how, "link")) {
+        cl_program header = from_source(context, "int twice(int x);\nstatic int sum(int a, int b) { return a + b; }\n");
+        cl_program main = from_source(context, "#include \"lib/sum.h\"\nkernel void add(global int *out, int bias)\n"
+                                               "{ int i = get_global_id(0); out[i] = sum(i, bias); if (i) out[i] = twice(bias); }");
+        return linked(compiled(main, header), compiled(from_source(context, "int twice(int x) { return x * 2; }"), NULL));
+    }
+    const char *pieces[] = {"// cut here", "\n" ADD_SOURCE};
+    size_t lengths[] = {2, 0};
+    cl_program program = NEW(clCreateProgramWithSource(context, 2, pieces, lengths, &status));
+    CALL(clBuildProgram(program, 0, NULL, NULL, create_kernel, NULL));
+    return from_callback();
+}
+
+int main(int count, char **words)
+{
+    open_device();
+    run_add(make(words[1], words + 2), INT_MAX);
+}

@@ -1,0 +1,10 @@
+//! `spirv-san run`, on ordinary C programs from `hosts/` and real runtimes.
+
+mod arrival;
+mod bench;
+mod control;
+mod memory;
+mod reports;
+#[path = "../support/mod.rs"]
+mod support;
+mod transparency;

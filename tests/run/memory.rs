@@ -1,0 +1,30 @@
+//! The layer tells the device the true extent of each kind of memory.
+
+use pretty_assertions::assert_eq;
+
+use crate::bench::Bench;
+
+#[test]
+fn an_overrun_of_a_sub_buffer_does_not_land_in_its_parent() {
+    for bench in Bench::on_each_runtime("memory") {
+        bench.finds("sub-buffer 8", &[]);
+        assert_eq!(bench.finds("sub-buffer 10", &["buffer-overflow line 2 x2"]).stdout, "last: 7\nbeyond: 0\n");
+    }
+}
+
+#[test]
+fn shared_memory_is_checked_however_its_pointer_arrives() {
+    let bench = Bench::new("memory");
+    for (how, line) in [("svm", 2), ("usm", 2), ("by_value", 3), ("loaded", 4)] {
+        bench.finds(&format!("{how} 8"), &[]);
+        bench.finds(&format!("{how} 9"), &[&format!("buffer-overflow line {line} x1")]);
+    }
+}
+
+#[test]
+fn freed_memory_is_not_touched() {
+    let bench = Bench::new("memory");
+    for (how, line) in [("svm", 2), ("by_value", 3), ("loaded", 4)] {
+        bench.finds(&format!("{how} 8 freed"), &[&format!("use-after-free line {line} x8")]);
+    }
+}
