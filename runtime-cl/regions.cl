@@ -3,18 +3,21 @@
 #include "launch_block.h"
 #include "spirv.h"
 
+// The last lane is unused: Intel's vectoriser miscompiles a call that returns three.
+typedef size_t Bounds __attribute__((ext_vector_type(4)));
+
 // Any access passes: the offset is in the middle of the largest size.
-static size3 unbounded(void)
+static Bounds unbounded(void)
 {
-    return (size3)(~(size_t)0 / 2 + 1, ~(size_t)0, 0);
+    return (Bounds)(~(size_t)0 / 2 + 1, ~(size_t)0, 0, 0);
 }
 
-static size3 bounds_in(Region region, ulong offset)
+static Bounds bounds_in(Region region, ulong offset)
 {
-    return (size3)(offset, region.object & FREED ? 0 : region.size, region.object);
+    return (Bounds)(offset, region.object & FREED ? 0 : region.size, region.object, 0);
 }
 
-size3 argument_bounds(global ulong *words, uint index)
+Bounds argument_bounds(global ulong *words, uint index)
 {
     Region region = ((global LaunchBlock *)words)->regions[index];
     return region.size == UNKNOWN_SIZE ? unbounded() : bounds_in(region, region.offset);
@@ -47,7 +50,7 @@ static void widen(private Region *found, private bool *inside, Region region, ul
 }
 
 // For a pointer that was loaded from memory or made from an integer.
-OUT_OF_LINE size3 address_bounds(global ulong *words, size_t address)
+OUT_OF_LINE Bounds address_bounds(global ulong *words, size_t address)
 {
     global LaunchBlock *block = (global LaunchBlock *)words;
     if (!block)

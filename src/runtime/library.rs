@@ -93,7 +93,7 @@ impl Library {
 
     /// The offset, size and object of a kernel argument, as a vector.
     pub fn argument_bounds(&mut self, b: &mut Builder<'_, '_>, block: Id, argument: usize) -> Id {
-        let (ty, argument) = (size3_type(b), b.uint(argument as u32));
+        let (ty, argument) = (bounds_type(b), b.uint(argument as u32));
         self.call(b, "argument_bounds", None, ty, &[block, argument])
     }
 
@@ -105,13 +105,18 @@ impl Library {
 
     /// The offset, size and object of whatever holds an address, as a vector.
     pub fn address_bounds(&mut self, b: &mut Builder<'_, '_>, block: Id, address: Id) -> Id {
-        let ty = size3_type(b);
+        let ty = bounds_type(b);
         self.call(b, "address_bounds", None, ty, &[block, address])
     }
 }
 
 fn size3(module: &Module) -> Shape {
     Shape { scalar: Scalar::Int(module.pointer_bits()), lanes: 3 }
+}
+
+/// Must agree with `Bounds` in runtime-cl/regions.cl.
+fn bounds_type(editor: &mut Editor<'_>) -> Id {
+    editor.ty(Shape { lanes: 4, ..size3(editor.module) })
 }
 
 fn size3_type(editor: &mut Editor<'_>) -> Id {
