@@ -45,7 +45,7 @@ fn source_sees_the_features_and_the_rounding_of_its_device() {
         #ifdef cl_khr_fp16
         seen += 10000;
         #endif
-        out[get_global_id(0)] = as_int(third * 3 - 1) ^ seen;
+        out[get_global_id(0)] = as_int(third * 3 - 1) + as_int(mad(third, 3, -1)) + seen;
     }";
     for bench in Bench::on_each_runtime("arrive") {
         bench.write("add.cl", source);

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use opencl_sys::{CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL};
+
 use super::launches::Launches;
 use super::program::Route;
 use super::wording::{KernelFacts, LaunchFacts};
@@ -79,7 +81,12 @@ impl CheckedKernel {
         // SAFETY: the caller's promise.
         unsafe {
             arguments.bindings.iter().try_for_each(|(index, binding)| self.kernel.set(*index, &binding.value))?;
-            arguments.exec_info.iter().try_for_each(|(name, value)| self.kernel.set_exec_info(*name, value))?;
+            for (&name, value) in &arguments.exec_info {
+                let value = without_freed_pointers(monitor, name, value);
+                if !value.is_empty() {
+                    self.kernel.set_exec_info(name, &value)?;
+                }
+            }
         }
         let facts = Arc::new(LaunchFacts::new(self.facts.clone(), monitor.launches.next_number(), local));
         let done = match self.route {
@@ -120,4 +127,14 @@ impl CheckedKernel {
         unsafe { self.kernel.set(parameters, &Value::Buffer(block.clone())) }?;
         Ok(block)
     }
+}
+
+/// The driver would refuse a list with memory that was freed since, and the use of it would go unchecked.
+fn without_freed_pointers(monitor: &Monitor, name: u32, value: &[u8]) -> Vec<u8> {
+    if ![CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL].contains(&name) {
+        return value.to_vec();
+    }
+    let allocations = monitor.allocations();
+    let is_freed = |pointer| allocations.extent(usize::from_ne_bytes(pointer) as u64).is_some_and(|found| found.freed);
+    value.as_chunks().0.iter().copied().filter(|pointer| !is_freed(*pointer)).flatten().collect()
 }

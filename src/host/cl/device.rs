@@ -71,8 +71,10 @@ impl Device {
         self.number::<cl_device_svm_capabilities>(CL_DEVICE_SVM_CAPABILITIES) != 0
     }
 
+    /// Intel's CPU runtime admits it only for `double`, and fuses `float` too.
     pub fn has_fused_multiply_add(self) -> bool {
-        self.number::<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_FMA != 0
+        let fuses = |config| self.number::<cl_device_fp_config>(config) & CL_FP_FMA != 0;
+        fuses(CL_DEVICE_SINGLE_FP_CONFIG) || fuses(CL_DEVICE_DOUBLE_FP_CONFIG)
     }
 
     /// The newest SPIR-V version that the device takes, as major and minor.

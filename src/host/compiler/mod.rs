@@ -9,12 +9,10 @@ use std::path::{Component, Path};
 use std::process::Command;
 
 use serde::Serialize;
-use spirv::OpenclStd100Op;
 
 use super::cache;
 use super::checked::{Part, Recipe};
 use super::cl::Device;
-use crate::ir::Module;
 use crate::report::SourceFiles;
 use flags::BuildOptions;
 pub use tools::Tools;
@@ -74,8 +72,12 @@ pub fn compile(device: Device, file: &SourceFile, headers: &[SourceFile], option
     let includes = contains(text, "include") || arguments.iter().any(|word| word.starts_with("-include"));
     let expanded = if includes { clang(&["-E"])? } else { Vec::new() };
     let expanded = String::from_utf8_lossy(&expanded).replace(&folder_name, "");
-    let key = cache::key("bitcode", &(tools.stamp(), &arguments, &input, headers, expanded));
-    let bitcode = cached(&key, || clang(&["-c", "-emit-llvm"]))?;
+    let fuses = device.has_fused_multiply_add();
+    let key = cache::key("bitcode", &(tools.stamp(), &arguments, &input, headers, expanded, fuses));
+    let bitcode = cached(&key, || {
+        let assembly = String::from_utf8_lossy(&clang(&["-S", "-emit-llvm"])?).into_owned();
+        filter(&mut assembler(tools, device), if fuses { fuse_multiply_add(assembly) } else { assembly }.as_bytes())
+    })?;
 
     let in_memory = headers.iter().chain([file]);
     let sources = in_memory.map(|file| (file.name.clone(), String::from_utf8_lossy(&file.text).into_owned()));
@@ -103,16 +105,23 @@ pub fn link(device: Device, units: &[&Unit]) -> Result<Recipe, String> {
     });
     options.sort();
     options.dedup();
-    let module = if device.has_fused_multiply_add() { fuse_multiply_add(&module)? } else { module };
     let sources = SourceFiles(units.iter().flat_map(|unit| unit.sources.0.clone()).collect());
     Ok(Recipe { sources: Some(sources), ..Recipe::of(Part { module, options: options.join(" "), ..Part::default() }) })
 }
 
-/// Drivers fuse `a * b + c` in their own build. llvm-spirv makes a `mad` of it, which PoCL does not
-/// fuse, and the results would differ in their last bit.
-fn fuse_multiply_add(module: &[u8]) -> Result<Vec<u8>, String> {
-    let module = Module::parse(module).map_err(|error| format!("llvm-spirv's output: {error}"))?;
-    Ok(module.bytes_of(&module.with_builtin_replaced(OpenclStd100Op::mad, OpenclStd100Op::fma)))
+/// Drivers fuse `a * b + c` in their own build. llvm-spirv would make a `mad` of it, which they do not
+/// fuse, and results would differ in their last bit.
+fn fuse_multiply_add(assembly: String) -> String {
+    // Only `__builtin_fma` gives this, and a second declaration would be an error.
+    if assembly.contains("@llvm.fma.") { assembly } else { assembly.replace("@llvm.fmuladd.", "@llvm.fma.") }
+}
+
+/// A command that turns LLVM assembly or bitcode into bitcode, and changes nothing in it.
+fn assembler(tools: &Tools, device: Device) -> Command {
+    let mut clang = Command::new(&tools.clang);
+    clang.args(["-x", "ir", flags::target(device), "-c", "-emit-llvm", "-fno-discard-value-names", "-", "-o", "-"]);
+    clang.args(UNOPTIMISED);
+    clang
 }
 
 fn link_bitcode(tools: &Tools, device: Device, bitcode: &[&[u8]]) -> Result<Vec<u8>, String> {
@@ -121,8 +130,7 @@ fn link_bitcode(tools: &Tools, device: Device, bitcode: &[&[u8]]) -> Result<Vec<
         return Ok(first.to_vec());
     }
     let folder = scratch_folder()?;
-    let mut clang = Command::new(&tools.clang);
-    clang.args(["-x", "ir", flags::target(device), "-c", "-emit-llvm", "-", "-o", "-"]).args(UNOPTIMISED);
+    let mut clang = assembler(tools, device);
     for (index, other) in others.iter().enumerate() {
         let path = folder.path().join(format!("{index}.bc"));
         fs::write(&path, other).map_err(|error| format!("{}: {error}", path.display()))?;

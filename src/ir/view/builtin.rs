@@ -111,17 +111,6 @@ impl Module {
         self.set_of(inst).filter(|&set| set == ExtendedSet::OpenCl).and_then(|_| Cl::from_u32(inst.literal(1)))
     }
 
-    /// The module's words, with another `OpenCL.std` function of the same signature in the place of `old`.
-    pub fn with_builtin_replaced(&self, old: Cl, new: Cl) -> Vec<u32> {
-        let mut words = self.words().to_vec();
-        for inst in self.insts(self.preamble_end()..words.len()) {
-            if self.as_opencl_instruction(inst) == Some(old) {
-                words[inst.at() + inst.operand(1).word] = new as u32;
-            }
-        }
-        words
-    }
-
     pub fn as_builtin(&self, inst: Inst<'_>) -> Option<Builtin> {
         if let Some(function) = self.as_opencl_instruction(inst) {
             let mut args: SmallVec<_> = inst.rest(2).iter().map(|&arg| Id(arg)).collect();
