@@ -21,6 +21,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
     else {
         return;
     };
+    if at.is_built_in(chain.base) {
+        return;
+    }
     let Some(steps) = chain.steps.filter(|_| at.module.is_pointer(result) && at.module.is_pointer(chain.base)) else {
         return at.cannot_check("the layout of the type is not known");
     };

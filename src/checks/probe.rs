@@ -153,6 +153,11 @@ impl<'a, 'm> Probe<'a, 'm> {
         self.accesses = accesses.into();
     }
 
+    /// SYCL reads built-ins through casts of global variables. They have no address, and asking for one crashes drivers.
+    pub fn is_built_in(&self, pointer: Id) -> bool {
+        self.module.built_in(self.analysis.derivation(pointer).root).is_some()
+    }
+
     fn is_register(&self, access: &Access) -> bool {
         let (module, pointer) = (self.module, access.pointer);
         let is_whole = |variable| {
@@ -165,7 +170,7 @@ impl<'a, 'm> Probe<'a, 'm> {
         };
         matches!(access.length, Length::Bytes(0))
             || module.storage_class(pointer) == Some(StorageClass::Input)
-            || module.built_in(pointer).is_some()
+            || self.is_built_in(pointer)
             || (matches!(self.inst.op(), Op::Load | Op::Store)
                 && self.analysis.variables.plain(pointer).is_some_and(is_whole))
     }
