@@ -37,7 +37,8 @@ fn demangled_with(name: &str, options: DemangleOptions) -> Cow<'_, str> {
     };
     let mut text = Bounded(String::new());
     match symbol.structured_demangle(&mut text, &options) {
-        Ok(()) => text.0.into(),
+        // SYCL names a kernel with the symbol for the name of its type.
+        Ok(()) => text.0.trim_start_matches("typeinfo name for ").to_owned().into(),
         Err(_) => name.into(),
     }
 }
@@ -66,6 +67,7 @@ mod tests {
     #[test]
     fn only_cpp_names_are_demangled() {
         assert_eq!(demangled("_ZN2ns5scaleEif"), "ns::scale(int, float)");
+        assert_eq!(demangled("_ZTSN2ns5ScaleE"), "ns::Scale");
         assert_eq!(demangled("i"), "i");
         assert_eq!(demangled("_Z!"), "_Z!");
     }
