@@ -37,10 +37,11 @@ impl<'m> Editor<'m> {
         params
     }
 
-    /// Drivers merge functions of one name, so it must be new.
+    /// Drivers merge functions of one name, so it must be new. They also put an intrinsic in the place of a
+    /// function whose name starts with `spirv.llvm_`, so it must start anew.
     fn name_body(&mut self, function: &Function, body: Id) {
         if let Some(name) = self.module.name(function.id).filter(|name| name.len() < 100_000) {
-            self.name(body, &format!("{name}.checked.{}", body.0));
+            self.name(body, &format!("checked.{}.{name}", body.0));
         }
     }
 

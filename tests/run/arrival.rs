@@ -129,3 +129,11 @@ fn launch_compiles_a_case_file() {
     bench.write("add.cl", "kernel void k() { oops; }");
     assert_has(bench.spirv_san("launch add.cl --global 1").run().exits_with(1).stderr, "add.cl:1:19: error");
 }
+
+#[test]
+fn a_producers_helper_function_still_builds() {
+    let bench = Bench::new("arrive");
+    let rotating = "kernel void add(global uint *out, uint x) { out[get_global_id(0)] = x << 5 | x >> 27; }";
+    bench.write("rotate.spv", Producer::TranslatorO2.compile_text(rotating, &[]).bytes());
+    assert_eq!(bench.finds("module rotate.spv", &[]).stdout, "first: -17\n");
+}
