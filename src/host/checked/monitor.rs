@@ -47,8 +47,7 @@ impl Monitor {
     }
 
     pub fn unchecked(&self, kernel: &str, reason: &str) {
-        let reason = reason.lines().take(2).collect::<Vec<_>>().join(" ");
-        self.note(Note::Unchecked(Unchecked { kernel: demangled(kernel).into(), reason }));
+        self.note(Note::Unchecked(Unchecked { kernel: demangled(kernel).into(), reason: reason.into() }));
     }
 
     /// Takes all the findings of one launch, and stops the process after them if so asked.
@@ -86,8 +85,8 @@ impl Monitor {
         }
     }
 
-    /// The process is exiting.
-    pub fn finish(&self) {
+    /// The process is exiting. Gives the status that it should have instead of its own.
+    pub fn finish(&self) -> Option<u8> {
         self.launches.settle();
         if let unfinished @ 1.. = self.launches.unfinished() {
             self.warn(format!(
@@ -95,12 +94,9 @@ impl Monitor {
                 count(unfinished, "kernel")
             ));
         }
-        if let Sink::Log(report) = &*locked(&self.sink) {
-            self.log(&report.summary());
-            if report.has_findings() {
-                leave(self.settings.exit_code);
-            }
-        }
+        let Sink::Log(report) = &*locked(&self.sink) else { return None };
+        self.log(&report.summary());
+        report.has_findings().then_some(self.settings.exit_code)
     }
 
     fn log(&self, text: &str) {

@@ -41,7 +41,9 @@ impl Recipe {
             }
             match step(&program, device, options) {
                 Ok(()) => Ok(program),
-                Err(cause) => Err(Error::Build { device: device.name(), cause, log: program.build_log(device) }),
+                Err(cause) => {
+                    Err(Error::Build { device: device.name(), cause, log: last_lines(&program.build_log(device)) })
+                }
             }
         };
         if self.libraries.is_empty() {
@@ -62,3 +64,9 @@ impl Recipe {
 }
 
 type Step = fn(&Program, Device, &str) -> Result<(), CallError>;
+
+/// A build log tells of progress first, and of what went wrong at its end.
+fn last_lines(log: &str) -> String {
+    let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("remark:")).collect();
+    lines[lines.len().saturating_sub(3)..].join("; ")
+}

@@ -123,3 +123,51 @@ impl LaunchFacts {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::host::Settings;
+    use crate::host::checked::Sink;
+    use crate::report::Format;
+
+    fn launch() -> LaunchFacts {
+        let operations = ["i32 +", "i64 /", "u8 <<", "f32 to i32", "i32 clamp", "write", ""];
+        let site = |(check, operation): (&str, &str)| Site {
+            kind: "kind".into(),
+            caller: 0,
+            function: "f".into(),
+            location: None,
+            inlined_at: [].into(),
+            kernels: [].into(),
+            check: check.into(),
+            operation: operation.into(),
+        };
+        let pairs = crate::checks::ALL.iter().flat_map(|check| operations.map(|operation| (check.name, operation)));
+        let table = SiteTable { sites: pairs.map(site).collect(), ..SiteTable::default() };
+        let signature = Signature { name: "k".into(), parameters: Vec::new(), parameter_names: vec![None] };
+        LaunchFacts::new(KernelFacts::new(signature, Sites::new(table, SourceFiles::default()).into()).into(), 1, &[])
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+
+        /// Small words name real sites and objects, and the others make extreme values.
+        #[test]
+        fn a_block_that_the_kernel_scribbled_on_is_reported_and_survived(
+            words in prop::collection::vec(
+                prop_oneof![0..128u32, Just(0), Just(u32::MAX), Just(1 << 31), any::<u32>()],
+                LaunchBlock::RECORDS.len() / 4,
+            )
+        ) {
+            let monitor = Monitor::new(Settings::default(), Sink::Memory(Default::default()));
+            launch().report_records(&monitor, &words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<_>>());
+            let report = monitor.take_report();
+            prop_assert!(report.render(Format::Text).contains("were damaged"));
+            prop_assert!(report.render(Format::Sarif).contains("were damaged"));
+        }
+    }
+}

@@ -50,8 +50,11 @@ pub fn finish_at_exit() {
     static OWNER: OnceLock<u32> = OnceLock::new();
     extern "C" fn finish() {
         // A forked child inherits the handler, but neither the driver's threads nor the findings.
-        if OWNER.get() == Some(&std::process::id()) {
-            monitor().finish();
+        if OWNER.get() == Some(&std::process::id())
+            && let Some(status) = monitor().finish()
+        {
+            // SAFETY: glibc lets a handler exit again: the remaining ones run, and the new status holds.
+            unsafe { libc::exit(status.into()) }
         }
     }
     REGISTERED.call_once(|| {
