@@ -1,10 +1,10 @@
 //! Builds this same package once more as a shared library, for the executable to carry:
 //! `cargo install` installs executables only, and `run` needs the loader layer as a file.
 //!
-//! Debug builds skip that, and load the library that cargo leaves beside them.
+//! Debug builds of a checkout skip that, and load the library that cargo leaves beside them.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const NESTED: &str = "SPIRV_SAN_BUILDING_LAYER";
@@ -13,7 +13,9 @@ fn main() {
     println!("cargo::rustc-check-cfg=cfg(embedded_layer)");
     println!("cargo::rerun-if-changed=build.rs");
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
-    if variable("PROFILE") != "release" || env::var_os(NESTED).is_some() {
+    let profile = variable("PROFILE");
+    let is_packaged = Path::new("Cargo.toml.orig").exists();
+    if (profile == "debug" && !is_packaged) || env::var_os(NESTED).is_some() {
         return;
     }
     for input in ["src", "runtime-cl", "Cargo.toml", "Cargo.lock"] {
@@ -22,7 +24,8 @@ fn main() {
 
     let (target, folder) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")).join("layer"));
     let status = Command::new(variable("CARGO"))
-        .args(["rustc", "--lib", "--release", "--locked", "--crate-type", "cdylib", "--target", &target])
+        .args(["rustc", "--lib", "--locked", "--crate-type", "cdylib", "--target", &target])
+        .args((profile == "release").then_some("--release"))
         .env(NESTED, "1")
         // The outer cargo holds the locks on its own folders.
         .env("CARGO_TARGET_DIR", &folder)
@@ -32,7 +35,7 @@ fn main() {
         .expect("cannot start cargo");
     assert!(status.success(), "cannot build the loader layer");
 
-    let library = folder.join(target).join("release/libspirv_san.so");
+    let library = folder.join(target).join(profile).join("libspirv_san.so");
     println!("cargo::rustc-env=SPIRV_SAN_LAYER={}", library.display());
     println!("cargo::rustc-cfg=embedded_layer");
 }

@@ -89,7 +89,7 @@ fn library() -> Result<Cow<'static, [u8]>, Error> {
     let path = std::env::current_exe().unwrap_or_default().with_file_name("deps").join(LIBRARY);
     fs::read(&path).map(Cow::Owned).map_err(|error| {
         let path = path.display();
-        Error::Unsuitable(format!("{path}: {error}; only a release build carries the layer with it"))
+        Error::Unsuitable(format!("{path}: {error}; a debug build does not carry the layer with it"))
     })
 }
 
