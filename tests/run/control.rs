@@ -26,6 +26,15 @@ fn a_run_that_checks_nothing_fails_and_says_why() {
 }
 
 #[test]
+fn the_choice_of_checks_reaches_the_layer() {
+    let bench = Bench::new("ending");
+    bench.write("ignored", "[signed-integer-overflow]\nfun:add\n");
+    bench.checked("--ignorelist ignored", "twice").run().success();
+    bench.checked("--no-sanitize signed-integer-overflow", "twice").run().success();
+    bench.checked("--sanitize signed-integer-overflow --check-at use", "twice").run().exits_with(FOUND);
+}
+
+#[test]
 fn children_are_checked_and_their_findings_added_up() {
     let bench = Bench::new("ending");
     let script = format!("{HOST} twice & cd / && \"$OLDPWD\"/{HOST} killed; wait");
