@@ -70,7 +70,8 @@ fn instructions_keep_their_line_and_scope() {
             let all = before.len();
             before.retain(|key, _| after.contains_key(key));
             after.retain(|key, _| before.contains_key(key));
-            assert!(before.len() > all / 2, "too few instructions kept their id to judge");
+            // A guarded load gives its id to the phi after it.
+            assert!(before.len() > all / 4, "too few instructions kept their id to judge");
             assert_eq!(before, after, "{flavour} {level} {mode:?}");
         }
     }
