@@ -100,7 +100,7 @@ fn inspect_division(at: &mut Probe<'_, '_>, result: Id, division: Division) {
     }
     let operation = format!("i{bits} {}", if division.remainder { '%' } else { '/' });
     at.report_if(Kind::DIVREM_OVERFLOW, operation, Recover::Replace(division.divisor, 1), move |b, _| {
-        let when = b.quotient_overflows(division);
+        let when = b.is_min_and_minus_one(division.dividend, division.divisor.id);
         Values::of(when, [division.dividend, division.divisor.id, when])
     });
 }

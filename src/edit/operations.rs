@@ -3,7 +3,7 @@
 use spirv::{BuiltIn, MemoryAccess, Op, OpenclStd100Op as Cl, StorageClass};
 
 use super::Builder;
-use crate::ir::{Division, Id, Inst, Scalar, Shape};
+use crate::ir::{Id, Inst, Scalar, Shape};
 
 impl Builder<'_, '_> {
     /// An operation whose result has the type of `left`.
@@ -221,23 +221,16 @@ impl Builder<'_, '_> {
         self.effect(Op::Store, [pointer.0, value.0, access.bits()]);
     }
 
-    /// The lanes in which a signed division is MIN / -1.
-    pub fn quotient_overflows(&mut self, division: Division) -> Id {
-        let sign_bit = 1i128.wrapping_shl(self.shape_of(division.dividend).bits() - 1);
-        let is_min = self.compare_with(Op::IEqual, division.dividend, sign_bit);
-        let is_minus_one = self.compare_with(Op::IEqual, division.divisor.id, -1);
+    /// The lanes in which a signed quotient or product is one above the largest number.
+    pub fn is_min_and_minus_one(&mut self, min: Id, minus_one: Id) -> Id {
+        let sign_bit = 1i128.wrapping_shl(self.shape_of(min).bits().saturating_sub(1));
+        let is_min = self.compare_with(Op::IEqual, min, sign_bit);
+        let is_minus_one = self.compare_with(Op::IEqual, minus_one, -1);
         self.and(is_min, is_minus_one)
     }
 
-    /// The upper half of a product. Intel's CPU runtime gets the signed built-in wrong for MIN * -1.
     fn high_product(&mut self, left: Id, right: Id, signed: bool) -> Id {
-        let mut high = self.builtin(Cl::u_mul_hi, &[left, right]);
-        for (one, other) in [(left, right), (right, left)].into_iter().filter(|_| signed) {
-            let sign = self.binary_with(Op::ShiftRightArithmetic, one, self.shape_of(one).bits() - 1);
-            let correction = self.binary(Op::BitwiseAnd, sign, other);
-            high = self.binary(Op::ISub, high, correction);
-        }
-        high
+        self.builtin(if signed { Cl::s_mul_hi } else { Cl::u_mul_hi }, &[left, right])
     }
 
     /// Emits an instruction that gives a result with its carry, borrow or upper half, as plain arithmetic.
@@ -282,6 +275,10 @@ impl Builder<'_, '_> {
             let expected =
                 if signed { self.binary_with(Op::ShiftRightArithmetic, low, wide - 1) } else { self.like(low, 0) };
             overflows.push(self.compare(Op::INotEqual, high, expected));
+            // Intel's CPU runtime folds that test away once it knows that a factor is -1.
+            if signed {
+                overflows.extend([self.is_min_and_minus_one(left, right), self.is_min_and_minus_one(right, left)]);
+            }
         }
         self.or_all(overflows)
     }

@@ -211,7 +211,7 @@ impl<'m> Lowering<'_, '_, 'm> {
             // A halted item's operands are whatever is left.
             let mut traps = self.body.compare_with(Op::IEqual, division.divisor.id, 0);
             if division.signed {
-                let overflows = self.body.quotient_overflows(division);
+                let overflows = self.body.is_min_and_minus_one(division.dividend, division.divisor.id);
                 traps = self.body.or(traps, overflows);
             }
             let one = self.body.like(division.divisor.id, 1);
