@@ -56,13 +56,13 @@ impl ObjectWord {
     /// In place of an object, where a fault's operands were gone by the time its result was used.
     pub const NO_VALUES: u64 = 1 << Self::NUMBER_SHIFT;
 
-    fn new(class: u64, number: usize, freed: bool) -> u64 {
+    fn pack(class: u64, number: usize, freed: bool) -> u64 {
         (number as u64) << Self::NUMBER_SHIFT | if freed { Self::FREED } else { 0 } | class
     }
 
     /// `number` indexes `SiteTable::variables`.
     pub fn variable(number: usize) -> u64 {
-        Self::new(Self::VARIABLE, number, false)
+        Self::pack(Self::VARIABLE, number, false)
     }
 }
 
@@ -93,12 +93,14 @@ impl LaunchBlock {
         bytes.resize(REGIONS_AT, 0);
         let arguments = arguments.iter().enumerate().map(|(number, extent)| match extent {
             Some(extent) => {
-                [0, extent.size, ObjectWord::new(ObjectWord::ARGUMENT, number, extent.freed), extent.offset]
+                [0, extent.size, ObjectWord::pack(ObjectWord::ARGUMENT, number, extent.freed), extent.offset]
             }
             None => [0, UNKNOWN_SIZE, 0, 0],
         });
         let mut allocations: Vec<_> = (allocations.iter().enumerate())
-            .map(|(number, one)| [one.address, one.size, ObjectWord::new(ObjectWord::ALLOCATION, number, one.freed), 0])
+            .map(|(number, one)| {
+                [one.address, one.size, ObjectWord::pack(ObjectWord::ALLOCATION, number, one.freed), 0]
+            })
             .collect();
         allocations.sort_unstable();
         bytes.extend(arguments.chain(allocations).flatten().flat_map(u64::to_ne_bytes));

@@ -133,7 +133,7 @@ pub(super) fn report_if(
         let mut offset = bounds.offset;
         let mut failures = Vec::new();
         if let Some((index, stride)) = access.displacement {
-            let index = b.to_size(index, true);
+            let index = b.size_from(index, true);
             let moved = b.binary_with(Op::IMul, index, stride);
             offset = b.binary(Op::IAdd, offset, moved);
         }
@@ -155,8 +155,8 @@ fn byte_length(b: &mut Builder<'_, '_>, length: Length, failures: &mut Vec<Id>) 
         Length::Bytes(bytes) => return b.size(bytes),
         Length::Unknown => return b.size(0),
     };
-    let mut elements = b.to_size(count, false);
-    if let Some(stride) = stride.map(|stride| b.to_size(stride, false)).filter(|&stride| b.known(stride) != Some(1)) {
+    let mut elements = b.size_from(count, false);
+    if let Some(stride) = stride.map(|stride| b.size_from(stride, false)).filter(|&stride| b.known(stride) != Some(1)) {
         let gaps = b.binary_with(Op::ISub, elements, 1);
         failures.push(b.product_overflows(gaps, stride, false));
         let last = b.binary(Op::IMul, gaps, stride);

@@ -47,7 +47,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
             let term = match step {
                 Step::Member { offset, .. } => b.size(offset),
                 Step::Across { index, stride } | Step::Element { index, stride } => {
-                    let (index, scale) = (b.to_size(index, true), b.size(stride));
+                    let (index, scale) = (b.size_from(index, true), b.size(stride));
                     if may_offset_wrap && stride > 1 && b.known(index) != Some(0) {
                         let most = Range::signed(bits).max / i128::from(stride);
                         let least = Range::signed(bits).min / i128::from(stride);

@@ -157,12 +157,12 @@ impl Builder<'_, '_> {
     }
 
     /// An integer as a `size_t`.
-    pub fn to_size(&mut self, value: Id, signed: bool) -> Id {
+    pub fn size_from(&mut self, value: Id, signed: bool) -> Id {
         self.resize(value, self.module.pointer_bits(), signed)
     }
 
     /// A scalar's bits, zero-extended to 64.
-    pub fn to_bits(&mut self, value: Id) -> Id {
+    pub fn raw_bits(&mut self, value: Id) -> Id {
         let long = self.ty(Scalar::Int(64));
         match self.shape_of(value).scalar {
             Scalar::Bool => {

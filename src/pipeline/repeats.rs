@@ -10,9 +10,12 @@ use crate::ir::Id;
 /// How many of the earlier tests of one subject to consider: the latest.
 const MOST_CONSIDERED: usize = 8;
 
-/// The block and the site of each test, by its check and its subject.
+/// A check's name, and its test's subject.
+type Subject = (&'static str, Id, u64);
+
+/// The block and the site of each test.
 #[derive(Default)]
-pub struct Repeats(FxHashMap<(&'static str, Id, u64), SmallVec<[(usize, usize); 1]>>);
+pub struct Repeats(FxHashMap<Subject, SmallVec<[(usize, usize); 1]>>);
 
 impl Repeats {
     /// The site of the same test on every path to this one, in `block`.

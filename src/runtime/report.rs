@@ -143,9 +143,9 @@ impl Reporter {
             Some(values) => {
                 for (word, &operand) in operands.iter_mut().zip(&values.operands) {
                     let lane = b.first_lane_where(values.when, operand);
-                    *word = b.to_bits(lane);
+                    *word = b.raw_bits(lane);
                 }
-                *object = values.object.map_or(*object, |object| b.to_bits(object));
+                *object = values.object.map_or(*object, |object| b.raw_bits(object));
             }
             None => *object = b.constant(long, ObjectWord::NO_VALUES.into()),
         }
@@ -194,7 +194,7 @@ impl Reporter {
             self.print(b, kind, key);
             self.stop(b, kind, |library, b| {
                 let caller = library.caller_of(b, key);
-                b.to_size(caller, false)
+                b.size_from(caller, false)
             });
             if self.continues() {
                 b.ret(None);

@@ -160,7 +160,7 @@ impl<'a, 'm> Carrier<'a, 'm> {
         let size = match extent {
             Extent::Bytes(bytes) => b.size(bytes),
             Extent::Elements { count, size } => {
-                let count = b.to_size(count, false);
+                let count = b.size_from(count, false);
                 b.binary_with(Op::IMul, count, size)
             }
         };
@@ -292,7 +292,7 @@ fn add_steps(b: &mut Builder<'_, '_>, offset: Id, steps: impl Iterator<Item = St
         let term = match step {
             Step::Member { offset, .. } => b.size(offset),
             Step::Across { index, stride } | Step::Element { index, stride } => {
-                let index = b.to_size(index, true);
+                let index = b.size_from(index, true);
                 b.binary_with(Op::IMul, index, stride)
             }
         };
