@@ -127,7 +127,8 @@ impl Analysis<'_> {
         if let Some(select) = inst.as_select() {
             return Spread::Select(select);
         }
-        if let Some(division) = inst.as_int_division() {
+        // The backend may have hoisted it, like any other arithmetic.
+        if let Some(division) = inst.as_int_division().filter(|_| !module.is_from_llvm_backend()) {
             return Spread::Division { dividend: division.dividend, divisor: division.divisor.id };
         }
         if let Some(lane) = inst.as_dynamic_lane() {

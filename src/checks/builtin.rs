@@ -49,9 +49,11 @@ fn inspect_clamp(at: &mut Probe<'_, '_>, class: char, min: Id, max: Id) {
     if is_safe {
         return at.proved_safe();
     }
+    let module = at.module;
     at.report_if(Kind::INVALID_BUILTIN, format!("{class}{} clamp", shape.bits()), Recover::Proceed, move |b, _| {
         Values::of(b.compare(above, min, max), [min, max])
-    });
+    })
+    .may_be_hoisted_in(module);
 }
 
 fn are_ordered_floats(at: &Probe<'_, '_>, min: Id, max: Id, bits: u32) -> Option<bool> {
@@ -74,6 +76,7 @@ fn inspect_mul24(at: &mut Probe<'_, '_>, signed: bool, factors: [Id; 2]) {
     if doubtful.is_empty() {
         return at.proved_safe();
     }
+    let module = at.module;
     at.report_if(Kind::INVALID_BUILTIN, format!("{} mul24", int_type(bits, signed)), Recover::Proceed, move |b, _| {
         let outside = doubtful.into_iter().map(|factor| {
             let above_min = b.binary_with(Op::ISub, factor, allowed.min);
@@ -81,7 +84,8 @@ fn inspect_mul24(at: &mut Probe<'_, '_>, signed: bool, factors: [Id; 2]) {
         });
         let outside: Vec<_> = outside.collect();
         Values::of(b.or_all(outside), factors)
-    });
+    })
+    .may_be_hoisted_in(module);
 }
 
 fn inspect_broadcast(at: &mut Probe<'_, '_>, broadcast: Broadcast) {

@@ -23,9 +23,11 @@ fn inspect(at: &mut Probe<'_, '_>) {
         return at.proved_safe();
     }
     let operation = format!("{} {}", int_type(bits, division.signed), if division.remainder { '%' } else { '/' });
+    let module = at.module;
     at.report_if(Kind::DIVREM_OVERFLOW, operation, Recover::Replace(division.divisor, 1), move |b, _| {
         Values::of(b.compare_with(Op::IEqual, divisor, 0), [division.dividend])
-    });
+    })
+    .may_be_hoisted_in(module);
 }
 
 fn word(failure: &Failure<'_>) -> String {

@@ -84,6 +84,11 @@ impl Hazard<'_> {
         self.subject = (!matches!(access.length, Length::Elements { .. })).then_some((value, number));
     }
 
+    /// LLVM never computes the operation ahead of its guard, but its SPIR-V backend does, to get it out of a loop.
+    pub fn may_be_hoisted_in(&mut self, module: &Module) {
+        self.only_spoils = module.is_from_llvm_backend();
+    }
+
     pub fn needs_bounds_of(&mut self, pointer: Id) {
         self.bounded = Some(pointer);
     }

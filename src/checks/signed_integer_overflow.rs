@@ -99,10 +99,12 @@ fn inspect_division(at: &mut Probe<'_, '_>, result: Id, division: Division) {
         return at.proved_safe();
     }
     let operation = format!("i{bits} {}", if division.remainder { '%' } else { '/' });
+    let module = at.module;
     at.report_if(Kind::DIVREM_OVERFLOW, operation, Recover::Replace(division.divisor, 1), move |b, _| {
         let when = b.is_min_and_minus_one(division.dividend, division.divisor.id);
         Values::of(when, [division.dividend, division.divisor.id, when])
-    });
+    })
+    .may_be_hoisted_in(module);
 }
 
 fn word(failure: &Failure<'_>) -> String {

@@ -120,8 +120,8 @@ struct Recovery {
     operands: SmallVec<[(Operand, Id); 2]>,
     skip_if: SmallVec<[Id; 4]>,
     instead: Option<Recover>,
-    /// Where the instruction spoiled its own result, and its site's tag.
-    spoiled: Option<(Id, u32)>,
+    /// Where the instruction spoiled its own result, each with its site's tag.
+    spoiled: SmallVec<[(Id, u32); 2]>,
     /// Those that go into the branch that skips it.
     reports: SmallVec<[Report; 2]>,
 }
@@ -151,7 +151,7 @@ impl<'m> Driver<'_, '_, '_, 'm> {
             let (block, is_live) = (&self.function.blocks[index], cfg.is_reachable(index));
             self.body.enter(index);
             for inst in module.insts(block.range.start..block.body).filter(|_| is_live) {
-                self.follow(inst, None);
+                self.follow(inst, &[]);
             }
             for inst in module.insts(block.body..block.exit) {
                 self.rewrite(inst, is_live);
@@ -164,7 +164,7 @@ impl<'m> Driver<'_, '_, '_, 'm> {
         self.body.finish();
     }
 
-    fn follow(&mut self, inst: Inst<'m>, spoiled: Option<(Id, u32)>) {
+    fn follow(&mut self, inst: Inst<'m>, spoiled: &[(Id, u32)]) {
         self.tags.follow(&mut self.body, inst, spoiled);
         self.carrier.follow(&mut self.carried, &mut self.body, self.reporter, inst);
     }
@@ -178,7 +178,7 @@ impl<'m> Driver<'_, '_, '_, 'm> {
             Some(Work::Test(planned)) => self.test(inst, planned),
             Some(Work::SpellOut) => {
                 self.body.spell_out(inst);
-                return self.follow(inst, None);
+                return self.follow(inst, &[]);
             }
             Some(Work::Trap { .. }) | None => Recovery::default(),
         };
@@ -190,7 +190,7 @@ impl<'m> Driver<'_, '_, '_, 'm> {
         }
         self.emit(inst, &recovery);
         if is_live {
-            self.follow(inst, recovery.spoiled);
+            self.follow(inst, &recovery.spoiled);
         }
     }
 
@@ -242,8 +242,11 @@ impl<'m> Driver<'_, '_, '_, 'm> {
                 self.recover(&mut recovery, result, hazard.recover, values.when);
             }
             if is_deferred {
-                recovery.spoiled = Some((reported, self.reporter.tag(site)));
-                self.deferred.insert(result, (site, values));
+                recovery.spoiled.push((reported, self.reporter.tag(site)));
+                // With two ways to fail, only the tag says which it was.
+                if self.deferred.insert(result, (site, values)).is_some() {
+                    self.deferred.remove(&result);
+                }
                 continue;
             }
             all_skip &= matches!(hazard.recover, Recover::Skip(_) | Recover::Discard(_));

@@ -62,7 +62,7 @@ impl<'a, 'm> Tags<'a, 'm> {
     }
 
     /// Gives the result of `inst` its tag. `own` says where the instruction itself failed, and its site's tag.
-    pub fn follow(&mut self, b: &mut Builder<'_, 'm>, inst: Inst<'m>, own: Option<(Id, u32)>) {
+    pub fn follow(&mut self, b: &mut Builder<'_, 'm>, inst: Inst<'m>, own: &[(Id, u32)]) {
         let Some(result) = inst.result().filter(|&result| self.poison.is_tagged(result)) else { return };
         let lanes = lanes_of(b, result);
         let ty = tag_type(b, lanes);
@@ -102,9 +102,9 @@ impl<'a, 'm> Tags<'a, 'm> {
                 first(b, so_far, tag)
             }),
         };
-        let own = own.map(|(when, site)| {
+        let own = own.iter().fold(None, |others, &(when, site)| {
             let (bad, good) = (b.constant(ty, site.into()), b.constant(ty, 0));
-            b.select(when, bad, good)
+            Some(b.select(when, bad, others.unwrap_or(good)))
         });
         self.tags.extend(first(b, inherited, own).map(|tag| (result, tag)));
     }

@@ -107,11 +107,22 @@ pub fn try_run(
     build_options: &str,
     launches: &[Launch],
 ) -> Result<Vec<Outcome>, String> {
+    try_run_with(&[], runtime, module, build_options, launches)
+}
+
+/// As `try_run`, with more variables in the runtime's environment.
+pub fn try_run_with(
+    variables: &[(&str, &str)],
+    runtime: Runtime,
+    module: &Module,
+    build_options: &str,
+    launches: &[Launch],
+) -> Result<Vec<Outcome>, String> {
     let job = Job { module: module.path().into(), build_options: build_options.into(), launches: launches.into() };
     let results = tempfile::NamedTempFile::new().unwrap();
     let mut child = Command::new(env::current_exe().unwrap());
     runtime.select(&mut child).env("OPENCL_DYLIB_PATH", runtime.loader()).env(RESULTS_VARIABLE, results.path());
-    let finished = child.run_with_input(&serde_json::to_vec(&job).unwrap());
+    let finished = child.envs(variables.iter().copied()).run_with_input(&serde_json::to_vec(&job).unwrap());
     if !finished.status.success() {
         let done = finished.stdout.matches(END_OF_LAUNCH).count();
         let kernel = launches.get(done).map_or("exit", |launch| &launch.kernel);

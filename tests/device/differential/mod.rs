@@ -89,8 +89,11 @@ impl Kernel {
         let inputs = self.inputs(true);
         let launches = Vec::from_iter((!inputs.is_empty()).then(|| self.launch(&inputs)));
         let expected = self.items.iter().filter_map(|(_, expected)| expected.clone().ok());
-        host::try_run(Runtime::Intel, module, "", &launches)
-            .is_ok_and(|outcomes| outcomes.iter().flat_map(results).eq(expected))
+        // Checks can tip Intel's runtime into vectorising a kernel, so it must get that right too.
+        [&[][..], &[("CL_CONFIG_CPU_VECTORIZER_MODE", "8")]].into_iter().all(|variables| {
+            host::try_run_with(variables, Runtime::Intel, module, "", &launches)
+                .is_ok_and(|outcomes| outcomes.iter().flat_map(results).eq(expected.clone()))
+        })
     }
 
     /// `first_line` is where the kernel starts in its file, for the producer that gives lines.
