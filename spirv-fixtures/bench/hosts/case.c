@@ -1,0 +1,64 @@
+// case FILE KERNEL GLOBAL LOCAL ARG...   Times one kernel, from OpenCL C or a `.spv` module, by its event.
+// Sizes and arguments are written as in a case's header, one to a word.
+#include "timed.h"
+
+static cl_kernel kernel;
+static size_t global[3], local[3];
+static cl_uint dimensions;
+
+static cl_program read_program(const char *path)
+{
+    static char code[16 << 20];
+    FILE *file = fopen(path, "rb");
+    must(file ? CL_SUCCESS : CL_INVALID_VALUE, path);
+    size_t size = fread(code, 1, sizeof code, file);
+    fclose(file);
+    const char *text = code;
+    if (!strcmp(strrchr(path, '.'), ".spv"))
+        return NEW(clCreateProgramWithIL(context, code, size, &status));
+    return NEW(clCreateProgramWithSource(context, 1, &text, &size, &status));
+}
+
+static double launch(void)
+{
+    cl_event done;
+    cl_ulong start, end;
+    CALL(clEnqueueNDRangeKernel(queue, kernel, dimensions, NULL, global, local, 0, NULL, &done));
+    CALL(clFinish(queue));
+    CALL(clGetEventProfilingInfo(done, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL));
+    CALL(clGetEventProfilingInfo(done, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL));
+    CALL(clReleaseEvent(done));
+    return (end - start) / 1e6;
+}
+
+int main(int count, char **words)
+{
+    open_device();
+    cl_program program = read_program(words[1]);
+    CALL(clBuildProgram(program, 0, NULL, "", NULL, NULL));
+    kernel = NEW(clCreateKernel(program, words[2], &status));
+    dimensions = sscanf(words[3], "%zu %zu %zu", global, global + 1, global + 2);
+    sscanf(words[4], "%zu %zu %zu", local, local + 1, local + 2);
+
+    cl_mem buffers[16];
+    int used = 0;
+    for (int index = 0; index < count - 5 && used < 16; index++) {
+        char type[16], fill[256], *argument = words[5 + index];
+        size_t size;
+        cl_int value;
+        if (sscanf(argument, "buffer %15s %zu %255s", type, &size, fill) == 3) {
+            buffers[used] = filled(!strcmp(type, "float"), size, fill);
+            CALL(clSetKernelArg(kernel, index, sizeof(cl_mem), &buffers[used++]));
+        } else if (sscanf(argument, "local %zu", &size) == 1) {
+            CALL(clSetKernelArg(kernel, index, size, NULL));
+        } else {
+            must(sscanf(argument, "int %d", &value) == 1 ? CL_SUCCESS : CL_INVALID_VALUE, argument);
+            CALL(clSetKernelArg(kernel, index, sizeof value, &value));
+        }
+    }
+    launch();
+    cl_ulong sum = 0;
+    for (int index = 0; index < used; index++)
+        sum = sum * 31 + checksum(buffers[index]);
+    serve(sum, launch);
+}

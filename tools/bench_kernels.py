@@ -1,0 +1,182 @@
+"""The kernel times of `tools/bench`."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import geometric_mean
+
+from corpus_sets import Store
+from project import ROOT, TOOLS
+
+CASES = ROOT / "spirv-fixtures/bench"
+ROUTINES = ["gemm", "gemv"]
+NAMES = [*sorted(case.stem for case in CASES.glob("*.cl")), *ROUTINES, "sycl"]
+MODES = {
+    "run": "`run`",
+    "no-proofs": "`run --no-proofs`",
+    "print": "`--on-error print`",
+    "thread": "`run --sanitize thread`",
+    "concurrency": "`run --sanitize concurrency`",
+    "oclgrind": "Oclgrind",
+    "asan": "DPC++ ASan",
+}
+RUN_OPTIONS = {
+    "run": [],
+    "no-proofs": ["--no-proofs"],
+    "thread": ["--sanitize", "thread"],
+    "concurrency": ["--sanitize", "concurrency"],
+}
+LIBRARIES = "usr/lib/x86_64-linux-gnu"
+OCLGRIND = ["oclgrind", "liboclgrind-21.10", "libllvm14", "libz3-4", "libclang-common-14-dev"]
+# Oclgrind, and the plain kernel beside it, run this fraction of the groups.
+OCLGRIND_SHARE = 16
+# A mode sits out the remaining rounds once it has had this long.
+ENOUGH_MILLISECONDS = 3000
+
+Command = Sequence[str | Path]
+
+
+class Timed:
+    """A program that speaks as spirv-fixtures/bench/hosts/timed.h describes."""
+
+    def __init__(self, stack: ExitStack, command: Command, env: dict[str, str]) -> None:
+        self.log = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
+        pipe = subprocess.PIPE
+        process = subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, stderr=self.log, bufsize=0)
+        self.process = stack.enter_context(process)
+        self.checksum = self.answer()
+        self.times: list[float] = []
+
+    def answer(self) -> bytes:
+        assert self.process.stdout
+        return self.process.stdout.readline()
+
+    def round(self) -> None:
+        assert self.process.stdin
+        if self.checksum and sum(self.times) < ENOUGH_MILLISECONDS:
+            self.process.stdin.write(b"\n")
+            self.times.append(float(self.answer()))
+
+    def complaint(self) -> str | None:
+        """End the program. `run` fails it for a finding, and for a kernel that ran unchecked."""
+        self.process.communicate()
+        self.log.seek(0)
+        log = self.log.read()
+        return " ".join(log.split())[-400:] or "it failed" if self.process.returncode or "unchecked" in log else None
+
+
+class Bench:
+    def __init__(self, tool: Path, store: Store, runtime: str, repeats: int) -> None:
+        self.tool, self.store, self.runtime, self.repeats = tool, store, runtime, repeats
+        self.built = TOOLS / "bench"
+        self.built.mkdir(exist_ok=True)
+
+    def table(self, names: list[str], modes: list[str]) -> None:
+        print(f"\n| On {self.runtime} | Plain, ms | {' | '.join(MODES[mode] for mode in modes)} |")
+        print("|---" * (len(modes) + 2) + "|")
+        columns: dict[str, list[float]] = {mode: [] for mode in modes}
+        for name in names:
+            with tempfile.TemporaryDirectory() as scratch:
+                plain, ratios = self.measure(name, modes, Path(scratch))
+            for mode, ratio in ratios.items():
+                columns[mode].append(ratio)
+            print(f"| {name} | {f'{plain:.1f}' if plain else ''} | {cells([ratios.get(m) for m in modes])} |", flush=True)
+        for title, summary in (("Geometric mean", geometric_mean), ("Worst", max)):
+            print(f"| {title} | | {cells([summary(column) if column else None for column in columns.values()])} |")
+
+    def measure(self, name: str, modes: list[str], scratch: Path) -> tuple[float | None, dict[str, float]]:
+        commands: dict[str, Command] = {}
+        libraries: list[Path] = []
+        if name == "sycl":
+            libraries = [TOOLS / "sycl/lib"]
+            commands["source"] = [self.sycl("sycl")]
+            if "asan" in modes and self.runtime == "intel":
+                commands["asan"] = [self.sycl("sycl-asan", "-Xarch_device", "-fsanitize=address")]
+        elif name in ROUTINES:
+            libraries = [self.store.debian("libclblast1") / LIBRARIES]
+            commands["source"] = [self.host("clblast", libraries[0] / "libclblast.so.1"), name]
+        else:
+            commands = self.case(CASES / f"{name}.cl", "print" in modes, scratch)
+        for mode in RUN_OPTIONS.keys() & modes:
+            commands[mode] = [self.tool, "run", *RUN_OPTIONS[mode], "--", *commands["source"]]
+        plain, ratios = self.compare(name, commands, libraries)
+        if "oclgrind" in modes and "module" in commands:
+            ratios |= self.oclgrind(name, commands["source"])
+        return plain, ratios
+
+    def compare(
+        self, name: str, commands: dict[str, Command], libraries: list[Path]
+    ) -> tuple[float | None, dict[str, float]]:
+        """Return the plain time, and each other command's ratio to it."""
+        env = os.environ | {
+            "OCL_ICD_VENDORS": str(TOOLS / self.runtime / "etc/OpenCL/vendors"),
+            "LD_LIBRARY_PATH": os.pathsep.join(map(str, [TOOLS / self.runtime / "lib", *libraries])),
+            "PATH": f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        }
+        with ExitStack() as stack:
+            programs = {mode: Timed(stack, command, env) for mode, command in commands.items()}
+            for _ in range(self.repeats):
+                for program in programs.values():
+                    program.round()
+            plain_sums = {programs[mode].checksum for mode in ("source", "module") if mode in programs}
+            best = {}
+            for mode, program in programs.items():
+                problem = program.complaint() or (None if program.checksum in plain_sums else "its results differ")
+                if problem:
+                    print(f"{name}, {mode}, on {self.runtime}: {problem}", file=sys.stderr)
+                else:
+                    best[mode] = min(program.times)
+        plain = min((best.pop(mode) for mode in ("source", "module") if mode in best), default=None)
+        return plain, {mode: time / plain for mode, time in best.items() if plain}
+
+    def case(self, source: Path, wants_print: bool, scratch: Path) -> dict[str, Command]:
+        header = re.findall(r"^// (kernel|global|local|arg): (.+)$", source.read_text(), re.MULTILINE)
+        bitcode, files = scratch / "plain.bc", {"source": source, "module": scratch / "plain.spv"}
+        flags = ["--target=spir64", "-emit-llvm", "-O2", "-cl-std=CL1.2", "-c"]
+        subprocess.run([TOOLS / "bin/clang-19", *flags, source, "-o", bitcode], check=True)
+        translate: Command = [TOOLS / "bin/llvm-spirv-19", "--spirv-max-version=1.4", bitcode, "-o", files["module"]]
+        subprocess.run(translate, check=True)
+        if wants_print:
+            files["print"] = scratch / "print.spv"
+            subprocess.run([self.tool, files["module"], "--on-error", "print", "-o", files["print"]], check=True)
+        return {mode: [self.host("case"), file, *(value for _, value in header)] for mode, file in files.items()}
+
+    def oclgrind(self, name: str, full: Command) -> dict[str, float]:
+        root = self.store.debian(*OCLGRIND)
+        *others, last = str(full[3]).split()
+        group = int(str(full[4]).split()[-1])
+        fewer = max(int(last) // group // OCLGRIND_SHARE, 1) * group
+        reduced = [*full[:3], " ".join([*others, str(fewer)]), *full[4:]]
+        # Its launcher looks for its library at a fixed place.
+        preload = f"LD_PRELOAD={next(root.rglob('liboclgrind-rt.so'))}"
+        headers = f"OCLGRIND_BUILD_OPTIONS=-I{next(root.rglob('opencl-c-base.h')).parent}"
+        pch = f"OCLGRIND_PCH_DIR={next(root.rglob('*.pch')).parent}"
+        commands: dict[str, Command] = {"source": reduced, "oclgrind": ["env", preload, headers, pch, *reduced]}
+        return self.compare(name, commands, [root / LIBRARIES, *{path.parent for path in root.rglob("liboclgrind*.so*")}])[1]
+
+    def host(self, name: str, *libraries: Path) -> Path:
+        pocl = TOOLS / "pocl"
+        flags: Command = ["-O2", f"-I{pocl / 'include'}", *libraries, pocl / "lib/libOpenCL.so.1"]
+        return self.compiled(name, "cc", CASES / f"hosts/{name}.c", flags)
+
+    def sycl(self, name: str, *flags: str) -> Path:
+        subprocess.run([ROOT / "tools/setup", "sycl"], check=True)
+        usual = ["-fsycl", "-O2", "-g", "--gcc-toolchain=/usr", "--sysroot=/"]
+        return self.compiled(name, TOOLS / "sycl/bin/icpx", CASES / "hosts/sycl.cpp", [*usual, *flags])
+
+    def compiled(self, name: str, compiler: str | Path, source: Path, flags: Command) -> Path:
+        executable, stamp = self.built / name, self.built / f"{name}.source"
+        text = source.read_text() + (source.parent / "timed.h").read_text()
+        if not stamp.exists() or stamp.read_text() != text:
+            subprocess.run([compiler, source, *flags, "-o", executable], check=True)
+            stamp.write_text(text)
+        return executable
+
+
+def cells(ratios: list[float | None]) -> str:
+    return " | ".join("" if ratio is None else f"{ratio:,.{2 if ratio < 10 else 0}f}x" for ratio in ratios)
