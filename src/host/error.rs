@@ -21,6 +21,8 @@ pub enum Error {
     Unsuitable(String),
     #[error("{device} cannot build the checked module: {cause}: {log}")]
     Build { device: String, cause: CallError, log: String },
+    #[error("`uninit` can follow {} MB of partly written memory at a time; use less, or fill it when it is made", limit >> 20)]
+    ArenaFull { limit: u64 },
     #[error("cannot catch the device's output: {0}")]
     Output(io::Error),
     #[error("{}: {cause}", path.display())]

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::case::{Argument, Case};
-use super::checked::{Arguments, Binding, CheckedKernel, CheckedProgram, Monitor, Part, Recipe, Sink};
+use super::checked::{
+    Arguments, Binding, CheckedKernel, CheckedProgram, Contents, Dispatch, Monitor, Part, Recipe, Sink,
+};
 use super::cl::{Context, Device, Value};
 use super::compiler::{self, SourceFile};
 use super::signature::{Interface, Parameter, Signature};
@@ -56,9 +58,10 @@ impl Launch<'_> {
         let mut kernel = CheckedKernel::new(monitor, &program, &signature.name)?;
         check_local_memory(kernel.own_local_memory()?, device, &self.case.arguments)?;
 
+        let dispatch = Dispatch { global, offset: &[], local: local.unwrap_or_default(), after: &[] };
         // SAFETY: `check_arguments` has compared the arguments with the parameters.
         unsafe {
-            kernel.launch(&queue, &arguments, local.unwrap_or_default(), |kernel| queue.enqueue(kernel, global, local))
+            kernel.launch(&queue, &arguments, &dispatch, |kernel, after| queue.enqueue(kernel, global, local, after))
         }?;
         queue.finish()?;
         monitor.launches.settle();
@@ -66,7 +69,7 @@ impl Launch<'_> {
 
         let mut buffers = Vec::new();
         for (index, binding) in arguments.bindings {
-            if let Binding { value: Value::Buffer(buffer), size: Some(size) } = binding {
+            if let Binding { value: Value::Buffer(buffer), size: Some(size), .. } = binding {
                 buffers.push((index, queue.read(&buffer, size as usize)?));
             }
         }
@@ -163,19 +166,21 @@ fn choose_device(wanted: Option<&str>) -> Result<Device, Error> {
 
 fn bind(context: &Context, device: Device, argument: &Argument) -> Result<Binding, Error> {
     Ok(match *argument {
-        Argument::Value { ref bytes, .. } => Binding { value: Value::Bytes(bytes.clone()), size: None },
-        Argument::Local { size } => Binding { value: Value::Local(size), size: Some(size as u64) },
+        Argument::Value { ref bytes, .. } => Binding { value: Value::Bytes(bytes.clone()), size: None, memory: None },
+        Argument::Local { size } => Binding { value: Value::Local(size), size: Some(size as u64), memory: None },
         Argument::Buffer { element, count, ref fill } => {
             let (size, limit) = (count.saturating_mul(element.size), device.largest_buffer());
             if size as u64 > limit {
                 let why = format!("a buffer of {count} {element} is over the device's limit of {limit} bytes");
                 return Err(Error::Unsuitable(why));
             }
-            let buffer = match fill.contents(element, count) {
-                Some(contents) => context.buffer(&contents)?,
+            let data = fill.contents(element, count);
+            let memory = Some((Contents::new(context, size as u64, data.is_some()), 0));
+            let buffer = match data {
+                Some(data) => context.buffer(&data)?,
                 None => context.unwritten_buffer(size)?,
             };
-            Binding { value: Value::Buffer(buffer), size: Some(size as u64) }
+            Binding { value: Value::Buffer(buffer), size: Some(size as u64), memory }
         }
     })
 }

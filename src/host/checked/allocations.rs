@@ -1,7 +1,9 @@
 //! The SVM and USM allocations of a process: the live ones, and those freed last.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
+use super::Contents;
 use crate::abi::launch_block::{Allocation, Extent};
 
 /// Every launch carries the whole table, so only so many freed allocations are remembered.
@@ -10,25 +12,29 @@ const FREED_LIMIT: usize = 256;
 /// No two overlap: a new allocation replaces whatever was known of its addresses.
 #[derive(Default)]
 pub struct Allocations {
-    by_address: BTreeMap<u64, Allocation>,
+    by_address: BTreeMap<u64, (Allocation, Arc<Contents>)>,
     freed: VecDeque<u64>,
 }
 
 impl Allocations {
-    pub fn add(&mut self, address: u64, size: u64) {
+    pub fn add(&mut self, address: u64, contents: Arc<Contents>) {
+        let size = contents.size();
         let end = address.saturating_add(size);
-        while let Some((&start, old)) = self.by_address.range(..end).next_back()
+        while let Some((&start, (old, _))) = self.by_address.range(..end).next_back()
             && start + old.size > address
         {
             self.by_address.remove(&start);
             self.freed.retain(|freed| *freed != start);
         }
-        self.by_address.insert(address, Allocation { address, size, freed: false });
+        self.by_address.insert(address, (Allocation { address, size, freed: false }, contents));
     }
 
     pub fn free(&mut self, address: u64) {
-        let Some(live) = self.by_address.get_mut(&address).filter(|known| !known.freed) else { return };
+        let Some((live, contents)) = self.by_address.get_mut(&address).filter(|(known, _)| !known.freed) else {
+            return;
+        };
         live.freed = true;
+        *contents = contents.blank();
         self.freed.push_back(address);
         if self.freed.len() > FREED_LIMIT
             && let Some(oldest) = self.freed.pop_front()
@@ -41,7 +47,7 @@ impl Allocations {
     /// on the border of two has the extent of both.
     pub fn extent(&self, pointer: u64) -> Option<Extent> {
         let holds = |known: &&Allocation| pointer <= known.address + known.size;
-        let mut near = self.by_address.range(..=pointer).rev().map(|(_, known)| known).take_while(holds);
+        let mut near = self.by_address.range(..=pointer).rev().map(|(_, (known, _))| known).take_while(holds);
         let last = near.next()?;
         let first = near.next().unwrap_or(last);
         let size = last.address + last.size - first.address;
@@ -49,13 +55,37 @@ impl Allocations {
     }
 
     pub fn all(&self) -> Vec<Allocation> {
-        self.by_address.values().copied().collect()
+        self.by_address.values().map(|(known, _)| *known).collect()
+    }
+
+    /// Those of each entry of `all`, in the same order. Freed memory counts as written.
+    pub fn all_contents(&self) -> impl Iterator<Item = &Arc<Contents>> {
+        self.by_address.values().map(|(_, contents)| contents)
+    }
+
+    /// The allocation that a pointer is in or one past, and the offset in it. On the border of two,
+    /// that is the second, whereas `extent` starts at the first.
+    pub fn contents(&self, pointer: u64) -> Option<(&Arc<Contents>, u64)> {
+        let (start, (known, contents)) = self.by_address.range(..=pointer).next_back()?;
+        (pointer - start <= known.size).then_some((contents, pointer - start))
+    }
+
+    /// Notes a write by the host, up to the end of its allocation at most.
+    pub fn write(&self, pointer: u64, size: u64) {
+        if let Some((contents, offset)) = self.contents(pointer) {
+            contents.write(offset, size);
+        }
+    }
+
+    pub fn write_all(&self) {
+        self.all_contents().for_each(|contents| contents.write_all());
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::host::checked::contents::tests::unwritten;
     use pretty_assertions::assert_eq;
 
     fn extent(allocations: &Allocations, pointer: u64) -> Option<(u64, u64, bool)> {
@@ -65,12 +95,12 @@ mod tests {
     #[test]
     fn a_pointer_belongs_to_an_allocation_up_to_its_end() {
         let mut allocations = Allocations::default();
-        allocations.add(100, 10);
+        allocations.add(100, unwritten(10));
         assert_eq!(
             [99, 100, 110, 111].map(|at| extent(&allocations, at)),
             [None, Some((0, 10, false)), Some((10, 10, false)), None]
         );
-        allocations.add(110, 5);
+        allocations.add(110, unwritten(5));
         allocations.free(110);
         assert_eq!([110, 111].map(|at| extent(&allocations, at)), [Some((10, 15, false)), Some((1, 5, true))]);
     }
@@ -79,21 +109,21 @@ mod tests {
     fn reused_addresses_are_live_again() {
         let mut allocations = Allocations::default();
         for address in [100, 120] {
-            allocations.add(address, 10);
+            allocations.add(address, unwritten(10));
             allocations.free(address);
         }
-        allocations.add(105, 20);
+        allocations.add(105, unwritten(20));
         assert_eq!([100, 121].map(|at| extent(&allocations, at)), [None, Some((16, 20, false))]);
     }
 
     #[test]
     fn old_frees_are_forgotten_and_live_memory_is_not() {
         let mut allocations = Allocations::default();
-        allocations.add(8, 8);
+        allocations.add(8, unwritten(8));
         allocations.free(8);
-        allocations.add(8, 8);
+        allocations.add(8, unwritten(8));
         for address in (1..=1000).map(|n| n * 64) {
-            allocations.add(address, 8);
+            allocations.add(address, unwritten(8));
             allocations.free(address);
         }
         assert_eq!(allocations.all().len(), FREED_LIMIT + 1);

@@ -8,7 +8,7 @@ use opencl_sys::{CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTE
 use super::launches::Launches;
 use super::program::Route;
 use super::wording::{KernelFacts, LaunchFacts};
-use super::{CheckedProgram, Monitor};
+use super::{CheckedProgram, Contents, Monitor};
 use crate::abi::launch_block::{Extent, LaunchBlock};
 use crate::host::Error;
 use crate::host::cl::{Buffer, CallError, Download, Event, Kernel, Queue, Value};
@@ -27,6 +27,32 @@ pub struct Binding {
     pub value: Value,
     /// In bytes, for a buffer or local memory.
     pub size: Option<u64>,
+    /// For a buffer: the memory that it is a part of, and its offset in that.
+    pub memory: Option<(Arc<Contents>, u64)>,
+}
+
+/// A launch's geometry, and its place among the program's other commands.
+#[allow(dead_code)]
+pub struct Dispatch<'a> {
+    /// One size for each dimension. Like the others, it is as the program gave it, and may be invalid.
+    pub global: &'a [usize],
+    /// Empty for no offset.
+    pub offset: &'a [usize],
+    /// Empty if the driver chooses.
+    pub local: &'a [usize],
+    /// The program's wait list.
+    pub after: &'a [Event],
+}
+
+impl Arguments {
+    /// For a launch whose writes are not followed: all that it can reach counts as written.
+    pub fn write_all(&self, monitor: &Monitor) {
+        if monitor.follows_writes() {
+            let buffers = self.bindings.values().filter_map(|binding| binding.memory.as_ref());
+            buffers.for_each(|(contents, _)| contents.write_all());
+            monitor.allocations().write_all();
+        }
+    }
 }
 
 pub struct CheckedKernel {
@@ -65,8 +91,8 @@ impl CheckedKernel {
         self.kernel.local_memory(self.program.device)
     }
 
-    /// `enqueue` puts the kernel that it is given in `queue`. `local` is empty if the driver chooses.
-    /// After an error nothing has been enqueued.
+    /// `enqueue` puts the kernel that it is given in `queue`, after the program's wait list and the
+    /// events that it is given. After an error nothing has been enqueued.
     ///
     /// # Safety
     /// The arguments must suit the kernel's parameters.
@@ -74,8 +100,8 @@ impl CheckedKernel {
         &mut self,
         queue: &Queue,
         arguments: &Arguments,
-        local: &[usize],
-        enqueue: impl FnOnce(&Kernel) -> Result<Event, CallError>,
+        dispatch: &Dispatch<'_>,
+        enqueue: impl FnOnce(&Kernel, &[Event]) -> Result<Event, CallError>,
     ) -> Result<Event, Error> {
         let Self { monitor, .. } = *self;
         // SAFETY: the caller's promise.
@@ -88,17 +114,18 @@ impl CheckedKernel {
                 }
             }
         }
-        let facts = Arc::new(LaunchFacts::new(self.facts.clone(), monitor.launches.next_number(), local));
+        let facts = Arc::new(LaunchFacts::new(self.facts.clone(), monitor.launches.next_number(), dispatch.local));
         let done = match self.route {
             Route::Printed => {
+                arguments.write_all(monitor);
                 monitor.launches.printing.begin(&facts).map_err(Error::Output)?;
-                let done = enqueue(&self.kernel).inspect_err(|_| monitor.launches.printing.end(monitor))?;
+                let done = enqueue(&self.kernel, &[]).inspect_err(|_| monitor.launches.printing.end(monitor))?;
                 Launches::watch(monitor, queue, facts, done.clone(), None);
                 done
             }
             Route::Records => {
                 let block = self.set_launch_block(arguments)?;
-                let done = enqueue(&self.kernel)?;
+                let done = enqueue(&self.kernel, &[])?;
                 match Download::start(queue, &block, LaunchBlock::RECORDS, &done) {
                     Ok(records) => Launches::watch(monitor, queue, facts, done.clone(), Some(records)),
                     Err(error) => monitor.warn(format!("a launch of `{}` could not report: {error}", self.facts.name)),

@@ -5,6 +5,10 @@
 //! its build then. The `Monitor` follows the launch to its end and words what it recorded.
 
 mod allocations;
+#[allow(dead_code)]
+mod arena;
+#[allow(dead_code)]
+mod contents;
 mod kernel;
 mod launches;
 mod monitor;
@@ -13,7 +17,8 @@ mod program;
 mod recipe;
 mod wording;
 
-pub use kernel::{Arguments, Binding, CheckedKernel};
+pub use contents::Contents;
+pub use kernel::{Arguments, Binding, CheckedKernel, Dispatch};
 pub use monitor::{Monitor, Sink};
 pub use program::{CheckedProgram, lowered};
 pub use recipe::{Part, Recipe};

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
 use super::allocations::Allocations;
@@ -14,6 +15,7 @@ pub struct Monitor {
     pub settings: Settings,
     pub launches: Launches,
     allocations: Mutex<Allocations>,
+    follows_writes: AtomicBool,
     sink: Mutex<Sink>,
 }
 
@@ -28,11 +30,33 @@ pub enum Sink {
 
 impl Monitor {
     pub fn new(settings: Settings, sink: Sink) -> Self {
-        Monitor { settings, launches: Launches::default(), allocations: Mutex::default(), sink: Mutex::new(sink) }
+        let follows_writes = settings.options.checks.names().any(|name| name == "uninit").into();
+        Monitor {
+            settings,
+            follows_writes,
+            launches: Launches::default(),
+            allocations: Mutex::default(),
+            sink: Mutex::new(sink),
+        }
     }
 
     pub fn allocations(&self) -> MutexGuard<'_, Allocations> {
         locked(&self.allocations)
+    }
+
+    /// Whether it matters which bytes of buffers and allocations have been written.
+    pub fn follows_writes(&self) -> bool {
+        self.follows_writes.load(Ordering::Relaxed)
+    }
+
+    /// From now on all allocations, and all new buffers, count as written. Says whether that is a change.
+    pub fn stop_following_writes(&self, why: &str) -> bool {
+        let followed = self.follows_writes.swap(false, Ordering::Relaxed);
+        if followed {
+            self.allocations().write_all();
+            self.warn(format!("{why}, so `uninit` took all global memory for written from then on"));
+        }
+        followed
     }
 
     pub fn note(&self, note: Note) {

@@ -95,6 +95,35 @@ impl Device {
         self.number(CL_DEVICE_LOCAL_MEM_SIZE)
     }
 
+    pub fn global_memory(self) -> u64 {
+        self.number(CL_DEVICE_GLOBAL_MEM_SIZE)
+    }
+
+    #[allow(dead_code)]
+    pub fn compute_units(self) -> u32 {
+        self.number(CL_DEVICE_MAX_COMPUTE_UNITS)
+    }
+
+    #[allow(dead_code)]
+    pub fn has_64_bit_atomics(self) -> bool {
+        self.has_extension("cl_khr_int64_base_atomics")
+    }
+
+    #[allow(dead_code)]
+    pub fn has_subgroups(self) -> bool {
+        self.number::<cl_uint>(CL_DEVICE_MAX_NUM_SUB_GROUPS) > 0
+            || ["cl_khr_subgroups", "cl_intel_subgroups"].into_iter().any(|name| self.has_extension(name))
+    }
+
+    #[allow(dead_code)]
+    pub fn is_cpu(self) -> bool {
+        self.number::<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU != 0
+    }
+
+    fn has_extension(self, name: &str) -> bool {
+        self.extensions().iter().any(|extension| extension == name)
+    }
+
     fn text(self, name: cl_device_info) -> String {
         text(&self.values(name))
     }

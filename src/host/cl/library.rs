@@ -42,7 +42,7 @@ fn read_table(library: &'static Library) -> Result<cl_icd_dispatch, Error> {
         clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo
         clCreateContext clRetainContext clReleaseContext
         clCreateCommandQueue clRetainCommandQueue clReleaseCommandQueue clFinish
-        clCreateBuffer clRetainMemObject clReleaseMemObject clEnqueueReadBuffer
+        clCreateBuffer clRetainMemObject clReleaseMemObject clEnqueueReadBuffer clEnqueueFillBuffer
         clCreateProgramWithIL clRetainProgram clReleaseProgram clBuildProgram clGetProgramBuildInfo
         clCreateKernel clRetainKernel clReleaseKernel clSetKernelArg clGetKernelWorkGroupInfo
         clEnqueueNDRangeKernel clGetCommandQueueInfo

@@ -4,6 +4,7 @@
 //! as many bytes as it says.
 
 use std::ffi::{CString, c_void};
+use std::ops::Range;
 use std::ptr::{null, null_mut};
 
 use opencl_sys::*;
@@ -65,6 +66,10 @@ impl Context {
     /// Someone else must keep the context alive for as long as it is borrowed.
     pub unsafe fn borrow(context: &cl_context) -> &Self {
         unsafe { &*std::ptr::from_ref(context).cast() }
+    }
+
+    pub fn raw(&self) -> cl_context {
+        self.0
     }
 
     pub fn new(device: Device) -> Result<Self> {
@@ -162,6 +167,12 @@ impl Kernel {
 }
 
 impl Event {
+    /// # Safety
+    /// Someone else must keep the events alive for as long as they are borrowed.
+    pub unsafe fn borrow_all(events: &[cl_event]) -> &[Self] {
+        unsafe { std::slice::from_raw_parts(events.as_ptr().cast(), events.len()) }
+    }
+
     pub fn raw(&self) -> cl_event {
         self.0
     }
@@ -194,13 +205,33 @@ impl Queue {
         properties.is_ok_and(|flags| flags.iter().all(in_order))
     }
 
-    pub fn enqueue(&self, kernel: &Kernel, global: &[usize], local: Option<&[usize]>) -> Result<Event> {
+    pub fn enqueue(
+        &self,
+        kernel: &Kernel,
+        global: &[usize],
+        local: Option<&[usize]>,
+        after: &[Event],
+    ) -> Result<Event> {
         assert!(local.is_none_or(|local| local.len() == global.len()));
         let (dimensions, global) = (global.len() as cl_uint, global.as_ptr());
         let local = local.map_or(null(), <[usize]>::as_ptr);
+        let (count, after) = wait_list(after);
         unsafe {
             Event::of(|done| {
-                call!(clEnqueueNDRangeKernel(self.0, kernel.0, dimensions, null(), global, local, 0, null(), done))
+                call!(clEnqueueNDRangeKernel(self.0, kernel.0, dimensions, null(), global, local, count, after, done))
+            })
+        }
+    }
+
+    /// Fills a part of a buffer with zeros, once the events `after` are complete.
+    pub fn zero(&self, buffer: &Buffer, range: Range<usize>, after: &[Event]) -> Result<Event> {
+        static ZEROS: [u64; 2] = [0; 2];
+        let (start, size, (count, after)) = (range.start, range.len(), wait_list(after));
+        // Drivers fill faster with a long pattern, which must divide the start and the size.
+        let (pattern, length) = (ZEROS.as_ptr().cast(), 1 << (start | size | size_of_val(&ZEROS)).trailing_zeros());
+        unsafe {
+            Event::of(|done| {
+                call!(clEnqueueFillBuffer(self.0, buffer.0, pattern, length, start, size, count, after, done))
             })
         }
     }
@@ -215,6 +246,11 @@ impl Queue {
         unsafe { call!(clEnqueueReadBuffer(self.0, buffer.0, CL_TRUE, 0, size, to, 0, null(), null_mut())) }?;
         Ok(contents)
     }
+}
+
+/// OpenCL wants a null pointer for an empty list.
+fn wait_list(events: &[Event]) -> (cl_uint, *const cl_event) {
+    (events.len() as cl_uint, if events.is_empty() { null() } else { events.as_ptr().cast() })
 }
 
 /// Ends where C would take the string to end.

@@ -6,7 +6,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::programs::PROGRAMS;
-use super::{kernels, memory, monitor, programs};
+use super::{buffers, kernels, memory, monitor, programs, put, transfers, waits};
 use crate::host::cl::{Device, query, raw};
 use crate::host::locked;
 
@@ -38,6 +38,10 @@ unsafe fn hooked(found: *mut c_void, name: *const c_char) -> *mut c_void {
         b"clSetKernelArgMemPointerINTEL" => set_usm_argument as _,
         b"clSetKernelArgDevicePointerEXT" => set_device_address as _,
         b"clEnqueueMemcpyINTEL" => usm_copy as _,
+        b"clEnqueueMemFillINTEL" => usm_fill as _,
+        b"clEnqueueMemsetINTEL" => usm_set as _,
+        b"clCreateBufferWithPropertiesINTEL" => create_buffer as _,
+        b"clCreateCommandBufferKHR" => create_command_buffer as _,
         b"clCommandNDRangeKernelKHR" => record_launch as _,
         b"clEnqueueReadGlobalVariableINTEL" => read_variable as _,
         b"clEnqueueWriteGlobalVariableINTEL" => write_variable as _,
@@ -97,11 +101,72 @@ type Opaque = *mut c_void;
 hook! {
     fn usm_copy(queue: Opaque, blocking: cl_bool, to: Opaque, from: Opaque, size: usize, count: cl_uint, after: Opaque, event: Opaque)
     for c"clEnqueueMemcpyINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
+        transfers::pointer(to, size);
         let result = next(queue, blocking, to, from, size, count, after, event);
-        if blocking != CL_FALSE {
-            monitor().launches.settle();
-        }
+        waits::after_command(blocking);
         result
+    }
+}
+
+hook! {
+    fn usm_fill(queue: Opaque, to: Opaque, pattern: Opaque, length: usize, size: usize, count: cl_uint, after: Opaque, event: Opaque)
+    for c"clEnqueueMemFillINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
+        transfers::pointer(to, size);
+        next(queue, to, pattern, length, size, count, after, event)
+    }
+}
+
+hook! {
+    fn usm_set(queue: Opaque, to: Opaque, value: cl_int, size: usize, count: cl_uint, after: Opaque, event: Opaque)
+    for c"clEnqueueMemsetINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
+        transfers::pointer(to, size);
+        next(queue, to, value, size, count, after, event)
+    }
+}
+
+/// What a function that creates an object answers to a bad handle.
+pub unsafe fn refuse(status: *mut cl_int, why: cl_int) -> Opaque {
+    unsafe { put(status, why) };
+    std::ptr::null_mut()
+}
+
+unsafe extern "C" fn create_buffer(
+    context: cl_context,
+    properties: *const cl_mem_properties,
+    flags: cl_mem_flags,
+    size: usize,
+    host: Opaque,
+    status: *mut cl_int,
+) -> cl_mem {
+    type Create =
+        unsafe extern "C" fn(cl_context, *const cl_mem_properties, cl_mem_flags, usize, Opaque, *mut cl_int) -> cl_mem;
+    unsafe {
+        match next::<Create>(context, c"clCreateBufferWithPropertiesINTEL") {
+            Some(create) => buffers::created(create(context, properties, flags, size, host, status), properties, flags),
+            None => refuse(status, CL_INVALID_CONTEXT),
+        }
+    }
+}
+
+/// A command buffer can be changed after it was recorded, and so may write anything.
+unsafe extern "C" fn create_command_buffer(
+    count: cl_uint,
+    queues: *const cl_command_queue,
+    properties: Opaque,
+    status: *mut cl_int,
+) -> Opaque {
+    type Create = unsafe extern "C" fn(cl_uint, *const cl_command_queue, Opaque, *mut cl_int) -> Opaque;
+    if monitor().stop_following_writes("the program made a command buffer") {
+        buffers::write_all();
+    }
+    unsafe {
+        let Some(&queue) = super::slice(queues, count).first() else { return refuse(status, CL_INVALID_VALUE) };
+        let found: Option<Create> =
+            next_of!(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), c"clCreateCommandBufferKHR");
+        match found {
+            Some(create) => create(count, queues, properties, status),
+            None => refuse(status, CL_INVALID_COMMAND_QUEUE),
+        }
     }
 }
 
@@ -124,20 +189,25 @@ fn checked_build(program: cl_program) -> cl_program {
 }
 
 macro_rules! variable_copy {
-    ($hook:ident, $name:literal) => {
+    ($hook:ident, $name:literal, reads: $reads:literal) => {
         hook! {
             fn $hook(
                 queue: Opaque, program: Opaque, name: Opaque, blocking: cl_bool, size: usize, offset: usize,
                 host: Opaque, count: cl_uint, after: Opaque, event: Opaque
             )
             for $name of clGetProgramInfo(program, CL_PROGRAM_CONTEXT),
-            |next| next(queue, checked_build(program), name, blocking, size, offset, host, count, after, event)
+            |next| {
+                transfers::pointer(host, if $reads { size } else { 0 });
+                let result = next(queue, checked_build(program), name, blocking, size, offset, host, count, after, event);
+                waits::after_command(blocking);
+                result
+            }
         }
     };
 }
 
-variable_copy!(read_variable, c"clEnqueueReadGlobalVariableINTEL");
-variable_copy!(write_variable, c"clEnqueueWriteGlobalVariableINTEL");
+variable_copy!(read_variable, c"clEnqueueReadGlobalVariableINTEL", reads: true);
+variable_copy!(write_variable, c"clEnqueueWriteGlobalVariableINTEL", reads: false);
 
 hook! {
     fn variable_address(device: Opaque, program: Opaque, name: Opaque, size: Opaque, address: Opaque)

@@ -11,8 +11,8 @@ use opencl_sys::*;
 
 use super::programs::PROGRAMS;
 use super::registry::Registry;
-use super::{bytes, monitor, put, slice, start};
-use crate::host::checked::{Arguments, Binding, CheckedKernel, CheckedProgram};
+use super::{buffers, bytes, monitor, put, slice, start};
+use crate::host::checked::{Arguments, Binding, CheckedKernel, CheckedProgram, Dispatch};
 use crate::host::cl::{self, Device, Event, Kernel, PointerSetter, Queue, Value, check, query, raw};
 use crate::host::locked;
 use crate::host::signature::Parameter;
@@ -125,16 +125,23 @@ fn note(result: cl_int, kernel: cl_kernel, change: impl FnOnce(&mut KernelState)
 unsafe extern "C" fn set_argument(kernel: cl_kernel, index: cl_uint, size: usize, value: *const c_void) -> cl_int {
     note(unsafe { raw!(clSetKernelArg(kernel, index, size, value)) }, kernel, |state| {
         let given = unsafe { bytes(value, size) };
-        let extent = match (state.parameters.get(index as usize), given.try_into().map(usize::from_ne_bytes)) {
-            (Some(Parameter::Local), _) => Some(size as u64),
-            (Some(Parameter::Buffer), Ok(buffer @ 1..)) => {
-                let sizes = unsafe { query!(clGetMemObjectInfo(buffer as cl_mem, CL_MEM_SIZE)) };
-                sizes.ok().and_then(|sizes: Vec<usize>| Some(*sizes.first()? as u64))
-            }
+        let parameter = state.parameters.get(index as usize);
+        let view = match (parameter, given.try_into().map(usize::from_ne_bytes)) {
+            (Some(Parameter::Buffer), Ok(buffer @ 1..)) => unsafe { buffers::adopt(buffer as cl_mem) },
+            // A kernel without a module runs plain, and may write to whatever looks like a buffer.
+            (None, Ok(handle)) => buffers::known(handle as cl_mem),
             _ => None,
         };
-        let value = if value.is_null() { Value::Local(size) } else { Value::Bytes(given.to_vec()) };
-        state.arguments.bindings.insert(index as usize, Binding { value, size: extent });
+        let binding = Binding {
+            value: if value.is_null() { Value::Local(size) } else { Value::Bytes(given.to_vec()) },
+            size: if parameter == Some(&Parameter::Local) {
+                Some(size as u64)
+            } else {
+                view.as_ref().map(|view| view.size)
+            },
+            memory: view.map(|view| (view.contents, view.offset)),
+        };
+        state.arguments.bindings.insert(index as usize, binding);
     })
 }
 
@@ -151,7 +158,7 @@ pub unsafe fn set_pointer(
     let Some(setter) = setter else { return CL_INVALID_KERNEL };
     note(unsafe { setter(kernel, index, pointer) }, kernel, |state| {
         let value = Value::Pointer { address: pointer as u64, setter };
-        state.arguments.bindings.insert(index as usize, Binding { value, size: None });
+        state.arguments.bindings.insert(index as usize, Binding { value, size: None, memory: None });
     })
 }
 
@@ -178,8 +185,12 @@ unsafe extern "C" fn enqueue_range(
     event: *mut cl_event,
 ) -> cl_int {
     unsafe {
-        launch(queue, kernel, event, slice(local, dimensions.min(3)), |kernel, event| {
-            raw!(clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, wait_count, wait_list, event))
+        let [global_size, global_offset, local_size] =
+            [global, offset, local].map(|sizes| slice(sizes, dimensions.min(3)));
+        let after = Event::borrow_all(slice(wait_list, wait_count));
+        let dispatch = Dispatch { global: global_size, offset: global_offset, local: local_size, after };
+        launch(queue, kernel, &dispatch, (wait_count, wait_list), event, |kernel, (count, after), event| {
+            raw!(clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, count, after, event))
         })
     }
 }
@@ -192,35 +203,50 @@ unsafe extern "C" fn enqueue_task(
     event: *mut cl_event,
 ) -> cl_int {
     unsafe {
-        launch(queue, kernel, event, &[1], |kernel, event| {
-            raw!(clEnqueueTask(queue, kernel, wait_count, wait_list, event))
+        let after = Event::borrow_all(slice(wait_list, wait_count));
+        let dispatch = Dispatch { global: &[1], offset: &[], local: &[1], after };
+        launch(queue, kernel, &dispatch, (wait_count, wait_list), event, |kernel, (count, after), event| {
+            raw!(clEnqueueTask(queue, kernel, count, after, event))
         })
     }
 }
+
+type WaitList = (cl_uint, *const cl_event);
 
 /// If the twin cannot go, the plain kernel does: that either works, or gives the program its error.
 unsafe fn launch(
     queue: cl_command_queue,
     kernel: cl_kernel,
+    dispatch: &Dispatch<'_>,
+    waits: WaitList,
     event: *mut cl_event,
-    local: &[usize],
-    enqueue: impl Fn(cl_kernel, *mut cl_event) -> cl_int,
+    enqueue: impl Fn(cl_kernel, WaitList, *mut cl_event) -> cl_int,
 ) -> cl_int {
     start::finish_at_exit();
+    let plain = || enqueue(kernel, waits, event);
     let queue = unsafe { Queue::borrow(&queue) };
-    let (Some(state), Ok(device)) = (KERNELS.get(kernel), queue.device()) else { return enqueue(kernel, event) };
-    let enqueue_twin = |twin: &Kernel| unsafe { Event::of(|event| check("the launch", enqueue(twin.raw(), event))) };
+    let (Some(state), Ok(device)) = (KERNELS.get(kernel), queue.device()) else { return plain() };
+    let enqueue_twin = |twin: &Kernel, also_after: &[Event]| {
+        let all: Vec<_> = dispatch.after.iter().chain(also_after).map(Event::raw).collect();
+        // A list that is malformed stays so, for the driver to refuse.
+        let is_malformed = (waits.0 == 0) != waits.1.is_null();
+        let waits = if is_malformed || all.is_empty() { waits } else { (all.len() as cl_uint, all.as_ptr()) };
+        unsafe { Event::of(|event| check("the launch", enqueue(twin.raw(), waits, event))) }
+    };
     let launched = locked(&state).twin(device).and_then(|(twin, arguments)| {
-        unsafe { twin.launch(queue, arguments, local, enqueue_twin) }.map_err(|error| error.to_string())
+        unsafe { twin.launch(queue, arguments, dispatch, enqueue_twin) }.map_err(|error| error.to_string())
     });
     match launched {
         Ok(done) if !event.is_null() => unsafe { event.write(done.into_raw()) },
         Ok(_) => {}
-        Err(reason) => return ran_plain(enqueue(kernel, event), kernel, &reason),
+        Err(reason) => return ran_plain(plain(), kernel, &reason),
     }
     CL_SUCCESS
 }
 
 pub fn ran_plain(result: cl_int, kernel: cl_kernel, reason: &str) -> cl_int {
-    note(result, kernel, |state| monitor().unchecked(&state.name, reason))
+    note(result, kernel, |state| {
+        state.arguments.write_all(monitor());
+        monitor().unchecked(&state.name, reason);
+    })
 }

@@ -1,14 +1,14 @@
 //! Follows SVM and USM allocations. The hooks for USM are handed out by `extensions`.
 
 use std::ffi::{CStr, c_void};
-use std::ptr::null_mut;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::extensions::next;
+use super::extensions::{next, refuse};
 use super::{monitor, slice};
-use crate::host::cl::raw;
+use crate::host::checked::Contents;
+use crate::host::cl::{Context, raw};
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clSVMAlloc = Some(svm_allocate);
@@ -16,9 +16,12 @@ pub fn install(table: &mut cl_icd_dispatch) {
     table.clEnqueueSVMFree = Some(svm_enqueue_free);
 }
 
-fn allocated(pointer: *mut c_void, size: usize) -> *mut c_void {
+/// The host can write to memory that is `shared` with it without any call.
+unsafe fn allocated(context: cl_context, pointer: *mut c_void, size: usize, shared: bool) -> *mut c_void {
     if !pointer.is_null() {
-        monitor().allocations().add(pointer as u64, size as u64);
+        let is_written = shared || !monitor().follows_writes();
+        let contents = Contents::new(unsafe { Context::borrow(&context) }, size as u64, is_written);
+        monitor().allocations().add(pointer as u64, contents);
     }
     pointer
 }
@@ -34,7 +37,8 @@ unsafe extern "C" fn svm_allocate(
     size: usize,
     align: cl_uint,
 ) -> *mut c_void {
-    allocated(unsafe { raw!(clSVMAlloc(context, flags, size, align)) }, size)
+    let shared = flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0;
+    unsafe { allocated(context, raw!(clSVMAlloc(context, flags, size, align)), size, shared) }
 }
 
 unsafe extern "C" fn svm_free(context: cl_context, pointer: *mut c_void) {
@@ -63,7 +67,7 @@ type Properties = *const cl_mem_properties_intel;
 
 /// Defines the hook for an allocating function with the given parameters ahead of the usual ones.
 macro_rules! usm_allocate {
-    ($hook:ident, $name:literal $(, $device:ident)?) => {
+    ($hook:ident, $name:literal, shared: $shared:literal $(, $device:ident)?) => {
         pub unsafe extern "C" fn $hook(
             context: cl_context,
             $($device: cl_device_id,)?
@@ -76,20 +80,20 @@ macro_rules! usm_allocate {
                 unsafe extern "C" fn(cl_context, $($device: cl_device_id,)? Properties, usize, cl_uint, *mut cl_int) -> *mut c_void;
             unsafe {
                 match next::<Allocate>(context, $name) {
-                    Some(allocate) => allocated(allocate(context, $($device,)? properties, size, align, status), size),
-                    None => {
-                        super::put(status, CL_INVALID_CONTEXT);
-                        null_mut()
+                    Some(allocate) => {
+                        let pointer = allocate(context, $($device,)? properties, size, align, status);
+                        allocated(context, pointer, size, $shared)
                     }
+                    None => refuse(status, CL_INVALID_CONTEXT),
                 }
             }
         }
     };
 }
 
-usm_allocate!(usm_host, c"clHostMemAllocINTEL");
-usm_allocate!(usm_device, c"clDeviceMemAllocINTEL", device);
-usm_allocate!(usm_shared, c"clSharedMemAllocINTEL", device);
+usm_allocate!(usm_host, c"clHostMemAllocINTEL", shared: true);
+usm_allocate!(usm_device, c"clDeviceMemAllocINTEL", shared: false, device);
+usm_allocate!(usm_shared, c"clSharedMemAllocINTEL", shared: true, device);
 
 pub unsafe extern "C" fn usm_free(context: cl_context, pointer: *mut c_void) -> cl_int {
     unsafe { free_with(c"clMemFreeINTEL", context, pointer) }

@@ -7,6 +7,7 @@
 //! does, and where it can, only after the driver has accepted them.
 
 mod binaries;
+mod buffers;
 mod extensions;
 mod kernels;
 mod memory;
@@ -14,6 +15,7 @@ mod origin;
 mod programs;
 mod registry;
 mod start;
+mod transfers;
 mod waits;
 
 use std::ffi::{CStr, c_char, c_void};
@@ -64,7 +66,15 @@ unsafe extern "C" fn clInitLayer(
     cl::use_table(table);
     start::start();
     let hooks = HOOKS.get_or_init(|| {
-        for install in [programs::install, kernels::install, memory::install, waits::install, extensions::install] {
+        for install in [
+            programs::install,
+            kernels::install,
+            buffers::install,
+            memory::install,
+            transfers::install,
+            waits::install,
+            extensions::install,
+        ] {
             install(&mut table);
         }
         table

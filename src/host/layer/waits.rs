@@ -12,58 +12,29 @@ use super::{monitor, status};
 use crate::host::cl::raw;
 
 pub fn install(table: &mut cl_icd_dispatch) {
-    /// Hooks a function that has waited if `$blocked`. Only the types that matter are named.
-    macro_rules! settle_after {
-        ($($name:ident($($parameter:ident: $type:ty),*) -> $result:ty, if $blocked:expr;)*) => {$({
-            unsafe extern "C" fn hook($($parameter: $type),*) -> $result {
-                let result = unsafe { raw!($name($($parameter),*)) };
-                if $blocked {
-                    monitor().launches.settle();
-                }
-                result
-            }
-            table.$name = Some(hook);
-        })*};
-    }
-    type Handle = *mut c_void;
-    type Sizes = *const usize;
-    type WaitList = *const cl_event;
-    type NewEvent = *mut cl_event;
-    settle_after! {
-        clFinish(queue: Handle) -> cl_int, if true;
-        clWaitForEvents(count: cl_uint, events: WaitList) -> cl_int, if true;
-        clEnqueueReadBuffer(
-            queue: Handle, buffer: Handle, blocking: cl_bool, offset: usize, size: usize, to: *mut c_void,
-            count: cl_uint, after: WaitList, event: NewEvent
-        ) -> cl_int, if blocking != CL_FALSE;
-        clEnqueueReadBufferRect(
-            queue: Handle, buffer: Handle, blocking: cl_bool, origin: Sizes, host_origin: Sizes, region: Sizes,
-            row: usize, slice: usize, host_row: usize, host_slice: usize, to: *mut c_void,
-            count: cl_uint, after: WaitList, event: NewEvent
-        ) -> cl_int, if blocking != CL_FALSE;
-        clEnqueueReadImage(
-            queue: Handle, image: Handle, blocking: cl_bool, origin: Sizes, region: Sizes, row: usize, slice: usize,
-            to: *mut c_void, count: cl_uint, after: WaitList, event: NewEvent
-        ) -> cl_int, if blocking != CL_FALSE;
-        clEnqueueMapBuffer(
-            queue: Handle, buffer: Handle, blocking: cl_bool, flags: cl_map_flags, offset: usize, size: usize,
-            count: cl_uint, after: WaitList, event: NewEvent, status: *mut cl_int
-        ) -> *mut c_void, if blocking != CL_FALSE;
-        clEnqueueMapImage(
-            queue: Handle, image: Handle, blocking: cl_bool, flags: cl_map_flags, origin: Sizes, region: Sizes,
-            row: *mut usize, slice: *mut usize, count: cl_uint, after: WaitList, event: NewEvent, status: *mut cl_int
-        ) -> *mut c_void, if blocking != CL_FALSE;
-        clEnqueueSVMMap(
-            queue: Handle, blocking: cl_bool, flags: cl_map_flags, pointer: *mut c_void, size: usize,
-            count: cl_uint, after: WaitList, event: NewEvent
-        ) -> cl_int, if blocking != CL_FALSE;
-        clEnqueueSVMMemcpy(
-            queue: Handle, blocking: cl_bool, to: *mut c_void, from: *const c_void, size: usize,
-            count: cl_uint, after: WaitList, event: NewEvent
-        ) -> cl_int, if blocking != CL_FALSE;
-    }
+    table.clFinish = Some(finish);
+    table.clWaitForEvents = Some(wait);
     table.clGetEventInfo = Some(event_info);
     table.clSetEventCallback = Some(set_callback);
+}
+
+/// A command that blocked has waited for those ahead of it, too.
+pub fn after_command(blocking: cl_bool) {
+    if blocking != CL_FALSE {
+        monitor().launches.settle();
+    }
+}
+
+unsafe extern "C" fn finish(queue: cl_command_queue) -> cl_int {
+    let result = unsafe { raw!(clFinish(queue)) };
+    monitor().launches.settle();
+    result
+}
+
+unsafe extern "C" fn wait(count: cl_uint, events: *const cl_event) -> cl_int {
+    let result = unsafe { raw!(clWaitForEvents(count, events)) };
+    monitor().launches.settle();
+    result
 }
 
 unsafe extern "C" fn event_info(

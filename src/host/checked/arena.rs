@@ -1,0 +1,87 @@
+//! Device memory for the bits in which kernels note what they have written.
+//!
+//! A kernel reaches the bits of any number of buffers through one argument, so those of a context
+//! share one buffer. It lives for as long as any `Bits` in it do.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, Weak};
+
+use range_alloc::RangeAllocator;
+
+use crate::host::cl::{Buffer, Context, Device};
+use crate::host::{Error, locked};
+
+const ARENA_LIMIT: u64 = 256 << 20;
+/// The share of a small device's memory that the arena may take.
+const DEVICE_SHARE: u64 = 8;
+const WORD_BYTES: u64 = 4;
+
+/// With the handle of each one's context, which its buffer keeps from being reused.
+static ARENAS: Mutex<Vec<(usize, Weak<Arena>)>> = Mutex::new(Vec::new());
+
+struct Arena {
+    buffer: Buffer,
+    space: Mutex<RangeAllocator<u64>>,
+}
+
+/// A region of the arena, in whole words of 32 bits.
+pub struct Bits {
+    arena: Arc<Arena>,
+    region: Range<u64>,
+}
+
+impl Arena {
+    fn of(context: &Context, device: Device) -> Result<Arc<Self>, Error> {
+        let key = context.raw() as usize;
+        let find = |arenas: &[(usize, Weak<Arena>)]| {
+            arenas.iter().filter(|(context, _)| *context == key).find_map(|(_, arena)| arena.upgrade())
+        };
+        if let Some(arena) = find(&locked(&ARENAS)) {
+            return Ok(arena);
+        }
+        let size = ARENA_LIMIT.min(device.largest_buffer()).min(device.global_memory() / DEVICE_SHARE);
+        let buffer = context.unwritten_buffer(size as usize)?;
+        let fresh = Arc::new(Arena { buffer, space: Mutex::new(RangeAllocator::new(0..size)) });
+        let mut arenas = locked(&ARENAS);
+        arenas.retain(|(_, arena)| arena.strong_count() > 0);
+        Ok(find(&arenas).unwrap_or_else(|| {
+            arenas.push((key, Arc::downgrade(&fresh)));
+            fresh.clone()
+        }))
+    }
+}
+
+impl Bits {
+    /// Gives at least `count` bits, all zero.
+    pub(super) fn new(context: &Context, device: Device, count: u64) -> Result<Self, Error> {
+        let arena = Arena::of(context, device)?;
+        let size = count.div_ceil(8).max(1).next_multiple_of(WORD_BYTES);
+        let region = {
+            let mut space = locked(&arena.space);
+            let limit = space.initial_range().end * 8;
+            space.allocate_range(size).map_err(|_| Error::ArenaFull { limit })?
+        };
+        let bits = Bits { arena, region };
+        // The program's own queues may be blocked until it sets an event.
+        let queue = context.queue(device)?;
+        queue.zero(bits.buffer(), bits.region.start as usize..bits.region.end as usize, &[])?;
+        queue.finish()?;
+        Ok(bits)
+    }
+
+    /// The same for all bits of a context.
+    pub fn buffer(&self) -> &Buffer {
+        &self.arena.buffer
+    }
+
+    /// In bytes.
+    pub fn offset(&self) -> u64 {
+        self.region.start
+    }
+}
+
+impl Drop for Bits {
+    fn drop(&mut self) {
+        locked(&self.arena.space).free_range(self.region.clone());
+    }
+}

@@ -1,0 +1,154 @@
+//! Finds the `Contents` behind each of the program's buffers.
+//!
+//! Only a buffer that was seen to be made empty starts unwritten. Any other is adopted, as written,
+//! when it first becomes an argument.
+
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::sync::{Arc, Mutex};
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::*;
+
+use super::monitor;
+use crate::host::checked::Contents;
+use crate::host::cl::{Context, call, query, raw};
+use crate::host::locked;
+
+/// An entry goes when the driver destroys its buffer, which may be long after the last release.
+static BUFFERS: Mutex<BTreeMap<usize, View>> = Mutex::new(BTreeMap::new());
+
+/// A buffer or sub-buffer, as a part of its memory.
+#[derive(Clone)]
+pub struct View {
+    pub contents: Arc<Contents>,
+    pub offset: u64,
+    pub size: u64,
+}
+
+pub fn install(table: &mut cl_icd_dispatch) {
+    if monitor().follows_writes() {
+        table.clCreateBuffer = Some(create);
+        table.clCreateBufferWithProperties = Some(create_with_properties);
+        table.clCreateSubBuffer = Some(create_part);
+        table.clCreateImage = Some(create_image);
+        table.clCreateImageWithProperties = Some(create_image_with_properties);
+    }
+}
+
+/// `handle` may be anything.
+pub fn known(handle: cl_mem) -> Option<View> {
+    locked(&BUFFERS).get(&(handle as usize)).cloned()
+}
+
+/// # Safety
+/// The driver must have accepted `buffer`.
+pub unsafe fn adopt(buffer: cl_mem) -> Option<View> {
+    known(buffer).or_else(|| unsafe { register(buffer, true) })
+}
+
+unsafe fn register(buffer: cl_mem, is_written: bool) -> Option<View> {
+    unsafe extern "C" fn forget(buffer: cl_mem, _: *mut c_void) {
+        let last = locked(&BUFFERS).remove(&(buffer as usize));
+        drop(last);
+    }
+    let ask = |name| unsafe { query!(clGetMemObjectInfo(buffer, name)) }.ok()?.first().copied();
+    let size: usize = ask(CL_MEM_SIZE)?;
+    let (contents, offset) = match ask(CL_MEM_ASSOCIATED_MEMOBJECT)? {
+        0 => {
+            // The memory may be SVM or USM, which can then be written under either name.
+            monitor().allocations().write(ask(CL_MEM_HOST_PTR)? as u64, u64::MAX);
+            let context = ask(CL_MEM_CONTEXT)? as cl_context;
+            (Contents::new(unsafe { Context::borrow(&context) }, size as u64, is_written), 0)
+        }
+        parent => (unsafe { adopt(parent as cl_mem) }?.contents, ask(CL_MEM_OFFSET)?),
+    };
+    unsafe { call!(clSetMemObjectDestructorCallback(buffer, Some(forget), std::ptr::null_mut())) }.ok()?;
+    let view = View { contents, offset: offset as u64, size: size as u64 };
+    Some(locked(&BUFFERS).entry(buffer as usize).or_insert(view).clone())
+}
+
+/// Properties may bring in memory from elsewhere, or give the buffer an address.
+pub unsafe fn created(buffer: cl_mem, properties: *const cl_mem_properties, flags: cl_mem_flags) -> cl_mem {
+    if !buffer.is_null() {
+        let has_properties = unsafe { properties.as_ref() }.is_some_and(|&first| first != 0);
+        let has_data = flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0;
+        unsafe { register(buffer, has_properties || has_data || !monitor().follows_writes()) };
+    }
+    buffer
+}
+
+pub fn write_all() {
+    let views: Vec<_> = locked(&BUFFERS).values().cloned().collect();
+    views.iter().for_each(|view| view.contents.write_all());
+}
+
+unsafe extern "C" fn create(
+    context: cl_context,
+    flags: cl_mem_flags,
+    size: usize,
+    host: *mut c_void,
+    status: *mut cl_int,
+) -> cl_mem {
+    unsafe { created(raw!(clCreateBuffer(context, flags, size, host, status)), std::ptr::null(), flags) }
+}
+
+unsafe extern "C" fn create_with_properties(
+    context: cl_context,
+    properties: *const cl_mem_properties,
+    flags: cl_mem_flags,
+    size: usize,
+    host: *mut c_void,
+    status: *mut cl_int,
+) -> cl_mem {
+    unsafe {
+        created(raw!(clCreateBufferWithProperties(context, properties, flags, size, host, status)), properties, flags)
+    }
+}
+
+unsafe extern "C" fn create_part(
+    parent: cl_mem,
+    flags: cl_mem_flags,
+    kind: cl_buffer_create_type,
+    region: *const c_void,
+    status: *mut cl_int,
+) -> cl_mem {
+    unsafe { created(raw!(clCreateSubBuffer(parent, flags, kind, region, status)), std::ptr::null(), flags) }
+}
+
+/// Writes to images are not followed, so the memory under one counts as written.
+unsafe fn image_created(image: cl_mem, description: *const cl_image_desc, host: *mut c_void) -> cl_mem {
+    if !image.is_null() {
+        monitor().allocations().write(host as u64, u64::MAX);
+        if let Some(view) = unsafe { description.as_ref() }.and_then(|description| known(description.buffer)) {
+            view.contents.write(view.offset, view.size);
+        }
+    }
+    image
+}
+
+unsafe extern "C" fn create_image(
+    context: cl_context,
+    flags: cl_mem_flags,
+    format: *const cl_image_format,
+    description: *const cl_image_desc,
+    host: *mut c_void,
+    status: *mut cl_int,
+) -> cl_mem {
+    unsafe { image_created(raw!(clCreateImage(context, flags, format, description, host, status)), description, host) }
+}
+
+unsafe extern "C" fn create_image_with_properties(
+    context: cl_context,
+    properties: *const cl_mem_properties,
+    flags: cl_mem_flags,
+    format: *const cl_image_format,
+    description: *const cl_image_desc,
+    host: *mut c_void,
+    status: *mut cl_int,
+) -> cl_mem {
+    unsafe {
+        let image = raw!(clCreateImageWithProperties(context, properties, flags, format, description, host, status));
+        image_created(image, description, host)
+    }
+}
