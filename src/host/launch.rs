@@ -47,13 +47,10 @@ impl Launch<'_> {
         let device = choose_device(self.device)?;
         let context = Context::new(device)?;
         let queue = context.queue(device)?;
-        let bindings = self
-            .case
-            .arguments
-            .iter()
-            .enumerate()
-            .map(|(index, argument)| Ok((index, bind(&context, device, argument)?)));
-        let arguments = Arguments { bindings: bindings.collect::<Result<_, Error>>()?, ..Arguments::default() };
+        let mut arguments = Arguments::default();
+        for (index, argument) in self.case.arguments.iter().enumerate() {
+            arguments.set(index, bind(&context, device, argument)?);
+        }
         let program = Arc::new(CheckedProgram::new(&context, device, recipe)?);
         let mut kernel = CheckedKernel::new(monitor, &program, &signature.name)?;
         check_local_memory(kernel.own_local_memory()?, device, &self.case.arguments)?;
@@ -68,9 +65,9 @@ impl Launch<'_> {
         flush_c_stdout();
 
         let mut buffers = Vec::new();
-        for (index, binding) in arguments.bindings {
+        for (index, binding) in arguments.iter() {
             if let Binding { value: Value::Buffer(buffer), size: Some(size), .. } = binding {
-                buffers.push((index, queue.read(&buffer, size as usize)?));
+                buffers.push((index, queue.read(buffer, *size as usize)?));
             }
         }
         Ok(Launched { report: monitor.take_report(), buffers })

@@ -1,35 +1,17 @@
 //! Launches a kernel of a checked program, with a fresh launch block.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use opencl_sys::{CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL};
-
+use super::arguments::Version;
+use super::blocks::{Block, Blocks};
 use super::launches::Launches;
 use super::program::Route;
 use super::wording::{KernelFacts, LaunchFacts};
-use super::{CheckedProgram, Contents, Monitor};
+use super::{Arguments, Binding, CheckedProgram, Monitor};
 use crate::abi::launch_block::{Extent, LaunchBlock};
 use crate::host::Error;
-use crate::host::cl::{Buffer, CallError, Download, Event, Kernel, Queue, Value};
+use crate::host::cl::{Buffer, CallError, Event, Kernel, Queue, Value};
 use crate::report::{Note, Unchecked};
-
-/// All that the host has set on a kernel.
-#[derive(Clone, Default)]
-pub struct Arguments {
-    pub bindings: BTreeMap<usize, Binding>,
-    /// The values given to `clSetKernelExecInfo`.
-    pub exec_info: BTreeMap<u32, Vec<u8>>,
-}
-
-#[derive(Clone)]
-pub struct Binding {
-    pub value: Value,
-    /// In bytes, for a buffer or local memory.
-    pub size: Option<u64>,
-    /// For a buffer: the memory that it is a part of, and its offset in that.
-    pub memory: Option<(Arc<Contents>, u64)>,
-}
 
 /// A launch's geometry, and its place among the program's other commands.
 #[allow(dead_code)]
@@ -44,21 +26,15 @@ pub struct Dispatch<'a> {
     pub after: &'a [Event],
 }
 
-impl Arguments {
-    /// For a launch whose writes are not followed: all that it can reach counts as written.
-    pub fn write_all(&self, monitor: &Monitor) {
-        if monitor.follows_writes() {
-            let buffers = self.bindings.values().filter_map(|binding| binding.memory.as_ref());
-            buffers.for_each(|(contents, _)| contents.write_all());
-            monitor.allocations().write_all();
-        }
-    }
-}
-
 pub struct CheckedKernel {
     monitor: &'static Monitor,
     program: Arc<CheckedProgram>,
     kernel: Kernel,
+    /// The arguments that `kernel` has.
+    applied: Version,
+    blocks: Arc<Blocks>,
+    /// A kernel without sites writes nothing to its block, so this one serves all its launches.
+    idle_block: Option<Buffer>,
     route: Route,
     facts: Arc<KernelFacts>,
     /// What to note of it, once it has really run.
@@ -76,10 +52,18 @@ impl CheckedKernel {
             Some(reason) => Note::Unchecked(Unchecked { kernel: facts.name.clone(), reason: reason.into() }),
             None => Note::Checked(facts.name.clone()),
         });
+        let mut kernel = build.program.kernel(name)?;
+        let has_sites = build.sites.table.sites.iter().any(|site| site.kernels.iter().any(|kernel| **kernel == *name));
+        let is_idle = build.route == Route::Records && !has_sites && !monitor.follows_writes();
+        let idle_block =
+            is_idle.then(|| set_idle_block(program, &mut kernel, signature.parameters.len())).transpose()?;
         Ok(CheckedKernel {
             monitor,
             program: program.clone(),
-            kernel: build.program.kernel(name)?,
+            kernel,
+            applied: Version::default(),
+            blocks: Blocks::new(&program.context, program.device),
+            idle_block,
             route: build.route,
             facts,
             first_launch,
@@ -105,16 +89,9 @@ impl CheckedKernel {
     ) -> Result<Event, Error> {
         let Self { monitor, .. } = *self;
         // SAFETY: the caller's promise.
-        unsafe {
-            arguments.bindings.iter().try_for_each(|(index, binding)| self.kernel.set(*index, &binding.value))?;
-            for (&name, value) in &arguments.exec_info {
-                let value = without_freed_pointers(monitor, name, value);
-                if !value.is_empty() {
-                    self.kernel.set_exec_info(name, &value)?;
-                }
-            }
-        }
-        let facts = Arc::new(LaunchFacts::new(self.facts.clone(), monitor.launches.next_number(), dispatch.local));
+        unsafe { arguments.apply(monitor, &mut self.kernel, &mut self.applied) }?;
+        let number = monitor.launches.next_number();
+        let facts = Arc::new(LaunchFacts::new(self.facts.clone(), number, dispatch.local));
         let done = match self.route {
             Route::Printed => {
                 arguments.write_all(monitor);
@@ -123,10 +100,11 @@ impl CheckedKernel {
                 Launches::watch(monitor, queue, facts, done.clone(), None);
                 done
             }
+            Route::Records if self.idle_block.is_some() => enqueue(&self.kernel, &[])?,
             Route::Records => {
                 let block = self.set_launch_block(arguments)?;
                 let done = enqueue(&self.kernel, &[])?;
-                match Download::start(queue, &block, LaunchBlock::RECORDS, &done) {
+                match block.read_after(queue, &done, LaunchBlock::RECORDS) {
                     Ok(records) => Launches::watch(monitor, queue, facts, done.clone(), Some(records)),
                     Err(error) => monitor.warn(format!("a launch of `{}` could not report: {error}", self.facts.name)),
                 }
@@ -139,29 +117,26 @@ impl CheckedKernel {
         Ok(done)
     }
 
-    fn set_launch_block(&mut self, arguments: &Arguments) -> Result<Buffer, CallError> {
+    fn set_launch_block(&mut self, arguments: &Arguments) -> Result<Block, CallError> {
         let parameters = self.facts.signature.parameters.len();
         let allocations = self.monitor.allocations();
-        let extent = |index| match *arguments.bindings.get(&index)? {
+        let extent = |index| match *arguments.get(index)? {
             Binding { value: Value::Pointer { address, .. }, .. } => allocations.extent(address),
             Binding { size, .. } => Some(Extent { offset: 0, size: size?, freed: false }),
         };
         let extents: Vec<_> = (0..parameters).map(extent).collect();
         let bytes = LaunchBlock::encode(&extents, &allocations.all());
         drop(allocations);
-        let block = self.program.context.buffer(&bytes)?;
+        let block = self.blocks.filled(&bytes)?;
         // SAFETY: the hosted rewrite gave every kernel this last parameter.
-        unsafe { self.kernel.set(parameters, &Value::Buffer(block.clone())) }?;
+        unsafe { self.kernel.set(parameters, &block.as_argument()) }?;
         Ok(block)
     }
 }
 
-/// The driver would refuse a list with memory that was freed since, and the use of it would go unchecked.
-fn without_freed_pointers(monitor: &Monitor, name: u32, value: &[u8]) -> Vec<u8> {
-    if ![CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL].contains(&name) {
-        return value.to_vec();
-    }
-    let allocations = monitor.allocations();
-    let is_freed = |pointer| allocations.extent(usize::from_ne_bytes(pointer) as u64).is_some_and(|found| found.freed);
-    value.as_chunks().0.iter().copied().filter(|pointer| !is_freed(*pointer)).flatten().collect()
+fn set_idle_block(program: &CheckedProgram, kernel: &mut Kernel, parameters: usize) -> Result<Buffer, CallError> {
+    let block = program.context.buffer(&LaunchBlock::encode(&vec![None; parameters], &[]))?;
+    // SAFETY: the hosted rewrite gave every kernel this last parameter.
+    unsafe { kernel.set(parameters, &Value::Buffer(block.clone())) }?;
+    Ok(block)
 }

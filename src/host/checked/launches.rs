@@ -13,9 +13,10 @@ use std::time::{Duration, Instant};
 use opencl_sys::{cl_event, cl_int};
 
 use super::Monitor;
+use super::blocks::Records;
 use super::printing::Printing;
 use super::wording::LaunchFacts;
-use crate::host::cl::{CallError, Download, Event, Progress, Queue};
+use crate::host::cl::{CallError, Event, Progress, Queue};
 use crate::host::locked;
 
 /// The records follow their kernel at once, unless another thread has put a blocked command
@@ -38,8 +39,9 @@ pub struct InFlight {
     in_order: bool,
     facts: Arc<LaunchFacts>,
     kernel_done: Event,
-    /// `None` for a kernel that prints its reports.
-    records: Option<Download>,
+    records_done: Option<Event>,
+    /// `None` for a kernel that prints its reports, and once they are reported.
+    records: Mutex<Option<Records>>,
     reported: Once,
 }
 
@@ -54,11 +56,22 @@ impl Launches {
         queue: &Queue,
         facts: Arc<LaunchFacts>,
         kernel_done: Event,
-        records: Option<Download>,
+        records: Option<(Records, Event)>,
     ) {
         let key = (queue.raw() as usize, facts.number);
         let in_order = queue.is_in_order();
-        let launch = Arc::new(InFlight { monitor, key, in_order, facts, kernel_done, records, reported: Once::new() });
+        let (records, records_done) = records.unzip();
+        let records = Mutex::new(records);
+        let launch = Arc::new(InFlight {
+            monitor,
+            key,
+            in_order,
+            facts,
+            kernel_done,
+            records_done,
+            records,
+            reported: Once::new(),
+        });
         locked(&monitor.launches.pending).insert(key, launch.clone());
         // Without the callback, the launch is still reported when it is settled.
         let _ = launch.when_reported(|_| ());
@@ -110,7 +123,7 @@ impl InFlight {
     }
 
     fn last_event(&self) -> &Event {
-        self.records.as_ref().map_or(&self.kernel_done, |records| &records.done)
+        self.records_done.as_ref().unwrap_or(&self.kernel_done)
     }
 
     fn settle(&self, patience: Duration) {
@@ -126,9 +139,10 @@ impl InFlight {
 
     /// A second caller returns only when the first has finished.
     fn report(&self, ended: Progress) {
-        self.reported.call_once(|| match (&self.records, ended) {
+        let take_records = || locked(&self.records).take();
+        self.reported.call_once(|| match (take_records(), ended) {
             (None, _) => self.monitor.launches.printing.end(self.monitor),
-            // SAFETY: the download is complete.
+            // SAFETY: their event is complete.
             (Some(records), Progress::Complete) => self.facts.report_records(self.monitor, unsafe { records.bytes() }),
             (Some(_), _) => {
                 self.monitor.warn(format!("a launch of `{}` failed, and could not report", self.facts.kernel.name))

@@ -7,6 +7,8 @@
 mod allocations;
 #[allow(dead_code)]
 mod arena;
+mod arguments;
+mod blocks;
 #[allow(dead_code)]
 mod contents;
 mod kernel;
@@ -17,8 +19,9 @@ mod program;
 mod recipe;
 mod wording;
 
+pub use arguments::{Arguments, Binding};
 pub use contents::Contents;
-pub use kernel::{Arguments, Binding, CheckedKernel, Dispatch};
+pub use kernel::{CheckedKernel, Dispatch};
 pub use monitor::{Monitor, Sink};
 pub use program::{CheckedProgram, lowered};
 pub use recipe::{Part, Recipe};

@@ -71,6 +71,10 @@ impl Device {
         self.number::<cl_device_svm_capabilities>(CL_DEVICE_SVM_CAPABILITIES) != 0
     }
 
+    pub fn has_fine_grained_svm(self) -> bool {
+        self.number::<cl_device_svm_capabilities>(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0
+    }
+
     /// Intel's CPU runtime admits it only for `double`, and fuses `float` too.
     pub fn has_fused_multiply_add(self) -> bool {
         let fuses = |config| self.number::<cl_device_fp_config>(config) & CL_FP_FMA != 0;
@@ -109,13 +113,11 @@ impl Device {
         self.has_extension("cl_khr_int64_base_atomics")
     }
 
-    #[allow(dead_code)]
     pub fn has_subgroups(self) -> bool {
         self.number::<cl_uint>(CL_DEVICE_MAX_NUM_SUB_GROUPS) > 0
             || ["cl_khr_subgroups", "cl_intel_subgroups"].into_iter().any(|name| self.has_extension(name))
     }
 
-    #[allow(dead_code)]
     pub fn is_cpu(self) -> bool {
         self.number::<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU != 0
     }

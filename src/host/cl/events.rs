@@ -6,7 +6,7 @@ use std::ptr::{NonNull, null_mut};
 
 use opencl_sys::*;
 
-use super::{Buffer, CallError, Event, Queue, call, query};
+use super::{Buffer, CallError, Event, Queue, call, query_one};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
@@ -27,8 +27,8 @@ impl Event {
 
     pub fn progress(&self) -> Progress {
         // SAFETY: `self` keeps the event alive, and its status is an integer.
-        let status = unsafe { query!(clGetEventInfo(self.0, CL_EVENT_COMMAND_EXECUTION_STATUS)) };
-        Progress::of(status.ok().and_then(|status| status.first().copied()).unwrap_or(CL_INVALID_EVENT))
+        let status = unsafe { query_one!(clGetEventInfo(self.0, CL_EVENT_COMMAND_EXECUTION_STATUS)) };
+        Progress::of(status.unwrap_or(CL_INVALID_EVENT))
     }
 
     /// Calls `then` with the final status, on a thread of the driver's choice.
@@ -58,16 +58,21 @@ impl Progress {
 
 /// A part of a buffer on its way to the host.
 pub struct Download {
-    pub done: Event,
     bytes: NonNull<[u8]>,
 }
 
-// SAFETY: only the driver writes the bytes, and only until `done`.
+// SAFETY: only the driver writes the bytes, and only until its event.
 unsafe impl Send for Download {}
 unsafe impl Sync for Download {}
 
 impl Download {
-    pub fn start(queue: &Queue, buffer: &Buffer, range: Range<usize>, after: &Event) -> Result<Self, CallError> {
+    /// Also gives the event at which it ends.
+    pub fn start(
+        queue: &Queue,
+        buffer: &Buffer,
+        range: Range<usize>,
+        after: &Event,
+    ) -> Result<(Self, Event), CallError> {
         let bytes = NonNull::from(Box::leak(vec![0u8; range.len()].into_boxed_slice()));
         let (start, size, to) = (range.start, range.len(), bytes.as_ptr().cast());
         // SAFETY: the bytes stay where they are until the command has ended.
@@ -77,11 +82,11 @@ impl Download {
             })
             .inspect_err(|_| drop(Box::from_raw(bytes.as_ptr())))
         }?;
-        Ok(Download { done, bytes })
+        Ok((Download { bytes }, done))
     }
 
     /// # Safety
-    /// `done` must be complete.
+    /// Its event must be complete.
     pub unsafe fn bytes(&self) -> &[u8] {
         unsafe { self.bytes.as_ref() }
     }

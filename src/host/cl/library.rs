@@ -47,6 +47,7 @@ fn read_table(library: &'static Library) -> Result<cl_icd_dispatch, Error> {
         clCreateKernel clRetainKernel clReleaseKernel clSetKernelArg clGetKernelWorkGroupInfo
         clEnqueueNDRangeKernel clGetCommandQueueInfo
         clRetainEvent clReleaseEvent clGetEventInfo clSetEventCallback
+        clSVMAlloc clSVMFree clSetKernelArgSVMPointer clGetKernelSubGroupInfo
     }
     Ok(table)
 }

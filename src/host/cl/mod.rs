@@ -8,6 +8,7 @@ mod device;
 mod events;
 mod library;
 mod objects;
+mod shared;
 mod status;
 
 use std::ffi::c_void;
@@ -20,6 +21,7 @@ use opencl_sys::{CL_SUCCESS, cl_int};
 pub use device::Device;
 pub use events::{Download, Progress};
 pub use objects::{Buffer, Context, Event, Kernel, PointerSetter, Program, Queue, Value};
+pub use shared::SharedMemory;
 pub use status::CallError;
 
 static TABLE: OnceLock<cl_icd_dispatch> = OnceLock::new();
@@ -56,7 +58,16 @@ macro_rules! query {
     };
 }
 
-pub(super) use {call, create, query, raw};
+/// As `query`, for an answer that is one number or handle.
+macro_rules! query_one {
+    ($name:ident($($argument:expr),* $(,)?)) => {
+        $crate::host::cl::query_value(|size, value| {
+            $crate::host::cl::call!($name($($argument,)* size, value, std::ptr::null_mut()))
+        })
+    };
+}
+
+pub(super) use {call, create, query, query_one, raw};
 
 pub(super) fn use_table(table: cl_icd_dispatch) {
     TABLE.get_or_init(|| table);
@@ -88,6 +99,16 @@ pub(super) unsafe fn query_vec<T: Copy>(
         ask(size, answer.as_mut_ptr().cast(), null_mut())?;
     }
     Ok(answer)
+}
+
+/// # Safety
+/// As for `query_vec`.
+pub(super) unsafe fn query_value<T: Copy>(
+    ask: impl Fn(usize, *mut c_void) -> Result<(), CallError>,
+) -> Result<T, CallError> {
+    // SAFETY: the caller's promise about `T`.
+    let mut answer = unsafe { std::mem::zeroed::<T>() };
+    ask(size_of::<T>(), (&raw mut answer).cast()).map(|()| answer)
 }
 
 pub(super) fn text(bytes: &[u8]) -> String {

@@ -9,7 +9,7 @@ use std::ptr::{null, null_mut};
 
 use opencl_sys::*;
 
-use super::{CallError, Device, call, check, create, query, raw, text};
+use super::{CallError, Device, call, check, create, query, query_one, raw, text};
 
 type Result<T> = std::result::Result<T, CallError>;
 
@@ -161,8 +161,20 @@ impl Kernel {
 
     /// The local memory that a work-group needs, with the arguments set so far.
     pub fn local_memory(&self, device: Device) -> Result<u64> {
-        let size = unsafe { query!(clGetKernelWorkGroupInfo(self.0, device.0, CL_KERNEL_LOCAL_MEM_SIZE)) }?;
-        Ok(size.first().copied().unwrap_or(0))
+        unsafe { query_one!(clGetKernelWorkGroupInfo(self.0, device.0, CL_KERNEL_LOCAL_MEM_SIZE)) }
+    }
+
+    /// The largest subgroup in a work-group of the size `local`, if the driver can tell.
+    #[allow(dead_code)]
+    pub fn sub_group_size(&self, device: Device, local: &[usize]) -> Option<usize> {
+        // Drivers without subgroups may lack the function.
+        if local.is_empty() || !device.has_subgroups() || device.opencl_version() < Some((2, 1)) {
+            return None;
+        }
+        let (name, size, local) = (CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, size_of_val(local), local.as_ptr().cast());
+        unsafe { query_one!(clGetKernelSubGroupInfo(self.0, device.0, name, size, local)) }
+            .ok()
+            .filter(|&size| size > 0)
     }
 }
 
@@ -195,14 +207,12 @@ impl Queue {
     }
 
     pub fn device(&self) -> Result<Device> {
-        let devices = unsafe { query!(clGetCommandQueueInfo(self.0, CL_QUEUE_DEVICE)) }?;
-        Ok(Device(devices.first().copied().unwrap_or(null_mut())))
+        unsafe { query_one!(clGetCommandQueueInfo(self.0, CL_QUEUE_DEVICE)) }.map(Device)
     }
 
     pub fn is_in_order(&self) -> bool {
-        let properties = unsafe { query!(clGetCommandQueueInfo(self.0, CL_QUEUE_PROPERTIES)) };
-        let in_order = |flags: &cl_command_queue_properties| flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
-        properties.is_ok_and(|flags| flags.iter().all(in_order))
+        let properties = unsafe { query_one!(clGetCommandQueueInfo(self.0, CL_QUEUE_PROPERTIES)) };
+        properties.is_ok_and(|flags: cl_command_queue_properties| flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0)
     }
 
     pub fn enqueue(

@@ -12,7 +12,7 @@ use opencl_sys::*;
 
 use super::monitor;
 use crate::host::checked::Contents;
-use crate::host::cl::{Context, call, query, raw};
+use crate::host::cl::{Context, call, query_one, raw};
 use crate::host::locked;
 
 /// An entry goes when the driver destroys its buffer, which may be long after the last release.
@@ -52,7 +52,7 @@ unsafe fn register(buffer: cl_mem, is_written: bool) -> Option<View> {
         let last = locked(&BUFFERS).remove(&(buffer as usize));
         drop(last);
     }
-    let ask = |name| unsafe { query!(clGetMemObjectInfo(buffer, name)) }.ok()?.first().copied();
+    let ask = |name| unsafe { query_one!(clGetMemObjectInfo(buffer, name)) }.ok();
     let size: usize = ask(CL_MEM_SIZE)?;
     let (contents, offset) = match ask(CL_MEM_ASSOCIATED_MEMOBJECT)? {
         0 => {

@@ -141,7 +141,7 @@ unsafe extern "C" fn set_argument(kernel: cl_kernel, index: cl_uint, size: usize
             },
             memory: view.map(|view| (view.contents, view.offset)),
         };
-        state.arguments.bindings.insert(index as usize, binding);
+        state.arguments.set(index as usize, binding);
     })
 }
 
@@ -158,7 +158,7 @@ pub unsafe fn set_pointer(
     let Some(setter) = setter else { return CL_INVALID_KERNEL };
     note(unsafe { setter(kernel, index, pointer) }, kernel, |state| {
         let value = Value::Pointer { address: pointer as u64, setter };
-        state.arguments.bindings.insert(index as usize, Binding { value, size: None, memory: None });
+        state.arguments.set(index as usize, Binding { value, size: None, memory: None });
     })
 }
 
@@ -169,7 +169,7 @@ unsafe extern "C" fn set_exec_info(
     value: *const c_void,
 ) -> cl_int {
     note(unsafe { raw!(clSetKernelExecInfo(kernel, name, size, value)) }, kernel, |state| {
-        state.arguments.exec_info.insert(name, unsafe { bytes(value, size) }.to_vec());
+        state.arguments.set_exec_info(name, unsafe { bytes(value, size) });
     })
 }
 

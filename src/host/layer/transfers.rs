@@ -8,7 +8,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::{buffers, monitor, slice, waits};
-use crate::host::cl::{query, raw};
+use crate::host::cl::{query_one, raw};
 
 /// A rectangle with more rows is noted as one range.
 const ROW_LIMIT: usize = 4096;
@@ -133,7 +133,7 @@ fn rows(origin: [usize; 3], region: [usize; 3], row_pitch: usize, slice_pitch: u
 }
 
 unsafe fn image_bytes(image: cl_mem, region: Sizes) -> Option<usize> {
-    let pixel = *unsafe { query!(clGetImageInfo(image, CL_IMAGE_ELEMENT_SIZE)) }.ok()?.first()?;
+    let pixel = unsafe { query_one!(clGetImageInfo(image, CL_IMAGE_ELEMENT_SIZE)) }.ok()?;
     unsafe { slice(region, 3) }.iter().copied().try_fold(pixel, usize::checked_mul)
 }
 
