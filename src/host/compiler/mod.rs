@@ -1,6 +1,7 @@
 //! Compiles OpenCL C to SPIR-V with clang and llvm-spirv: unoptimised, so that no fault is erased,
 //! and with source lines. The driver optimises the result once it has its checks.
 
+mod assembly;
 mod flags;
 mod tools;
 
@@ -76,7 +77,7 @@ pub fn compile(device: Device, file: &SourceFile, headers: &[SourceFile], option
     let key = cache::key("bitcode", &(tools.stamp(), &arguments, &input, headers, expanded, fuses));
     let bitcode = cached(&key, || {
         let assembly = String::from_utf8_lossy(&clang(&["-S", "-emit-llvm"])?).into_owned();
-        filter(&mut assembler(tools, device), if fuses { fuse_multiply_add(assembly) } else { assembly }.as_bytes())
+        filter(&mut assembler(tools, device), assembly::mend(&assembly, fuses).as_bytes())
     })?;
 
     let in_memory = headers.iter().chain([file]);
@@ -107,13 +108,6 @@ pub fn link(device: Device, units: &[&Unit]) -> Result<Recipe, String> {
     options.dedup();
     let sources = SourceFiles(units.iter().flat_map(|unit| unit.sources.0.clone()).collect());
     Ok(Recipe { sources: Some(sources), ..Recipe::of(Part { module, options: options.join(" "), ..Part::default() }) })
-}
-
-/// Drivers fuse `a * b + c` in their own build. llvm-spirv would make a `mad` of it, which they do not
-/// fuse, and results would differ in their last bit.
-fn fuse_multiply_add(assembly: String) -> String {
-    // Only `__builtin_fma` gives this, and a second declaration would be an error.
-    if assembly.contains("@llvm.fma.") { assembly } else { assembly.replace("@llvm.fmuladd.", "@llvm.fma.") }
 }
 
 /// A command that turns LLVM assembly or bitcode into bitcode, and changes nothing in it.
