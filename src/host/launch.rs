@@ -85,7 +85,7 @@ impl Launch<'_> {
                 let standard = self.case.standard.as_deref().unwrap_or("CL1.2");
                 let folder =
                     std::path::Path::new(&file.name).parent().and_then(|folder| folder.to_str()).unwrap_or_default();
-                let folder = shlex::try_quote(if folder.is_empty() { "." } else { folder }).unwrap_or_default();
+                let folder = compiler::quoted(if folder.is_empty() { "." } else { folder });
                 let options = format!("-cl-std={standard} -I {folder} {}", self.build_options);
                 let unit = compiler::compile(device, file, &[], &options).map_err(Error::Unsuitable)?;
                 compiler::link(device, &[&unit]).map_err(Error::Unsuitable)

@@ -38,6 +38,13 @@ fn source_is_compiled_with_its_options_and_again_when_a_header_changes() {
 }
 
 #[test]
+fn a_character_in_the_options_keeps_its_quotes() {
+    let bench = Bench::new("arrive");
+    bench.write("add.cl", "kernel void add(global int *out, int a) { out[get_global_id(0)] = C; }");
+    assert_eq!(bench.finds("source add.cl -DC='a'", &[]).stdout, "first: 97\n");
+}
+
+#[test]
 fn source_sees_the_features_and_the_rounding_of_its_device() {
     let source = "kernel void add(global int *out, int bias) {
         float third = 1.0f / 3 + (bias & 0);

@@ -25,8 +25,7 @@ pub struct BuildOptions {
 
 impl BuildOptions {
     pub fn parse(text: &str) -> Self {
-        let by_spaces = || text.split_whitespace().map(str::to_owned).collect();
-        let mut words = shlex::split(text).unwrap_or_else(by_spaces).into_iter();
+        let mut words = split(text).into_iter();
         let mut options = Self::default();
         while let Some(word) = words.next() {
             if WITH_VALUE.contains(&word.as_str()) {
@@ -43,6 +42,26 @@ impl BuildOptions {
         }
         options
     }
+}
+
+/// As drivers do, and unlike a shell: `-DC='\n'` keeps its quotes and its backslash.
+fn split(text: &str) -> Vec<String> {
+    let (mut words, mut word, mut is_quoted) = (Vec::new(), String::new(), false);
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => word.push(characters.next_if(|next| matches!(next, '"' | ' ')).unwrap_or(character)),
+            '"' => is_quoted = !is_quoted,
+            _ if character.is_whitespace() && !is_quoted => words.push(std::mem::take(&mut word)),
+            _ => word.push(character),
+        }
+    }
+    words.into_iter().chain([word]).filter(|word| !word.is_empty()).collect()
+}
+
+/// The text that `split` takes for this one word.
+pub fn quoted(word: &str) -> String {
+    format!("\"{}\"", word.replace('"', "\\\""))
 }
 
 pub fn target(device: Device) -> &'static str {
@@ -76,5 +95,12 @@ mod tests {
             BuildOptions::parse(r#"-D N=4 -DM -I "a b" -Werror -cl-std=CL2.0 -cl-opt-disable -cl-nv-verbose -I"#);
         assert_eq!(options.clang, ["-D", "N=4", "-DM", "-I", "a b", "-cl-std=CL2.0"]);
         assert_eq!(options.driver, ["-cl-std=CL2.0", "-cl-opt-disable"]);
+    }
+
+    #[test]
+    fn only_double_quotes_group() {
+        let words = split(r#"-DC='\n' -DS=\"s\"  -DN="1 + 2" #x a\ b"#);
+        assert_eq!(words, [r"-DC='\n'", r#"-DS="s""#, "-DN=1 + 2", "#x", "a b"]);
+        assert_eq!(split(&quoted(r#"it's "here""#)), [r#"it's "here""#]);
     }
 }

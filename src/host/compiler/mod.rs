@@ -16,11 +16,13 @@ use super::checked::{Part, Recipe};
 use super::cl::Device;
 use crate::report::SourceFiles;
 use flags::BuildOptions;
+pub use flags::quoted;
 pub use tools::Tools;
 use tools::filter;
 
-/// `-O0` would forbid the driver to optimise. Unoptimised, a C99 `inline` function has no body.
-const UNOPTIMISED: [&str; 4] = ["-O1", "-Xclang", "-disable-llvm-passes", "-fgnu89-inline"];
+/// `-O0` would forbid the driver to optimise, and `-O1` alone to unroll. Unoptimised, a C99 `inline`
+/// function has no body.
+const UNOPTIMISED: [&str; 5] = ["-O1", "-funroll-loops", "-Xclang", "-disable-llvm-passes", "-fgnu89-inline"];
 const WITH_LINES: [&str; 3] = ["-gline-tables-only", "-fdebug-compilation-dir=.", "-fno-discard-value-names"];
 /// Whether the source is acceptable is the driver's decision, and older ones allow these.
 const LENIENT: [&str; 5] =

@@ -1,7 +1,8 @@
 //! Finds clang and llvm-spirv of one LLVM release, and runs them.
 
 use std::env;
-use std::io::{self, Seek, Write};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -49,14 +50,27 @@ pub fn filter(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, String> {
         let mut stdin = tempfile::tempfile()?;
         stdin.write_all(input)?;
         stdin.rewind()?;
-        command.stdin(stdin).output()
+        // What was preloaded for the program, such as a sanitizer's runtime, may fail a compiler.
+        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        command.env_remove("LD_PRELOAD").stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        // A program that ignores SIGCHLD, or reaps every child, takes the status from us.
+        let status = command.spawn()?.wait().ok();
+        Ok((status, contents(stdout)?, contents(stderr)?))
     };
-    let output = run().map_err(|error| format!("cannot run {program}: {error}"))?;
-    if output.status.success() {
-        return Ok(output.stdout);
-    }
-    let said = String::from_utf8_lossy(&output.stderr);
+    let (status, output, said) = run().map_err(|error| format!("cannot run {program}: {error}"))?;
+    let said = String::from_utf8_lossy(&said);
     let complaint = said.lines().find(|line| line.contains("error")).map(str::to_owned);
+    if status.map_or(complaint.is_none() && !output.is_empty(), |status| status.success()) {
+        return Ok(output);
+    }
     let complaint = complaint.unwrap_or_else(|| said.lines().take(2).collect::<Vec<_>>().join(" "));
-    Err(format!("{program} failed ({}): {complaint}", output.status))
+    let status = status.map(|status| format!(" ({status})")).unwrap_or_default();
+    Err(format!("{program} failed{status}: {complaint}"))
+}
+
+fn contents(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
