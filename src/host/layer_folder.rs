@@ -9,7 +9,7 @@ use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Error, Settings};
-use crate::report::Report;
+use crate::report::{JournalWriter, Report};
 
 pub const LIBRARY: &str = "libspirv_san.so";
 /// The number is the version of the format.
@@ -55,11 +55,9 @@ impl LayerFolder {
     }
 
     /// `None` if nobody will read one.
-    pub fn new_journal(&self) -> Option<io::Result<File>> {
+    pub fn new_journal(&self) -> Option<io::Result<Journal>> {
         let folder = self.0.join(JOURNALS);
-        // Process ids come round again, and stay the same across `exec`.
-        let prefix = format!("{:010}-", std::process::id());
-        folder.is_dir().then(|| Ok(tempfile::Builder::new().prefix(&prefix).tempfile_in(folder)?.keep()?.0))
+        folder.is_dir().then(|| Journal::create(folder))
     }
 
     /// `None` if no process loaded the layer.
@@ -75,6 +73,30 @@ impl LayerFolder {
             Ok(report)
         };
         read().map_err(Error::file(&folder))
+    }
+}
+
+/// Where one process writes its findings.
+pub struct Journal {
+    folder: PathBuf,
+    process: u32,
+    writer: JournalWriter<File>,
+}
+
+impl Journal {
+    fn create(folder: PathBuf) -> io::Result<Self> {
+        // Process ids come round again, and stay the same across `exec`.
+        let process = std::process::id();
+        let (file, _) = tempfile::Builder::new().prefix(&format!("{process:010}-")).tempfile_in(&folder)?.keep()?;
+        Ok(Journal { folder, process, writer: JournalWriter::new(file)? })
+    }
+
+    /// A line refers to earlier ones, so a forked child starts a journal of its own.
+    pub fn writer(&mut self) -> io::Result<&mut JournalWriter<File>> {
+        if self.process != std::process::id() {
+            *self = Journal::create(self.folder.clone())?;
+        }
+        Ok(&mut self.writer)
     }
 }
 

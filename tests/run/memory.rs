@@ -3,6 +3,7 @@
 use pretty_assertions::assert_eq;
 
 use crate::bench::Bench;
+use crate::support::Run;
 
 #[test]
 fn an_overrun_of_a_sub_buffer_does_not_land_in_its_parent() {
@@ -26,5 +27,25 @@ fn freed_memory_is_not_touched() {
     let bench = Bench::new("memory");
     for (how, line) in [("svm", 2), ("by_value", 3), ("loaded", 4)] {
         bench.finds(&format!("{how} 8 freed"), &[&format!("use-after-free line {line} x8")]);
+    }
+}
+
+#[test]
+fn a_freed_address_is_not_given_out_again_at_once() {
+    for bench in Bench::on_each_runtime("frees") {
+        bench.finds("reused", &["use-after-free line 3 x16"]);
+        bench.finds("enqueued", &["use-after-free line 3 x16"]);
+    }
+}
+
+#[test]
+fn holding_memory_back_changes_no_correct_program() {
+    for bench in Bench::on_each_runtime("frees") {
+        bench.finds("gated", &[]);
+        bench.finds("context", &[]);
+        assert_eq!(bench.finds("blocking", &[]).stdout, "waited: 1\nrefused again: 1\n");
+        let gigabytes = |text: String| text.trim().parse::<u32>().unwrap();
+        let (plain, checked) = (bench.plain("churn").run().success().stdout, bench.finds("churn", &[]).stdout);
+        assert!(gigabytes(checked) <= gigabytes(plain) + 2);
     }
 }

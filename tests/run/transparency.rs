@@ -18,10 +18,20 @@ fn a_correct_program_sees_what_it_sees_without_the_layer() {
 #[test]
 fn findings_survive_an_abrupt_end() {
     for bench in Bench::on_each_runtime("ending") {
-        for how in ["killed", "poll", "callback", "cancelled"] {
+        for how in ["killed", "poll", "callback", "marker", "write", "cancelled"] {
             bench.finds(how, &["add-overflow line 3 x15"]);
         }
     }
+}
+
+#[test]
+fn a_forked_child_and_its_parent_each_count_their_own() {
+    Bench::new("family").finds("fork", &["add-overflow line 4 x45", "add-overflow line 3 x30"]);
+}
+
+#[test]
+fn source_is_compiled_for_a_program_that_ignores_its_children() {
+    Bench::new("family").finds("childless", &["add-overflow line 3 x15"]);
 }
 
 #[test]

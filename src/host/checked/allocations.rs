@@ -1,19 +1,15 @@
-//! The SVM and USM allocations of a process: the live ones, and those freed last.
+//! The SVM and USM allocations of a process: the live ones, and the freed ones that are held back.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Contents;
 use crate::abi::launch_block::{Allocation, Extent};
 
-/// Every launch carries the whole table, so only so many freed allocations are remembered.
-const FREED_LIMIT: usize = 256;
-
 /// No two overlap: a new allocation replaces whatever was known of its addresses.
 #[derive(Default)]
 pub struct Allocations {
     by_address: BTreeMap<u64, (Allocation, Arc<Contents>)>,
-    freed: VecDeque<u64>,
 }
 
 impl Allocations {
@@ -24,23 +20,20 @@ impl Allocations {
             && start + old.size > address
         {
             self.by_address.remove(&start);
-            self.freed.retain(|freed| *freed != start);
         }
         self.by_address.insert(address, (Allocation { address, size, freed: false }, contents));
     }
 
-    pub fn free(&mut self, address: u64) {
-        let Some((live, contents)) = self.by_address.get_mut(&address).filter(|(known, _)| !known.freed) else {
-            return;
-        };
-        live.freed = true;
+    /// Gives the size of the allocation that starts at `address`.
+    pub fn free(&mut self, address: u64) -> Option<u64> {
+        let (known, contents) = self.by_address.get_mut(&address)?;
+        known.freed = true;
         *contents = contents.blank();
-        self.freed.push_back(address);
-        if self.freed.len() > FREED_LIMIT
-            && let Some(oldest) = self.freed.pop_front()
-        {
-            self.by_address.remove(&oldest);
-        }
+        Some(known.size)
+    }
+
+    pub fn forget(&mut self, address: u64) {
+        self.by_address.remove(&address);
     }
 
     /// Where a pointer is in its allocation. One past the end belongs to it too, and so a pointer
@@ -114,19 +107,5 @@ mod tests {
         }
         allocations.add(105, unwritten(20));
         assert_eq!([100, 121].map(|at| extent(&allocations, at)), [None, Some((16, 20, false))]);
-    }
-
-    #[test]
-    fn old_frees_are_forgotten_and_live_memory_is_not() {
-        let mut allocations = Allocations::default();
-        allocations.add(8, unwritten(8));
-        allocations.free(8);
-        allocations.add(8, unwritten(8));
-        for address in (1..=1000).map(|n| n * 64) {
-            allocations.add(address, unwritten(8));
-            allocations.free(address);
-        }
-        assert_eq!(allocations.all().len(), FREED_LIMIT + 1);
-        assert_eq!(extent(&allocations, 8), Some((0, 8, false)));
     }
 }

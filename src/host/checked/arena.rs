@@ -4,10 +4,11 @@
 //! share one buffer. It lives for as long as any `Bits` in it do.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 
 use range_alloc::RangeAllocator;
 
+use super::per_context::PerContext;
 use crate::host::cl::{Buffer, Context, Device};
 use crate::host::{Error, locked};
 
@@ -16,8 +17,7 @@ const ARENA_LIMIT: u64 = 256 << 20;
 const DEVICE_SHARE: u64 = 8;
 const WORD_BYTES: u64 = 4;
 
-/// With the handle of each one's context, which its buffer keeps from being reused.
-static ARENAS: Mutex<Vec<(usize, Weak<Arena>)>> = Mutex::new(Vec::new());
+static ARENAS: PerContext<Arena> = PerContext::new();
 
 struct Arena {
     buffer: Buffer,
@@ -32,22 +32,12 @@ pub struct Bits {
 
 impl Arena {
     fn of(context: &Context, device: Device) -> Result<Arc<Self>, Error> {
-        let key = context.raw() as usize;
-        let find = |arenas: &[(usize, Weak<Arena>)]| {
-            arenas.iter().filter(|(context, _)| *context == key).find_map(|(_, arena)| arena.upgrade())
-        };
-        if let Some(arena) = find(&locked(&ARENAS)) {
+        if let Some(arena) = ARENAS.get(context) {
             return Ok(arena);
         }
         let size = ARENA_LIMIT.min(device.largest_buffer()).min(device.global_memory() / DEVICE_SHARE);
         let buffer = context.unwritten_buffer(size as usize)?;
-        let fresh = Arc::new(Arena { buffer, space: Mutex::new(RangeAllocator::new(0..size)) });
-        let mut arenas = locked(&ARENAS);
-        arenas.retain(|(_, arena)| arena.strong_count() > 0);
-        Ok(find(&arenas).unwrap_or_else(|| {
-            arenas.push((key, Arc::downgrade(&fresh)));
-            fresh.clone()
-        }))
+        Ok(ARENAS.insert(context, Arena { buffer, space: Mutex::new(RangeAllocator::new(0..size)) }))
     }
 }
 

@@ -1,20 +1,26 @@
 //! Takes a launch block to the device, and its records back.
 //!
 //! A CPU device shares the block with the host, so that a launch needs no second command. Any
-//! other gets a buffer in its own memory, which is read after the kernel.
+//! other gets a buffer in its own memory, which is read after the kernel. So does the first launch
+//! on a CPU: sharing pays only from the second, and tests on CPUs then take both ways.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::per_context::PerContext;
 use crate::host::cl::{Buffer, CallError, Context, Device, Download, Event, Queue, SharedMemory, Value};
 use crate::host::locked;
 
-/// How much memory one kernel keeps for its later launches.
-const SPARE_BYTES: usize = 1 << 20;
+/// How much memory one context keeps for later launches.
+const SPARE_BYTES: usize = 16 << 20;
+
+static POOLS: PerContext<Blocks> = PerContext::new();
 
 pub struct Blocks {
     context: Context,
     are_shared: bool,
+    was_used: AtomicBool,
     spare: Mutex<Vec<SharedMemory>>,
 }
 
@@ -37,8 +43,10 @@ pub enum Records {
 
 impl Blocks {
     pub fn new(context: &Context, device: Device) -> Arc<Self> {
-        let are_shared = device.is_cpu() && device.has_fine_grained_svm();
-        Arc::new(Blocks { context: context.clone(), are_shared, spare: Mutex::default() })
+        let shares = device.is_cpu() && device.has_fine_grained_svm();
+        let fresh =
+            || Blocks { context: context.clone(), are_shared: shares, was_used: false.into(), spare: Mutex::default() };
+        if shares { POOLS.get(context).unwrap_or_else(|| POOLS.insert(context, fresh())) } else { fresh().into() }
     }
 
     pub fn filled(self: &Arc<Self>, bytes: &[u8]) -> Result<Block, CallError> {
@@ -48,7 +56,8 @@ impl Blocks {
             let fresh = || SharedMemory::new(&self.context, bytes.len().next_power_of_two());
             spare.filter(|spare| spare.size() >= bytes.len()).or_else(fresh)
         };
-        let Some(mut memory) = self.are_shared.then(shared).flatten() else {
+        let shares = self.are_shared && self.was_used.swap(true, Ordering::Relaxed);
+        let Some(mut memory) = shares.then(shared).flatten() else {
             return self.context.buffer(bytes).map(Block::OnDevice);
         };
         // SAFETY: no launch has the memory.

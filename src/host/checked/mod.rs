@@ -14,6 +14,7 @@ mod contents;
 mod kernel;
 mod launches;
 mod monitor;
+mod per_context;
 mod printing;
 mod program;
 mod recipe;

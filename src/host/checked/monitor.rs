@@ -7,8 +7,9 @@ use std::sync::{Mutex, MutexGuard};
 
 use super::allocations::Allocations;
 use super::launches::Launches;
+use crate::host::layer_folder::Journal;
 use crate::host::{OWN_FAILURE, Settings, leave, locked};
-use crate::report::{Finding, JournalWriter, Note, Report, Unchecked, count};
+use crate::report::{Finding, Note, Report, Unchecked, count};
 use crate::text::demangled;
 
 pub struct Monitor {
@@ -16,6 +17,7 @@ pub struct Monitor {
     pub launches: Launches,
     allocations: Mutex<Allocations>,
     follows_writes: AtomicBool,
+    holds_frees: bool,
     sink: Mutex<Sink>,
 }
 
@@ -23,17 +25,19 @@ pub enum Sink {
     /// For `launch`, which reports by itself afterwards.
     Memory(Report),
     /// For `run`, which reads it when the program has ended.
-    Journal(JournalWriter<File>),
+    Journal(Journal),
     /// For the layer on its own: new findings are printed at once, and the summary at exit.
     Log(Report),
 }
 
 impl Monitor {
     pub fn new(settings: Settings, sink: Sink) -> Self {
-        let follows_writes = settings.options.checks.names().any(|name| name == "uninit").into();
+        let has = |check| settings.options.checks.names().any(|name| name == check);
+        let (follows_writes, holds_frees) = (has("uninit").into(), has("use-after-free"));
         Monitor {
             settings,
             follows_writes,
+            holds_frees,
             launches: Launches::default(),
             allocations: Mutex::default(),
             sink: Mutex::new(sink),
@@ -42,6 +46,11 @@ impl Monitor {
 
     pub fn allocations(&self) -> MutexGuard<'_, Allocations> {
         locked(&self.allocations)
+    }
+
+    /// Whether freed SVM and USM must stay out of use for a while.
+    pub fn holds_frees(&self) -> bool {
+        self.holds_frees
     }
 
     /// Whether it matters which bytes of buffers and allocations have been written.
@@ -62,7 +71,7 @@ impl Monitor {
     pub fn note(&self, note: Note) {
         match &mut *locked(&self.sink) {
             Sink::Memory(report) | Sink::Log(report) => report.note(note),
-            Sink::Journal(journal) => must(journal.note(note)),
+            Sink::Journal(journal) => must(journal.writer().and_then(|writer| writer.note(note))),
         }
     }
 
@@ -88,7 +97,7 @@ impl Monitor {
         for finding in findings {
             match &mut *sink {
                 Sink::Memory(report) => drop(report.add(finding)),
-                Sink::Journal(journal) => must(journal.add(finding)),
+                Sink::Journal(journal) => must(journal.writer().and_then(|writer| writer.add(finding))),
                 Sink::Log(report) => {
                     if report.add(finding.clone()) {
                         self.log(&finding.render());

@@ -6,7 +6,7 @@ use std::ptr::{NonNull, null_mut};
 
 use opencl_sys::*;
 
-use super::{Buffer, CallError, Event, Queue, call, query_one};
+use super::{Buffer, CallError, Event, Queue, call, query_one, raw};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
@@ -29,6 +29,12 @@ impl Event {
         // SAFETY: `self` keeps the event alive, and its status is an integer.
         let status = unsafe { query_one!(clGetEventInfo(self.0, CL_EVENT_COMMAND_EXECUTION_STATUS)) };
         Progress::of(status.unwrap_or(CL_INVALID_EVENT))
+    }
+
+    /// Returns once the command has ended, whether well or not.
+    pub fn wait(&self) {
+        // SAFETY: `self` keeps the event alive.
+        unsafe { raw!(clWaitForEvents(1, &self.0)) };
     }
 
     /// Calls `then` with the final status, on a thread of the driver's choice.

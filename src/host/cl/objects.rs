@@ -61,6 +61,12 @@ pub enum Value {
     },
 }
 
+impl Value {
+    pub fn address(&self) -> Option<u64> {
+        if let Value::Pointer { address, .. } = self { Some(*address) } else { None }
+    }
+}
+
 impl Context {
     /// # Safety
     /// Someone else must keep the context alive for as long as it is borrowed.
@@ -179,6 +185,12 @@ impl Kernel {
 }
 
 impl Event {
+    /// # Safety
+    /// Someone else must keep the event alive for as long as it is borrowed.
+    pub unsafe fn borrow(event: &cl_event) -> &Self {
+        unsafe { &*std::ptr::from_ref(event).cast() }
+    }
+
     /// # Safety
     /// Someone else must keep the events alive for as long as they are borrowed.
     pub unsafe fn borrow_all(events: &[cl_event]) -> &[Self] {

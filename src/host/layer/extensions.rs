@@ -6,7 +6,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::programs::PROGRAMS;
-use super::{buffers, kernels, memory, monitor, programs, put, transfers, waits};
+use super::{buffers, kernels, memory, monitor, programs, put, transfers, uses, waits};
 use crate::host::cl::{Device, query, raw};
 use crate::host::locked;
 
@@ -102,7 +102,9 @@ hook! {
     fn usm_copy(queue: Opaque, blocking: cl_bool, to: Opaque, from: Opaque, size: usize, count: cl_uint, after: Opaque, event: Opaque)
     for c"clEnqueueMemcpyINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
         transfers::pointer(to, size);
-        let result = next(queue, blocking, to, from, size, count, after, event);
+        let result = uses::note(vec![to as u64, from as u64], event.cast(), |event| {
+            next(queue, blocking, to, from, size, count, after, event.cast())
+        });
         waits::after_command(blocking);
         result
     }
@@ -112,7 +114,9 @@ hook! {
     fn usm_fill(queue: Opaque, to: Opaque, pattern: Opaque, length: usize, size: usize, count: cl_uint, after: Opaque, event: Opaque)
     for c"clEnqueueMemFillINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
         transfers::pointer(to, size);
-        next(queue, to, pattern, length, size, count, after, event)
+        uses::note(vec![to as u64], event.cast(), |event| {
+            next(queue, to, pattern, length, size, count, after, event.cast())
+        })
     }
 }
 
@@ -120,7 +124,7 @@ hook! {
     fn usm_set(queue: Opaque, to: Opaque, value: cl_int, size: usize, count: cl_uint, after: Opaque, event: Opaque)
     for c"clEnqueueMemsetINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
         transfers::pointer(to, size);
-        next(queue, to, value, size, count, after, event)
+        uses::note(vec![to as u64], event.cast(), |event| next(queue, to, value, size, count, after, event.cast()))
     }
 }
 

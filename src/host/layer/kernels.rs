@@ -11,7 +11,7 @@ use opencl_sys::*;
 
 use super::programs::PROGRAMS;
 use super::registry::Registry;
-use super::{buffers, bytes, monitor, put, slice, start};
+use super::{buffers, bytes, monitor, put, slice, start, uses};
 use crate::host::checked::{Arguments, Binding, CheckedKernel, CheckedProgram, Dispatch};
 use crate::host::cl::{self, Device, Event, Kernel, PointerSetter, Queue, Value, check, query, raw};
 use crate::host::locked;
@@ -223,9 +223,8 @@ unsafe fn launch(
     enqueue: impl Fn(cl_kernel, WaitList, *mut cl_event) -> cl_int,
 ) -> cl_int {
     start::finish_at_exit();
-    let plain = || enqueue(kernel, waits, event);
     let queue = unsafe { Queue::borrow(&queue) };
-    let (Some(state), Ok(device)) = (KERNELS.get(kernel), queue.device()) else { return plain() };
+    let (Some(state), Ok(device)) = (KERNELS.get(kernel), queue.device()) else { return enqueue(kernel, waits, event) };
     let enqueue_twin = |twin: &Kernel, also_after: &[Event]| {
         let all: Vec<_> = dispatch.after.iter().chain(also_after).map(Event::raw).collect();
         // A list that is malformed stays so, for the driver to refuse.
@@ -233,15 +232,19 @@ unsafe fn launch(
         let waits = if is_malformed || all.is_empty() { waits } else { (all.len() as cl_uint, all.as_ptr()) };
         unsafe { Event::of(|event| check("the launch", enqueue(twin.raw(), waits, event))) }
     };
-    let launched = locked(&state).twin(device).and_then(|(twin, arguments)| {
-        unsafe { twin.launch(queue, arguments, dispatch, enqueue_twin) }.map_err(|error| error.to_string())
-    });
-    match launched {
-        Ok(done) if !event.is_null() => unsafe { event.write(done.into_raw()) },
-        Ok(_) => {}
-        Err(reason) => return ran_plain(plain(), kernel, &reason),
-    }
-    CL_SUCCESS
+    let pointers = locked(&state).arguments.iter().filter_map(|(_, binding)| binding.value.address()).collect();
+    let either = |event: *mut cl_event| {
+        let launched = locked(&state).twin(device).and_then(|(twin, arguments)| {
+            unsafe { twin.launch(queue, arguments, dispatch, enqueue_twin) }.map_err(|error| error.to_string())
+        });
+        match launched {
+            Ok(done) if !event.is_null() => unsafe { event.write(done.into_raw()) },
+            Ok(_) => {}
+            Err(reason) => return ran_plain(enqueue(kernel, waits, event), kernel, &reason),
+        }
+        CL_SUCCESS
+    };
+    unsafe { uses::note(pointers, event, either) }
 }
 
 pub fn ran_plain(result: cl_int, kernel: cl_kernel, reason: &str) -> cl_int {

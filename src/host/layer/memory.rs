@@ -6,9 +6,9 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::extensions::{next, refuse};
-use super::{monitor, slice};
+use super::{monitor, quarantine, slice, uses, waits};
 use crate::host::checked::Contents;
-use crate::host::cl::{Context, raw};
+use crate::host::cl::{Context, Queue, query_one, raw};
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clSVMAlloc = Some(svm_allocate);
@@ -26,9 +26,11 @@ unsafe fn allocated(context: cl_context, pointer: *mut c_void, size: usize, shar
     pointer
 }
 
-/// Call this before the driver frees, after which another thread may get the same address.
-fn freeing(pointer: *mut c_void) {
-    monitor().allocations().free(pointer as u64);
+/// What is held back must not make an allocation fail.
+fn with_room(context: cl_context, allocate: impl Fn() -> *mut c_void) -> *mut c_void {
+    quarantine::trim(context);
+    let pointer = allocate();
+    if pointer.is_null() && quarantine::empty(context) { allocate() } else { pointer }
 }
 
 unsafe extern "C" fn svm_allocate(
@@ -37,13 +39,18 @@ unsafe extern "C" fn svm_allocate(
     size: usize,
     align: cl_uint,
 ) -> *mut c_void {
-    let shared = flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0;
-    unsafe { allocated(context, raw!(clSVMAlloc(context, flags, size, align)), size, shared) }
+    let pointer = with_room(context, || unsafe { raw!(clSVMAlloc(context, flags, size, align)) });
+    unsafe { allocated(context, pointer, size, flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0) }
+}
+
+unsafe extern "C" fn really_free_svm(context: cl_context, pointer: *mut c_void) -> cl_int {
+    unsafe { raw!(clSVMFree(context, pointer)) };
+    CL_SUCCESS
 }
 
 unsafe extern "C" fn svm_free(context: cl_context, pointer: *mut c_void) {
-    freeing(pointer);
-    unsafe { raw!(clSVMFree(context, pointer)) }
+    unsafe { quarantine::hold(context, pointer, really_free_svm) };
+    quarantine::trim(context);
 }
 
 unsafe extern "C" fn svm_enqueue_free(
@@ -56,11 +63,29 @@ unsafe extern "C" fn svm_enqueue_free(
     wait_list: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    // A function of the program's own either calls `clSVMFree` or keeps the memory.
-    if free.is_none() {
-        unsafe { slice(pointers, count) }.iter().copied().for_each(freeing);
+    unsafe extern "C" fn hold_all(
+        _: cl_command_queue,
+        count: cl_uint,
+        pointers: *mut *mut c_void,
+        context: *mut c_void,
+    ) {
+        for &pointer in unsafe { slice(pointers, count) } {
+            unsafe { quarantine::hold(context, pointer, really_free_svm) };
+        }
     }
-    unsafe { raw!(clEnqueueSVMFree(queue, count, pointers, free, data, wait_count, wait_list, event)) }
+    unsafe {
+        let forward =
+            |free, data| raw!(clEnqueueSVMFree(queue, count, pointers, free, data, wait_count, wait_list, event));
+        // A function of the program's own either calls `clSVMFree` or keeps the memory.
+        let (None, Ok(context)) = (free, query_one!(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT))) else {
+            return forward(free, data);
+        };
+        // Otherwise a kernel that is enqueued later may still run first.
+        if wait_count == 0 && Queue::borrow(&queue).is_in_order() {
+            slice(pointers, count).iter().for_each(|&pointer| _ = monitor().allocations().free(pointer as u64));
+        }
+        forward(Some(hold_all), context)
+    }
 }
 
 type Properties = *const cl_mem_properties_intel;
@@ -81,7 +106,7 @@ macro_rules! usm_allocate {
             unsafe {
                 match next::<Allocate>(context, $name) {
                     Some(allocate) => {
-                        let pointer = allocate(context, $($device,)? properties, size, align, status);
+                        let pointer = with_room(context, || allocate(context, $($device,)? properties, size, align, status));
                         allocated(context, pointer, size, $shared)
                     }
                     None => refuse(status, CL_INVALID_CONTEXT),
@@ -100,14 +125,16 @@ pub unsafe extern "C" fn usm_free(context: cl_context, pointer: *mut c_void) -> 
 }
 
 pub unsafe extern "C" fn usm_blocking_free(context: cl_context, pointer: *mut c_void) -> cl_int {
+    let size = monitor().allocations().contents(pointer as u64).map_or(0, |(contents, _)| contents.size());
+    uses::wait_for(pointer as u64..pointer as u64 + size);
     let result = unsafe { free_with(c"clMemBlockingFreeINTEL", context, pointer) };
-    monitor().launches.settle();
+    waits::waited();
     result
 }
 
 unsafe fn free_with(name: &CStr, context: cl_context, pointer: *mut c_void) -> cl_int {
-    type Free = unsafe extern "C" fn(cl_context, *mut c_void) -> cl_int;
-    let Some(free) = (unsafe { next::<Free>(context, name) }) else { return CL_INVALID_CONTEXT };
-    freeing(pointer);
-    unsafe { free(context, pointer) }
+    let Some(free) = (unsafe { next(context, name) }) else { return CL_INVALID_CONTEXT };
+    let result = unsafe { quarantine::hold(context, pointer, free) };
+    quarantine::trim(context);
+    result
 }

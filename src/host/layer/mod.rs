@@ -13,9 +13,11 @@ mod kernels;
 mod memory;
 mod origin;
 mod programs;
+mod quarantine;
 mod registry;
 mod start;
 mod transfers;
+mod uses;
 mod waits;
 
 use std::ffi::{CStr, c_char, c_void};
@@ -71,6 +73,7 @@ unsafe extern "C" fn clInitLayer(
             kernels::install,
             buffers::install,
             memory::install,
+            quarantine::install,
             transfers::install,
             waits::install,
             extensions::install,

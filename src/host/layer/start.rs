@@ -8,7 +8,6 @@ use std::sync::OnceLock;
 use crate::host::checked::{Monitor, Sink};
 use crate::host::layer_folder::LayerFolder;
 use crate::host::{Error, OWN_FAILURE, Settings, leave};
-use crate::report::JournalWriter;
 
 static MONITOR: OnceLock<Monitor> = OnceLock::new();
 
@@ -34,7 +33,7 @@ fn new_monitor() -> Result<Monitor, Error> {
     let folder = LayerFolder(pin_own_library().and_then(Path::parent).unwrap_or(Path::new(".")).to_owned());
     let mut settings = folder.settings()?;
     let sink = match folder.new_journal() {
-        Some(file) => Sink::Journal(file.and_then(JournalWriter::new).map_err(Error::file(&folder.0))?),
+        Some(journal) => Sink::Journal(journal.map_err(Error::file(&folder.0))?),
         None => {
             settings = settings.with_ubsan_options()?;
             Sink::Log(Default::default())

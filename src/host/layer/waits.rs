@@ -8,8 +8,8 @@ use std::ffi::c_void;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::{monitor, status};
-use crate::host::cl::raw;
+use super::{monitor, status, uses};
+use crate::host::cl::{Event, raw};
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clFinish = Some(finish);
@@ -18,22 +18,27 @@ pub fn install(table: &mut cl_icd_dispatch) {
     table.clSetEventCallback = Some(set_callback);
 }
 
+pub fn waited() {
+    monitor().launches.settle();
+    uses::forget_ended();
+}
+
 /// A command that blocked has waited for those ahead of it, too.
 pub fn after_command(blocking: cl_bool) {
     if blocking != CL_FALSE {
-        monitor().launches.settle();
+        waited();
     }
 }
 
 unsafe extern "C" fn finish(queue: cl_command_queue) -> cl_int {
     let result = unsafe { raw!(clFinish(queue)) };
-    monitor().launches.settle();
+    waited();
     result
 }
 
 unsafe extern "C" fn wait(count: cl_uint, events: *const cl_event) -> cl_int {
     let result = unsafe { raw!(clWaitForEvents(count, events)) };
-    monitor().launches.settle();
+    waited();
     result
 }
 
@@ -59,12 +64,18 @@ unsafe extern "C" fn set_callback(
     notify: Option<Callback>,
     data: *mut c_void,
 ) -> cl_int {
-    if let (CL_COMPLETE, Some(notify)) = (when, notify)
-        && let Some(launch) = monitor().launches.find(event)
-    {
-        let (event, data) = (event as usize, data as usize);
-        // SAFETY: the launch keeps the event alive until this has run.
-        return status(launch.when_reported(move |status| unsafe { notify(event as _, status, data as _) }));
-    }
-    unsafe { raw!(clSetEventCallback(event, when, notify, data)) }
+    let (CL_COMPLETE, Some(notify)) = (when, notify) else {
+        return unsafe { raw!(clSetEventCallback(event, when, notify, data)) };
+    };
+    let (handle, data) = (event as usize, data as usize);
+    let then = move |status| {
+        // Any event may be one that follows a kernel.
+        monitor().launches.settle_without_blocking(std::ptr::null_mut());
+        // SAFETY: the driver, or else the launch, keeps the event alive until this has run.
+        unsafe { notify(handle as _, status, data as _) };
+    };
+    status(match monitor().launches.find(event) {
+        Some(launch) => launch.when_reported(then),
+        None => unsafe { Event::borrow(&event) }.when_done(then),
+    })
 }

@@ -29,14 +29,23 @@ int main(int count, char **words)
     cl_event done = enqueue(queue, kernel, gate);
     if (!strcmp(how, "callback"))
         CALL(clSetEventCallback(done, CL_COMPLETE, exit_at_once, NULL));
+    if (!strcmp(how, "marker")) {
+        cl_event marker;
+        CALL(clEnqueueMarkerWithWaitList(queue, 0, NULL, &marker));
+        CALL(clSetEventCallback(marker, CL_COMPLETE, exit_at_once, NULL));
+    }
     CALL(clSetUserEventStatus(gate, CL_COMPLETE));
     CALL(clFlush(queue));
-    if (!strcmp(how, "callback"))
+    if (!strcmp(how, "callback") || !strcmp(how, "marker"))
         for (;;)
             pause();
     if (!strcmp(how, "poll")) {
         for (cl_int state = CL_QUEUED; state != CL_COMPLETE;)
             CALL(clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL));
+        _exit(0);
+    }
+    if (!strcmp(how, "write")) {
+        CALL(clEnqueueWriteBuffer(queue, ints(context, 1), CL_TRUE, 0, sizeof count, &count, 0, NULL, NULL));
         _exit(0);
     }
     CALL(clWaitForEvents(1, &done));

@@ -10,10 +10,11 @@ static pthread_barrier_t quarter_done;
 
 static void print_resident_memory(void)
 {
-    size_t size;
-    char *text = (char *)read_file("/proc/self/status", &size);
-    printf("%d\n", atoi(strstr(text, "VmRSS:") + strlen("VmRSS:")));
-    free(text);
+    long pages;
+    FILE *sizes = fopen("/proc/self/statm", "r");
+    if (fscanf(sizes, "%*d %ld", &pages) == 1)
+        printf("%ld\n", pages * getpagesize() / 1024);
+    fclose(sizes);
 }
 
 static void *work(void *program)

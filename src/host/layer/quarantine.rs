@@ -1,0 +1,141 @@
+//! Holds freed SVM and USM back, so that a stale pointer cannot point into newer memory.
+//!
+//! An allocation counts as freed only while it is held: afterwards its address may be anyone's.
+
+use std::collections::VecDeque;
+use std::ffi::{c_char, c_void};
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::*;
+
+use super::registry::Registry;
+use super::{monitor, uses};
+use crate::host::cl::{Context, raw};
+use crate::host::locked;
+
+/// Every launch carries the table of all allocations, these included.
+const COUNT_LIMIT: usize = 256;
+const BYTE_LIMIT: u64 = 256 << 20;
+
+static CONTEXTS: Registry<Quarantine> = Registry::new();
+
+/// `clMemFreeINTEL`, or its like for another kind of memory.
+pub type Free = unsafe extern "C" fn(cl_context, *mut c_void) -> cl_int;
+
+struct Quarantine {
+    context: usize,
+    held: VecDeque<Held>,
+}
+
+/// Really freed when it is dropped.
+struct Held {
+    context: usize,
+    address: usize,
+    size: u64,
+    free: Free,
+}
+
+pub fn install(table: &mut cl_icd_dispatch) {
+    table.clCreateContext = Some(create);
+    table.clCreateContextFromType = Some(create_from_type);
+    table.clRetainContext = Some(retain);
+    table.clReleaseContext = Some(release);
+}
+
+/// Frees an allocation, or only seems to. Call `trim` afterwards, where the driver may block.
+///
+/// # Safety
+/// `free` must suit the pointer.
+pub unsafe fn hold(context: cl_context, pointer: *mut c_void, free: Free) -> cl_int {
+    let size = monitor().allocations().free(pointer as u64).filter(|&size| size <= BYTE_LIMIT);
+    let (Some(size), Some(quarantine)) = (size, CONTEXTS.get(context).filter(|_| monitor().holds_frees())) else {
+        // First, because another thread may get the same address at once.
+        monitor().allocations().forget(pointer as u64);
+        return unsafe { free(context, pointer) };
+    };
+    let held = &mut locked(&quarantine).held;
+    if held.iter().any(|held| held.address == pointer as usize) {
+        return CL_INVALID_VALUE;
+    }
+    held.push_back(Held { context: context as usize, address: pointer as usize, size, free });
+    CL_SUCCESS
+}
+
+/// Frees the oldest of what is held, until the rest is within the limits.
+pub fn trim(context: cl_context) {
+    let Some(quarantine) = CONTEXTS.get(context) else { return };
+    let excess = || {
+        let held = &mut locked(&quarantine).held;
+        let is_over = held.len() > COUNT_LIMIT || held.iter().map(|held| held.size).sum::<u64>() > BYTE_LIMIT;
+        if is_over { held.pop_front() } else { None }
+    };
+    std::iter::from_fn(excess).for_each(drop);
+}
+
+/// Frees all that is held, and says whether there was any.
+pub fn empty(context: cl_context) -> bool {
+    CONTEXTS.get(context).is_some_and(|quarantine| {
+        let held = std::mem::take(&mut locked(&quarantine).held);
+        !held.is_empty()
+    })
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        monitor().allocations().forget(self.address as u64);
+        // SAFETY: the program asked for this, and its last release of the context is yet to be passed on.
+        unsafe { (self.free)(self.context as cl_context, self.address as *mut c_void) };
+    }
+}
+
+impl Drop for Quarantine {
+    /// The bits of an allocation that is never freed would keep its context alive.
+    fn drop(&mut self) {
+        let context = self.context as cl_context;
+        let all: Vec<_> = monitor().allocations().all_contents().cloned().collect();
+        // SAFETY: as for `Held`.
+        let own = all.iter().filter(|contents| contents.is_in(unsafe { Context::borrow(&context) }));
+        own.for_each(|contents| contents.write_all());
+        uses::forget_ended();
+    }
+}
+
+type Notify = Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
+
+fn created(context: cl_context) -> cl_context {
+    if !context.is_null() {
+        CONTEXTS.insert(context, Quarantine { context: context as usize, held: VecDeque::new() });
+    }
+    context
+}
+
+unsafe extern "C" fn create(
+    properties: *const cl_context_properties,
+    count: cl_uint,
+    devices: *const cl_device_id,
+    notify: Notify,
+    data: *mut c_void,
+    status: *mut cl_int,
+) -> cl_context {
+    created(unsafe { raw!(clCreateContext(properties, count, devices, notify, data, status)) })
+}
+
+unsafe extern "C" fn create_from_type(
+    properties: *const cl_context_properties,
+    kind: cl_device_type,
+    notify: Notify,
+    data: *mut c_void,
+    status: *mut cl_int,
+) -> cl_context {
+    created(unsafe { raw!(clCreateContextFromType(properties, kind, notify, data, status)) })
+}
+
+unsafe extern "C" fn retain(context: cl_context) -> cl_int {
+    CONTEXTS.retain(context);
+    unsafe { raw!(clRetainContext(context)) }
+}
+
+unsafe extern "C" fn release(context: cl_context) -> cl_int {
+    CONTEXTS.release(context);
+    unsafe { raw!(clReleaseContext(context)) }
+}
