@@ -1,0 +1,62 @@
+"""The layer's own costs in `tools/bench`: the time of a launch, and memory over many launches."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from project import ROOT, TOOLS
+
+KERNELS = {"empty": "Empty kernel", "store": "One checked store"}
+BATCHES = {"1": "a wait after each", "1000": "a wait after 1,000"}
+MOST_REPEATS = 5
+THREADS, LAUNCHES = 8, 10_000
+FOUND = 66
+
+
+def compiled(source: Path, folder: str) -> Path:
+    executable, pocl = Path(folder, source.stem), TOOLS / "pocl"
+    libraries: list[str | Path] = [f"-I{pocl / 'include'}", pocl / "lib/libOpenCL.so.1", "-pthread"]
+    subprocess.run(["cc", "-O2", source, *libraries, "-o", executable], check=True)
+    return executable
+
+
+def numbers(command: list[str | Path], runtime: str, status: int = 0) -> list[float]:
+    env = os.environ | {
+        "OCL_ICD_VENDORS": str(TOOLS / runtime / "etc/OpenCL/vendors"),
+        "LD_LIBRARY_PATH": str(TOOLS / runtime / "lib"),
+        "PATH": f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}",
+    }
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    if done.returncode != status:
+        sys.exit(f"{' '.join(map(str, command))} ended with status {done.returncode}:\n{done.stderr}")
+    return [float(word) for word in done.stdout.split()]
+
+
+def times(tool: Path, host: Path, runtimes: list[str], repeats: int) -> None:
+    print("\n| Launch | Runtime | Plain, µs | `run`, µs | Extra cost |\n" + "|---" * 5 + "|")
+    for kernel, what in KERNELS.items():
+        for batch, waits in BATCHES.items():
+            for runtime in runtimes:
+                commands: list[list[str | Path]] = [[host, kernel, batch], [tool, "run", "--", host, kernel, batch]]
+                rounds = [[numbers(one, runtime)[0] for one in commands] for _ in range(min(repeats, MOST_REPEATS))]
+                plain, checked = (min(column) for column in zip(*rounds, strict=True))
+                figures = f"{plain:.1f} | {checked:.1f} | {checked / plain - 1:.2f}x"
+                print(f"| {what}, {waits} | {runtime} | {figures} |", flush=True)
+
+
+def memory(tool: Path, host: Path, runtimes: list[str]) -> None:
+    print(f"\n| Resident memory, {THREADS} threads | Runtime | After {LAUNCHES // 4:,} faulty launches, MB ", end="")
+    print(f"| After {LAUNCHES:,}, MB | Ratio |\n" + "|---" * 5 + "|")
+    plain: list[str | Path] = [host, str(LAUNCHES // THREADS)]
+    for runtime in runtimes:
+        for name, command, status in (("Plain", plain, 0), ("`run`", [tool, "run", "--", *plain], FOUND)):
+            first, *_, last = (kilobytes / 1024 for kilobytes in numbers(command, runtime, status))
+            print(f"| {name} | {runtime} | {first:.1f} | {last:.1f} | {last / first:.3f}x |", flush=True)
+
+
+def tables(tool: Path, runtimes: list[str], repeats: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        times(tool, compiled(ROOT / "spirv-fixtures/bench/hosts/launches.c", folder), runtimes, repeats)
+        memory(tool, compiled(ROOT / "tests/run/hosts/threads.c", folder), runtimes)
