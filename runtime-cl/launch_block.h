@@ -4,8 +4,11 @@
 
 #define RECORD_SLOTS 64
 
+// A record's key is its site, from 1, below this many bits. Those above keep apart the pairs that one site is part of.
+#define SITE_BITS 25
+
 typedef struct {
-    uint site; // From 1; 0 while the slot is free.
+    uint key; // 0 while the slot is free.
     uint count;
     uint group[3], item[3];
     ulong global_item[3];
@@ -19,13 +22,31 @@ typedef struct {
     ulong offset; // Of a kernel argument within it.
 } Region;
 
-#define FREED 4
 #define UNKNOWN_SIZE (~0ul)
+
+// The parts of an object's word.
+#define CLASS 3
+#define FREED 4
+#define RACES_WATCHED 16
+#define WRITES_FOLLOWED 32
+#define SPACE(object) ((object) >> 6 & 3)
+#define NUMBER_SHIFT 8
+
+enum Space { UNKNOWN, GLOBAL, LOCAL, PRIVATE };
+
+// Why a launch may have missed a fault.
+#define NO_GROUP_SLOT 1
+#define OUT_OF_TIME 2
+#define TOO_MANY_ITEMS 4
 
 typedef struct {
     uint arguments, allocations;
-    uint dropped, unused;
+    uint recorded, dropped, gaps;
+    // A bit for each group, modulo 32, whose items have parted at a barrier. What they do afterwards is not reported.
+    uint parted;
+    // For the host to turn the numbers of a second item and its group into ids.
+    uint group_size[3], groups[3];
     Record records[RECORD_SLOTS];
-    // One for each argument, then the allocations in the order of their addresses.
+    // One for each argument, then the allocations in the order of their addresses. A `Setup` may follow.
     Region regions[1];
 } LaunchBlock;

@@ -1,23 +1,23 @@
 // Records a failure's raw values for the host to word: the first at each site, and a count.
 
-#include "launch_block.h"
-#include "spirv.h"
+#include "record.h"
 
 // Stop counting well before the count could wrap.
 #define MOST_COUNTED 0xf0000000u
 
 // The slot that this item is the first to fill, if any.
-static OUT_OF_LINE global Record *count_failure(global LaunchBlock *block, uint site)
+static OUT_OF_LINE global Record *count_failure(global LaunchBlock *block, uint key)
 {
     // A function that is reached through a pointer, or from another module, has no block.
     if (!block)
         return 0;
+    set_bits(&block->recorded, 1);
     for (uint probe = 0; probe < RECORD_SLOTS; probe++) {
-        volatile global Record *slot = &block->records[(site + probe) % RECORD_SLOTS];
-        uint owner = slot->site;
+        volatile global Record *slot = &block->records[(key + probe) % RECORD_SLOTS];
+        uint owner = slot->key;
         if (owner == 0)
-            owner = compare_exchange((global uint *)&slot->site, 0, site);
-        if (owner != 0 && owner != site)
+            owner = compare_exchange((global uint *)&slot->key, 0, key);
+        if (owner != 0 && owner != key)
             continue;
         if (slot->count < MOST_COUNTED)
             increment((global uint *)&slot->count);
@@ -39,12 +39,14 @@ static OUT_OF_LINE void fill(global Record *slot, uint gx, uint gy, uint gz, uin
     slot->object = object;
 }
 
-void record(global ulong *block, uint site, ulong a, ulong b, ulong c, ulong d, ulong object)
+void record(global ulong *block, uint key, ulong a, ulong b, ulong c, ulong d, ulong object)
 {
-    global Record *slot = count_failure((global LaunchBlock *)block, site);
+    size3 group = group_id(), item = local_id(), global_item = global_id();
+    if (block && ((volatile global LaunchBlock *)block)->parted & group_bit(group.x, group.y, group.z))
+        return;
+    global Record *slot = count_failure((global LaunchBlock *)block, key);
     if (!slot)
         return;
-    size3 group = group_id(), item = local_id(), global_item = global_id();
     fill(slot, group.x, group.y, group.z, item.x, item.y, item.z, global_item.x, global_item.y, global_item.z, a, b, c, d,
          object);
 }

@@ -1,9 +1,8 @@
-// Gives pointers their bounds from what the host knows: offset, size and object, in that order.
+// Gives pointers their bounds from what the host knows: offset, size, object and start, in that order.
 
 #include "launch_block.h"
 #include "spirv.h"
 
-// The last lane is unused: Intel's vectoriser miscompiles a call that returns three.
 typedef size_t Bounds __attribute__((ext_vector_type(4)));
 
 // Any access passes: the offset is in the middle of the largest size.
@@ -12,15 +11,15 @@ static Bounds unbounded(void)
     return (Bounds)(~(size_t)0 / 2 + 1, ~(size_t)0, 0, 0);
 }
 
-static Bounds bounds_in(Region region, ulong offset)
+static Bounds bounds_in(Region region, ulong offset, ulong start)
 {
-    return (Bounds)(offset, region.object & FREED ? 0 : region.size, region.object, 0);
+    return (Bounds)(offset, region.object & FREED ? 0 : region.size, region.object, start);
 }
 
 Bounds argument_bounds(global ulong *words, uint index)
 {
     Region region = ((global LaunchBlock *)words)->regions[index];
-    return region.size == UNKNOWN_SIZE ? unbounded() : bounds_in(region, region.offset);
+    return region.size == UNKNOWN_SIZE ? unbounded() : bounds_in(region, region.offset, 0);
 }
 
 // The host cannot know a buffer's address, so each item notes it before it may look one up. All write the same.
@@ -33,6 +32,7 @@ void publish_argument(global ulong *words, uint index, size_t address)
 }
 
 // An address at the end of a region, or in two that overlap, may belong to either, so `found` grows to hold all.
+// Its `offset` keeps the address of the region that it is named after.
 static void widen(private Region *found, private bool *inside, Region region, ulong address)
 {
     if (region.address == 0 || address - region.address > region.size)
@@ -40,11 +40,13 @@ static void widen(private Region *found, private bool *inside, Region region, ul
     bool within = address - region.address < region.size;
     if (found->object == 0 || (found->object & FREED && !(region.object & FREED))) {
         *found = region;
+        found->offset = region.address;
     } else if (!(region.object & FREED)) {
         ulong end = max(found->address + found->size, region.address + region.size);
         found->address = min(found->address, region.address);
         found->size = end - found->address;
         found->object = within ? region.object : found->object;
+        found->offset = within ? region.address : found->offset;
     }
     *inside |= within;
 }
@@ -72,5 +74,5 @@ OUT_OF_LINE Bounds address_bounds(global ulong *words, size_t address)
     for (uint index = 0; index < block->arguments; index++)
         widen(&found, &inside, arguments[index], address);
     // Just past a region may lie memory that the host never heard of.
-    return inside ? bounds_in(found, address - found.address) : unbounded();
+    return inside ? bounds_in(found, address - found.address, found.address - found.offset) : unbounded();
 }

@@ -1,0 +1,22 @@
+// What record.cl offers to the rest of the runtime.
+
+#pragma once
+
+#include "launch_block.h"
+#include "spirv.h"
+
+static global Record *count_failure(global LaunchBlock *block, uint key);
+static void fill(global Record *slot, uint gx, uint gy, uint gz, uint lx, uint ly, uint lz, size_t x, size_t y, size_t z,
+                 ulong a, ulong b, ulong c, ulong d, ulong object);
+void record(global ulong *block, uint key, ulong a, ulong b, ulong c, ulong d, ulong object);
+
+static inline uint group_bit(uint x, uint y, uint z)
+{
+    return 1u << (x + 5 * y + 11 * z) % 32;
+}
+
+static inline void note_sizes(global LaunchBlock *block, size3 size, size3 groups)
+{
+    block->group_size[0] = size.x, block->group_size[1] = size.y, block->group_size[2] = size.z;
+    block->groups[0] = groups.x, block->groups[1] = groups.y, block->groups[2] = groups.z;
+}
