@@ -139,7 +139,7 @@ static void fence_at(private Item *item, uint reach, uint semantics)
 OUT_OF_LINE void pass_fence(private Item *item, uint scope, uint semantics)
 {
     if (item && item->features & HAS_RELEASES)
-        fence_at(item, reach_of(scope), semantics);
+        fence_at(item, reach_of(item, scope), semantics);
 }
 
 // Ahead of an atomic that writes. A relaxed one passes on what the last release fence covered.
@@ -150,7 +150,7 @@ OUT_OF_LINE void before_atomic(private Item *item, size_t address, uint scope, u
     Moment now = {0, 0};
     if (semantics & RELEASES)
         now = moment(item);
-    for (uint is_wide = 0; is_wide <= (reach_of(scope) == SAME_DEVICE); is_wide++) {
+    for (uint is_wide = 0; is_wide <= (reach_of(item, scope) == SAME_DEVICE); is_wide++) {
         Moment covered = semantics & RELEASES ? now : item->release_fence[is_wide];
         if (!covered.own)
             continue;
@@ -171,12 +171,13 @@ OUT_OF_LINE void after_atomic(private Item *item, size_t address, uint scope, ui
     if (!item || !(item->features & HAS_RELEASES))
         return;
     mem_fence(CLK_GLOBAL_MEM_FENCE);
-    for (uint is_wide = 0; is_wide <= (reach_of(scope) == SAME_DEVICE); is_wide++) {
+    for (uint is_wide = 0; is_wide <= (reach_of(item, scope) == SAME_DEVICE); is_wide++) {
         global uint *clock = variable_clock(item, address, is_wide);
         for (uint lane = 0; lane < CLOCK_LANES; lane++) {
             uint time = load_lane(clock + lane);
             item->seen[is_wide][lane] = max(item->seen[is_wide][lane], time);
-            if (semantics & ACQUIRES)
+            // OpenCL C 1.x has no way to ask for it.
+            if (semantics & ACQUIRES || item->features & IS_LEGACY)
                 learn(item, lane, time);
         }
     }

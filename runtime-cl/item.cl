@@ -21,19 +21,17 @@ static void stop_listening(private Item *item)
 // The fewer items and sites a launch has, the more barriers it can tell apart.
 static void lay_out_stamp(private Item *item, ulong groups)
 {
-    // The largest number stands for the group's async copies.
-    uint local_bits = bits_for(item->group_items);
-    // The last group may be smaller than the others, and all must agree.
-    local_bits = max(local_bits, 11u);
+    uint local_bits = item->setup->item_bits;
     uint group_bits = bits_for(groups - 1);
     item->digest_shift = ACCESS_NUMBER_SHIFT + item->setup->number_bits;
     int spare = 64 - item->digest_shift - local_bits - group_bits;
-    if (spare < 4 || group_bits > 31) {
+    // The largest item number stands for the group's async copies.
+    if (spare < 4 || group_bits > 31 || item->group_items >> local_bits) {
         set_bits(&item->block->gaps, TOO_MANY_ITEMS);
         stop_listening(item);
         spare = 4, group_bits = 0;
     }
-    uint features = item->features;
+    uint features = item->features & ~IS_LEGACY;
     uint time_bits = features ? min(MOST_TIME_BITS, spare < 20 ? spare : spare - LEAST_DIGEST_BITS) : 2;
     uint share = features & HAS_BARRIERS ? time_bits / 3 : (time_bits - 2) / 2;
     item->time_bits = time_bits;
@@ -135,6 +133,11 @@ OUT_OF_LINE void end_item(private Item *item)
         __spirv_AtomicIAdd(item->slot_owner, SCOPE_DEVICE, IN_ORDER, ~0u);
 }
 
+uint atomic_access(private Item *item, uint access, uint scope)
+{
+    return item ? access | reach_of(item, scope) << 1 : 0;
+}
+
 // Counts one up in a field of the time, and returns a time that all accesses so far are before. If the field is full,
 // later accesses are before it too, and pass for ordered.
 static uint advance(private Item *item, uint shift, uint bits)
@@ -171,7 +174,7 @@ OUT_OF_LINE void pass_barrier(private Item *item, uint is_subgroup, uint scope, 
     }
     if (!(item->features & HAS_RELEASES))
         return;
-    if (semantics & FENCES_GLOBAL && reach_of(scope) == SAME_DEVICE)
+    if (semantics & FENCES_GLOBAL && reach_of(item, scope) == SAME_DEVICE)
         fence_at(item, SAME_DEVICE, ACQUIRES | RELEASES);
     // A fence of the group's own scope adds nothing, except to what a subgroup's barrier orders.
     else if (is_subgroup && semantics & (FENCES_GLOBAL | FENCES_LOCAL))

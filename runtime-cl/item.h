@@ -9,6 +9,8 @@
 #define HAS_BARRIERS 1
 #define HAS_SUBGROUP_BARRIERS 2
 #define HAS_RELEASES 4
+// Its atomics and fences are OpenCL C 1.x's, which reach the whole device though they are marked for the group.
+#define IS_LEGACY 8
 
 // Where an object's shadows lie. A position is an offset into the memory that the object is a part of.
 typedef struct {
@@ -24,7 +26,7 @@ typedef struct {
 typedef struct {
     ulong slot_owners, slots, slot_count, slot_bytes;
     ulong witnesses, clocks, watchpoints;
-    ulong features, number_bits, ignores_equal_values;
+    ulong features, number_bits, item_bits, ignores_equal_values;
     ulong sample_rate, sample_delay, subgroup_size, seed;
     ulong shadow_count;
     // Those of the arguments, allocations and variables. Pairs of positions follow, for the ranges.
@@ -96,9 +98,11 @@ typedef struct {
 // Must agree with `ITEM_WORDS` in src/runtime/shadows.rs.
 _Static_assert(sizeof(Item) <= 104 * sizeof(ulong), "the rewriter makes room for it");
 
-static inline uint reach_of(uint scope)
+static inline uint reach_of(private Item *item, uint scope)
 {
-    return scope == SCOPE_GROUP ? SAME_GROUP : scope == SCOPE_SUBGROUP || scope == SCOPE_SUBGROUP + 1 ? SAME_SUBGROUP : SAME_DEVICE;
+    if (scope == SCOPE_GROUP)
+        return item->features & IS_LEGACY ? SAME_DEVICE : SAME_GROUP;
+    return scope == SCOPE_SUBGROUP || scope == SCOPE_ITEM ? SAME_SUBGROUP : SAME_DEVICE;
 }
 
 static inline global Shadow *shadow_of(private Item *item, size_t object)

@@ -248,11 +248,6 @@ void watch_store(private Item *item, size_t object, size_t offset, size_t length
     }
 }
 
-uint atomic_access(uint access, uint scope)
-{
-    return access | reach_of(scope) << 1;
-}
-
 // An async copy is the work of no item, and lasts until the group waits for it. `stride` is in bytes.
 OUT_OF_LINE void watch_copy(private Item *item, size_t object, size_t offset, size_t size, size_t count, size_t stride,
                             uint site, uint access)

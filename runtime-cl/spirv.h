@@ -14,7 +14,7 @@ size3 global_id(void);
 size3 group_size(void);
 size3 group_count(void);
 
-enum Scope { SCOPE_CROSS_DEVICE, SCOPE_DEVICE, SCOPE_GROUP, SCOPE_SUBGROUP };
+enum Scope { SCOPE_CROSS_DEVICE, SCOPE_DEVICE, SCOPE_GROUP, SCOPE_SUBGROUP, SCOPE_ITEM };
 
 // Memory semantics.
 #define RELAXED 0

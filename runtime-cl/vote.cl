@@ -5,7 +5,7 @@
 OVERLOADED uint __spirv_AtomicUMax(local uint *, int, int, uint);
 OVERLOADED uint __spirv_AtomicIAdd(local uint *, int, int, uint);
 
-// Must agree with `BALLOT_WORDS` in src/runtime/votes.rs.
+// Must agree with `BALLOT_WORDS` in src/runtime/shadows.rs.
 typedef struct {
     // Each has a choice above an item. The first is inverted, so that both are maxima, with their first item.
     uint lowest, highest;
@@ -46,5 +46,29 @@ uint vote(global ulong *block, volatile local Ballot *ballot, uint choice, uint 
     size3 group = group_id();
     if (is_split && block)
         set_bits(&((global LaunchBlock *)block)->parted, group_bit(group.x, group.y, group.z));
+    return is_split ? lowest >> ITEM_BITS : choice;
+}
+
+OVERLOADED uint __spirv_GroupUMin(int, int, uint);
+OVERLOADED uint __spirv_GroupUMax(int, int, uint);
+OVERLOADED uint __spirv_GroupIAdd(int, int, uint);
+
+#define REDUCE 0
+
+// The same among the items of a subgroup.
+uint subgroup_vote(global ulong *block, uint choice, uint site, uint first_barrier)
+{
+    size3 size = group_size(), group = group_id();
+    uint own = flatten(local_id(), size);
+    uint lowest = __spirv_GroupUMin(SCOPE_SUBGROUP, REDUCE, choice << ITEM_BITS | own);
+    uint highest = __spirv_GroupUMax(SCOPE_SUBGROUP, REDUCE, choice << ITEM_BITS | (ITEMS - own)) ^ ITEMS;
+    bool is_split = lowest >> ITEM_BITS != highest >> ITEM_BITS && highest >> ITEM_BITS >= first_barrier;
+    uint counts = __spirv_GroupIAdd(SCOPE_SUBGROUP, REDUCE, (choice == highest >> ITEM_BITS) << ITEM_BITS | 1);
+    uint other_site = __spirv_GroupUMax(SCOPE_SUBGROUP, REDUCE, own == (lowest & ITEMS) ? site : 0);
+    if (is_split && own == (highest & ITEMS) && block) {
+        note_sizes((global LaunchBlock *)block, size, group_count());
+        record(block, site, counts >> ITEM_BITS, counts & ITEMS, other_site, lowest & ITEMS, 0);
+        set_bits(&((global LaunchBlock *)block)->parted, group_bit(group.x, group.y, group.z));
+    }
     return is_split ? lowest >> ITEM_BITS : choice;
 }

@@ -11,7 +11,7 @@
 #define DEFINED_BYTES 0xff
 #define ORIGIN_SHIFT 8
 
-// Must agree with `ObjectWord::of_origin` in src/abi/launch_block.rs.
+// Must agree with `UnwrittenTag` in src/abi/launch_block.rs.
 static Mark origin_of(size_t object)
 {
     size_t origin = object >> NUMBER_SHIFT << 2 | (object & CLASS);
@@ -141,6 +141,19 @@ OUT_OF_LINE void forget_marks(private Item *item, size_t start, size_t length)
 {
     for (size_t byte = 0; item && byte < length; byte++)
         ((volatile private Mark *)item->marks)[start + byte] = 0;
+}
+
+// The tag of a scalar of `length` bytes that is shifted up by `shift` bytes, of which only those in `kept` come from it.
+uint moved_tag(uint tag, uint length, int shift, uint kept)
+{
+    uint undefined = tag ? ~tag & ((1u << length) - 1) : 0;
+    undefined = (shift < 0 ? undefined >> -shift : undefined << shift) & kept;
+    return undefined ? (tag | DEFINED_BYTES) ^ undefined : 0;
+}
+
+uint joined_tag(uint one, uint other)
+{
+    return one && other ? one & (other | ~DEFINED_BYTES) : one | other;
 }
 
 // Tags cross calls beside the arguments and the result, in the item.

@@ -1,10 +1,12 @@
 //! What a rewritten module and its readers agree on: kinds, the printed line, the abort message, the site table.
 
 mod abort_message;
+pub mod conflict;
 mod coverage;
 mod kind;
 pub mod launch_block;
 mod report_line;
+pub mod shadows;
 mod site_key;
 mod site_table;
 mod stored;

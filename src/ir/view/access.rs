@@ -68,6 +68,11 @@ impl Inst<'_> {
         })
     }
 
+    /// The variable whose contents become undefined.
+    pub fn as_lifetime_start(self) -> Option<Id> {
+        (self.op() == Op::LifetimeStart).then(|| self.id(0))
+    }
+
     pub fn is_lifetime_marker(self) -> bool {
         matches!(self.op(), Op::LifetimeStart | Op::LifetimeStop)
     }

@@ -36,6 +36,10 @@ pub struct Import<'m> {
 }
 
 impl Import<'_> {
+    pub(super) fn is_mangled(&self) -> bool {
+        !self.parameters.is_empty()
+    }
+
     /// The size of what the first parameter points to. The module's own type for it is the producer's guess.
     pub(super) fn first_pointee_size(&self) -> Option<u64> {
         let qualified = self.parameters.strip_prefix("PU3AS")?;
@@ -143,7 +147,7 @@ impl Module {
 
     /// One producer writes Device for a work-group barrier, so all but the narrowest scopes mean the group. A
     /// scope that is not known counts as the narrower, which never makes an item wait for more than it did.
-    fn scope(&self, id: Id) -> GroupScope {
+    pub(super) fn scope(&self, id: Id) -> GroupScope {
         match self.constant(id).and_then(|scope| Scope::from_u32(scope as u32)) {
             Some(Scope::Subgroup | Scope::Invocation) | None => GroupScope::Subgroup,
             Some(_) => GroupScope::Workgroup,

@@ -6,6 +6,7 @@ mod builtin;
 mod control;
 mod effect;
 mod pointer;
+mod sync;
 
 pub use access::{Access, Direction, Length};
 pub use arithmetic::{Arithmetic, Division, DynamicLane, Select};
@@ -13,3 +14,4 @@ pub use builtin::{Broadcast, Builtin, GroupScope};
 pub use control::Exit;
 pub use effect::Effect;
 pub use pointer::{Chain, Step};
+pub use sync::{Atomic, Ordering, Sync, Word};

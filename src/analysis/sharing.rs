@@ -1,0 +1,211 @@
+//! How each variable and argument is accessed, and so which shadows a launch of each kernel needs.
+
+use rustc_hash::FxHashMap;
+use spirv::{Op, OpenclStd100Op as Cl, StorageClass};
+
+use super::{Analysis, Demand, Extent, Origin, Source};
+use crate::abi::shadows::{Footprint, Orders, SharedVariable, Usage};
+use crate::ir::{Access, Function, GroupScope, Id, Inst, Length, Sync};
+
+/// Pointers that the device looks up by their address.
+const LOOSE: Origin = Origin::MEMORY.or(Origin::INTEGER);
+
+pub struct Sharing {
+    /// The local and program-scope variables whose size is known, with that size.
+    variables: Vec<(Id, u64)>,
+    numbers: FxHashMap<Id, usize>,
+    written: Demand,
+    hidden: Demand,
+    /// What pointers may get into memory, or become integers.
+    loosened: Demand,
+    /// By grain, what has accesses that are no coarser.
+    grains: [Demand; Usage::LARGEST_GRAIN as usize],
+    functions: Vec<Summary>,
+}
+
+#[derive(Clone, Default)]
+struct Summary {
+    elsewhere: Option<Usage>,
+    orders: Orders,
+    variables: Vec<usize>,
+}
+
+#[derive(Default)]
+struct Pointers {
+    used: Vec<(Id, Usage)>,
+    loosened: Vec<Id>,
+}
+
+impl Sharing {
+    pub(super) fn new(analysis: &Analysis<'_>) -> Self {
+        let module = analysis.module;
+        let sized = |id| match (module.storage_class(id)?, analysis.source(id)) {
+            (StorageClass::Workgroup | StorageClass::CrossWorkgroup, Source::Object(_, Some(Extent::Bytes(size)))) => {
+                module.built_in(id).is_none().then_some((id, size))
+            }
+            _ => None,
+        };
+        let variables: Vec<_> = module.preamble().filter_map(Inst::result).filter_map(sized).collect();
+        let numbers: FxHashMap<_, _> = variables.iter().enumerate().map(|(number, &(id, _))| (id, number)).collect();
+
+        let mut pointers = Pointers::default();
+        let constants = module.preamble().filter(|inst| inst.result_type().is_some());
+        constants.for_each(|inst| pointers.note(analysis, inst.unwrapped()));
+        let summarise = |function: &Function| {
+            let (mut summary, first) = (Summary::default(), pointers.used.len());
+            for inst in module.insts(function.range.clone()) {
+                pointers.note(analysis, inst);
+                summary.orders = summary.orders.and(module.as_sync(inst).map(orders_of).unwrap_or_default());
+                let globals = module.uses(inst).into_iter().map(|operand| operand.id).filter(|&id| module.is_global(id));
+                let roots = globals.filter(|&id| module.is_pointer(id)).map(|id| analysis.derivation(id).root);
+                summary.variables.extend(roots.filter_map(|root| numbers.get(&root)));
+            }
+            summary.variables.sort_unstable();
+            summary.variables.dedup();
+            let is_loose = |pointer| {
+                let is_own = matches!(module.storage_class(pointer), Some(StorageClass::Function | StorageClass::Workgroup));
+                analysis.origins.of(pointer).intersects(LOOSE) && !is_own
+            };
+            let loose = pointers.used[first..].iter().filter(|&&(pointer, _)| is_loose(pointer));
+            summary.elsewhere = loose.map(|&(_, usage)| usage).reduce(Usage::and);
+            summary
+        };
+        let functions = module.functions().iter().map(summarise).collect();
+
+        let sources = |pointers| analysis.origins.demand(analysis, pointers, Origin::ANY);
+        let where_used = |is_so: &dyn Fn(Usage) -> bool| {
+            sources(pointers.used.iter().filter(|&&(_, usage)| is_so(usage)).map(|&(pointer, _)| pointer).collect())
+        };
+        Self {
+            written: where_used(&|usage| usage.is_written),
+            hidden: where_used(&|usage| usage.is_hidden),
+            grains: std::array::from_fn(|grain| where_used(&|usage| usage.grain as usize == grain)),
+            loosened: sources(pointers.loosened),
+            variables,
+            numbers,
+            functions,
+        }
+    }
+
+    /// The shared variables, in the order of their numbers.
+    pub fn variables(&self) -> impl Iterator<Item = Id> {
+        self.variables.iter().map(|&(id, _)| id)
+    }
+
+    pub fn is_shared_variable(&self, id: Id) -> bool {
+        self.numbers.contains_key(&id)
+    }
+
+    /// Of a variable. Only buffers are found again by their address, so a pointer that gets loose is lost.
+    pub fn of_variable(&self, variable: Id) -> Usage {
+        let usage = self.usage(variable);
+        Usage { is_hidden: usage.is_hidden || self.loosened.wants(variable), ..usage }
+    }
+
+    fn usage(&self, root: Id) -> Usage {
+        let grain = self.grains.iter().position(|finer| finer.wants(root)).map_or(Usage::LARGEST_GRAIN, |at| at as u32);
+        Usage { grain, is_written: self.written.wants(root), is_hidden: self.hidden.wants(root) }
+    }
+
+    pub fn footprint(&self, analysis: &Analysis<'_>, kernel: &Function) -> Footprint {
+        let module = analysis.module;
+        let reached = analysis.calls.with_callees([kernel.index]);
+        let mut all = Summary::default();
+        for summary in self.functions.iter().zip(reached).filter_map(|(summary, is_reached)| is_reached.then_some(summary)) {
+            all.elsewhere = all.elsewhere.into_iter().chain(summary.elsewhere).reduce(Usage::and);
+            all.orders = all.orders.and(summary.orders);
+            all.variables.extend(&summary.variables);
+        }
+        all.variables.sort_unstable();
+        all.variables.dedup();
+        let argument = |&param: &Id| {
+            (module.is_pointer(param) && !module.is_by_value(param)).then(|| match all.elsewhere {
+                _ if module.storage_class(param) == Some(StorageClass::Workgroup) => self.of_variable(param),
+                Some(elsewhere) if self.loosened.wants(param) => self.usage(param).and(elsewhere),
+                _ => self.usage(param),
+            })
+        };
+        let variable = |&number: &usize| {
+            let (id, size) = self.variables[number];
+            let is_local = module.storage_class(id) == Some(StorageClass::Workgroup);
+            SharedVariable { number, is_local, size, usage: self.of_variable(id) }
+        };
+        Footprint {
+            arguments: kernel.params.iter().map(argument).collect(),
+            elsewhere: all.elsewhere,
+            variables: all.variables.iter().map(variable).collect(),
+            variable_count: self.variables.len(),
+            orders: if module.has_legacy_atomics() { all.orders.and(Orders::LEGACY) } else { all.orders },
+        }
+    }
+}
+
+fn orders_of(sync: Sync) -> Orders {
+    let when = |holds, orders| if holds { orders } else { Orders::default() };
+    match sync {
+        Sync::Barrier(scope, ordering) => {
+            let is_global = ordering.may_fence_global();
+            let own = if scope == GroupScope::Subgroup { Orders::SUBGROUP_BARRIERS.and(Orders::FENCES) } else { Orders::BARRIERS };
+            own.and(when(is_global, Orders::GLOBAL_BARRIERS)).and(when(is_global && ordering.may_reach_device(), Orders::FENCES))
+        }
+        Sync::Wait => Orders::BARRIERS,
+        Sync::Fence(_) => Orders::FENCES,
+        Sync::Atomic(atomic) => Orders::ATOMICS.and(when(atomic.writes && atomic.ordering.may_release(), Orders::RELEASES)),
+        Sync::Unknown => Orders::default(),
+    }
+}
+
+impl Pointers {
+    fn note(&mut self, analysis: &Analysis<'_>, inst: Inst<'_>) {
+        const HIDDEN: Usage = Usage { is_hidden: true, ..Usage::UNUSED };
+        let module = analysis.module;
+        let accesses = module.accesses(inst);
+        for &access in &accesses {
+            self.used.push((access.pointer, match grain_of(analysis, inst, access) {
+                Some(grain) => Usage { grain, is_written: access.writes(), is_hidden: false },
+                None => Usage { is_hidden: access.writes(), ..Usage::UNUSED },
+            }));
+        }
+        let stored = inst.as_store().map(|store| (store.value, store.pointer));
+        for pointer in module.uses(inst).into_iter().map(|operand| operand.id).filter(|&id| module.is_pointer(id)) {
+            if let Some((_, target)) = stored.filter(|&(value, _)| value == pointer) {
+                let is_held = analysis.holder(target).is_some_and(|holder| holder.slots.is_none());
+                self.loosened.extend((!is_held).then_some(pointer));
+            } else if accesses.iter().any(|access| access.pointer == pointer) || is_followed_through(analysis, inst) {
+                continue;
+            } else if inst.is_known() && (inst.as_call().is_none() && inst.op() != Op::FunctionPointerCallINTEL) {
+                self.loosened.push(pointer);
+                // An instruction that acts on a pointer, in a way that `Access` does not describe.
+                self.used.extend((module.effect(inst) == crate::ir::Effect::Acts && !inst.op().is_constant()).then_some((pointer, HIDDEN)));
+            } else {
+                self.used.push((pointer, HIDDEN));
+            }
+        }
+    }
+}
+
+/// Whether bounds follow the instruction's pointers to wherever they go, or it only looks at them.
+fn is_followed_through(analysis: &Analysis<'_>, inst: Inst<'_>) -> bool {
+    let module = analysis.module;
+    let reads_only = |function| matches!(function, Cl::printf | Cl::prefetch);
+    matches!(
+        inst.op(),
+        Op::Phi | Op::Select | Op::ReturnValue | Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff | Op::GenericCastToPtrExplicit
+    ) || inst.is_lifetime_marker()
+        || module.as_pointer_cast(inst).is_some()
+        || module.as_chain(inst).is_some_and(|chain| chain.steps.is_some())
+        || module.defined_callee(inst).is_some()
+        || module.as_builtin(inst).is_some_and(|builtin| reads_only(builtin.function))
+        || matches!(module.as_sync(inst), Some(Sync::Wait))
+}
+
+fn grain_of(analysis: &Analysis<'_>, inst: Inst<'_>, access: Access) -> Option<u32> {
+    let edges = match access.length {
+        Length::Bytes(length) => {
+            analysis.lanes().pieces(analysis, inst, length).iter().fold(0, |edges, piece| edges | piece.start | piece.end)
+        }
+        Length::Elements { size, .. } => size,
+        Length::Unknown => return None,
+    };
+    Some((edges | access.align.unwrap_or(1)).trailing_zeros().min(Usage::LARGEST_GRAIN))
+}

@@ -1,0 +1,235 @@
+//! Which values may come from memory that nobody wrote, and how each private variable's state is kept.
+//!
+//! Only scalars, vectors and pointers carry a tag. A struct or array that is loaded as one value counts as defined.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::{Op, StorageClass};
+
+use super::{Analysis, Extent, Origin, Source, Spread};
+use crate::ir::{Direction, Exit, Function, Id, IdMap, Inst, Length, Sync};
+
+/// Each item keeps two bytes for each of these, on its stack.
+const MOST_MARKED_BYTES: u64 = 8 << 10;
+
+/// Must agree with `PASSED_TAGS` in runtime-cl/item.h.
+const PASSED_TAGS: u32 = 32;
+
+pub struct Unwritten {
+    /// Values, variables that hold one value for what is in them, and functions for their result.
+    tagged: IdMap<bool>,
+    /// The variables that hold one value, and whether a load may come before every store.
+    registers: FxHashMap<Id, bool>,
+    /// The other private variables whose writes are all seen, with their place among the item's marks.
+    marked: FxHashMap<Id, u64>,
+    pub marked_bytes: u64,
+    pub unswitched: FxHashSet<usize>,
+}
+
+impl Unwritten {
+    pub(super) fn new(analysis: &Analysis<'_>) -> Self {
+        let module = analysis.module;
+        let mut found = Self {
+            tagged: module.id_map(),
+            registers: FxHashMap::default(),
+            marked: FxHashMap::default(),
+            marked_bytes: 0,
+            unswitched: FxHashSet::default(),
+        };
+        for function in module.functions() {
+            found.find_registers(analysis, function);
+            if !analysis.variables.is_unoptimised(function) {
+                found.unswitched.extend(analysis.unswitched_branches(function).into_iter().map(|(at, _)| at));
+            }
+        }
+        found.place_marks(analysis);
+        found.spread_tags(analysis);
+        found
+    }
+
+    pub fn is_tagged(&self, id: Id) -> bool {
+        self.tagged.get(id)
+    }
+
+    /// The variable behind a pointer, if its tag is kept in a variable of its own.
+    pub fn register(&self, analysis: &Analysis<'_>, pointer: Id) -> Option<Id> {
+        analysis.variables.plain(pointer).filter(|variable| self.registers.contains_key(variable))
+    }
+
+    pub fn may_be_read_first(&self, register: Id) -> bool {
+        self.registers.get(&register) == Some(&true)
+    }
+
+    pub fn marks_of(&self, variable: Id) -> Option<u64> {
+        self.marked.get(&variable).copied()
+    }
+
+    /// Whether writes to a local or private variable are followed.
+    pub fn is_followed(&self, analysis: &Analysis<'_>, variable: Id) -> bool {
+        let is_local = analysis.module.storage_class(variable) == Some(StorageClass::Workgroup)
+            && analysis.sharing().is_shared_variable(variable)
+            && !analysis.sharing().of_variable(variable).is_hidden;
+        is_local || self.marked.contains_key(&variable)
+    }
+
+    /// Whether a pointer may point into memory that has marks or bits.
+    pub fn may_be_followed(&self, analysis: &Analysis<'_>, pointer: Id) -> bool {
+        let root = analysis.derivation(pointer).root;
+        match analysis.source(root) {
+            Source::Object(..) => self.is_followed(analysis, root),
+            _ => analysis.origins.of(pointer).intersects(Origin::OBJECT | Origin::HOSTED),
+        }
+    }
+
+    /// The function's parameters that have tags, each with its place among the tags that cross a call.
+    pub fn passed(&self, analysis: &Analysis<'_>, function: &Function) -> Vec<(usize, u32)> {
+        let mut next = 0;
+        let placed = function.params.iter().enumerate().filter(|&(_, &param)| self.is_tagged(param)).map(|(index, &param)| {
+            let lanes = analysis.module.shape_of(param).map_or(1, |shape| shape.lanes);
+            next += lanes;
+            (next <= PASSED_TAGS).then_some((index, next - lanes))
+        });
+        placed.flatten().collect()
+    }
+
+    fn find_registers(&mut self, analysis: &Analysis<'_>, function: &Function) {
+        let (module, cfg) = (analysis.module, analysis.cfg(function));
+        let mut first_stores = FxHashMap::default();
+        let mut irregular = Vec::new();
+        for &block in &cfg.order {
+            for inst in module.insts(function.blocks[block].range.clone()) {
+                let stored = inst.as_store().map(|store| (store.pointer, store.value));
+                let Some((pointer, value)) = stored.or(inst.as_load().map(|load| load.pointer).zip(inst.result())) else {
+                    continue;
+                };
+                let Some(variable) = analysis.variables.plain(pointer) else { continue };
+                let Some(def) = module.def(variable) else { continue };
+                let contents = module.as_variable(def).unwrap_or_default();
+                let is_alike = match module.shape(contents) {
+                    Some(shape) => module.shape_of(value).is_some_and(|own| (own.lanes, own.bits()) == (shape.lanes, shape.bits())),
+                    None => module.is_pointer_type(contents) && module.is_pointer(value),
+                };
+                irregular.extend((!is_alike || !can_be_tagged(analysis, value)).then_some(variable));
+                let read_first = self.registers.entry(variable).or_default();
+                if stored.is_some() {
+                    first_stores.entry(variable).or_insert(block);
+                } else if module.initializer(def).is_none() {
+                    *read_first |= first_stores.get(&variable).is_none_or(|&first| !cfg.dominators.dominates(first, block));
+                }
+            }
+        }
+        irregular.iter().for_each(|variable| _ = self.registers.remove(variable));
+    }
+
+    /// Lays the variables out as a stack would. Kernels have no recursion; a function that has gets no marks.
+    fn place_marks(&mut self, analysis: &Analysis<'_>) {
+        let module = analysis.module;
+        let mut ends = vec![0; module.functions().len()];
+        for index in analysis.callers_first() {
+            let function = &module.functions()[index];
+            let mut end = analysis.calls.callers(index).iter().map(|&caller| ends[caller]).max().unwrap_or(0);
+            for inst in function.blocks.iter().take(1).flat_map(|entry| module.insts(entry.range.start..entry.body)) {
+                let Some(variable) = inst.result().filter(|_| module.as_variable(inst).is_some()) else { continue };
+                let Source::Object(_, Some(Extent::Bytes(size))) = analysis.source(variable) else { continue };
+                let is_seen = !analysis.sharing().of_variable(variable).is_hidden && module.initializer(inst).is_none();
+                if is_seen && !self.registers.contains_key(&variable) && size <= MOST_MARKED_BYTES - end {
+                    self.marked.insert(variable, end);
+                    end += size;
+                }
+            }
+            ends[index] = end;
+        }
+        self.marked_bytes = ends.into_iter().max().unwrap_or(0);
+    }
+
+    fn spread_tags(&mut self, analysis: &Analysis<'_>) {
+        let module = analysis.module;
+        let mut pending: Vec<_> = self.registers.iter().filter_map(|(&id, &read_first)| read_first.then_some(id)).collect();
+        let mut flows = Vec::new();
+        for function in module.functions() {
+            for block in analysis.cfg(function).order.iter().map(|&block| &function.blocks[block]) {
+                for inst in module.insts(block.range.clone()) {
+                    self.note_flows(analysis, inst, &mut flows);
+                    pending.extend(inst.result().filter(|&id| can_be_tagged(analysis, id) && self.is_read_from_memory(analysis, inst)));
+                }
+                if let Exit::Return(Some(value)) = module.exit(block) {
+                    flows.push((value, function.id));
+                }
+            }
+        }
+        self.tagged = super::flows::reached(module, flows, pending);
+    }
+
+    /// Whether the result is what some followed memory held.
+    pub fn is_read_from_memory(&self, analysis: &Analysis<'_>, inst: Inst<'_>) -> bool {
+        let module = analysis.module;
+        let Some(access) = module.accesses(inst).first().copied() else { return false };
+        let gives_contents = match module.as_sync(inst) {
+            Some(Sync::Atomic(atomic)) => atomic.reads,
+            _ => access.direction == Direction::Read,
+        };
+        gives_contents
+            && matches!(access.length, Length::Bytes(_))
+            && self.register(analysis, access.pointer).is_none()
+            && self.may_be_followed(analysis, access.pointer)
+    }
+
+    /// As (from, to). A variable's own id stands for its contents, so no pointer to one has a tag.
+    fn note_flows(&self, analysis: &Analysis<'_>, inst: Inst<'_>, flows: &mut Vec<(Id, Id)>) {
+        let module = analysis.module;
+        let is_value = |&id: &Id| self.register(analysis, id).is_none();
+        if let Some(store) = inst.as_store() {
+            return flows.extend(self.register(analysis, store.pointer).map(|variable| (store.value, variable)));
+        }
+        let result = inst.result().filter(|&result| can_be_tagged(analysis, result) && is_value(&result));
+        let spread = analysis.spread(inst);
+        if let Some(load) = inst.as_load() {
+            let stored = result.and_then(|result| analysis.variables.forwarded(result));
+            flows.extend(self.register(analysis, load.pointer).map(|variable| stored.unwrap_or(variable)).zip(result));
+        } else if let (Some((call, callee)), Spread::Use) = (inst.as_call().zip(module.defined_callee(inst)), &spread) {
+            flows.extend(call.args().zip(callee.params.iter().copied()));
+            flows.extend(result.map(|result| (callee.id, result)));
+        } else if let Some(result) = result {
+            let operands = analysis.spoiling(inst, &spread).into_iter().filter(|&id| module.function(id).is_none());
+            flows.extend(operands.map(|operand| (operand, result)));
+        }
+    }
+
+    /// Where the marks of a function's variables start, and how many there are.
+    pub fn frame(&self, analysis: &Analysis<'_>, function: &Function) -> Option<(u64, u64)> {
+        let entry = function.blocks.first()?;
+        let variables = analysis.module.insts(entry.range.start..entry.body).filter_map(Inst::result);
+        let extents = variables.filter_map(|variable| self.extent_of(analysis, variable));
+        extents.reduce(|(start, _), (last, size)| (start, last + size - start))
+    }
+
+    pub fn extent_of(&self, analysis: &Analysis<'_>, variable: Id) -> Option<(u64, u64)> {
+        let Source::Object(_, Some(Extent::Bytes(size))) = analysis.source(variable) else { return None };
+        Some((self.marks_of(variable)?, size))
+    }
+}
+
+fn can_be_tagged(analysis: &Analysis<'_>, value: Id) -> bool {
+    let module = analysis.module;
+    let is_small = module.shape_of(value).is_some_and(|shape| shape.bits() <= 64 && shape.lanes <= 16);
+    (is_small || module.is_pointer(value)) && module.def(value).is_some_and(|def| def.op() != Op::Function)
+}
+
+impl Analysis<'_> {
+    /// Each function after all that call it. Those in or below a cycle are left out.
+    fn callers_first(&self) -> Vec<usize> {
+        let count = self.module.functions().len();
+        let mut callees = vec![Vec::new(); count];
+        let mut waiting: Vec<_> = (0..count).map(|function| self.calls.callers(function).len()).collect();
+        (0..count).for_each(|function| self.calls.callers(function).iter().for_each(|&caller| callees[caller].push(function)));
+        let mut order: Vec<_> = (0..count).filter(|&function| waiting[function] == 0).collect();
+        let mut next = 0;
+        while let Some(&function) = order.get(next) {
+            next += 1;
+            for &callee in &callees[function] {
+                waiting[callee] -= 1;
+                order.extend((waiting[callee] == 0).then_some(callee));
+            }
+        }
+        order
+    }
+}

@@ -1,0 +1,32 @@
+//! A barrier or group operation that only some items of its group, or its subgroup, reach.
+
+use super::{Check, Failure, Group, Observation, Probe};
+use crate::abi::Kind;
+use crate::abi::conflict::Parting;
+use crate::ir::{GroupScope, Sync};
+
+pub const CHECK: Check = Check {
+    name: "barrier",
+    group: Some(Group::Thread),
+    summary: "a barrier or group operation that only some items of the group reach",
+    inspect,
+    word,
+};
+
+fn inspect(at: &mut Probe<'_, '_>) {
+    let Some(scope) = at.module.group_scope(at.inst).filter(|_| at.module.needs_all_items(at.inst)) else { return };
+    let operation = match (scope, at.module.as_sync(at.inst)) {
+        (GroupScope::Workgroup, Some(Sync::Barrier(..))) => "group barrier",
+        (GroupScope::Subgroup, Some(Sync::Barrier(..))) => "subgroup barrier",
+        (GroupScope::Workgroup, _) => "group operation",
+        (GroupScope::Subgroup, _) => "subgroup operation",
+    };
+    at.observe(Kind::BARRIER_DIVERGENCE, operation, Observation::Together);
+}
+
+fn word(failure: &Failure<'_>) -> String {
+    let Some(Parting { arrived, items, .. }) = Parting::decode(failure.record) else { return failure.operation.into() };
+    let (group, what) = failure.operation.split_once(' ').unwrap_or_default();
+    let others = if failure.other_operation.is_some() { "others wait at a different one" } else { "the others go past it" };
+    format!("only {arrived} of the {group}'s {items} items reach this {what}; {others}")
+}

@@ -1,0 +1,36 @@
+//! What the checks that need more than one instruction ask the driver to look at.
+
+use super::Check;
+use crate::abi::Kind;
+use crate::ir::{Access, Id};
+
+#[derive(Clone, Copy)]
+pub enum Observation {
+    /// Compare the access with the earlier ones to its bytes. If it is `speculated`, only once its value is used.
+    Race { access: Access, speculated: bool },
+    /// Look for a watchpoint on its bytes, and sometimes set one.
+    Sample(Access),
+    /// Report if the value was never written.
+    Defined(Id),
+    /// The same, if the access that stores it goes to global memory.
+    DefinedIfGlobal { value: Id, access: Access, tolerance: Tolerance },
+    /// Report if the access updates global memory that was never written.
+    Updated(Access),
+    /// Report if only some of the items get here.
+    Together,
+}
+
+/// How much of a stored lane may be undefined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tolerance {
+    Nothing,
+    /// Some bytes, which may be a struct's padding or its other bit-fields.
+    Part,
+}
+
+pub struct Observed {
+    pub check: &'static Check,
+    pub kind: Kind,
+    pub operation: &'static str,
+    pub what: Observation,
+}

@@ -1,0 +1,109 @@
+//! Two accesses to one byte by different items, at least one a write, that nothing orders. runtime-cl/race.cl decides.
+//!
+//! Two atomics race too, unless each one's scope includes the other's item.
+
+use spirv::StorageClass;
+
+use super::{Check, Failure, Group, Observation, Probe};
+use crate::abi::Kind;
+use crate::abi::conflict::{Conflict, Missing, Reach};
+use crate::abi::launch_block::Space;
+use crate::analysis::{Derivation, Origin};
+use crate::ir::{Access, Direction, Length, Sync};
+
+pub const CHECK: Check = Check {
+    name: "race",
+    group: Some(Group::Thread),
+    summary: "accesses by two work-items that no barrier, release or scope orders",
+    inspect,
+    word,
+};
+
+fn inspect(at: &mut Probe<'_, '_>) {
+    if matches!(at.module.as_sync(at.inst), Some(Sync::Unknown)) {
+        at.cannot_check("code outside the module may synchronise, so the item is not heard after calling it");
+    }
+    for_each_shared_access(at, |at, access, derivation| {
+        let (sharing, origin) = (at.analysis.sharing(), at.analysis.origins.of(access.pointer));
+        let is_local = at.module.storage_class(access.pointer) == Some(StorageClass::Workgroup);
+        if sharing.is_shared_variable(derivation.root) && !sharing.of_variable(derivation.root).is_written {
+            return at.proved_safe();
+        }
+        let has_shadow = if is_local { Origin::SHARED | Origin::LOCAL_ARGUMENT } else { Origin::SHARED | Origin::HOSTED };
+        if !origin.intersects(has_shadow) || origin.intersects(Origin::NO_LAYOUT) {
+            return at.cannot_check("the pointer's object, or its size, is not known");
+        }
+        let speculated = at.may_be_speculated();
+        at.observe(Kind::DATA_RACE, name_of(at, access), Observation::Race { access, speculated });
+    });
+}
+
+/// Calls `inspect` for each access that may be to memory which another item can write.
+pub(super) fn for_each_shared_access(at: &mut Probe<'_, '_>, inspect: impl Fn(&mut Probe<'_, '_>, Access, &Derivation)) {
+    at.for_each_access(|at, access, derivation| {
+        let is_constant = at.module.storage_class(access.pointer) == Some(StorageClass::UniformConstant);
+        if is_constant || at.analysis.is_private(access.pointer) {
+            return;
+        }
+        let is_lane_by_index = |inst: crate::ir::Inst<'_>| inst.as_dynamic_lane().is_some_and(|lane| lane.inserted.is_some());
+        let stored = at.inst.as_store().and_then(|store| at.module.def(store.value));
+        let next = at.module.insts(at.inst.end()..at.module.words().len()).find(|&next| !at.module.is_debug(next));
+        let loaded_for = next.filter(|next| next.as_dynamic_lane().is_some_and(|lane| Some(lane.vector) == at.inst.result()));
+        match access.length {
+            Length::Unknown => at.cannot_check("the size of the access is not known"),
+            _ if stored.is_some_and(is_lane_by_index) || loaded_for.is_some() => {
+                at.cannot_check("a vector's lane is chosen at run time");
+            }
+            _ => inspect(at, access, derivation),
+        }
+    });
+}
+
+pub(super) fn name_of(at: &Probe<'_, '_>, access: Access) -> &'static str {
+    let is_atomic = at.module.atomic_for(at.inst, access).is_some();
+    match access.direction {
+        Direction::Read if is_atomic => "atomic read",
+        Direction::Write if is_atomic => "atomic write",
+        Direction::Update if !is_atomic => "write",
+        Direction::Read if at.module.group_scope(at.inst).is_some() => "async read",
+        Direction::Write if at.module.group_scope(at.inst).is_some() => "async write",
+        _ => access.verb(),
+    }
+}
+
+pub(super) fn word(failure: &Failure<'_>) -> String {
+    let Some(conflict) = Conflict::decode(failure.record) else { return "a race, whose record is damaged".into() };
+    let own = format!("{} at offset {} of {}", failure.operation, conflict.offset, failure.object);
+    if conflict.missing == Missing::Change {
+        return format!("the value changed during the {own}, and no checked access wrote it");
+    }
+    let other = failure.other_operation.unwrap_or(if conflict.other.writes { "write" } else { "read" });
+    let article = if other.starts_with('a') { "an" } else { "a" };
+    let equal = if conflict.has_equal_values { " of the same value" } else { "" };
+    format!("{own} races with {article} {other}{equal}: {}", cause(failure, &conflict))
+}
+
+fn cause(failure: &Failure<'_>, conflict: &Conflict) -> String {
+    let flag = if failure.record.space == Space::Local { "CLK_LOCAL_MEM_FENCE" } else { "CLK_GLOBAL_MEM_FENCE" };
+    match conflict.missing {
+        Missing::Barrier => "no barrier lies between them".into(),
+        Missing::FenceFlag => format!("the barrier between them lacks {flag}"),
+        Missing::Wait => "the group has not waited for the copy".into(),
+        Missing::OrderBetweenGroups => "they are in different groups, which no barrier orders".into(),
+        Missing::Release => "they are in different groups, and no release follows the earlier one".into(),
+        Missing::Acquire => "the earlier one was released, but not acquired through a scope that includes both".into(),
+        Missing::Overlap | Missing::Change => "both were under way at once".into(),
+        Missing::Lanes => "they are lanes of one subgroup".into(),
+        Missing::Scope => {
+            let name = |reach| match reach {
+                Some(Reach::Subgroup) => "sub-group",
+                Some(Reach::Group) => "work-group",
+                Some(Reach::Device) | None => "device",
+            };
+            let in_one_group = conflict.other_item.group == Some(failure.record.group.map(u64::from));
+            let needed = if in_one_group { Reach::Group } else { Reach::Device };
+            let (own, other) = (name(conflict.own.reach), name(conflict.other.reach));
+            format!("their scopes are {own} and {other}, but both need {} scope", name(Some(needed)))
+        }
+    }
+}

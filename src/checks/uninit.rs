@@ -1,0 +1,90 @@
+//! The use of a value that nobody wrote: as a condition, an address or a divisor, or by storing it to global memory.
+//!
+//! Copies within private and local memory are no uses, and nor are padding and lanes that stay as they were.
+
+use spirv::{Op, StorageClass};
+
+use super::{Check, Failure, Group, Observation, Probe, Tolerance};
+use crate::abi::Kind;
+use crate::analysis::Derivation;
+use crate::ir::{Access, Id, Length, Step};
+
+pub const CHECK: Check = Check {
+    name: "uninit",
+    group: Some(Group::Uninit),
+    summary: "the use of private, local or global memory that neither host nor kernel wrote",
+    inspect,
+    word,
+};
+
+fn inspect(at: &mut Probe<'_, '_>) {
+    if at.in_helper {
+        return;
+    }
+    let (module, inst, unwritten) = (at.module, at.inst, at.analysis.unwritten());
+    if matches!(inst.op(), Op::BranchConditional | Op::Switch) {
+        match module.uses(inst).first().map(|condition| condition.id).filter(|&id| unwritten.is_tagged(id)) {
+            Some(_) if unwritten.unswitched.contains(&inst.at()) => at.cannot_check("a branch may have been moved out of a loop"),
+            Some(condition) => used(at, "condition", condition),
+            None => {}
+        }
+    }
+    // LLVM's backend computes a division ahead of its guard.
+    if let Some(division) = inst.as_int_division().filter(|_| !module.is_from_llvm_backend() || !at.waits_for_use) {
+        used(at, "divisor", division.divisor.id);
+    }
+    at.for_each_access(|at, access, derivation| {
+        let root = derivation.root;
+        if module.def(root).is_some_and(|def| module.as_variable(def).is_some()) && !access.writes() {
+            let is_own = matches!(module.storage_class(root), Some(StorageClass::Function | StorageClass::Workgroup));
+            let is_set = module.def(root).is_some_and(|def| module.initializer(def).is_some());
+            if is_own && !is_set && !unwritten.is_followed(at.analysis, root) {
+                at.cannot_check("the variable is large, or its address goes out of sight");
+            }
+        }
+        if unwritten.register(at.analysis, access.pointer).is_none() {
+            used(at, "address", access.pointer);
+        }
+        access.displacement.into_iter().for_each(|(index, _)| used(at, "address", index));
+        let may_be_global = matches!(module.storage_class(access.pointer), Some(StorageClass::CrossWorkgroup | StorageClass::Generic));
+        if may_be_global && access.writes() && !at.analysis.is_private(access.pointer) {
+            inspect_global_write(at, access, derivation);
+        }
+    });
+}
+
+fn used(at: &mut Probe<'_, '_>, how: &'static str, value: Id) {
+    if at.analysis.unwritten().is_tagged(value) {
+        at.observe(Kind::UNINITIALIZED_READ, how, Observation::Defined(value));
+    }
+}
+
+fn inspect_global_write(at: &mut Probe<'_, '_>, access: Access, derivation: &Derivation) {
+    let module = at.module;
+    if module.atomic_for(at.inst, access).is_some_and(|atomic| atomic.updates) {
+        at.observe(Kind::UNINITIALIZED_READ, "update", Observation::Updated(access));
+    }
+    let Some(value) = module.stored_value(at.inst).filter(|&value| at.analysis.unwritten().is_tagged(value)) else { return };
+    let made_by = module.def(value).map(|def| def.op());
+    let is_optimised = module.function_defining(value).is_some_and(|f| !at.analysis.variables.is_unoptimised(f));
+    // An optimiser splits the copy of a struct into loads and stores, some of which have only padding.
+    let is_in_struct = |step| match (step, access.length) {
+        (Step::Member { .. }, _) => true,
+        (Step::Across { stride, .. }, Length::Bytes(length)) => stride > length,
+        _ => false,
+    };
+    if is_optimised && made_by == Some(Op::Load) && derivation.steps().any(is_in_struct) {
+        return;
+    }
+    let tolerance = if is_optimised || made_by == Some(Op::BitwiseOr) { Tolerance::Part } else { Tolerance::Nothing };
+    at.observe(Kind::UNINITIALIZED_READ, "store", Observation::DefinedIfGlobal { value, access, tolerance });
+}
+
+fn word(failure: &Failure<'_>) -> String {
+    let object = failure.object;
+    match failure.operation {
+        "update" => format!("an atomic updates a part of {object} that nobody wrote"),
+        "store" => format!("the value stored to global memory comes from a part of {object} that nobody wrote"),
+        what => format!("the {what} comes from a part of {object} that nobody wrote"),
+    }
+}

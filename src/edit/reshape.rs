@@ -1,0 +1,183 @@
+//! Edits that change a function's control flow as a whole: inlining, leading edges through one block, and mending what
+//! that does to dominance. Each writes the function anew, so the module must be read again between them.
+//!
+//! They drop merge instructions, and expect a module without debug instructions.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::{MemoryAccess, Op, StorageClass};
+
+use super::{Builder, Editor};
+use crate::analysis::Cfg;
+use crate::ir::{Block, Exit, Function, Id, Inst, Module, Type, encode};
+
+impl<'m> Editor<'m> {
+    /// `blocks` must start with the entry's label. The variables that it returns are declared there.
+    pub(super) fn rewrite(&mut self, function: &Function, blocks: impl FnOnce(&mut Builder<'_, 'm>) -> Vec<u32>) {
+        const LABEL_WORDS: usize = 2;
+        let mut b = Builder::new(self);
+        b.write_header(function);
+        let after_label = b.code.len() + LABEL_WORDS;
+        let variables = blocks(&mut b);
+        b.code.splice(after_label..after_label, variables);
+        b.raw(Op::FunctionEnd, []);
+        let code = b.code;
+        self.bodies.insert(function.index, code);
+    }
+
+    pub(super) fn declare(&mut self, variables: &mut Vec<u32>, contents: Id, initializer: Option<Id>) -> Id {
+        let ty = self.pointer_type(StorageClass::Function, contents);
+        let id = self.value(ty);
+        let operands = [ty.0, id.0, StorageClass::Function as u32].into_iter().chain(initializer.map(|id| id.0));
+        encode(variables, Op::Variable as u16, operands);
+        id
+    }
+
+    /// Keeps each value in a variable if it no longer dominates a use, and puts the blocks in an order that is valid.
+    pub fn mend_dominance(&mut self, function: &Function, cfg: &Cfg) {
+        let module = self.module;
+        let is_stranded = |value: Id, user: usize| {
+            let home = Cfg::block_of(module, function, value).filter(|_| module.type_of(value).is_some());
+            cfg.is_reachable(user) && home.is_some_and(|home| !cfg.dominators.dominates(home, user))
+        };
+        let mut variables = Vec::new();
+        let mut homes = FxHashMap::default();
+        let mut reloaded = FxHashMap::<(usize, Id), Id>::default();
+        let mut at_ends = vec![Vec::new(); function.blocks.len()];
+        for (user, inst) in instructions(module, function) {
+            for (value, user) in uses_by_block(module, function, user, inst).filter(|&(value, user)| is_stranded(value, user)) {
+                let ty = self.type_of(value);
+                homes.entry(value).or_insert_with(|| {
+                    let zero = module.has_null(ty).then(|| self.zero(ty));
+                    self.declare(&mut variables, ty, zero)
+                });
+                reloaded.entry((user, value)).or_insert_with(|| {
+                    at_ends[user].push(value);
+                    self.value(ty)
+                });
+            }
+        }
+        self.rewrite(function, |b| {
+            for index in cfg.all_blocks() {
+                let block = &function.blocks[index];
+                let save = |b: &mut Builder<'_, '_>, inst: Inst<'_>| {
+                    if let Some((value, &home)) = inst.result().and_then(|value| Some((value, homes.get(&value)?))) {
+                        b.store(home, value, MemoryAccess::NONE);
+                    }
+                };
+                let copy = |b: &mut Builder<'_, '_>, inst: Inst<'_>| {
+                    let operands = module.uses(inst).into_iter().step_by(if inst.op() == Op::Phi { 2 } else { 1 });
+                    let uses = operands.zip(uses_by_block(module, function, index, inst));
+                    b.code.extend(inst.with(uses.filter_map(|(operand, (id, user))| Some((operand, *reloaded.get(&(user, id))?)))));
+                };
+                b.start(block.label);
+                module.insts(block.range.start..block.body).for_each(|inst| copy(b, inst));
+                module.insts(block.range.start..block.body).for_each(|inst| save(b, inst));
+                for &value in &at_ends[index] {
+                    b.raw(Op::Load, [b.type_of(value).0, reloaded[&(index, value)].0, homes[&value].0]);
+                }
+                for inst in module.insts(block.body..block.range.end) {
+                    copy(b, inst);
+                    save(b, inst);
+                }
+            }
+            variables
+        });
+    }
+
+    /// Puts the callees' code in the place of the calls at these positions. Returns each copied id with its copy.
+    pub fn inline(&mut self, function: &Function, calls: &FxHashSet<usize>) -> Vec<(Id, Id)> {
+        let module = self.module;
+        let mut resumes = FxHashMap::default();
+        let mut last_labels = FxHashMap::default();
+        for (index, inst) in instructions(module, function).filter(|(_, inst)| calls.contains(&inst.at())) {
+            let label = self.id();
+            resumes.insert(inst.at(), label);
+            last_labels.insert(function.blocks[index].label, label);
+        }
+        let mut copies = Vec::new();
+        self.rewrite(function, |b| {
+            let mut variables = Vec::new();
+            for block in &function.blocks {
+                b.start(block.label);
+                for inst in without_merge(module, block) {
+                    match (resumes.get(&inst.at()), module.defined_callee(inst)) {
+                        (Some(&resume), Some(callee)) => copies.extend(b.inline_call(inst, callee, resume, &mut variables)),
+                        _ if inst.op() == Op::Phi => b.code.extend(renamed(module, inst, &last_labels)),
+                        _ => b.code.extend(inst.words()),
+                    }
+                }
+            }
+            variables
+        });
+        copies
+    }
+}
+
+impl Builder<'_, '_> {
+    fn inline_call(&mut self, call: Inst<'_>, callee: &Function, resume: Id, variables: &mut Vec<u32>) -> FxHashMap<Id, Id> {
+        let module = self.module;
+        let mut ids = FxHashMap::default();
+        for id in module.insts(callee.header().end..callee.range.end).filter_map(Inst::result) {
+            let copy = self.value(module.type_of(id).unwrap_or_default());
+            self.copy_decorations(module, id, copy);
+            ids.insert(id, copy);
+        }
+        for (&param, arg) in callee.params.iter().zip(call.as_call().into_iter().flat_map(|call| call.args())) {
+            let own = match module.pointee(param).filter(|_| module.is_by_value(param)) {
+                Some(contents) => {
+                    let own = self.declare(variables, contents, None);
+                    self.raw(Op::CopyMemory, [own.0, arg.0]);
+                    own
+                }
+                // A copy, so that what is known of the parameter does not spread to the argument.
+                None if module.shape_of(param).is_some() => self.op(Op::CopyObject, self.type_of(param), &[arg]),
+                None => arg,
+            };
+            ids.insert(param, own);
+        }
+        self.branch(ids[&callee.blocks[0].label]);
+        let mut returned = Vec::new();
+        for block in &callee.blocks {
+            self.start(ids[&block.label]);
+            for inst in without_merge(module, block) {
+                match module.exit(block) {
+                    Exit::Return(value) if inst.at() == block.terminator => {
+                        returned.extend(value.into_iter().flat_map(|value| [ids.get(&value).unwrap_or(&value).0, ids[&block.label].0]));
+                        self.branch(resume);
+                    }
+                    _ if module.as_variable(inst).is_some() => variables.extend(renamed(module, inst, &ids)),
+                    _ => self.code.extend(renamed(module, inst, &ids)),
+                }
+            }
+        }
+        self.start(resume);
+        let (ty, result) = (callee.return_type, call.result().unwrap_or_default());
+        self.forget(result);
+        if *module.ty(ty) != Type::Void {
+            self.raw(if returned.is_empty() { Op::Undef } else { Op::Phi }, [ty.0, result.0].into_iter().chain(returned));
+        }
+        ids
+    }
+}
+
+pub(super) fn without_merge<'m>(module: &'m Module, block: &Block) -> impl Iterator<Item = Inst<'m>> {
+    module.insts(block.range.clone()).filter(|inst| !inst.is_merge())
+}
+
+pub(super) fn renamed(module: &Module, inst: Inst<'_>, ids: &FxHashMap<Id, Id>) -> smallvec::SmallVec<[u32; 8]> {
+    inst.with(module.all_ids(inst).into_iter().filter_map(|operand| Some((operand, *ids.get(&operand.id)?))))
+}
+
+fn instructions<'m>(module: &'m Module, function: &Function) -> impl Iterator<Item = (usize, Inst<'m>)> {
+    let blocks = function.blocks.iter().enumerate();
+    blocks.flat_map(move |(index, block)| module.insts(block.range.clone()).map(move |inst| (index, inst)))
+}
+
+/// What an instruction of `block` uses, each with the block where it must be available.
+fn uses_by_block(module: &Module, function: &Function, block: usize, inst: Inst<'_>) -> impl Iterator<Item = (Id, usize)> {
+    let uses: Vec<_> = match inst.as_phi() {
+        Some(incoming) => incoming.map(|(value, from)| (value, Cfg::block_of(module, function, from).unwrap_or(block))).collect(),
+        None => module.uses(inst).into_iter().map(|operand| (operand.id, block)).collect(),
+    };
+    uses.into_iter()
+}

@@ -1,0 +1,174 @@
+//! Atomics, fences and barriers, whether a module has them as instructions or as imports with OpenCL C's names.
+
+use spirv::{MemorySemantics, Op, Scope, SourceLanguage};
+
+use super::GroupScope;
+use super::builtin::Import;
+use crate::ir::{Id, Inst, Module};
+
+/// A scope or memory semantics, in SPIR-V's numbers.
+#[derive(Clone, Copy)]
+pub enum Word {
+    Known(u32),
+    Value(Id),
+}
+
+#[derive(Clone, Copy)]
+pub struct Ordering {
+    pub scope: Word,
+    pub semantics: Word,
+}
+
+#[derive(Clone, Copy)]
+pub struct Atomic {
+    pub pointer: Id,
+    pub ordering: Ordering,
+    pub reads: bool,
+    pub writes: bool,
+    /// Whether what it writes depends on what it read.
+    pub updates: bool,
+    pub operand: Option<Id>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Sync {
+    Barrier(GroupScope, Ordering),
+    Fence(Ordering),
+    Atomic(Atomic),
+    /// For async copies.
+    Wait,
+    /// A call to code outside the module, which may do any of these.
+    Unknown,
+}
+
+const IN_ORDER: u32 = MemorySemantics::SEQUENTIALLY_CONSISTENT.bits();
+
+impl Word {
+    fn may_have(self, semantics: MemorySemantics) -> bool {
+        !matches!(self, Self::Known(known) if known & semantics.bits() == 0)
+    }
+}
+
+impl Ordering {
+    pub fn may_release(self) -> bool {
+        let releasing = MemorySemantics::RELEASE | MemorySemantics::ACQUIRE_RELEASE;
+        self.semantics.may_have(releasing | MemorySemantics::SEQUENTIALLY_CONSISTENT)
+    }
+
+    pub fn may_fence_global(self) -> bool {
+        self.semantics.may_have(MemorySemantics::CROSS_WORKGROUP_MEMORY)
+    }
+
+    pub fn may_reach_device(self) -> bool {
+        !matches!(self.scope, Word::Known(scope) if (Scope::Workgroup as u32..=Scope::Invocation as u32).contains(&scope))
+    }
+}
+
+impl Module {
+    pub fn as_sync(&self, inst: Inst<'_>) -> Option<Sync> {
+        if let Some(import) = self.as_import(inst) {
+            return self.imported_sync(&import);
+        }
+        if inst.op() == Op::FunctionPointerCallINTEL {
+            return Some(Sync::Unknown);
+        }
+        self.named_sync(inst.name(), &|index| inst.id(index))
+    }
+
+    /// Whether the source is OpenCL C 1.x, whose atomics have no scope of their own.
+    pub fn has_legacy_atomics(&self) -> bool {
+        const OPENCL_2: u32 = 200_000;
+        let mut sources = self.preamble().filter(|inst| inst.op() == Op::Source).peekable();
+        let is_old = |inst: Inst<'_>| inst.literal(0) == SourceLanguage::OpenCL_C as u32 && inst.literal(1) < OPENCL_2;
+        sources.peek().is_some() && sources.all(is_old)
+    }
+
+    fn word(&self, id: Id) -> Word {
+        self.constant(id).map_or(Word::Value(id), |known| Word::Known(known as u32))
+    }
+
+    /// `name` is an instruction's, without its `Op`.
+    fn named_sync(&self, name: &str, arg: &dyn Fn(usize) -> Id) -> Option<Sync> {
+        let ordering = |first| Ordering { scope: self.word(arg(first)), semantics: self.word(arg(first + 1)) };
+        let Some(operation) = name.strip_prefix("Atomic") else {
+            return match name {
+                "ControlBarrier" | "ControlBarrierWaitINTEL" => Some(Sync::Barrier(self.scope(arg(0)), ordering(1))),
+                "MemoryBarrier" => Some(Sync::Fence(ordering(0))),
+                "GroupWaitEvents" => Some(Sync::Wait),
+                "MemoryNamedBarrier" => Some(Sync::Unknown),
+                _ => None,
+            };
+        };
+        let mut ordering = ordering(1);
+        // LLVM's backend writes the order where the scope of a load belongs.
+        if operation == "Load" && self.is_from_llvm_backend() {
+            ordering.scope = Word::Known(Scope::Device as u32);
+        }
+        let operand = match operation {
+            "Load" | "IIncrement" | "IDecrement" | "FlagClear" | "FlagTestAndSet" => None,
+            _ => Some(arg(if operation.starts_with("Compare") { 4 } else { 3 })),
+        };
+        Some(Sync::Atomic(Atomic {
+            pointer: arg(0),
+            ordering,
+            reads: !matches!(operation, "Store" | "FlagClear"),
+            writes: operation != "Load",
+            updates: !matches!(operation, "Load" | "Store" | "FlagClear" | "Exchange" | "FlagTestAndSet"),
+            operand,
+        }))
+    }
+
+    fn imported_sync(&self, import: &Import<'_>) -> Option<Sync> {
+        let (name, count) = (import.name, import.args.len());
+        let arg = |index: usize| import.args.get(index).map(|arg| arg.id).unwrap_or_default();
+        if let Some(instruction) = name.strip_prefix("__spirv_") {
+            return self.named_sync(instruction, &arg);
+        }
+        // What is not a constant is taken at its strongest.
+        let scope = |index, default: Scope| {
+            let known = [Scope::Invocation, Scope::Workgroup, Scope::Device, Scope::CrossDevice, Scope::Subgroup];
+            let given = self.constant(arg(index)).and_then(|scope| known.get(scope as usize).copied());
+            Word::Known(if index < count { given.unwrap_or(Scope::Device) } else { default } as u32)
+        };
+        let order = |index| match self.constant(arg(index)) {
+            Some(0) => 0,
+            Some(order @ 2..=4) => 1 << (order - 1),
+            _ => IN_ORDER,
+        };
+        let spaces = || (self.constant(arg(0)).unwrap_or(3) as u32 & 3) << 8;
+        let fencing = |scope, order| Ordering { scope, semantics: Word::Known(spaces() | order) };
+        let group = Word::Known(Scope::Workgroup as u32);
+        Some(match name {
+            "barrier" | "work_group_barrier" => {
+                Sync::Barrier(GroupScope::Workgroup, fencing(scope(1, Scope::Workgroup), IN_ORDER))
+            }
+            "sub_group_barrier" => Sync::Barrier(GroupScope::Subgroup, fencing(scope(1, Scope::Subgroup), IN_ORDER)),
+            "mem_fence" => Sync::Fence(fencing(group, IN_ORDER)),
+            "read_mem_fence" => Sync::Fence(fencing(group, MemorySemantics::ACQUIRE.bits())),
+            "write_mem_fence" => Sync::Fence(fencing(group, MemorySemantics::RELEASE.bits())),
+            "atomic_work_item_fence" => Sync::Fence(fencing(scope(2, Scope::Device), order(1))),
+            "wait_group_events" => Sync::Wait,
+            "atomic_init" => return None,
+            _ if (name.starts_with("atomic_") || name.starts_with("atom_")) && self.is_pointer(arg(0)) => {
+                let has = |part| name.contains(part);
+                let (is_compare, is_load) = (has("compare_exchange"), has("load"));
+                let operands = if is_compare { 2 } else { usize::from(!is_load && !has("flag")) };
+                let is_legacy = !["load", "store", "exchange", "fetch", "flag"].into_iter().any(has);
+                let ordering = Ordering {
+                    scope: scope(if is_legacy { count } else { 2 + operands + usize::from(is_compare) }, Scope::Device),
+                    semantics: Word::Known(if is_legacy { 0 } else { order(1 + operands) }),
+                };
+                let reads = !has("store") && !has("clear");
+                let replaces = has("flag") || (!is_compare && !has("cmp") && (has("exchange") || has("xchg")));
+                let operand = (count > 1 && operands > 0).then(|| arg(if is_legacy { count - 1 } else { operands }));
+                let updates = reads && !is_load && !replaces;
+                Sync::Atomic(Atomic { pointer: arg(0), ordering, reads, writes: !is_load, updates, operand })
+            }
+            // The built-in functions of OpenCL C are all overloaded, and so mangled.
+            _ if import.is_mangled() || name.starts_with("__") || name.starts_with("llvm.") || name == "printf" => {
+                return None;
+            }
+            _ => Sync::Unknown,
+        })
+    }
+}

@@ -1,0 +1,196 @@
+//! Emits the code for the checks that look at more than one instruction: `race`, `concurrency`, `uninit` and `barrier`.
+//!
+//! Sites come from the plan. The bookkeeping that they rely on, at barriers, atomics and writes, goes everywhere, also
+//! where the user wants no checks.
+
+mod definedness;
+mod races;
+mod tag_bytes;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::{Op, StorageClass};
+
+use super::carry::{Carried, Carrier};
+use super::votes::Barriers;
+use crate::abi::launch_block::{ObjectWord, Space};
+use crate::abi::shadows::{Footprint, Orders};
+use crate::analysis::Analysis;
+use crate::checks::{Observation, Shadows};
+use crate::edit::Body;
+use crate::ir::{Access, Exit, Function, Id, Inst, Length};
+use crate::runtime::{Hidden, ItemCalls, Reporter, Span, Strided};
+use definedness::Definedness;
+use races::Races;
+
+#[derive(Clone, Copy)]
+pub struct Sited {
+    pub site: usize,
+    /// Among the sites of its check, from 1.
+    pub number: u32,
+    pub what: Observation,
+}
+
+/// By position.
+pub type Observations = FxHashMap<usize, SmallVec<[Sited; 1]>>;
+
+/// The pointers whose bounds the observers need.
+pub fn observed_pointers(analysis: &Analysis<'_>, shadows: Shadows, plans: &[Observations]) -> Vec<Id> {
+    let module = analysis.module;
+    let mut pointers = Vec::new();
+    for sited in plans.iter().flat_map(|plan| plan.values().flatten()) {
+        if let Observation::Race { access, .. } | Observation::Sample(access) = sited.what {
+            pointers.push(access.pointer);
+        }
+    }
+    for inst in module.insts(module.preamble_end()..module.words().len()).take_while(|_| shadows.marks) {
+        let accessed = module.accesses(inst).into_iter().map(|access| access.pointer);
+        pointers.extend(accessed.filter(|&pointer| analysis.unwritten().register(analysis, pointer).is_none()));
+    }
+    pointers
+}
+
+/// Where the driver is, and what it lends.
+pub struct Cursor<'c, 'a, 'e, 'm> {
+    pub body: &'c mut Body<'e, 'm>,
+    pub carrier: &'c mut Carrier<'a, 'm>,
+    pub carried: &'c mut Carried<'m>,
+    pub reporter: &'c mut Reporter,
+    /// The instruction does not run if any of these holds.
+    pub skip_if: &'c [Id],
+}
+
+impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
+    fn calls(&mut self) -> (ItemCalls<'_>, &mut Body<'e, 'm>) {
+        (ItemCalls { item: self.reporter.item.unwrap_or_default(), library: &mut self.reporter.library }, self.body)
+    }
+
+    /// All the bytes from an access's first to its last. One that leaves its object has none.
+    fn span(&mut self, access: Access) -> Span {
+        let bounds = self.carrier.bounds_of(self.carried, self.body, self.reporter, access.pointer);
+        let b = &mut **self.body;
+        let (offset, length, is_outside) = b.locate(access, bounds);
+        let is_dropped = b.or_all(self.skip_if.iter().copied().chain([is_outside]));
+        let none = b.size(0);
+        Span { object: bounds.object, offset: b.binary(Op::IAdd, bounds.start, offset), length: b.select(is_dropped, none, length) }
+    }
+
+    /// Some bytes of a span, if it has any.
+    fn piece(&mut self, span: Span, start: u64, length: u64) -> Span {
+        let b = &mut **self.body;
+        let (is_empty, length) = (b.compare_with(Op::IEqual, span.length, 0), b.size(length));
+        Span { offset: b.binary_with(Op::IAdd, span.offset, start), length: b.select(is_empty, span.length, length), ..span }
+    }
+
+    /// An access as so many elements.
+    fn elements(&mut self, access: Access) -> (Strided, Id) {
+        let span = self.span(access);
+        let Length::Elements { count, size, stride: Some(stride) } = access.length else {
+            return (Strided { span, stride: span.length }, self.body.size(1));
+        };
+        let stride = self.body.size_from(stride, false);
+        let stride = self.body.binary_with(Op::IMul, stride, size);
+        (Strided { span: self.piece(span, 0, size), stride }, self.body.size_from(count.id, false))
+    }
+
+    /// The `Space` that a pointer points into.
+    fn space(&mut self, pointer: Id, object: Id) -> Id {
+        match self.body.module.storage_class(pointer) {
+            Some(StorageClass::CrossWorkgroup) => self.body.size(Space::Global as u8),
+            Some(StorageClass::Workgroup) => self.body.size(Space::Local as u8),
+            _ => {
+                let bits = self.body.binary_with(Op::BitwiseAnd, object, ObjectWord::SPACE);
+                self.body.binary_with(Op::ShiftRightLogical, bits, ObjectWord::SPACE_SHIFT)
+            }
+        }
+    }
+}
+
+pub struct Observer<'o, 'a, 'm> {
+    plan: Observations,
+    barriers: &'o mut Barriers,
+    races: Option<Races<'a, 'm>>,
+    definedness: Option<Definedness<'a, 'm>>,
+    /// Whether the function is a kernel whose group has borrowed a slot.
+    holds_slot: bool,
+}
+
+/// Starts the item's state in a kernel. Returns whether its group borrows a slot for the shadows of local memory.
+pub fn begin_kernel(at: &mut Cursor<'_, '_, '_, '_>, analysis: &Analysis<'_>, kernel: &Function, shadows: Shadows, hidden: Hidden, footprint: &Footprint) -> bool {
+    let marked_bytes = if shadows.marks { analysis.unwritten().marked_bytes } else { 0 };
+    at.reporter.item = Some(at.reporter.library.begin_item(at.body, hidden, marked_bytes));
+    let is_local = |&param: &Id| analysis.module.storage_class(param) == Some(StorageClass::Workgroup);
+    let has_local = kernel.params.iter().any(is_local) || footprint.variables.iter().any(|variable| variable.is_local);
+    let holds_slot = has_local && (shadows.cells || shadows.marks);
+    let (mut calls, body) = at.calls();
+    body.in_prologue(|b| {
+        if shadows.cells && footprint.orders.has(Orders::SUBGROUP_BARRIERS) {
+            calls.join_subgroup(b);
+        }
+        if holds_slot {
+            calls.begin_group(b);
+        }
+    });
+    holds_slot
+}
+
+impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
+    pub fn new(
+        at: &mut Cursor<'_, 'a, '_, 'm>,
+        analysis: &'a Analysis<'m>,
+        function: &'m Function,
+        shadows: Shadows,
+        plan: Observations,
+        barriers: &'o mut Barriers,
+        holds_slot: bool,
+    ) -> Self {
+        let has_item = at.reporter.item.is_some();
+        let races = (has_item && (shadows.cells || shadows.samples)).then(|| Races::new(analysis, function, shadows, &plan));
+        let definedness = (has_item && shadows.marks).then(|| Definedness::new(at, analysis, function));
+        Self { plan, barriers, races, definedness, holds_slot }
+    }
+
+    /// Ahead of the instruction's own tests.
+    pub fn ahead(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>) {
+        let sited = self.plan.get(&inst.at()).map_or(&[][..], SmallVec::as_slice);
+        self.races.iter_mut().for_each(|races| races.watch_uses(at, inst));
+        self.definedness.iter_mut().for_each(|definedness| definedness.report_uses(at, sited));
+    }
+
+    /// Just before the instruction runs, or is skipped.
+    pub fn before(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>) {
+        let sited = self.plan.get(&inst.at()).map_or(&[][..], SmallVec::as_slice);
+        if let Some(barrier) = sited.iter().find(|sited| matches!(sited.what, Observation::Together)) {
+            // The pass that adds the votes finds it at the start of a block.
+            let (label, site) = (at.body.id(), at.body.uint(barrier.site as u32));
+            at.body.branch(label);
+            at.body.start(label);
+            let ty = at.body.type_of(site);
+            self.barriers.sites.insert(at.body.op(Op::CopyObject, ty, &[site]), barrier.site);
+        }
+        self.definedness.iter_mut().for_each(|definedness| definedness.before(at, inst, sited));
+        self.races.iter_mut().for_each(|races| races.before(at, inst, sited));
+    }
+
+    /// After the instruction, and for each phi.
+    pub fn after(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>) {
+        let sited = self.plan.get(&inst.at()).map_or(&[][..], SmallVec::as_slice);
+        self.races.iter_mut().for_each(|races| races.after(at, inst, sited));
+        self.definedness.iter_mut().for_each(|definedness| definedness.after(at, inst));
+    }
+
+    pub fn before_exit(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, exit: &Exit) {
+        let &Exit::Return(value) = exit else { return };
+        self.definedness.iter_mut().for_each(|definedness| definedness.before_return(at, value));
+        if self.holds_slot {
+            let (mut calls, b) = at.calls();
+            calls.end_item(b);
+        }
+    }
+
+    /// Completes the phis, once every block has been through `after`.
+    pub fn finish(self, body: &mut Body<'_, 'm>) {
+        self.races.into_iter().for_each(|races| races.finish(body));
+        self.definedness.into_iter().for_each(|definedness| definedness.finish(body));
+    }
+}

@@ -1,0 +1,89 @@
+//! Which bytes of a computed value are undefined.
+//!
+//! Casts, masks and shifts by constants move bytes, as compilers use them to pack structs and bit-fields into integers.
+//! Any other operation spoils its whole result.
+
+use spirv::Op;
+
+use crate::abi::launch_block::UnwrittenTag;
+use crate::analysis::{Analysis, Spread};
+use crate::edit::Builder;
+use crate::ir::{Id, Inst, Module, Scalar, Shape};
+use crate::pipeline::tags::Tags;
+use crate::runtime::Library;
+
+pub fn computed_tag<'m>(
+    b: &mut Builder<'_, 'm>,
+    library: &mut Library,
+    analysis: &Analysis<'m>,
+    tags: &mut Tags<'_, 'm>,
+    inst: Inst<'m>,
+) -> Option<Id> {
+    let (module, result) = (analysis.module, inst.result()?);
+    if let Some(Moved { source, shift, kept }) = moved_bytes(module, inst) {
+        let length = module.shape_of(source)?.bits() / 8;
+        return Some(library.moved_tag(b, tags.of(source)?, length, shift, kept));
+    }
+    if let (Op::Bitcast, Some(from), Some(to)) = (inst.op(), module.shape_of(inst.unary()), module.shape_of(result))
+        && from.lanes != to.lanes
+    {
+        return Some(recast(b, library, tags.of(inst.unary())?, from, to));
+    }
+    let keeps_bytes = matches!(inst.op(), Op::Bitcast | Op::CopyObject | Op::BitwiseAnd | Op::BitwiseOr | Op::BitwiseXor)
+        || matches!(analysis.spread(inst), Spread::Phi | Spread::Select(_) | Spread::Lanes | Spread::DynamicLane(_));
+    let tag = tags.inherited(b, inst)?;
+    Some(if keeps_bytes { tag } else { b.binary_with(Op::BitwiseAnd, tag, !UnwrittenTag::DEFINED_BYTES) })
+}
+
+struct Moved {
+    source: Id,
+    /// Upwards, in bytes.
+    shift: i32,
+    /// A bit for each byte of the result that comes from the source.
+    kept: u32,
+}
+
+fn moved_bytes(module: &Module, inst: Inst<'_>) -> Option<Moved> {
+    let bytes_of = |value| match module.shape_of(value)? {
+        Shape { scalar: Scalar::Int(bits @ (8 | 16 | 32 | 64)), lanes: 1 } => Some(bits / 8),
+        _ => None,
+    };
+    let (operands, bytes) = (inst.binary(), bytes_of(inst.result()?)?);
+    let all = (1 << bytes) - 1;
+    let bytes_where = |mask: u64, test: &dyn Fn(u8) -> bool| (0..bytes).filter(|byte| test((mask >> (8 * byte)) as u8)).map(|byte| 1 << byte).sum();
+    let constant = || module.constant(operands.right);
+    let (shift, kept) = match inst.op() {
+        Op::UConvert => (0, all),
+        Op::SConvert if bytes_of(operands.left)? > bytes => (0, all),
+        Op::ShiftLeftLogical => ((constant()? % 64 / 8) as i32, all),
+        Op::ShiftRightLogical | Op::ShiftRightArithmetic => (-((constant()? % 64 / 8) as i32), all),
+        // A byte into which a bit-field is written counts as defined, though its other bits may not be.
+        Op::BitwiseAnd if makes_room_for_field(module, inst) => (0, bytes_where(constant()?, &|byte| byte == u8::MAX)),
+        Op::BitwiseAnd => (0, bytes_where(constant()?, &|byte| byte != 0)),
+        Op::BitwiseOr => (0, bytes_where(constant()?, &|byte| byte == 0)),
+        _ => return None,
+    };
+    bytes_of(operands.left).map(|_| Moved { source: operands.left, shift, kept })
+}
+
+fn makes_room_for_field(module: &Module, mask: Inst<'_>) -> bool {
+    let next = module.insts(mask.end()..module.words().len()).find(|&next| !module.is_debug(next));
+    next.is_some_and(|next| next.op() == Op::BitwiseOr && module.uses(next).iter().any(|used| Some(used.id) == mask.result()))
+}
+
+/// The tag of the same bytes as lanes of another width.
+fn recast(b: &mut Builder<'_, '_>, library: &mut Library, tag: Id, from: Shape, to: Shape) -> Id {
+    let (from_bytes, to_bytes) = ((from.bits() / 8).max(1), (to.bits() / 8).max(1));
+    let lane_tag = |lane: u32| {
+        let start = lane * to_bytes;
+        let sources = start / from_bytes..(start + to_bytes).div_ceil(from_bytes).min(from.lanes);
+        sources.fold(b.uint(0), |so_far, source| {
+            let (own, shift) = (b.lane(tag, source), (source * from_bytes) as i32 - start as i32);
+            let moved = library.moved_tag(b, own, from_bytes, shift, (1 << to_bytes) - 1);
+            library.joined_tag(b, so_far, moved)
+        })
+    };
+    let lanes: Vec<_> = (0..to.lanes).map(lane_tag).collect();
+    let ty = b.ty(to.of(Scalar::Int(32)));
+    if let [only] = lanes[..] { only } else { b.concatenate(ty, &lanes) }
+}

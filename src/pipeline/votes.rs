@@ -1,0 +1,161 @@
+//! The pass behind `barrier`: makes the items vote wherever they may be about to reach a barrier apart.
+//!
+//! It runs on the finished module, because it changes the shape of functions. The driver has left it `Barriers`.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::{Analysis, Meeting, Meetings, Waits};
+use crate::edit::{Editor, Funnel, without_debug};
+use crate::error::Result;
+use crate::ir::{Function, GroupScope, Id, Inst, Module};
+use crate::runtime::Library;
+
+/// Each round inlines one level of calls. Past these bounds a function gets no votes.
+const MOST_ROUNDS: usize = 24;
+const MOST_WORDS: usize = 1 << 20;
+
+#[derive(Default)]
+pub struct Barriers {
+    /// The value that starts the block of each checked barrier, and the barrier's site.
+    pub sites: FxHashMap<Id, usize>,
+    /// The conditions that may differ within a group, and within a subgroup.
+    pub varying: [FxHashSet<Id>; 2],
+    /// Each function's parameter for the launch block.
+    pub blocks: Vec<Id>,
+}
+
+pub const SCOPES: [GroupScope; 2] = [GroupScope::Workgroup, GroupScope::Subgroup];
+
+pub fn add_votes(mut module: Module, mut barriers: Barriers, warnings: &mut Vec<String>) -> Result<Module> {
+    if barriers.sites.is_empty() {
+        return Ok(module);
+    }
+    let words = without_debug(&module);
+    module = module.edited(words)?;
+    for scope in 0..SCOPES.len() {
+        let mut round = 0;
+        while let Some(words) = barriers.inline_calls(&module, scope, round < MOST_ROUNDS, warnings)? {
+            module = module.edited(words)?;
+            round += 1;
+        }
+        let (words, reshaped) = barriers.lead_through_votes(&module, scope)?;
+        if !reshaped.is_empty() {
+            module = module.edited(words)?;
+            let words = mended(&module, &reshaped)?;
+            module = module.edited(words)?;
+        }
+    }
+    Ok(module)
+}
+
+fn mended(module: &Module, functions: &[Id]) -> Result<Vec<u32>> {
+    let mut editor = Editor::new(module);
+    for function in functions.iter().filter_map(|&id| module.function(id)) {
+        editor.mend_dominance(function, &crate::analysis::Cfg::new(module, function));
+    }
+    editor.finish()
+}
+
+/// What one pass needs to know of the module as it is now.
+struct Survey<'a, 'm> {
+    barriers: &'a Barriers,
+    analysis: Analysis<'m>,
+    scope: usize,
+    /// By function: whether it, or one that it calls, has a checked barrier.
+    waits: Vec<bool>,
+}
+
+impl<'a, 'm> Survey<'a, 'm> {
+    fn new(barriers: &'a Barriers, module: &'m Module, scope: usize) -> Self {
+        let mut survey = Self { barriers, analysis: Analysis::new(module), scope, waits: Vec::new() };
+        let has_barrier = |function: &&Function| (0..function.blocks.len()).any(|block| survey.site(function, block).is_some());
+        let waiting: Vec<_> = module.functions().iter().filter(has_barrier).map(|function| function.index).collect();
+        survey.waits = survey.analysis.calls.with_callers(waiting);
+        survey
+    }
+
+    /// The site of the barrier of this pass's scope that a block starts with.
+    fn site(&self, function: &Function, block: usize) -> Option<usize> {
+        let (module, block) = (self.analysis.module, &function.blocks[block]);
+        let &site = self.barriers.sites.get(&module.inst(block.body).result()?)?;
+        let scope = module.insts(block.body..block.exit).find_map(|inst| module.group_scope(inst))?;
+        (scope == SCOPES[self.scope]).then_some(site)
+    }
+
+    fn waiting_calls(&self, function: &Function, block: usize) -> impl Iterator<Item = (Inst<'m>, &'m Function)> {
+        let module = self.analysis.module;
+        let calls = module.insts(function.blocks[block].range.clone()).filter_map(|inst| Some((inst, module.defined_callee(inst)?)));
+        calls.filter(|(_, callee)| self.waits[callee.index])
+    }
+
+    /// Each function that may need votes, with its launch block.
+    fn meetings(&self) -> impl Iterator<Item = (&'m Function, Id, Meetings)> {
+        let module = self.analysis.module;
+        let functions = self.barriers.blocks.iter().filter_map(|&block| Some((module.function_defining(block)?, block)));
+        functions.filter(|(function, _)| self.waits[function.index]).map(|(function, launch_block)| {
+            let waits = |block| match self.site(function, block) {
+                Some(_) => Waits::AtStart,
+                None if self.waiting_calls(function, block).next().is_some() => Waits::InCall,
+                None => Waits::No,
+            };
+            let waits: Vec<_> = (0..function.blocks.len()).map(waits).collect();
+            let varies = |condition| self.barriers.varying[self.scope].contains(&condition);
+            (function, launch_block, self.analysis.meetings(function, &waits, varies))
+        })
+    }
+
+    fn funnel(&self, function: &Function, edges: Meeting) -> Funnel {
+        let number = |target: Option<usize>| target.and_then(|block| self.site(function, block)).map_or(0, |site| site as u32 + 1);
+        let mut targets: Vec<_> = edges.iter().map(|&(_, target)| (target, number(target))).collect();
+        targets.sort_unstable_by_key(|&(target, site)| (site, target));
+        targets.dedup();
+        Funnel { edges, targets }
+    }
+}
+
+impl Barriers {
+    /// `None` once no barrier is behind a call that items may reach apart.
+    fn inline_calls(&mut self, module: &Module, scope: usize, may_go_on: bool, warnings: &mut Vec<String>) -> Result<Option<Vec<u32>>> {
+        let (survey, mut editor) = (Survey::new(self, module, scope), Editor::new(module));
+        let (mut copies, mut refused) = (Vec::new(), Vec::new());
+        for (function, launch_block, meetings) in survey.meetings() {
+            let Meetings::Behind(blocks) = meetings else { continue };
+            let calls: Vec<_> = blocks.iter().flat_map(|&block| survey.waiting_calls(function, block)).collect();
+            let words = calls.iter().map(|(_, callee)| callee.range.len()).sum::<usize>() + function.range.len();
+            let is_known = |(_, callee): &(_, &Function)| module.insts(callee.range.clone()).all(Inst::is_known);
+            if may_go_on && words <= MOST_WORDS && calls.iter().all(is_known) {
+                copies.extend(editor.inline(function, &calls.iter().map(|(call, _)| call.at()).collect()));
+            } else {
+                refused.push(launch_block);
+            }
+        }
+        if !refused.is_empty() {
+            warnings.push("`barrier` does not check a function whose barriers lie behind too many calls, or unknown instructions".into());
+            self.blocks.retain(|block| !refused.contains(block));
+        }
+        for &(original, copy) in &copies {
+            self.sites.extend(self.sites.get(&original).map(|&site| (copy, site)));
+            self.varying.iter_mut().filter(|set| set.contains(&original)).for_each(|set| _ = set.insert(copy));
+        }
+        (!copies.is_empty()).then(|| editor.finish()).transpose()
+    }
+
+    /// The new words, and the functions that changed.
+    fn lead_through_votes(&self, module: &Module, scope: usize) -> Result<(Vec<u32>, Vec<Id>)> {
+        let (survey, mut editor) = (Survey::new(self, module, scope), Editor::new(module));
+        let mut library = Library::for_pass(module, ["votes", "subgroup_votes"][scope]);
+        let mut reshaped = Vec::new();
+        for (function, launch_block, meetings) in survey.meetings() {
+            let Meetings::Found(meetings) = meetings else { continue };
+            let funnels: Vec<_> = meetings.into_iter().map(|edges| survey.funnel(function, edges)).collect();
+            if !funnels.is_empty() {
+                editor.funnel(function, &funnels, |b, funnel, choice, site| {
+                    let first_barrier = funnel.targets.partition_point(|&(_, site)| site == 0) as u32;
+                    library.vote(b, SCOPES[scope], launch_block, choice, site, first_barrier)
+                });
+                reshaped.push(function.id);
+            }
+        }
+        Ok((editor.finish()?, reshaped))
+    }
+}
