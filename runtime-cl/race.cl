@@ -249,8 +249,8 @@ void watch_store(private Item *item, size_t object, size_t offset, size_t length
 }
 
 // An async copy is the work of no item, and lasts until the group waits for it. `stride` is in bytes.
-OUT_OF_LINE void watch_copy(private Item *item, size_t object, size_t offset, size_t size, size_t count, size_t stride,
-                            uint site, uint access)
+OUT_OF_LINE void watch_copy(private Item *item, size_t object, size_t offset, size_t size, uint site, uint access,
+                            size_t count, size_t stride)
 {
     if (!item || !(object & RACES_WATCHED) || item->local_number != 0)
         return;

@@ -166,7 +166,7 @@ static OUT_OF_LINE void sample_bytes(private Item *item, size_t address, size_t 
 }
 
 // `address` is the pointer's in its own space. The sampling of each access costs a multiplication and a load.
-void sample(private Item *item, size_t address, size_t length, uint space, size_t object, size_t offset, uint site, uint access)
+void sample(private Item *item, size_t object, size_t offset, size_t length, uint site, uint access, size_t address, uint space)
 {
     if (!item || !item->threshold || length == 0 || (space != GLOBAL && space != LOCAL))
         return;

@@ -80,6 +80,12 @@ pub struct Frame {
     pub location: Option<Location>,
 }
 
+impl Site {
+    pub(crate) fn may_be_reached_by(&self, kernel: &str) -> bool {
+        self.kernels.iter().any(|name| **name == *kernel || &**name == "...")
+    }
+}
+
 impl SiteTable {
     /// The sites at one instruction: one for each kind, and in a linked module for each part.
     pub fn at(&self, caller: u64) -> &[Site] {

@@ -5,17 +5,24 @@ mod cfg;
 mod derivation;
 mod dominators;
 mod doom;
+mod flows;
 mod graph;
 mod halting;
 mod helpers;
 mod inputs;
+mod lanes;
 mod locations;
+mod meetings;
 mod origins;
 mod poison;
 mod range;
+mod sharing;
 mod slice;
 mod source;
+mod speculation;
+mod uniformity;
 mod unswitching;
+mod unwritten;
 mod variables;
 
 pub use call_graph::CallGraph;
@@ -23,12 +30,18 @@ pub use cfg::Cfg;
 pub use derivation::{Derivation, Narrowing};
 pub use dominators::Dominators;
 pub use halting::{Halting, Stops, Treatment};
+pub use lanes::Lanes;
 pub use locations::Locations;
+pub use meetings::{Meeting, Meetings, Waits};
 pub use origins::{Demand, Origin, Origins};
 pub use poison::{Decisive, Poison, Spread};
 pub use range::Range;
+pub use sharing::Sharing;
 pub use source::{Extent, Holder, Source};
+pub use unwritten::Unwritten;
 pub use variables::Variables;
+
+use std::sync::OnceLock;
 
 use crate::ir::{Function, Id, Module};
 
@@ -40,6 +53,9 @@ pub struct Analysis<'m> {
     pub origins: Origins,
     cfgs: Vec<Cfg>,
     helpers: Vec<bool>,
+    lanes: OnceLock<Lanes>,
+    sharing: OnceLock<Sharing>,
+    unwritten: OnceLock<Unwritten>,
 }
 
 impl<'m> Analysis<'m> {
@@ -52,6 +68,9 @@ impl<'m> Analysis<'m> {
             origins: Origins::empty(),
             helpers: module.functions().iter().map(|function| helpers::is_helper(module, function)).collect(),
             cfgs,
+            lanes: OnceLock::new(),
+            sharing: OnceLock::new(),
+            unwritten: OnceLock::new(),
         };
         analysis.origins = Origins::new(&analysis);
         analysis
@@ -59,6 +78,18 @@ impl<'m> Analysis<'m> {
 
     pub fn cfg(&self, function: &Function) -> &Cfg {
         &self.cfgs[function.index]
+    }
+
+    pub fn lanes(&self) -> &Lanes {
+        self.lanes.get_or_init(|| Lanes::new(self))
+    }
+
+    pub fn sharing(&self) -> &Sharing {
+        self.sharing.get_or_init(|| Sharing::new(self))
+    }
+
+    pub fn unwritten(&self) -> &Unwritten {
+        self.unwritten.get_or_init(|| Unwritten::new(self))
     }
 
     /// Whether a producer wrote the function to stand for an LLVM intrinsic.

@@ -33,6 +33,10 @@ impl Origin {
     /// Those whose size the module states.
     pub const OBJECT: Self = Self::PRIVATE.or(Self::SHARED).or(Self::MEMBER);
 
+    /// Those whose size only the host can know.
+    pub const HOSTED: Self = Self::BUFFER.or(Self::LOCAL_ARGUMENT).or(Self::MEMORY).or(Self::INTEGER);
+    pub const ANY: Self = Self(u16::MAX);
+
     pub const fn or(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }

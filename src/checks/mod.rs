@@ -3,12 +3,15 @@
 //! A check knows nothing of blocks, error modes or how a report travels. To add one, write its file and add it
 //! to the list below.
 
+mod extent;
+mod observation;
 mod probe;
 mod set;
 mod wording;
 
-pub use probe::{Bounds, Hazard, Outcome, Probe, Recover, Tracking};
-pub use set::CheckSet;
+pub use observation::{Observation, Observed, Tolerance};
+pub use probe::{Bounds, Findings, Hazard, Outcome, Probe, Recover, Tracking};
+pub use set::{CheckSet, Shadows};
 pub use wording::{Failure, describe};
 
 macro_rules! checks {
@@ -19,16 +22,20 @@ macro_rules! checks {
 }
 
 mod alignment;
+mod barrier;
 mod bounds;
 mod buffer_bounds;
 mod builtin;
+mod concurrency;
 mod float_cast_overflow;
 mod float_divide_by_zero;
 mod integer_divide_by_zero;
 mod null;
 mod pointer_overflow;
+mod race;
 mod shift;
 mod signed_integer_overflow;
+mod uninit;
 mod unreachable;
 mod use_after_free;
 
@@ -46,6 +53,10 @@ checks![
     float_divide_by_zero,
     buffer_bounds,
     use_after_free,
+    race,
+    barrier,
+    uninit,
+    concurrency,
 ];
 
 pub struct Check {
@@ -62,8 +73,10 @@ pub struct Check {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Group {
     Undefined,
-    /// Needs the host, which knows the sizes.
     Address,
+    Thread,
+    /// Has one check, of the same name, so that `all` has it.
+    Uninit,
 }
 
 impl Group {
@@ -71,6 +84,8 @@ impl Group {
         match self {
             Self::Undefined => "undefined",
             Self::Address => "address",
+            Self::Thread => "thread",
+            Self::Uninit => "uninit",
         }
     }
 }

@@ -6,7 +6,7 @@ use std::cell::OnceCell;
 use smallvec::SmallVec;
 use spirv::{Op, StorageClass};
 
-use super::{Check, CheckSet};
+use super::{Check, CheckSet, Observation, Observed};
 use crate::abi::Kind;
 use crate::analysis::{Analysis, Derivation, Origin};
 use crate::edit::Builder;
@@ -20,6 +20,8 @@ pub struct Bounds {
     pub size: Id,
     /// An `ObjectWord`. Only hosted modules have one.
     pub object: Id,
+    /// Where offset 0 lies in the object's shadows, if there are any.
+    pub start: Id,
 }
 
 /// Which pointers have bounds.
@@ -27,15 +29,17 @@ pub struct Bounds {
 pub struct Tracking {
     pub objects: bool,
     pub buffers: bool,
+    /// All do, to find their shadows.
+    pub shadows: bool,
 }
 
 impl Tracking {
     /// Those whose size only the host can know.
-    pub const HOSTED: Origin = Origin::BUFFER.or(Origin::LOCAL_ARGUMENT).or(Origin::MEMORY).or(Origin::INTEGER);
+    pub const HOSTED: Origin = Origin::HOSTED;
 
     pub fn origins(self) -> Origin {
         let choose = |wanted, origin| if wanted { origin } else { Origin::NONE };
-        choose(self.objects, Origin::OBJECT) | choose(self.buffers, Self::HOSTED)
+        choose(self.objects || self.shadows, Origin::OBJECT) | choose(self.buffers || self.shadows, Self::HOSTED)
     }
 }
 
@@ -101,6 +105,14 @@ pub enum Outcome {
     Unchecked(&'static str),
 }
 
+/// All that the checks say of one instruction.
+#[derive(Default)]
+pub struct Findings<'m> {
+    pub hazards: Vec<Hazard<'m>>,
+    pub observed: Vec<Observed>,
+    pub outcomes: Vec<(&'static Check, Outcome)>,
+}
+
 pub struct Probe<'a, 'm> {
     pub module: &'m Module,
     pub analysis: &'a Analysis<'m>,
@@ -110,10 +122,11 @@ pub struct Probe<'a, 'm> {
     pub in_helper: bool,
     /// Whether the module's producer could have marked signed arithmetic.
     pub marks_no_wrap: bool,
+    /// Whether an optimiser may have moved the instruction ahead of its guard.
+    pub waits_for_use: bool,
     accesses: OnceCell<SmallVec<[(Access, Derivation); 1]>>,
     check: &'static Check,
-    hazards: Vec<Hazard<'m>>,
-    outcomes: Vec<(&'static Check, Outcome)>,
+    found: Findings<'m>,
 }
 
 impl<'a, 'm> Probe<'a, 'm> {
@@ -125,20 +138,20 @@ impl<'a, 'm> Probe<'a, 'm> {
             enabled,
             in_helper: false,
             marks_no_wrap: true,
+            waits_for_use: false,
             accesses: OnceCell::new(),
             check: super::ALL[0],
-            hazards: Vec::new(),
-            outcomes: Vec::new(),
+            found: Findings::default(),
         }
     }
 
     /// Runs every enabled check.
-    pub fn run(mut self) -> (Vec<Hazard<'m>>, Vec<(&'static Check, Outcome)>) {
+    pub fn run(mut self) -> Findings<'m> {
         for check in self.enabled.iter() {
             self.check = check;
             (check.inspect)(&mut self);
         }
-        (self.hazards, self.outcomes)
+        self.found
     }
 
     /// The instruction's result, unless it is one of a helper's.
@@ -208,7 +221,7 @@ impl<'a, 'm> Probe<'a, 'm> {
         test: impl FnOnce(&mut Builder<'_, 'm>, Bounds) -> Values + 'm,
     ) -> &mut Hazard<'m> {
         let (check, operation, test) = (self.check, operation.into(), Box::new(test));
-        self.hazards.push(Hazard {
+        self.found.hazards.push(Hazard {
             check,
             kind,
             operation,
@@ -218,16 +231,26 @@ impl<'a, 'm> Probe<'a, 'm> {
             subject: None,
             test,
         });
-        let last = self.hazards.len() - 1;
-        &mut self.hazards[last]
+        let last = self.found.hazards.len() - 1;
+        &mut self.found.hazards[last]
+    }
+
+    pub fn observe(&mut self, kind: Kind, operation: &'static str, what: Observation) {
+        self.found.observed.push(Observed { check: self.check, kind, operation, what });
+    }
+
+    /// Whether the instruction is a load that may run where the source has none.
+    pub fn may_be_speculated(&self) -> bool {
+        let function = self.inst.result().filter(|_| self.waits_for_use).and_then(|id| self.module.function_defining(id));
+        function.is_some_and(|function| self.analysis.may_be_speculated(function, self.inst))
     }
 
     pub fn proved_safe(&mut self) {
-        self.outcomes.push((self.check, Outcome::Safe));
+        self.found.outcomes.push((self.check, Outcome::Safe));
     }
 
     pub fn cannot_check(&mut self, reason: &'static str) {
-        self.outcomes.push((self.check, Outcome::Unchecked(reason)));
+        self.found.outcomes.push((self.check, Outcome::Unchecked(reason)));
     }
 
     /// The width of an integer that the tests can handle. Any other value is counted as unchecked.

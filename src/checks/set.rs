@@ -3,11 +3,25 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{ALL, Check, Group, Tracking, bounds, buffer_bounds, use_after_free};
+use super::{ALL, Check, Group, Tracking, bounds, buffer_bounds, concurrency, race, uninit, use_after_free};
 use crate::error::Error;
 
-/// Names of the command line's contract whose checks do not exist yet.
-const PLANNED: [&str; 5] = ["thread", "race", "barrier", "uninit", "concurrency"];
+/// What the enabled checks keep beside the kernel's own memory.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Shadows {
+    /// For `race`.
+    pub cells: bool,
+    /// For `uninit`.
+    pub marks: bool,
+    /// For `concurrency`.
+    pub samples: bool,
+}
+
+impl Shadows {
+    pub fn any(self) -> bool {
+        self != Self::default()
+    }
+}
 
 /// A set of checks. It parses from a list such as `undefined,float-divide-by-zero`; the default is `undefined`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,7 +72,22 @@ impl CheckSet {
         Tracking {
             objects: self.contains(&bounds::CHECK),
             buffers: self.contains(&buffer_bounds::CHECK) || self.contains(&use_after_free::CHECK),
+            shadows: self.shadows().any(),
         }
+    }
+
+    pub(crate) fn shadows(self) -> Shadows {
+        let [cells, marks, samples] = [race::CHECK, uninit::CHECK, concurrency::CHECK].map(|check| self.contains(&check));
+        Shadows { cells, marks, samples }
+    }
+
+    /// The first check that only a host of ours can run, and what it needs of it.
+    pub(crate) fn needing_host(self) -> Option<(&'static str, &'static str)> {
+        self.iter().find_map(|check| match check.group {
+            Some(Group::Address) => Some((check.name, "sizes that only the host knows")),
+            Some(Group::Thread | Group::Uninit) => Some((check.name, "memory that only the host can give it")),
+            _ => Self::of(check).shadows().any().then_some((check.name, "memory that only the host can give it")),
+        })
     }
 
     fn named(name: &str) -> Result<Self, Error> {
@@ -71,12 +100,9 @@ impl CheckSet {
                 "`memory` is ambiguous: clang's is called `uninit` here, and bad accesses are `bounds` and `address`"
                     .into()
             }
-            _ if PLANNED.contains(&name) => {
-                format!("`{name}` needs the host, under `spirv-san run`, and this version does not have it yet")
-            }
             _ => {
                 let names: Vec<_> = ALL.iter().map(|check| check.name).collect();
-                format!("no check is called `{name}`; there are undefined, address, all, none, {}", names.join(", "))
+                format!("no check is called `{name}`; there are undefined, address, thread, all, none, {}", names.join(", "))
             }
         };
         Err(Error::Options(problem))

@@ -1,6 +1,7 @@
 //! Words a failure from the raw values that the device recorded.
 
 use super::ALL;
+use crate::abi::conflict::{Conflict, Missing};
 use crate::abi::launch_block::{Object, Record};
 use crate::abi::{Kind, Site};
 
@@ -12,25 +13,42 @@ pub struct Failure<'a> {
     /// The name of the memory that an access missed.
     pub object: &'a str,
     pub freed: bool,
+    pub record: &'a Record,
+    /// That of the second site, for a fault that has two.
+    pub other_operation: Option<&'a str>,
 }
 
-/// A failure's kind and message. `object` names `record.object`.
-pub fn describe(site: &Site, record: &Record, object: &str) -> (String, String) {
-    // One test covers all that a pointer may point into, so only the record says which it was.
-    let kind = match record.object {
-        _ if record.freed => Kind::USE_AFTER_FREE.name().into(),
-        Object::Argument(_) | Object::Allocation(_) => Kind::BUFFER_OVERFLOW.name().into(),
-        Object::Variable(_) => Kind::OUT_OF_BOUNDS.name().into(),
-        Object::Unknown => site.kind.to_string(),
-    };
+/// A failure's kind and message. `object` names the memory that it is about.
+pub fn describe(site: &Site, other: Option<&Site>, record: &Record, object: &str) -> (String, String) {
+    let kind = kind_of(site, record).map_or(site.kind.to_string(), |kind| kind.name().into());
+    let other_operation = other.map(|other| &*other.operation);
     let message = match (ALL.iter().find(|check| *check.name == *site.check), record.values) {
         (Some(check), Some(values)) => {
-            (check.word)(&Failure { operation: &site.operation, values, object, freed: record.freed })
+            (check.word)(&Failure { operation: &site.operation, values, object, freed: record.freed, record, other_operation })
         }
         (Some(_), None) => format!("`{}` went wrong, and its result was used later", site.operation),
         (None, _) => "a check that clang compiled in failed".into(),
     };
     (kind, message)
+}
+
+/// One site can fail in several ways, and only the record says which it was.
+fn kind_of(site: &Site, record: &Record) -> Option<Kind> {
+    if *site.kind == *Kind::DATA_RACE.name() {
+        return match Conflict::decode(record)?.missing {
+            Missing::Scope => Some(Kind::SCOPE_RACE),
+            Missing::Change => Some(Kind::UNKNOWN_ORIGIN),
+            Missing::Lanes => Some(Kind::INTRA_WAVE),
+            _ => None,
+        };
+    }
+    match record.object {
+        _ if record.freed => Some(Kind::USE_AFTER_FREE),
+        _ if record.in_member => Some(Kind::OUT_OF_BOUNDS),
+        Object::Argument(_) | Object::Allocation(_) => Some(Kind::BUFFER_OVERFLOW),
+        Object::Variable(_) => Some(Kind::OUT_OF_BOUNDS),
+        Object::Unknown => None,
+    }
 }
 
 impl Failure<'_> {

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -21,6 +22,28 @@ pub struct SettingsArgs {
     suppressions: Option<PathBuf>,
     #[command(flatten)]
     checks: CheckArgs,
+    #[command(flatten)]
+    threads: ThreadArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Races")]
+struct ThreadArgs {
+    /// Do not report a race between two writes of the same value
+    #[arg(long)]
+    allow_equal_writes: bool,
+    /// Take atomics and fences of work-group scope for OpenCL C 1.x's, which reach the whole device
+    #[arg(long)]
+    legacy_atomics: bool,
+    /// The most shadow memory for one launch [default: half the device's memory]
+    #[arg(long, value_name = "MB")]
+    max_shadow: Option<u64>,
+    /// `concurrency` sets a watchpoint at one access in this many [default: 16384]
+    #[arg(long, value_name = "N")]
+    sample_rate: Option<NonZeroU32>,
+    /// `concurrency` waits at a watchpoint for this many reads of it [default: 50000]
+    #[arg(long, value_name = "READS")]
+    sample_delay: Option<u32>,
 }
 
 #[derive(Args)]
@@ -39,6 +62,12 @@ impl SettingsArgs {
     pub fn over(&self, mut settings: Settings) -> Result<Settings, Failure> {
         settings.options = self.checks.options(settings.options)?;
         settings.exit_code = self.error_exitcode.unwrap_or(settings.exit_code);
+        let (threads, given) = (&mut settings.threads, &self.threads);
+        threads.allow_equal_writes |= given.allow_equal_writes;
+        threads.legacy_atomics |= given.legacy_atomics;
+        threads.max_shadow_mb = given.max_shadow.or(threads.max_shadow_mb);
+        threads.sample_rate = given.sample_rate.unwrap_or(threads.sample_rate);
+        threads.sample_delay = given.sample_delay.unwrap_or(threads.sample_delay);
         if let Some(file) = &self.suppressions {
             settings.read_suppressions(file)?;
         }

@@ -11,6 +11,13 @@ use crate::ir::{Function, Id, Inst, Module};
 /// What stands for each of the library's imports.
 pub type Imports<'i, 'm> = dyn FnMut(&mut Editor<'m>, &str) -> Id + 'i;
 
+/// A copied function, with its types.
+pub struct Linked {
+    pub function: Id,
+    pub returns: Id,
+    pub params: Vec<Id>,
+}
+
 pub struct Linker {
     library: &'static Module,
     globals: FxHashMap<Id, Id>,
@@ -32,11 +39,17 @@ impl Linker {
         name: &str,
         variant: Option<&str>,
         imports: &mut Imports<'_, 'm>,
-    ) -> Id {
+    ) -> Linked {
+        let library = self.library;
         self.suffix = variant.map(|variant| format!(".{}", variant.replace('-', "_"))).unwrap_or_default();
-        let named =
-            self.library.functions().iter().find(|function| self.library.name(function.id).as_deref() == Some(name));
-        self.copy(editor, named.expect("the runtime has each function that the rewriter calls").id, imports)
+        let named = library.functions().iter().find(|function| library.name(function.id).as_deref() == Some(name));
+        let function = named.expect("the runtime has each function that the rewriter calls");
+        let mut copy = |id| self.copy(editor, id, imports);
+        Linked {
+            function: copy(function.id),
+            returns: copy(function.return_type),
+            params: function.params.iter().map(|&param| copy(library.type_of(param).unwrap_or_default())).collect(),
+        }
     }
 
     fn copy<'m>(&mut self, editor: &mut Editor<'m>, id: Id, imports: &mut Imports<'_, 'm>) -> Id {

@@ -3,14 +3,17 @@
 mod body;
 mod builder;
 mod editor;
+mod funnel;
 mod link;
 mod operations;
+mod reshape;
 mod signature;
 mod write;
 
 pub use body::Body;
 pub use builder::Builder;
 pub use editor::Editor;
-pub use link::Linker;
+pub use funnel::Funnel;
+pub use link::{Linked, Linker};
 pub use signature::Caller;
 pub use write::without_debug;

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::fs;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,24 @@ pub struct Settings {
     pub exit_code: u8,
     pub log_path: Option<PathBuf>,
     pub reject_binaries: bool,
+    pub threads: ThreadSettings,
+}
+
+/// How the race detectors work.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ThreadSettings {
+    pub legacy_atomics: bool,
+    pub allow_equal_writes: bool,
+    pub max_shadow_mb: Option<u64>,
+    pub sample_rate: NonZeroU32,
+    pub sample_delay: u32,
+}
+
+impl Default for ThreadSettings {
+    fn default() -> Self {
+        const SAMPLE_RATE: NonZeroU32 = NonZeroU32::new(16_384).unwrap();
+        Self { legacy_atomics: false, allow_equal_writes: false, max_shadow_mb: None, sample_rate: SAMPLE_RATE, sample_delay: 50_000 }
+    }
 }
 
 impl Default for Settings {
@@ -33,6 +52,7 @@ impl Default for Settings {
             exit_code: FOUND_SOMETHING,
             log_path: None,
             reject_binaries: false,
+            threads: ThreadSettings::default(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Gives a hosted module's kernels their hidden argument.
+//! Gives a hosted module's kernels their hidden arguments.
 
 use rustc_hash::FxHashSet;
 use spirv::StorageClass;
@@ -11,12 +11,12 @@ use crate::runtime::Library;
 /// llvm-spirv keeps each argument's type and qualifiers in strings: `PREFIX` `KERNEL.` and an entry for each.
 const ARGUMENT_STRINGS: [(&str, &str); 2] = [("kernel_arg_type.", "ulong*,"), ("kernel_arg_type_qual.", ",")];
 
-pub fn describe_hidden_argument(editor: &mut Editor<'_>) {
+pub fn describe_hidden_arguments(editor: &mut Editor<'_>, count: usize) {
     let module = editor.module;
     for inst in module.preamble() {
         let Some(text) = inst.as_string() else { continue };
         if let Some((_, entry)) = ARGUMENT_STRINGS.iter().find(|(prefix, _)| text.starts_with(prefix)) {
-            editor.replace_string(inst, &format!("{text}{entry}"));
+            editor.replace_string(inst, &format!("{text}{}", entry.repeat(count)));
         }
     }
 }

@@ -7,22 +7,28 @@ use smallvec::SmallVec;
 use spirv::{Decoration, Op};
 
 use super::carry::{Carried, Carrier};
+use super::observe::{Cursor, Observations, Observer, begin_kernel, observed_pointers};
 use super::plan::{FunctionPlan, Planned, Work};
 use super::signatures::{Extra, extend_signatures};
 use super::tags::{Tags, with_lanes};
+use super::votes::Barriers;
 use super::{CheckAt, Options, hosted};
 use crate::abi::Kind;
+use crate::abi::shadows::Footprint;
 use crate::analysis::{Analysis, Poison};
 use crate::checks::{Bounds, Recover};
 use crate::edit::{Body, Builder, Editor};
 use crate::ir::{Function, Id, Inst, Operand};
-use crate::runtime::{Reporter, Values};
+use crate::runtime::{Hidden, Reporter, Values};
 
 pub struct Outcome {
     /// Whether an `OpUnreachable` now stands for a halt.
     pub halts: bool,
     /// The names that object words refer to.
     pub variables: Vec<Arc<str>>,
+    pub barriers: Barriers,
+    /// By the kernel's function, if any check keeps shadows.
+    pub footprints: FxHashMap<Id, Footprint>,
 }
 
 pub fn instrument<'m>(
@@ -30,19 +36,22 @@ pub fn instrument<'m>(
     options: &Options,
     is_hosted: bool,
     plans: Vec<FunctionPlan<'m>>,
+    observations: Vec<Observations>,
     editor: &mut Editor<'m>,
     reporter: &mut Reporter,
 ) -> Outcome {
     let module = analysis.module;
-    let accessed = plans.iter().flat_map(tests).filter_map(|(_, planned)| planned.hazard.bounded).collect();
-    let mut carrier = Carrier::new(analysis, accessed, options.checks.tracking(), is_hosted);
+    let shadows = options.checks.shadows();
+    let mut accessed = observed_pointers(analysis, shadows, &observations);
+    accessed.extend(plans.iter().flat_map(tests).filter_map(|(_, planned)| planned.hazard.bounded));
+    let mut carrier = Carrier::new(analysis, accessed, options.checks, is_hosted);
     let extras = extend_signatures(analysis, &carrier, is_hosted, editor);
     let mut calls_extended = vec![false; plans.len()];
     extras.keys().flat_map(|&index| analysis.calls.callers(index)).for_each(|&caller| calls_extended[caller] = true);
     let publishes = carrier.looks_up_addresses();
 
-    let mut halts = false;
-    for (function, plan) in module.functions().iter().zip(plans) {
+    let (mut halts, mut barriers, mut footprints) = (false, Barriers::default(), FxHashMap::default());
+    for ((function, plan), observations) in module.functions().iter().zip(plans).zip(observations) {
         if Kind::from_handler(&function.symbol).is_some() && !analysis.calls.is_address_taken(function) {
             editor.remove_declaration(function);
         }
@@ -59,12 +68,28 @@ pub fn instrument<'m>(
         if let Some(block) = reporter.block.filter(|_| publishes && analysis.calls.is_entry(function)) {
             hosted::publish_arguments(&mut body, &mut reporter.library, function, block);
         }
+        barriers.blocks.extend(reporter.block);
+        let mut carried = carrier.enter(function, extra.map_or(&[], |extra| &extra.for_bounds));
+        let at = &mut Cursor { body: &mut body, carrier: &mut carrier, carried: &mut carried, reporter, skip_if: &[] };
+        let (mut holds_slot, for_shadows) = (false, extra.map_or(&[][..], |extra| &extra.for_shadows));
+        at.reporter.item = None;
+        match (at.reporter.block, for_shadows) {
+            (_, &[item]) => at.reporter.item = Some(item),
+            // One that another kernel calls gets no buffers from it, and so can have no state.
+            (Some(block), &[scratch, arena]) if analysis.calls.callers(function.index).is_empty() => {
+                let footprint = footprints.entry(function.id).or_insert(analysis.sharing().footprint(analysis, function));
+                holds_slot = begin_kernel(at, analysis, function, shadows, Hidden { block, scratch, arena }, footprint);
+            }
+            _ => {}
+        }
         let driver = Driver {
             analysis,
             function,
             extras: &extras,
-            tags: Tags::new(analysis, poison(analysis, options.check_at, function, &plan)),
-            carried: carrier.enter(function, extra.map_or(&[], |extra| &extra.for_bounds)),
+            observer: Observer::new(at, analysis, function, shadows, observations, &mut barriers, holds_slot),
+            poison: poison(analysis, options.check_at, function, &plan),
+            tags: Tags::new(analysis),
+            carried,
             carrier: &mut carrier,
             reporter,
             body,
@@ -76,7 +101,7 @@ pub fn instrument<'m>(
         };
         driver.run();
     }
-    Outcome { halts, variables: carrier.variables }
+    Outcome { halts, variables: carrier.names.all, barriers, footprints }
 }
 
 fn tests<'p, 'm>(plan: &'p FunctionPlan<'m>) -> impl Iterator<Item = (usize, &'p Planned<'m>)> {
@@ -104,6 +129,8 @@ struct Driver<'d, 'a, 'e, 'm> {
     reporter: &'d mut Reporter,
     body: Body<'e, 'm>,
     plan: FunctionPlan<'m>,
+    observer: Observer<'d, 'a, 'm>,
+    poison: Poison,
     tags: Tags<'a, 'm>,
     /// For each result whose fault waits for a use, its site and values.
     deferred: FxHashMap<Id, (usize, Values)>,
@@ -144,14 +171,14 @@ impl Report {
     }
 }
 
-impl<'m> Driver<'_, '_, '_, 'm> {
+impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
     fn run(mut self) {
         let (module, cfg) = (self.analysis.module, self.analysis.cfg(self.function));
         for index in cfg.all_blocks() {
             let (block, is_live) = (&self.function.blocks[index], cfg.is_reachable(index));
             self.body.enter(index);
             for inst in module.insts(block.range.start..block.body).filter(|_| is_live) {
-                self.follow(inst, &[]);
+                self.follow(inst, &Recovery::default());
             }
             for inst in module.insts(block.body..block.exit) {
                 self.rewrite(inst, is_live);
@@ -161,12 +188,21 @@ impl<'m> Driver<'_, '_, '_, 'm> {
         }
         self.carrier.leave(self.carried, &mut self.body, self.reporter);
         self.tags.finish(&mut self.body);
+        self.observer.finish(&mut self.body);
         self.body.finish();
     }
 
-    fn follow(&mut self, inst: Inst<'m>, spoiled: &[(Id, u32)]) {
-        self.tags.follow(&mut self.body, inst, spoiled);
+    fn follow(&mut self, inst: Inst<'m>, recovery: &Recovery) {
+        if inst.result().is_some_and(|result| self.poison.is_tagged(result)) {
+            self.tags.follow(&mut self.body, inst, &recovery.spoiled);
+        }
         self.carrier.follow(&mut self.carried, &mut self.body, self.reporter, inst);
+        self.observe(&recovery.skip_if, |observer, at| observer.after(at, inst));
+    }
+
+    fn observe(&mut self, skip_if: &[Id], step: impl FnOnce(&mut Observer<'d, 'a, 'm>, &mut Cursor<'_, 'a, 'e, 'm>)) {
+        let Self { body, carrier, carried, reporter, .. } = self;
+        step(&mut self.observer, &mut Cursor { body, carrier, carried, reporter, skip_if });
     }
 
     fn rewrite(&mut self, inst: Inst<'m>, is_live: bool) {
@@ -178,7 +214,7 @@ impl<'m> Driver<'_, '_, '_, 'm> {
             Some(Work::Test(planned)) => self.test(inst, planned),
             Some(Work::SpellOut) => {
                 self.body.spell_out(inst);
-                return self.follow(inst, &[]);
+                return self.follow(inst, &Recovery::default());
             }
             Some(Work::Trap { .. }) | None => Recovery::default(),
         };
@@ -188,19 +224,23 @@ impl<'m> Driver<'_, '_, '_, 'm> {
                 recovery.skip_if.extend(chains.iter().filter_map(|(chain, _)| self.wrapped.get(chain).copied()));
             }
         }
+        if is_live {
+            self.observe(&recovery.skip_if, |observer, at| observer.before(at, inst));
+        }
         self.emit(inst, &recovery);
         if is_live {
-            self.follow(inst, &recovery.spoiled);
+            self.follow(inst, &recovery);
         }
     }
 
     /// Reports the faults that the instruction's operands carry, if it uses them.
     fn report_uses(&mut self, inst: Inst<'m>) {
-        for value in self.tags.poison.uses(self.analysis, inst) {
+        self.observe(&[], |observer, at| observer.ahead(at, inst));
+        for value in self.poison.uses(self.analysis, inst) {
             let Some(tag) = self.tags.of(value) else { continue };
             let is_bad = self.body.compare_with(Op::INotEqual, tag, 0);
             let is_bad = self.body.any(is_bad);
-            let culprit = self.tags.poison.only_culprit(value).and_then(|culprit| self.deferred.get(&culprit));
+            let culprit = self.poison.only_culprit(value).and_then(|culprit| self.deferred.get(&culprit));
             self.body.if_then(is_bad, |b| match culprit {
                 Some((site, values)) => self.reporter.fail(b, *site, Some(values)),
                 None => {
@@ -237,7 +277,7 @@ impl<'m> Driver<'_, '_, '_, 'm> {
                 let passed = self.body.splat(passed, lanes);
                 reported = self.body.and(passed, reported);
             }
-            let is_deferred = hazard.only_spoils && self.tags.poison.is_tagged(result);
+            let is_deferred = hazard.only_spoils && self.poison.is_tagged(result);
             if is_deferred || self.reporter.continues() {
                 self.recover(&mut recovery, result, hazard.recover, values.when);
             }
@@ -296,6 +336,10 @@ impl<'m> Driver<'_, '_, '_, 'm> {
                 if let Some(ty) = extra.block.map(|block| self.body.type_of(block)) {
                     arguments.push(self.reporter.block.unwrap_or_else(|| self.body.zero(ty)));
                 }
+                for &param in &extra.for_shadows {
+                    let (item, ty) = (self.reporter.item.filter(|_| extra.for_shadows.len() == 1), self.body.type_of(param));
+                    arguments.push(item.unwrap_or_else(|| self.body.zero(ty)));
+                }
                 self.body.extended_call(inst, &arguments)
             }
             None => self.body.with_moved_function(inst).unwrap_or_else(|| inst.with(recovery.operands.iter().copied())),
@@ -340,6 +384,7 @@ impl<'m> Driver<'_, '_, '_, 'm> {
             self.report_uses(terminator);
             let exit = self.analysis.module.exit(block);
             self.carrier.before_exit(&mut self.carried, &mut self.body, self.reporter, &exit);
+            self.observe(&[], |observer, at| observer.before_exit(at, &exit));
         }
         match self.plan.remove(&block.terminator) {
             // Only `OpUnreachable` has tests, and they always fail.

@@ -6,18 +6,23 @@ mod filter;
 mod hosted;
 mod ignorelist;
 mod instrument;
+mod observe;
 mod options;
 mod plan;
 mod repeats;
 mod signatures;
 mod tags;
+mod votes;
 
 pub use ignorelist::IgnoreList;
 pub use options::{AbortMode, CheckAt, Options};
 pub use plan::NO_LINES;
 
+use std::collections::BTreeMap;
+
 use spirv::{Capability, ExecutionModel};
 
+use crate::abi::shadows::Footprint;
 use crate::abi::{CHECKED_SIZE, OnError, SiteTable};
 use crate::analysis::{Analysis, Stops};
 use crate::checks::CheckSet;
@@ -26,6 +31,7 @@ use crate::error::{Error, Result};
 use crate::ir::Module;
 use crate::runtime::{Channel, Reporter, emulate_halts};
 use plan::Plan;
+use votes::{Barriers, add_votes};
 
 /// SPIR-V's universal limit, and spirv-val's default.
 const PORTABLE_ID_BOUND: u32 = 0x3f_ffff;
@@ -40,6 +46,8 @@ pub struct Rewritten {
     pub sites: Option<SiteTable>,
     /// What the user should hear, one line each.
     pub warnings: Vec<String>,
+    /// By the kernel's name, if any check keeps shadows.
+    pub(crate) footprints: BTreeMap<String, Footprint>,
 }
 
 /// Adds checks to a binary SPIR-V module.
@@ -72,11 +80,11 @@ fn rewrite_for(input: &[u8], options: &Options, channel: Channel) -> Result<Rewr
     let mut stops = Stops { aborts: options.abort == AbortMode::Emulate, unreachable: false };
     let was_portable = module.bound() <= PORTABLE_ID_BOUND;
 
-    let mut sites = None;
+    let (mut sites, mut footprints) = (None, BTreeMap::new());
     if !module.preamble().filter_map(|inst| inst.as_string()).any(|string| SiteTable::is_part(&string)) {
         if let Some(checked) = add_checks(&module, options, channel, &mut warnings)? {
-            module = module.edited(checked.words)?;
-            (sites, stops.unreachable) = (Some(checked.table), checked.halts);
+            module = add_votes(module.edited(checked.words)?, checked.barriers, &mut warnings)?;
+            (sites, footprints, stops.unreachable) = (Some(checked.table), checked.footprints, checked.halts);
         }
     } else if options.checks == CheckSet::NONE && channel != Channel::Records {
         sites = SiteTable::of(&module)?;
@@ -105,7 +113,7 @@ fn rewrite_for(input: &[u8], options: &Options, channel: Channel) -> Result<Rewr
         ));
     }
     let bytes = if channel == Channel::Records { module.bytes_of(&without_debug(&module)) } else { module.bytes() };
-    Ok(Rewritten { bytes, sites, warnings })
+    Ok(Rewritten { bytes, sites, warnings, footprints })
 }
 
 struct Checked {
@@ -113,6 +121,8 @@ struct Checked {
     table: SiteTable,
     /// Whether an `OpUnreachable` stands for a halt.
     halts: bool,
+    barriers: Barriers,
+    footprints: BTreeMap<String, Footprint>,
 }
 
 /// `None` if there is nothing to add.
@@ -129,11 +139,11 @@ fn add_checks(
     CHECKED_SIZE.check(4 * module.words().len())?;
     let analysis = Analysis::new(module);
     let mut reporter = Reporter::new(module, channel, options.on_error, options.abort == AbortMode::Khr);
-    let Plan { mut table, functions, warnings: planned } = Plan::new(&analysis, options, hosted, &mut reporter)?;
+    let Plan { mut table, functions, observations, warnings: planned } = Plan::new(&analysis, options, hosted, &mut reporter)?;
     warnings.extend(planned);
 
     let mut editor = Editor::new(module);
-    let outcome = instrument::instrument(&analysis, options, hosted, functions, &mut editor, &mut reporter);
+    let mut outcome = instrument::instrument(&analysis, options, hosted, functions, observations, &mut editor, &mut reporter);
     reporter.finish(&mut editor);
     if !table.sites.is_empty() {
         editor.mark_functions_impure();
@@ -142,7 +152,10 @@ fn add_checks(
     // Only `__ubsan_abort`'s caller of 0 is out of order, and records, which go by position, never have it.
     table.sites.sort_by_key(|site| site.caller);
     table.to_strings().iter().for_each(|part| editor.add_string(part));
-    Ok(Some(Checked { words: editor.finish()?, table, halts: outcome.halts }))
+    outcome.barriers.find_varying(&analysis);
+    let entries = module.entry_points().iter();
+    let footprints = entries.filter_map(|entry| Some((entry.name.clone(), outcome.footprints.get(&entry.function)?.clone()))).collect();
+    Ok(Some(Checked { words: editor.finish()?, table, halts: outcome.halts, barriers: outcome.barriers, footprints }))
 }
 
 fn refuse_shaders(module: &Module) -> Result<()> {

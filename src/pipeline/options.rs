@@ -3,7 +3,7 @@
 use super::IgnoreList;
 use crate::abi::OnError;
 use crate::analysis::Analysis;
-use crate::checks::{CheckSet, Group};
+use crate::checks::CheckSet;
 use crate::error::{Error, Result};
 use crate::ir::Function;
 
@@ -30,12 +30,8 @@ pub struct Options {
 impl Options {
     /// Refuses the checks that need a host of ours.
     pub(crate) fn check_standalone(&self) -> Result<()> {
-        let Some(check) = self.checks.iter().find(|check| check.group == Some(Group::Address)) else { return Ok(()) };
-        let problem = format!(
-            "`{}`, of the group `address`, needs sizes that only the host knows; use `spirv-san run -- PROGRAM`",
-            check.name
-        );
-        Err(Error::Options(problem))
+        let Some((check, need)) = self.checks.needing_host() else { return Ok(()) };
+        Err(Error::Options(format!("`{check}` needs {need}; use `spirv-san run -- PROGRAM`")))
     }
 }
 

@@ -7,11 +7,12 @@ use smallvec::SmallVec;
 use spirv::{Decoration, Op};
 
 use super::clang::{self, Guard, Guards, Overlap};
+use super::observe::{Observations, Sited};
 use super::repeats::Repeats;
 use super::{Options, filter};
 use crate::abi::{Kind, OnError, Site, SiteTable, Tally};
 use crate::analysis::{Analysis, Locations};
-use crate::checks::{CheckSet, Hazard, Outcome, Probe};
+use crate::checks::{Check, CheckSet, Findings, Hazard, Observed, Outcome, Probe};
 use crate::error::{Limit, Result};
 use crate::ir::{Function, Id, Inst, Module};
 use crate::runtime::Reporter;
@@ -27,6 +28,7 @@ pub struct Plan<'m> {
     pub table: SiteTable,
     /// By the function's place.
     pub functions: Vec<FunctionPlan<'m>>,
+    pub observations: Vec<Observations>,
     pub warnings: Vec<String>,
 }
 
@@ -78,6 +80,7 @@ impl<'m> Plan<'m> {
             counts: FxHashMap::default(),
             names: FxHashSet::default(),
             ignored: FxHashMap::default(),
+            observations: Vec::new(),
         };
         let selected = filter::selected_functions(analysis, options, hosted)?;
         let entry_names: FxHashMap<_, _> =
@@ -90,8 +93,9 @@ impl<'m> Plan<'m> {
             planner.kernels = kernels;
             functions.push(planner.plan(function, selected[function.index], is_dead)?);
         }
+        let observations = std::mem::take(&mut planner.observations);
         let (table, warnings) = planner.finish();
-        Ok(Self { table, functions, warnings })
+        Ok(Self { table, functions, observations, warnings })
     }
 }
 
@@ -129,6 +133,8 @@ struct Planner<'a, 'm> {
     counts: FxHashMap<(&'static str, Count), u64>,
     names: FxHashSet<Arc<str>>,
     ignored: FxHashMap<(Arc<str>, Option<Arc<str>>), CheckSet>,
+    /// By the function's place, up to the one being planned.
+    observations: Vec<Observations>,
 }
 
 /// What holds for the function being planned.
@@ -154,6 +160,7 @@ impl<'m> Planner<'_, 'm> {
             within.hoisted.extend(branches.into_iter().flat_map(|(_, condition)| self.analysis.inputs_of([condition])));
         }
         let mut plan = FunctionPlan::default();
+        self.observations.push(Observations::default());
         for (index, block) in function.blocks.iter().enumerate() {
             let is_live = !is_dead && self.analysis.cfg(function).is_reachable(index);
             let mut after_handler = false;
@@ -223,7 +230,8 @@ impl<'m> Planner<'_, 'm> {
         let mut probe = Probe::new(self.analysis, inst, self.options.checks);
         probe.in_helper = self.analysis.is_helper(function.id);
         probe.marks_no_wrap = self.marks_no_wrap;
-        let (hazards, outcomes) = probe.run();
+        probe.waits_for_use = self.options.check_at.waits_for_use(self.analysis, function);
+        let Findings { hazards, observed, outcomes } = probe.run();
         for (check, outcome) in outcomes {
             self.count(
                 check.name,
@@ -241,11 +249,10 @@ impl<'m> Planner<'_, 'm> {
                 self.count(check.name, Count::Safe);
                 continue;
             }
-            let left_out = match within.guards.overlap(self.analysis, function, inst, &hazard.kind) {
-                _ if !within.selected => "no selected kernel reaches it",
-                _ if self.ignored_here().contains(check) => "the ignore list names it",
-                Overlap::Covered => "clang checks it",
-                Overlap::SilentAfter(silent_after) => {
+            let left_out = match (self.left_out(check, within), within.guards.overlap(self.analysis, function, inst, &hazard.kind)) {
+                (Some(reason), _) => reason,
+                (None, Overlap::Covered) => "clang checks it",
+                (None, Overlap::SilentAfter(silent_after)) => {
                     let site = self.add_site(check.name, &hazard.kind, &hazard.operation, 4 * inst.at())?;
                     if hazard.only_spoils && inst.result().is_some_and(|result| within.hoisted.contains(&result)) {
                         self.count(check.name, Count::Unchecked("a branch on it may have been moved out of a loop"));
@@ -259,7 +266,24 @@ impl<'m> Planner<'_, 'm> {
             };
             self.count(check.name, Count::Unchecked(left_out));
         }
+        for Observed { check, kind, operation, what } in observed {
+            if let Some(reason) = self.left_out(check, within) {
+                self.count(check.name, Count::Unchecked(reason));
+                continue;
+            }
+            let site = self.add_site(check.name, &kind, operation, 4 * inst.at())?;
+            let number = self.counts[&(check.name, Count::Checked)] as u32;
+            self.observations[function.index].entry(inst.at()).or_default().push(Sited { site, number, what });
+        }
         Ok((!planned.is_empty()).then_some(Work::Test(planned)))
+    }
+
+    /// Why the user wants no such check here.
+    fn left_out(&mut self, check: &Check, within: &Within) -> Option<&'static str> {
+        if !within.selected {
+            return Some("no selected kernel reaches it");
+        }
+        self.ignored_here().contains(check).then_some("the ignore list names it")
     }
 
     /// As in clang, an entry applies to the function that the code was written in, wherever that was inlined.

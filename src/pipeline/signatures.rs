@@ -6,13 +6,15 @@ use super::carry::Carrier;
 use super::hosted;
 use crate::analysis::Analysis;
 use crate::edit::{Caller, Editor};
-use crate::ir::Id;
+use crate::ir::{Function, Id};
 use crate::runtime::Library;
 
-/// A function's new parameters: those for bounds, then the launch block.
+/// A function's new parameters: those for bounds, the launch block, and those for shadows.
 pub struct Extra {
     pub for_bounds: Vec<Id>,
     pub block: Option<Id>,
+    /// A kernel's scratch buffer and arena, or any other function's pointer to the item's state.
+    pub for_shadows: Vec<Id>,
 }
 
 /// By the function's place.
@@ -25,19 +27,33 @@ pub fn extend_signatures(
     let (module, calls) = (analysis.module, &analysis.calls);
     let (mut has_block, mut namesakes) = (vec![false; module.functions().len()], FxHashSet::default());
     if is_hosted {
-        hosted::describe_hidden_argument(editor);
+        hosted::describe_hidden_arguments(editor, if carrier.tracking.shadows { 3 } else { 1 });
         has_block = calls.with_callees(module.functions().iter().filter(|f| calls.is_entry(f)).map(|f| f.index));
         namesakes = hosted::namesakes(analysis);
     }
+    // Drivers put the intrinsic in the place of such a helper, and llvm-spirv's code for one of them is wrong.
+    let is_intrinsic = |function: &Function| {
+        analysis.is_helper(function.id)
+            && module.name(function.id).is_some_and(|name| name.starts_with("spirv.llvm_"))
+            && !function.params.iter().any(|&param| module.is_pointer(param))
+    };
     let mut extras = FxHashMap::default();
-    for function in module.functions().iter().filter(|function| function.is_defined()) {
+    for function in module.functions().iter().filter(|function| function.is_defined() && !is_intrinsic(function)) {
         let is_namesake = namesakes.contains(&function.id);
         if is_namesake {
             editor.make_internal(function);
         }
         let mut types = carrier.extra_params(editor, function);
-        let block_type = has_block[function.index].then(|| Library::block_type(editor));
-        types.extend(block_type);
+        let (for_bounds, mut hidden) = (types.len(), Vec::new());
+        if has_block[function.index] {
+            hidden.push(Library::block_type(editor));
+            match (carrier.tracking.shadows, calls.is_entry(function)) {
+                (true, true) => hidden.extend([hidden[0]; 2]),
+                (true, false) => hidden.push(Library::item_type(editor)),
+                (false, _) => {}
+            }
+        }
+        types.extend(&hidden);
         if types.is_empty() {
             continue;
         }
@@ -48,12 +64,12 @@ pub fn extend_signatures(
         if !is_informed {
             editor.wrap(function, |b| {
                 let mut arguments = carrier.no_bounds(b, function);
-                arguments.extend(block_type.map(|ty| b.zero(ty)));
+                arguments.extend(hidden.iter().map(|&ty| b.zero(ty)));
                 arguments
             });
         }
-        let block = block_type.and_then(|_| params.pop());
-        extras.insert(function.index, Extra { for_bounds: params, block });
+        let mut hidden = params.split_off(for_bounds).into_iter();
+        extras.insert(function.index, Extra { for_bounds: params, block: hidden.next(), for_shadows: hidden.collect() });
     }
     extras
 }

@@ -5,13 +5,12 @@
 use rustc_hash::FxHashMap;
 use spirv::Op;
 
-use crate::analysis::{Analysis, Decisive, Poison, Spread};
+use crate::analysis::{Analysis, Decisive, Spread};
 use crate::edit::{Body, Builder};
 use crate::ir::{DynamicLane, Id, Inst, Scalar, Shape};
 
 pub struct Tags<'a, 'm> {
     analysis: &'a Analysis<'m>,
-    pub poison: Poison,
     tags: FxHashMap<Id, Id>,
     phis: Vec<Inst<'m>>,
 }
@@ -46,15 +45,19 @@ pub fn with_lanes(b: &mut Builder<'_, '_>, tag: Id, lanes: u32) -> Id {
 }
 
 impl<'a, 'm> Tags<'a, 'm> {
-    pub fn new(analysis: &'a Analysis<'m>, poison: Poison) -> Self {
-        Self { analysis, poison, tags: FxHashMap::default(), phis: Vec::new() }
+    pub fn new(analysis: &'a Analysis<'m>) -> Self {
+        Self { analysis, tags: FxHashMap::default(), phis: Vec::new() }
     }
 
     pub fn of(&self, value: Id) -> Option<Id> {
         self.tags.get(&value).copied()
     }
 
-    fn of_or_good(&self, b: &mut Builder<'_, '_>, value: Id) -> Id {
+    pub fn set(&mut self, value: Id, tag: Id) {
+        self.tags.insert(value, tag);
+    }
+
+    pub fn of_or_good(&self, b: &mut Builder<'_, '_>, value: Id) -> Id {
         self.of(value).unwrap_or_else(|| {
             let ty = tag_type(b, lanes_of(b, value));
             b.constant(ty, 0)
@@ -63,11 +66,23 @@ impl<'a, 'm> Tags<'a, 'm> {
 
     /// Gives the result of `inst` its tag. `own` says where the instruction itself failed, and its site's tag.
     pub fn follow(&mut self, b: &mut Builder<'_, 'm>, inst: Inst<'m>, own: &[(Id, u32)]) {
-        let Some(result) = inst.result().filter(|&result| self.poison.is_tagged(result)) else { return };
+        let Some(result) = inst.result() else { return };
+        let lanes = lanes_of(b, result);
+        let (ty, inherited) = (tag_type(b, lanes), self.inherited(b, inst));
+        let own = own.iter().fold(None, |others, &(when, site)| {
+            let (bad, good) = (b.constant(ty, site.into()), b.constant(ty, 0));
+            Some(b.select(when, bad, others.unwrap_or(good)))
+        });
+        self.tags.extend(first(b, inherited, own).map(|tag| (result, tag)));
+    }
+
+    /// The tag that the result of `inst` gets from its operands.
+    pub fn inherited(&mut self, b: &mut Builder<'_, 'm>, inst: Inst<'m>) -> Option<Id> {
+        let result = inst.result()?;
         let lanes = lanes_of(b, result);
         let ty = tag_type(b, lanes);
         let spread = self.analysis.spread(inst);
-        let inherited = match spread {
+        match spread {
             Spread::Phi => {
                 self.phis.push(inst);
                 Some(b.value(ty))
@@ -101,12 +116,7 @@ impl<'a, 'm> Tags<'a, 'm> {
                 let tag = self.of(operand).map(|tag| with_lanes(b, tag, lanes));
                 first(b, so_far, tag)
             }),
-        };
-        let own = own.iter().fold(None, |others, &(when, site)| {
-            let (bad, good) = (b.constant(ty, site.into()), b.constant(ty, 0));
-            Some(b.select(when, bad, others.unwrap_or(good)))
-        });
-        self.tags.extend(first(b, inherited, own).map(|tag| (result, tag)));
+        }
     }
 
     /// The tag of `one`, except where `other` is good and decides the result alone.

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::analysis::{Analysis, Meeting, Meetings, Waits};
 use crate::edit::{Editor, Funnel, without_debug};
 use crate::error::Result;
-use crate::ir::{Function, GroupScope, Id, Inst, Module};
+use crate::ir::{Exit, Function, GroupScope, Id, Inst, Module};
 use crate::runtime::Library;
 
 /// Each round inlines one level of calls. Past these bounds a function gets no votes.
@@ -19,12 +19,12 @@ pub struct Barriers {
     /// The value that starts the block of each checked barrier, and the barrier's site.
     pub sites: FxHashMap<Id, usize>,
     /// The conditions that may differ within a group, and within a subgroup.
-    pub varying: [FxHashSet<Id>; 2],
+    varying: [FxHashSet<Id>; 2],
     /// Each function's parameter for the launch block.
     pub blocks: Vec<Id>,
 }
 
-pub const SCOPES: [GroupScope; 2] = [GroupScope::Workgroup, GroupScope::Subgroup];
+const SCOPES: [GroupScope; 2] = [GroupScope::Workgroup, GroupScope::Subgroup];
 
 pub fn add_votes(mut module: Module, mut barriers: Barriers, warnings: &mut Vec<String>) -> Result<Module> {
     if barriers.sites.is_empty() {
@@ -114,6 +114,17 @@ impl<'a, 'm> Survey<'a, 'm> {
 }
 
 impl Barriers {
+    /// Goes by the original module, whose conditions keep their ids.
+    pub fn find_varying(&mut self, analysis: &Analysis<'_>) {
+        let module = analysis.module;
+        let blocks = || module.functions().iter().flat_map(|function| &function.blocks);
+        let condition = |block| if let Exit::Branch { selector, .. } = module.exit(block) { selector } else { None };
+        for (scope, conditions) in SCOPES.into_iter().zip(&mut self.varying).filter(|_| !self.sites.is_empty()) {
+            let varying = analysis.varying(scope);
+            conditions.extend(blocks().filter_map(condition).filter(|&condition| varying.get(condition)));
+        }
+    }
+
     /// `None` once no barrier is behind a call that items may reach apart.
     fn inline_calls(&mut self, module: &Module, scope: usize, may_go_on: bool, warnings: &mut Vec<String>) -> Result<Option<Vec<u32>>> {
         let (survey, mut editor) = (Survey::new(self, module, scope), Editor::new(module));

@@ -29,6 +29,20 @@ pub struct Finding {
     pub group: [u64; 3],
     pub local: [u64; 3],
     pub global: Option<[u64; 3]>,
+    pub other: Option<OtherSide>,
+    /// For a race between two writes: they wrote the same value.
+    pub equal_values: bool,
+    pub help: Option<String>,
+}
+
+/// The second access of a race, or an item that did not reach a barrier, as far as the device could name it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OtherSide {
+    pub location: Option<Place>,
+    pub operation: Option<String>,
+    pub group: Option<[u64; 3]>,
+    pub local: Option<[u64; 3]>,
+    pub global: Option<[u64; 3]>,
 }
 
 /// As much as the module tells of where an instruction came from.
@@ -46,6 +60,7 @@ pub struct Place {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FindingKey {
     location: Place,
+    other: Option<Place>,
     site_without_line: Option<u64>,
     kind: String,
     kernel: String,
@@ -67,8 +82,14 @@ impl Finding {
     }
 
     pub fn key(&self) -> FindingKey {
+        // Which side of a race came second is a matter of chance.
+        let (mut location, mut other) = (self.location.clone(), self.other.as_ref().and_then(|other| other.location.clone()));
+        if let Some(other) = other.as_mut().filter(|other| **other < location) {
+            std::mem::swap(other, &mut location);
+        }
         FindingKey {
-            location: self.location.clone(),
+            location,
+            other,
             site_without_line: self.location.line.is_none().then_some(self.site),
             kind: self.kind.clone(),
             kernel: self.kernel.clone(),

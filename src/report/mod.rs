@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use finding::FindingKey;
-pub use finding::{Finding, Place};
+pub use finding::{Finding, OtherSide, Place};
 pub use journal::JournalWriter;
 pub use printed::Printed;
 pub use source::SourceFiles;

@@ -43,6 +43,10 @@ fn result(found: &Finding) -> Value {
             "global": found.global,
         },
     });
+    if let Some(other) = &found.other {
+        result["properties"]["other"] = json!({ "group": other.group, "local": other.local, "global": other.global });
+        result["relatedLocations"] = other.location.iter().map(location).collect();
+    }
     if !found.inlining.is_empty() {
         let frames: Vec<_> = found.inlining.iter().map(|place| json!({ "location": location(place) })).collect();
         result["stacks"] = json!([{ "frames": frames }]);

@@ -38,7 +38,8 @@ impl FromStr for Suppressions {
 
 impl Suppressions {
     pub fn cover(&self, finding: &Finding) -> bool {
-        let places = || finding.inlining.iter().chain([&finding.location]);
+        let other = finding.other.as_ref().and_then(|other| other.location.as_ref());
+        let places = || finding.inlining.iter().chain([&finding.location]).chain(other);
         let names = || places().flat_map(|place| [&place.file, &place.function]).flatten().chain([&finding.kernel]);
         let has_check = |checks: CheckSet| checks.names().any(|name| name == finding.check);
         self.0.iter().any(|Rule { kind, pattern }| {

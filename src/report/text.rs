@@ -4,17 +4,21 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 
-use super::{Finding, Place, Report, count};
+use super::{Finding, OtherSide, Place, Report, count};
 use crate::text::printable;
 
 impl Finding {
     pub fn render(&self) -> String {
         let title = Level::ERROR.primary_title(printable(&self.message)).id(printable(&self.kind));
         let inlining = self.inlining.iter().zip(0..).map(|(place, depth)| frame(place, depth));
-        let notes = inlining.chain([self.context(), self.minimal_line()]);
+        let notes = inlining.chain([self.context()]).chain(self.other.as_ref().map(other_item)).chain([self.minimal_line()]);
         let notes = notes.map(|text| Level::NOTE.message(printable(&text).into_owned()));
-        Renderer::styled().render(&[Group::with_title(title).elements(snippet(&self.location)).elements(notes)])
-            + "\n\n"
+        let help = self.help.iter().map(|text| Level::HELP.message(printable(text).into_owned()));
+        let other = self.other.as_ref().and_then(|other| Some((other.location.as_ref()?, other.operation.as_deref()?)));
+        let other = other.filter(|(place, _)| **place != self.location);
+        let other = other.and_then(|(place, what)| snippet(place, Some(format!("the other item's {}", printable(what)))));
+        let group = Group::with_title(title).elements(snippet(&self.location, None)).elements(other);
+        Renderer::styled().render(&[group.elements(notes).elements(help)]) + "\n\n"
     }
 
     fn context(&self) -> String {
@@ -67,6 +71,16 @@ fn ids([x, y, z]: [u64; 3]) -> String {
     format!("[{x},{y},{z}]")
 }
 
+fn other_item(other: &OtherSide) -> String {
+    match (other.group, other.local, other.global) {
+        (Some(group), Some(local), Some(global)) => {
+            format!("the other item has global id {}, gid={} lid={}", ids(global), ids(group), ids(local))
+        }
+        (Some(group), ..) => format!("the other side is in the group gid={}", ids(group)),
+        (None, ..) => "the other item is in another group".to_owned(),
+    }
+}
+
 fn frame(place: &Place, depth: usize) -> String {
     let mut text =
         format!("{} `{}`", if depth == 0 { "in" } else { "inlined in" }, place.function.as_deref().unwrap_or("?"));
@@ -77,7 +91,8 @@ fn frame(place: &Place, depth: usize) -> String {
     text
 }
 
-fn snippet(place: &Place) -> Option<Element<'static>> {
+/// With a label, it is the second place of a finding.
+fn snippet(place: &Place, label: Option<String>) -> Option<Element<'static>> {
     let file = printable(place.file.as_deref()?).into_owned();
     let line = place.line? as usize;
     Some(match (&place.source, place.column) {
@@ -85,7 +100,8 @@ fn snippet(place: &Place) -> Option<Element<'static>> {
             // Escapes are longer than what they stand for, so the span is measured after them.
             let shown = |end: usize| source[..end].split('\t').map(printable).collect::<Vec<_>>().join("\t");
             let token = token_at(source, column);
-            let annotation = AnnotationKind::Primary.span(shown(token.start).len()..shown(token.end).len());
+            let kind = if label.is_some() { AnnotationKind::Context } else { AnnotationKind::Primary };
+            let annotation = kind.span(shown(token.start).len()..shown(token.end).len()).label(label);
             Snippet::source(shown(source.len())).path(file).line_start(line).annotation(annotation).into()
         }
         (None, Some(column)) => Origin::path(file).line(line).char_column(column as usize).into(),

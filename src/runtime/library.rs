@@ -5,10 +5,10 @@
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, StorageClass};
+use spirv::{BuiltIn, Op, StorageClass};
 
 use crate::abi::Kind;
-use crate::edit::{Builder, Editor, Linker};
+use crate::edit::{Builder, Editor, Linked, Linker};
 use crate::ir::{Id, Module, Scalar, Shape};
 
 static NARROW: LazyLock<Module> = LazyLock::new(|| parse(include_bytes!("../../runtime-cl/compiled/runtime32.spv")));
@@ -20,9 +20,11 @@ fn parse(bytes: &[u8]) -> Module {
 
 pub struct Library {
     linker: Linker,
-    linked: FxHashMap<(&'static str, Option<Kind>), Id>,
+    /// Drivers merge functions of one name, so each pass over a module names its copies apart.
+    pass: Option<&'static str>,
+    linked: FxHashMap<(&'static str, Option<Kind>), Linked>,
     id_readers: FxHashMap<BuiltIn, Id>,
-    ballot: Option<Id>,
+    local_words: FxHashMap<&'static str, Id>,
 }
 
 impl Library {
@@ -30,53 +32,71 @@ impl Library {
         let library = if module.pointer_bits() == 64 { &WIDE } else { &NARROW };
         Self {
             linker: Linker::new(library),
+            pass: None,
             linked: FxHashMap::default(),
             id_readers: FxHashMap::default(),
-            ballot: None,
+            local_words: FxHashMap::default(),
         }
     }
 
-    fn call(
-        &mut self,
-        b: &mut Builder<'_, '_>,
-        name: &'static str,
-        kind: Option<&Kind>,
-        returns: Id,
-        args: &[Id],
-    ) -> Id {
-        let function = *self.linked.entry((name, kind.cloned())).or_insert_with(|| {
-            self.linker.link(b, name, kind.map(Kind::name), &mut |editor, import| {
+    pub fn for_pass(module: &Module, pass: &'static str) -> Self {
+        Self { pass: Some(pass), ..Self::new(module) }
+    }
+
+    pub(super) fn invoke(&mut self, b: &mut Builder<'_, '_>, name: &'static str, args: &[Id]) -> Id {
+        self.call(b, name, None, args)
+    }
+
+    /// Integers are widened or narrowed to their parameter's type. Pointers are cast: the compiler of the runtime
+    /// guesses what they point to.
+    fn call(&mut self, b: &mut Builder<'_, '_>, name: &'static str, kind: Option<&Kind>, args: &[Id]) -> Id {
+        let linked = self.linked.entry((name, kind.cloned())).or_insert_with(|| {
+            self.linker.link(b, name, kind.map(Kind::name).or(self.pass), &mut |editor, import| {
                 let built_in = match import {
                     "group_id" => BuiltIn::WorkgroupId,
                     "local_id" => BuiltIn::LocalInvocationId,
                     "global_id" => BuiltIn::GlobalInvocationId,
+                    "group_size" => BuiltIn::WorkgroupSize,
+                    "group_count" => BuiltIn::NumWorkgroups,
                     _ => return editor.c_string(kind.map_or("", Kind::name)),
                 };
-                *self.id_readers.entry(built_in).or_insert_with(|| define_id_reader(editor, built_in, import))
+                let name = || [import].into_iter().chain(self.pass).collect::<Vec<_>>().join(".");
+                *self.id_readers.entry(built_in).or_insert_with(|| define_id_reader(editor, built_in, &name()))
             })
         });
-        b.call(returns, function, args)
+        let fitted = |(&arg, &ty): (&Id, &Id)| match b.shape(ty).scalar {
+            _ if b.type_of(arg) == ty => arg,
+            Scalar::Int(bits) => b.resize(arg, bits, false),
+            _ => b.op(Op::Bitcast, ty, &[arg]),
+        };
+        let args: Vec<_> = args.iter().zip(&linked.params).map(fitted).collect();
+        b.call(linked.returns, linked.function, &args)
+    }
+
+    /// A variable in local memory, one for each name.
+    pub(super) fn local_words(&mut self, editor: &mut Editor<'_>, name: &'static str, words: u32) -> Id {
+        *self.local_words.entry(name).or_insert_with(|| {
+            let uint = editor.ty(Scalar::Int(32));
+            let ty = if words == 1 { uint } else { editor.array_type(uint, words) };
+            let variable = editor.global_variable(StorageClass::Workgroup, ty, None);
+            editor.name(variable, &format!("__spirv_san.{name}"));
+            variable
+        })
     }
 
     /// Prints the line for a site's key; with `once`, only the first time.
     pub fn print(&mut self, b: &mut Builder<'_, '_>, kind: &Kind, key: Id, once: bool) {
-        let void = b.void();
-        self.call(b, if once { "report_once" } else { "report_always" }, Some(kind), void, &[key]);
+        self.call(b, if once { "report_once" } else { "report_always" }, Some(kind), &[key]);
     }
 
     pub fn caller_of(&mut self, b: &mut Builder<'_, '_>, key: Id) -> Id {
-        self.call(b, "caller_of", None, b.type_of(key), &[key])
+        self.invoke(b, "caller_of", &[key])
     }
 
     /// Whether `halted` is not 0 for some item of the group. All of them must ask together.
     pub fn any_halted(&mut self, b: &mut Builder<'_, '_>, halted: Id) -> Id {
-        let uint = b.type_of(halted);
-        let ballot = *self.ballot.get_or_insert_with(|| {
-            let ballot = b.global_variable(StorageClass::Workgroup, uint, None);
-            b.name(ballot, "__spirv_san.ballot");
-            ballot
-        });
-        self.call(b, "any_halted", None, uint, &[ballot, halted])
+        let ballot = self.local_words(b, "ballot", 1);
+        self.invoke(b, "any_halted", &[ballot, halted])
     }
 
     /// The type of a hosted kernel's hidden argument.
@@ -87,36 +107,29 @@ impl Library {
 
     /// `values` are four operands and the object, 64 bits each.
     pub fn record(&mut self, b: &mut Builder<'_, '_>, block: Id, site: Id, values: [Id; 5]) {
-        let void = b.void();
-        self.call(b, "record", None, void, &[&[block, site][..], &values].concat());
+        self.invoke(b, "record", &[&[block, site][..], &values].concat());
     }
 
-    /// The offset, size and object of a kernel argument, as a vector.
+    /// The offset, size, object and start of a kernel argument, as a vector.
     pub fn argument_bounds(&mut self, b: &mut Builder<'_, '_>, block: Id, argument: usize) -> Id {
-        let (ty, argument) = (bounds_type(b), b.uint(argument as u32));
-        self.call(b, "argument_bounds", None, ty, &[block, argument])
+        let argument = b.uint(argument as u32);
+        self.invoke(b, "argument_bounds", &[block, argument])
     }
 
     /// Lets `address_bounds` find the buffer of a kernel argument.
     pub fn publish_argument(&mut self, b: &mut Builder<'_, '_>, block: Id, argument: usize, address: Id) {
-        let (void, argument) = (b.void(), b.uint(argument as u32));
-        self.call(b, "publish_argument", None, void, &[block, argument, address]);
+        let argument = b.uint(argument as u32);
+        self.invoke(b, "publish_argument", &[block, argument, address]);
     }
 
-    /// The offset, size and object of whatever holds an address, as a vector.
+    /// The same of whatever holds an address.
     pub fn address_bounds(&mut self, b: &mut Builder<'_, '_>, block: Id, address: Id) -> Id {
-        let ty = bounds_type(b);
-        self.call(b, "address_bounds", None, ty, &[block, address])
+        self.invoke(b, "address_bounds", &[block, address])
     }
 }
 
 fn size3(module: &Module) -> Shape {
     Shape { scalar: Scalar::Int(module.pointer_bits()), lanes: 3 }
-}
-
-/// Must agree with `Bounds` in runtime-cl/regions.cl.
-fn bounds_type(editor: &mut Editor<'_>) -> Id {
-    editor.ty(Shape { lanes: 4, ..size3(editor.module) })
 }
 
 fn size3_type(editor: &mut Editor<'_>) -> Id {

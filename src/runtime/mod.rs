@@ -3,7 +3,9 @@
 mod halt;
 mod library;
 mod report;
+mod shadows;
 
 pub use halt::emulate_halts;
 pub use library::Library;
 pub use report::{Channel, Reporter, Values};
+pub use shadows::{Hidden, ItemCalls, Span, Strided, Watched};

@@ -41,6 +41,8 @@ pub struct Reporter {
     pub library: Library,
     /// The launch block of the function being rewritten.
     pub block: Option<Id>,
+    /// Its pointer to the work-item's state, for the checks that keep any.
+    pub item: Option<Id>,
     channel: Channel,
     on_error: OnError,
     /// False if the aborts are about to be emulated, so that nobody would read their message.
@@ -58,6 +60,7 @@ impl Reporter {
         Self {
             library: Library::new(module),
             block: None,
+            item: None,
             channel,
             on_error,
             typed_messages,
@@ -113,6 +116,12 @@ impl Reporter {
             Channel::PrintOnce | Channel::PrintAlways => self.print(b, kind, key),
         }
         self.stop(b, kind, |_, b| b.size(caller));
+    }
+
+    /// Records a fault that never halts the item.
+    pub fn note(&mut self, b: &mut Builder<'_, '_>, site: usize, values: &Values) {
+        let key = b.uint(self.key(site));
+        self.record(b, key, Some(values));
     }
 
     /// As `fail`, for a site that is known only at run time.

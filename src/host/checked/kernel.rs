@@ -1,4 +1,4 @@
-//! Launches a kernel of a checked program, with a fresh launch block.
+//! Launches a kernel of a checked program, with a fresh launch block and fresh shadows.
 
 use std::sync::Arc;
 
@@ -6,15 +6,23 @@ use super::arguments::Version;
 use super::blocks::{Block, Blocks};
 use super::launches::Launches;
 use super::program::Route;
+use super::shadows::{Layout, Planner};
 use super::wording::{KernelFacts, LaunchFacts};
 use super::{Arguments, Binding, CheckedProgram, Monitor};
 use crate::abi::launch_block::{Extent, LaunchBlock};
+use crate::abi::shadows::Footprint;
+use crate::checks::Shadows;
 use crate::host::Error;
 use crate::host::cl::{Buffer, CallError, Event, Kernel, Queue, Value};
 use crate::report::{Note, Unchecked};
 
+const CALLED: &str = "another kernel calls it, so it can keep no shadows; check it without `thread` and `uninit`";
+
+/// Where the driver does not say.
+const USUAL_SUBGROUP_SIZE: usize = 32;
+const LARGEST_SUBGROUP_SIZE: usize = 4096;
+
 /// A launch's geometry, and its place among the program's other commands.
-#[allow(dead_code)]
 pub struct Dispatch<'a> {
     /// One size for each dimension. Like the others, it is as the program gave it, and may be invalid.
     pub global: &'a [usize],
@@ -36,6 +44,9 @@ pub struct CheckedKernel {
     /// A kernel without sites writes nothing to its block, so this one serves all its launches.
     idle_block: Option<Buffer>,
     route: Route,
+    /// What the kernel needs shadows for, if it has the arguments for them.
+    footprint: Option<Footprint>,
+    is_left_out: bool,
     facts: Arc<KernelFacts>,
     /// What to note of it, once it has really run.
     first_launch: Option<Note>,
@@ -53,8 +64,11 @@ impl CheckedKernel {
             None => Note::Checked(facts.name.clone()),
         });
         let mut kernel = build.program.kernel(name)?;
-        let has_sites = build.sites.table.sites.iter().any(|site| site.kernels.iter().any(|kernel| **kernel == *name));
-        let is_idle = build.route == Route::Records && !has_sites && !monitor.follows_writes();
+        let has_sites = build.sites.table.sites.iter().any(|site| site.may_be_reached_by(name));
+        let has_shadows = build.route == Route::Records && monitor.settings.options.checks.shadows().any();
+        // Only a kernel that another one calls has none.
+        let footprint = has_shadows.then(|| build.footprints.get(name).cloned().ok_or(Error::Unsuitable(CALLED.into()))).transpose()?;
+        let is_idle = build.route == Route::Records && !has_sites && !has_shadows;
         let idle_block =
             is_idle.then(|| set_idle_block(program, &mut kernel, signature.parameters.len())).transpose()?;
         Ok(CheckedKernel {
@@ -65,6 +79,8 @@ impl CheckedKernel {
             blocks: Blocks::new(&program.context, program.device),
             idle_block,
             route: build.route,
+            footprint,
+            is_left_out: left_out.is_some(),
             facts,
             first_launch,
         })
@@ -91,9 +107,10 @@ impl CheckedKernel {
         // SAFETY: the caller's promise.
         unsafe { arguments.apply(monitor, &mut self.kernel, &mut self.applied) }?;
         let number = monitor.launches.next_number();
-        let facts = Arc::new(LaunchFacts::new(self.facts.clone(), number, dispatch.local));
+        let mut facts = LaunchFacts::new(self.facts.clone(), number, dispatch.local);
         let done = match self.route {
             Route::Printed => {
+                let facts = Arc::new(facts);
                 arguments.write_all(monitor);
                 monitor.launches.printing.begin(&facts).map_err(Error::Output)?;
                 let done = enqueue(&self.kernel, &[]).inspect_err(|_| monitor.launches.printing.end(monitor))?;
@@ -102,10 +119,13 @@ impl CheckedKernel {
             }
             Route::Records if self.idle_block.is_some() => enqueue(&self.kernel, &[])?,
             Route::Records => {
-                let block = self.set_launch_block(arguments)?;
-                let done = enqueue(&self.kernel, &[])?;
+                let (block, layout) = self.set_launch_block(arguments, dispatch, number)?;
+                let cleared = layout.as_ref().map(|layout| self.set_shadows(queue, layout, dispatch)).transpose()?;
+                let done = enqueue(&self.kernel, cleared.as_ref().map(|(event, _)| event.clone()).as_slice())?;
+                facts.followed = layout.map(|layout| layout.followed).unwrap_or_default();
+                facts.has_wait_list = !dispatch.after.is_empty();
                 match block.read_after(queue, &done, LaunchBlock::RECORDS) {
-                    Ok(records) => Launches::watch(monitor, queue, facts, done.clone(), Some(records)),
+                    Ok(records) => Launches::watch(monitor, queue, Arc::new(facts), done.clone(), Some(records)),
                     Err(error) => monitor.warn(format!("a launch of `{}` could not report: {error}", self.facts.name)),
                 }
                 done
@@ -117,25 +137,52 @@ impl CheckedKernel {
         Ok(done)
     }
 
-    fn set_launch_block(&mut self, arguments: &Arguments) -> Result<Block, CallError> {
+    fn set_launch_block(&mut self, arguments: &Arguments, dispatch: &Dispatch<'_>, number: u64) -> Result<(Block, Option<Layout>), CallError> {
         let parameters = self.facts.signature.parameters.len();
-        let allocations = self.monitor.allocations();
+        let (monitor, allocations) = (self.monitor, self.monitor.allocations());
         let extent = |index| match *arguments.get(index)? {
             Binding { value: Value::Pointer { address, .. }, .. } => allocations.extent(address),
             Binding { size, .. } => Some(Extent { offset: 0, size: size?, freed: false }),
         };
         let extents: Vec<_> = (0..parameters).map(extent).collect();
-        let bytes = LaunchBlock::encode(&extents, &allocations.all());
+        let shadows = if self.is_left_out { Shadows::default() } else { monitor.settings.options.checks.shadows() };
+        let (program, kernel) = (&*self.program, &*self.facts);
+        let planner = self.footprint.as_ref().map(|footprint| Planner { monitor, program, kernel, footprint, arguments, shadows });
+        let (parts, all) = (planner.as_ref().map(|planner| planner.parts(&allocations)), allocations.all());
         drop(allocations);
+        if self.is_left_out {
+            arguments.write_all(monitor);
+        }
+
+        let mut layout = planner.zip(parts).map(|(planner, parts)| planner.lay_out(parts, parameters + all.len(), dispatch));
+        let mut bytes = LaunchBlock::encode(&extents, &all, layout.as_ref().map_or(&[], |layout| &layout.shadowing));
+        if let Some(Layout { setup, .. }) = &mut layout {
+            let lanes = shadows.samples.then(|| self.kernel.sub_group_size(program.device, dispatch.local)).flatten();
+            (setup.seed, setup.subgroup_size) = (number, lanes.unwrap_or(USUAL_SUBGROUP_SIZE).clamp(1, LARGEST_SUBGROUP_SIZE) as u64);
+            bytes.extend(setup.encode());
+        }
         let block = self.blocks.filled(&bytes)?;
-        // SAFETY: the hosted rewrite gave every kernel this last parameter.
+        // SAFETY: the hosted rewrite gave every kernel this parameter.
         unsafe { self.kernel.set(parameters, &block.as_argument()) }?;
-        Ok(block)
+        Ok((block, layout))
+    }
+
+    /// Returns the event after which the scratch buffer is zero. It waits as the launch does, so that a driver need
+    /// not find memory for all queued launches at once. The buffer must live until the launch is enqueued.
+    fn set_shadows(&mut self, queue: &Queue, layout: &Layout, dispatch: &Dispatch<'_>) -> Result<(Event, Buffer), CallError> {
+        let (after_block, size) = (self.facts.signature.parameters.len() + 1, layout.scratch_bytes as usize);
+        let scratch = self.program.context.unwritten_buffer(size)?;
+        let arena = layout.followed.first().map_or(&scratch, |followed| followed.bits.buffer());
+        for (index, buffer) in (after_block..).zip([&scratch, arena]) {
+            // SAFETY: a kernel with a footprint has these parameters.
+            unsafe { self.kernel.set(index, &Value::Buffer(buffer.clone())) }?;
+        }
+        Ok((queue.zero(&scratch, 0..size, dispatch.after)?, scratch))
     }
 }
 
 fn set_idle_block(program: &CheckedProgram, kernel: &mut Kernel, parameters: usize) -> Result<Buffer, CallError> {
-    let block = program.context.buffer(&LaunchBlock::encode(&vec![None; parameters], &[]))?;
+    let block = program.context.buffer(&LaunchBlock::encode(&vec![None; parameters], &[], &[]))?;
     // SAFETY: the hosted rewrite gave every kernel this last parameter.
     unsafe { kernel.set(parameters, &Value::Buffer(block.clone())) }?;
     Ok(block)

@@ -1,10 +1,12 @@
 //! A program for one device, rewritten and built when a kernel of it is first launched.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use super::wording::Sites;
 use super::{Monitor, Recipe};
+use crate::abi::shadows::Footprint;
 use crate::abi::{OnError, SiteTable};
 use crate::checks::CheckSet;
 use crate::host::cl::{Context, Device, Program};
@@ -26,6 +28,7 @@ pub struct Build {
     pub program: Program,
     pub(super) sites: Arc<Sites>,
     pub(super) route: Route,
+    pub(super) footprints: BTreeMap<String, Footprint>,
 }
 
 /// How findings leave the device.
@@ -54,7 +57,11 @@ impl CheckedProgram {
     }
 
     fn rewrite_and_build(&self, monitor: &Monitor) -> Result<Build, Error> {
-        let module = &self.recipe.main.module;
+        let (module, shadows) = (&self.recipe.main.module, monitor.settings.options.checks.shadows());
+        if (shadows.cells || shadows.samples) && !self.device.has_64_bit_atomics() {
+            let why = "`race` and `concurrency` need cl_khr_int64_base_atomics, which the device lacks; leave them out";
+            return Err(Error::Unsuitable(why.into()));
+        }
         let (route, rewritten) = match SiteTable::read(module)? {
             Some(table) if table.on_error == OnError::Trap => {
                 let why = "the module was rewritten with `--on-error trap`, which reports nothing; give the original";
@@ -79,8 +86,8 @@ impl CheckedProgram {
                 }));
             }
         }
-        let sites = Sites::new(table, self.recipe.sources.clone().unwrap_or_default());
-        Ok(Build { program, sites: sites.into(), route })
+        let sites = Sites::new(table, self.recipe.sources.clone());
+        Ok(Build { program, sites: sites.into(), route, footprints: rewritten.footprints })
     }
 
     fn options(&self, monitor: &Monitor) -> Options {

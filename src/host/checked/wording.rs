@@ -4,17 +4,27 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use super::Monitor;
-use crate::abi::launch_block::{LaunchBlock, Object, Record};
-use crate::abi::{ReportLine, Site, SiteTable};
+use super::shadows::Followed;
+use crate::abi::conflict::{Conflict, Missing, OtherItem, Parting, Reach};
+use crate::abi::launch_block::{LaunchBlock, Object, Record, UnwrittenTag};
+use crate::abi::{Kind, ReportLine, Site, SiteTable};
 use crate::host::locked;
 use crate::host::signature::Signature;
-use crate::report::{Finding, SourceFiles};
+use crate::report::{Finding, OtherSide, SourceFiles};
 use crate::text::demangled;
+
+const RACE_CHECKS: [&str; 2] = ["race", "concurrency"];
+
+const LEGACY_HINT: &str = "compilers also give work-group scope to `atomic_add` and its like from OpenCL C 1.x, \
+    which reach the whole device; if that is what this is, pass `--legacy-atomics`";
 
 /// The sites of one build.
 pub struct Sites {
     pub table: SiteTable,
-    sources: SourceFiles,
+    /// What we compiled the module from, if we did.
+    sources: Option<SourceFiles>,
+    /// For `race` and `concurrency`, their sites in the order of their numbers.
+    accesses: [Vec<usize>; 2],
     /// By caller. A fault comes back with every launch, and its source line may be on disk.
     placed: Mutex<HashMap<u64, Finding>>,
 }
@@ -26,22 +36,42 @@ pub struct KernelFacts {
     pub sites: Arc<Sites>,
 }
 
-/// What is needed to word a launch's findings. It holds no OpenCL object, so any thread may drop it.
+/// What is needed to word a launch's findings.
 pub struct LaunchFacts {
     pub kernel: Arc<KernelFacts>,
     pub number: u64,
     local_size: Option<[u64; 3]>,
+    /// It must live until the launch has ended.
+    pub followed: Vec<Followed>,
+    pub has_wait_list: bool,
 }
 
 impl Sites {
-    pub fn new(table: SiteTable, sources: SourceFiles) -> Self {
-        Sites { table, sources, placed: Mutex::default() }
+    pub fn new(table: SiteTable, sources: Option<SourceFiles>) -> Self {
+        let of_check = |check: &str| (0..table.sites.len()).filter(|&site| *table.sites[site].check == *check).collect();
+        Sites { accesses: RACE_CHECKS.map(of_check), table, sources, placed: Mutex::default() }
+    }
+
+    pub fn race_sites(&self) -> usize {
+        self.accesses[0].len()
     }
 
     fn finding_at(&self, site: &Site) -> Finding {
-        let placed =
-            locked(&self.placed).entry(site.caller).or_insert_with(|| Finding::at(site, &self.sources)).clone();
+        let place = || Finding::at(site, self.sources.as_ref().unwrap_or(&SourceFiles::default()));
+        let placed = locked(&self.placed).entry(site.caller).or_insert_with(place).clone();
         Finding { check: site.check.to_string(), ..placed }
+    }
+
+    /// The second site and item of a fault that has two.
+    fn other_side(&self, site: &Site, record: &Record) -> Option<(Option<&Site>, OtherItem)> {
+        let (other, item) = if *site.kind == *Kind::BARRIER_DIVERGENCE.name() {
+            Parting::decode(record).map(|parting| (parting.other_site, parting.other_item))?
+        } else {
+            let accesses = &self.accesses[RACE_CHECKS.iter().position(|&check| *check == *site.check)?];
+            let conflict = Conflict::decode(record).filter(|conflict| conflict.missing != Missing::Change)?;
+            (conflict.other_access.and_then(|number| accesses.get(number).copied()), conflict.other_item)
+        };
+        Some((other.and_then(|other| self.table.sites.get(other)), item))
     }
 }
 
@@ -68,10 +98,16 @@ impl LaunchFacts {
     pub fn new(kernel: Arc<KernelFacts>, number: u64, local: &[usize]) -> Self {
         let local_size =
             (!local.is_empty()).then(|| std::array::from_fn(|axis| local.get(axis).map_or(1, |size| *size as u64)));
-        LaunchFacts { kernel, number, local_size }
+        LaunchFacts { kernel, number, local_size, followed: Vec::new(), has_wait_list: false }
     }
 
     pub fn report_records(&self, monitor: &Monitor, bytes: &[u8]) {
+        if LaunchBlock::is_quiet(bytes) {
+            return;
+        }
+        for gap in LaunchBlock::gaps(bytes) {
+            monitor.warn(format!("a launch of `{}` was not checked in full: {gap}", self.kernel.name));
+        }
         let (records, dropped) = LaunchBlock::decode(bytes, &self.kernel.sites.table);
         if dropped > 0 {
             monitor.warn(format!(
@@ -79,12 +115,31 @@ impl LaunchFacts {
                 self.kernel.name
             ));
         }
-        monitor.found(records.iter().filter_map(|record| self.recorded_finding(record)).collect());
+        monitor.found(records.iter().filter_map(|record| self.recorded_finding(monitor, record)).collect());
     }
 
-    fn recorded_finding(&self, record: &Record) -> Option<Finding> {
-        let site = self.kernel.sites.table.sites.get(record.site)?;
-        let (kind, message) = crate::checks::describe(site, record, &self.kernel.name_of(&record.object));
+    fn recorded_finding(&self, monitor: &Monitor, record: &Record) -> Option<Finding> {
+        let sites = &self.kernel.sites;
+        let site = sites.table.sites.get(record.site)?;
+        let mut object = record.object.clone();
+        if *site.kind == *Kind::UNINITIALIZED_READ.name() {
+            object = UnwrittenTag::object(record.values.unwrap_or_default()[0], &sites.table);
+            if self.may_have_been_written(&object) {
+                let kernel = &self.kernel.name;
+                monitor.warn(format!("`uninit` cannot tell whether a write that was enqueued after a launch of `{kernel}` ran first"));
+                return None;
+            }
+        }
+        let name = match (record.in_member, &object) {
+            (true, Object::Unknown) => "an array member".to_owned(),
+            (true, _) if *site.kind != *Kind::DATA_RACE.name() => format!("an array member of {}", self.kernel.name_of(&object)),
+            _ => self.kernel.name_of(&object),
+        };
+        let other = sites.other_side(site, record);
+        let (kind, message) = crate::checks::describe(site, other.and_then(|(other, _)| other), record, &name);
+        let conflict = Conflict::decode(record).filter(|_| *site.kind == *Kind::DATA_RACE.name());
+        let has_group_scope = |conflict: &Conflict| [conflict.own, conflict.other].iter().any(|side| side.reach == Some(Reach::Group));
+        let may_be_legacy = kind == Kind::SCOPE_RACE.name() && sites.sources.is_none() && conflict.as_ref().is_some_and(has_group_scope);
         Some(Finding {
             kind,
             message,
@@ -94,13 +149,31 @@ impl LaunchFacts {
             group: record.group.map(u64::from),
             local: record.local.map(u64::from),
             global: Some(record.global),
-            ..self.kernel.sites.finding_at(site)
+            other: other.map(|(other, OtherItem { group, local, global })| {
+                let placed = other.map(|other| sites.finding_at(other));
+                let (location, operation) = (placed.map(|placed| placed.location), other.map(|other| other.operation.to_string()));
+                OtherSide { location, operation, group, local, global }
+            }),
+            equal_values: conflict.is_some_and(|conflict| conflict.has_equal_values),
+            help: may_be_legacy.then(|| LEGACY_HINT.to_owned()),
+            ..sites.finding_at(site)
         })
     }
 
+    /// Through a user event, a write can be enqueued after a launch and still run before it.
+    fn may_have_been_written(&self, object: &Object) -> bool {
+        let place = match *object {
+            Object::Argument(index) => index,
+            Object::Allocation(index) => index.saturating_add(self.kernel.signature.parameters.len()),
+            Object::Variable(_) | Object::Unknown => return false,
+        };
+        let has_changed = |followed: &Followed| followed.objects.contains(&place) && followed.contents.written() != followed.written;
+        self.has_wait_list && self.followed.iter().any(has_changed)
+    }
+
     pub fn can_print(&self, line: &ReportLine) -> bool {
-        let reaches = |site: &Site| site.kernels.iter().any(|kernel| **kernel == self.kernel.signature.name);
-        self.kernel.sites.table.find(&line.kind, line.caller).is_some_and(reaches)
+        let site = self.kernel.sites.table.find(&line.kind, line.caller);
+        site.is_some_and(|site| site.may_be_reached_by(&self.kernel.signature.name))
     }
 
     pub fn printed_finding(&self, line: &ReportLine) -> Finding {
@@ -136,8 +209,9 @@ mod tests {
 
     fn launch() -> LaunchFacts {
         let operations = ["i32 +", "i64 /", "u8 <<", "f32 to i32", "i32 clamp", "write", ""];
+        let kinds = [Kind::DATA_RACE, Kind::BARRIER_DIVERGENCE, Kind::UNINITIALIZED_READ, Kind::ADD_OVERFLOW];
         let site = |(check, operation): (&str, &str)| Site {
-            kind: "kind".into(),
+            kind: kinds[operation.len() % kinds.len()].name().into(),
             caller: 0,
             function: "f".into(),
             location: None,
@@ -149,7 +223,7 @@ mod tests {
         let pairs = crate::checks::ALL.iter().flat_map(|check| operations.map(|operation| (check.name, operation)));
         let table = SiteTable { sites: pairs.map(site).collect(), ..SiteTable::default() };
         let signature = Signature { name: "k".into(), parameters: Vec::new(), parameter_names: vec![None] };
-        LaunchFacts::new(KernelFacts::new(signature, Sites::new(table, SourceFiles::default()).into()).into(), 1, &[])
+        LaunchFacts::new(KernelFacts::new(signature, Sites::new(table, None).into()).into(), 1, &[])
     }
 
     proptest! {

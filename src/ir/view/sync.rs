@@ -2,8 +2,8 @@
 
 use spirv::{MemorySemantics, Op, Scope, SourceLanguage};
 
-use super::GroupScope;
 use super::builtin::Import;
+use super::{Access, GroupScope};
 use crate::ir::{Id, Inst, Module};
 
 /// A scope or memory semantics, in SPIR-V's numbers.
@@ -73,6 +73,27 @@ impl Module {
             return Some(Sync::Unknown);
         }
         self.named_sync(inst.name(), &|index| inst.id(index))
+    }
+
+    /// The atomic that makes one of an instruction's accesses. A C11 compare-exchange has a plain one too.
+    pub fn atomic_for(&self, inst: Inst<'_>, access: Access) -> Option<Atomic> {
+        let Sync::Atomic(atomic) = self.as_sync(inst)? else { return None };
+        (atomic.pointer == access.pointer).then_some(atomic)
+    }
+
+    /// What a store, an atomic or `vstoren` writes.
+    pub fn stored_value(&self, inst: Inst<'_>) -> Option<Id> {
+        let access = self.accesses(inst).into_iter().find(|access| access.writes())?;
+        let by_builtin = || self.as_builtin(inst).filter(|_| access.displacement.is_some())?.args.first().copied();
+        inst.as_store().map(|store| store.value).or_else(by_builtin).or_else(|| self.atomic_for(inst, access)?.operand)
+    }
+
+    /// Whether a group operation is undefined unless every item of its scope reaches it.
+    pub fn needs_all_items(&self, inst: Inst<'_>) -> bool {
+        const FOR_ANY_ITEMS: [&str; 9] =
+            ["nonuniform", "non_uniform", "ballot", "elect", "shuffle", "clustered", "rotate", "intel", "firstinvocation"];
+        let name = self.as_import(inst).map_or(inst.name(), |import| import.name).to_lowercase();
+        !FOR_ANY_ITEMS.iter().any(|part| name.contains(part))
     }
 
     /// Whether the source is OpenCL C 1.x, whose atomics have no scope of their own.

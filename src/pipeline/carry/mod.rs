@@ -4,33 +4,32 @@
 //! fold them.
 
 mod calls;
+mod objects;
 mod shadow;
-
-use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{MemoryAccess, Op, StorageClass};
 
 use crate::abi::launch_block::ObjectWord;
-use crate::analysis::{Analysis, Demand, Extent, Origin, Source};
-use crate::checks::{Bounds, Tracking};
+use crate::analysis::{Analysis, Demand, Origin, Source};
+use crate::checks::{Bounds, CheckSet, Shadows, Tracking};
 use crate::edit::{Body, Builder, Editor};
-use crate::ir::{Chain, DebugInst, Function, Id, Inst, Step};
+use crate::ir::{Chain, Function, Id, Inst, Step};
 use crate::runtime::Reporter;
+use objects::Names;
 
-type Parts = SmallVec<[Id; 3]>;
+type Parts = SmallVec<[Id; 4]>;
 
 /// What is the same for all functions.
 pub struct Carrier<'a, 'm> {
     analysis: &'a Analysis<'m>,
     demand: Demand,
-    tracking: Tracking,
+    pub tracking: Tracking,
+    shadows: Shadows,
     /// Whether bounds name their object.
     hosted: bool,
-    pub variables: Vec<Arc<str>>,
-    numbers: FxHashMap<Arc<str>, usize>,
-    debug_names: FxHashMap<Id, Id>,
+    pub names: Names,
 }
 
 /// The bounds inside one function.
@@ -48,37 +47,33 @@ pub struct Carried<'m> {
 
 impl<'a, 'm> Carrier<'a, 'm> {
     /// `accessed` are the pointers whose bounds some test needs.
-    pub fn new(analysis: &'a Analysis<'m>, accessed: Vec<Id>, tracking: Tracking, hosted: bool) -> Self {
-        let module = analysis.module;
-        let mut debug_names = FxHashMap::default();
-        for inst in
-            module.preamble().chain(module.insts(module.preamble_end()..module.words().len())).take_while(|_| hosted)
-        {
-            let named = match module.as_debug(inst) {
-                Some(DebugInst::Declare { local, variable }) => {
-                    module.def(local).and_then(|def| module.as_debug(def)).zip(Some(variable))
-                }
-                Some(global @ DebugInst::Variable { variable: Some(variable), .. }) => Some((global, variable)),
-                _ => None,
-            };
-            if let Some((DebugInst::Variable { name, .. }, variable)) = named {
-                debug_names.insert(analysis.derivation(variable).root, name);
-            }
-        }
+    pub fn new(analysis: &'a Analysis<'m>, accessed: Vec<Id>, checks: CheckSet, hosted: bool) -> Self {
+        let (tracking, shadows) = (checks.tracking(), checks.shadows());
         let demand = analysis.origins.demand(analysis, accessed, tracking.origins());
-        Self { analysis, demand, tracking, hosted, variables: Vec::new(), numbers: FxHashMap::default(), debug_names }
+        let names = if hosted { Names::new(analysis, shadows.any()) } else { Names::default() };
+        Self { analysis, demand, tracking, shadows, hosted, names }
     }
 
     fn width(&self) -> usize {
-        2 + usize::from(self.hosted)
+        2 + usize::from(self.hosted) + usize::from(self.tracking.shadows)
     }
 
     fn parts(&self, bounds: Bounds) -> Parts {
-        Parts::from_slice(&[bounds.offset, bounds.size, bounds.object][..self.width()])
+        Parts::from_slice(&[bounds.offset, bounds.size, bounds.object, bounds.start][..self.width()])
     }
 
     fn joined(parts: &[Id]) -> Bounds {
-        Bounds { offset: parts[0], size: parts[1], object: parts.get(2).copied().unwrap_or_default() }
+        let [offset, size, object, start] = std::array::from_fn(|part| parts.get(part).copied().unwrap_or_default());
+        Bounds { offset, size, object, start }
+    }
+
+    /// From what the runtime returns.
+    fn of_vector(&self, b: &mut Builder<'_, '_>, vector: Id) -> Bounds {
+        Self::joined(&(0..self.width() as u32).map(|lane| b.lane(vector, lane)).collect::<Parts>())
+    }
+
+    fn has_buffers(&self) -> bool {
+        self.tracking.buffers || self.tracking.shadows
     }
 
     /// Any access passes: the offset is in the middle of the largest size.
@@ -87,6 +82,7 @@ impl<'a, 'm> Carrier<'a, 'm> {
             offset: editor.size(1u64 << (editor.module.pointer_bits() - 1)),
             size: editor.size(-1),
             object: editor.size(0),
+            start: editor.size(0),
         }
     }
 
@@ -116,7 +112,7 @@ impl<'a, 'm> Carrier<'a, 'm> {
             _ => false,
         };
         let class = self.analysis.module.storage_class(pointer);
-        is_loose && self.tracking.buffers && !matches!(class, Some(StorageClass::Function | StorageClass::Workgroup))
+        is_loose && self.has_buffers() && !matches!(class, Some(StorageClass::Function | StorageClass::Workgroup))
     }
 
     pub fn bounds_of(
@@ -142,48 +138,15 @@ impl<'a, 'm> Carrier<'a, 'm> {
         let bounds = body.in_prologue(|b| {
             let root = match (self.analysis.source(derivation.root), reporter.block) {
                 (Source::Object(_, Some(extent)), _) => self.of_object(b, derivation.root, extent),
-                (Source::Argument(_, index), Some(block)) if self.tracking.buffers => {
+                (Source::Argument(_, index), Some(block)) if self.has_buffers() => {
                     let vector = reporter.library.argument_bounds(b, block, index);
-                    Self::joined(&[0, 1, 2].map(|lane| b.lane(vector, lane)))
+                    self.of_vector(b, vector)
                 }
                 _ => Self::unbounded(b),
             };
             Bounds { offset: add_steps(b, root.offset, derivation.steps()), ..root }
         });
         *at.known.entry(pointer).or_insert(bounds)
-    }
-
-    fn of_object(&mut self, b: &mut Builder<'_, '_>, object: Id, extent: Extent) -> Bounds {
-        if !self.tracking.objects {
-            return Self::unbounded(b);
-        }
-        let size = match extent {
-            Extent::Bytes(bytes) => b.size(bytes),
-            Extent::Elements { count, size } => {
-                let count = b.size_from(count, false);
-                b.binary_with(Op::IMul, count, size)
-            }
-        };
-        let module = self.analysis.module;
-        let name =
-            || self.debug_names.get(&object).and_then(|&name| module.string(name)).or_else(|| module.name(object));
-        let name = self.hosted.then(name).flatten();
-        Bounds {
-            offset: b.size(0),
-            size,
-            object: self.object_word(b, name.map_or("a variable".into(), |name| format!("`{name}`"))),
-        }
-    }
-
-    fn object_word(&mut self, editor: &mut Editor<'_>, name: String) -> Id {
-        if !self.hosted {
-            return Id::default();
-        }
-        let number = *self.numbers.entry(name.into()).or_insert_with_key(|name| {
-            self.variables.push(name.clone());
-            self.variables.len() - 1
-        });
-        editor.size(ObjectWord::variable(number))
     }
 
     /// To be called after each instruction of a reachable block, and for each phi.
@@ -196,7 +159,7 @@ impl<'a, 'm> Carrier<'a, 'm> {
         let looked_up = reporter.block.filter(|_| self.is_looked_up(pointer, &source)).map(|block| {
             let address = body.address(pointer);
             let vector = reporter.library.address_bounds(body, block, address);
-            Self::joined(&[0, 1, 2].map(|lane| body.lane(vector, lane)))
+            self.of_vector(body, vector)
         });
         let bounds = match source {
             Source::Chain(chain) => {
@@ -252,16 +215,17 @@ impl<'a, 'm> Carrier<'a, 'm> {
         };
         let (to_member, within) = steps.split_at(member.after);
         let (zero, size) = (b.size(0), b.size(member.size));
+        let start = add_steps(b, base.offset, to_member.iter().copied());
         let own = Bounds {
             offset: add_steps(b, zero, within.iter().copied()),
             size,
-            object: self.object_word(b, "an array member".into()),
+            object: if self.hosted { b.binary_with(Op::BitwiseOr, base.object, ObjectWord::MEMBER) } else { base.object },
+            start: if self.tracking.shadows { b.binary(Op::IAdd, base.start, start) } else { base.start },
         };
         if !self.analysis.origins.of(chain.base).intersects(self.tracking.origins()) {
             return own;
         }
         // A member that is not wholly inside the object gets the object's bounds.
-        let start = add_steps(b, base.offset, to_member.iter().copied());
         let last_start = b.binary(Op::ISub, base.size, size);
         let is_outside = [b.compare(Op::ULessThan, base.size, size), b.compare(Op::UGreaterThan, start, last_start)];
         let is_outside = b.or_all(is_outside);

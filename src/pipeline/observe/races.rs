@@ -60,11 +60,14 @@ impl<'a, 'm> Races<'a, 'm> {
     }
 
     pub fn before(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: &[Sited]) {
-        let sync = self.analysis.module.as_sync(inst);
+        let (module, calls) = (self.analysis.module, &self.analysis.calls);
+        // A kernel that is called as a function keeps no time.
+        let calls_kernel = module.defined_callee(inst).is_some_and(|callee| calls.is_entry(callee));
+        let sync = if calls_kernel { Some(Sync::Unknown) } else { module.as_sync(inst) };
         for &sited in sited {
             match sited.what {
                 Observation::Sample(access) => self.sample(at, inst, sited, access),
-                // An atomic that may acquire is compared with what it has acquired, unless it may also release.
+                // An atomic is compared after what it acquires, and stamped before what it releases.
                 Observation::Race { .. } if matches!(sync, Some(Sync::Atomic(atomic)) if !atomic.writes) => {}
                 Observation::Race { access, .. } if self.speculated.iter().all(|one| one.load.at() != inst.at()) => {
                     if let Some(Sync::Atomic(atomic)) = sync.filter(|_| self.shadows.cells) {
