@@ -85,7 +85,8 @@ impl OtherItem {
         // Going by the first item's id takes the launch's offset along.
         let global = group.zip(local).map(|(group, local)| {
             std::array::from_fn(|axis| {
-                let id = |group: u64, local: u64| group.wrapping_mul(record.group_size[axis].into()).wrapping_add(local);
+                let id =
+                    |group: u64, local: u64| group.wrapping_mul(record.group_size[axis].into()).wrapping_add(local);
                 let own = id(record.group[axis].into(), record.local[axis].into());
                 record.global[axis].wrapping_sub(own).wrapping_add(id(group[axis], local[axis]))
             })

@@ -130,7 +130,8 @@ impl UnwrittenTag {
     pub fn of_variable(number: usize) -> u32 {
         let origin = (number as u64) << Self::CLASS_BITS | ObjectWord::VARIABLE;
         let nameless = 1 << Self::CLASS_BITS;
-        u32::from(u16::try_from(origin).ok().filter(|&origin| origin < u16::MAX).unwrap_or(nameless)) << Self::ORIGIN_SHIFT
+        u32::from(u16::try_from(origin).ok().filter(|&origin| origin < u16::MAX).unwrap_or(nameless))
+            << Self::ORIGIN_SHIFT
     }
 
     pub fn object(tag: u64, table: &SiteTable) -> Object {
@@ -164,8 +165,6 @@ pub struct LaunchBlock;
 impl LaunchBlock {
     /// The bytes to read back after a launch.
     pub const RECORDS: Range<usize> = 0..REGIONS_AT;
-    /// The part of them that `is_quiet` needs.
-    pub const HEADER: Range<usize> = 0..HEADER_BYTES;
 
     /// `arguments` has an entry for each argument but the hidden ones: `None` for scalars and unknown memory.
     /// `shadowing` is empty, or has an entry for each argument and then each allocation.
@@ -175,7 +174,8 @@ impl LaunchBlock {
         let shadowing = |index: usize| shadowing.get(index).copied().unwrap_or_default();
         let mut allocations: Vec<_> = (allocations.iter().enumerate())
             .map(|(number, one)| {
-                let object = ObjectWord::pack(ObjectWord::ALLOCATION, number, one.freed, shadowing(arguments.len() + number));
+                let object =
+                    ObjectWord::pack(ObjectWord::ALLOCATION, number, one.freed, shadowing(arguments.len() + number));
                 [one.address, one.size, object, 0]
             })
             .collect();

@@ -32,10 +32,12 @@ impl Analysis<'_> {
         let doom = Doom::new(self, function, |inst| self.module.group_scope(inst).is_some());
         let is_parting = |&block: &usize| {
             let exit = self.module.exit(&function.blocks[block]);
-            doom.live_successors[block].len() > 1 && matches!(exit, Exit::Branch { selector: Some(id), .. } if varies(id))
+            doom.live_successors[block].len() > 1
+                && matches!(exit, Exit::Branch { selector: Some(id), .. } if varies(id))
         };
         let mut partings: Vec<_> = self.cfg(function).order.iter().copied().filter(is_parting).collect();
-        let mut regions = Regions { after: doom.post_dominators(), doom: &doom, waits, inside: vec![false; waits.len()] };
+        let mut regions =
+            Regions { after: doom.post_dominators(), doom: &doom, waits, inside: vec![false; waits.len()] };
         let mut calls = Vec::new();
         // A vote is a barrier too, so a branch whose ways run into a region joins it.
         loop {

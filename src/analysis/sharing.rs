@@ -56,14 +56,16 @@ impl Sharing {
             for inst in module.insts(function.range.clone()) {
                 pointers.note(analysis, inst);
                 summary.orders = summary.orders.and(module.as_sync(inst).map(orders_of).unwrap_or_default());
-                let globals = module.uses(inst).into_iter().map(|operand| operand.id).filter(|&id| module.is_global(id));
+                let globals =
+                    module.uses(inst).into_iter().map(|operand| operand.id).filter(|&id| module.is_global(id));
                 let roots = globals.filter(|&id| module.is_pointer(id)).map(|id| analysis.derivation(id).root);
                 summary.variables.extend(roots.filter_map(|root| numbers.get(&root)));
             }
             summary.variables.sort_unstable();
             summary.variables.dedup();
             let is_loose = |pointer| {
-                let is_own = matches!(module.storage_class(pointer), Some(StorageClass::Function | StorageClass::Workgroup));
+                let is_own =
+                    matches!(module.storage_class(pointer), Some(StorageClass::Function | StorageClass::Workgroup));
                 analysis.origins.of(pointer).intersects(LOOSE) && !is_own
             };
             let loose = pointers.used[first..].iter().filter(|&&(pointer, _)| is_loose(pointer));
@@ -111,7 +113,9 @@ impl Sharing {
         let module = analysis.module;
         let reached = analysis.calls.with_callees([kernel.index]);
         let mut all = Summary::default();
-        for summary in self.functions.iter().zip(reached).filter_map(|(summary, is_reached)| is_reached.then_some(summary)) {
+        for summary in
+            self.functions.iter().zip(reached).filter_map(|(summary, is_reached)| is_reached.then_some(summary))
+        {
             all.elsewhere = all.elsewhere.into_iter().chain(summary.elsewhere).reduce(Usage::and);
             all.orders = all.orders.and(summary.orders);
             all.variables.extend(&summary.variables);
@@ -145,12 +149,19 @@ fn orders_of(sync: Sync) -> Orders {
     match sync {
         Sync::Barrier(scope, ordering) => {
             let is_global = ordering.may_fence_global();
-            let own = if scope == GroupScope::Subgroup { Orders::SUBGROUP_BARRIERS.and(Orders::FENCES) } else { Orders::BARRIERS };
-            own.and(when(is_global, Orders::GLOBAL_BARRIERS)).and(when(is_global && ordering.may_reach_device(), Orders::FENCES))
+            let own = if scope == GroupScope::Subgroup {
+                Orders::SUBGROUP_BARRIERS.and(Orders::FENCES)
+            } else {
+                Orders::BARRIERS
+            };
+            own.and(when(is_global, Orders::GLOBAL_BARRIERS))
+                .and(when(is_global && ordering.may_reach_device(), Orders::FENCES))
         }
         Sync::Wait => Orders::BARRIERS,
         Sync::Fence(_) => Orders::FENCES,
-        Sync::Atomic(atomic) => Orders::ATOMICS.and(when(atomic.writes && atomic.ordering.may_release(), Orders::RELEASES)),
+        Sync::Atomic(atomic) => {
+            Orders::ATOMICS.and(when(atomic.writes && atomic.ordering.may_release(), Orders::RELEASES))
+        }
         Sync::Unknown => Orders::default(),
     }
 }
@@ -161,10 +172,13 @@ impl Pointers {
         let module = analysis.module;
         let accesses = module.accesses(inst);
         for &access in &accesses {
-            self.used.push((access.pointer, match grain_of(analysis, inst, access) {
-                Some(grain) => Usage { grain, is_written: access.writes(), is_hidden: false },
-                None => Usage { is_hidden: access.writes(), ..Usage::UNUSED },
-            }));
+            self.used.push((
+                access.pointer,
+                match grain_of(analysis, inst, access) {
+                    Some(grain) => Usage { grain, is_written: access.writes(), is_hidden: false },
+                    None => Usage { is_hidden: access.writes(), ..Usage::UNUSED },
+                },
+            ));
         }
         let stored = inst.as_store().map(|store| (store.value, store.pointer));
         for pointer in module.uses(inst).into_iter().map(|operand| operand.id).filter(|&id| module.is_pointer(id)) {
@@ -176,7 +190,10 @@ impl Pointers {
             } else if inst.is_known() && (inst.as_call().is_none() && inst.op() != Op::FunctionPointerCallINTEL) {
                 self.loosened.push(pointer);
                 // An instruction that acts on a pointer, in a way that `Access` does not describe.
-                self.used.extend((module.effect(inst) == crate::ir::Effect::Acts && !inst.op().is_constant()).then_some((pointer, HIDDEN)));
+                self.used.extend(
+                    (module.effect(inst) == crate::ir::Effect::Acts && !inst.op().is_constant())
+                        .then_some((pointer, HIDDEN)),
+                );
             } else {
                 self.used.push((pointer, HIDDEN));
             }
@@ -190,7 +207,13 @@ fn is_followed_through(analysis: &Analysis<'_>, inst: Inst<'_>) -> bool {
     let reads_only = |function| matches!(function, Cl::printf | Cl::prefetch);
     matches!(
         inst.op(),
-        Op::Phi | Op::Select | Op::ReturnValue | Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff | Op::GenericCastToPtrExplicit
+        Op::Phi
+            | Op::Select
+            | Op::ReturnValue
+            | Op::PtrEqual
+            | Op::PtrNotEqual
+            | Op::PtrDiff
+            | Op::GenericCastToPtrExplicit
     ) || inst.is_lifetime_marker()
         || module.as_pointer_cast(inst).is_some()
         || module.as_chain(inst).is_some_and(|chain| chain.steps.is_some())
@@ -201,9 +224,11 @@ fn is_followed_through(analysis: &Analysis<'_>, inst: Inst<'_>) -> bool {
 
 fn grain_of(analysis: &Analysis<'_>, inst: Inst<'_>, access: Access) -> Option<u32> {
     let edges = match access.length {
-        Length::Bytes(length) => {
-            analysis.lanes().pieces(analysis, inst, length).iter().fold(0, |edges, piece| edges | piece.start | piece.end)
-        }
+        Length::Bytes(length) => analysis
+            .lanes()
+            .pieces(analysis, inst, length)
+            .iter()
+            .fold(0, |edges, piece| edges | piece.start | piece.end),
         Length::Elements { size, .. } => size,
         Length::Unknown => return None,
     };

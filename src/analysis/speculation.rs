@@ -13,9 +13,12 @@ const MOST_FOLLOWING: usize = 2048;
 
 impl Analysis<'_> {
     pub fn may_be_speculated(&self, function: &Function, inst: Inst<'_>) -> bool {
-        let Some((load, result)) = inst.as_load().filter(|load| !load.volatile).zip(inst.result()) else { return false };
+        let Some((load, result)) = inst.as_load().filter(|load| !load.volatile).zip(inst.result()) else {
+            return false;
+        };
         let (module, derivation) = (self.module, self.derivation(load.pointer));
-        let is_fixed = derivation.steps().filter_map(|step| step.scaled()).all(|(index, _)| module.constant(index).is_some());
+        let is_fixed =
+            derivation.steps().filter_map(|step| step.scaled()).all(|(index, _)| module.constant(index).is_some());
         let root = derivation.root;
         is_fixed
             && (module.is_global(root) || module.has_decoration(root, Decoration::MaxByteOffset))

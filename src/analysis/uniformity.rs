@@ -42,7 +42,9 @@ impl Analysis<'_> {
                 }
                 match module.exit(&function.blocks[index]) {
                     Exit::Return(Some(value)) => edges.push((value, function.id)),
-                    Exit::Branch { selector: Some(selector), .. } => branches.entry(selector).or_default().push((function, index)),
+                    Exit::Branch { selector: Some(selector), .. } => {
+                        branches.entry(selector).or_default().push((function, index))
+                    }
                     _ => {}
                 }
             }
@@ -56,7 +58,10 @@ impl Analysis<'_> {
             varying.set(value, true);
             pending.extend(flows.after(value));
             for &(function, branch) in branches.get(&value).into_iter().flatten() {
-                partings.entry(function.index).or_insert_with(|| Partings::new(self, function)).add(branch, &mut pending);
+                partings
+                    .entry(function.index)
+                    .or_insert_with(|| Partings::new(self, function))
+                    .add(branch, &mut pending);
             }
         }
         varying
@@ -95,14 +100,17 @@ impl Analysis<'_> {
         use BuiltIn::*;
         let (module, root) = (self.module, self.derivation(pointer).root);
         match module.built_in(root) {
-            Some(WorkgroupId | WorkgroupSize | EnqueuedWorkgroupSize | GlobalSize | NumWorkgroups | GlobalOffset) => true,
+            Some(WorkgroupId | WorkgroupSize | EnqueuedWorkgroupSize | GlobalSize | NumWorkgroups | GlobalOffset) => {
+                true
+            }
             Some(WorkDim | NumSubgroups | NumEnqueuedSubgroups | SubgroupMaxSize) => true,
             Some(SubgroupId | SubgroupSize) => scope == GroupScope::Subgroup,
             Some(_) => false,
             None => {
                 let usage = self.sharing().of_variable(root);
                 let is_argument = self.origins.of(root) == Origin::BUFFER
-                    || (module.is_by_value(root) && module.function_defining(root).is_some_and(|f| self.calls.is_kernel(f)));
+                    || (module.is_by_value(root)
+                        && module.function_defining(root).is_some_and(|f| self.calls.is_kernel(f)));
                 let is_root = module.def(root).is_some_and(|def| def.op() == Op::FunctionParameter);
                 let is_kernels = is_root && module.function_defining(root).is_some_and(|f| self.calls.is_kernel(f));
                 module.storage_class(pointer) == Some(StorageClass::UniformConstant)

@@ -83,11 +83,12 @@ impl Unwritten {
     /// The function's parameters that have tags, each with its place among the tags that cross a call.
     pub fn passed(&self, analysis: &Analysis<'_>, function: &Function) -> Vec<(usize, u32)> {
         let mut next = 0;
-        let placed = function.params.iter().enumerate().filter(|&(_, &param)| self.is_tagged(param)).map(|(index, &param)| {
-            let lanes = analysis.module.shape_of(param).map_or(1, |shape| shape.lanes);
-            next += lanes;
-            (next <= PASSED_TAGS).then_some((index, next - lanes))
-        });
+        let placed =
+            function.params.iter().enumerate().filter(|&(_, &param)| self.is_tagged(param)).map(|(index, &param)| {
+                let lanes = analysis.module.shape_of(param).map_or(1, |shape| shape.lanes);
+                next += lanes;
+                (next <= PASSED_TAGS).then_some((index, next - lanes))
+            });
         placed.flatten().collect()
     }
 
@@ -98,14 +99,17 @@ impl Unwritten {
         for &block in &cfg.order {
             for inst in module.insts(function.blocks[block].range.clone()) {
                 let stored = inst.as_store().map(|store| (store.pointer, store.value));
-                let Some((pointer, value)) = stored.or(inst.as_load().map(|load| load.pointer).zip(inst.result())) else {
+                let Some((pointer, value)) = stored.or(inst.as_load().map(|load| load.pointer).zip(inst.result()))
+                else {
                     continue;
                 };
                 let Some(variable) = analysis.variables.plain(pointer) else { continue };
                 let Some(def) = module.def(variable) else { continue };
                 let contents = module.as_variable(def).unwrap_or_default();
                 let is_alike = match module.shape(contents) {
-                    Some(shape) => module.shape_of(value).is_some_and(|own| (own.lanes, own.bits()) == (shape.lanes, shape.bits())),
+                    Some(shape) => {
+                        module.shape_of(value).is_some_and(|own| (own.lanes, own.bits()) == (shape.lanes, shape.bits()))
+                    }
                     None => module.is_pointer_type(contents) && module.is_pointer(value),
                 };
                 irregular.extend((!is_alike || !can_be_tagged(analysis, value)).then_some(variable));
@@ -113,7 +117,8 @@ impl Unwritten {
                 if stored.is_some() {
                     first_stores.entry(variable).or_insert(block);
                 } else if module.initializer(def).is_none() {
-                    *read_first |= first_stores.get(&variable).is_none_or(|&first| !cfg.dominators.dominates(first, block));
+                    *read_first |=
+                        first_stores.get(&variable).is_none_or(|&first| !cfg.dominators.dominates(first, block));
                 }
             }
         }
@@ -143,13 +148,17 @@ impl Unwritten {
 
     fn spread_tags(&mut self, analysis: &Analysis<'_>) {
         let module = analysis.module;
-        let mut pending: Vec<_> = self.registers.iter().filter_map(|(&id, &read_first)| read_first.then_some(id)).collect();
+        let mut pending: Vec<_> =
+            self.registers.iter().filter_map(|(&id, &read_first)| read_first.then_some(id)).collect();
         let mut flows = Vec::new();
         for function in module.functions() {
             for block in analysis.cfg(function).order.iter().map(|&block| &function.blocks[block]) {
                 for inst in module.insts(block.range.clone()) {
                     self.note_flows(analysis, inst, &mut flows);
-                    pending.extend(inst.result().filter(|&id| can_be_tagged(analysis, id) && self.is_read_from_memory(analysis, inst)));
+                    pending.extend(
+                        inst.result()
+                            .filter(|&id| can_be_tagged(analysis, id) && self.is_read_from_memory(analysis, inst)),
+                    );
                 }
                 if let Exit::Return(Some(value)) = module.exit(block) {
                     flows.push((value, function.id));
@@ -220,7 +229,9 @@ impl Analysis<'_> {
         let count = self.module.functions().len();
         let mut callees = vec![Vec::new(); count];
         let mut waiting: Vec<_> = (0..count).map(|function| self.calls.callers(function).len()).collect();
-        (0..count).for_each(|function| self.calls.callers(function).iter().for_each(|&caller| callees[caller].push(function)));
+        (0..count).for_each(|function| {
+            self.calls.callers(function).iter().for_each(|&caller| callees[caller].push(function))
+        });
         let mut order: Vec<_> = (0..count).filter(|&function| waiting[function] == 0).collect();
         let mut next = 0;
         while let Some(&function) = order.get(next) {

@@ -27,6 +27,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
 fn word(failure: &Failure<'_>) -> String {
     let Some(Parting { arrived, items, .. }) = Parting::decode(failure.record) else { return failure.operation.into() };
     let (group, what) = failure.operation.split_once(' ').unwrap_or_default();
-    let others = if failure.other_operation.is_some() { "others wait at a different one" } else { "the others go past it" };
+    let others =
+        if failure.other_operation.is_some() { "others wait at a different one" } else { "the others go past it" };
     format!("only {arrived} of the {group}'s {items} items reach this {what}; {others}")
 }

@@ -241,7 +241,8 @@ impl<'a, 'm> Probe<'a, 'm> {
 
     /// Whether the instruction is a load that may run where the source has none.
     pub fn may_be_speculated(&self) -> bool {
-        let function = self.inst.result().filter(|_| self.waits_for_use).and_then(|id| self.module.function_defining(id));
+        let function =
+            self.inst.result().filter(|_| self.waits_for_use).and_then(|id| self.module.function_defining(id));
         function.is_some_and(|function| self.analysis.may_be_speculated(function, self.inst))
     }
 

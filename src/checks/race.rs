@@ -29,7 +29,8 @@ fn inspect(at: &mut Probe<'_, '_>) {
         if sharing.is_shared_variable(derivation.root) && !sharing.of_variable(derivation.root).is_written {
             return at.proved_safe();
         }
-        let has_shadow = if is_local { Origin::SHARED | Origin::LOCAL_ARGUMENT } else { Origin::SHARED | Origin::HOSTED };
+        let has_shadow =
+            if is_local { Origin::SHARED | Origin::LOCAL_ARGUMENT } else { Origin::SHARED | Origin::HOSTED };
         if !origin.intersects(has_shadow) || origin.intersects(Origin::NO_LAYOUT) {
             return at.cannot_check("the pointer's object, or its size, is not known");
         }
@@ -39,16 +40,21 @@ fn inspect(at: &mut Probe<'_, '_>) {
 }
 
 /// Calls `inspect` for each access that may be to memory which another item can write.
-pub(super) fn for_each_shared_access(at: &mut Probe<'_, '_>, inspect: impl Fn(&mut Probe<'_, '_>, Access, &Derivation)) {
+pub(super) fn for_each_shared_access(
+    at: &mut Probe<'_, '_>,
+    inspect: impl Fn(&mut Probe<'_, '_>, Access, &Derivation),
+) {
     at.for_each_access(|at, access, derivation| {
         let is_constant = at.module.storage_class(access.pointer) == Some(StorageClass::UniformConstant);
         if is_constant || at.analysis.is_private(access.pointer) {
             return;
         }
-        let is_lane_by_index = |inst: crate::ir::Inst<'_>| inst.as_dynamic_lane().is_some_and(|lane| lane.inserted.is_some());
+        let is_lane_by_index =
+            |inst: crate::ir::Inst<'_>| inst.as_dynamic_lane().is_some_and(|lane| lane.inserted.is_some());
         let stored = at.inst.as_store().and_then(|store| at.module.def(store.value));
         let next = at.module.insts(at.inst.end()..at.module.words().len()).find(|&next| !at.module.is_debug(next));
-        let loaded_for = next.filter(|next| next.as_dynamic_lane().is_some_and(|lane| Some(lane.vector) == at.inst.result()));
+        let loaded_for =
+            next.filter(|next| next.as_dynamic_lane().is_some_and(|lane| Some(lane.vector) == at.inst.result()));
         match access.length {
             Length::Unknown => at.cannot_check("the size of the access is not known"),
             _ if stored.is_some_and(is_lane_by_index) || loaded_for.is_some() => {

@@ -77,7 +77,8 @@ impl CheckSet {
     }
 
     pub(crate) fn shadows(self) -> Shadows {
-        let [cells, marks, samples] = [race::CHECK, uninit::CHECK, concurrency::CHECK].map(|check| self.contains(&check));
+        let [cells, marks, samples] =
+            [race::CHECK, uninit::CHECK, concurrency::CHECK].map(|check| self.contains(&check));
         Shadows { cells, marks, samples }
     }
 
@@ -102,7 +103,10 @@ impl CheckSet {
             }
             _ => {
                 let names: Vec<_> = ALL.iter().map(|check| check.name).collect();
-                format!("no check is called `{name}`; there are undefined, address, thread, all, none, {}", names.join(", "))
+                format!(
+                    "no check is called `{name}`; there are undefined, address, thread, all, none, {}",
+                    names.join(", ")
+                )
             }
         };
         Err(Error::Options(problem))

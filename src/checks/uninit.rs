@@ -24,7 +24,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
     let (module, inst, unwritten) = (at.module, at.inst, at.analysis.unwritten());
     if matches!(inst.op(), Op::BranchConditional | Op::Switch) {
         match module.uses(inst).first().map(|condition| condition.id).filter(|&id| unwritten.is_tagged(id)) {
-            Some(_) if unwritten.unswitched.contains(&inst.at()) => at.cannot_check("a branch may have been moved out of a loop"),
+            Some(_) if unwritten.unswitched.contains(&inst.at()) => {
+                at.cannot_check("a branch may have been moved out of a loop")
+            }
             Some(condition) => used(at, "condition", condition),
             None => {}
         }
@@ -46,7 +48,8 @@ fn inspect(at: &mut Probe<'_, '_>) {
             used(at, "address", access.pointer);
         }
         access.displacement.into_iter().for_each(|(index, _)| used(at, "address", index));
-        let may_be_global = matches!(module.storage_class(access.pointer), Some(StorageClass::CrossWorkgroup | StorageClass::Generic));
+        let may_be_global =
+            matches!(module.storage_class(access.pointer), Some(StorageClass::CrossWorkgroup | StorageClass::Generic));
         if may_be_global && access.writes() && !at.analysis.is_private(access.pointer) {
             inspect_global_write(at, access, derivation);
         }
@@ -64,7 +67,9 @@ fn inspect_global_write(at: &mut Probe<'_, '_>, access: Access, derivation: &Der
     if module.atomic_for(at.inst, access).is_some_and(|atomic| atomic.updates) {
         at.observe(Kind::UNINITIALIZED_READ, "update", Observation::Updated(access));
     }
-    let Some(value) = module.stored_value(at.inst).filter(|&value| at.analysis.unwritten().is_tagged(value)) else { return };
+    let Some(value) = module.stored_value(at.inst).filter(|&value| at.analysis.unwritten().is_tagged(value)) else {
+        return;
+    };
     let made_by = module.def(value).map(|def| def.op());
     let is_optimised = module.function_defining(value).is_some_and(|f| !at.analysis.variables.is_unoptimised(f));
     // An optimiser splits the copy of a struct into loads and stores, some of which have only padding.

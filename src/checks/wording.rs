@@ -23,9 +23,14 @@ pub fn describe(site: &Site, other: Option<&Site>, record: &Record, object: &str
     let kind = kind_of(site, record).map_or(site.kind.to_string(), |kind| kind.name().into());
     let other_operation = other.map(|other| &*other.operation);
     let message = match (ALL.iter().find(|check| *check.name == *site.check), record.values) {
-        (Some(check), Some(values)) => {
-            (check.word)(&Failure { operation: &site.operation, values, object, freed: record.freed, record, other_operation })
-        }
+        (Some(check), Some(values)) => (check.word)(&Failure {
+            operation: &site.operation,
+            values,
+            object,
+            freed: record.freed,
+            record,
+            other_operation,
+        }),
         (Some(_), None) => format!("`{}` went wrong, and its result was used later", site.operation),
         (None, _) => "a check that clang compiled in failed".into(),
     };

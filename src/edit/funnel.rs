@@ -7,7 +7,7 @@ use spirv::Op;
 
 use super::reshape::{renamed, without_merge};
 use super::{Builder, Editor};
-use crate::ir::{Exit, Function, Id, Inst, Scalar, Type};
+use crate::ir::{Exit, Function, Id, Inst, Module, Scalar, Type};
 
 /// Blocks go by their place; `None` is the function's end.
 pub struct Funnel {
@@ -34,7 +34,12 @@ impl<'m> Editor<'m> {
         let mut stand_ins = FxHashMap::<Id, Vec<(Id, Id)>>::default();
         for (funnel, &label) in funnels.iter().zip(&labels) {
             detours.extend(funnel.edges.iter().map(|&(from, to)| ((label_of(from), to.map(label_of)), self.id())));
-            for phi in funnel.targets.iter().filter_map(|&(target, _)| target).flat_map(|target| phis(self, function, target)) {
+            for phi in funnel
+                .targets
+                .iter()
+                .filter_map(|&(target, _)| target)
+                .flat_map(|target| phis(module, function, target))
+            {
                 let stand_in = self.value(phi.result_type().unwrap_or_default());
                 stand_ins.entry(phi.result().unwrap_or_default()).or_default().push((stand_in, label));
             }
@@ -52,13 +57,18 @@ impl<'m> Editor<'m> {
                     } else if let Some(detour) = detour(None) {
                         b.branch(detour);
                     } else {
-                        let targets = module.uses(inst).into_iter().filter_map(|to| Some((to.id, detour(Some(to.id))?)));
+                        let targets =
+                            module.uses(inst).into_iter().filter_map(|to| Some((to.id, detour(Some(to.id))?)));
                         b.code.extend(renamed(module, inst, &targets.collect()));
                     }
                 }
             }
             for (funnel, &label) in funnels.iter().zip(&labels) {
-                let ways: Vec<_> = funnel.edges.iter().map(|&(from, to)| (from, to, detours[&(label_of(from), to.map(label_of))])).collect();
+                let ways: Vec<_> = funnel
+                    .edges
+                    .iter()
+                    .map(|&(from, to)| (from, to, detours[&(label_of(from), to.map(label_of))]))
+                    .collect();
                 let stand_in = |phi: Id| stand_ins[&phi].iter().find(|&&(_, at)| at == label).map(|&(id, _)| id);
                 b.write_funnel(function, funnel, label, &ways, stand_in, &mut decide);
             }
@@ -67,9 +77,9 @@ impl<'m> Editor<'m> {
     }
 }
 
-fn phis<'m>(editor: &Editor<'m>, function: &Function, block: usize) -> Vec<Inst<'m>> {
+fn phis<'m>(module: &'m Module, function: &Function, block: usize) -> Vec<Inst<'m>> {
     let block = &function.blocks[block];
-    editor.module.insts(block.range.start..block.body).filter(|inst| inst.op() == Op::Phi).collect()
+    module.insts(block.range.start..block.body).filter(|inst| inst.op() == Op::Phi).collect()
 }
 
 impl<'m> Builder<'_, 'm> {
@@ -94,12 +104,13 @@ impl<'m> Builder<'_, 'm> {
         self.start(label);
         // `value` says what comes along an edge; nothing is zero.
         let gather = |b: &mut Self, ty: Id, id: Id, value: &dyn Fn(&mut Self, usize, Option<usize>) -> Option<Id>| {
-            let incoming: Vec<_> = ways.iter().map(|&(from, to, own)| (value(b, from, to).unwrap_or_else(|| b.zero(ty)), own)).collect();
+            let incoming: Vec<_> =
+                ways.iter().map(|&(from, to, own)| (value(b, from, to).unwrap_or_else(|| b.zero(ty)), own)).collect();
             b.phi(ty, id, incoming.into_iter());
             id
         };
         for target in funnel.targets.iter().filter_map(|&(target, _)| target) {
-            for phi in phis(self, function, target) {
+            for phi in phis(self.module, function, target) {
                 let along = |_: &mut Self, from: usize, to| {
                     let mut incoming = phi.as_phi().filter(|_| to == Some(target))?;
                     incoming.find(|&(_, label)| label == function.blocks[from].label).map(|(value, _)| value)
@@ -115,13 +126,15 @@ impl<'m> Builder<'_, 'm> {
                 _ => None,
             })
         });
-        let (uint, place_of) = (self.ty(Scalar::Int(32)), |to| funnel.targets.iter().position(|&(target, _)| target == to));
+        let (uint, place_of) =
+            (self.ty(Scalar::Int(32)), |to| funnel.targets.iter().position(|&(target, _)| target == to));
         let (place, number) = (self.value(uint), self.value(uint));
         gather(self, uint, place, &|b, _, to| Some(b.uint(place_of(to)? as u32)));
         gather(self, uint, number, &|b, _, to| Some(b.uint(funnel.targets[place_of(to)?].1)));
 
         let (chosen, end) = (decide(self, funnel, place, number), self.id());
-        let cases = funnel.targets.iter().map(|&(target, _)| target.map_or(end, |target| function.blocks[target].label));
+        let cases =
+            funnel.targets.iter().map(|&(target, _)| target.map_or(end, |target| function.blocks[target].label));
         let cases: Vec<_> = (0..).zip(cases).collect();
         match cases[..] {
             [(_, only)] => self.branch(only),

@@ -44,7 +44,9 @@ impl<'m> Editor<'m> {
         let mut reloaded = FxHashMap::<(usize, Id), Id>::default();
         let mut at_ends = vec![Vec::new(); function.blocks.len()];
         for (user, inst) in instructions(module, function) {
-            for (value, user) in uses_by_block(module, function, user, inst).filter(|&(value, user)| is_stranded(value, user)) {
+            for (value, user) in
+                uses_by_block(module, function, user, inst).filter(|&(value, user)| is_stranded(value, user))
+            {
                 let ty = self.type_of(value);
                 homes.entry(value).or_insert_with(|| {
                     let zero = module.has_null(ty).then(|| self.zero(ty));
@@ -64,11 +66,14 @@ impl<'m> Editor<'m> {
                         b.store(home, value, MemoryAccess::NONE);
                     }
                 };
-                let copy = |b: &mut Builder<'_, '_>, inst: Inst<'_>| {
-                    let operands = module.uses(inst).into_iter().step_by(if inst.op() == Op::Phi { 2 } else { 1 });
-                    let uses = operands.zip(uses_by_block(module, function, index, inst));
-                    b.code.extend(inst.with(uses.filter_map(|(operand, (id, user))| Some((operand, *reloaded.get(&(user, id))?)))));
-                };
+                let copy =
+                    |b: &mut Builder<'_, '_>, inst: Inst<'_>| {
+                        let operands = module.uses(inst).into_iter().step_by(if inst.op() == Op::Phi { 2 } else { 1 });
+                        let uses = operands.zip(uses_by_block(module, function, index, inst));
+                        b.code.extend(inst.with(
+                            uses.filter_map(|(operand, (id, user))| Some((operand, *reloaded.get(&(user, id))?))),
+                        ));
+                    };
                 b.start(block.label);
                 module.insts(block.range.start..block.body).for_each(|inst| copy(b, inst));
                 module.insts(block.range.start..block.body).for_each(|inst| save(b, inst));
@@ -101,7 +106,9 @@ impl<'m> Editor<'m> {
                 b.start(block.label);
                 for inst in without_merge(module, block) {
                     match (resumes.get(&inst.at()), module.defined_callee(inst)) {
-                        (Some(&resume), Some(callee)) => copies.extend(b.inline_call(inst, callee, resume, &mut variables)),
+                        (Some(&resume), Some(callee)) => {
+                            copies.extend(b.inline_call(inst, callee, resume, &mut variables))
+                        }
                         _ if inst.op() == Op::Phi => b.code.extend(renamed(module, inst, &last_labels)),
                         _ => b.code.extend(inst.words()),
                     }
@@ -114,7 +121,13 @@ impl<'m> Editor<'m> {
 }
 
 impl Builder<'_, '_> {
-    fn inline_call(&mut self, call: Inst<'_>, callee: &Function, resume: Id, variables: &mut Vec<u32>) -> FxHashMap<Id, Id> {
+    fn inline_call(
+        &mut self,
+        call: Inst<'_>,
+        callee: &Function,
+        resume: Id,
+        variables: &mut Vec<u32>,
+    ) -> FxHashMap<Id, Id> {
         let module = self.module;
         let mut ids = FxHashMap::default();
         for id in module.insts(callee.header().end..callee.range.end).filter_map(Inst::result) {
@@ -142,7 +155,11 @@ impl Builder<'_, '_> {
             for inst in without_merge(module, block) {
                 match module.exit(block) {
                     Exit::Return(value) if inst.at() == block.terminator => {
-                        returned.extend(value.into_iter().flat_map(|value| [ids.get(&value).unwrap_or(&value).0, ids[&block.label].0]));
+                        returned.extend(
+                            value
+                                .into_iter()
+                                .flat_map(|value| [ids.get(&value).unwrap_or(&value).0, ids[&block.label].0]),
+                        );
                         self.branch(resume);
                     }
                     _ if module.as_variable(inst).is_some() => variables.extend(renamed(module, inst, &ids)),
@@ -154,7 +171,10 @@ impl Builder<'_, '_> {
         let (ty, result) = (callee.return_type, call.result().unwrap_or_default());
         self.forget(result);
         if *module.ty(ty) != Type::Void {
-            self.raw(if returned.is_empty() { Op::Undef } else { Op::Phi }, [ty.0, result.0].into_iter().chain(returned));
+            self.raw(
+                if returned.is_empty() { Op::Undef } else { Op::Phi },
+                [ty.0, result.0].into_iter().chain(returned),
+            );
         }
         ids
     }
@@ -174,9 +194,16 @@ fn instructions<'m>(module: &'m Module, function: &Function) -> impl Iterator<It
 }
 
 /// What an instruction of `block` uses, each with the block where it must be available.
-fn uses_by_block(module: &Module, function: &Function, block: usize, inst: Inst<'_>) -> impl Iterator<Item = (Id, usize)> {
+fn uses_by_block(
+    module: &Module,
+    function: &Function,
+    block: usize,
+    inst: Inst<'_>,
+) -> impl Iterator<Item = (Id, usize)> {
     let uses: Vec<_> = match inst.as_phi() {
-        Some(incoming) => incoming.map(|(value, from)| (value, Cfg::block_of(module, function, from).unwrap_or(block))).collect(),
+        Some(incoming) => {
+            incoming.map(|(value, from)| (value, Cfg::block_of(module, function, from).unwrap_or(block))).collect()
+        }
         None => module.uses(inst).into_iter().map(|operand| (operand.id, block)).collect(),
     };
     uses.into_iter()

@@ -39,7 +39,13 @@ pub struct ThreadSettings {
 impl Default for ThreadSettings {
     fn default() -> Self {
         const SAMPLE_RATE: NonZeroU32 = NonZeroU32::new(16_384).unwrap();
-        Self { legacy_atomics: false, allow_equal_writes: false, max_shadow_mb: None, sample_rate: SAMPLE_RATE, sample_delay: 50_000 }
+        Self {
+            legacy_atomics: false,
+            allow_equal_writes: false,
+            max_shadow_mb: None,
+            sample_rate: SAMPLE_RATE,
+            sample_delay: 50_000,
+        }
     }
 }
 

@@ -77,7 +77,8 @@ pub fn instrument<'m>(
             (_, &[item]) => at.reporter.item = Some(item),
             // One that another kernel calls gets no buffers from it, and so can have no state.
             (Some(block), &[scratch, arena]) if analysis.calls.callers(function.index).is_empty() => {
-                let footprint = footprints.entry(function.id).or_insert(analysis.sharing().footprint(analysis, function));
+                let footprint =
+                    footprints.entry(function.id).or_insert(analysis.sharing().footprint(analysis, function));
                 holds_slot = begin_kernel(at, analysis, function, shadows, Hidden { block, scratch, arena }, footprint);
             }
             _ => {}
@@ -337,7 +338,8 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
                     arguments.push(self.reporter.block.unwrap_or_else(|| self.body.zero(ty)));
                 }
                 for &param in &extra.for_shadows {
-                    let (item, ty) = (self.reporter.item.filter(|_| extra.for_shadows.len() == 1), self.body.type_of(param));
+                    let (item, ty) =
+                        (self.reporter.item.filter(|_| extra.for_shadows.len() == 1), self.body.type_of(param));
                     arguments.push(item.unwrap_or_else(|| self.body.zero(ty)));
                 }
                 self.body.extended_call(inst, &arguments)

@@ -139,11 +139,13 @@ fn add_checks(
     CHECKED_SIZE.check(4 * module.words().len())?;
     let analysis = Analysis::new(module);
     let mut reporter = Reporter::new(module, channel, options.on_error, options.abort == AbortMode::Khr);
-    let Plan { mut table, functions, observations, warnings: planned } = Plan::new(&analysis, options, hosted, &mut reporter)?;
+    let Plan { mut table, functions, observations, warnings: planned } =
+        Plan::new(&analysis, options, hosted, &mut reporter)?;
     warnings.extend(planned);
 
     let mut editor = Editor::new(module);
-    let mut outcome = instrument::instrument(&analysis, options, hosted, functions, observations, &mut editor, &mut reporter);
+    let mut outcome =
+        instrument::instrument(&analysis, options, hosted, functions, observations, &mut editor, &mut reporter);
     reporter.finish(&mut editor);
     if !table.sites.is_empty() {
         editor.mark_functions_impure();
@@ -154,7 +156,9 @@ fn add_checks(
     table.to_strings().iter().for_each(|part| editor.add_string(part));
     outcome.barriers.find_varying(&analysis);
     let entries = module.entry_points().iter();
-    let footprints = entries.filter_map(|entry| Some((entry.name.clone(), outcome.footprints.get(&entry.function)?.clone()))).collect();
+    let footprints = entries
+        .filter_map(|entry| Some((entry.name.clone(), outcome.footprints.get(&entry.function)?.clone())))
+        .collect();
     Ok(Some(Checked { words: editor.finish()?, table, halts: outcome.halts, barriers: outcome.barriers, footprints }))
 }
 

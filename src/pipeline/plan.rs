@@ -249,7 +249,10 @@ impl<'m> Planner<'_, 'm> {
                 self.count(check.name, Count::Safe);
                 continue;
             }
-            let left_out = match (self.left_out(check, within), within.guards.overlap(self.analysis, function, inst, &hazard.kind)) {
+            let left_out = match (
+                self.left_out(check, within),
+                within.guards.overlap(self.analysis, function, inst, &hazard.kind),
+            ) {
                 (Some(reason), _) => reason,
                 (None, Overlap::Covered) => "clang checks it",
                 (None, Overlap::SilentAfter(silent_after)) => {

@@ -69,7 +69,8 @@ pub fn extend_signatures(
             });
         }
         let mut hidden = params.split_off(for_bounds).into_iter();
-        extras.insert(function.index, Extra { for_bounds: params, block: hidden.next(), for_shadows: hidden.collect() });
+        extras
+            .insert(function.index, Extra { for_bounds: params, block: hidden.next(), for_shadows: hidden.collect() });
     }
     extras
 }

@@ -68,7 +68,8 @@ struct Survey<'a, 'm> {
 impl<'a, 'm> Survey<'a, 'm> {
     fn new(barriers: &'a Barriers, module: &'m Module, scope: usize) -> Self {
         let mut survey = Self { barriers, analysis: Analysis::new(module), scope, waits: Vec::new() };
-        let has_barrier = |function: &&Function| (0..function.blocks.len()).any(|block| survey.site(function, block).is_some());
+        let has_barrier =
+            |function: &&Function| (0..function.blocks.len()).any(|block| survey.site(function, block).is_some());
         let waiting: Vec<_> = module.functions().iter().filter(has_barrier).map(|function| function.index).collect();
         survey.waits = survey.analysis.calls.with_callers(waiting);
         survey
@@ -84,14 +85,17 @@ impl<'a, 'm> Survey<'a, 'm> {
 
     fn waiting_calls(&self, function: &Function, block: usize) -> impl Iterator<Item = (Inst<'m>, &'m Function)> {
         let module = self.analysis.module;
-        let calls = module.insts(function.blocks[block].range.clone()).filter_map(|inst| Some((inst, module.defined_callee(inst)?)));
+        let calls = module
+            .insts(function.blocks[block].range.clone())
+            .filter_map(|inst| Some((inst, module.defined_callee(inst)?)));
         calls.filter(|(_, callee)| self.waits[callee.index])
     }
 
     /// Each function that may need votes, with its launch block.
     fn meetings(&self) -> impl Iterator<Item = (&'m Function, Id, Meetings)> {
         let module = self.analysis.module;
-        let functions = self.barriers.blocks.iter().filter_map(|&block| Some((module.function_defining(block)?, block)));
+        let functions =
+            self.barriers.blocks.iter().filter_map(|&block| Some((module.function_defining(block)?, block)));
         functions.filter(|(function, _)| self.waits[function.index]).map(|(function, launch_block)| {
             let waits = |block| match self.site(function, block) {
                 Some(_) => Waits::AtStart,
@@ -105,7 +109,9 @@ impl<'a, 'm> Survey<'a, 'm> {
     }
 
     fn funnel(&self, function: &Function, edges: Meeting) -> Funnel {
-        let number = |target: Option<usize>| target.and_then(|block| self.site(function, block)).map_or(0, |site| site as u32 + 1);
+        let number = |target: Option<usize>| {
+            target.and_then(|block| self.site(function, block)).map_or(0, |site| site as u32 + 1)
+        };
         let mut targets: Vec<_> = edges.iter().map(|&(_, target)| (target, number(target))).collect();
         targets.sort_unstable_by_key(|&(target, site)| (site, target));
         targets.dedup();
@@ -126,7 +132,13 @@ impl Barriers {
     }
 
     /// `None` once no barrier is behind a call that items may reach apart.
-    fn inline_calls(&mut self, module: &Module, scope: usize, may_go_on: bool, warnings: &mut Vec<String>) -> Result<Option<Vec<u32>>> {
+    fn inline_calls(
+        &mut self,
+        module: &Module,
+        scope: usize,
+        may_go_on: bool,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<Vec<u32>>> {
         let (survey, mut editor) = (Survey::new(self, module, scope), Editor::new(module));
         let (mut copies, mut refused) = (Vec::new(), Vec::new());
         for (function, launch_block, meetings) in survey.meetings() {
@@ -141,7 +153,10 @@ impl Barriers {
             }
         }
         if !refused.is_empty() {
-            warnings.push("`barrier` does not check a function whose barriers lie behind too many calls, or unknown instructions".into());
+            warnings.push(
+                "`barrier` does not check a function whose barriers lie behind too many calls, or unknown instructions"
+                    .into(),
+            );
             self.blocks.retain(|block| !refused.contains(block));
         }
         for &(original, copy) in &copies {

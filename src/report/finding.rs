@@ -83,7 +83,8 @@ impl Finding {
 
     pub fn key(&self) -> FindingKey {
         // Which side of a race came second is a matter of chance.
-        let (mut location, mut other) = (self.location.clone(), self.other.as_ref().and_then(|other| other.location.clone()));
+        let (mut location, mut other) =
+            (self.location.clone(), self.other.as_ref().and_then(|other| other.location.clone()));
         if let Some(other) = other.as_mut().filter(|other| **other < location) {
             std::mem::swap(other, &mut location);
         }

@@ -11,12 +11,14 @@ impl Finding {
     pub fn render(&self) -> String {
         let title = Level::ERROR.primary_title(printable(&self.message)).id(printable(&self.kind));
         let inlining = self.inlining.iter().zip(0..).map(|(place, depth)| frame(place, depth));
-        let notes = inlining.chain([self.context()]).chain(self.other.as_ref().map(other_item)).chain([self.minimal_line()]);
+        let notes =
+            inlining.chain([self.context()]).chain(self.other.as_ref().map(other_item)).chain([self.minimal_line()]);
         let notes = notes.map(|text| Level::NOTE.message(printable(&text).into_owned()));
         let help = self.help.iter().map(|text| Level::HELP.message(printable(text).into_owned()));
         let other = self.other.as_ref().and_then(|other| Some((other.location.as_ref()?, other.operation.as_deref()?)));
         let other = other.filter(|(place, _)| **place != self.location);
-        let other = other.and_then(|(place, what)| snippet(place, Some(format!("the other item's {}", printable(what)))));
+        let other =
+            other.and_then(|(place, what)| snippet(place, Some(format!("the other item's {}", printable(what)))));
         let group = Group::with_title(title).elements(snippet(&self.location, None)).elements(other);
         Renderer::styled().render(&[group.elements(notes).elements(help)]) + "\n\n"
     }

@@ -69,7 +69,15 @@ impl Library {
     }
 
     /// Returns the choice to follow. Must agree with runtime-cl/vote.cl.
-    pub fn vote(&mut self, b: &mut Builder<'_, '_>, scope: GroupScope, block: Id, choice: Id, site: Id, first_barrier: u32) -> Id {
+    pub fn vote(
+        &mut self,
+        b: &mut Builder<'_, '_>,
+        scope: GroupScope,
+        block: Id,
+        choice: Id,
+        site: Id,
+        first_barrier: u32,
+    ) -> Id {
         let first_barrier = b.uint(first_barrier);
         if scope == GroupScope::Subgroup {
             b.require(Capability::Groups as u32);
@@ -108,7 +116,14 @@ impl ItemCalls<'_> {
         self.call(b, name, &[first, &ordering].concat());
     }
 
-    fn call_watching(&mut self, b: &mut Builder<'_, '_>, name: &'static str, span: Span, watched: Watched, last: &[Id]) {
+    fn call_watching(
+        &mut self,
+        b: &mut Builder<'_, '_>,
+        name: &'static str,
+        span: Span,
+        watched: Watched,
+        last: &[Id],
+    ) {
         b.require(Capability::Int64Atomics as u32);
         self.call(b, name, &[&[span.object, span.offset, span.length, watched.site, watched.access], last].concat());
     }

@@ -67,7 +67,9 @@ impl CheckedKernel {
         let has_sites = build.sites.table.sites.iter().any(|site| site.may_be_reached_by(name));
         let has_shadows = build.route == Route::Records && monitor.settings.options.checks.shadows().any();
         // Only a kernel that another one calls has none.
-        let footprint = has_shadows.then(|| build.footprints.get(name).cloned().ok_or(Error::Unsuitable(CALLED.into()))).transpose()?;
+        let footprint = has_shadows
+            .then(|| build.footprints.get(name).cloned().ok_or(Error::Unsuitable(CALLED.into())))
+            .transpose()?;
         let is_idle = build.route == Route::Records && !has_sites && !has_shadows;
         let idle_block =
             is_idle.then(|| set_idle_block(program, &mut kernel, signature.parameters.len())).transpose()?;
@@ -137,7 +139,12 @@ impl CheckedKernel {
         Ok(done)
     }
 
-    fn set_launch_block(&mut self, arguments: &Arguments, dispatch: &Dispatch<'_>, number: u64) -> Result<(Block, Option<Layout>), CallError> {
+    fn set_launch_block(
+        &mut self,
+        arguments: &Arguments,
+        dispatch: &Dispatch<'_>,
+        number: u64,
+    ) -> Result<(Block, Option<Layout>), CallError> {
         let parameters = self.facts.signature.parameters.len();
         let (monitor, allocations) = (self.monitor, self.monitor.allocations());
         let extent = |index| match *arguments.get(index)? {
@@ -147,18 +154,27 @@ impl CheckedKernel {
         let extents: Vec<_> = (0..parameters).map(extent).collect();
         let shadows = if self.is_left_out { Shadows::default() } else { monitor.settings.options.checks.shadows() };
         let (program, kernel) = (&*self.program, &*self.facts);
-        let planner = self.footprint.as_ref().map(|footprint| Planner { monitor, program, kernel, footprint, arguments, shadows });
+        let planner = self.footprint.as_ref().map(|footprint| Planner {
+            monitor,
+            program,
+            kernel,
+            footprint,
+            arguments,
+            shadows,
+        });
         let (parts, all) = (planner.as_ref().map(|planner| planner.parts(&allocations)), allocations.all());
         drop(allocations);
         if self.is_left_out {
             arguments.write_all(monitor);
         }
 
-        let mut layout = planner.zip(parts).map(|(planner, parts)| planner.lay_out(parts, parameters + all.len(), dispatch));
+        let mut layout =
+            planner.zip(parts).map(|(planner, parts)| planner.lay_out(parts, parameters + all.len(), dispatch));
         let mut bytes = LaunchBlock::encode(&extents, &all, layout.as_ref().map_or(&[], |layout| &layout.shadowing));
         if let Some(Layout { setup, .. }) = &mut layout {
             let lanes = shadows.samples.then(|| self.kernel.sub_group_size(program.device, dispatch.local)).flatten();
-            (setup.seed, setup.subgroup_size) = (number, lanes.unwrap_or(USUAL_SUBGROUP_SIZE).clamp(1, LARGEST_SUBGROUP_SIZE) as u64);
+            (setup.seed, setup.subgroup_size) =
+                (number, lanes.unwrap_or(USUAL_SUBGROUP_SIZE).clamp(1, LARGEST_SUBGROUP_SIZE) as u64);
             bytes.extend(setup.encode());
         }
         let block = self.blocks.filled(&bytes)?;
@@ -169,7 +185,12 @@ impl CheckedKernel {
 
     /// Returns the event after which the scratch buffer is zero. It waits as the launch does, so that a driver need
     /// not find memory for all queued launches at once. The buffer must live until the launch is enqueued.
-    fn set_shadows(&mut self, queue: &Queue, layout: &Layout, dispatch: &Dispatch<'_>) -> Result<(Event, Buffer), CallError> {
+    fn set_shadows(
+        &mut self,
+        queue: &Queue,
+        layout: &Layout,
+        dispatch: &Dispatch<'_>,
+    ) -> Result<(Event, Buffer), CallError> {
         let (after_block, size) = (self.facts.signature.parameters.len() + 1, layout.scratch_bytes as usize);
         let scratch = self.program.context.unwritten_buffer(size)?;
         let arena = layout.followed.first().map_or(&scratch, |followed| followed.bits.buffer());

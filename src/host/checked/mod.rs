@@ -5,11 +5,9 @@
 //! its build then. The `Monitor` follows the launch to its end and words what it recorded.
 
 mod allocations;
-#[allow(dead_code)]
 mod arena;
 mod arguments;
 mod blocks;
-#[allow(dead_code)]
 mod contents;
 mod kernel;
 mod launches;
@@ -18,6 +16,7 @@ mod per_context;
 mod printing;
 mod program;
 mod recipe;
+mod shadows;
 mod wording;
 
 pub use arguments::{Arguments, Binding};

@@ -87,17 +87,25 @@ impl Planner<'_> {
                     let (contents, offset) = allocations.contents(*address)?;
                     (contents, offset.wrapping_sub(allocations.extent(*address)?.offset), 0..contents.size())
                 }
-                Binding { memory: Some((contents, offset)), size, .. } => (contents, *offset, *offset..offset + (*size)?),
+                Binding { memory: Some((contents, offset)), size, .. } => {
+                    (contents, *offset, *offset..offset + (*size)?)
+                }
                 Binding { .. } => return None,
             };
             Some(Part { object, contents: contents.clone(), origin, covered, usage: (*usage)? })
         };
         let mut parts: Vec<_> = self.footprint.arguments.iter().enumerate().filter_map(argument).collect();
         if let Some(usage) = self.footprint.elsewhere {
-            let all = allocations.all().into_iter().zip(allocations.all_contents()).zip(self.footprint.arguments.len()..);
-            let live = all.filter(|((allocation, contents), _)| !allocation.freed && contents.is_in(&self.program.context));
-            parts.extend(live.map(|((_, contents), object)| {
-                Part { object, contents: contents.clone(), origin: 0, covered: 0..contents.size(), usage }
+            let all =
+                allocations.all().into_iter().zip(allocations.all_contents()).zip(self.footprint.arguments.len()..);
+            let live =
+                all.filter(|((allocation, contents), _)| !allocation.freed && contents.is_in(&self.program.context));
+            parts.extend(live.map(|((_, contents), object)| Part {
+                object,
+                contents: contents.clone(),
+                origin: 0,
+                covered: 0..contents.size(),
+                usage,
             }));
         }
         parts
@@ -116,10 +124,13 @@ impl Planner<'_> {
             layout.setup.clocks = Some(layout.reserve(CLOCKS_BYTES));
         }
         self.place_local_memory(&mut layout, objects, dispatch);
-        for variable in self.footprint.variables.iter().filter(|variable| !variable.is_local && variable.usage.is_written) {
+        for variable in
+            self.footprint.variables.iter().filter(|variable| !variable.is_local && variable.usage.is_written)
+        {
             let covered = 0..variable.size;
             if let Some(cells) = self.place_cells(&mut layout, &covered, variable.usage) {
-                layout.setup.shadows[objects + variable.number] = Shadow { covered, cells, grain: variable.usage.grain, ..Shadow::default() };
+                layout.setup.shadows[objects + variable.number] =
+                    Shadow { covered, cells, grain: variable.usage.grain, ..Shadow::default() };
             }
         }
         // The small first, so that as many as possible fit.
@@ -132,7 +143,11 @@ impl Planner<'_> {
 
     fn setup(&self, dispatch: &Dispatch<'_>) -> Setup {
         let options = &self.monitor.settings.threads;
-        let items = if dispatch.local.is_empty() { product(dispatch.global).min(MOST_CHOSEN_ITEMS) } else { product(dispatch.local) };
+        let items = if dispatch.local.is_empty() {
+            product(dispatch.global).min(MOST_CHOSEN_ITEMS)
+        } else {
+            product(dispatch.local)
+        };
         let bits_for = |largest: u64| (u64::BITS - largest.leading_zeros()).max(1);
         let orders = self.footprint.orders;
         Setup {
@@ -148,9 +163,11 @@ impl Planner<'_> {
     }
 
     fn place_local_memory(&self, layout: &mut Layout, objects: usize, dispatch: &Dispatch<'_>) {
-        let is_local = |&(index, _): &(usize, _)| self.kernel.signature.parameters.get(index) == Some(&Parameter::Local);
+        let is_local =
+            |&(index, _): &(usize, _)| self.kernel.signature.parameters.get(index) == Some(&Parameter::Local);
         let arguments = self.footprint.arguments.iter().enumerate().filter(is_local);
-        let arguments = arguments.filter_map(|(index, usage)| Some((index, self.arguments.get(index)?.size?, (*usage)?)));
+        let arguments =
+            arguments.filter_map(|(index, usage)| Some((index, self.arguments.get(index)?.size?, (*usage)?)));
         let variables = self.footprint.variables.iter().filter(|variable| variable.is_local);
         for (object, size, usage) in arguments.chain(variables.map(|one| (objects + one.number, one.size, one.usage))) {
             let shadowing = Shadowing {
@@ -160,14 +177,20 @@ impl Planner<'_> {
             };
             // A size that no device has is for the driver to refuse.
             let covered = 0..size.min(u32::MAX.into());
-            let cells = layout.reserve_in_slot(if shadowing.races_watched { cell_bytes(&covered, usage.grain) } else { 0 });
+            let cells =
+                layout.reserve_in_slot(if shadowing.races_watched { cell_bytes(&covered, usage.grain) } else { 0 });
             let marks = layout.reserve_in_slot(if shadowing.writes_followed { covered.end * MARK_BYTES } else { 0 });
             layout.setup.shadows[object] = Shadow { covered, cells, grain: usage.grain, marks, ..Shadow::default() };
             layout.shadowing.get_mut(object).into_iter().for_each(|entry| *entry = shadowing);
         }
         let device = self.program.device;
-        let at_once = u64::from(device.compute_units()) * if device.is_cpu() { GROUPS_PER_CPU_UNIT } else { GROUPS_PER_GPU_UNIT };
-        let groups = dispatch.global.iter().zip(dispatch.local.iter().chain(&[1; 3])).map(|(&all, &each)| all.div_ceil(each.max(1)));
+        let at_once =
+            u64::from(device.compute_units()) * if device.is_cpu() { GROUPS_PER_CPU_UNIT } else { GROUPS_PER_GPU_UNIT };
+        let groups = dispatch
+            .global
+            .iter()
+            .zip(dispatch.local.iter().chain(&[1; 3]))
+            .map(|(&all, &each)| all.div_ceil(each.max(1)));
         let fitting = (self.budget() / 2).checked_div(layout.setup.slot_bytes).unwrap_or(0);
         let slots = product(&groups.collect::<Vec<_>>()).min(at_once).min(fitting);
         if slots == 0 && layout.setup.slot_bytes > 0 {
@@ -184,11 +207,14 @@ impl Planner<'_> {
     /// `aliases` are all parts of one piece of memory.
     fn place_global_memory(&self, layout: &mut Layout, aliases: &[Part]) {
         let usage = aliases.iter().fold(Usage::UNUSED, |usage, part| usage.and(part.usage));
-        let hull = aliases.iter().fold(aliases[0].covered.clone(), |hull, part| hull.start.min(part.covered.start)..hull.end.max(part.covered.end));
+        let hull = aliases.iter().fold(aliases[0].covered.clone(), |hull, part| {
+            hull.start.min(part.covered.start)..hull.end.max(part.covered.end)
+        });
         let cells = self.place_cells(layout, &hull, usage);
         let followed = self.follow(aliases, usage);
         for part in aliases {
-            layout.shadowing[part.object] = Shadowing { space: Space::Global, races_watched: cells.is_some(), writes_followed: followed.is_some() };
+            layout.shadowing[part.object] =
+                Shadowing { space: Space::Global, races_watched: cells.is_some(), writes_followed: followed.is_some() };
             layout.setup.shadows[part.object] = Shadow {
                 origin: part.origin,
                 covered: part.covered.clone(),
@@ -221,7 +247,9 @@ impl Planner<'_> {
         }
         let written = Some(contents.written()).filter(|written| self.shadows.marks && *written != Written::All)?;
         match contents.device_bits(&self.program.context, self.program.device) {
-            Ok(bits) => Some(Followed { objects: aliases.iter().map(|part| part.object).collect(), contents, written, bits }),
+            Ok(bits) => {
+                Some(Followed { objects: aliases.iter().map(|part| part.object).collect(), contents, written, bits })
+            }
             Err(error) => {
                 contents.write_all();
                 self.monitor.warn(format!("{} bytes of global memory count as written: {error}", contents.size()));

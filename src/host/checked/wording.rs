@@ -48,7 +48,8 @@ pub struct LaunchFacts {
 
 impl Sites {
     pub fn new(table: SiteTable, sources: Option<SourceFiles>) -> Self {
-        let of_check = |check: &str| (0..table.sites.len()).filter(|&site| *table.sites[site].check == *check).collect();
+        let of_check =
+            |check: &str| (0..table.sites.len()).filter(|&site| *table.sites[site].check == *check).collect();
         Sites { accesses: RACE_CHECKS.map(of_check), table, sources, placed: Mutex::default() }
     }
 
@@ -126,20 +127,27 @@ impl LaunchFacts {
             object = UnwrittenTag::object(record.values.unwrap_or_default()[0], &sites.table);
             if self.may_have_been_written(&object) {
                 let kernel = &self.kernel.name;
-                monitor.warn(format!("`uninit` cannot tell whether a write that was enqueued after a launch of `{kernel}` ran first"));
+                monitor.warn(format!(
+                    "`uninit` cannot tell whether a write that was enqueued after a launch of `{kernel}` ran first"
+                ));
                 return None;
             }
         }
         let name = match (record.in_member, &object) {
             (true, Object::Unknown) => "an array member".to_owned(),
-            (true, _) if *site.kind != *Kind::DATA_RACE.name() => format!("an array member of {}", self.kernel.name_of(&object)),
+            (true, _) if *site.kind != *Kind::DATA_RACE.name() => {
+                format!("an array member of {}", self.kernel.name_of(&object))
+            }
             _ => self.kernel.name_of(&object),
         };
         let other = sites.other_side(site, record);
         let (kind, message) = crate::checks::describe(site, other.and_then(|(other, _)| other), record, &name);
         let conflict = Conflict::decode(record).filter(|_| *site.kind == *Kind::DATA_RACE.name());
-        let has_group_scope = |conflict: &Conflict| [conflict.own, conflict.other].iter().any(|side| side.reach == Some(Reach::Group));
-        let may_be_legacy = kind == Kind::SCOPE_RACE.name() && sites.sources.is_none() && conflict.as_ref().is_some_and(has_group_scope);
+        let has_group_scope =
+            |conflict: &Conflict| [conflict.own, conflict.other].iter().any(|side| side.reach == Some(Reach::Group));
+        let may_be_legacy = kind == Kind::SCOPE_RACE.name()
+            && sites.sources.is_none()
+            && conflict.as_ref().is_some_and(has_group_scope);
         Some(Finding {
             kind,
             message,
@@ -151,7 +159,8 @@ impl LaunchFacts {
             global: Some(record.global),
             other: other.map(|(other, OtherItem { group, local, global })| {
                 let placed = other.map(|other| sites.finding_at(other));
-                let (location, operation) = (placed.map(|placed| placed.location), other.map(|other| other.operation.to_string()));
+                let (location, operation) =
+                    (placed.map(|placed| placed.location), other.map(|other| other.operation.to_string()));
                 OtherSide { location, operation, group, local, global }
             }),
             equal_values: conflict.is_some_and(|conflict| conflict.has_equal_values),
@@ -167,7 +176,8 @@ impl LaunchFacts {
             Object::Allocation(index) => index.saturating_add(self.kernel.signature.parameters.len()),
             Object::Variable(_) | Object::Unknown => return false,
         };
-        let has_changed = |followed: &Followed| followed.objects.contains(&place) && followed.contents.written() != followed.written;
+        let has_changed =
+            |followed: &Followed| followed.objects.contains(&place) && followed.contents.written() != followed.written;
         self.has_wait_list && self.followed.iter().any(has_changed)
     }
 

@@ -90,8 +90,17 @@ impl Module {
 
     /// Whether a group operation is undefined unless every item of its scope reaches it.
     pub fn needs_all_items(&self, inst: Inst<'_>) -> bool {
-        const FOR_ANY_ITEMS: [&str; 9] =
-            ["nonuniform", "non_uniform", "ballot", "elect", "shuffle", "clustered", "rotate", "intel", "firstinvocation"];
+        const FOR_ANY_ITEMS: [&str; 9] = [
+            "nonuniform",
+            "non_uniform",
+            "ballot",
+            "elect",
+            "shuffle",
+            "clustered",
+            "rotate",
+            "intel",
+            "firstinvocation",
+        ];
         let name = self.as_import(inst).map_or(inst.name(), |import| import.name).to_lowercase();
         !FOR_ANY_ITEMS.iter().any(|part| name.contains(part))
     }

@@ -219,7 +219,11 @@ impl<'a, 'm> Carrier<'a, 'm> {
         let own = Bounds {
             offset: add_steps(b, zero, within.iter().copied()),
             size,
-            object: if self.hosted { b.binary_with(Op::BitwiseOr, base.object, ObjectWord::MEMBER) } else { base.object },
+            object: if self.hosted {
+                b.binary_with(Op::BitwiseOr, base.object, ObjectWord::MEMBER)
+            } else {
+                base.object
+            },
             start: if self.tracking.shadows { b.binary(Op::IAdd, base.start, start) } else { base.start },
         };
         if !self.analysis.origins.of(chain.base).intersects(self.tracking.origins()) {

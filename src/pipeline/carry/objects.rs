@@ -73,7 +73,12 @@ impl Carrier<'_, '_> {
         };
         let word = self.hosted.then(|| ObjectWord::variable(self.number_of(object), self.shadowing(object)));
         let marks = self.shadows.marks.then(|| self.analysis.unwritten().marks_of(object)).flatten();
-        Bounds { offset: b.size(0), size, object: word.map_or(Id::default(), |word| b.size(word)), start: b.size(marks.unwrap_or(0)) }
+        Bounds {
+            offset: b.size(0),
+            size,
+            object: word.map_or(Id::default(), |word| b.size(word)),
+            start: b.size(marks.unwrap_or(0)),
+        }
     }
 
     fn shadowing(&self, variable: Id) -> Shadowing {

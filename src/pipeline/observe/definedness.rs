@@ -26,7 +26,8 @@ pub struct Definedness<'a, 'm> {
 }
 
 fn tag_type(b: &mut Builder<'_, '_>, of: Id) -> Id {
-    b.ty(Shape { scalar: Scalar::Int(32), lanes: b.shape(of).lanes })
+    let lanes = b.shape(of).lanes;
+    b.ty(Shape { scalar: Scalar::Int(32), lanes })
 }
 
 fn from_lanes(b: &mut Builder<'_, '_>, value: Id, lanes: &[Id]) -> Id {
@@ -38,13 +39,18 @@ impl<'a, 'm> Definedness<'a, 'm> {
     pub fn new(at: &mut Cursor<'_, 'a, '_, 'm>, analysis: &'a Analysis<'m>, function: &'m Function) -> Self {
         let (module, unwritten) = (analysis.module, analysis.unwritten());
         let may_wait = |inst| module.group_scope(inst).is_some() || module.defined_callee(inst).is_some();
-        let register_access = if module.insts(function.range.clone()).any(may_wait) { MemoryAccess::VOLATILE } else { MemoryAccess::NONE };
+        let register_access = if module.insts(function.range.clone()).any(may_wait) {
+            MemoryAccess::VOLATILE
+        } else {
+            MemoryAccess::NONE
+        };
         let mut tags = Tags::new(analysis);
         let (mut calls, body) = at.calls();
         body.in_prologue(|b| {
             for (index, first) in unwritten.passed(analysis, function) {
                 let param = function.params[index];
-                let lanes: Vec<_> = (0..b.shape_of(param).lanes).map(|lane| calls.passed_tag(b, first + lane)).collect();
+                let lanes: Vec<_> =
+                    (0..b.shape_of(param).lanes).map(|lane| calls.passed_tag(b, first + lane)).collect();
                 tags.set(param, from_lanes(b, param, &lanes));
             }
             unwritten.frame(analysis, function).into_iter().for_each(|frame| calls.forget_marks(b, frame));
@@ -72,7 +78,9 @@ impl<'a, 'm> Definedness<'a, 'm> {
             for (index, first) in self.unwritten.passed(analysis, callee) {
                 call.arg(index).into_iter().for_each(|arg| self.pass(at, arg, first));
             }
-        } else if let Some((store, variable)) = inst.as_store().and_then(|s| Some((s, self.unwritten.register(analysis, s.pointer)?))) {
+        } else if let Some((store, variable)) =
+            inst.as_store().and_then(|s| Some((s, self.unwritten.register(analysis, s.pointer)?)))
+        {
             if self.unwritten.is_tagged(variable) {
                 let (register, tag) = (self.register(at, variable), self.tags.of_or_good(at.body, store.value));
                 at.body.store(register, tag, self.register_access);
@@ -91,7 +99,9 @@ impl<'a, 'm> Definedness<'a, 'm> {
             Observation::DefinedIfGlobal { value, access, tolerance } => {
                 let Some(tag) = self.tags.of(value) else { return };
                 let b = &mut **at.body;
-                let counted: Vec<_> = (0..b.shape_of(value).lanes).map(|lane| b.uint(if self.counts(inst, value, lane, tolerance) { u32::MAX } else { 0 })).collect();
+                let counted: Vec<_> = (0..b.shape_of(value).lanes)
+                    .map(|lane| b.uint(if self.counts(inst, value, lane, tolerance) { u32::MAX } else { 0 }))
+                    .collect();
                 let counted = from_lanes(b, value, &counted);
                 (access, b.binary(Op::BitwiseAnd, tag, counted), tolerance)
             }
@@ -105,7 +115,8 @@ impl<'a, 'm> Definedness<'a, 'm> {
         let span = at.span(access);
         let space = at.space(access.pointer, span.object);
         let b = &mut **at.body;
-        let (is_global, happens) = (b.compare_with(Op::IEqual, space, Space::Global as u8), b.compare_with(Op::INotEqual, span.length, 0));
+        let (is_global, happens) =
+            (b.compare_with(Op::IEqual, space, Space::Global as u8), b.compare_with(Op::INotEqual, span.length, 0));
         let applies = b.and(is_global, happens);
         let applies = b.splat(applies, b.shape_of(tag).lanes);
         let is_undefined = b.compare_with(Op::INotEqual, tag, 0);
@@ -222,7 +233,10 @@ impl<'a, 'm> Definedness<'a, 'm> {
     }
 
     pub fn before_return(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, value: Option<Id>) {
-        value.filter(|_| self.unwritten.is_tagged(self.function.id)).into_iter().for_each(|value| self.pass(at, value, 0));
+        value
+            .filter(|_| self.unwritten.is_tagged(self.function.id))
+            .into_iter()
+            .for_each(|value| self.pass(at, value, 0));
     }
 
     pub fn after(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>) {
@@ -232,14 +246,18 @@ impl<'a, 'm> Definedness<'a, 'm> {
             let (mut calls, b) = at.calls();
             calls.flush_marks(b, true);
         }
-        let is_value = |&result: &Id| self.unwritten.is_tagged(result) && self.unwritten.register(analysis, result).is_none();
+        let is_value =
+            |&result: &Id| self.unwritten.is_tagged(result) && self.unwritten.register(analysis, result).is_none();
         let Some(result) = inst.result().filter(is_value) else { return };
         let lanes = at.body.shape_of(result).lanes;
-        let tag = if let Some(variable) = inst.as_load().and_then(|load| self.unwritten.register(analysis, load.pointer)) {
+        let tag = if let Some(variable) =
+            inst.as_load().and_then(|load| self.unwritten.register(analysis, load.pointer))
+        {
             match analysis.variables.forwarded(result) {
                 Some(stored) => self.tags.of(stored),
                 None => {
-                    let (register, ty) = (self.register(at, variable), tag_type(at.body, module.type_of(result).unwrap_or_default()));
+                    let (register, ty) =
+                        (self.register(at, variable), tag_type(at.body, module.type_of(result).unwrap_or_default()));
                     Some(at.body.load(ty, register, self.register_access))
                 }
             }

@@ -72,14 +72,22 @@ impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
         let (offset, length, is_outside) = b.locate(access, bounds);
         let is_dropped = b.or_all(self.skip_if.iter().copied().chain([is_outside]));
         let none = b.size(0);
-        Span { object: bounds.object, offset: b.binary(Op::IAdd, bounds.start, offset), length: b.select(is_dropped, none, length) }
+        Span {
+            object: bounds.object,
+            offset: b.binary(Op::IAdd, bounds.start, offset),
+            length: b.select(is_dropped, none, length),
+        }
     }
 
     /// Some bytes of a span, if it has any.
     fn piece(&mut self, span: Span, start: u64, length: u64) -> Span {
         let b = &mut **self.body;
         let (is_empty, length) = (b.compare_with(Op::IEqual, span.length, 0), b.size(length));
-        Span { offset: b.binary_with(Op::IAdd, span.offset, start), length: b.select(is_empty, span.length, length), ..span }
+        Span {
+            offset: b.binary_with(Op::IAdd, span.offset, start),
+            length: b.select(is_empty, span.length, length),
+            ..span
+        }
     }
 
     /// An access as so many elements.
@@ -116,7 +124,14 @@ pub struct Observer<'o, 'a, 'm> {
 }
 
 /// Starts the item's state in a kernel. Returns whether its group borrows a slot for the shadows of local memory.
-pub fn begin_kernel(at: &mut Cursor<'_, '_, '_, '_>, analysis: &Analysis<'_>, kernel: &Function, shadows: Shadows, hidden: Hidden, footprint: &Footprint) -> bool {
+pub fn begin_kernel(
+    at: &mut Cursor<'_, '_, '_, '_>,
+    analysis: &Analysis<'_>,
+    kernel: &Function,
+    shadows: Shadows,
+    hidden: Hidden,
+    footprint: &Footprint,
+) -> bool {
     let marked_bytes = if shadows.marks { analysis.unwritten().marked_bytes } else { 0 };
     at.reporter.item = Some(at.reporter.library.begin_item(at.body, hidden, marked_bytes));
     let is_local = |&param: &Id| analysis.module.storage_class(param) == Some(StorageClass::Workgroup);
@@ -145,7 +160,8 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
         holds_slot: bool,
     ) -> Self {
         let has_item = at.reporter.item.is_some();
-        let races = (has_item && (shadows.cells || shadows.samples)).then(|| Races::new(analysis, function, shadows, &plan));
+        let races =
+            (has_item && (shadows.cells || shadows.samples)).then(|| Races::new(analysis, function, shadows, &plan));
         let definedness = (has_item && shadows.marks).then(|| Definedness::new(at, analysis, function));
         Self { plan, barriers, races, definedness, holds_slot }
     }

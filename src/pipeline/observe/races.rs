@@ -50,7 +50,10 @@ impl<'a, 'm> Races<'a, 'm> {
         for one in &mut self.speculated {
             for tag in one.flow.uses(self.analysis, inst).into_iter().filter_map(|value| one.tags.of(value)) {
                 let span = *one.span.get_or_insert_with(|| fixed_span(at, self.analysis, one.access));
-                let (pieces, watched) = (pieces(at, self.analysis, one.load, one.access, span), watched(at, one.load, one.sited, one.access));
+                let (pieces, watched) = (
+                    pieces(at, self.analysis, one.load, one.access, span),
+                    watched(at, one.load, one.sited, one.access),
+                );
                 let (mut calls, b) = at.calls();
                 let tag = with_lanes(b, tag, 1);
                 let is_used = b.compare_with(Op::INotEqual, tag, 0);
@@ -126,7 +129,9 @@ impl<'a, 'm> Races<'a, 'm> {
             return calls.watch_copy(b, side, count, watched);
         }
         let span = at.span(access);
-        let stored = inst.as_store().and_then(|store| folded(at.body, store.value, |lane| self.analysis.lanes().touches(inst, lane)));
+        let stored = inst
+            .as_store()
+            .and_then(|store| folded(at.body, store.value, |lane| self.analysis.lanes().touches(inst, lane)));
         for piece in pieces(at, self.analysis, inst, access, span) {
             let (mut calls, b) = at.calls();
             calls.watch(b, piece, watched, stored);
@@ -173,10 +178,18 @@ fn watched(at: &mut Cursor<'_, '_, '_, '_>, inst: Inst<'_>, sited: Sited, access
     }
 }
 
-fn pieces(at: &mut Cursor<'_, '_, '_, '_>, analysis: &Analysis<'_>, inst: Inst<'_>, access: Access, span: Span) -> Vec<Span> {
+fn pieces(
+    at: &mut Cursor<'_, '_, '_, '_>,
+    analysis: &Analysis<'_>,
+    inst: Inst<'_>,
+    access: Access,
+    span: Span,
+) -> Vec<Span> {
     let Length::Bytes(length) = access.length else { return vec![span] };
     let ranges = analysis.lanes().pieces(analysis, inst, length).into_iter();
-    ranges.map(|range| if range == (0..length) { span } else { at.piece(span, range.start, range.end - range.start) }).collect()
+    ranges
+        .map(|range| if range == (0..length) { span } else { at.piece(span, range.start, range.end - range.start) })
+        .collect()
 }
 
 /// The span of an access at a constant place in a variable or behind a parameter. It is valid in the whole function.

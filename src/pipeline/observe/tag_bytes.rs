@@ -29,8 +29,12 @@ pub fn computed_tag<'m>(
     {
         return Some(recast(b, library, tags.of(inst.unary())?, from, to));
     }
-    let keeps_bytes = matches!(inst.op(), Op::Bitcast | Op::CopyObject | Op::BitwiseAnd | Op::BitwiseOr | Op::BitwiseXor)
-        || matches!(analysis.spread(inst), Spread::Phi | Spread::Select(_) | Spread::Lanes | Spread::DynamicLane(_));
+    let keeps_bytes =
+        matches!(inst.op(), Op::Bitcast | Op::CopyObject | Op::BitwiseAnd | Op::BitwiseOr | Op::BitwiseXor)
+            || matches!(
+                analysis.spread(inst),
+                Spread::Phi | Spread::Select(_) | Spread::Lanes | Spread::DynamicLane(_)
+            );
     let tag = tags.inherited(b, inst)?;
     Some(if keeps_bytes { tag } else { b.binary_with(Op::BitwiseAnd, tag, !UnwrittenTag::DEFINED_BYTES) })
 }
@@ -50,7 +54,9 @@ fn moved_bytes(module: &Module, inst: Inst<'_>) -> Option<Moved> {
     };
     let (operands, bytes) = (inst.binary(), bytes_of(inst.result()?)?);
     let all = (1 << bytes) - 1;
-    let bytes_where = |mask: u64, test: &dyn Fn(u8) -> bool| (0..bytes).filter(|byte| test((mask >> (8 * byte)) as u8)).map(|byte| 1 << byte).sum();
+    let bytes_where = |mask: u64, test: &dyn Fn(u8) -> bool| {
+        (0..bytes).filter(|byte| test((mask >> (8 * byte)) as u8)).map(|byte| 1 << byte).sum()
+    };
     let constant = || module.constant(operands.right);
     let (shift, kept) = match inst.op() {
         Op::UConvert => (0, all),
@@ -68,7 +74,9 @@ fn moved_bytes(module: &Module, inst: Inst<'_>) -> Option<Moved> {
 
 fn makes_room_for_field(module: &Module, mask: Inst<'_>) -> bool {
     let next = module.insts(mask.end()..module.words().len()).find(|&next| !module.is_debug(next));
-    next.is_some_and(|next| next.op() == Op::BitwiseOr && module.uses(next).iter().any(|used| Some(used.id) == mask.result()))
+    next.is_some_and(|next| {
+        next.op() == Op::BitwiseOr && module.uses(next).iter().any(|used| Some(used.id) == mask.result())
+    })
 }
 
 /// The tag of the same bytes as lanes of another width.
