@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use spirv::StorageClass;
+use spirv::{Capability, StorageClass};
 
 use super::case::Argument;
 use super::cl::Device;
@@ -11,6 +11,7 @@ use crate::ir::{Id, Module, Scalar, Shape};
 pub struct Interface {
     version: (u8, u8),
     pointer_bits: u32,
+    enqueues: bool,
     pub kernels: Vec<Signature>,
 }
 
@@ -41,7 +42,13 @@ impl Interface {
                 parameter_names: ids.iter().map(|&id| module.name(id)).collect(),
             })
         });
-        Interface { version: module.version(), pointer_bits: module.pointer_bits(), kernels: kernels.collect() }
+        let enqueues = module.has_capability(Capability::DeviceEnqueue as u32);
+        Interface {
+            version: module.version(),
+            enqueues,
+            pointer_bits: module.pointer_bits(),
+            kernels: kernels.collect(),
+        }
     }
 
     pub fn kernel(&self, name: &str) -> Option<&Signature> {
@@ -60,6 +67,8 @@ impl Interface {
             Some(_) if bits != self.pointer_bits => {
                 Err(format!("the module has {}-bit pointers, and {name} has {bits}-bit ones", self.pointer_bits))
             }
+            // Such a kernel would get no launch block.
+            Some(_) if self.enqueues => Err("its program enqueues kernels from the device".into()),
             Some(_) => Ok(()),
         }
     }

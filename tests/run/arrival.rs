@@ -116,6 +116,19 @@ fn a_binary_of_unknown_origin_is_named_or_rejected() {
 }
 
 #[test]
+fn a_kernel_that_enqueues_another_runs_unchanged() {
+    let bench = Bench::new("arrive");
+    let source = "kernel void add(global int *out, int bias) {
+        *out = 1;
+        if (bias == 0)
+            enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(1), ^{ *out = 2; });
+    }";
+    bench.write("add.cl", source);
+    assert_eq!(bench.checked("--allow-unchecked", "source add.cl -cl-std=CL2.0").run().success().stdout, "first: 1\n");
+    assert_has(&bench.report()["unchecked"], "enqueues kernels from the device");
+}
+
+#[test]
 fn without_a_compiler_the_program_runs_unchanged_and_the_run_fails() {
     let bench = Bench::new("arrive");
     let without = |options| bench.checked(options, "pieces").env("SPIRV_SAN_CLANG", bench.path("absent")).run();

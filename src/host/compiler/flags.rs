@@ -40,6 +40,11 @@ impl BuildOptions {
                 options.driver.push(word);
             }
         }
+        // A driver knows that of OpenCL C 1.x source, but not of the SPIR-V that we make from it.
+        let standard = options.driver.iter().rev().find_map(|word| word.strip_prefix("-cl-std="));
+        if standard.is_none_or(|standard| standard.starts_with("CL1.")) {
+            options.driver.push("-cl-uniform-work-group-size".into());
+        }
         options
     }
 }

@@ -8,6 +8,7 @@
 
 mod binaries;
 mod buffers;
+mod contexts;
 mod extensions;
 mod kernels;
 mod memory;
@@ -73,7 +74,7 @@ unsafe extern "C" fn clInitLayer(
             kernels::install,
             buffers::install,
             memory::install,
-            quarantine::install,
+            contexts::install,
             transfers::install,
             waits::install,
             extensions::install,

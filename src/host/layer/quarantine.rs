@@ -3,26 +3,25 @@
 //! An allocation counts as freed only while it is held: afterwards its address may be anyone's.
 
 use std::collections::VecDeque;
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 
-use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::registry::Registry;
 use super::{monitor, uses};
-use crate::host::cl::{Context, raw};
+use crate::host::cl::Context;
 use crate::host::locked;
 
 /// Every launch carries the table of all allocations, these included.
 const COUNT_LIMIT: usize = 256;
 const BYTE_LIMIT: u64 = 256 << 20;
 
-static CONTEXTS: Registry<Quarantine> = Registry::new();
+pub static CONTEXTS: Registry<Quarantine> = Registry::new();
 
 /// `clMemFreeINTEL`, or its like for another kind of memory.
 pub type Free = unsafe extern "C" fn(cl_context, *mut c_void) -> cl_int;
 
-struct Quarantine {
+pub struct Quarantine {
     context: usize,
     held: VecDeque<Held>,
 }
@@ -35,11 +34,10 @@ struct Held {
     free: Free,
 }
 
-pub fn install(table: &mut cl_icd_dispatch) {
-    table.clCreateContext = Some(create);
-    table.clCreateContextFromType = Some(create_from_type);
-    table.clRetainContext = Some(retain);
-    table.clReleaseContext = Some(release);
+impl Quarantine {
+    pub fn new(context: cl_context) -> Self {
+        Quarantine { context: context as usize, held: VecDeque::new() }
+    }
 }
 
 /// Frees an allocation, or only seems to. Call `trim` afterwards, where the driver may block.
@@ -98,44 +96,4 @@ impl Drop for Quarantine {
         own.for_each(|contents| contents.write_all());
         uses::forget_ended();
     }
-}
-
-type Notify = Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
-
-fn created(context: cl_context) -> cl_context {
-    if !context.is_null() {
-        CONTEXTS.insert(context, Quarantine { context: context as usize, held: VecDeque::new() });
-    }
-    context
-}
-
-unsafe extern "C" fn create(
-    properties: *const cl_context_properties,
-    count: cl_uint,
-    devices: *const cl_device_id,
-    notify: Notify,
-    data: *mut c_void,
-    status: *mut cl_int,
-) -> cl_context {
-    created(unsafe { raw!(clCreateContext(properties, count, devices, notify, data, status)) })
-}
-
-unsafe extern "C" fn create_from_type(
-    properties: *const cl_context_properties,
-    kind: cl_device_type,
-    notify: Notify,
-    data: *mut c_void,
-    status: *mut cl_int,
-) -> cl_context {
-    created(unsafe { raw!(clCreateContextFromType(properties, kind, notify, data, status)) })
-}
-
-unsafe extern "C" fn retain(context: cl_context) -> cl_int {
-    CONTEXTS.retain(context);
-    unsafe { raw!(clRetainContext(context)) }
-}
-
-unsafe extern "C" fn release(context: cl_context) -> cl_int {
-    CONTEXTS.release(context);
-    unsafe { raw!(clReleaseContext(context)) }
 }

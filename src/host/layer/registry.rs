@@ -30,6 +30,10 @@ impl<T> Registry<T> {
         locked(&self.0).get(&(handle as usize)).map(|counted| counted.state.clone())
     }
 
+    pub fn references(&self, handle: *mut c_void) -> Option<usize> {
+        locked(&self.0).get(&(handle as usize)).map(|counted| counted.references)
+    }
+
     pub fn retain(&self, handle: *mut c_void) {
         if let Some(counted) = locked(&self.0).get_mut(&(handle as usize)) {
             counted.references += 1;

@@ -23,7 +23,7 @@ pub fn waited() {
     uses::forget_ended();
 }
 
-/// A command that blocked has waited for those ahead of it, too.
+/// A command that blocked may have waited for those ahead of it, too.
 pub fn after_command(blocking: cl_bool) {
     if blocking != CL_FALSE {
         waited();

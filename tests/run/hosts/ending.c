@@ -44,10 +44,6 @@ int main(int count, char **words)
             CALL(clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL));
         _exit(0);
     }
-    if (!strcmp(how, "write")) {
-        CALL(clEnqueueWriteBuffer(queue, ints(context, 1), CL_TRUE, 0, sizeof count, &count, 0, NULL, NULL));
-        _exit(0);
-    }
     CALL(clWaitForEvents(1, &done));
     if (!strcmp(how, "cancelled")) {
         kill(getppid(), SIGTERM);

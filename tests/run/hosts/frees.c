@@ -88,9 +88,13 @@ int main(int count, char **words)
     } else {
         CALL(clSetContextDestructorCallback(context, note_gone, NULL));
         void *data = svm(BYTES);
-        add_to(data, NULL);
+        for (int launch = 0; launch < 3; launch++)
+            add_to(data, NULL);
         CALL(clFinish(queue));
         clSVMFree(context, data);
+        cl_uint references;
+        CALL(clGetContextInfo(context, CL_CONTEXT_REFERENCE_COUNT, sizeof references, &references, NULL));
+        printf("references: %u\n", references);
         CALL(clReleaseKernel(add));
         CALL(clReleaseProgram(program));
         CALL(clReleaseCommandQueue(queue));

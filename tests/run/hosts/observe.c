@@ -80,6 +80,16 @@ static void printing(cl_program program)
     print_int("calls", out, 0);
 }
 
+// Only OpenCL C 2.0 allows a last group that is smaller than the others.
+static void uneven_groups(void)
+{
+    size_t global = ITEMS, local = 5;
+    cl_kernel add = built_kernel(from_source(context, ADD_SOURCE), "", "add");
+    SET(add, 0, ints(context, ITEMS));
+    SET(add, 1, 0);
+    printf("uneven: %d\n", clEnqueueNDRangeKernel(queue, add, 1, NULL, &global, &local, 0, NULL, NULL));
+}
+
 static void failed_build(void)
 {
     static char log[1 << 16];
@@ -101,6 +111,7 @@ int main(void)
     CALL(clReleaseKernel(add));
 
     printing(program);
+    uneven_groups();
     failed_build();
 
     // The kernel alone keeps its program alive.
