@@ -77,6 +77,10 @@ impl CallGraph {
         &self.callers[function]
     }
 
+    pub fn callees(&self, function: usize) -> &[usize] {
+        &self.callees[function]
+    }
+
     pub fn with_callers(&self, functions: impl IntoIterator<Item = usize>) -> Vec<bool> {
         graph::reachable(self.roles.len(), functions, |function| self.callers[function].iter().copied())
     }

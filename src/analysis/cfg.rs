@@ -43,6 +43,11 @@ impl Cfg {
         (index < function.blocks.len() && at >= function.header().end).then_some(index)
     }
 
+    /// The place of `from` among the predecessors of `to`.
+    pub fn edge(&self, from: usize, to: usize) -> usize {
+        self.predecessors[to].partition_point(|&before| before < from)
+    }
+
     pub fn is_reachable(&self, block: usize) -> bool {
         self.dominators.is_reachable(block)
     }

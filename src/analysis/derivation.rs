@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 use spirv::Op;
 
+use super::range::{constant_range, offset_range};
 use super::{Analysis, Range};
 use crate::ir::{Chain, Id, Scalar, Step, Type};
 
@@ -57,16 +58,9 @@ impl Analysis<'_> {
         self.module.as_chain(self.module.def(pointer)?.unwrapped())
     }
 
-    /// The bytes that some steps add.
+    /// The bytes that some steps add, as far as their constants show.
     pub fn offset_range(&self, steps: impl IntoIterator<Item = Step>) -> Range {
-        steps.into_iter().fold(Range::exactly(0), |sum, step| {
-            sum.plus(match step {
-                Step::Member { offset, .. } => Range::exactly(offset.into()),
-                Step::Across { index, stride } | Step::Element { index, stride } => {
-                    self.range(index).times(Range::exactly(stride.into()))
-                }
-            })
-        })
+        offset_range(steps, |index| constant_range(self.module, index, true))
     }
 
     /// The largest power of two, as its exponent, that divides the bytes that some steps add.

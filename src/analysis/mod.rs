@@ -23,6 +23,7 @@ mod speculation;
 mod uniformity;
 mod unswitching;
 mod unwritten;
+mod values;
 mod variables;
 
 pub use call_graph::CallGraph;
@@ -39,6 +40,7 @@ pub use range::Range;
 pub use sharing::Sharing;
 pub use source::{Extent, Holder, Source};
 pub use unwritten::Unwritten;
+pub use values::{Fact, Input, Known, Launch, Place, Ranges};
 pub use variables::Variables;
 
 use std::sync::OnceLock;

@@ -1,17 +1,6 @@
-//! The values that an integer can take, as far as a few instructions back show.
-//!
-//! No-wrap decorations are not believed: they are what the checks test.
+//! A range of whole numbers, wide enough for the exact result of any operation on 64 bits.
 
-use spirv::{BuiltIn, Op};
-
-use super::Analysis;
-use crate::ir::{Id, Inst, Scalar};
-
-/// How many instructions back to look.
-const DEPTH: u32 = 6;
-
-/// No device comes near this many items in one dimension of a work-group.
-const MOST_LOCAL_ID: i128 = (1 << 20) - 1;
+use crate::ir::{Id, Module, Step};
 
 /// Both ends included. For a vector, over all lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,91 +48,28 @@ impl Range {
             .union(corner(self.max, other.max))
     }
 
-    fn union(self, other: Self) -> Self {
+    pub fn union(self, other: Self) -> Self {
         Self { min: self.min.min(other.min), max: self.max.max(other.max) }
-    }
-
-    /// The same bits read as unsigned.
-    fn as_unsigned(self, bits: u32) -> Self {
-        if self.min >= 0 { self } else { Self::unsigned(bits) }
     }
 }
 
-impl Analysis<'_> {
-    /// The range of an integer of up to 64 bits, read as signed.
-    pub fn range(&self, value: Id) -> Range {
-        self.range_within(value, DEPTH)
-    }
+/// The range of a constant's lanes. For any other value, that of its type.
+pub fn constant_range(module: &Module, value: Id, signed: bool) -> Range {
+    let bits = module.shape_of(value).map_or(u32::MAX, |shape| shape.bits());
+    let all = if signed { Range::signed(bits) } else { Range::unsigned(bits) };
+    let read = |lane: u64| Range::exactly(i128::from(lane) - if all.contains(lane.into()) { 0 } else { 1 << bits });
+    let lanes = module.constant_lanes(value).filter(|_| bits <= 64);
+    lanes.into_iter().flatten().map(read).reduce(Range::union).unwrap_or(all)
+}
 
-    pub fn unsigned_range(&self, value: Id) -> Range {
-        self.range(value).as_unsigned(self.bits(value))
-    }
-
-    fn bits(&self, value: Id) -> u32 {
-        self.module.shape_of(value).map_or(64, |shape| shape.bits())
-    }
-
-    fn range_within(&self, value: Id, depth: u32) -> Range {
-        let bits = self.bits(value);
-        let everything = Range::signed(bits);
-        let is_small_int = |value| self.module.shape_of(value).is_some_and(|s| matches!(s.scalar, Scalar::Int(1..=64)));
-        if !is_small_int(value) {
-            return Range::signed(64);
-        }
-        if let Some(lanes) = self.module.constant_lanes(value) {
-            let signed = |lane: u64| Range::exactly(i128::from((lane << (64 - bits)) as i64 >> (64 - bits)));
-            return lanes.into_iter().map(signed).reduce(Range::union).unwrap_or(everything);
-        }
-        let found = self.module.def(value).filter(|_| depth > 0).and_then(|def| self.range_of(def, bits, depth - 1));
-        // A result that does not fit has wrapped.
-        found.filter(|range| range.is_within(everything)).unwrap_or(everything)
-    }
-
-    fn range_of(&self, inst: Inst<'_>, bits: u32, depth: u32) -> Option<Range> {
-        let operands = inst.binary();
-        let of = |value| self.range_within(value, depth);
-        let (left, right) = (|| of(operands.left), || of(operands.right));
-        let positive = |range: Range| Some(range).filter(|range| range.min > 0);
-        let count =
-            || Some(right()).filter(|count| count.min == count.max && (0..i128::from(bits)).contains(&count.min));
-        Some(match inst.op() {
-            Op::Load => match self.variables.forwarded(inst.result()?) {
-                Some(stored) => of(stored),
-                None if self.module.built_in(inst.unary())? == BuiltIn::LocalInvocationId => {
-                    Range { min: 0, max: MOST_LOCAL_ID }
-                }
-                None => return None,
-            },
-            Op::CompositeExtract if self.module.shape_of(operands.left).is_some() => left(),
-            Op::SConvert | Op::UConvert if self.bits(operands.left) > 64 => return None,
-            Op::SConvert | Op::CopyObject => left(),
-            Op::UConvert => left().as_unsigned(self.bits(operands.left)),
-            Op::IAdd => left().plus(right()),
-            Op::ISub => left().minus(right()),
-            Op::IMul => left().times(right()),
-            Op::ShiftLeftLogical => left().times(Range::exactly(1 << count()?.min)),
-            Op::ShiftRightArithmetic | Op::ShiftRightLogical => {
-                let base = if inst.op() == Op::ShiftRightLogical { left().as_unsigned(bits) } else { left() };
-                let count = count()?.min;
-                Range { min: base.min >> count, max: base.max >> count }
+/// The bytes that some steps add, given the range of each index.
+pub fn offset_range(steps: impl IntoIterator<Item = Step>, range: impl Fn(Id) -> Range) -> Range {
+    steps.into_iter().fold(Range::exactly(0), |sum, step| {
+        sum.plus(match step {
+            Step::Member { offset, .. } => Range::exactly(offset.into()),
+            Step::Across { index, stride } | Step::Element { index, stride } => {
+                range(index).times(Range::exactly(stride.into()))
             }
-            Op::BitwiseAnd => Range {
-                min: 0,
-                max: [left(), right()].iter().filter(|range| range.min >= 0).map(|range| range.max).min()?,
-            },
-            Op::UMod => Range { min: 0, max: positive(right())?.max - 1 },
-            Op::SRem => {
-                let largest = positive(right())?.max - 1;
-                Range { min: if left().min >= 0 { 0 } else { -largest }, max: largest }
-            }
-            Op::Select => {
-                let select = inst.as_select()?;
-                match self.module.constant(select.condition) {
-                    Some(1) => of(select.if_true),
-                    _ => of(select.if_true).union(of(select.if_false)),
-                }
-            }
-            _ => return None,
         })
-    }
+    })
 }

@@ -26,6 +26,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
         if !at.module.is_pointer(derivation.root) {
             return at.cannot_check("the pointer comes from an unknown instruction");
         }
+        if at.place(access.pointer).is_some_and(|place| place.is_aligned(align)) {
+            return at.proved_safe();
+        }
         let keeps_alignment = at.analysis.offset_zero_bits(derivation.steps()) >= align.trailing_zeros();
         // llvm-spirv writes memset as a copy from a constant, and claims the target's alignment for both.
         let is_fill = at.inst.op() == Op::CopyMemorySized && !access.writes() && at.module.is_global(derivation.root);

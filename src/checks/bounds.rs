@@ -4,7 +4,7 @@ use spirv::Op;
 
 use super::{Bounds, Check, Failure, Group, Probe, Recover, Tracking};
 use crate::abi::Kind;
-use crate::analysis::{Derivation, Extent, Origin, Range, Source};
+use crate::analysis::{Origin, Range};
 use crate::edit::Builder;
 use crate::ir::{Access, DynamicLane, Effect, Id, Length};
 use crate::runtime::Values;
@@ -47,7 +47,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
             GAPS.iter().filter(|&&(gap, _)| origin.intersects(gap) && !(is_linked && gap == Origin::OTHER_CALLER));
         let gap = gaps.map(|&(_, reason)| reason).next();
         match (has_bounds, gap) {
-            _ if is_within_bounds(at, access, derivation) => at.proved_safe(),
+            _ if at.is_within_bounds(access, derivation) => at.proved_safe(),
             (false, None) if origin == Origin::NULL => at.cannot_check("the pointer was made from null"),
             (false, gap) => at.cannot_check(gap.unwrap_or("the pointer's origin is not known")),
             (true, gap) => {
@@ -80,38 +80,6 @@ fn hidden_access(at: &Probe<'_, '_>) -> Option<&'static str> {
         && module.as_builtin(inst).is_none()
         && module.uses(inst).iter().any(|operand| module.is_pointer(operand.id));
     is_opaque.then_some("an import or an instruction of unknown reach gets the pointer")
-}
-
-/// Whether constants and value ranges keep the access inside its variable, and inside every member on the way.
-fn is_within_bounds(at: &Probe<'_, '_>, access: Access, derivation: &Derivation) -> bool {
-    let analysis = at.analysis;
-    let Source::Object(_, extent) = analysis.source(derivation.root) else { return false };
-    let length = match access.length {
-        Length::Bytes(length) => i128::from(length),
-        Length::Elements { count, size, stride: None } => {
-            analysis.unsigned_range(count.id).max.saturating_mul(size.into())
-        }
-        // A variable without a layout, such as an event, can only be accessed as a whole.
-        Length::Unknown => return extent.is_none() && derivation.chains.is_empty(),
-        Length::Elements { .. } => return false,
-    };
-    let displacement =
-        access.displacement.map(|(index, stride)| analysis.range(index).times(Range::exactly(stride.into())));
-    let touched = displacement.unwrap_or(Range::exactly(0)).plus(Range { min: 0, max: length });
-    let fits = |skipped: usize, size: u64| {
-        analysis
-            .offset_range(derivation.steps().skip(skipped))
-            .plus(touched)
-            .is_within(Range { min: 0, max: size.into() })
-    };
-    let mut skipped = 0;
-    for (id, chain) in &derivation.chains {
-        if analysis.origins.narrowing(*id).is_some_and(|member| !fits(skipped + member.after, member.size)) {
-            return false;
-        }
-        skipped += chain.steps.iter().flatten().count();
-    }
-    matches!(extent, Some(Extent::Bytes(size)) if fits(0, size))
 }
 
 pub(super) fn report_if_outside(at: &mut Probe<'_, '_>, kind: Kind, access: Access) {
@@ -175,7 +143,7 @@ fn inspect_lane(at: &mut Probe<'_, '_>, lane: DynamicLane) {
     let Some(lanes) = at.module.shape_of(lane.vector).map(|shape| shape.lanes) else {
         return at.cannot_check("the type is neither a scalar nor a vector");
     };
-    if at.analysis.unsigned_range(lane.index).max < lanes.into() {
+    if at.unsigned_range(lane.index).max < lanes.into() {
         return at.proved_safe();
     }
     let unchanged = lane.inserted.map(|_| lane.vector);

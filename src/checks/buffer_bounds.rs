@@ -21,12 +21,14 @@ pub const CHECK: Check = Check {
 pub(super) fn inspect(at: &mut Probe<'_, '_>, only: &Check) {
     let both = at.enabled.contains(&CHECK) && at.enabled.contains(&use_after_free::CHECK);
     let wants_freed = only.name == use_after_free::CHECK.name;
-    at.for_each_access(|at, access, _| {
+    at.for_each_access(|at, access, derivation| {
         let origin = at.analysis.origins.of(access.pointer);
         if !origin.intersects(Tracking::HOSTED) {
             if !at.enabled.contains(&bounds::CHECK) && origin.intersects(Origin::OUTSIDE | Origin::NO_LAYOUT) {
                 at.cannot_check("the pointer's origin is not known");
             }
+        } else if at.is_within_bounds(access, derivation) {
+            at.proved_safe();
         } else if both {
             bounds::report_if_outside(at, Kind::BUFFER_OVERFLOW, access);
         } else {

@@ -42,8 +42,8 @@ fn inspect_clamp(at: &mut Probe<'_, '_>, class: char, min: Id, max: Id) {
         return at.cannot_check("the limits differ in type");
     };
     let (above, is_safe) = match class {
-        'i' => (Op::SGreaterThan, at.analysis.range(min).max <= at.analysis.range(max).min),
-        'u' => (Op::UGreaterThan, at.analysis.unsigned_range(min).max <= at.analysis.unsigned_range(max).min),
+        'i' => (Op::SGreaterThan, at.range(min).max <= at.range(max).min),
+        'u' => (Op::UGreaterThan, at.unsigned_range(min).max <= at.unsigned_range(max).min),
         _ => (Op::FOrdGreaterThan, are_ordered_floats(at, min, max, shape.bits()).unwrap_or(false)),
     };
     if is_safe {
@@ -71,7 +71,7 @@ fn are_ordered_floats(at: &Probe<'_, '_>, min: Id, max: Id, bits: u32) -> Option
 fn inspect_mul24(at: &mut Probe<'_, '_>, signed: bool, factors: [Id; 2]) {
     let Some(bits) = at.int_bits(factors[0]) else { return };
     let allowed = if signed { Range::signed(24) } else { Range::unsigned(24) };
-    let range = |value| if signed { at.analysis.range(value) } else { at.analysis.unsigned_range(value) };
+    let range = |value| if signed { at.range(value) } else { at.unsigned_range(value) };
     let doubtful: Vec<_> = factors.into_iter().filter(|&factor| !range(factor).is_within(allowed)).collect();
     if doubtful.is_empty() {
         return at.proved_safe();

@@ -19,7 +19,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
     let Some((result, division)) = at.computed().zip(at.inst.as_int_division()) else { return };
     let Some(bits) = at.int_bits(result) else { return };
     let divisor = division.divisor.id;
-    if !at.analysis.range(divisor).contains(0) || at.module.is_constant_where(divisor, |lane| lane != 0) {
+    if !at.range(divisor).contains(0) || at.module.is_constant_where(divisor, |lane| lane != 0) {
         return at.proved_safe();
     }
     let operation = format!("{} {}", int_type(bits, division.signed), if division.remainder { '%' } else { '/' });

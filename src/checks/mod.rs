@@ -6,6 +6,7 @@
 mod extent;
 mod observation;
 mod probe;
+mod proofs;
 mod set;
 mod wording;
 

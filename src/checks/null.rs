@@ -4,7 +4,7 @@ use spirv::{Op, StorageClass};
 
 use super::{Check, Failure, Group, Probe};
 use crate::abi::Kind;
-use crate::analysis::Origin;
+use crate::analysis::{Origin, Place};
 use crate::runtime::Values;
 
 pub const CHECK: Check =
@@ -26,7 +26,8 @@ fn inspect(at: &mut Probe<'_, '_>) {
             return at.cannot_check("the pointer comes from an unknown instruction");
         };
         let is_variable = at.module.def(base).and_then(|def| at.module.as_variable(def)).is_some();
-        if is_variable || origin.is_within(Origin::OBJECT | Origin::LOCAL_ARGUMENT) {
+        let is_real = || at.known.place_of_root(base).is_some_and(Place::is_inside);
+        if is_variable || origin.is_within(Origin::OBJECT | Origin::LOCAL_ARGUMENT) || is_real() {
             return at.proved_safe();
         }
         at.report_if(Kind::TYPE_MISMATCH, access.verb(), at.without(access), move |b, _| {

@@ -4,7 +4,7 @@ use spirv::Op;
 
 use super::{Check, Failure, Group, Probe, Recover};
 use crate::abi::Kind;
-use crate::analysis::{Origin, Range};
+use crate::analysis::{Origin, Place, Range};
 use crate::ir::Step;
 use crate::runtime::Values;
 
@@ -28,7 +28,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
         return at.cannot_check("the layout of the type is not known");
     };
     let bits = at.module.pointer_bits();
-    let offset = at.analysis.offset_range(steps.iter().copied());
+    let offset = at.offset_range(steps.iter().copied());
     // Real memory lies far from the top of the address space. Near 0 lie only private and local objects on some
     // GPUs, where forming `tile - 1` harms nobody: `bounds` tests the access.
     let near = 1 << (bits * 3 / 4 - 1);
@@ -36,7 +36,8 @@ fn inspect(at: &mut Probe<'_, '_>) {
     let is_object = origin.is_within(Origin::OBJECT | Origin::LOCAL_ARGUMENT);
     let is_real = origin.is_within(Origin::OBJECT | Origin::LOCAL_ARGUMENT | Origin::BUFFER | Origin::OTHER_CALLER);
     let harmless = Range { min: if is_object { -near } else { 0 }, max: if is_real { near } else { 0 } };
-    if offset.is_within(harmless) {
+    let stays_inside = |place: Place| place.is_inside() && place.has_room(offset);
+    if offset.is_within(harmless) || at.place(chain.base).is_some_and(stays_inside) {
         return at.proved_safe();
     }
     let may_offset_wrap = !offset.is_within(Range::signed(bits));

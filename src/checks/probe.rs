@@ -8,7 +8,7 @@ use spirv::{Op, StorageClass};
 
 use super::{Check, CheckSet, Observation, Observed};
 use crate::abi::Kind;
-use crate::analysis::{Analysis, Derivation, Origin};
+use crate::analysis::{Analysis, Derivation, Known, Origin};
 use crate::edit::Builder;
 use crate::ir::{Access, Id, Inst, Length, Module, Operand};
 use crate::runtime::Values;
@@ -116,6 +116,7 @@ pub struct Findings<'m> {
 pub struct Probe<'a, 'm> {
     pub module: &'m Module,
     pub analysis: &'a Analysis<'m>,
+    pub known: Known<'a>,
     pub inst: Inst<'m>,
     pub enabled: CheckSet,
     /// The function stands for an LLVM intrinsic, whose arithmetic wraps and overshifts by design.
@@ -130,10 +131,11 @@ pub struct Probe<'a, 'm> {
 }
 
 impl<'a, 'm> Probe<'a, 'm> {
-    pub fn new(analysis: &'a Analysis<'m>, inst: Inst<'m>, enabled: CheckSet) -> Self {
+    pub fn new(analysis: &'a Analysis<'m>, known: Known<'a>, inst: Inst<'m>, enabled: CheckSet) -> Self {
         Self {
             module: analysis.module,
             analysis,
+            known,
             inst,
             enabled,
             in_helper: false,

@@ -22,14 +22,14 @@ fn inspect(at: &mut Probe<'_, '_>) {
     let Some((result, shift)) = at.computed().zip(at.inst.as_shift()) else { return };
     let Some(bits) = at.int_bits(result) else { return };
     let Some(count_bits) = at.int_bits(shift.count) else { return };
-    let count = at.analysis.unsigned_range(shift.count);
+    let count = at.unsigned_range(shift.count);
     let may_be_too_far = count.max >= bits.into();
     let factor = Range { min: 1, max: 1 << count.max.min(64) };
     let may_break = |claim, base: Range, fits| {
         shift.left && at.module.has_decoration(result, claim) && !base.times(factor).is_within(fits)
     };
-    let signed = may_break(Decoration::NoSignedWrap, at.analysis.range(shift.base), Range::signed(bits));
-    let unsigned = may_break(Decoration::NoUnsignedWrap, at.analysis.unsigned_range(shift.base), Range::unsigned(bits));
+    let signed = may_break(Decoration::NoSignedWrap, at.range(shift.base), Range::signed(bits));
+    let unsigned = may_break(Decoration::NoUnsignedWrap, at.unsigned_range(shift.base), Range::unsigned(bits));
     if !may_be_too_far && !signed && !unsigned {
         return at.proved_safe();
     }

@@ -41,9 +41,8 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
         return;
     }
     let Some(bits) = at.int_bits(result) else { return };
-    let signed = claims[0] && !exact(arithmetic, |value| at.analysis.range(value)).is_within(Range::signed(bits));
-    let unsigned =
-        claims[1] && !exact(arithmetic, |value| at.analysis.unsigned_range(value)).is_within(Range::unsigned(bits));
+    let signed = claims[0] && !exact(arithmetic, |value| at.range(value)).is_within(Range::signed(bits));
+    let unsigned = claims[1] && !exact(arithmetic, |value| at.unsigned_range(value)).is_within(Range::unsigned(bits));
     if !signed && !unsigned {
         return at.proved_safe();
     }
@@ -94,8 +93,8 @@ fn wraps(b: &mut Builder<'_, '_>, op: Op, left: Id, right: Id, signed: bool) -> 
 
 fn inspect_division(at: &mut Probe<'_, '_>, result: Id, division: Division) {
     let Some(bits) = at.int_bits(result) else { return };
-    let may_be_minus_one = at.analysis.range(division.divisor.id).contains(-1);
-    if !may_be_minus_one || !at.analysis.range(division.dividend).contains(Range::signed(bits).min) {
+    let may_be_minus_one = at.range(division.divisor.id).contains(-1);
+    if !may_be_minus_one || !at.range(division.dividend).contains(Range::signed(bits).min) {
         return at.proved_safe();
     }
     let operation = format!("i{bits} {}", if division.remainder { '%' } else { '/' });

@@ -42,6 +42,9 @@ pub(crate) struct CheckArgs {
     /// For devices without program-scope variables: every failure prints, with no limit
     #[arg(long)]
     no_program_scope_variables: bool,
+    /// Keep the tests that value ranges, or a launch's sizes, show to be needless
+    #[arg(long)]
+    no_proofs: bool,
     /// Leave out the functions and files in this sanitizer special case list; may be repeated
     #[arg(long, value_name = "FILE")]
     ignorelist: Vec<PathBuf>,
@@ -64,6 +67,7 @@ impl CheckArgs {
         options.abort = self.abort.unwrap_or(options.abort);
         options.check_at = self.check_at.unwrap_or(options.check_at);
         options.program_scope_variables &= !self.no_program_scope_variables;
+        options.proofs &= !self.no_proofs;
         for path in &self.ignorelist {
             options.ignorelist.append(files::read_text(path)?.parse().map_err(|error| files::about(path, error))?);
         }

@@ -19,6 +19,7 @@ pub struct Stored {
     #[serde(with = "StoredCheckAt")]
     check_at: CheckAt,
     program_scope_variables: bool,
+    proofs: bool,
     kernels: Vec<String>,
     #[serde(serialize_with = "write_lists", deserialize_with = "read_lists")]
     ignorelist: IgnoreList,

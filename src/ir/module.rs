@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use spirv::{AddressingModel, Capability, ExecutionModel, Op};
+use spirv::{AddressingModel, Capability, ExecutionMode, ExecutionModel, Op};
 
 use super::decorations::Decorations;
 use super::read::{self, BOUND_WORD, GENERATOR_WORD, HEADER_WORDS, VERSION_WORD, malformed, truncated};
@@ -20,6 +20,8 @@ pub struct Module {
     function_index: FxHashMap<Id, usize>,
     functions: Vec<Function>,
     entry_points: Vec<EntryPoint>,
+    /// The position of each kernel's `LocalSize`.
+    group_sizes: FxHashMap<Id, u32>,
     capabilities: Vec<u32>,
     extensions: Vec<String>,
     addressing: Option<u32>,
@@ -85,6 +87,7 @@ impl Module {
             function_index: FxHashMap::default(),
             functions: Vec::new(),
             entry_points: Vec::new(),
+            group_sizes: FxHashMap::default(),
             capabilities: Vec::new(),
             extensions: Vec::new(),
             addressing: None,
@@ -142,6 +145,9 @@ impl Module {
                 }
                 Op::MemoryModel => self.addressing = Some(inst.literal(0)),
                 Op::Name => drop(self.names.insert(inst.id(0), at as u32)),
+                Op::ExecutionMode if inst.literal(1) == ExecutionMode::LocalSize as u32 => {
+                    self.group_sizes.insert(inst.id(0), at as u32);
+                }
                 Op::EntryPoint => {
                     let (name, interface) = inst.string(2);
                     self.entry_points.push(EntryPoint {
@@ -209,11 +215,6 @@ impl Module {
     pub fn bytes_of(&self, words: &[u32]) -> Vec<u8> {
         let order = if self.big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
         words.iter().map(|&word| order(word)).collect::<Vec<_>>().into_flattened()
-    }
-
-    /// The bytes as a driver on this machine wants them.
-    pub fn host_order_bytes(&self) -> Vec<u8> {
-        self.words.iter().flat_map(|word| word.to_ne_bytes()).collect()
     }
 
     /// The header, with another id bound.
@@ -306,6 +307,11 @@ impl Module {
 
     pub fn entry_points(&self) -> &[EntryPoint] {
         &self.entry_points
+    }
+
+    pub fn required_group_size(&self, kernel: &Function) -> Option<[u32; 3]> {
+        let mode = self.inst(*self.group_sizes.get(&kernel.id)? as usize);
+        Some([2, 3, 4].map(|index| mode.literal(index)))
     }
 
     pub fn has_capability(&self, capability: u32) -> bool {

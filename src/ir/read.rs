@@ -17,6 +17,14 @@ pub fn has_magic(bytes: &[u8]) -> bool {
     MAGICS.iter().any(|magic| bytes.starts_with(magic))
 }
 
+/// A module as a driver on this machine wants it.
+pub fn in_host_order(mut bytes: Vec<u8>) -> Vec<u8> {
+    if !bytes.starts_with(&spirv::MAGIC_NUMBER.to_ne_bytes()) {
+        bytes.chunks_exact_mut(4).for_each(<[u8]>::reverse);
+    }
+    bytes
+}
+
 /// The words in this machine's order, and whether the file was big-endian.
 pub fn words(bytes: &[u8]) -> Result<(Vec<u32>, bool)> {
     FILE_SIZE.check(bytes.len())?;

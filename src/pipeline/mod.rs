@@ -12,11 +12,13 @@ mod plan;
 mod repeats;
 mod signatures;
 mod tags;
+mod variant;
 mod votes;
 
 pub use ignorelist::IgnoreList;
 pub use options::{AbortMode, CheckAt, Options};
 pub use plan::NO_LINES;
+pub use variant::{Needed, keeps_state};
 
 use std::collections::BTreeMap;
 
@@ -64,16 +66,16 @@ pub struct Rewritten {
 pub fn rewrite(input: &[u8], options: &Options) -> Result<Rewritten> {
     options.check_standalone()?;
     let channel = if options.program_scope_variables { Channel::PrintOnce } else { Channel::PrintAlways };
-    rewrite_for(input, options, channel)
+    rewrite_for(input, options, channel, None)
 }
 
 /// As `rewrite`, for a host of our own: each kernel gets a last argument for its `LaunchBlock`, and records its
-/// faults there. A module that has checks is refused.
-pub fn rewrite_hosted(input: &[u8], options: &Options) -> Result<Rewritten> {
-    rewrite_for(input, options, Channel::Records)
+/// faults there. A module that has checks is refused. With `needed`, it makes a variant.
+pub fn rewrite_hosted(input: &[u8], options: &Options, needed: Option<&Needed>) -> Result<Rewritten> {
+    rewrite_for(input, options, Channel::Records, needed)
 }
 
-fn rewrite_for(input: &[u8], options: &Options, channel: Channel) -> Result<Rewritten> {
+fn rewrite_for(input: &[u8], options: &Options, channel: Channel, needed: Option<&Needed>) -> Result<Rewritten> {
     let mut module = Module::parse(input)?;
     refuse_shaders(&module)?;
     let mut warnings = Vec::new();
@@ -82,7 +84,7 @@ fn rewrite_for(input: &[u8], options: &Options, channel: Channel) -> Result<Rewr
 
     let (mut sites, mut footprints) = (None, BTreeMap::new());
     if !module.preamble().filter_map(|inst| inst.as_string()).any(|string| SiteTable::is_part(&string)) {
-        if let Some(checked) = add_checks(&module, options, channel, &mut warnings)? {
+        if let Some(checked) = add_checks(&module, options, channel, needed, &mut warnings)? {
             module = add_votes(module.edited(checked.words)?, checked.barriers, &mut warnings)?;
             (sites, footprints, stops.unreachable) = (Some(checked.table), checked.footprints, checked.halts);
         }
@@ -130,6 +132,7 @@ fn add_checks(
     module: &Module,
     options: &Options,
     channel: Channel,
+    needed: Option<&Needed>,
     warnings: &mut Vec<String>,
 ) -> Result<Option<Checked>> {
     let hosted = channel == Channel::Records;
@@ -140,7 +143,7 @@ fn add_checks(
     let analysis = Analysis::new(module);
     let mut reporter = Reporter::new(module, channel, options.on_error, options.abort == AbortMode::Khr);
     let Plan { mut table, functions, observations, warnings: planned } =
-        Plan::new(&analysis, options, hosted, &mut reporter)?;
+        Plan::new(&analysis, options, hosted, needed, &mut reporter)?;
     warnings.extend(planned);
 
     let mut editor = Editor::new(module);

@@ -21,6 +21,8 @@ pub struct Options {
     pub check_at: CheckAt,
     /// Whether the device has program-scope variables. Without them every failure prints, with no limit.
     pub program_scope_variables: bool,
+    /// Whether to leave out the tests that value ranges show to be needless. The findings are the same.
+    pub proofs: bool,
     /// Globs. If there are any, only the kernels that match one, and what they call, get checks.
     pub kernels: Vec<String>,
     /// The functions and files that get no checks.
@@ -43,6 +45,7 @@ impl Default for Options {
             abort: AbortMode::default(),
             check_at: CheckAt::default(),
             program_scope_variables: true,
+            proofs: true,
             kernels: Vec::new(),
             ignorelist: IgnoreList::default(),
         }

@@ -9,9 +9,9 @@ use spirv::{Decoration, Op};
 use super::clang::{self, Guard, Guards, Overlap};
 use super::observe::{Observations, Sited};
 use super::repeats::Repeats;
-use super::{Options, filter};
+use super::{Needed, Options, filter};
 use crate::abi::{Kind, OnError, Site, SiteTable, Tally};
-use crate::analysis::{Analysis, Locations};
+use crate::analysis::{Analysis, Known, Locations, Ranges};
 use crate::checks::{Check, CheckSet, Findings, Hazard, Observed, Outcome, Probe};
 use crate::error::{Limit, Result};
 use crate::ir::{Function, Id, Inst, Module};
@@ -60,11 +60,23 @@ pub struct Planned<'m> {
 }
 
 impl<'m> Plan<'m> {
-    pub fn new(analysis: &Analysis<'m>, options: &Options, hosted: bool, reporter: &mut Reporter) -> Result<Self> {
+    /// A variant has only the tests that are `needed`.
+    pub fn new(
+        analysis: &Analysis<'m>,
+        options: &Options,
+        hosted: bool,
+        needed: Option<&Needed>,
+        reporter: &mut Reporter,
+    ) -> Result<Self> {
         let module = analysis.module;
+        let proves = options.proofs && options.checks != CheckSet::NONE;
+        let ranges =
+            if proves { Ranges::new(analysis, None, options.on_error != OnError::Print) } else { Ranges::default() };
         let mut planner = Planner {
             analysis,
             options,
+            ranges: &ranges,
+            needed,
             reporter,
             locations: Locations::new(module),
             hosted,
@@ -121,6 +133,8 @@ enum Count {
 struct Planner<'a, 'm> {
     analysis: &'a Analysis<'m>,
     options: &'a Options,
+    ranges: &'a Ranges,
+    needed: Option<&'a Needed>,
     reporter: &'a mut Reporter,
     locations: Locations<'m>,
     hosted: bool,
@@ -163,6 +177,7 @@ impl<'m> Planner<'_, 'm> {
         self.observations.push(Observations::default());
         for (index, block) in function.blocks.iter().enumerate() {
             let is_live = !is_dead && self.analysis.cfg(function).is_reachable(index);
+            let known = self.ranges.in_block(module, function, index);
             let mut after_handler = false;
             for inst in module.insts(block.range.clone()) {
                 if self.locations.follow(inst) || !(block.body..=block.terminator).contains(&inst.at()) {
@@ -175,7 +190,7 @@ impl<'m> Planner<'_, 'm> {
                     // Clang has reported why this is reached.
                     None if after_handler && inst.op() == Op::Unreachable => Some(Work::Test(Vec::new())),
                     None if self.has_clang_checks && inst.is_extended_arithmetic() => Some(Work::SpellOut),
-                    None if is_live => self.plan_checks(function, index, inst, &mut within)?,
+                    None if is_live => self.plan_checks(function, index, known, inst, &mut within)?,
                     None => None,
                 };
                 after_handler |= matches!(work, Some(Work::Handle { .. }));
@@ -224,10 +239,11 @@ impl<'m> Planner<'_, 'm> {
         &mut self,
         function: &Function,
         block: usize,
+        known: Known<'_>,
         inst: Inst<'m>,
         within: &mut Within,
     ) -> Result<Option<Work<'m>>> {
-        let mut probe = Probe::new(self.analysis, inst, self.options.checks);
+        let mut probe = Probe::new(self.analysis, known, inst, self.options.checks);
         probe.in_helper = self.analysis.is_helper(function.id);
         probe.marks_no_wrap = self.marks_no_wrap;
         probe.waits_for_use = self.options.check_at.waits_for_use(self.analysis, function);
@@ -245,7 +261,8 @@ impl<'m> Planner<'_, 'm> {
         for hazard in hazards {
             let check = hazard.check;
             let repeats = within.repeats.earlier(self.analysis.cfg(function), block, &hazard);
-            if repeats.is_some() && self.stops_at_fault[function.index] {
+            let is_needed = known.is_reached && self.needed.is_none_or(|needed| needed.has(inst, check));
+            if !is_needed || (repeats.is_some() && self.stops_at_fault[function.index]) {
                 self.count(check.name, Count::Safe);
                 continue;
             }

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use super::arguments::Version;
 use super::blocks::{Block, Blocks};
+use super::inputs::Inputs;
 use super::launches::Launches;
-use super::program::Route;
+use super::program::{Build, Route, SharedVariants, VariantMaker};
 use super::shadows::{Layout, Planner};
 use super::wording::{KernelFacts, LaunchFacts};
 use super::{Arguments, Binding, CheckedProgram, Monitor};
 use crate::abi::launch_block::{Extent, LaunchBlock};
 use crate::abi::shadows::Footprint;
 use crate::checks::Shadows;
-use crate::host::Error;
 use crate::host::cl::{Buffer, CallError, Event, Kernel, Queue, Value};
+use crate::host::{Error, locked};
 use crate::report::{Note, Unchecked};
 
 const CALLED: &str = "another kernel calls it, so it can keep no shadows; check it without `thread` and `uninit`";
@@ -50,13 +51,29 @@ pub struct CheckedKernel {
     facts: Arc<KernelFacts>,
     /// What to note of it, once it has really run.
     first_launch: Option<Note>,
+    /// `None` in a variant, and in a kernel that can have none.
+    variants: Option<SharedVariants>,
+    /// This kernel in each variant that it has run in.
+    siblings: Vec<(Arc<Build>, CheckedKernel)>,
 }
 
 impl CheckedKernel {
     pub fn new(monitor: &'static Monitor, program: &Arc<CheckedProgram>, name: &str) -> Result<Self, Error> {
+        let mut kernel = Self::in_build(monitor, program, program.build(monitor)?, name)?;
+        if kernel.route == Route::Records && kernel.idle_block.is_none() {
+            kernel.variants = program.variants_of(monitor, name);
+        }
+        Ok(kernel)
+    }
+
+    fn in_build(
+        monitor: &'static Monitor,
+        program: &Arc<CheckedProgram>,
+        build: &Build,
+        name: &str,
+    ) -> Result<Self, Error> {
         let signature =
             program.interface.kernel(name).ok_or_else(|| Error::Unsuitable("its SPIR-V lacks it".into()))?;
-        let build = program.build(monitor)?;
         let facts = Arc::new(KernelFacts::new(signature.clone(), build.sites.clone()));
         let left_out = (build.route == Route::Records).then(|| monitor.settings.leaves_out(name)).flatten();
         let first_launch = Some(match left_out {
@@ -85,6 +102,8 @@ impl CheckedKernel {
             is_left_out: left_out.is_some(),
             facts,
             first_launch,
+            variants: None,
+            siblings: Vec::new(),
         })
     }
 
@@ -106,6 +125,10 @@ impl CheckedKernel {
         enqueue: impl FnOnce(&Kernel, &[Event]) -> Result<Event, CallError>,
     ) -> Result<Event, Error> {
         let Self { monitor, .. } = *self;
+        if let Some(variant) = self.variant(&Inputs { monitor, arguments, dispatch }) {
+            // SAFETY: the caller's promise.
+            return unsafe { variant.launch(queue, arguments, dispatch, enqueue) };
+        }
         // SAFETY: the caller's promise.
         unsafe { arguments.apply(monitor, &mut self.kernel, &mut self.applied) }?;
         let number = monitor.launches.next_number();
@@ -137,6 +160,20 @@ impl CheckedKernel {
             monitor.note(note);
         }
         Ok(done)
+    }
+
+    /// This kernel without the tests that the launch cannot fail.
+    fn variant(&mut self, inputs: &Inputs<'_>) -> Option<&mut Self> {
+        let (monitor, program, name) = (self.monitor, &self.program, &self.facts.signature.name);
+        let maker = VariantMaker { monitor, program, kernel: name, sites: &self.facts.sites.table };
+        let build = locked(self.variants.as_ref()?).choose(&maker, inputs.work(), &|input| inputs.answer(input))?;
+        let known = self.siblings.iter().position(|(known, _)| Arc::ptr_eq(known, &build));
+        let number = known.unwrap_or(self.siblings.len());
+        if known.is_none() {
+            let sibling = Self::in_build(monitor, program, &build, name).ok()?;
+            self.siblings.push((build, sibling));
+        }
+        Some(&mut self.siblings[number].1)
     }
 
     fn set_launch_block(

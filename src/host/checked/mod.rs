@@ -9,6 +9,7 @@ mod arena;
 mod arguments;
 mod blocks;
 mod contents;
+mod inputs;
 mod kernel;
 mod launches;
 mod monitor;
@@ -17,6 +18,7 @@ mod printing;
 mod program;
 mod recipe;
 mod shadows;
+mod variants;
 mod wording;
 
 pub use arguments::{Arguments, Binding};

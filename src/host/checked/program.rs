@@ -2,19 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use super::variants::{Maker, Variants, log};
 use super::wording::Sites;
-use super::{Monitor, Recipe};
+use super::{Monitor, Part, Recipe};
 use crate::abi::shadows::Footprint;
 use crate::abi::{OnError, SiteTable};
+use crate::analysis::{Fact, Input, Launch};
 use crate::checks::CheckSet;
 use crate::host::cl::{Context, Device, Program};
 use crate::host::signature::Interface;
-use crate::host::{Error, cache};
-use crate::ir::Module;
-use crate::pipeline::{AbortMode, CheckAt, Options, Rewritten, rewrite, rewrite_hosted};
+use crate::host::{Error, cache, locked};
+use crate::ir::{Module, in_host_order};
+use crate::pipeline::{AbortMode, CheckAt, Needed, Options, Rewritten, keeps_state, rewrite, rewrite_hosted};
 use crate::report::{Gap, Note};
+use crate::text::printable;
 
 pub struct CheckedProgram {
     pub recipe: Recipe,
@@ -22,7 +25,13 @@ pub struct CheckedProgram {
     pub(super) context: Context,
     pub(super) device: Device,
     build: OnceLock<Result<Build, String>>,
+    /// Each build would have its own variables and function addresses.
+    needs_one_build: bool,
+    /// By the kernel's name, since a program may make a new kernel object for each launch.
+    variants: Mutex<BTreeMap<String, SharedVariants>>,
 }
+
+pub(super) type SharedVariants = Arc<Mutex<Variants<Build>>>;
 
 pub struct Build {
     pub program: Program,
@@ -42,9 +51,19 @@ pub(super) enum Route {
 
 impl CheckedProgram {
     pub fn new(context: &Context, device: Device, recipe: Recipe) -> Result<Self, Error> {
-        let interface = Interface::of(&Module::parse(&recipe.main.module)?);
+        let module = Module::parse(&recipe.main.module)?;
+        let interface = Interface::of(&module);
         interface.check_device(device).map_err(Error::Unsuitable)?;
-        Ok(CheckedProgram { recipe, interface, context: context.clone(), device, build: OnceLock::new() })
+        let has_state = |library: &Part| Module::parse(&library.module).map_or(true, |it| keeps_state(&it));
+        Ok(CheckedProgram {
+            needs_one_build: keeps_state(&module) || recipe.libraries.iter().any(has_state),
+            recipe,
+            interface,
+            context: context.clone(),
+            device,
+            build: OnceLock::new(),
+            variants: Mutex::default(),
+        })
     }
 
     pub fn build(&self, monitor: &Monitor) -> Result<&Build, Error> {
@@ -68,11 +87,10 @@ impl CheckedProgram {
                 return Err(Error::Unsuitable(why.into()));
             }
             Some(_) => (Route::Printed, lower(module)?),
-            None => (Route::Records, rewrite_hosted(module, &self.options(monitor))?),
+            None => (Route::Records, rewrite_hosted(module, &self.options(monitor), None)?),
         };
         let table = rewritten.sites.unwrap_or_default();
-        let program =
-            self.recipe.build(&self.context, self.device, &Module::parse(&rewritten.bytes)?.host_order_bytes())?;
+        let program = self.recipe.build(&self.context, self.device, &in_host_order(rewritten.bytes))?;
 
         rewritten.warnings.into_iter().for_each(|warning| monitor.warn(warning));
         let digest = &cache::digest(module)[..16];
@@ -90,6 +108,13 @@ impl CheckedProgram {
         Ok(Build { program, sites: sites.into(), route, footprints: rewritten.footprints })
     }
 
+    /// `None` if the kernel can have none.
+    pub(super) fn variants_of(&self, monitor: &Monitor, kernel: &str) -> Option<SharedVariants> {
+        let new = || Arc::new(Mutex::new(Variants::new(self.recipe.main.module.len() / 4)));
+        let may_have = monitor.settings.options.proofs && !self.needs_one_build;
+        may_have.then(|| locked(&self.variants).entry(kernel.into()).or_insert_with(new).clone())
+    }
+
     fn options(&self, monitor: &Monitor) -> Options {
         let mut options = monitor.settings.options.clone();
         options.abort = AbortMode::Emulate;
@@ -100,6 +125,46 @@ impl CheckedProgram {
             options.check_at = CheckAt::Operation;
         }
         options
+    }
+}
+
+pub(super) struct VariantMaker<'a> {
+    pub monitor: &'a Monitor,
+    pub program: &'a CheckedProgram,
+    pub kernel: &'a str,
+    /// Those of the build with all the tests.
+    pub sites: &'a SiteTable,
+}
+
+/// After any failure the launch gets all the tests.
+impl Maker for VariantMaker<'_> {
+    type Build = Build;
+
+    fn prove(&self, ask: &dyn Fn(Input) -> Fact) -> Option<Needed> {
+        let (module, options) =
+            (Module::parse(&self.program.recipe.main.module).ok()?, self.program.options(self.monitor));
+        let prove = || Needed::by(&module, &Launch { kernel: self.kernel, ask }, &options);
+        let needed = catch_unwind(AssertUnwindSafe(prove)).ok()?;
+        log(|| format!("analysed a launch of `{}`", printable(self.kernel)));
+        let mut reached = self.sites.sites.iter().filter(|site| site.may_be_reached_by(self.kernel));
+        reached.any(|site| needed.drops(site)).then_some(needed)
+    }
+
+    fn build(&self, needed: &Needed) -> Option<Build> {
+        let CheckedProgram { recipe, context, device, .. } = self.program;
+        let rewrite = || rewrite_hosted(&recipe.main.module, &self.program.options(self.monitor), Some(needed));
+        let rewritten = catch_unwind(AssertUnwindSafe(rewrite)).ok()?.ok()?;
+        let table = rewritten.sites?;
+        log(|| {
+            let kept = table.sites.iter().map(|site| format!("\n    {} ({}) {site}", site.kind, site.check));
+            format!("a variant of `{}` keeps {} tests{}", printable(self.kernel), kept.len(), kept.collect::<String>())
+        });
+        Some(Build {
+            program: recipe.build(context, *device, &in_host_order(rewritten.bytes)).ok()?,
+            sites: Sites::new(table, recipe.sources.clone()).into(),
+            route: Route::Records,
+            footprints: rewritten.footprints,
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Instructions that compute values.
 
-use spirv::Op;
+use spirv::{Decoration, Op};
 
 use crate::ir::{Id, Inst, Module, Operand};
 
@@ -64,6 +64,15 @@ impl<'m> Inst<'m> {
     /// The operand of an instruction known to have one.
     pub fn unary(self) -> Id {
         self.id(0)
+    }
+
+    /// Whether it takes two integers or booleans, and gives one.
+    pub fn is_integer_operation(self) -> bool {
+        let within = |first: Op, last: Op| (first as u16..=last as u16).contains(&self.opcode());
+        matches!(self.op(), Op::IAdd | Op::ISub | Op::IMul | Op::UDiv | Op::SDiv | Op::UMod | Op::SRem | Op::SMod)
+            || within(Op::LogicalEqual, Op::LogicalAnd)
+            || within(Op::IEqual, Op::SLessThanEqual)
+            || within(Op::ShiftRightLogical, Op::BitwiseAnd)
     }
 
     pub fn as_int_division(self) -> Option<Division> {
@@ -130,6 +139,12 @@ impl<'m> Inst<'m> {
 }
 
 impl Module {
+    /// Whether a conversion between integers clamps its result.
+    pub fn is_saturated(&self, inst: Inst<'_>) -> bool {
+        matches!(inst.op(), Op::SConvert | Op::UConvert)
+            && inst.result().is_some_and(|result| self.has_decoration(result, Decoration::SaturatedConversion))
+    }
+
     /// Integer arithmetic that can wrap. `0 - x` is a negation.
     pub fn as_arithmetic(&self, inst: Inst<'_>) -> Option<Arithmetic> {
         let (left, right) = (inst.id(0), inst.id(1));

@@ -84,25 +84,23 @@ impl Module {
         (1..inst.args().len()).step_by(literal_words as usize + 1).map(move |index| inst.operand(index))
     }
 
+    /// Each value of a switch with its label; not the default.
+    pub fn switch_cases<'m>(&self, switch: Inst<'m>) -> impl Iterator<Item = (u64, Id)> + use<'m> {
+        self.switch_targets(switch).zip(self.switch_targets(switch).skip(1)).map(move |(before, target)| {
+            let words = switch.words()[before.word + 1..target.word].iter();
+            (words.rfold(0u64, |high, &word| high.wrapping_shl(32) | u64::from(word)), target.id)
+        })
+    }
+
     /// A value of a branch's selector that leads to the label `to`.
     pub fn selector_for(&self, branch: Inst<'_>, to: Id) -> Option<u64> {
         if branch.op() == Op::BranchConditional {
             return Some(u64::from(branch.id(1) == to));
         }
-        let mut targets = self.switch_targets(branch);
-        let default = targets.next()?;
-        let mut after = default.word + 1;
-        let mut taken = Vec::new();
-        for target in targets {
-            let value = branch.words()[after..target.word]
-                .iter()
-                .rfold(0u64, |high, &word| high.wrapping_shl(32) | u64::from(word));
-            if target.id == to {
-                return Some(value);
-            }
-            taken.push(value);
-            after = target.word + 1;
+        if let Some((value, _)) = self.switch_cases(branch).find(|&(_, label)| label == to) {
+            return Some(value);
         }
+        let mut taken: Vec<_> = self.switch_cases(branch).map(|(value, _)| value).collect();
         taken.sort_unstable();
         (0..).find(|value| taken.binary_search(value).is_err())
     }

@@ -42,19 +42,29 @@ impl Step {
     }
 }
 
+/// Whether a chain is untyped, starts with a step across whole objects, and is in-bounds.
+fn chain_form(op: Op) -> Option<(bool, bool, bool)> {
+    Some(match op {
+        Op::AccessChain => (false, false, false),
+        Op::InBoundsAccessChain => (false, false, true),
+        Op::PtrAccessChain => (false, true, false),
+        Op::InBoundsPtrAccessChain => (false, true, true),
+        Op::UntypedAccessChainKHR => (true, false, false),
+        Op::UntypedInBoundsAccessChainKHR => (true, false, true),
+        Op::UntypedPtrAccessChainKHR => (true, true, false),
+        Op::UntypedInBoundsPtrAccessChainKHR => (true, true, true),
+        _ => return None,
+    })
+}
+
 impl Module {
+    /// Cheaper than `as_chain`.
+    pub fn chain_base(&self, inst: Inst<'_>) -> Option<Id> {
+        chain_form(inst.op()).map(|(untyped, ..)| inst.id(usize::from(untyped)))
+    }
+
     pub fn as_chain(&self, inst: Inst<'_>) -> Option<Chain> {
-        let (untyped, across, in_bounds) = match inst.op() {
-            Op::AccessChain => (false, false, false),
-            Op::InBoundsAccessChain => (false, false, true),
-            Op::PtrAccessChain => (false, true, false),
-            Op::InBoundsPtrAccessChain => (false, true, true),
-            Op::UntypedAccessChainKHR => (true, false, false),
-            Op::UntypedInBoundsAccessChainKHR => (true, false, true),
-            Op::UntypedPtrAccessChainKHR => (true, true, false),
-            Op::UntypedInBoundsPtrAccessChainKHR => (true, true, true),
-            _ => return None,
-        };
+        let (untyped, across, in_bounds) = chain_form(inst.op())?;
         let base = inst.id(usize::from(untyped));
         let pointee = if untyped { Some(inst.id(0)) } else { self.pointee(base) };
         let indices = inst.rest(usize::from(untyped) + 1);

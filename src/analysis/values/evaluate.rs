@@ -1,0 +1,155 @@
+//! The fact of one instruction's result, from those of its operands.
+
+use smallvec::SmallVec;
+use spirv::Op;
+
+use super::interval::{Interval, gcd};
+use super::registers::blank;
+use super::walk::Walk;
+use super::{Fact, Place, arithmetic};
+use crate::analysis::Range;
+use crate::ir::{Chain, Id, Inst, Select, Step};
+
+/// Through how many instructions a new condition reaches the values that were computed before it.
+pub const REACH: u32 = 6;
+
+impl Walk<'_, '_> {
+    pub fn fact(&mut self, value: Id) -> Fact {
+        self.fact_within(value, REACH)
+    }
+
+    pub fn interval(&mut self, value: Id) -> Option<Interval> {
+        self.fact(value).interval()
+    }
+
+    /// A value that is older than some of the conditions here is computed again, up to `reach` instructions back.
+    fn fact_within(&mut self, value: Id, reach: u32) -> Fact {
+        let value = self.names.of(value);
+        let Some(slot) = self.state.get(value) else { return self.first_fact(value) };
+        let is_final = slot.fact == Fact::Unknown || slot.fact.interval().is_some_and(|it| it.single().is_some());
+        if slot.conditions >= self.state.conditions || reach == 0 || is_final {
+            return slot.fact;
+        }
+        let def = self
+            .module
+            .def(value)
+            .filter(|def| !matches!(def.op(), Op::Load | Op::Phi | Op::FunctionCall | Op::Variable));
+        let fact = match (slot.fact, def.and_then(|def| self.evaluate(def, reach - 1))) {
+            (Fact::Integer(old), Some(Fact::Integer(new))) => Fact::Integer(old.meet(new).unwrap_or(old)),
+            (Fact::Pointer(old), Some(Fact::Pointer(new))) => Fact::Pointer(new.meet(old)),
+            _ => return slot.fact,
+        };
+        self.state.refine(value, fact);
+        fact
+    }
+
+    /// For a value that the walk has not defined: one from outside the functions, or one that nothing is known of.
+    fn first_fact(&mut self, value: Id) -> Fact {
+        let Some(def) = self.module.def(value).filter(|_| self.module.is_global(value)) else { return Fact::Unknown };
+        let blank = blank(self.module, def.result_type().unwrap_or_default());
+        // A definition that leads back to itself finds this.
+        self.state.define(value, blank);
+        let fact = match blank {
+            Fact::Integer(all) => {
+                let lanes = self.module.constant_lanes(value).into_iter().flatten();
+                let lanes = lanes.map(|lane| Interval::exactly(lane, all.bits()));
+                Fact::Integer(lanes.reduce(Interval::join).unwrap_or(all))
+            }
+            _ => self.global_pointer(value).map_or(blank, Fact::Pointer),
+        };
+        self.state.define(value, fact);
+        fact
+    }
+
+    /// `None` if nothing is known.
+    pub fn evaluate(&mut self, inst: Inst<'_>, reach: u32) -> Option<Fact> {
+        let (module, ty) = (self.module, inst.result_type()?);
+        if let Some(select) = inst.as_select() {
+            return self.select(select, reach);
+        }
+        if let Fact::Integer(all) = blank(module, ty) {
+            return self.integer(inst, all.bits(), reach).filter(|it| it.bits() == all.bits()).map(Fact::Integer);
+        }
+        if !module.is_pointer_type(ty) {
+            return None;
+        }
+        if let Some(base) = module.chain_base(inst) {
+            let place = self.fact_within(base, reach).place()?;
+            return self.chain(place, inst.result()?, &module.as_chain(inst)?, reach).map(Fact::Pointer);
+        }
+        match module.as_pointer_cast(inst) {
+            Some(source) => Some(self.fact_within(source, reach)),
+            None => self.variable(inst).map(Fact::Pointer),
+        }
+    }
+
+    fn integer(&mut self, inst: Inst<'_>, bits: u32, reach: u32) -> Option<Interval> {
+        let (module, operands) = (self.module, inst.binary());
+        let mut of = |value| self.fact_within(value, reach).interval();
+        match inst.op() {
+            Op::SConvert | Op::UConvert if !module.is_saturated(inst) => {
+                Some(of(operands.left)?.resized(bits, inst.op() == Op::SConvert))
+            }
+            Op::SNegate => Some(Interval::exactly(0, bits).minus(of(operands.left)?)),
+            Op::Not => Some(Interval::exactly(-1, bits).minus(of(operands.left)?)),
+            Op::LogicalNot => Some(Interval::boolean(Some(true)).minus(of(operands.left)?)),
+            Op::BitCount => Some(Interval::of(Range { min: 0, max: of(operands.left)?.bits().into() }, bits)),
+            Op::CompositeExtract => of(operands.left),
+            Op::CompositeInsert => Some(of(operands.left)?.join(of(operands.right)?)),
+            Op::ExtInst | Op::FunctionCall => {
+                let builtin = module.as_builtin(inst)?;
+                let args: SmallVec<[_; 3]> = builtin.args.iter().map(|&arg| of(arg)).collect::<Option<_>>()?;
+                arithmetic::builtin(builtin.function, &args, bits)
+            }
+            Op::ISub => {
+                let (left, right) = (of(operands.left)?, of(operands.right)?);
+                let gap = self.state.gap(self.names.of(operands.right), self.names.of(operands.left));
+                let exact = left.signed().minus(right.signed());
+                match gap.filter(|&gap| exact.contains(gap)) {
+                    Some(min) => Interval::of(Range { min, ..exact }, bits).meet(left.minus(right)),
+                    None => Some(left.minus(right)),
+                }
+            }
+            op if inst.is_integer_operation() => arithmetic::binary(op, of(operands.left)?, of(operands.right)?),
+            _ => None,
+        }
+    }
+
+    fn select(&mut self, select: Select, reach: u32) -> Option<Fact> {
+        let condition = self.fact_within(select.condition, reach).interval()?;
+        let narrows = reach == REACH && self.module.shape_of(select.condition)?.lanes == 1;
+        let arms = [(select.if_true, true), (select.if_false, false)].map(|(arm, holds)| {
+            let scope = self.state.begin();
+            let is_possible = condition.contains(holds.into()) && (!narrows || self.assume(select.condition, holds));
+            let fact = is_possible.then(|| self.fact_within(arm, reach.saturating_sub(1)));
+            self.state.end(scope);
+            fact
+        });
+        arms.into_iter().flatten().reduce(Fact::join)
+    }
+
+    pub fn chain(&mut self, mut place: Place, result: Id, chain: &Chain, reach: u32) -> Option<Place> {
+        let member = self.analysis.origins.narrowing(result);
+        for (number, &step) in chain.steps.as_ref()?.iter().enumerate() {
+            if let Some(member) = member.filter(|member| member.after == number) {
+                place = place.in_member(member.size);
+            }
+            place = match step {
+                Step::Member { offset, .. } => place.moved(Range::exactly(offset.into()), offset.trailing_zeros()),
+                Step::Across { index, stride } | Step::Element { index, stride } => {
+                    let index = self.fact_within(index, reach).interval()?;
+                    let bytes = index.signed().times(Range::exactly(stride.into()));
+                    place.moved(bytes, index.zero_bits() + stride.trailing_zeros())
+                }
+            };
+        }
+        Some(place)
+    }
+}
+
+/// What up to `trips` steps add to `start`, unless that may wrap.
+pub fn after_steps(start: Interval, step: Range, spacing: u64, trips: i128) -> Option<Interval> {
+    let range = start.signed().plus(step.times(Range { min: 0, max: trips }));
+    let stride = gcd(start.stride(), spacing);
+    range.is_within(Range::signed(start.bits())).then(|| Interval::spaced(range, stride, start.bits()))
+}

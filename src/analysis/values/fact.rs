@@ -1,0 +1,176 @@
+//! What is known of one value: an integer's interval, or a pointer's place in its object.
+
+use super::interval::Interval;
+use crate::analysis::Range;
+
+/// A distance that is not known. No offset brings a pointer back from it.
+const LOST: i64 = i64::MIN;
+
+/// A pointer this far outside its object is lost, so that no sum of offsets wraps.
+const FARTHEST: i128 = 1 << 48;
+
+/// For a vector, it holds in each lane.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Fact {
+    #[default]
+    Unknown,
+    Integer(Interval),
+    Pointer(Place),
+}
+
+/// A pointer into a real object. It does not say which, so pointers into different objects have a common place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    /// At least how many bytes of the object lie before the pointer, and from it on. Negative outside.
+    before: i64,
+    after: i64,
+    /// How many low bits of the address are 0.
+    zero_bits: u8,
+    pub(super) contents: Option<Contents>,
+}
+
+/// Memory that never changes, and whose values are known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Contents {
+    /// Its number among the walk's.
+    pub memory: u8,
+    pub offset: Option<u16>,
+}
+
+impl Place {
+    /// `offset` bytes into an object of `size`, at an address with `zero_bits`.
+    pub fn new(offset: u64, size: u64, zero_bits: u32) -> Self {
+        let distance = |bytes: i128| bytes.min(FARTHEST) as i64;
+        Self {
+            before: distance(offset.into()),
+            after: distance(i128::from(size) - i128::from(offset)),
+            zero_bits: zero_bits.min(64) as u8,
+            contents: None,
+        }
+    }
+
+    /// Whether every byte from `bytes.min` up to `bytes.max`, counted from the pointer, is in the object.
+    pub fn has_room(self, bytes: Range) -> bool {
+        let is_known = self.before != LOST && self.after != LOST;
+        is_known && bytes.is_within(Range { min: -i128::from(self.before), max: self.after.into() })
+    }
+
+    /// At the object's end counts as inside.
+    pub fn is_inside(self) -> bool {
+        self.has_room(Range::exactly(0))
+    }
+
+    pub fn is_aligned(self, align: u64) -> bool {
+        u32::from(self.zero_bits) >= align.trailing_zeros()
+    }
+
+    pub(super) fn aligned(self, align: u64) -> Self {
+        Self { zero_bits: self.zero_bits.max(align.max(1).trailing_zeros() as u8), ..self }
+    }
+
+    /// `zero_bits` are those of every number of bytes.
+    pub(super) fn moved(self, bytes: Range, zero_bits: u32) -> Self {
+        let by = |distance: i64, change: i128| match change.saturating_add(distance.into()) {
+            sum if distance == LOST || sum.unsigned_abs() > 2 * FARTHEST as u128 => LOST,
+            sum => sum as i64,
+        };
+        let mut moved = Self {
+            before: by(self.before, bytes.min),
+            after: by(self.after, bytes.max.saturating_neg()),
+            zero_bits: zero_bits.min(self.zero_bits.into()) as u8,
+            contents: None,
+        };
+        let offset =
+            |offset: u16| u16::try_from(i128::from(offset) + bytes.min).ok().filter(|_| bytes.min == bytes.max);
+        let contents = self.contents.filter(|_| moved.is_inside());
+        moved.contents = contents.map(|contents| Contents { offset: contents.offset.and_then(offset), ..contents });
+        moved
+    }
+
+    /// The pointer is at the start of a member of `size` bytes, which it must not leave either.
+    pub(super) fn in_member(self, size: u64) -> Self {
+        let member = Self::new(0, size, 0);
+        Self { before: self.before.min(member.before), after: self.after.min(member.after), ..self }
+    }
+
+    fn join(self, other: Self) -> Self {
+        let contents = self.contents.zip(other.contents).filter(|(one, other)| one.memory == other.memory);
+        Self {
+            before: self.before.min(other.before),
+            after: self.after.min(other.after),
+            zero_bits: self.zero_bits.min(other.zero_bits),
+            contents: contents.map(|(one, other)| Contents { offset: one.offset.filter(|_| one == other), ..one }),
+        }
+    }
+
+    /// The better of two places of one pointer.
+    pub(super) fn meet(self, other: Self) -> Self {
+        Self { before: self.before.max(other.before), after: self.after.max(other.after), ..self }
+    }
+
+    /// Replaces each distance that is less than in `earlier`.
+    fn shrunk_since(self, earlier: Self, replace: impl Fn(i64) -> i64) -> Self {
+        let distance = |now, earlier| if now < earlier { replace(now) } else { now };
+        Self { before: distance(self.before, earlier.before), after: distance(self.after, earlier.after), ..self }
+    }
+}
+
+impl Fact {
+    /// The low bits of `value`.
+    pub fn integer(value: u64, bits: u32) -> Self {
+        Self::Integer(Interval::exactly(value, bits))
+    }
+
+    pub(super) fn interval(self) -> Option<Interval> {
+        if let Self::Integer(interval) = self { Some(interval) } else { None }
+    }
+
+    pub(super) fn place(self) -> Option<Place> {
+        if let Self::Pointer(place) = self { Some(place) } else { None }
+    }
+
+    pub(super) fn says_nothing(self) -> bool {
+        self == Self::Unknown || self.interval().is_some_and(Interval::is_all)
+    }
+
+    pub(super) fn join(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Integer(one), Self::Integer(other)) if one.bits() == other.bits() => Self::Integer(one.join(other)),
+            (Self::Pointer(one), Self::Pointer(other)) => Self::Pointer(one.join(other)),
+            _ => Self::Unknown,
+        }
+    }
+
+    /// Whether all that `other` allows is allowed here.
+    pub fn covers(self, other: Self) -> bool {
+        self.join(other) == self
+    }
+
+    /// Covers both, and gives up on every end that `next` has passed, except that an integer stops at the
+    /// nearest of `limits`.
+    pub(super) fn widened(self, next: Self, limits: &[i128]) -> Self {
+        match (self, self.join(next)) {
+            (Self::Integer(earlier), Self::Integer(joined)) => {
+                let (before, now, limits) = (earlier.signed(), joined.signed(), limits.iter().copied());
+                let min = limits.clone().filter(|&limit| limit <= now.min).max().unwrap_or(i128::MIN);
+                let max = limits.filter(|&limit| limit >= now.max).min().unwrap_or(i128::MAX);
+                Self::Integer(joined.stretched(Range {
+                    min: if now.min < before.min { min } else { now.min },
+                    max: if now.max > before.max { max } else { now.max },
+                }))
+            }
+            (Self::Pointer(earlier), Self::Pointer(joined)) => Self::Pointer(joined.shrunk_since(earlier, |_| LOST)),
+            (_, joined) => joined,
+        }
+    }
+
+    /// Covers both, with room to spare: a sequence of launches can outgrow it only a few times.
+    #[must_use]
+    pub fn loosened(self, next: Self) -> Self {
+        if let (Self::Pointer(earlier), Self::Pointer(joined)) = (self, self.join(next)) {
+            let rounded_down = |distance: i64| distance.checked_ilog2().map_or(0, |bits| 1 << (bits & !3));
+            return Self::Pointer(joined.shrunk_since(earlier, rounded_down));
+        }
+        self.widened(next, &[-(1 << 15), 0, 1, (1 << 8) - 1, (1 << 15) - 1, (1 << 24) - 1])
+    }
+}

@@ -1,0 +1,67 @@
+//! What a check may know of its instruction's operands, to prove that it cannot fail.
+
+use super::Probe;
+use crate::analysis::{Derivation, Extent, Place, Range, Source};
+use crate::ir::{Access, Id, Length, Step};
+
+impl Probe<'_, '_> {
+    /// The range of an operand of up to 64 bits, read as signed. For a vector, over all lanes.
+    pub fn range(&self, value: Id) -> Range {
+        self.known.range(self.inst, value, true)
+    }
+
+    pub fn unsigned_range(&self, value: Id) -> Range {
+        self.known.range(self.inst, value, false)
+    }
+
+    pub fn place(&self, pointer: Id) -> Option<Place> {
+        self.known.place(self.inst, pointer)
+    }
+
+    /// The bytes that some steps add.
+    pub fn offset_range(&self, steps: impl IntoIterator<Item = Step>) -> Range {
+        self.known.offset_range(self.inst, steps)
+    }
+
+    /// Whether the access stays inside its object, and inside every member on the way.
+    pub fn is_within_bounds(&self, access: Access, derivation: &Derivation) -> bool {
+        let extent = || match self.analysis.source(derivation.root) {
+            Source::Object(_, extent) => Some(extent),
+            _ => None,
+        };
+        let length = match access.length {
+            Length::Bytes(length) => i128::from(length),
+            Length::Elements { count, size, stride } => {
+                let apart = stride.map_or(1, |stride| self.unsigned_range(stride).max);
+                let gaps = (self.unsigned_range(count.id).max - 1).max(0);
+                gaps.saturating_mul(apart).saturating_add(1).saturating_mul(size.into())
+            }
+            // A variable without a layout, such as an event, can only be accessed as a whole.
+            Length::Unknown => return matches!(extent(), Some(None)) && derivation.chains.is_empty(),
+        };
+        let displacement =
+            access.displacement.map(|(index, stride)| self.range(index).times(Range::exactly(stride.into())));
+        let touched = displacement.unwrap_or(Range::exactly(0)).plus(Range { min: 0, max: length });
+        match self.place(access.pointer) {
+            Some(place) => place.has_room(touched),
+            None => matches!(extent(), Some(Some(Extent::Bytes(size))) if self.fits(derivation, touched, size)),
+        }
+    }
+
+    /// From the constants among the steps alone.
+    fn fits(&self, derivation: &Derivation, touched: Range, size: u64) -> bool {
+        let fits = |skipped: usize, size: u64| {
+            self.offset_range(derivation.steps().skip(skipped))
+                .plus(touched)
+                .is_within(Range { min: 0, max: size.into() })
+        };
+        let mut skipped = 0;
+        for (id, chain) in &derivation.chains {
+            if self.analysis.origins.narrowing(*id).is_some_and(|member| !fits(skipped + member.after, member.size)) {
+                return false;
+            }
+            skipped += chain.steps.iter().flatten().count();
+        }
+        fits(0, size)
+    }
+}

@@ -1,0 +1,69 @@
+//! Which tests one launch can fail. A variant of the module has no others.
+
+use rustc_hash::FxHashSet;
+use spirv::{Decoration, Op, StorageClass};
+
+use super::Options;
+use crate::abi::{OnError, Site};
+use crate::analysis::{Analysis, Launch, Ranges};
+use crate::checks::{ALL, Check, Findings, Probe};
+use crate::ir::{Inst, Module};
+
+/// Each by its instruction's byte offset and its check.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Needed(pub(crate) FxHashSet<(u64, &'static str)>);
+
+impl Needed {
+    pub fn by(module: &Module, launch: &Launch<'_>, options: &Options) -> Self {
+        let analysis = Analysis::new(module);
+        let ranges = Ranges::new(&analysis, Some(launch), options.on_error != OnError::Print);
+        let mut needed = FxHashSet::default();
+        for function in module.functions() {
+            for (index, block) in function.blocks.iter().enumerate() {
+                let known = ranges.in_block(module, function, index);
+                for inst in module.insts(block.body..block.terminator + 1).take_while(|_| known.is_reached) {
+                    let mut probe = Probe::new(&analysis, known, inst, options.checks);
+                    probe.in_helper = analysis.is_helper(function.id);
+                    probe.waits_for_use = options.check_at.waits_for_use(&analysis, function);
+                    let Findings { hazards, observed, .. } = probe.run();
+                    let checks = hazards.iter().map(|it| it.check).chain(observed.iter().map(|it| it.check));
+                    needed.extend(checks.map(|check| (4 * inst.at() as u64, check.name)));
+                }
+            }
+        }
+        Self(needed)
+    }
+
+    pub(super) fn has(&self, inst: Inst<'_>, check: &Check) -> bool {
+        self.0.contains(&(4 * inst.at() as u64, check.name))
+    }
+
+    /// Whether a variant lacks a site of the full build.
+    pub fn drops(&self, site: &Site) -> bool {
+        let check = ALL.iter().find(|check| *check.name == *site.check);
+        check.is_some_and(|check| !self.0.contains(&(site.caller, check.name)))
+    }
+
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.0.is_subset(&other.0)
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+}
+
+/// Whether a launch can leave something for the next that another build would not share: a program-scope
+/// variable's value, or a function's address.
+pub fn keeps_state(module: &Module) -> bool {
+    module.preamble().any(|inst| {
+        let variable = inst.result().filter(|_| module.as_variable(inst).is_some());
+        let is_mutable = |id| {
+            module.storage_class(id).is_none_or(|class| {
+                !matches!(class, StorageClass::Input | StorageClass::UniformConstant | StorageClass::Workgroup)
+            }) && module.built_in(id).is_none()
+                && !module.has_decoration(id, Decoration::Constant)
+        };
+        variable.is_some_and(is_mutable) || inst.op() == Op::ConstantFunctionPointerINTEL
+    })
+}
