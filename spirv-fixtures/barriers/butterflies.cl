@@ -18,7 +18,7 @@ kernel void butterflies(global float2 *data)
         line[low] = a + b;
         line[low + span] = a - b;
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     own[2 * me] = line[2 * me];
     own[2 * me + 1] = line[2 * me + 1];
 }

@@ -157,3 +157,14 @@ fn a_producers_helper_function_still_builds() {
     bench.write("rotate.spv", Producer::TranslatorO2.compile_text(rotating, &[]).bytes());
     assert_eq!(bench.finds("module rotate.spv", &[]).stdout, "first: -17\n");
 }
+
+#[test]
+fn a_helper_that_the_driver_must_replace_keeps_its_signature() {
+    let bench = Bench::new("arrive");
+    let fits = "kernel void add(global uint *out, uint y) {
+        uint x = out[get_global_id(0)] + 1;
+        out[get_global_id(0)] = x != 0 && x * y / x != y ? 5 : 7;
+    }";
+    bench.write("fits.spv", Producer::TranslatorO2.compile_text(fits, &[]).bytes());
+    assert_eq!(bench.finds("module fits.spv", &[]).stdout, "first: 7\n");
+}

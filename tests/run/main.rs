@@ -8,3 +8,4 @@ mod reports;
 #[path = "../support/mod.rs"]
 mod support;
 mod transparency;
+mod writes;
