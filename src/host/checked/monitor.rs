@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
 use super::allocations::Allocations;
@@ -15,6 +15,8 @@ use crate::text::demangled;
 pub struct Monitor {
     pub settings: Settings,
     pub launches: Launches,
+    /// How many user events the program has made and not yet set.
+    pub unset_events: AtomicUsize,
     allocations: Mutex<Allocations>,
     follows_writes: AtomicBool,
     holds_frees: bool,
@@ -37,6 +39,7 @@ impl Monitor {
         Monitor {
             settings,
             follows_writes,
+            unset_events: 0.into(),
             holds_frees,
             launches: Launches::default(),
             allocations: Mutex::default(),
@@ -46,6 +49,12 @@ impl Monitor {
 
     pub fn allocations(&self) -> MutexGuard<'_, Allocations> {
         locked(&self.allocations)
+    }
+
+    /// Whether a command that is enqueued now can be made to wait for one that is enqueued later.
+    /// It needs no wait list of its own for that, only a place behind a command that has one.
+    pub fn may_hold_back(&self) -> bool {
+        self.unset_events.load(Ordering::Relaxed) > 0
     }
 
     /// Whether freed SVM and USM must stay out of use for a while.

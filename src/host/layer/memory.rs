@@ -81,7 +81,7 @@ unsafe extern "C" fn svm_enqueue_free(
             return forward(free, data);
         };
         // Otherwise a kernel that is enqueued later may still run first.
-        if wait_count == 0 && Queue::borrow(&queue).is_in_order() {
+        if Queue::borrow(&queue).is_in_order() && !monitor().may_hold_back() {
             slice(pointers, count).iter().for_each(|&pointer| _ = monitor().allocations().free(pointer as u64));
         }
         forward(Some(hold_all), context)

@@ -1,9 +1,10 @@
-//! The calls by which a program learns that a kernel has ended.
+//! The calls by which a program learns that a kernel has ended, and by which it holds one back.
 //!
-//! None of them returns before that kernel's findings are written out, so the program may crash or
+//! None of the first returns before that kernel's findings are written out, so the program may crash or
 //! `_exit` in its next statement.
 
 use std::ffi::c_void;
+use std::sync::atomic::Ordering;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
@@ -12,6 +13,8 @@ use super::{monitor, status, uses};
 use crate::host::cl::{Event, raw};
 
 pub fn install(table: &mut cl_icd_dispatch) {
+    table.clCreateUserEvent = Some(create_user_event);
+    table.clSetUserEventStatus = Some(set_user_event);
     table.clFinish = Some(finish);
     table.clWaitForEvents = Some(wait);
     table.clGetEventInfo = Some(event_info);
@@ -39,6 +42,19 @@ unsafe extern "C" fn finish(queue: cl_command_queue) -> cl_int {
 unsafe extern "C" fn wait(count: cl_uint, events: *const cl_event) -> cl_int {
     let result = unsafe { raw!(clWaitForEvents(count, events)) };
     waited();
+    result
+}
+
+unsafe extern "C" fn create_user_event(context: cl_context, status: *mut cl_int) -> cl_event {
+    let event = unsafe { raw!(clCreateUserEvent(context, status)) };
+    monitor().unset_events.fetch_add(usize::from(!event.is_null()), Ordering::Relaxed);
+    event
+}
+
+unsafe extern "C" fn set_user_event(event: cl_event, status: cl_int) -> cl_int {
+    let result = unsafe { raw!(clSetUserEventStatus(event, status)) };
+    // Only the first call for an event succeeds.
+    monitor().unset_events.fetch_sub(usize::from(result == CL_SUCCESS), Ordering::Relaxed);
     result
 }
 

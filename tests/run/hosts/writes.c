@@ -142,7 +142,7 @@ static void *written_usm(void)
     void *data = NEW(EXTENSION(clDeviceMemAllocINTEL)(context, device, NULL, BYTES, 0, &status));
     if (is("usm-copy"))
         CALL(EXTENSION(clEnqueueMemcpyINTEL)(queue, CL_FALSE, data, zeros, HALF_BYTES, 0, NULL, NULL));
-    else if (is("usm-fill"))
+    else if (is("usm-fill") || !EXTENSION(clEnqueueMemsetINTEL)) // PoCL lacks it.
         CALL(EXTENSION(clEnqueueMemFillINTEL)(queue, data, zeros, sizeof(int), HALF_BYTES, 0, NULL, NULL));
     else
         CALL(EXTENSION(clEnqueueMemsetINTEL)(queue, data, 0, HALF_BYTES, 0, NULL, NULL));
