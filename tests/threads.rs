@@ -1,0 +1,191 @@
+//! `thread`, `uninit` and `concurrency`, on the kernels of `spirv-fixtures/threads/` and real runtimes.
+//!
+//! A faulty line ends in `// <- KIND: WORDS OF THE MESSAGE (CONDITION)`; see `Mark`. All else must stay silent, and each
+//! kernel named `*_clean` must compute what it does without checks.
+
+#[allow(dead_code)]
+#[path = "run/bench.rs"]
+mod bench;
+mod support;
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use bench::{Bench, FOUND, assert_has};
+use pretty_assertions::assert_eq;
+use regex::Regex;
+use serde_json::{Value, json};
+use support::Producer::{BackendO0, BackendO2, TranslatorO0, TranslatorO2};
+use support::Runtime::{Intel, Pocl};
+use support::{Producer, Run, Runtime, fixture};
+
+struct Mark {
+    kernel: String,
+    line: u64,
+    kind: String,
+    words: String,
+    /// The producers that leave the fault as it is: `source`, `unoptimised`, `translator`, or all.
+    only: String,
+}
+
+/// `None` is source.
+type Route = Option<Producer>;
+
+impl Mark {
+    fn all_in(source: &str) -> Vec<Mark> {
+        let pattern = Regex::new(r"// <- ([a-z-]+)(?:: (.*?))?(?: \((?:in (\w+)|(\w+))\))?$").unwrap();
+        let mut kernel = "";
+        let marks = source.lines().zip(1..).filter_map(|(text, line)| {
+            kernel = text.strip_prefix("KERNEL(").map_or(kernel, |rest| rest.trim_end_matches(')'));
+            let found = pattern.captures(text)?;
+            let part = |index| found.get(index).map(|part| part.as_str().to_owned());
+            let kernel = part(3).unwrap_or(kernel.into());
+            Some(Mark { kernel, line, kind: part(1)?, words: part(2).unwrap_or_default(), only: part(4).unwrap_or_default() })
+        });
+        marks.collect()
+    }
+
+    fn holds_for(&self, route: Route) -> bool {
+        match self.only.as_str() {
+            "source" => route.is_none(),
+            "unoptimised" => !route.is_some_and(Producer::optimises),
+            "translator" => !matches!(route, Some(BackendO0 | BackendO2)),
+            only => only.is_empty(),
+        }
+    }
+
+    fn is_met_by(&self, finding: &Value) -> bool {
+        let lines = [&finding["location"]["line"], &finding["other"]["location"]["line"]];
+        finding["kernel"] == self.kernel
+            && finding["kind"] == self.kind
+            && lines.contains(&&json!(self.line))
+            && finding["message"].as_str().unwrap().contains(&self.words)
+    }
+}
+
+struct Program {
+    bench: Bench,
+    /// For the host, up to the number of groups.
+    arguments: String,
+    marks: Vec<Mark>,
+    route: Route,
+}
+
+impl Program {
+    fn new(name: &str, runtime: Runtime, route: Route) -> Self {
+        let [intel, pocl] = Bench::on_each_runtime("kernels");
+        let bench = if runtime == Intel { intel } else { pocl };
+        let path = fixture(&format!("threads/{name}.cl"));
+        let source = fs::read_to_string(&path).unwrap();
+        let is_modern = source.contains("memory_scope") || source.contains("sub_group");
+        let standard = |modern| format!("-cl-std={}", if is_modern { modern } else { "CL1.2" });
+        bench.write("kernel.h", fs::read(fixture("threads/kernel.h")).unwrap());
+        let file = if let Some(producer) = route {
+            bench.write("kernels.spv", producer.compile(&path, &[&standard("CL2.0")]).bytes());
+            "kernels.spv"
+        } else {
+            bench.write("kernels.cl", source.replace("\"kernel.h\"", &format!("{:?}", bench.path("kernel.h"))));
+            "kernels.cl"
+        };
+        let arguments = format!("{file} {}", standard(if runtime == Pocl { "CL3.0" } else { "CL2.0" }));
+        Program { bench, arguments, marks: Mark::all_in(&source), route }
+    }
+
+    fn findings(&self, options: &str, groups: u32, part: &str) -> (String, Vec<Value>) {
+        let finished = self.bench.checked(options, &format!("{} {groups} {part}", self.arguments)).run();
+        let report = self.bench.report();
+        let findings = report["findings"].as_array().unwrap().clone();
+        assert_eq!(report["unchecked"], json!([]));
+        (finished.exits_with(if findings.is_empty() { 0 } else { FOUND }).stdout, findings)
+    }
+
+    fn holds(&self, options: &str, groups: u32) {
+        let (output, findings) = self.findings(options, groups, "");
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        let mut found: BTreeSet<_> = findings.iter().map(|one| (text(&one["kernel"]), text(&one["kind"]))).collect();
+        let (marks, lost): (Vec<_>, Vec<_>) = self.marks.iter().partition(|mark| mark.holds_for(self.route));
+        found.retain(|(kernel, _)| lost.iter().all(|mark| mark.kernel != *kernel));
+        let all: Vec<_> = findings.iter().map(|one| format!("{} {}: {}", one["kernel"], one["location"]["line"], one["message"])).collect();
+        assert_eq!(found, marks.iter().map(|mark| (mark.kernel.clone(), mark.kind.clone())).collect(), "{all:#?}");
+        for mark in marks.iter().filter(|_| self.route.is_none()) {
+            assert!(findings.iter().any(|one| mark.is_met_by(one)), "line {}: no `{}` in {all:#?}", mark.line, mark.words);
+        }
+        let plain = self.bench.plain(&format!("{} {groups} _clean", self.arguments)).run().success().stdout;
+        assert_eq!(output.lines().collect::<BTreeSet<_>>(), plain.lines().collect());
+    }
+}
+
+macro_rules! files {
+    ($($test:ident: $file:literal, $checks:literal, $runtime:expr, $route:expr;)*) => {
+        $(#[test]
+        fn $test() {
+            Program::new($file, $runtime, $route).holds(concat!("--sanitize ", $checks), 4);
+        })*
+    };
+}
+
+files! {
+    races: "races", "undefined,address,thread", Intel, None;
+    races_optimised: "races", "thread", Intel, Some(TranslatorO2);
+    races_on_pocl: "races", "thread", Pocl, None;
+    atomics: "atomics", "all", Intel, None;
+    atomics_optimised: "atomics", "race", Intel, Some(TranslatorO2);
+    legacy: "legacy", "all", Pocl, None;
+    legacy_from_the_backend: "legacy", "all", Intel, Some(BackendO0);
+    barriers: "barriers", "all", Intel, None;
+    barriers_optimised: "barriers", "barrier", Intel, Some(TranslatorO2);
+    barriers_on_pocl: "barriers", "barrier", Pocl, None;
+    subgroups: "subgroups", "thread", Intel, None;
+    uninit: "uninit", "all", Intel, None;
+    uninit_optimised: "uninit", "uninit", Intel, Some(TranslatorO2);
+    uninit_on_pocl: "uninit", "uninit", Pocl, Some(TranslatorO0);
+}
+
+/// Groups overlap only when the machine lets two threads run, so the launch is a long one.
+#[test]
+fn sampling_shows_each_of_its_kinds() {
+    let program = Program::new("sampling", Intel, None);
+    program.bench.write("ignore.txt", "fun:scribble\n");
+    program.holds("--sanitize concurrency --sample-rate 64 --ignorelist ignore.txt", 8192);
+}
+
+#[test]
+fn a_race_names_both_items() {
+    let program = Program::new("races", Intel, None);
+    let (_, findings) = program.findings("--sanitize race", 4, "first_reader_writes");
+    let [found] = &findings[..] else { panic!("{findings:?}") };
+    let other = &found["other"];
+    assert_eq!((&found["local"], &other["group"], &other["operation"]), (&json!([0, 0, 0]), &found["group"], &json!("read")));
+    let (group, local) = (other["group"][0].as_u64().unwrap(), other["local"][0].as_u64().unwrap());
+    assert!((1..16).contains(&local));
+    assert_eq!(other["global"], json!([16 * group + local, 0, 0]));
+}
+
+#[test]
+fn equal_writes_are_marked_and_can_be_allowed() {
+    let program = Program::new("races", Intel, None);
+    assert_eq!(program.findings("--sanitize race", 4, "equal_values").1[0]["equal_values"], true);
+    let (_, findings) = program.findings("--sanitize race --allow-equal-writes", 4, "ers");
+    assert_eq!(findings.iter().map(|found| &found["equal_values"]).collect::<Vec<_>>(), [false]);
+    assert_eq!(program.findings("--sanitize race --allow-equal-writes", 4, "equal_values").1, [] as [Value; 0]);
+}
+
+#[test]
+fn a_shadow_that_does_not_fit_is_named_with_the_way_out() {
+    let program = Program::new("legacy", Intel, None);
+    assert_eq!(program.findings("--sanitize race --max-shadow 0", 4, "unfenced").1, [] as [Value; 0]);
+    assert_has(&program.bench.report()["warnings"], "was not checked for races in 1024 bytes of global memory");
+    assert_has(&program.bench.report()["warnings"], "--sanitize concurrency");
+}
+
+#[test]
+fn legacy_atomics_are_ambiguous_only_in_a_later_module() {
+    let mut program = Program::new("legacy", Intel, None);
+    program.arguments = "kernels.cl -cl-std=CL2.0".into();
+    assert_eq!(program.findings("--sanitize race", 4, "counter").1, [] as [Value; 0]);
+
+    program.bench.write("later.spv", TranslatorO0.compile(&fixture("threads/legacy.cl"), &["-cl-std=CL2.0"]).bytes());
+    program.arguments = "later.spv -cl-std=CL2.0".into();
+    assert_has(&program.findings("--sanitize race", 4, "counter").1[0]["help"], "--legacy-atomics");
+    assert_eq!(program.findings("--sanitize race --legacy-atomics", 4, "_clean").1, [] as [Value; 0]);
+}
