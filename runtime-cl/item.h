@@ -43,7 +43,7 @@ typedef struct {
 enum Distance { SAME_ITEM, SAME_SUBGROUP, SAME_GROUP, SAME_DEVICE };
 
 // Why two accesses race. Must agree with `Missing` in src/abi/conflict.rs.
-enum Missing { NOTHING, BARRIER, FENCE_FLAG, WAIT, ORDER_BETWEEN_GROUPS, RELEASE, ACQUIRE, SCOPE, OVERLAP, CHANGE, LANES };
+enum Missing { NOTHING, BARRIER, FENCE_FLAG, WAIT, RELEASE, ACQUIRE, SCOPE, OVERLAP, CHANGE, LANES };
 
 #define EQUAL_VALUES 16
 #define NOBODY (~0u)

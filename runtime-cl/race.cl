@@ -59,7 +59,7 @@ static uint missing_barrier(private Item *item, uint space, ulong own, ulong oth
 {
     uint time = time_of(item, other);
     if (distance == SAME_DEVICE)
-        return ORDER_BETWEEN_GROUPS;
+        return RELEASE;
     // One item stamps a copy for all, and the others may be past the wait by then.
     if (distance == SAME_ITEM || barriers_before(item, other) > barriers_before(item, own))
         return NOTHING;
@@ -78,7 +78,7 @@ static uint missing_order(private Item *item, uint space, ulong own, ulong other
     if (missing == NOTHING || missing == WAIT || !(item->features & HAS_RELEASES))
         return missing;
     uint unsynchronised = missing_synchronisation(item, group_of(item, other), local_of(item, other), time_of(item, other));
-    return unsynchronised == RELEASE && missing != ORDER_BETWEEN_GROUPS ? missing : unsynchronised;
+    return unsynchronised == RELEASE ? missing : unsynchronised;
 }
 
 static bool may_race(ulong own, ulong other, uint distance)

@@ -96,17 +96,18 @@ impl Program {
         let report = self.bench.report();
         let findings = report["findings"].as_array().unwrap().clone();
         assert_eq!(report["unchecked"], json!([]));
+        assert!(!report["warnings"].to_string().contains("signal"), "{}", finished.stderr);
         (finished.exits_with(if findings.is_empty() { 0 } else { FOUND }).stdout, findings)
     }
 
     fn holds(&self, options: &str, groups: u32) {
         let (output, findings) = self.findings(options, groups, "");
         let text = |value: &Value| value.as_str().unwrap().to_owned();
-        let mut found: BTreeSet<_> = findings.iter().map(|one| (text(&one["kernel"]), text(&one["kind"]))).collect();
+        let mut found: BTreeSet<_> = findings.iter().map(|one| text(&one["kernel"]) + ": " + &text(&one["kind"])).collect();
         let (marks, lost): (Vec<_>, Vec<_>) = self.marks.iter().partition(|mark| mark.holds_for(self.route));
-        found.retain(|(kernel, _)| lost.iter().all(|mark| mark.kernel != *kernel));
+        found.retain(|one| lost.iter().all(|mark| !one.starts_with(&format!("{}:", mark.kernel))));
         let all: Vec<_> = findings.iter().map(|one| format!("{} {}: {}", one["kernel"], one["location"]["line"], one["message"])).collect();
-        assert_eq!(found, marks.iter().map(|mark| (mark.kernel.clone(), mark.kind.clone())).collect(), "{all:#?}");
+        assert_eq!(found, marks.iter().map(|mark| format!("{}: {}", mark.kernel, mark.kind)).collect(), "{all:#?}");
         for mark in marks.iter().filter(|_| self.route.is_none()) {
             assert!(findings.iter().any(|one| mark.is_met_by(one)), "line {}: no `{}` in {all:#?}", mark.line, mark.words);
         }

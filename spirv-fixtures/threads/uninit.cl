@@ -21,7 +21,7 @@ KERNEL(divisor)
 
 int twice(int value)
 {
-    return (value & 0xffff) * 2;
+    return (uint)value * 2;
 }
 
 KERNEL(through_calls_and_copies)
@@ -108,6 +108,16 @@ KERNEL(padding_clean)
     barrier(LOCAL);
     ((global Padded *)unwritten)[G] = shared[L ^ 1];
     a[G] = ((global Padded *)unwritten)[G].value;
+}
+
+// As compilers write a bit-field.
+KERNEL(field_of_a_word_clean)
+{
+    int field = L << 4;
+    unwritten[G] &= ~0xf0;
+    unwritten[G] |= field;
+    barrier(GLOBAL);
+    a[G] = unwritten[G ^ 1] >> 4 & 0xf;
 }
 
 KERNEL(member_left_out)

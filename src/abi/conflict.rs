@@ -11,7 +11,6 @@ pub enum Missing {
     Barrier,
     FenceFlag,
     Wait,
-    OrderBetweenGroups,
     Release,
     Acquire,
     Scope,
@@ -98,8 +97,8 @@ impl OtherItem {
 impl Conflict {
     pub fn decode(record: &Record) -> Option<Self> {
         use Missing::*;
-        const CAUSES: [Missing; 10] =
-            [Barrier, FenceFlag, Wait, OrderBetweenGroups, Release, Acquire, Scope, Overlap, Change, Lanes];
+        const CAUSES: [Missing; 9] =
+            [Barrier, FenceFlag, Wait, Release, Acquire, Scope, Overlap, Change, Lanes];
         const EQUAL_VALUES: u64 = 16;
         let [offset, own, other, who] = record.values?;
         let cause = own >> 8;

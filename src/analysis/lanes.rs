@@ -87,8 +87,13 @@ fn all_lanes(analysis: &Analysis<'_>, value: Id) -> Option<u32> {
 }
 
 fn extracted(analysis: &Analysis<'_>, inst: Inst<'_>) -> Option<(Id, u32)> {
-    let moved = inst.as_lane_move().filter(|_| inst.op() == Op::CompositeExtract)?;
-    let (vector, &lane) = (Id(moved.sources[0]), moved.indices.first()?);
+    let (vector, lane) = match inst.as_dynamic_lane().filter(|lane| lane.inserted.is_none()) {
+        Some(lane) => (lane.vector, u32::try_from(analysis.module.constant(lane.index)?).ok()?),
+        None => {
+            let moved = inst.as_lane_move().filter(|_| inst.op() == Op::CompositeExtract)?;
+            (Id(moved.sources[0]), *moved.indices.first()?)
+        }
+    };
     all_lanes(analysis, vector).filter(|_| lane < u32::BITS).map(|_| (vector, lane))
 }
 

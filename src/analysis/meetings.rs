@@ -4,6 +4,8 @@
 //! to where all ways meet again. If every edge out of the region leads through one block, all items pass that block
 //! together, whichever way they took, and can vote there.
 
+use rustc_hash::FxHashSet;
+
 use super::doom::Doom;
 use super::{Analysis, Dominators};
 use crate::ir::{Exit, Function, Id};
@@ -18,102 +20,80 @@ pub enum Waits {
     InCall,
 }
 
-/// The edges out of one region. `None` stands for the function's end.
-pub type Meeting = Vec<(usize, Option<usize>)>;
+/// The ways from a branch that the items reach together, and that decides who waits where.
+pub struct Region {
+    pub branch: usize,
+    /// Sorted. The branch's own block is among them only if a loop leads back to it.
+    pub blocks: Vec<usize>,
+    /// Where the ways end. `None` stands for the function's end.
+    pub exits: Vec<Option<usize>>,
+}
 
-pub enum Meetings {
-    Found(Vec<Meeting>),
+#[derive(Default)]
+pub struct Meetings {
+    pub regions: Vec<Region>,
     /// The calls in these blocks must be inlined first.
-    Behind(Vec<usize>),
+    pub hiding: Vec<usize>,
 }
 
 impl Analysis<'_> {
     pub fn meetings(&self, function: &Function, waits: &[Waits], varies: impl Fn(Id) -> bool) -> Meetings {
         let doom = Doom::new(self, function, |inst| self.module.group_scope(inst).is_some());
-        let is_parting = |&block: &usize| {
+        let ways = Ways { analysis: self, function, after: doom.post_dominators(), doom: &doom, waits };
+        let (mut found, mut seen, mut pending) = (Meetings::default(), vec![false; waits.len()], vec![0]);
+        // A branch that is only ever inside another's region needs none of its own.
+        while let Some(block) = pending.pop() {
+            if std::mem::replace(&mut seen[block], true) {
+                continue;
+            }
             let exit = self.module.exit(&function.blocks[block]);
-            doom.live_successors[block].len() > 1
-                && matches!(exit, Exit::Branch { selector: Some(id), .. } if varies(id))
-        };
-        let mut partings: Vec<_> = self.cfg(function).order.iter().copied().filter(is_parting).collect();
-        let mut regions =
-            Regions { after: doom.post_dominators(), doom: &doom, waits, inside: vec![false; waits.len()] };
-        let mut calls = Vec::new();
-        // A vote is a barrier too, so a branch whose ways run into a region joins it.
-        loop {
-            let before = partings.len();
-            partings.retain(|&branch| !regions.add(branch, &mut calls));
-            if partings.len() == before {
-                break;
+            let parts = doom.live_successors[block].len() > 1
+                && matches!(exit, Exit::Branch { selector: Some(condition), .. } if varies(condition));
+            match parts.then(|| ways.region_from(block, &mut found.hiding)).flatten() {
+                Some(region) => {
+                    pending.extend(region.exits.iter().flatten());
+                    found.regions.push(region);
+                }
+                None => pending.extend(&doom.live_successors[block]),
             }
         }
-        calls.sort_unstable();
-        calls.dedup();
-        if !calls.is_empty() {
-            return Meetings::Behind(calls);
-        }
-        let returns = |block: usize| matches!(self.module.exit(&function.blocks[block]), Exit::Return(_));
-        Meetings::Found(regions.meetings(returns))
+        found.hiding.sort_unstable();
+        found.hiding.dedup();
+        found
     }
 }
 
-struct Regions<'a> {
+struct Ways<'a, 'm> {
+    analysis: &'a Analysis<'m>,
+    function: &'a Function,
     doom: &'a Doom,
     after: Dominators,
     waits: &'a [Waits],
-    /// The blocks whose edges belong to a region.
-    inside: Vec<bool>,
 }
 
-impl Regions<'_> {
-    /// Returns whether the branch decides who waits where.
-    fn add(&mut self, branch: usize, calls: &mut Vec<usize>) -> bool {
+impl Ways<'_, '_> {
+    fn region_from(&self, branch: usize, hiding: &mut Vec<usize>) -> Option<Region> {
         let meeting = self.after.parent(branch);
-        let mut seen = rustc_hash::FxHashSet::default();
-        let mut pending = self.doom.live_successors[branch].to_vec();
-        let (mut between, mut decides) = (vec![branch], false);
+        let (mut seen, mut pending) = (FxHashSet::default(), self.doom.live_successors[branch].to_vec());
+        let (mut region, mut decides) = (Region { branch, blocks: Vec::new(), exits: Vec::new() }, false);
         while let Some(block) = pending.pop() {
-            if Some(block) == meeting || !seen.insert(block) {
+            if !seen.insert(block) {
                 continue;
             }
-            decides |= self.waits[block] != Waits::No || self.inside[block];
-            match self.waits[block] {
-                Waits::AtStart => {}
-                Waits::InCall => calls.push(block),
-                Waits::No => {
-                    between.push(block);
-                    pending.extend(&self.doom.live_successors[block]);
-                }
+            if Some(block) == meeting || self.waits[block] != Waits::No {
+                decides |= Some(block) != meeting;
+                hiding.extend((Some(block) != meeting && self.waits[block] == Waits::InCall).then_some(block));
+                region.exits.push(Some(block));
+            } else {
+                let returns = matches!(self.analysis.module.exit(&self.function.blocks[block]), Exit::Return(_));
+                region.exits.extend(returns.then_some(None));
+                region.blocks.push(block);
+                pending.extend(&self.doom.live_successors[block]);
             }
         }
-        between.into_iter().filter(|_| decides).for_each(|block| self.inside[block] = true);
-        decides
-    }
-
-    fn stays(&self, block: usize) -> bool {
-        self.inside[block] && self.waits[block] == Waits::No
-    }
-
-    /// One for each set of blocks that edges inside join.
-    fn meetings(&self, returns: impl Fn(usize) -> bool) -> Vec<Meeting> {
-        let mut is_placed = vec![false; self.inside.len()];
-        let mut meetings = Vec::new();
-        for first in (0..self.inside.len()).filter(|&block| self.inside[block]) {
-            let (mut pending, mut edges) = (vec![first], Meeting::new());
-            while let Some(block) = pending.pop() {
-                if std::mem::replace(&mut is_placed[block], true) {
-                    continue;
-                }
-                for &next in &self.doom.live_successors[block] {
-                    if self.stays(next) { pending.push(next) } else { edges.push((block, Some(next))) }
-                }
-                edges.extend(returns(block).then_some((block, None)));
-                let before = self.doom.live_predecessors[block].iter().filter(|&&before| self.inside[before]);
-                pending.extend(before.filter(|_| self.stays(block)));
-            }
-            edges.sort_unstable();
-            meetings.extend((!edges.is_empty()).then_some(edges));
-        }
-        meetings
+        region.blocks.sort_unstable();
+        region.exits.sort_unstable();
+        region.exits.dedup();
+        decides.then_some(region)
     }
 }

@@ -32,7 +32,7 @@ pub use dominators::Dominators;
 pub use halting::{Halting, Stops, Treatment};
 pub use lanes::Lanes;
 pub use locations::Locations;
-pub use meetings::{Meeting, Meetings, Waits};
+pub use meetings::{Meetings, Region, Waits};
 pub use origins::{Demand, Origin, Origins};
 pub use poison::{Decisive, Poison, Spread};
 pub use range::Range;

@@ -224,6 +224,19 @@ fn can_be_tagged(analysis: &Analysis<'_>, value: Id) -> bool {
 }
 
 impl Analysis<'_> {
+    /// Whether the instruction masks or sets bits of a loaded value, which is then stored where it came from.
+    pub fn updates_bit_field(&self, inst: Inst<'_>) -> bool {
+        const MOST_STEPS: usize = 16;
+        let module = self.module;
+        let is_bitwise = |inst: &Inst<'_>| matches!(inst.op(), Op::BitwiseAnd | Op::BitwiseOr);
+        let back = |inst: &Inst<'_>| module.def(inst.binary().left).filter(|_| is_bitwise(inst));
+        let source = std::iter::successors(Some(inst).filter(is_bitwise), back).take(MOST_STEPS).last();
+        let Some(load) = source.and_then(Inst::as_load) else { return false };
+        let later = std::iter::successors(Some(inst), |&inst| module.next_inst(inst)).take(MOST_STEPS);
+        let root = |pointer| self.copy_of(pointer).unwrap_or(pointer);
+        later.filter_map(Inst::as_store).any(|store| root(store.pointer) == root(load.pointer))
+    }
+
     /// Each function after all that call it. Those in or below a cycle are left out.
     fn callers_first(&self) -> Vec<usize> {
         let count = self.module.functions().len();

@@ -9,7 +9,7 @@ use crate::abi::Kind;
 use crate::abi::conflict::{Conflict, Missing, Reach};
 use crate::abi::launch_block::Space;
 use crate::analysis::{Derivation, Origin};
-use crate::ir::{Access, Direction, Length, Sync};
+use crate::ir::{Access, Direction, Inst, Length, Sync};
 
 pub const CHECK: Check = Check {
     name: "race",
@@ -49,20 +49,22 @@ pub(super) fn for_each_shared_access(
         if is_constant || at.analysis.is_private(access.pointer) {
             return;
         }
-        let is_lane_by_index =
-            |inst: crate::ir::Inst<'_>| inst.as_dynamic_lane().is_some_and(|lane| lane.inserted.is_some());
-        let stored = at.inst.as_store().and_then(|store| at.module.def(store.value));
-        let next = at.module.insts(at.inst.end()..at.module.words().len()).find(|&next| !at.module.is_debug(next));
-        let loaded_for =
-            next.filter(|next| next.as_dynamic_lane().is_some_and(|lane| Some(lane.vector) == at.inst.result()));
         match access.length {
             Length::Unknown => at.cannot_check("the size of the access is not known"),
-            _ if stored.is_some_and(is_lane_by_index) || loaded_for.is_some() => {
-                at.cannot_check("a vector's lane is chosen at run time");
-            }
+            _ if has_dynamic_lane(at) => at.cannot_check("a vector's lane is chosen at run time"),
             _ => inspect(at, access, derivation),
         }
     });
+}
+
+/// Whether a whole vector is loaded or stored for the sake of `v[i]`.
+fn has_dynamic_lane(at: &Probe<'_, '_>) -> bool {
+    let module = at.module;
+    let lane_of = |inst: Inst<'_>| inst.as_dynamic_lane().filter(|lane| module.constant(lane.index).is_none());
+    match at.inst.as_store() {
+        Some(store) => module.def(store.value).and_then(lane_of).is_some_and(|lane| lane.inserted.is_some()),
+        None => module.next_inst(at.inst).and_then(lane_of).is_some_and(|lane| Some(lane.vector) == at.inst.result()),
+    }
 }
 
 pub(super) fn name_of(at: &Probe<'_, '_>, access: Access) -> &'static str {
@@ -95,7 +97,6 @@ fn cause(failure: &Failure<'_>, conflict: &Conflict) -> String {
         Missing::Barrier => "no barrier lies between them".into(),
         Missing::FenceFlag => format!("the barrier between them lacks {flag}"),
         Missing::Wait => "the group has not waited for the copy".into(),
-        Missing::OrderBetweenGroups => "they are in different groups, which no barrier orders".into(),
         Missing::Release => "they are in different groups, and no release follows the earlier one".into(),
         Missing::Acquire => "the earlier one was released, but not acquired through a scope that includes both".into(),
         Missing::Overlap | Missing::Change => "both were under way at once".into(),

@@ -1,13 +1,11 @@
-//! Edits that change a function's control flow as a whole: inlining, leading edges through one block, and mending what
-//! that does to dominance. Each writes the function anew, so the module must be read again between them.
+//! Writes a function anew, for the edits that change its control flow as a whole, and inlines calls that way.
 //!
 //! They drop merge instructions, and expect a module without debug instructions.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirv::{MemoryAccess, Op, StorageClass};
+use spirv::{Op, StorageClass};
 
 use super::{Builder, Editor};
-use crate::analysis::Cfg;
 use crate::ir::{Block, Exit, Function, Id, Inst, Module, Type, encode};
 
 impl<'m> Editor<'m> {
@@ -30,63 +28,6 @@ impl<'m> Editor<'m> {
         let operands = [ty.0, id.0, StorageClass::Function as u32].into_iter().chain(initializer.map(|id| id.0));
         encode(variables, Op::Variable as u16, operands);
         id
-    }
-
-    /// Keeps each value in a variable if it no longer dominates a use, and puts the blocks in an order that is valid.
-    pub fn mend_dominance(&mut self, function: &Function, cfg: &Cfg) {
-        let module = self.module;
-        let is_stranded = |value: Id, user: usize| {
-            let home = Cfg::block_of(module, function, value).filter(|_| module.type_of(value).is_some());
-            cfg.is_reachable(user) && home.is_some_and(|home| !cfg.dominators.dominates(home, user))
-        };
-        let mut variables = Vec::new();
-        let mut homes = FxHashMap::default();
-        let mut reloaded = FxHashMap::<(usize, Id), Id>::default();
-        let mut at_ends = vec![Vec::new(); function.blocks.len()];
-        for (user, inst) in instructions(module, function) {
-            for (value, user) in
-                uses_by_block(module, function, user, inst).filter(|&(value, user)| is_stranded(value, user))
-            {
-                let ty = self.type_of(value);
-                homes.entry(value).or_insert_with(|| {
-                    let zero = module.has_null(ty).then(|| self.zero(ty));
-                    self.declare(&mut variables, ty, zero)
-                });
-                reloaded.entry((user, value)).or_insert_with(|| {
-                    at_ends[user].push(value);
-                    self.value(ty)
-                });
-            }
-        }
-        self.rewrite(function, |b| {
-            for index in cfg.all_blocks() {
-                let block = &function.blocks[index];
-                let save = |b: &mut Builder<'_, '_>, inst: Inst<'_>| {
-                    if let Some((value, &home)) = inst.result().and_then(|value| Some((value, homes.get(&value)?))) {
-                        b.store(home, value, MemoryAccess::NONE);
-                    }
-                };
-                let copy =
-                    |b: &mut Builder<'_, '_>, inst: Inst<'_>| {
-                        let operands = module.uses(inst).into_iter().step_by(if inst.op() == Op::Phi { 2 } else { 1 });
-                        let uses = operands.zip(uses_by_block(module, function, index, inst));
-                        b.code.extend(inst.with(
-                            uses.filter_map(|(operand, (id, user))| Some((operand, *reloaded.get(&(user, id))?))),
-                        ));
-                    };
-                b.start(block.label);
-                module.insts(block.range.start..block.body).for_each(|inst| copy(b, inst));
-                module.insts(block.range.start..block.body).for_each(|inst| save(b, inst));
-                for &value in &at_ends[index] {
-                    b.raw(Op::Load, [b.type_of(value).0, reloaded[&(index, value)].0, homes[&value].0]);
-                }
-                for inst in module.insts(block.body..block.range.end) {
-                    copy(b, inst);
-                    save(b, inst);
-                }
-            }
-            variables
-        });
     }
 
     /// Puts the callees' code in the place of the calls at these positions. Returns each copied id with its copy.
@@ -193,18 +134,3 @@ fn instructions<'m>(module: &'m Module, function: &Function) -> impl Iterator<It
     blocks.flat_map(move |(index, block)| module.insts(block.range.clone()).map(move |inst| (index, inst)))
 }
 
-/// What an instruction of `block` uses, each with the block where it must be available.
-fn uses_by_block(
-    module: &Module,
-    function: &Function,
-    block: usize,
-    inst: Inst<'_>,
-) -> impl Iterator<Item = (Id, usize)> {
-    let uses: Vec<_> = match inst.as_phi() {
-        Some(incoming) => {
-            incoming.map(|(value, from)| (value, Cfg::block_of(module, function, from).unwrap_or(block))).collect()
-        }
-        None => module.uses(inst).into_iter().map(|operand| (operand.id, block)).collect(),
-    };
-    uses.into_iter()
-}

@@ -4,8 +4,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Analysis, Meeting, Meetings, Waits};
-use crate::edit::{Editor, Funnel, without_debug};
+use crate::analysis::{Analysis, Meetings, Region, Waits};
+use crate::edit::{Builder, Editor, Funnel, without_debug};
 use crate::error::Result;
 use crate::ir::{Exit, Function, GroupScope, Id, Inst, Module};
 use crate::runtime::Library;
@@ -38,22 +38,11 @@ pub fn add_votes(mut module: Module, mut barriers: Barriers, warnings: &mut Vec<
             module = module.edited(words)?;
             round += 1;
         }
-        let (words, reshaped) = barriers.lead_through_votes(&module, scope)?;
-        if !reshaped.is_empty() {
-            module = module.edited(words)?;
-            let words = mended(&module, &reshaped)?;
+        if let Some(words) = barriers.lead_through_votes(&module, scope)? {
             module = module.edited(words)?;
         }
     }
     Ok(module)
-}
-
-fn mended(module: &Module, functions: &[Id]) -> Result<Vec<u32>> {
-    let mut editor = Editor::new(module);
-    for function in functions.iter().filter_map(|&id| module.function(id)) {
-        editor.mend_dominance(function, &crate::analysis::Cfg::new(module, function));
-    }
-    editor.finish()
 }
 
 /// What one pass needs to know of the module as it is now.
@@ -108,14 +97,11 @@ impl<'a, 'm> Survey<'a, 'm> {
         })
     }
 
-    fn funnel(&self, function: &Function, edges: Meeting) -> Funnel {
-        let number = |target: Option<usize>| {
-            target.and_then(|block| self.site(function, block)).map_or(0, |site| site as u32 + 1)
-        };
-        let mut targets: Vec<_> = edges.iter().map(|&(_, target)| (target, number(target))).collect();
-        targets.sort_unstable_by_key(|&(target, site)| (site, target));
-        targets.dedup();
-        Funnel { edges, targets }
+    /// The exits to barriers come last.
+    fn funnel(&self, function: &Function, mut region: Region) -> Funnel {
+        let number = |exit: &Option<usize>| exit.and_then(|block| self.site(function, block)).map_or(0, |site| site as u32 + 1);
+        region.exits.sort_by_key(number);
+        Funnel { numbers: region.exits.iter().map(number).collect(), region }
     }
 }
 
@@ -142,12 +128,15 @@ impl Barriers {
         let (survey, mut editor) = (Survey::new(self, module, scope), Editor::new(module));
         let (mut copies, mut refused) = (Vec::new(), Vec::new());
         for (function, launch_block, meetings) in survey.meetings() {
-            let Meetings::Behind(blocks) = meetings else { continue };
-            let calls: Vec<_> = blocks.iter().flat_map(|&block| survey.waiting_calls(function, block)).collect();
-            let words = calls.iter().map(|(_, callee)| callee.range.len()).sum::<usize>() + function.range.len();
-            let is_known = |(_, callee): &(_, &Function)| module.insts(callee.range.clone()).all(Inst::is_known);
-            if may_go_on && words <= MOST_WORDS && calls.iter().all(is_known) {
-                copies.extend(editor.inline(function, &calls.iter().map(|(call, _)| call.at()).collect()));
+            let calls: Vec<_> = meetings.hiding.iter().flat_map(|&block| survey.waiting_calls(function, block)).collect();
+            let copied = meetings.regions.iter().flat_map(|region| &region.blocks).map(|&block| function.blocks[block].range.clone());
+            let callees = calls.iter().map(|(_, callee)| callee.range.clone());
+            let copied: Vec<_> = copied.chain(callees).collect();
+            let fits = copied.iter().map(|range| range.len()).sum::<usize>() <= MOST_WORDS && (may_go_on || calls.is_empty());
+            if fits && copied.into_iter().flat_map(|range| module.insts(range)).all(Inst::is_known) {
+                if !calls.is_empty() {
+                    copies.extend(editor.inline(function, &calls.iter().map(|(call, _)| call.at()).collect()));
+                }
             } else {
                 refused.push(launch_block);
             }
@@ -159,29 +148,28 @@ impl Barriers {
             );
             self.blocks.retain(|block| !refused.contains(block));
         }
-        for &(original, copy) in &copies {
-            self.sites.extend(self.sites.get(&original).map(|&site| (copy, site)));
-            self.varying.iter_mut().filter(|set| set.contains(&original)).for_each(|set| _ = set.insert(copy));
-        }
+        self.note_copies(&copies);
         (!copies.is_empty()).then(|| editor.finish()).transpose()
     }
 
-    /// The new words, and the functions that changed.
-    fn lead_through_votes(&self, module: &Module, scope: usize) -> Result<(Vec<u32>, Vec<Id>)> {
+    /// `None` if no function needs a vote.
+    fn lead_through_votes(&mut self, module: &Module, scope: usize) -> Result<Option<Vec<u32>>> {
         let (survey, mut editor) = (Survey::new(self, module, scope), Editor::new(module));
         let mut library = Library::for_pass(module, ["votes", "subgroup_votes"][scope]);
-        let mut reshaped = Vec::new();
-        for (function, launch_block, meetings) in survey.meetings() {
-            let Meetings::Found(meetings) = meetings else { continue };
-            let funnels: Vec<_> = meetings.into_iter().map(|edges| survey.funnel(function, edges)).collect();
-            if !funnels.is_empty() {
-                editor.funnel(function, &funnels, |b, funnel, choice, site| {
-                    let first_barrier = funnel.targets.partition_point(|&(_, site)| site == 0) as u32;
-                    library.vote(b, SCOPES[scope], launch_block, choice, site, first_barrier)
-                });
-                reshaped.push(function.id);
-            }
+        let mut copies = None::<Vec<_>>;
+        for (function, launch_block, meetings) in survey.meetings().filter(|(.., found)| !found.regions.is_empty()) {
+            let funnels: Vec<_> = meetings.regions.into_iter().map(|region| survey.funnel(function, region)).collect();
+            let vote = |b: &mut Builder<'_, '_>, choice, site| library.vote(b, SCOPES[scope], launch_block, choice, site);
+            copies.get_or_insert_default().extend(editor.funnel(function, &funnels, vote));
         }
-        Ok((editor.finish()?, reshaped))
+        copies.iter().for_each(|copies| self.note_copies(copies));
+        copies.map(|_| editor.finish()).transpose()
+    }
+
+    fn note_copies(&mut self, copies: &[(Id, Id)]) {
+        for &(original, copy) in copies {
+            self.sites.extend(self.sites.get(&original).map(|&site| (copy, site)));
+            self.varying.iter_mut().filter(|set| set.contains(&original)).for_each(|set| _ = set.insert(copy));
+        }
     }
 }

@@ -8,7 +8,7 @@ use crate::ir::{GroupScope, Id, Ordering, Scalar, Word};
 
 /// The room for an `Item` of runtime-cl/item.h, in words of 64 bits, and for a `Ballot` of vote.cl, in those of 32.
 const ITEM_WORDS: u32 = 104;
-const BALLOT_WORDS: u32 = 4;
+const BALLOT_WORDS: u32 = 5;
 
 /// Some bytes of an object, all as `size_t`s. The length is 0 if the access does not happen.
 #[derive(Clone, Copy)]
@@ -75,16 +75,14 @@ impl Library {
         scope: GroupScope,
         block: Id,
         choice: Id,
-        site: Id,
-        first_barrier: u32,
+        site: Id
     ) -> Id {
-        let first_barrier = b.uint(first_barrier);
         if scope == GroupScope::Subgroup {
             b.require(Capability::Groups as u32);
-            return self.invoke(b, "subgroup_vote", &[block, choice, site, first_barrier]);
+            return self.invoke(b, "subgroup_vote", &[block, choice, site]);
         }
         let ballot = self.local_words(b, "votes", BALLOT_WORDS);
-        self.invoke(b, "vote", &[block, ballot, choice, site, first_barrier])
+        self.invoke(b, "vote", &[block, ballot, choice, site])
     }
 
     /// See `moved_tag` in runtime-cl/written.cl.

@@ -17,6 +17,11 @@ pub enum Effect {
 }
 
 impl Module {
+    /// The instruction after this one, apart from debug instructions.
+    pub fn next_inst(&self, inst: Inst<'_>) -> Option<Inst<'_>> {
+        self.insts(inst.end()..self.words().len()).find(|&next| !self.is_debug(next))
+    }
+
     pub fn effect(&self, inst: Inst<'_>) -> Effect {
         let within = |first: Op, last: Op| (first as u16..=last as u16).contains(&inst.opcode());
         match inst.op() {

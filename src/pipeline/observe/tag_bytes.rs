@@ -8,7 +8,7 @@ use spirv::Op;
 use crate::abi::launch_block::UnwrittenTag;
 use crate::analysis::{Analysis, Spread};
 use crate::edit::Builder;
-use crate::ir::{Id, Inst, Module, Scalar, Shape};
+use crate::ir::{Id, Inst, Scalar, Shape};
 use crate::pipeline::tags::Tags;
 use crate::runtime::Library;
 
@@ -20,7 +20,7 @@ pub fn computed_tag<'m>(
     inst: Inst<'m>,
 ) -> Option<Id> {
     let (module, result) = (analysis.module, inst.result()?);
-    if let Some(Moved { source, shift, kept }) = moved_bytes(module, inst) {
+    if let Some(Moved { source, shift, kept }) = moved_bytes(analysis, inst) {
         let length = module.shape_of(source)?.bits() / 8;
         return Some(library.moved_tag(b, tags.of(source)?, length, shift, kept));
     }
@@ -47,7 +47,8 @@ struct Moved {
     kept: u32,
 }
 
-fn moved_bytes(module: &Module, inst: Inst<'_>) -> Option<Moved> {
+fn moved_bytes(analysis: &Analysis<'_>, inst: Inst<'_>) -> Option<Moved> {
+    let module = analysis.module;
     let bytes_of = |value| match module.shape_of(value)? {
         Shape { scalar: Scalar::Int(bits @ (8 | 16 | 32 | 64)), lanes: 1 } => Some(bits / 8),
         _ => None,
@@ -64,19 +65,13 @@ fn moved_bytes(module: &Module, inst: Inst<'_>) -> Option<Moved> {
         Op::ShiftLeftLogical => ((constant()? % 64 / 8) as i32, all),
         Op::ShiftRightLogical | Op::ShiftRightArithmetic => (-((constant()? % 64 / 8) as i32), all),
         // A byte into which a bit-field is written counts as defined, though its other bits may not be.
-        Op::BitwiseAnd if makes_room_for_field(module, inst) => (0, bytes_where(constant()?, &|byte| byte == u8::MAX)),
+        Op::BitwiseAnd if analysis.updates_bit_field(inst) => (0, bytes_where(constant()?, &|byte| byte == u8::MAX)),
+        Op::BitwiseOr if analysis.updates_bit_field(inst) => (0, bytes_where(constant()?, &|byte| byte == 0)),
         Op::BitwiseAnd => (0, bytes_where(constant()?, &|byte| byte != 0)),
-        Op::BitwiseOr => (0, bytes_where(constant()?, &|byte| byte == 0)),
+        Op::BitwiseOr => (0, bytes_where(constant()?, &|byte| byte != u8::MAX)),
         _ => return None,
     };
     bytes_of(operands.left).map(|_| Moved { source: operands.left, shift, kept })
-}
-
-fn makes_room_for_field(module: &Module, mask: Inst<'_>) -> bool {
-    let next = module.insts(mask.end()..module.words().len()).find(|&next| !module.is_debug(next));
-    next.is_some_and(|next| {
-        next.op() == Op::BitwiseOr && module.uses(next).iter().any(|used| Some(used.id) == mask.result())
-    })
 }
 
 /// The tag of the same bytes as lanes of another width.
