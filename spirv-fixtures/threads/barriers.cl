@@ -119,7 +119,7 @@ KERNEL(cases)
 KERNEL(copy_by_one)
 {
     if (L == 0) {
-        event_t done = async_work_group_copy(tile, a, 16, 0); // <- barrier-divergence: group operation (translator)
+        event_t done = async_work_group_copy(tile, a, 16, 0); // <- barrier-divergence: this operation (translator)
         wait_group_events(1, &done);
     }
 }
