@@ -5,8 +5,15 @@
 // Stop counting well before the count could wrap.
 #define MOST_COUNTED 0xf0000000u
 
+static void add_to(global uint *total, uint count)
+{
+    uint so_far = *(volatile global uint *)total, room = MOST_COUNTED - so_far;
+    if (so_far < MOST_COUNTED)
+        __spirv_AtomicIAdd(total, SCOPE_DEVICE, RELAXED, count < room ? count : room);
+}
+
 // The slot that this item is the first to fill, if any.
-static OUT_OF_LINE global Record *count_failure(global LaunchBlock *block, uint key)
+static OUT_OF_LINE global Record *count_failures(global LaunchBlock *block, uint key, uint count)
 {
     // A function that is reached through a pointer, or from another module, has no block.
     if (!block)
@@ -19,13 +26,16 @@ static OUT_OF_LINE global Record *count_failure(global LaunchBlock *block, uint 
             owner = compare_exchange((global uint *)&slot->key, 0, key);
         if (owner != 0 && owner != key)
             continue;
-        if (slot->count < MOST_COUNTED)
-            increment((global uint *)&slot->count);
+        add_to((global uint *)&slot->count, count);
         return owner == 0 ? (global Record *)slot : 0;
     }
-    if (*(volatile global uint *)&block->dropped < MOST_COUNTED)
-        increment(&block->dropped);
+    add_to(&block->dropped, count);
     return 0;
+}
+
+static global Record *count_failure(global LaunchBlock *block, uint key)
+{
+    return count_failures(block, key, 1);
 }
 
 // The ids are arguments because CPU drivers inline every function that asks for them.
@@ -49,4 +59,13 @@ void record(global ulong *block, uint key, ulong a, ulong b, ulong c, ulong d, u
         return;
     fill(slot, group.x, group.y, group.z, item.x, item.y, item.z, global_item.x, global_item.y, global_item.z, a, b, c, d,
          object);
+}
+
+// For an item that has counted its own failures at a site.
+void record_for(global ulong *block, uint key, uint count, uint gx, uint gy, uint gz, uint lx, uint ly, uint lz, size_t x,
+                size_t y, size_t z, ulong a, ulong b, ulong c, ulong d, ulong object)
+{
+    global Record *slot = count_failures((global LaunchBlock *)block, key, count);
+    if (slot)
+        fill(slot, gx, gy, gz, lx, ly, lz, x, y, z, a, b, c, d, object);
 }

@@ -55,3 +55,9 @@ void report_once(uint key)
     if (claim(key))
         report_always(key);
 }
+
+void report_once_for(uint key, uint gx, uint gy, uint gz, uint lx, uint ly, uint lz)
+{
+    if (claim(key))
+        print_line(key, gx, gy, gz, lx, ly, lz);
+}

@@ -54,7 +54,7 @@ class Timed:
 
     def answer(self) -> bytes:
         assert self.process.stdout
-        return self.process.stdout.readline()
+        return bytes(self.process.stdout.readline())
 
     def round(self) -> None:
         assert self.process.stdin

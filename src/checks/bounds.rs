@@ -17,6 +17,9 @@ pub const CHECK: Check = Check {
     word,
 };
 
+/// An offset within this many bytes of an object no larger fits in 32 bits.
+const NEAR: u64 = 1 << 30;
+
 /// Why a pointer has no bounds, by its origin.
 const GAPS: [(Origin, &str); 6] = [
     (
@@ -96,6 +99,8 @@ pub(super) fn report_if(
     if matches!(access.length, Length::Unknown) {
         return at.cannot_check("the size of the access is not known");
     }
+    // Narrow lanes are cheaper. The place says nothing of the size, so that must be a constant.
+    let is_near = access.displacement.is_none() && at.place(access.pointer).is_some_and(|place| place.is_near(NEAR));
     let operation = format!("i{} {}", at.module.pointer_bits(), access.verb());
     at.report_if(kind, operation, at.without(access), move |b, bounds| {
         let mut offset = bounds.offset;
@@ -107,8 +112,11 @@ pub(super) fn report_if(
         }
         let length = byte_length(b, access.length, &mut failures);
         let last_start = b.binary(Op::ISub, bounds.size, length);
+        let is_small = b.known(last_start).is_some_and(|last| last < NEAR);
+        let bits = if is_near && is_small { 32 } else { b.module.pointer_bits() };
+        let [start, last_start] = [offset, last_start].map(|bytes| b.resize(bytes, bits, false));
         failures
-            .extend([b.compare(Op::ULessThan, bounds.size, length), b.compare(Op::UGreaterThan, offset, last_start)]);
+            .extend([b.compare(Op::ULessThan, bounds.size, length), b.compare(Op::UGreaterThan, start, last_start)]);
         let outside = b.or_all(failures);
         let outside = b.unless_empty(access, outside);
         Values { object: Some(bounds.object), ..Values::of(narrow(b, outside, bounds), [offset, length, bounds.size]) }

@@ -5,7 +5,8 @@ use spirv::Op;
 use super::{Check, Failure, Group, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::{Origin, Place, Range};
-use crate::ir::Step;
+use crate::edit::Builder;
+use crate::ir::{Id, Step};
 use crate::runtime::Values;
 
 pub const CHECK: Check = Check {
@@ -40,8 +41,16 @@ fn inspect(at: &mut Probe<'_, '_>) {
     if offset.is_within(harmless) || at.place(chain.base).is_some_and(stays_inside) {
         return at.proved_safe();
     }
+    let operation = format!("i{bits} +");
+    if let ([Step::Across { index, stride }], false) = (&steps[..], is_object)
+        && stride.is_power_of_two()
+    {
+        let (index, stride, may_rise_too_far) = (at.narrowest(*index), *stride, offset.max > harmless.max);
+        let test = move |b: &mut Builder<'_, '_>, _| test_one_step(b, chain.base, index, stride, may_rise_too_far);
+        return at.report_if(Kind::POINTER_OVERFLOW, operation, Recover::DropAccesses, test).only_spoils_result();
+    }
     let may_offset_wrap = !offset.is_within(Range::signed(bits));
-    at.report_if(Kind::POINTER_OVERFLOW, format!("i{bits} +"), Recover::DropAccesses, move |b, _| {
+    at.report_if(Kind::POINTER_OVERFLOW, operation, Recover::DropAccesses, move |b, _| {
         let (mut sum, mut failures) = (b.size(0), Vec::new());
         let mut largest = [b.size(0), b.size(1)];
         for step in steps {
@@ -81,6 +90,33 @@ fn inspect(at: &mut Probe<'_, '_>) {
         Values::of(b.or_all(failures), [address, largest[0], largest[1]])
     })
     .only_spoils_result();
+}
+
+/// Turns the address into limits for the index. Drivers compute those once, and compare the index in its own width.
+fn test_one_step(b: &mut Builder<'_, '_>, base: Id, index: Id, stride: u64, may_rise_too_far: bool) -> Values {
+    let (address, wide, scale) = (b.address(base), b.size_from(index, true), b.size(stride));
+    let pointer_bits = b.module.pointer_bits();
+    let bits = b.shape_of(index).bits().min(pointer_bits);
+    let narrow = b.resize(index, bits, true);
+    let farthest = Range::signed(pointer_bits);
+    // How many steps fit into some bytes, up to the most that an index and an offset can hold.
+    let steps_in = |b: &mut Builder<'_, '_>, bytes, most_bytes: i128, most_steps: i128| {
+        let steps = b.binary_with(Op::ShiftRightLogical, bytes, stride.trailing_zeros());
+        let most = b.size(most_steps.min(most_bytes / i128::from(stride)));
+        let is_fewer = b.compare(Op::ULessThan, steps, most);
+        let steps = b.select(is_fewer, steps, most);
+        b.resize(steps, bits, false)
+    };
+    let (down, zero) = (steps_in(b, address, -farthest.min, -Range::signed(bits).min), b.like(narrow, 0));
+    let lowest = b.binary(Op::ISub, zero, down);
+    let mut wraps = b.compare(Op::SLessThan, narrow, lowest);
+    if may_rise_too_far {
+        let above = b.binary_with(Op::BitwiseXor, address, -1);
+        let highest = steps_in(b, above, farthest.max, Range::signed(bits).max);
+        let is_too_high = b.compare(Op::SGreaterThan, narrow, highest);
+        wraps = b.or(wraps, is_too_high);
+    }
+    Values::of(wraps, [address, wide, scale])
 }
 
 fn word(failure: &Failure<'_>) -> String {

@@ -1,8 +1,10 @@
 //! What a check may know of its instruction's operands, to prove that it cannot fail.
 
+use spirv::Op;
+
 use super::Probe;
 use crate::analysis::{Derivation, Extent, Place, Range, Source};
-use crate::ir::{Access, Id, Length, Step};
+use crate::ir::{Access, Id, Inst, Length, Shape, Step};
 
 impl Probe<'_, '_> {
     /// The range of an operand of up to 64 bits, read as signed. For a vector, over all lanes.
@@ -16,6 +18,13 @@ impl Probe<'_, '_> {
 
     pub fn place(&self, pointer: Id) -> Option<Place> {
         self.known.place(self.inst, pointer)
+    }
+
+    /// The integer that a signed one was widened from, or else itself.
+    pub fn narrowest(&self, value: Id) -> Id {
+        let bits = |value| self.module.shape_of(value).map_or(0, Shape::bits);
+        let source = self.module.def(value).filter(|def| def.op() == Op::SConvert).map(Inst::unary);
+        source.filter(|&source| (2..bits(value)).contains(&bits(source))).unwrap_or(value)
     }
 
     /// The bytes that some steps add.

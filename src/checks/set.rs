@@ -68,6 +68,11 @@ impl CheckSet {
         self.names().any(|name| name == check.name)
     }
 
+    /// Whether any check relates one item's steps to another's, or to its own earlier ones.
+    pub(crate) fn watches_items(self) -> bool {
+        self.shadows().any() || self.iter().any(|check| check.group == Some(Group::Thread))
+    }
+
     pub(crate) fn tracking(self) -> Tracking {
         Tracking {
             objects: self.contains(&bounds::CHECK),

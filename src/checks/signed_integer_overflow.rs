@@ -2,14 +2,14 @@
 //!
 //! SPIR-V's integers have no sign, so arithmetic without a decoration is defined to wrap.
 
-use spirv::{Decoration, Op};
+use spirv::{Decoration, Op, StorageClass};
 
 use super::wording::int_type;
 use super::{Check, Failure, Group, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::Range;
 use crate::edit::Builder;
-use crate::ir::{Arithmetic, Division, Id};
+use crate::ir::{Arithmetic, Division, Id, Inst, Module};
 use crate::runtime::Values;
 
 pub const CHECK: Check = Check {
@@ -52,6 +52,10 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
         Arithmetic::Mul(..) => (Kind::MUL_OVERFLOW, "*"),
         Arithmetic::Negate(_) => (Kind::NEGATE_OVERFLOW, "negation"),
     };
+    let arithmetic = match arithmetic {
+        Arithmetic::Mul(left, right) if is_loaded_again(at.module, left, right) => Arithmetic::Mul(left, left),
+        other => other,
+    };
     at.report_if(kind, format!("{} {symbol}", int_type(bits, signed)), Recover::Proceed, move |b, _| {
         let (op, left, right) = match arithmetic {
             Arithmetic::Add(left, right) => (Op::IAdd, left, right),
@@ -65,6 +69,17 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
         Values::of(when, [left, right].into_iter().chain(as_signed))
     })
     .only_spoils_result();
+}
+
+/// Unoptimised code loads each factor of a square, whose test is cheaper than a product's.
+fn is_loaded_again(module: &Module, first: Id, second: Id) -> bool {
+    let Some((first, second)) = module.def(first).zip(module.def(second)) else { return false };
+    let next = module.insts(first.end()..second.end()).find(|&inst| !module.is_debug(inst));
+    let private = |load: Inst<'_>| {
+        let pointer = load.as_load().filter(|load| !load.volatile)?.pointer;
+        (module.storage_class(pointer) == Some(StorageClass::Function)).then_some((pointer, load.result_type()))
+    };
+    next.is_some_and(|next| next.at() == second.at()) && private(first).is_some() && private(first) == private(second)
 }
 
 /// The results that arithmetic without a width would give.

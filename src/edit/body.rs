@@ -1,10 +1,10 @@
 //! Rebuilds one function block by block, and mends the phis of the blocks that were split on the way.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirv::{Op, StorageClass};
+use spirv::{LoopControl, Op, StorageClass};
 
 use super::{Builder, Editor};
 use crate::analysis::Cfg;
@@ -18,6 +18,8 @@ pub struct Body<'e, 'm> {
     edges: FxHashMap<(Id, Id), SmallVec<[Id; 2]>>,
     variables: Vec<u32>,
     prologue: Vec<u32>,
+    /// Those that were made for the prologue, in their order.
+    prologue_ids: Vec<Range<u32>>,
     moved_to_end: Vec<usize>,
 }
 
@@ -60,6 +62,7 @@ impl<'e, 'm> Body<'e, 'm> {
             edges: FxHashMap::default(),
             variables: Vec::new(),
             prologue: Vec::new(),
+            prologue_ids: Vec::new(),
             moved_to_end: Vec::new(),
         }
     }
@@ -77,6 +80,14 @@ impl<'e, 'm> Body<'e, 'm> {
         let (module, block) = (self.module, &self.function.blocks[index]);
         self.blocks[index].last_label = self.label().unwrap_or_default();
         module.insts(block.exit..block.terminator + 1).for_each(|inst| self.builder.keep(inst));
+    }
+
+    /// Asks the driver to unroll a loop, unless it has a hint or its header has been split. `keep_exit` must follow.
+    pub fn ask_to_unroll(&mut self, header: usize, exit: Id, latch: Id) {
+        let block = &self.function.blocks[header];
+        if block.exit == block.terminator && self.label() == Some(block.label) {
+            self.raw(Op::LoopMerge, [exit.0, latch.0, LoopControl::UNROLL.bits()]);
+        }
     }
 
     /// Says that the edge from one original block to another now comes from these labels, or from none.
@@ -113,9 +124,15 @@ impl<'e, 'm> Body<'e, 'm> {
     /// Emits code without branches at the start of the function, where it dominates everything.
     pub fn in_prologue<T>(&mut self, emit: impl FnOnce(&mut Builder<'_, 'm>) -> T) -> T {
         let mut builder = Builder::new(&mut self.builder);
-        let result = emit(&mut builder);
+        let (first, result) = (builder.next_id, emit(&mut builder));
+        self.prologue_ids.push(first..builder.next_id);
         self.prologue.extend(builder.code);
         result
+    }
+
+    pub fn is_from_prologue(&self, value: Id) -> bool {
+        let place = self.prologue_ids.partition_point(|ids| ids.end <= value.0);
+        self.prologue_ids.get(place).is_some_and(|ids| ids.contains(&value.0))
     }
 
     pub fn finish(mut self) {

@@ -46,9 +46,31 @@ impl<'m> DerefMut for Builder<'_, 'm> {
 impl<'m> Editor<'m> {
     /// Adds a function. `body` gets the parameters, and must end every block that it starts.
     pub fn define(&mut self, id: Id, returns: Id, params: &[Id], body: impl FnOnce(&mut Builder<'_, 'm>, &[Id])) {
+        self.define_with(FunctionControl::NONE, id, returns, params, body);
+    }
+
+    /// As `define`, for code that seldom runs.
+    pub fn define_out_of_line(
+        &mut self,
+        id: Id,
+        returns: Id,
+        params: &[Id],
+        body: impl FnOnce(&mut Builder<'_, 'm>, &[Id]),
+    ) {
+        self.define_with(FunctionControl::DONT_INLINE, id, returns, params, body);
+    }
+
+    fn define_with(
+        &mut self,
+        control: FunctionControl,
+        id: Id,
+        returns: Id,
+        params: &[Id],
+        body: impl FnOnce(&mut Builder<'_, 'm>, &[Id]),
+    ) {
         let signature = self.function_type(returns, params);
         let mut b = Builder::new(self);
-        b.raw(Op::Function, [returns.0, id.0, FunctionControl::NONE.bits(), signature.0]);
+        b.raw(Op::Function, [returns.0, id.0, control.bits(), signature.0]);
         let params: Vec<_> = params.iter().map(|&ty| b.op(Op::FunctionParameter, ty, &[])).collect();
         let entry = b.id();
         b.start(entry);

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use spirv::{BuiltIn, Capability, Decoration, LinkageType, Op, StorageClass};
+use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, LinkageType, Op, StorageClass};
 
 use super::signature::Extension;
 use crate::ir::{Function, Id, Inst, Module, Scalar, Section, Shape, encode, string_words};
@@ -356,6 +356,15 @@ impl<'m> Editor<'m> {
     pub fn remove_declaration(&mut self, function: &Function) {
         function.params.iter().chain([&function.id]).for_each(|&id| self.forget(id));
         self.bodies.insert(function.index, Vec::new());
+    }
+
+    /// Says that the kernel is written in `float4`s, which keeps Intel's CPU runtime from vectorising it.
+    pub fn hint_at_vectors(&mut self, kernel: Id) {
+        const FLOAT4: u32 = 4 << 16 | 5;
+        let mode = [kernel.0, ExecutionMode::VecTypeHint as u32];
+        if !self.module.preamble().any(|inst| inst.op() == Op::ExecutionMode && inst.words()[1..].starts_with(&mode)) {
+            self.add(Section::EntryPoints, Op::ExecutionMode, mode.into_iter().chain([FLOAT4]));
+        }
     }
 
     /// Drops the function's `DontInline` hint.

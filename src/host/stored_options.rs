@@ -20,6 +20,11 @@ pub struct Stored {
     check_at: CheckAt,
     program_scope_variables: bool,
     proofs: bool,
+    /// The device decides.
+    #[serde(skip)]
+    defers_reports: bool,
+    #[serde(skip)]
+    scalar_kernel: Option<String>,
     kernels: Vec<String>,
     #[serde(serialize_with = "write_lists", deserialize_with = "read_lists")]
     ignorelist: IgnoreList,

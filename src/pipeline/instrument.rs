@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use spirv::{Decoration, Op};
 
 use super::carry::{Carried, Carrier};
+use super::deferral::Deferral;
 use super::observe::{Cursor, Observations, Observer, begin_kernel, observed_pointers};
 use super::plan::{FunctionPlan, Planned, Work};
 use super::signatures::{Extra, extend_signatures};
@@ -18,7 +19,7 @@ use crate::abi::shadows::Footprint;
 use crate::analysis::{Analysis, Poison};
 use crate::checks::{Bounds, Recover};
 use crate::edit::{Body, Builder, Editor};
-use crate::ir::{Function, Id, Inst, Operand};
+use crate::ir::{Exit, Function, Id, Inst, Operand};
 use crate::runtime::{Hidden, Reporter, Values};
 
 pub struct Outcome {
@@ -49,6 +50,7 @@ pub fn instrument<'m>(
     let mut calls_extended = vec![false; plans.len()];
     extras.keys().flat_map(|&index| analysis.calls.callers(index)).for_each(|&caller| calls_extended[caller] = true);
     let publishes = carrier.looks_up_addresses();
+    let deferral = Deferral::new(analysis, options, is_hosted, &plans);
 
     let (mut halts, mut barriers, mut footprints) = (false, Barriers::default(), FxHashMap::default());
     for ((function, plan), observations) in module.functions().iter().zip(plans).zip(observations) {
@@ -64,6 +66,7 @@ pub fn instrument<'m>(
             editor.allow_inlining(function);
         }
         reporter.block = extra.and_then(|extra| extra.block);
+        reporter.pending = deferral.of(analysis, function, tests(&plan).count());
         let mut body = Body::new(editor, function);
         if let Some(block) = reporter.block.filter(|_| publishes && analysis.calls.is_entry(function)) {
             hosted::publish_arguments(&mut body, &mut reporter.library, function, block);
@@ -168,14 +171,19 @@ impl Report {
             return reporter.fail(b, self.site, Some(&self.values));
         }
         let fails = b.or_all(self.conditions.iter().copied());
-        b.if_then(fails, |b| reporter.fail(b, self.site, Some(&self.values)));
+        reporter.fail_if(b, fails, self.site, &self.values);
     }
 }
 
 impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
     fn run(mut self) {
         let (module, cfg) = (self.analysis.module, self.analysis.cfg(self.function));
-        for index in cfg.all_blocks() {
+        // Failures that wait are reported at the returns, so those come last.
+        let is_last = |&index: &usize| {
+            self.reporter.pending.is_some() && matches!(module.exit(&self.function.blocks[index]), Exit::Return(_))
+        };
+        let (last, first): (Vec<_>, Vec<_>) = cfg.all_blocks().partition(is_last);
+        for index in first.into_iter().chain(last) {
             let (block, is_live) = (&self.function.blocks[index], cfg.is_reachable(index));
             self.body.enter(index);
             for inst in module.insts(block.range.start..block.body).filter(|_| is_live) {
@@ -217,7 +225,7 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
                 self.body.spell_out(inst);
                 return self.follow(inst, &Recovery::default());
             }
-            Some(Work::Trap { .. }) | None => Recovery::default(),
+            Some(Work::Trap { .. } | Work::Unroll { .. }) | None => Recovery::default(),
         };
         if !self.wrapped.is_empty() && is_live && self.analysis.module.group_scope(inst).is_none() {
             for access in self.analysis.module.accesses(inst) {
@@ -239,16 +247,20 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
         self.observe(&[], |observer, at| observer.ahead(at, inst));
         for value in self.poison.uses(self.analysis, inst) {
             let Some(tag) = self.tags.of(value) else { continue };
+            if self.reporter.notes_tags() {
+                let tag = with_lanes(&mut self.body, tag, 1);
+                self.reporter.fail_tagged(&mut self.body, tag);
+                continue;
+            }
             let is_bad = self.body.compare_with(Op::INotEqual, tag, 0);
             let is_bad = self.body.any(is_bad);
-            let culprit = self.poison.only_culprit(value).and_then(|culprit| self.deferred.get(&culprit));
-            self.body.if_then(is_bad, |b| match culprit {
-                Some((site, values)) => self.reporter.fail(b, *site, Some(values)),
-                None => {
+            match self.poison.only_culprit(value).and_then(|culprit| self.deferred.get(&culprit)) {
+                Some((site, values)) => self.reporter.fail_if(&mut self.body, is_bad, *site, values),
+                None => self.body.if_then(is_bad, |b| {
                     let tag = with_lanes(b, tag, 1);
                     self.reporter.fail_tagged(b, tag);
-                }
-            });
+                }),
+            }
         }
     }
 
@@ -271,6 +283,7 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
             if hazard.subject.is_some() && repeats.is_none() {
                 self.reusable.insert(site, values.clone());
             }
+            self.reporter.prepare(&mut self.body, site, &values);
             let mut reported = values.when;
             for guard in silent_after {
                 let passed = if guard.fails_if { self.body.not(guard.condition) } else { guard.condition };
@@ -387,6 +400,9 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
             let exit = self.analysis.module.exit(block);
             self.carrier.before_exit(&mut self.carried, &mut self.body, self.reporter, &exit);
             self.observe(&[], |observer, at| observer.before_exit(at, &exit));
+            if matches!(exit, Exit::Return(_)) {
+                self.reporter.before_return(&mut self.body);
+            }
         }
         match self.plan.remove(&block.terminator) {
             // Only `OpUnreachable` has tests, and they always fail.
@@ -397,6 +413,10 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
                 }
             }
             Some(Work::Trap { code, sites }) => self.trap(code, &sites),
+            Some(Work::Unroll { exit, latch }) => {
+                self.body.ask_to_unroll(index, exit, latch);
+                return self.body.keep_exit(index);
+            }
             Some(Work::Handle { .. } | Work::SpellOut) | None => return self.body.keep_exit(index),
         }
         halt_if_open(&mut self.body, self.halts);

@@ -2,6 +2,7 @@
 
 mod carry;
 mod clang;
+mod deferral;
 mod filter;
 mod hosted;
 mod ignorelist;
@@ -150,6 +151,8 @@ fn add_checks(
     let mut outcome =
         instrument::instrument(&analysis, options, hosted, functions, observations, &mut editor, &mut reporter);
     reporter.finish(&mut editor);
+    let scalar = module.entry_points().iter().find(|entry| Some(&entry.name) == options.scalar_kernel.as_ref());
+    scalar.into_iter().for_each(|entry| editor.hint_at_vectors(entry.function));
     if !table.sites.is_empty() {
         editor.mark_functions_impure();
     }

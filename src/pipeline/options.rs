@@ -21,8 +21,13 @@ pub struct Options {
     pub check_at: CheckAt,
     /// Whether the device has program-scope variables. Without them every failure prints, with no limit.
     pub program_scope_variables: bool,
-    /// Whether to leave out the tests that value ranges show to be needless. The findings are the same.
+    /// Whether to leave out the tests that value ranges show to be needless, and to move reports out of loops.
+    /// The findings are the same.
     pub proofs: bool,
+    /// Whether the driver gains if a function's reports wait until it returns.
+    pub(crate) defers_reports: bool,
+    /// A kernel that the driver is to leave unvectorised.
+    pub(crate) scalar_kernel: Option<String>,
     /// Globs. If there are any, only the kernels that match one, and what they call, get checks.
     pub kernels: Vec<String>,
     /// The functions and files that get no checks.
@@ -46,6 +51,8 @@ impl Default for Options {
             check_at: CheckAt::default(),
             program_scope_variables: true,
             proofs: true,
+            defers_reports: true,
+            scalar_kernel: None,
             kernels: Vec::new(),
             ignorelist: IgnoreList::default(),
         }

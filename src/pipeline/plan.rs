@@ -44,6 +44,11 @@ pub enum Work<'m> {
     },
     /// Arithmetic of clang's checks that neither PoCL nor Intel's CPU runtime can link.
     SpellOut,
+    /// The branch in the header of a short loop. PoCL unrolls only those that ask for it.
+    Unroll {
+        exit: Id,
+        latch: Id,
+    },
     /// Clang's trap. Each site has its code, and the last stands for any other.
     Trap {
         code: Id,
@@ -104,6 +109,14 @@ impl<'m> Plan<'m> {
             let is_dead = hosted && kernels.is_empty();
             planner.kernels = kernels;
             functions.push(planner.plan(function, selected[function.index], is_dead)?);
+        }
+        // Only a variant has few enough tests, and runs long enough, to pay for the larger code.
+        let is_worthwhile = needed.is_some() && !options.checks.watches_items();
+        let short_loops = if is_worthwhile { analysis.short_loops() } else { Vec::new() };
+        for ((function, plan), loops) in module.functions().iter().zip(&mut functions).zip(short_loops) {
+            for it in loops {
+                plan.insert(function.blocks[it.header].terminator, Work::Unroll { exit: it.exit, latch: it.latch });
+            }
         }
         let observations = std::mem::take(&mut planner.observations);
         let (table, warnings) = planner.finish();

@@ -2,10 +2,12 @@
 
 mod halt;
 mod library;
+mod pending;
 mod report;
 mod shadows;
 
 pub use halt::emulate_halts;
 pub use library::Library;
+pub use pending::Pending;
 pub use report::{Channel, Reporter, Values};
 pub use shadows::{Hidden, ItemCalls, Span, Strided, Watched};

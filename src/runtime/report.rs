@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use spirv::{BuiltIn, Op, StorageClass};
 
-use super::Library;
+use super::pending::Failures;
+use super::{Library, Pending};
 use crate::abi::launch_block::ObjectWord;
 use crate::abi::{ABORT_FORMAT, KINDS, Kind, OnError, SiteKey};
-use crate::edit::{Builder, Editor};
+use crate::edit::{Body, Builder, Editor};
 use crate::error::Result;
 use crate::ir::{ABORT_CAPABILITY, ABORT_EXTENSION, Id, Module, Scalar, Shape};
 
@@ -43,6 +44,8 @@ pub struct Reporter {
     pub block: Option<Id>,
     /// Its pointer to the work-item's state, for the checks that keep any.
     pub item: Option<Id>,
+    /// Its failures, if they wait until it returns.
+    pub pending: Option<Pending>,
     channel: Channel,
     on_error: OnError,
     /// False if the aborts are about to be emulated, so that nobody would read their message.
@@ -61,6 +64,7 @@ impl Reporter {
             library: Library::new(module),
             block: None,
             item: None,
+            pending: None,
             channel,
             on_error,
             typed_messages,
@@ -103,12 +107,55 @@ impl Reporter {
 
     /// A number other than 0 that `fail_tagged` takes for the site.
     pub fn tag(&mut self, site: usize) -> u32 {
-        self.tagged_kinds.insert(self.sites[site].0);
-        self.key(site)
+        self.pending.as_ref().and_then(|pending| pending.tag(self.key(site))).unwrap_or_else(|| {
+            self.tagged_kinds.insert(self.sites[site].0);
+            self.key(site)
+        })
+    }
+
+    /// Lets a site's failures wait, if the function's may. It must come before the site's tag and its reports.
+    pub fn prepare(&mut self, body: &mut Body<'_, '_>, site: usize, values: &Values) {
+        let key = self.key(site);
+        self.pending.iter_mut().for_each(|pending| pending.prepare(body, key, site, values));
+    }
+
+    /// `fail`, if the condition holds.
+    pub fn fail_if(&mut self, b: &mut Builder<'_, '_>, fails: Id, site: usize, values: &Values) {
+        if !self.pending.as_ref().is_some_and(|pending| pending.note(b, self.key(site), fails, values)) {
+            b.if_then(fails, |b| self.fail(b, site, Some(values)));
+        }
+    }
+
+    /// Whether `fail_tagged` is cheaper than a branch round it, and takes 0 for no failure.
+    pub fn notes_tags(&self) -> bool {
+        self.pending.as_ref().is_some_and(Pending::has_cheap_tags)
+    }
+
+    /// Reports the failures that have waited. Every site must have been prepared by now.
+    pub fn before_return(&mut self, b: &mut Builder<'_, '_>) {
+        let Some(pending) = self.pending.take() else { return };
+        pending.flush(b, self.block, |b, Failures { site, count, values, item, block }| {
+            let key = b.uint(self.key(site));
+            match (self.channel, block) {
+                (Channel::Records, Some(block)) => {
+                    let words = record_words(b, Some(values));
+                    self.library.record_for(b, block, key, count, item, words);
+                }
+                (Channel::Records, None) => {}
+                _ => self.library.print_for(b, &self.kinds[self.sites[site].0], key, item),
+            }
+        });
+        self.pending = Some(pending);
     }
 
     /// Reports a site. Unless the item continues, this ends the block.
     pub fn fail(&mut self, b: &mut Builder<'_, '_>, site: usize, values: Option<&Values>) {
+        if let Some((pending, values)) = self.pending.as_ref().zip(values) {
+            let always = b.boolean(true);
+            if pending.note(b, self.key(site), always, values) {
+                return;
+            }
+        }
         let (kind, caller) = self.sites[site];
         let key = b.uint(self.key(site));
         match self.channel {
@@ -126,6 +173,9 @@ impl Reporter {
 
     /// As `fail`, for a site that is known only at run time.
     pub fn fail_tagged(&mut self, b: &mut Builder<'_, '_>, tag: Id) {
+        if let Some(pending) = self.pending.as_ref().filter(|pending| pending.takes_tags()) {
+            return pending.note_tag(b, tag);
+        }
         if self.channel == Channel::Records {
             self.record(b, tag, None);
             return self.stop(b, 0, |_, b| b.size(0));
@@ -145,19 +195,7 @@ impl Reporter {
 
     fn record(&mut self, b: &mut Builder<'_, '_>, key: Id, values: Option<&Values>) {
         let Some(block) = self.block else { return };
-        let long = b.ty(Scalar::Int(64));
-        let mut words = [b.constant(long, 0); 5];
-        let [operands @ .., object] = &mut words;
-        match values {
-            Some(values) => {
-                for (word, &operand) in operands.iter_mut().zip(&values.operands) {
-                    let lane = b.first_lane_where(values.when, operand);
-                    *word = b.raw_bits(lane);
-                }
-                *object = values.object.map_or(*object, |object| b.raw_bits(object));
-            }
-            None => *object = b.constant(long, ObjectWord::NO_VALUES.into()),
-        }
+        let words = record_words(b, values);
         self.library.record(b, block, key, words);
     }
 
@@ -210,6 +248,24 @@ impl Reporter {
             }
         }
     }
+}
+
+/// Four operands and the object.
+fn record_words(b: &mut Builder<'_, '_>, values: Option<&Values>) -> [Id; 5] {
+    let long = b.ty(Scalar::Int(64));
+    let mut words = [b.constant(long, 0); 5];
+    let [operands @ .., object] = &mut words;
+    match values {
+        Some(values) => {
+            for (word, &operand) in operands.iter_mut().zip(&values.operands) {
+                let lane = b.first_lane_where(values.when, operand);
+                *word = b.raw_bits(lane);
+            }
+            *object = values.object.map_or(*object, |object| b.raw_bits(object));
+        }
+        None => *object = b.constant(long, ObjectWord::NO_VALUES.into()),
+    }
+    words
 }
 
 /// The struct that `AbortMessage` reads.

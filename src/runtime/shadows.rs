@@ -69,14 +69,7 @@ impl Library {
     }
 
     /// Returns the choice to follow. Must agree with runtime-cl/vote.cl.
-    pub fn vote(
-        &mut self,
-        b: &mut Builder<'_, '_>,
-        scope: GroupScope,
-        block: Id,
-        choice: Id,
-        site: Id
-    ) -> Id {
+    pub fn vote(&mut self, b: &mut Builder<'_, '_>, scope: GroupScope, block: Id, choice: Id, site: Id) -> Id {
         if scope == GroupScope::Subgroup {
             b.require(Capability::Groups as u32);
             return self.invoke(b, "subgroup_vote", &[block, choice, site]);

@@ -60,6 +60,11 @@ impl Place {
         self.has_room(Range::exactly(0))
     }
 
+    /// Whether it is at most so many bytes outside.
+    pub fn is_near(self, bytes: u64) -> bool {
+        [self.before, self.after].into_iter().all(|distance| i128::from(distance) >= -i128::from(bytes))
+    }
+
     pub fn is_aligned(self, align: u64) -> bool {
         u32::from(self.zero_bits) >= align.trailing_zeros()
     }

@@ -15,6 +15,7 @@ mod memory;
 mod outline;
 mod registers;
 mod state;
+mod trips;
 mod walk;
 
 pub use fact::{Fact, Place};

@@ -144,11 +144,11 @@ impl CheckedKernel {
             }
             Route::Records if self.idle_block.is_some() => enqueue(&self.kernel, &[])?,
             Route::Records => {
+                facts.has_wait_list = monitor.may_hold_back();
                 let (block, layout) = self.set_launch_block(arguments, dispatch, number)?;
                 let cleared = layout.as_ref().map(|layout| self.set_shadows(queue, layout, dispatch)).transpose()?;
                 let done = enqueue(&self.kernel, cleared.as_ref().map(|(event, _)| event.clone()).as_slice())?;
                 facts.followed = layout.map(|layout| layout.followed).unwrap_or_default();
-                facts.has_wait_list = !dispatch.after.is_empty();
                 match block.read_after(queue, &done, LaunchBlock::RECORDS) {
                     Ok(records) => Launches::watch(monitor, queue, Arc::new(facts), done.clone(), Some(records)),
                     Err(error) => monitor.warn(format!("a launch of `{}` could not report: {error}", self.facts.name)),

@@ -118,6 +118,8 @@ impl CheckedProgram {
     fn options(&self, monitor: &Monitor) -> Options {
         let mut options = monitor.settings.options.clone();
         options.abort = AbortMode::Emulate;
+        // Only Intel's CPU runtime has this extension. PoCL vectorises little, and is slower with the notes.
+        options.defers_reports = self.device.extensions().iter().any(|name| name == "cl_intel_vec_len_hint");
         if options.on_error == OnError::Trap {
             options.on_error = OnError::Abort;
         }
@@ -136,6 +138,16 @@ pub(super) struct VariantMaker<'a> {
     pub sites: &'a SiteTable,
 }
 
+impl VariantMaker<'_> {
+    /// The tests' arithmetic can tip Intel's CPU runtime into vectorising a kernel that is three times slower so.
+    fn is_scalar_when_plain(&self) -> bool {
+        let CheckedProgram { recipe, context, device, .. } = self.program;
+        let plain = lowered(&recipe.main.module).and_then(|it| recipe.build(context, *device, &in_host_order(it)).ok());
+        let verdict = format!("Kernel \"{}\" was not vectorized", self.kernel);
+        plain.is_some_and(|plain| plain.build_log(*device).contains(&verdict))
+    }
+}
+
 /// After any failure the launch gets all the tests.
 impl Maker for VariantMaker<'_> {
     type Build = Build;
@@ -152,7 +164,10 @@ impl Maker for VariantMaker<'_> {
 
     fn build(&self, needed: &Needed) -> Option<Build> {
         let CheckedProgram { recipe, context, device, .. } = self.program;
-        let rewrite = || rewrite_hosted(&recipe.main.module, &self.program.options(self.monitor), Some(needed));
+        let mut options = self.program.options(self.monitor);
+        let may_tip = options.defers_reports && needed.count() > 0 && !options.checks.watches_items();
+        options.scalar_kernel = (may_tip && self.is_scalar_when_plain()).then(|| self.kernel.into());
+        let rewrite = || rewrite_hosted(&recipe.main.module, &options, Some(needed));
         let rewritten = catch_unwind(AssertUnwindSafe(rewrite)).ok()?.ok()?;
         let table = rewritten.sites?;
         log(|| {

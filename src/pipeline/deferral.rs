@@ -1,0 +1,53 @@
+//! Decides which functions keep their failures until they return, as `Pending` does it.
+
+use super::Options;
+use super::plan::{FunctionPlan, Work};
+use crate::abi::OnError;
+use crate::analysis::Analysis;
+use crate::ir::{Exit, Function};
+use crate::runtime::Pending;
+
+/// Each has its own copy of the reports.
+const MOST_RETURNS: usize = 4;
+
+pub struct Deferral {
+    /// By function. Empty if none may defer.
+    is_allowed: Vec<bool>,
+    near_barriers: Vec<bool>,
+    keeps_values: bool,
+}
+
+impl Deferral {
+    pub fn new(analysis: &Analysis<'_>, options: &Options, is_hosted: bool, plans: &[FunctionPlan<'_>]) -> Self {
+        let (module, calls) = (analysis.module, &analysis.calls);
+        // Without a table of sites every failure prints. After a split vote nothing more is recorded.
+        let is_wanted = options.proofs
+            && options.defers_reports
+            && options.on_error == OnError::Print
+            && if is_hosted { !options.checks.watches_items() } else { options.program_scope_variables };
+        let mut deferral = Self { is_allowed: Vec::new(), near_barriers: Vec::new(), keeps_values: is_hosted };
+        if !is_wanted {
+            return deferral;
+        }
+        // An item that halts takes its callers and its group along, past their returns.
+        let halts = |(function, plan): &(&Function, &FunctionPlan<'_>)| {
+            plan.values().any(|work| matches!(work, Work::Handle { .. }))
+                || function.blocks.iter().any(|it| {
+                    matches!(plan.get(&it.terminator), Some(Work::Test(_))) || matches!(module.exit(it), Exit::Abort)
+                })
+        };
+        let halting = calls.with_callers(module.functions().iter().zip(plans).filter(halts).map(|(it, _)| it.index));
+        let involved = calls.with_callees((0..halting.len()).filter(|&function| halting[function]));
+        deferral.near_barriers = analysis.near_group_operations();
+        deferral.is_allowed =
+            (0..halting.len()).map(|it| !halting[it] && !(involved[it] && deferral.near_barriers[it])).collect();
+        deferral
+    }
+
+    pub fn of(&self, analysis: &Analysis<'_>, function: &Function, sites: usize) -> Option<Pending> {
+        let blocks = analysis.cfg(function).order.iter().map(|&block| &function.blocks[block]);
+        let returns = || blocks.filter(|block| matches!(analysis.module.exit(block), Exit::Return(_))).count();
+        let is_allowed = *self.is_allowed.get(function.index)? && sites > 0 && (1..=MOST_RETURNS).contains(&returns());
+        is_allowed.then(|| Pending::new(sites, self.keeps_values, self.near_barriers[function.index]))?
+    }
+}

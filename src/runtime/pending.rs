@@ -1,0 +1,244 @@
+//! Keeps a function's failures in private variables, and reports them with one call when it returns.
+//!
+//! A call in a loop costs a CPU driver its vectorisation even if it never runs, whereas these notes are a few
+//! selects. The reports are the same, but come later, so the item must be sure to return.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::{BuiltIn, MemoryAccess, Op};
+
+use super::Values;
+use crate::edit::{Body, Builder};
+use crate::ir::{Id, Scalar, Shape};
+
+/// With more sites the notes outgrow the registers, and the call its limit of 255 arguments.
+const MOST_WITH_VALUES: usize = 24;
+const MOST_WITHOUT_VALUES: usize = 256;
+
+/// The group's, the local and the global id.
+pub type ItemIds = [Id; 9];
+
+#[derive(Default)]
+pub struct Pending {
+    keeps_values: bool,
+    sites: usize,
+    /// PoCL gives every item the first one's value of a flag that is carried round a barrier loop, unless it starts
+    /// from a volatile load.
+    crosses_barriers: bool,
+    variables: Vec<(Id, Id)>,
+    masks: Vec<Kept>,
+    notes: Vec<Note>,
+    by_key: FxHashMap<u32, usize>,
+}
+
+/// Where a number is until it is reported.
+#[derive(Clone, Copy)]
+enum Kept {
+    Constant(Id),
+    /// The place of a variable.
+    Variable(usize),
+    /// The same, of one that is set ahead of every test.
+    Fixed(usize),
+}
+
+#[derive(Clone)]
+pub struct Note {
+    site: usize,
+    /// A count, or the mask with its bit.
+    tally: Kept,
+    bit: Option<u32>,
+    /// The operands, then the object if there is one.
+    values: SmallVec<[Kept; 4]>,
+    has_object: bool,
+}
+
+/// One site's failures, inside the function that reports them.
+pub struct Failures<'a> {
+    pub site: usize,
+    pub count: Id,
+    pub values: &'a Values,
+    pub item: &'a ItemIds,
+    pub block: Option<Id>,
+}
+
+impl Pending {
+    /// `None` for too many sites.
+    pub fn new(sites: usize, keeps_values: bool, crosses_barriers: bool) -> Option<Self> {
+        let most = if keeps_values { MOST_WITH_VALUES } else { MOST_WITHOUT_VALUES };
+        (sites <= most).then(|| Self { keeps_values, sites, crosses_barriers, ..Self::default() })
+    }
+
+    /// A variable that starts as `first`, or as 0.
+    fn variable(&mut self, body: &mut Body<'_, '_>, ty: Id, first: Option<Id>) -> usize {
+        let variable = body.variable(ty);
+        body.in_prologue(|b| {
+            let first = first.unwrap_or_else(|| b.constant(ty, 0));
+            b.store(variable, first, MemoryAccess::NONE);
+        });
+        self.variables.push((variable, ty));
+        self.variables.len() - 1
+    }
+
+    fn tally(&mut self, body: &mut Body<'_, '_>) -> Kept {
+        let uint = body.ty(Scalar::Int(32));
+        let first = self.crosses_barriers.then(|| {
+            let opaque = body.variable(uint);
+            body.in_prologue(|b| {
+                let zero = b.uint(0);
+                b.store(opaque, zero, MemoryAccess::NONE);
+                b.load(uint, opaque, MemoryAccess::VOLATILE)
+            })
+        });
+        Kept::Variable(self.variable(body, uint, first))
+    }
+
+    /// Makes room for a site. Sites of one key share it, and must have the same values or print none.
+    pub fn prepare(&mut self, body: &mut Body<'_, '_>, key: u32, site: usize, values: &Values) {
+        if self.by_key.contains_key(&key) {
+            return;
+        }
+        let number = self.notes.len();
+        let note = if self.keeps_values {
+            let mut kept = SmallVec::<[Kept; 4]>::new();
+            let all: SmallVec<[Id; 5]> = values.operands.iter().copied().chain(values.object).collect();
+            for (index, &value) in all.iter().enumerate() {
+                let (shape, earlier) = (body.shape_of(value), all[..index].iter().position(|&other| other == value));
+                let ty = body.ty(shape.scalar);
+                kept.push(match earlier {
+                    Some(earlier) => kept[earlier],
+                    None if value == values.when => Kept::Constant(body.boolean(true)),
+                    None if body.known(value).is_some() => Kept::Constant(value),
+                    None if body.is_from_prologue(value) => Kept::Fixed(self.variable(body, ty, Some(value))),
+                    None => Kept::Variable(self.variable(body, ty, None)),
+                });
+            }
+            Note { site, tally: self.tally(body), bit: None, values: kept, has_object: values.object.is_some() }
+        } else {
+            while self.masks.len() < self.sites.div_ceil(32) {
+                let mask = self.tally(body);
+                self.masks.push(mask);
+            }
+            let bit = Some(1 << (number % 32));
+            Note { site, tally: self.masks[number / 32], bit, values: SmallVec::new(), has_object: false }
+        };
+        self.by_key.insert(key, number);
+        self.notes.push(note);
+    }
+
+    /// The tag that `note_tag` takes for a site that has been prepared: its bit, or its number from 1.
+    pub fn tag(&self, key: u32) -> Option<u32> {
+        let number = *self.by_key.get(&key)?;
+        self.notes[number].bit.map(|bit| if self.masks.len() == 1 { bit } else { number as u32 + 1 })
+    }
+
+    pub fn takes_tags(&self) -> bool {
+        !self.keeps_values
+    }
+
+    /// Whether `note_tag` costs no more than a note of a known site.
+    pub fn has_cheap_tags(&self) -> bool {
+        self.masks.len() == 1
+    }
+
+    /// A tag of 0 notes nothing.
+    pub fn note_tag(&self, b: &mut Builder<'_, '_>, tag: Id) {
+        if let [mask] = self.masks[..] {
+            return self.update(b, mask, |b, bits| b.binary(Op::BitwiseOr, bits, tag));
+        }
+        let (number, one, zero) = (b.binary_with(Op::ISub, tag, 1), b.uint(1), b.uint(0));
+        let (word, place) =
+            (b.binary_with(Op::ShiftRightLogical, number, 5), b.binary_with(Op::BitwiseAnd, number, 31));
+        let bit = b.binary(Op::ShiftLeftLogical, one, place);
+        for (&mask, index) in self.masks.iter().zip(0..) {
+            let is_here = b.compare_with(Op::IEqual, word, index);
+            let bit = b.select(is_here, bit, zero);
+            self.update(b, mask, |b, bits| b.binary(Op::BitwiseOr, bits, bit));
+        }
+    }
+
+    fn update(&self, b: &mut Builder<'_, '_>, kept: Kept, change: impl FnOnce(&mut Builder<'_, '_>, Id) -> Id) {
+        let Kept::Variable(place) = kept else { return };
+        let (variable, ty) = self.variables[place];
+        let old = b.load(ty, variable, MemoryAccess::NONE);
+        let new = change(b, old);
+        b.store(variable, new, MemoryAccess::NONE);
+    }
+
+    /// Notes a failure if `fails` holds. Returns false, and does nothing, for a site that has not been prepared.
+    pub fn note(&self, b: &mut Builder<'_, '_>, key: u32, fails: Id, values: &Values) -> bool {
+        let Some(note) = self.by_key.get(&key).map(|&number| &self.notes[number]) else { return false };
+        let (zero, step) = (b.uint(0), b.uint(note.bit.unwrap_or(1)));
+        let step = b.select(fails, step, zero);
+        self.update(b, note.tally, |b, tally| {
+            // The values of every run are kept until one fails.
+            let is_first = (!note.values.is_empty()).then(|| b.compare(Op::IEqual, tally, zero));
+            let all = || values.operands.iter().chain(&values.object);
+            for (index, ((&kept, &value), is_first)) in
+                note.values.iter().zip(all()).zip(is_first.iter().cycle()).enumerate()
+            {
+                if !all().take(index).any(|&earlier| earlier == value) {
+                    self.update(b, kept, |b, old| {
+                        let lane = b.first_lane_where(values.when, value);
+                        b.select(*is_first, lane, old)
+                    });
+                }
+            }
+            b.binary(if note.bit.is_some() { Op::BitwiseOr } else { Op::IAdd }, tally, step)
+        });
+        true
+    }
+
+    /// Reports what has been noted, through a function of its own in which `report` emits each site's report.
+    pub fn flush(
+        &self,
+        b: &mut Builder<'_, '_>,
+        block: Option<Id>,
+        mut report: impl FnMut(&mut Builder<'_, '_>, Failures<'_>),
+    ) {
+        let held: Vec<_> =
+            self.variables.iter().map(|&(variable, ty)| b.load(ty, variable, MemoryAccess::NONE)).collect();
+        let value_among = |all: &[Id], kept| match kept {
+            Kept::Constant(constant) => constant,
+            Kept::Variable(place) | Kept::Fixed(place) => all[place],
+        };
+        let counts = self.notes.iter().filter(|note| note.bit.is_none()).map(|note| note.tally);
+        let tallies = self.masks.iter().copied().chain(counts).map(|tally| value_among(&held, tally));
+        let Some(any) = tallies.reduce(|any, next| b.binary(Op::BitwiseOr, any, next)) else { return };
+        let any = b.compare_with(Op::INotEqual, any, 0);
+        b.if_then(any, |b| {
+            // They are arguments because CPU drivers inline every function that asks for them.
+            let item = item_ids(b, self.keeps_values);
+            let arguments: Vec<_> = held.iter().chain(&item).copied().chain(block).collect();
+            let types: Vec<_> = arguments.iter().map(|&argument| b.type_of(argument)).collect();
+            let (void, function) = (b.void(), b.id());
+            b.define_out_of_line(function, void, &types, |b, params| {
+                let item = &std::array::from_fn(|index| params[held.len() + index]);
+                for note in &self.notes {
+                    let tally = value_among(params, note.tally);
+                    let count = note.bit.map_or(tally, |bit| b.binary_with(Op::BitwiseAnd, tally, bit));
+                    let when = b.compare_with(Op::INotEqual, count, 0);
+                    let mut values = Values::of(when, note.values.iter().map(|&kept| value_among(params, kept)));
+                    values.object = note.has_object.then(|| values.operands.pop()).flatten();
+                    let block = block.and(params.last().copied());
+                    b.if_then(when, |b| report(b, Failures { site: note.site, count, values: &values, item, block }));
+                }
+                b.ret(None);
+            });
+            b.call(void, function, &arguments);
+        });
+    }
+}
+
+fn item_ids(b: &mut Builder<'_, '_>, wants_global: bool) -> ItemIds {
+    let shape = Shape { scalar: Scalar::Int(b.module.pointer_bits()), lanes: 3 };
+    let [group, local] = [BuiltIn::WorkgroupId, BuiltIn::LocalInvocationId].map(|ids| b.load_built_in(ids, shape));
+    let global = wants_global.then(|| b.load_built_in(BuiltIn::GlobalInvocationId, shape));
+    std::array::from_fn(|index| match (index / 3, global) {
+        (2, Some(global)) => b.lane(global, index as u32 % 3),
+        (2, None) => b.uint(0),
+        (which, _) => {
+            let id = b.lane([group, local][which], index as u32 % 3);
+            b.resize(id, 32, false)
+        }
+    })
+}
