@@ -111,12 +111,15 @@ pub(super) fn report_if(
             offset = b.binary(Op::IAdd, offset, moved);
         }
         let length = byte_length(b, access.length, &mut failures);
-        let last_start = b.binary(Op::ISub, bounds.size, length);
-        let is_small = b.known(last_start).is_some_and(|last| last < NEAR);
+        // One comparison with a limit that drivers compute once.
+        let (last_start, zero) = (b.binary(Op::ISub, bounds.size, length), b.size(0));
+        let (is_too_long, starts) =
+            (b.compare(Op::ULessThan, bounds.size, length), b.binary_with(Op::IAdd, last_start, 1));
+        let starts = b.select(is_too_long, zero, starts);
+        let is_small = b.known(starts).is_some_and(|starts| starts < NEAR);
         let bits = if is_near && is_small { 32 } else { b.module.pointer_bits() };
-        let [start, last_start] = [offset, last_start].map(|bytes| b.resize(bytes, bits, false));
-        failures
-            .extend([b.compare(Op::ULessThan, bounds.size, length), b.compare(Op::UGreaterThan, start, last_start)]);
+        let [start, starts] = [offset, starts].map(|bytes| b.resize(bytes, bits, false));
+        failures.push(b.compare(Op::UGreaterThanEqual, start, starts));
         let outside = b.or_all(failures);
         let outside = b.unless_empty(access, outside);
         Values { object: Some(bounds.object), ..Values::of(narrow(b, outside, bounds), [offset, length, bounds.size]) }

@@ -19,6 +19,9 @@ pub const CHECK: Check = Check {
 
 fn inspect(at: &mut Probe<'_, '_>) {
     if let Some(condition) = at.inst.as_assumption() {
+        if at.unsigned_range(condition) == Range::exactly(1) {
+            return at.proved_safe();
+        }
         // A false assumption must not run, or the driver may remove the test.
         at.report_if(Kind::INVALID_BUILTIN, "assume", Recover::Skip(None), move |b, _| {
             Values::of(b.not(condition), [])

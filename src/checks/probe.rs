@@ -125,6 +125,8 @@ pub struct Probe<'a, 'm> {
     pub marks_no_wrap: bool,
     /// Whether an optimiser may have moved the instruction ahead of its guard.
     pub waits_for_use: bool,
+    /// Whether a branch that is not taken costs the driver less than a few operations do.
+    pub has_cheap_branches: bool,
     accesses: OnceCell<SmallVec<[(Access, Derivation); 1]>>,
     check: &'static Check,
     found: Findings<'m>,
@@ -141,6 +143,7 @@ impl<'a, 'm> Probe<'a, 'm> {
             in_helper: false,
             marks_no_wrap: true,
             waits_for_use: false,
+            has_cheap_branches: false,
             accesses: OnceCell::new(),
             check: super::ALL[0],
             found: Findings::default(),

@@ -56,6 +56,7 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
         Arithmetic::Mul(left, right) if is_loaded_again(at.module, left, right) => Arithmetic::Mul(left, left),
         other => other,
     };
+    let harmless = harmless_factor(at, arithmetic, bits);
     at.report_if(kind, format!("{} {symbol}", int_type(bits, signed)), Recover::Proceed, move |b, _| {
         let (op, left, right) = match arithmetic {
             Arithmetic::Add(left, right) => (Op::IAdd, left, right),
@@ -63,12 +64,29 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
             Arithmetic::Mul(left, right) => (Op::IMul, left, right),
             Arithmetic::Negate(value) => (Op::ISub, b.like(value, 0), value),
         };
-        let as_signed = signed.then(|| wraps(b, op, left, right, true));
+        let as_signed = signed.then(|| match harmless {
+            Some((factor, range)) => {
+                let is_large = b.is_outside(factor, range);
+                b.only_if(is_large, |b| wraps(b, op, left, right, true))
+            }
+            None => wraps(b, op, left, right, true),
+        });
         let as_unsigned = unsigned.then(|| wraps(b, op, left, right, false));
         let when = b.or_all(as_signed.into_iter().chain(as_unsigned));
         Values::of(when, [left, right].into_iter().chain(as_signed))
     })
     .only_spoils_result();
+}
+
+/// If one factor is small: the other, and the values with which it cannot overflow.
+fn harmless_factor(at: &Probe<'_, '_>, arithmetic: Arithmetic, bits: u32) -> Option<(Id, Range)> {
+    let Arithmetic::Mul(left, right) = arithmetic else { return None };
+    let is_worthwhile = at.has_cheap_branches && left != right && at.module.shape_of(left)?.lanes == 1;
+    [(left, right), (right, left)].into_iter().filter(|_| is_worthwhile).find_map(|(small, other)| {
+        let Range { min, max } = Some(at.range(small)).filter(|range| range.min < range.max)?;
+        let most = Range::signed(bits).max / max.max(-min);
+        (most >> (bits / 2) > 0).then_some((other, Range { min: -most, max: most }))
+    })
 }
 
 /// Unoptimised code loads each factor of a square, whose test is cheaper than a product's.

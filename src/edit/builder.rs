@@ -287,6 +287,17 @@ impl<'e, 'm> Builder<'e, 'm> {
         self.label = None;
     }
 
+    /// A scalar condition that can hold only if `gate` does, and is computed only then.
+    pub fn only_if(&mut self, gate: Id, condition: impl FnOnce(&mut Self) -> Id) -> Id {
+        let (never, before) = (self.boolean(false), self.label.unwrap_or_default());
+        let mut computed = [never, before];
+        self.if_then(gate, |b| computed = [condition(b), b.label.unwrap_or_default()]);
+        let ty = self.type_of(never);
+        let result = self.value(ty);
+        self.raw(Op::Phi, [ty, result, never, before].into_iter().chain(computed).map(|id| id.0));
+        result
+    }
+
     /// `then` may end its block, and so not come back.
     pub fn if_then(&mut self, condition: Id, then: impl FnOnce(&mut Self)) {
         let (taken, after) = (self.id(), self.id());

@@ -34,6 +34,7 @@ impl Builder<'_, '_> {
             (Op::INotEqual, Some(a), Some(b)) => a != b,
             (Op::ULessThan, Some(a), Some(b)) => a < b,
             (Op::UGreaterThan, Some(a), Some(b)) => a > b,
+            (Op::UGreaterThanEqual, Some(a), Some(b)) => a >= b,
             _ => {
                 let shape = self.shape_of(left).of(Scalar::Bool);
                 let ty = self.ty(shape);

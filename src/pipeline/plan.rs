@@ -259,6 +259,7 @@ impl<'m> Planner<'_, 'm> {
         let mut probe = Probe::new(self.analysis, known, inst, self.options.checks);
         probe.in_helper = self.analysis.is_helper(function.id);
         probe.marks_no_wrap = self.marks_no_wrap;
+        probe.has_cheap_branches = !self.options.defers_reports;
         probe.waits_for_use = self.options.check_at.waits_for_use(self.analysis, function);
         let Findings { hazards, observed, outcomes } = probe.run();
         for (check, outcome) in outcomes {

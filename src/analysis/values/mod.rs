@@ -12,6 +12,8 @@ mod interval;
 mod launch;
 mod loops;
 mod memory;
+#[cfg(test)]
+mod oracle;
 mod outline;
 mod registers;
 mod state;

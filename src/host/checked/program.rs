@@ -167,6 +167,7 @@ impl Maker for VariantMaker<'_> {
         let mut options = self.program.options(self.monitor);
         let may_tip = options.defers_reports && needed.count() > 0 && !options.checks.watches_items();
         options.scalar_kernel = (may_tip && self.is_scalar_when_plain()).then(|| self.kernel.into());
+        options.defers_reports &= options.scalar_kernel.is_none();
         let rewrite = || rewrite_hosted(&recipe.main.module, &options, Some(needed));
         let rewritten = catch_unwind(AssertUnwindSafe(rewrite)).ok()?.ok()?;
         let table = rewritten.sites?;
