@@ -136,17 +136,16 @@ static void fence_at(private Item *item, uint reach, uint semantics)
     }
 }
 
-OUT_OF_LINE void pass_fence(private Item *item, uint scope, uint semantics)
+OUT_OF_LINE void pass_fence(private Item *item, uint roles, uint scope, uint semantics)
 {
-    if (item && item->features & HAS_RELEASES)
+    if (roles & SYNCHRONISES)
         fence_at(item, reach_of(item, scope), semantics);
 }
 
 // Ahead of an atomic that writes. A relaxed one passes on what the last release fence covered.
-OUT_OF_LINE void before_atomic(private Item *item, size_t address, uint scope, uint semantics)
+static OUT_OF_LINE void release(private Item *item, size_t address, uint scope, uint semantics)
 {
-    if (!item || !(item->features & HAS_RELEASES))
-        return;
+    STAY_SCALAR(item);
     Moment now = {0, 0};
     if (semantics & RELEASES)
         now = moment(item);
@@ -166,10 +165,9 @@ OUT_OF_LINE void before_atomic(private Item *item, size_t address, uint scope, u
 }
 
 // After an atomic that reads. What a relaxed one saw counts from the next acquire fence on.
-OUT_OF_LINE void after_atomic(private Item *item, size_t address, uint scope, uint semantics)
+static OUT_OF_LINE void acquire(private Item *item, size_t address, uint scope, uint semantics)
 {
-    if (!item || !(item->features & HAS_RELEASES))
-        return;
+    STAY_SCALAR(item);
     mem_fence(CLK_GLOBAL_MEM_FENCE);
     for (uint is_wide = 0; is_wide <= (reach_of(item, scope) == SAME_DEVICE); is_wide++) {
         global uint *clock = variable_clock(item, address, is_wide);
@@ -181,4 +179,16 @@ OUT_OF_LINE void after_atomic(private Item *item, size_t address, uint scope, ui
                 learn(item, lane, time);
         }
     }
+}
+
+void before_atomic(private Item *item, uint roles, size_t address, uint scope, uint semantics)
+{
+    if (roles & SYNCHRONISES)
+        release(item, address, scope, semantics);
+}
+
+void after_atomic(private Item *item, uint roles, size_t address, uint scope, uint semantics)
+{
+    if (roles & SYNCHRONISES)
+        acquire(item, address, scope, semantics);
 }

@@ -1,6 +1,6 @@
 // Starts and ends a work-item's state, and keeps its time.
 //
-// A function that another module calls has no item, so each entry point here takes a null one.
+// A function that another module calls has no item, and so no role.
 
 #include "item.h"
 
@@ -48,8 +48,9 @@ static void lay_out_stamp(private Item *item, ulong groups)
 
 static OUT_OF_LINE void prepare(private Item *item)
 {
+    STAY_SCALAR(item);
     global LaunchBlock *block = item->block;
-    item->setup = (global Setup *)(block->regions + block->arguments + block->allocations);
+    item->setup = setup_of(block);
     item->slot = 0, item->slot_owner = 0;
     item->first_shadow[0] = item->first_shadow[1] = 0;
     item->first_shadow[2] = block->arguments;
@@ -67,9 +68,21 @@ static OUT_OF_LINE void prepare(private Item *item)
     begin_sampling(item);
 }
 
-void begin_item(private Item *item, global LaunchBlock *block, global uchar *scratch, global uint *arena,
+uint roles_of(private Item *item, global LaunchBlock *block)
+{
+    if (!item)
+        return 0;
+    global Setup *setup = setup_of(block);
+    uint group = flatten(group_id(), group_count()), roles = setup->roles[group != 0];
+    return roles & SAMPLES && is_chosen(setup, group) ? roles | IS_CHOSEN : roles;
+}
+
+void begin_item(private Item *item, uint roles, global LaunchBlock *block, global uchar *scratch, global uint *arena,
                 private Mark *marks)
 {
+    if (!roles)
+        return;
+    item->zero = 0;
     item->block = block, item->scratch = scratch, item->arena = arena, item->marks = marks;
     size3 global_item = global_id(), group = group_id(), own = local_id(), size = group_size(), groups = group_count();
     item->global_id[0] = global_item.x, item->global_id[1] = global_item.y, item->global_id[2] = global_item.z;
@@ -83,9 +96,10 @@ void begin_item(private Item *item, global LaunchBlock *block, global uchar *scr
 }
 
 // Every driver makes a subgroup of items that follow each other.
-void join_subgroup(private Item *item, uint lane, uint items)
+void join_subgroup(private Item *item, uint roles, uint lane, uint items)
 {
-    item->subgroup_start = item->local_number - lane, item->subgroup_items = items;
+    if (roles)
+        item->subgroup_start = item->local_number - lane, item->subgroup_items = items;
 }
 
 // A slot's owner word counts the items of its group that still run.
@@ -93,13 +107,13 @@ static OUT_OF_LINE uint claim_slot(private Item *item)
 {
     global Setup *setup = item->setup;
     uint count = setup->slot_count;
-    for (uint probe = 0; item->local_number == 0 && probe < 2 * count; probe++) {
+    for (uint probe = 0; probe < 2 * count; probe++) {
         uint slot = (item->group + probe) % count;
         global uint *owner = (global uint *)(item->scratch + setup->slot_owners + slot * 64ul);
         if (__spirv_AtomicCompareExchange(owner, SCOPE_DEVICE, IN_ORDER, RELAXED, item->group_items, 0u) == 0)
             return slot;
     }
-    if (item->local_number == 0 && count)
+    if (count)
         set_bits(&item->block->gaps, NO_GROUP_SLOT);
     return NOBODY;
 }
@@ -117,25 +131,26 @@ static OUT_OF_LINE void clear_slot(private Item *item, uint slot)
 }
 
 // The shadows of local memory would not fit into it, so each running group borrows a slot of global memory.
-void begin_group(private Item *item, volatile local uint *shared)
+void begin_group(private Item *item, uint roles, volatile local uint *shared)
 {
-    uint slot = claim_slot(item);
-    if (item->local_number == 0)
-        *shared = slot;
+    bool needs_slot = roles & (WATCHES(LOCAL) | MARKS);
+    if (needs_slot && item->local_number == 0)
+        *shared = claim_slot(item);
     barrier(CLK_LOCAL_MEM_FENCE);
-    clear_slot(item, *shared);
+    if (needs_slot)
+        clear_slot(item, *shared);
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 }
 
-OUT_OF_LINE void end_item(private Item *item)
+void end_item(private Item *item, uint roles)
 {
-    if (item->slot_owner)
+    if (roles & (WATCHES(LOCAL) | MARKS) && item->slot_owner)
         __spirv_AtomicIAdd(item->slot_owner, SCOPE_DEVICE, IN_ORDER, ~0u);
 }
 
-uint atomic_access(private Item *item, uint access, uint scope)
+uint atomic_access(private Item *item, uint roles, uint access, uint scope)
 {
-    return item ? access | reach_of(item, scope) << 1 : 0;
+    return roles ? access | reach_of(item, scope) << 1 : 0;
 }
 
 // Counts one up in a field of the time, and returns a time that all accesses so far are before. If the field is full,
@@ -157,10 +172,9 @@ static uint next_phase(private Item *item)
     return advance(item, shift, item->time_bits - shift);
 }
 
-OUT_OF_LINE void pass_barrier(private Item *item, uint is_subgroup, uint scope, uint semantics)
+static OUT_OF_LINE void count_barrier(private Item *item, uint is_subgroup, uint scope, uint semantics)
 {
-    if (!item)
-        return;
+    STAY_SCALAR(item);
     item->barriers++;
     if (!item->setup->number_bits)
         return;
@@ -182,10 +196,16 @@ OUT_OF_LINE void pass_barrier(private Item *item, uint is_subgroup, uint scope, 
     share_clock(item);
 }
 
-// Events are not told apart: any wait ends all copies so far.
-OUT_OF_LINE void pass_wait(private Item *item)
+void pass_barrier(private Item *item, uint roles, uint is_subgroup, uint scope, uint semantics)
 {
-    if (!item)
+    if (roles & (KEEPS_TIME | IS_CHOSEN))
+        count_barrier(item, is_subgroup, scope, semantics);
+}
+
+// Events are not told apart: any wait ends all copies so far.
+OUT_OF_LINE void pass_wait(private Item *item, uint roles)
+{
+    if (!roles)
         return;
     item->barriers++;
     if (item->setup->number_bits) {
@@ -195,9 +215,9 @@ OUT_OF_LINE void pass_wait(private Item *item)
 }
 
 // Code that is out of sight may order anything.
-void pass_unknown(private Item *item)
+void pass_unknown(private Item *item, uint roles)
 {
-    if (item) {
+    if (roles) {
         stop_listening(item);
         item->stamps_lanes = false;
     }

@@ -12,18 +12,29 @@
 // Its atomics and fences are OpenCL C 1.x's, which reach the whole device though they are marked for the group.
 #define IS_LEGACY 8
 
+// What a group's items do for the checks. Those with no role have no `Item`, and each entry point tests its role first:
+// the test is the same for the whole group, so the rest of a kernel stays vectorised.
+#define SYNCHRONISES 1
+#define WATCHES(space) (1u << (space))
+#define MARKS 8
+#define SAMPLES 16
+// It samples all its accesses, not only those to global memory that the launch writes.
+#define IS_CHOSEN 32
+#define KEEPS_TIME (WATCHES(GLOBAL) | WATCHES(LOCAL))
+
 // Where an object's shadows lie. A position is an offset into the memory that the object is a part of.
 typedef struct {
     ulong origin;      // The position of the object's start.
     ulong first, end;  // The positions that it covers.
     ulong cells;       // For `race`: in the scratch buffer, or for local memory in the group's slot.
-    ulong grain;       // Each cell stands for `1 << grain` bytes.
+    ulong grain;       // Each cell stands for `1 << grain` bytes. No access fits that of an object without cells.
     ulong marks;       // For `uninit`: bits in the arena, or for local memory `Mark`s in the group's slot.
     ulong first_range, ranges; // What the host has written.
 } Shadow;
 
 // The places are offsets into the scratch buffer, which starts as zeros.
 typedef struct {
+    ulong roles[2]; // Of the first group, and of the others.
     ulong slot_owners, slots, slot_count, slot_bytes;
     ulong witnesses, clocks, watchpoints;
     ulong features, number_bits, item_bits, ignores_equal_values;
@@ -84,7 +95,7 @@ typedef struct {
     uint time, time_bits, subgroup_bits, release_bits;
     // By space: accesses before these times are ordered before this item's.
     uint fenced[3], subgroup_fenced[3], copies_done;
-    uint features, is_deaf;
+    uint features, is_deaf, zero;
 
     // By whether the scope is wider than the group.
     Moment release_fence[2];
@@ -97,6 +108,26 @@ typedef struct {
 
 // Must agree with `ITEM_WORDS` in src/runtime/shadows.rs.
 _Static_assert(sizeof(Item) <= 104 * sizeof(ulong), "the rewriter makes room for it");
+
+// Intel's CPU runtime vectorises the functions that a kernel calls, with a gather for each field of the item, and they
+// get five times slower. It leaves those alone that have a loop with two ways in. This one never runs.
+#define STAY_SCALAR(item)                                                                                              \
+    do {                                                                                                               \
+        volatile private uint *zero = &(item)->zero;                                                                   \
+        if (*zero)                                                                                                     \
+            goto second_way;                                                                                           \
+        while (*zero) {                                                                                                \
+            *zero = 0;                                                                                                 \
+        second_way:                                                                                                    \
+            if (!*zero)                                                                                                \
+                break;                                                                                                 \
+        }                                                                                                              \
+    } while (0)
+
+static inline global Setup *setup_of(global LaunchBlock *block)
+{
+    return (global Setup *)(block->regions + block->arguments + block->allocations);
+}
 
 static inline uint reach_of(private Item *item, uint scope)
 {
@@ -122,6 +153,7 @@ static void share_clock(private Item *item);
 static void fence_at(private Item *item, uint reach, uint semantics);
 static uint missing_synchronisation(private Item *item, uint group, uint local_number, uint time);
 static bool has_acquired(private Item *item);
+static bool is_chosen(global Setup *setup, uint group);
 static void begin_sampling(private Item *item);
 static void record_conflict(private Item *item, uint site, uint kind, size_t object, ulong offset, uint missing,
                             ulong other_access, uint other_group, uint other_local);

@@ -210,8 +210,10 @@ static inline volatile global Cell *cells_of(private Item *item, size_t object, 
     return (global Cell *)(base + (size_t)(shadow->cells + (position >> *grain) * sizeof(Cell)));
 }
 
-static OUT_OF_LINE void watch_bytes(private Item *item, size_t object, size_t offset, size_t length, uint site, ulong own)
+static OUT_OF_LINE void watch_bytes(private Item *item, size_t object, size_t offset, size_t length, uint site, ulong access)
 {
+    STAY_SCALAR(item);
+    ulong own = item->stamp | access;
     uint grain, space = SPACE(object);
     volatile global Cell *cell = cells_of(item, object, offset, length, &grain);
     for (size_t done = 0; cell && done < length; done += 1u << grain, cell++) {
@@ -231,46 +233,51 @@ static OUT_OF_LINE void watch_bytes(private Item *item, size_t object, size_t of
     }
 }
 
-// `access` is the access's number, from 1, above its kind.
-void watch(private Item *item, size_t object, size_t offset, size_t length, uint site, uint access)
+static inline bool is_watched(uint roles, size_t object)
 {
-    if (item && object & RACES_WATCHED)
-        watch_bytes(item, object, offset, length, site, item->stamp | access);
+    return object & RACES_WATCHED && roles & WATCHES(SPACE(object));
+}
+
+// `access` is the access's number, from 1, above its kind.
+void watch(private Item *item, uint roles, size_t object, size_t offset, size_t length, uint site, uint access)
+{
+    if (is_watched(roles, object))
+        watch_bytes(item, object, offset, length, site, access);
 }
 
 // Stamps the value too, so that a race between equal ones can be told.
-void watch_store(private Item *item, size_t object, size_t offset, size_t length, uint site, uint access, ulong value)
+void watch_store(private Item *item, uint roles, size_t object, size_t offset, size_t length, uint site, uint access, ulong value)
 {
-    if (item && object & RACES_WATCHED) {
+    if (is_watched(roles, object)) {
         ulong mixed = (value + 1) * 0x9e3779b97f4a7c15ul;
         ulong digest = item->digest_bits ? max(mixed >> (64 - item->digest_bits), 1ul) : 0;
-        watch_bytes(item, object, offset, length, site, item->stamp | digest << item->digest_shift | access);
+        watch_bytes(item, object, offset, length, site, digest << item->digest_shift | access);
     }
 }
 
 // An async copy is the work of no item, and lasts until the group waits for it. `stride` is in bytes.
-OUT_OF_LINE void watch_copy(private Item *item, size_t object, size_t offset, size_t size, uint site, uint access,
+OUT_OF_LINE void watch_copy(private Item *item, uint roles, size_t object, size_t offset, size_t size, uint site, uint access,
                             size_t count, size_t stride)
 {
-    if (!item || !(object & RACES_WATCHED) || item->local_number != 0)
+    if (!is_watched(roles, object) || item->local_number != 0)
         return;
     ulong all = ((1ul << (item->time_shift - item->local_shift)) - 1) << item->local_shift;
     for (size_t element = 0; element < count; element++)
-        watch_bytes(item, object, offset + element * stride, size, site, item->stamp | all | access);
+        watch_bytes(item, object, offset + element * stride, size, site, all | access);
 }
 
 // A load that an optimiser may have moved ahead of its guard gets this tag, and is watched when its value is used.
-uint time_tag(private Item *item)
+uint time_tag(private Item *item, uint roles)
 {
-    return item ? item->time + 1 : 0;
+    return roles ? item->time + 1 : 0;
 }
 
-OUT_OF_LINE void watch_late(private Item *item, size_t object, size_t offset, size_t length, uint site, uint access, uint tag)
+OUT_OF_LINE void watch_late(private Item *item, uint roles, size_t object, size_t offset, size_t length, uint site, uint access, uint tag)
 {
-    if (!item || !(object & RACES_WATCHED))
+    if (!is_watched(roles, object))
         return;
-    if (tag == time_tag(item))
-        return watch_bytes(item, object, offset, length, site, item->stamp | access);
+    if (tag == time_tag(item, roles))
+        return watch_bytes(item, object, offset, length, site, access);
     // Barriers have passed since, so all that can be told is a write between the same two as the load.
     ulong own = item->stamp - ((ulong)(item->time - (tag - 1)) << item->time_shift);
     uint grain;

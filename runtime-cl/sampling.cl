@@ -12,9 +12,10 @@
 #define EAGER_SAMPLES 512
 #define EAGER_RATE 16
 
-// Besides the first few, one group in this many compares its lanes.
-#define FIRST_COMPARING_GROUPS 16
-#define COMPARING_GROUPS 64
+// Only a group's own items can touch its local memory, and none of the launch writes what it only reads. So it is enough
+// if some groups watch those, and compare their lanes: the first few, and one in this many.
+#define FIRST_CHOSEN 2
+#define CHOSEN_RATE 64
 
 typedef struct {
     // From the top: the address of eight bytes, which of them, whether they are local, and the access's kind.
@@ -56,13 +57,18 @@ static void choose_rate(private Item *item)
     item->threshold = ~0u / (watchpoints_of(item)->samples < EAGER_SAMPLES ? min(rate, (uint)EAGER_RATE) : rate);
 }
 
+static bool is_chosen(global Setup *setup, uint group)
+{
+    return group < FIRST_CHOSEN || (group + (uint)setup->seed * 7919) * 0x9e3779b1u < ~0u / CHOSEN_RATE;
+}
+
 static void begin_sampling(private Item *item)
 {
     item->threshold = item->stamps_lanes = 0;
     if (!item->setup->sample_rate)
         return;
     item->random = mix_bits(((ulong)item->group << 32 | item->local_number) + mix_bits(item->setup->seed)) >> 32;
-    item->stamps_lanes = item->group < FIRST_COMPARING_GROUPS || (mix_bits(item->group + item->setup->seed) >> 32) % COMPARING_GROUPS == 0;
+    item->stamps_lanes = is_chosen(item->setup, item->group);
     choose_rate(item);
 }
 
@@ -165,20 +171,28 @@ static OUT_OF_LINE void sample_bytes(private Item *item, size_t address, size_t 
     }
 }
 
-// `address` is the pointer's in its own space. The sampling of each access costs a multiplication and a load.
-void sample(private Item *item, size_t object, size_t offset, size_t length, uint site, uint access, size_t address, uint space)
+static OUT_OF_LINE void sample_access(private Item *item, size_t address, size_t length, uint space, size_t object,
+                                      size_t offset, uint site, uint access)
 {
-    if (!item || !item->threshold || length == 0 || (space != GLOBAL && space != LOCAL))
-        return;
+    STAY_SCALAR(item);
     item->random = item->random * 1664525 + 1013904223;
     bool is_plain = length <= 8 - address % 8 && item->random > item->threshold && !(item->stamps_lanes && access & WRITES);
-    if (!is_plain || watchpoints_of(item)->keys[watchpoint_for(item, address, space == LOCAL)])
+    if (length && (!is_plain || watchpoints_of(item)->keys[watchpoint_for(item, address, space == LOCAL)]))
         sample_bytes(item, address, length, space, object, offset, site, access);
 }
 
-// An atomic may order two lanes' writes.
-void stop_comparing_lanes(private Item *item)
+// `address` is the pointer's in its own space. Memory that the host does not know may be written.
+void sample(private Item *item, uint roles, size_t object, size_t offset, size_t length, uint site, uint access,
+            size_t address, uint space)
 {
-    if (item)
+    bool may_be_written = space == GLOBAL && (object & RACES_WATCHED || SPACE(object) == UNKNOWN);
+    if (roles & IS_CHOSEN ? space == GLOBAL || space == LOCAL : roles & SAMPLES && may_be_written)
+        sample_access(item, address, length, space, object, offset, site, access);
+}
+
+// An atomic may order two lanes' writes.
+void stop_comparing_lanes(private Item *item, uint roles)
+{
+    if (roles & IS_CHOSEN)
         item->stamps_lanes = false;
 }

@@ -87,6 +87,7 @@ static void set_written(private Bytes *bytes, size_t length)
 
 static OUT_OF_LINE uint load_marks(private Item *item, size_t object, size_t offset, size_t length)
 {
+    STAY_SCALAR(item);
     Bytes bytes = find(item, object, offset, length);
     uint origin = 0, defined = 0;
     for (uint byte = 0; byte < length; byte++) {
@@ -100,13 +101,14 @@ static OUT_OF_LINE uint load_marks(private Item *item, size_t object, size_t off
 }
 
 // The tag of a scalar of at most 8 bytes.
-uint loaded_tag(private Item *item, size_t object, size_t offset, size_t length)
+uint loaded_tag(private Item *item, uint roles, size_t object, size_t offset, size_t length)
 {
-    return item && object & WRITES_FOLLOWED ? load_marks(item, object, offset, length) : 0;
+    return roles & MARKS && object & WRITES_FOLLOWED ? load_marks(item, object, offset, length) : 0;
 }
 
 static OUT_OF_LINE void store_marks(private Item *item, size_t object, size_t offset, size_t length, uint tag)
 {
+    STAY_SCALAR(item);
     Bytes bytes = find(item, object, offset, length);
     if (bytes.bits)
         return set_written(&bytes, length);
@@ -114,17 +116,17 @@ static OUT_OF_LINE void store_marks(private Item *item, size_t object, size_t of
         set_mark(&bytes, byte, tag == 0 || (tag & DEFINED_BYTES) >> byte % 8 & 1 ? WRITTEN : tag >> ORIGIN_SHIFT);
 }
 
-void store_tag(private Item *item, size_t object, size_t offset, size_t length, uint tag)
+void store_tag(private Item *item, uint roles, size_t object, size_t offset, size_t length, uint tag)
 {
-    if (item && object & WRITES_FOLLOWED)
+    if (roles & MARKS && object & WRITES_FOLLOWED)
         store_marks(item, object, offset, length, tag);
 }
 
 // What is copied to global memory counts as written: it may be padding. The strides are in bytes.
-OUT_OF_LINE void copy_marks(private Item *item, size_t target, size_t target_offset, size_t target_stride, size_t source,
+OUT_OF_LINE void copy_marks(private Item *item, uint roles, size_t target, size_t target_offset, size_t target_stride, size_t source,
                             size_t source_offset, size_t source_stride, size_t size, size_t count, uint is_async)
 {
-    if (!item || !(target & WRITES_FOLLOWED) || (is_async && item->local_number != 0))
+    if (!(roles & MARKS) || !(target & WRITES_FOLLOWED) || (is_async && item->local_number != 0))
         return;
     for (size_t element = 0; element < count; element++) {
         Bytes to = find(item, target, target_offset + element * target_stride, size);
@@ -137,9 +139,9 @@ OUT_OF_LINE void copy_marks(private Item *item, size_t target, size_t target_off
 }
 
 // A private variable begins its life.
-OUT_OF_LINE void forget_marks(private Item *item, size_t start, size_t length)
+OUT_OF_LINE void forget_marks(private Item *item, uint roles, size_t start, size_t length)
 {
-    for (size_t byte = 0; item && byte < length; byte++)
+    for (size_t byte = 0; roles & MARKS && byte < length; byte++)
         ((volatile private Mark *)item->marks)[start + byte] = 0;
 }
 
@@ -157,13 +159,13 @@ uint joined_tag(uint one, uint other)
 }
 
 // Tags cross calls beside the arguments and the result, in the item.
-void pass_tag(private Item *item, uint place, uint tag)
+void pass_tag(private Item *item, uint roles, uint place, uint tag)
 {
-    if (item)
+    if (roles & MARKS)
         item->passed[place] = tag;
 }
 
-uint passed_tag(private Item *item, uint place)
+uint passed_tag(private Item *item, uint roles, uint place)
 {
-    return item ? item->passed[place] : 0;
+    return roles & MARKS ? item->passed[place] : 0;
 }

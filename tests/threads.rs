@@ -40,7 +40,13 @@ impl Mark {
             let found = pattern.captures(text)?;
             let part = |index| found.get(index).map(|part| part.as_str().to_owned());
             let kernel = part(3).unwrap_or(kernel.into());
-            Some(Mark { kernel, line, kind: part(1)?, words: part(2).unwrap_or_default(), only: part(4).unwrap_or_default() })
+            Some(Mark {
+                kernel,
+                line,
+                kind: part(1)?,
+                words: part(2).unwrap_or_default(),
+                only: part(4).unwrap_or_default(),
+            })
         });
         marks.collect()
     }
@@ -103,13 +109,22 @@ impl Program {
     fn holds(&self, options: &str, groups: u32) {
         let (output, findings) = self.findings(options, groups, "");
         let text = |value: &Value| value.as_str().unwrap().to_owned();
-        let mut found: BTreeSet<_> = findings.iter().map(|one| text(&one["kernel"]) + ": " + &text(&one["kind"])).collect();
+        let mut found: BTreeSet<_> =
+            findings.iter().map(|one| text(&one["kernel"]) + ": " + &text(&one["kind"])).collect();
         let (marks, lost): (Vec<_>, Vec<_>) = self.marks.iter().partition(|mark| mark.holds_for(self.route));
         found.retain(|one| lost.iter().all(|mark| !one.starts_with(&format!("{}:", mark.kernel))));
-        let all: Vec<_> = findings.iter().map(|one| format!("{} {}: {}", one["kernel"], one["location"]["line"], one["message"])).collect();
+        let all: Vec<_> = findings
+            .iter()
+            .map(|one| format!("{} {}: {}", one["kernel"], one["location"]["line"], one["message"]))
+            .collect();
         assert_eq!(found, marks.iter().map(|mark| format!("{}: {}", mark.kernel, mark.kind)).collect(), "{all:#?}");
         for mark in marks.iter().filter(|_| self.route.is_none()) {
-            assert!(findings.iter().any(|one| mark.is_met_by(one)), "line {}: no `{}` in {all:#?}", mark.line, mark.words);
+            assert!(
+                findings.iter().any(|one| mark.is_met_by(one)),
+                "line {}: no `{}` in {all:#?}",
+                mark.line,
+                mark.words
+            );
         }
         let plain = self.bench.plain(&format!("{} {groups} _clean", self.arguments)).run().success().stdout;
         assert_eq!(output.lines().collect::<BTreeSet<_>>(), plain.lines().collect());
@@ -128,6 +143,7 @@ macro_rules! files {
 files! {
     races: "races", "undefined,address,thread", Intel, None;
     races_optimised: "races", "thread", Intel, Some(TranslatorO2);
+    races_without_shortcuts: "races", "race --no-proofs", Intel, Some(BackendO2);
     races_on_pocl: "races", "thread", Pocl, None;
     atomics: "atomics", "all", Intel, None;
     atomics_optimised: "atomics", "race", Intel, Some(TranslatorO2);
@@ -156,7 +172,10 @@ fn a_race_names_both_items() {
     let (_, findings) = program.findings("--sanitize race", 4, "first_reader_writes");
     let [found] = &findings[..] else { panic!("{findings:?}") };
     let other = &found["other"];
-    assert_eq!((&found["local"], &other["group"], &other["operation"]), (&json!([0, 0, 0]), &found["group"], &json!("read")));
+    assert_eq!(
+        (&found["local"], &other["group"], &other["operation"]),
+        (&json!([0, 0, 0]), &found["group"], &json!("read"))
+    );
     let (group, local) = (other["group"][0].as_u64().unwrap(), other["local"][0].as_u64().unwrap());
     assert!((1..16).contains(&local));
     assert_eq!(other["global"], json!([16 * group + local, 0, 0]));
@@ -166,7 +185,7 @@ fn a_race_names_both_items() {
 fn equal_writes_are_marked_and_can_be_allowed() {
     let program = Program::new("races", Intel, None);
     assert_eq!(program.findings("--sanitize race", 4, "equal_values").1[0]["equal_values"], true);
-    let (_, findings) = program.findings("--sanitize race --allow-equal-writes", 4, "ers");
+    let (_, findings) = program.findings("--sanitize race --allow-equal-writes", 4, "two_leaders");
     assert_eq!(findings.iter().map(|found| &found["equal_values"]).collect::<Vec<_>>(), [false]);
     assert_eq!(program.findings("--sanitize race --allow-equal-writes", 4, "equal_values").1, [] as [Value; 0]);
 }

@@ -192,3 +192,68 @@ KERNEL(speculated_and_used)
     barrier(LOCAL);
     a[64 + G] = own + flag;
 }
+
+// The rest tempt the shortcuts: watching only the first group, and no shadow where each item has its own part.
+
+KERNEL(only_in_a_later_group)
+{
+    tile[L] = 1;
+    if (GROUP == 2)
+        a[G] = tile[L ^ 1]; // <- data-race
+}
+
+void fence_unless(bool skips)
+{
+    if (!skips)
+        barrier(LOCAL);
+}
+
+KERNEL(later_group_skips_the_barrier)
+{
+    tile[L] = G;
+    fence_unless(GROUP == 3);
+    a[G] = tile[L ^ 1]; // <- data-race
+}
+
+KERNEL(only_with_later_data)
+{
+    tile[a[G] == 50 ? 3 : L] = G; // <- data-race
+}
+
+KERNEL(stride_from_the_host)
+{
+    a[G * (four - 4)] = G; // <- data-race
+}
+
+KERNEL(rows_one_short)
+{
+    a[GROUP * (4 * four - 1) + L] = G; // <- data-race: at offset
+}
+
+KERNEL(rows_clean)
+{
+    a[GROUP * 4 * four + L] += G;
+}
+
+KERNEL(index_wraps)
+{
+    a[(uchar)(G * 8)] = G; // <- data-race
+}
+
+KERNEL(shifted_in_place)
+{
+    a[G] = a[G + 1]; // <- data-race
+}
+
+KERNEL(two_leaders)
+{
+    if (L == 0)
+        a[GROUP] = 1;
+    if (L == 1)
+        a[GROUP] = 2; // <- data-race
+}
+
+KERNEL(aliased_arguments)
+{
+    a[G] = unwritten[G + 1]; // <- data-race
+}

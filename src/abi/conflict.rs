@@ -97,8 +97,7 @@ impl OtherItem {
 impl Conflict {
     pub fn decode(record: &Record) -> Option<Self> {
         use Missing::*;
-        const CAUSES: [Missing; 9] =
-            [Barrier, FenceFlag, Wait, Release, Acquire, Scope, Overlap, Change, Lanes];
+        const CAUSES: [Missing; 9] = [Barrier, FenceFlag, Wait, Release, Acquire, Scope, Overlap, Change, Lanes];
         const EQUAL_VALUES: u64 = 16;
         let [offset, own, other, who] = record.values?;
         let cause = own >> 8;

@@ -5,6 +5,7 @@ pub mod conflict;
 mod coverage;
 mod kind;
 pub mod launch_block;
+pub mod ownership;
 mod report_line;
 pub mod shadows;
 mod site_key;

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::ownership::Indexed;
+
 /// The sizes of the runtime's fixed tables in the scratch buffer.
 pub const CLOCKS_BYTES: u64 = 272 * 1024;
 pub const WATCHPOINTS_BYTES: u64 = 33 * 1024;
@@ -91,6 +93,10 @@ pub struct SharedVariable {
 pub struct Footprint {
     /// By position; `None` for what is no pointer.
     pub arguments: Vec<Option<Usage>>,
+    /// By position, for the arguments of which these are all accesses.
+    pub indexed: Vec<Option<Vec<Indexed>>>,
+    /// Whether all groups of one size do the same to their local memory.
+    pub has_alike_groups: bool,
     /// Through pointers that are looked up by their address, which may be any buffer's or allocation's.
     pub elsewhere: Option<Usage>,
     pub variables: Vec<SharedVariable>,
@@ -111,9 +117,32 @@ pub struct Shadow {
     pub host_written: Vec<Range<u64>>,
 }
 
+impl Shadow {
+    /// In place of a grain.
+    pub const NO_CELLS: u32 = 31;
+}
+
+/// What the items of a group do for the checks.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Roles {
+    pub watches_global: bool,
+    pub watches_local: bool,
+    pub marks: bool,
+    pub samples: bool,
+}
+
+impl Roles {
+    fn encode(self, has_clocks: bool) -> u64 {
+        let flags = [has_clocks, self.watches_global, self.watches_local, self.marks, self.samples];
+        flags.into_iter().zip(0..).map(|(is_set, bit)| u64::from(is_set) << bit).sum()
+    }
+}
+
 /// What follows the regions in the launch block. The places are offsets into the scratch buffer.
 #[derive(Clone, Debug, Default)]
 pub struct Setup {
+    /// Of the first group, and of the others.
+    pub roles: [Roles; 2],
     pub slot_owners: u64,
     pub slots: u64,
     pub slot_count: u64,
@@ -137,7 +166,8 @@ pub struct Setup {
 
 impl Setup {
     pub fn encode(&self) -> impl Iterator<Item = u8> {
-        let mut words = vec![self.slot_owners, self.slots, self.slot_count, self.slot_bytes];
+        let mut words = self.roles.map(|roles| roles.encode(self.clocks.is_some())).to_vec();
+        words.extend([self.slot_owners, self.slots, self.slot_count, self.slot_bytes]);
         words.extend([self.witnesses, self.clocks.unwrap_or(0), self.watchpoints]);
         words.push(self.orders.features(self.clocks.is_some()));
         words.extend([self.number_bits, self.item_bits, self.ignores_equal_values.into()].map(u64::from));

@@ -44,7 +44,7 @@ impl Lanes {
                 want(store.value, changed);
             } else if let Some((load, all)) = inst.as_load().zip(inst.result().and_then(|id| all_lanes(analysis, id))) {
                 self.0.extend((own & all != all && !load.volatile).then_some((inst.at(), own & all)));
-            } else if let Some((vector, lane)) = extracted(analysis, inst) {
+            } else if let Some((vector, lane)) = analysis.extracted_lane(inst) {
                 want(vector, 1 << lane);
             } else if let Some(all) = moved_lanes(analysis, inst) {
                 let sources = each(own & all).filter_map(|lane| source_of(analysis, inst, lane));
@@ -86,17 +86,6 @@ fn all_lanes(analysis: &Analysis<'_>, value: Id) -> Option<u32> {
     (2..=u32::BITS).contains(&lanes).then(|| u32::MAX >> (u32::BITS - lanes))
 }
 
-fn extracted(analysis: &Analysis<'_>, inst: Inst<'_>) -> Option<(Id, u32)> {
-    let (vector, lane) = match inst.as_dynamic_lane().filter(|lane| lane.inserted.is_none()) {
-        Some(lane) => (lane.vector, u32::try_from(analysis.module.constant(lane.index)?).ok()?),
-        None => {
-            let moved = inst.as_lane_move().filter(|_| inst.op() == Op::CompositeExtract)?;
-            (Id(moved.sources[0]), *moved.indices.first()?)
-        }
-    };
-    all_lanes(analysis, vector).filter(|_| lane < u32::BITS).map(|_| (vector, lane))
-}
-
 /// All lanes of the result of an insertion or a shuffle.
 fn moved_lanes(analysis: &Analysis<'_>, inst: Inst<'_>) -> Option<u32> {
     let is_move = matches!(inst.op(), Op::CompositeInsert | Op::VectorShuffle);
@@ -130,4 +119,18 @@ fn changed_lanes(analysis: &Analysis<'_>, pointer: Id, value: Id, all: u32) -> u
         source != value && from == lane && load.is_some_and(|load| uncast(load.pointer) == uncast(pointer))
     };
     each(all).filter(|&lane| !is_put_back(lane)).map(|lane| 1 << lane).sum()
+}
+
+impl Analysis<'_> {
+    /// The vector and the lane that an instruction takes, if that is a constant.
+    pub(super) fn extracted_lane(&self, inst: Inst<'_>) -> Option<(Id, u32)> {
+        let (vector, lane) = match inst.as_dynamic_lane().filter(|lane| lane.inserted.is_none()) {
+            Some(lane) => (lane.vector, u32::try_from(self.module.constant(lane.index)?).ok()?),
+            None => {
+                let moved = inst.as_lane_move().filter(|_| inst.op() == Op::CompositeExtract)?;
+                (Id(moved.sources[0]), *moved.indices.first()?)
+            }
+        };
+        all_lanes(self, vector).filter(|_| lane < u32::BITS).map(|_| (vector, lane))
+    }
 }

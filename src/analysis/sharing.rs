@@ -1,14 +1,20 @@
 //! How each variable and argument is accessed, and so which shadows a launch of each kernel needs.
 
+use std::sync::OnceLock;
+
 use rustc_hash::FxHashMap;
 use spirv::{Op, OpenclStd100Op as Cl, StorageClass};
 
+use super::shortcuts::Shortcuts;
 use super::{Analysis, Demand, Extent, Origin, Source};
 use crate::abi::shadows::{Footprint, Orders, SharedVariable, Usage};
 use crate::ir::{Access, Function, GroupScope, Id, Inst, Length, Sync};
 
 /// Pointers that the device looks up by their address.
 const LOOSE: Origin = Origin::MEMORY.or(Origin::INTEGER);
+
+/// For `parallel_for_work_group`, DPC++ has every item of a group fill this local variable with the same values.
+const SYCL_FUNCTOR: &str = "__SYCLKernel";
 
 pub struct Sharing {
     /// The local and program-scope variables whose size is known, with that size.
@@ -21,6 +27,7 @@ pub struct Sharing {
     /// By grain, what has accesses that are no coarser.
     grains: [Demand; Usage::LARGEST_GRAIN as usize],
     functions: Vec<Summary>,
+    shortcuts: OnceLock<Shortcuts>,
 }
 
 #[derive(Clone, Default)]
@@ -41,7 +48,8 @@ impl Sharing {
         let module = analysis.module;
         let sized = |id| match (module.storage_class(id)?, analysis.source(id)) {
             (StorageClass::Workgroup | StorageClass::CrossWorkgroup, Source::Object(_, Some(Extent::Bytes(size)))) => {
-                module.built_in(id).is_none().then_some((id, size))
+                (module.built_in(id).is_none() && module.name(id).is_none_or(|name| name != SYCL_FUNCTOR))
+                    .then_some((id, size))
             }
             _ => None,
         };
@@ -86,6 +94,7 @@ impl Sharing {
             variables,
             numbers,
             functions,
+            shortcuts: OnceLock::new(),
         }
     }
 
@@ -134,7 +143,11 @@ impl Sharing {
             let is_local = module.storage_class(id) == Some(StorageClass::Workgroup);
             SharedVariable { number, is_local, size, usage: self.of_variable(id) }
         };
+        let shortcuts = self.shortcuts.get_or_init(|| Shortcuts::new(analysis));
+        let indexed = |&param: &Id| shortcuts.indexed(analysis, param).filter(|_| !self.loosened.wants(param));
         Footprint {
+            indexed: kernel.params.iter().map(indexed).collect(),
+            has_alike_groups: shortcuts.has_alike_groups(kernel),
             arguments: kernel.params.iter().map(argument).collect(),
             elsewhere: all.elsewhere,
             variables: all.variables.iter().map(variable).collect(),

@@ -1,4 +1,4 @@
-//! Which values may differ between the items of a group, or of a subgroup, that compute them together.
+//! Which values may differ between the items of a group that compute them together, or from one group to another.
 
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Op, StorageClass};
@@ -8,9 +8,8 @@ use super::flows::Flows;
 use super::{Analysis, Dominators, Origin};
 use crate::ir::{Effect, Exit, Function, GroupScope, Id, IdMap, Inst};
 
-/// Imports whose result is the same for the whole group.
-const UNIFORM_IMPORTS: [&str; 13] = [
-    "get_group_id",
+/// Imports whose result is the same for the whole launch, if their arguments are.
+const UNIFORM_IMPORTS: [&str; 12] = [
     "get_local_size",
     "get_enqueued_local_size",
     "get_global_size",
@@ -25,9 +24,33 @@ const UNIFORM_IMPORTS: [&str; 13] = [
     "mad24",
 ];
 
-impl Analysis<'_> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Among {
+    Items(GroupScope),
+    /// The items with one local id, in groups of one size.
+    Groups,
+}
+
+pub struct Varying {
     /// Values, plain variables for their contents, and functions for their result.
-    pub fn varying(&self, scope: GroupScope) -> IdMap<bool> {
+    values: IdMap<bool>,
+    /// By function and block.
+    apart: FxHashMap<usize, Vec<bool>>,
+}
+
+impl Varying {
+    pub fn has(&self, value: Id) -> bool {
+        self.values.get(value)
+    }
+
+    /// Whether a varying branch of its function decides if a block runs.
+    pub fn decides(&self, function: &Function, block: usize) -> bool {
+        self.apart.get(&function.index).is_some_and(|apart| apart[block])
+    }
+}
+
+impl Analysis<'_> {
+    pub fn varying(&self, among: Among) -> Varying {
         let module = self.module;
         let (mut edges, mut pending) = (Vec::new(), Vec::new());
         let mut branches = FxHashMap::<Id, Vec<(&Function, usize)>>::default();
@@ -38,7 +61,7 @@ impl Analysis<'_> {
             for &index in &self.cfg(function).order {
                 for inst in module.insts(function.blocks[index].range.clone()) {
                     self.note_edges(inst, &mut edges);
-                    pending.extend(inst.result().filter(|_| self.varies_by_itself(inst, scope)));
+                    pending.extend(inst.result().filter(|_| self.varies_by_itself(inst, among)));
                 }
                 match module.exit(&function.blocks[index]) {
                     Exit::Return(Some(value)) => edges.push((value, function.id)),
@@ -64,7 +87,7 @@ impl Analysis<'_> {
                     .add(branch, &mut pending);
             }
         }
-        varying
+        Varying { values: varying, apart: partings.into_iter().map(|(index, found)| (index, found.is_apart)).collect() }
     }
 
     fn note_edges(&self, inst: Inst<'_>, edges: &mut Vec<(Id, Id)>) {
@@ -82,39 +105,41 @@ impl Analysis<'_> {
         }
     }
 
-    fn varies_by_itself(&self, inst: Inst<'_>, scope: GroupScope) -> bool {
+    fn varies_by_itself(&self, inst: Inst<'_>, among: Among) -> bool {
         let module = self.module;
         if let Some(load) = inst.as_load() {
-            return self.variables.plain(load.pointer).is_none() && !self.holds_the_same_for_all(load.pointer, scope);
+            return self.variables.plain(load.pointer).is_none() && !self.holds_the_same_for_all(load.pointer, among);
         }
         if let Some(import) = module.as_import(inst) {
-            let is_own_subgroup = matches!(import.name, "get_sub_group_id" | "get_sub_group_size");
-            return !UNIFORM_IMPORTS.contains(&import.name) && !(is_own_subgroup && scope == GroupScope::Subgroup);
+            return match import.name {
+                "get_group_id" => among == Among::Groups,
+                "get_local_id" | "get_local_linear_id" | "get_sub_group_local_id" => among != Among::Groups,
+                "get_sub_group_id" | "get_sub_group_size" => among == Among::Items(GroupScope::Workgroup),
+                name => !UNIFORM_IMPORTS.contains(&name),
+            };
         }
         // A private variable's address is each item's own.
         inst.op() == Op::ConvertPtrToU
             || (module.defined_callee(inst).is_none() && matches!(module.effect(inst), Effect::Reads | Effect::Acts))
     }
 
-    fn holds_the_same_for_all(&self, pointer: Id, scope: GroupScope) -> bool {
+    fn holds_the_same_for_all(&self, pointer: Id, among: Among) -> bool {
         use BuiltIn::*;
         let (module, root) = (self.module, self.derivation(pointer).root);
         match module.built_in(root) {
-            Some(WorkgroupId | WorkgroupSize | EnqueuedWorkgroupSize | GlobalSize | NumWorkgroups | GlobalOffset) => {
-                true
-            }
+            Some(WorkgroupSize | EnqueuedWorkgroupSize | GlobalSize | NumWorkgroups | GlobalOffset) => true,
             Some(WorkDim | NumSubgroups | NumEnqueuedSubgroups | SubgroupMaxSize) => true,
-            Some(SubgroupId | SubgroupSize) => scope == GroupScope::Subgroup,
+            Some(WorkgroupId) => among != Among::Groups,
+            Some(LocalInvocationId | LocalInvocationIndex | SubgroupLocalInvocationId) => among == Among::Groups,
+            Some(SubgroupId | SubgroupSize) => among != Among::Items(GroupScope::Workgroup),
             Some(_) => false,
             None => {
                 let usage = self.sharing().of_variable(root);
-                let is_argument = self.origins.of(root) == Origin::BUFFER
-                    || (module.is_by_value(root)
-                        && module.function_defining(root).is_some_and(|f| self.calls.is_kernel(f)));
-                let is_root = module.def(root).is_some_and(|def| def.op() == Op::FunctionParameter);
-                let is_kernels = is_root && module.function_defining(root).is_some_and(|f| self.calls.is_kernel(f));
+                let is_argument = module.def(root).is_some_and(|def| def.op() == Op::FunctionParameter)
+                    && module.function_defining(root).is_some_and(|function| self.calls.is_kernel(function))
+                    && (self.origins.of(root) == Origin::BUFFER || module.is_by_value(root));
                 module.storage_class(pointer) == Some(StorageClass::UniformConstant)
-                    || (is_argument && is_kernels && !usage.is_written && !usage.is_hidden)
+                    || (is_argument && !usage.is_written && !usage.is_hidden)
             }
         }
     }

@@ -31,6 +31,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
         }
         let has_shadow =
             if is_local { Origin::SHARED | Origin::LOCAL_ARGUMENT } else { Origin::SHARED | Origin::HOSTED };
+        if is_local && at.module.is_global(derivation.root) && !sharing.is_shared_variable(derivation.root) {
+            return at.cannot_check("the variable is the compiler's own, or its size is not known");
+        }
         if !origin.intersects(has_shadow) || origin.intersects(Origin::NO_LAYOUT) {
             return at.cannot_check("the pointer's object, or its size, is not known");
         }

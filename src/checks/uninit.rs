@@ -81,7 +81,8 @@ fn inspect_global_write(at: &mut Probe<'_, '_>, access: Access, derivation: &Der
     if is_optimised && made_by == Some(Op::Load) && derivation.steps().any(is_in_struct) {
         return;
     }
-    let may_be_packed = is_optimised && matches!(made_by, Some(Op::Load | Op::Phi | Op::Select | Op::Bitcast | Op::BitwiseOr));
+    let may_be_packed =
+        is_optimised && matches!(made_by, Some(Op::Load | Op::Phi | Op::Select | Op::Bitcast | Op::BitwiseOr));
     let is_field = module.def(value).is_some_and(|def| at.analysis.updates_bit_field(def));
     let tolerance = if may_be_packed || is_field { Tolerance::Part } else { Tolerance::Nothing };
     at.observe(Kind::UNINITIALIZED_READ, "store", Observation::DefinedIfGlobal { value, access, tolerance });

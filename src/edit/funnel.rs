@@ -21,7 +21,12 @@ pub struct Funnel {
 impl<'m> Editor<'m> {
     /// `decide` gets the place of the exit that was taken, and its number. It returns the place of the one to take.
     /// Returns each id that has a copy or is loaded anew, with the new one.
-    pub fn funnel(&mut self, function: &'m Function, funnels: &[Funnel], mut decide: impl FnMut(&mut Builder<'_, 'm>, Id, Id) -> Id) -> Vec<(Id, Id)> {
+    pub fn funnel(
+        &mut self,
+        function: &'m Function,
+        funnels: &[Funnel],
+        mut decide: impl FnMut(&mut Builder<'_, 'm>, Id, Id) -> Id,
+    ) -> Vec<(Id, Id)> {
         let mut copies = Vec::new();
         self.rewrite(function, |b| {
             let mut variables = Vec::new();
@@ -31,7 +36,8 @@ impl<'m> Editor<'m> {
                 ways.insert(funnel.region.branch, writer.write_region(b, funnel, &mut decide));
             }
             let unchanged = Ways::default();
-            (0..function.blocks.len()).for_each(|block| writer.write_block(b, block, None, ways.get(&block).unwrap_or(&unchanged)));
+            (0..function.blocks.len())
+                .for_each(|block| writer.write_block(b, block, None, ways.get(&block).unwrap_or(&unchanged)));
             copies = std::mem::take(&mut writer.copies);
             writer.put_in_order(b);
             variables
@@ -69,7 +75,11 @@ impl<'m> Writer<'m> {
         let (mut values, mut phis) = (FxHashMap::default(), FxHashMap::default());
         for (index, block) in function.blocks.iter().enumerate() {
             for inst in module.insts(block.range.clone()) {
-                phis.extend(inst.as_phi().and(inst.result()).map(|phi| (phi, declare(b, module.type_of(phi).unwrap_or_default()))));
+                phis.extend(
+                    inst.as_phi()
+                        .and(inst.result())
+                        .map(|phi| (phi, declare(b, module.type_of(phi).unwrap_or_default()))),
+                );
                 for id in module.uses(inst).into_iter().map(|operand| operand.id) {
                     let home = Cfg::block_of(module, function, id).filter(|home| copied.contains(home));
                     if let Some((home, ty)) = home.zip(module.type_of(id))
@@ -82,7 +92,16 @@ impl<'m> Writer<'m> {
         }
         let result = (*module.ty(function.return_type) != Type::Void).then(|| declare(b, function.return_type));
         let uint = b.ty(Scalar::Int(32));
-        Self { module, function, values, phis, result, taken: [uint; 2].map(|ty| declare(b, ty)), blocks: FxHashMap::default(), copies: Vec::new() }
+        Self {
+            module,
+            function,
+            values,
+            phis,
+            result,
+            taken: [uint; 2].map(|ty| declare(b, ty)),
+            blocks: FxHashMap::default(),
+            copies: Vec::new(),
+        }
     }
 
     fn keep(&mut self, b: &mut Builder<'_, 'm>, label: Id, write: impl FnOnce(&Self, &mut Builder<'_, 'm>) -> Vec<Id>) {
@@ -93,7 +112,12 @@ impl<'m> Writer<'m> {
     }
 
     /// Returns the ways into it.
-    fn write_region(&mut self, b: &mut Builder<'_, 'm>, funnel: &Funnel, decide: &mut impl FnMut(&mut Builder<'_, 'm>, Id, Id) -> Id) -> Ways {
+    fn write_region(
+        &mut self,
+        b: &mut Builder<'_, 'm>,
+        funnel: &Funnel,
+        decide: &mut impl FnMut(&mut Builder<'_, 'm>, Id, Id) -> Id,
+    ) -> Ways {
         let (region, function) = (&funnel.region, self.function);
         let label_of = |block: Option<usize>| block.map(|block| function.blocks[block].label);
         let ends = region.blocks.iter().map(|&block| Some(block)).chain(region.exits.iter().copied());
@@ -154,11 +178,15 @@ impl<'m> Writer<'m> {
             module.uses(terminator).iter().for_each(|operand| _ = this.available(b, operand.id, &mut ids));
             if let Some((value, detour)) = returned {
                 let value = value.map(|value| this.available(b, value, &mut ids));
-                this.result.zip(value).into_iter().for_each(|(variable, value)| b.store(variable, value, MemoryAccess::NONE));
+                this.result
+                    .zip(value)
+                    .into_iter()
+                    .for_each(|(variable, value)| b.store(variable, value, MemoryAccess::NONE));
                 b.branch(detour);
                 return vec![detour];
             }
-            let successors: Vec<_> = targets.iter().map(|&target| ways.get(&Some(target)).copied().unwrap_or(target)).collect();
+            let successors: Vec<_> =
+                targets.iter().map(|&target| ways.get(&Some(target)).copied().unwrap_or(target)).collect();
             ids.extend(targets.into_iter().zip(successors.iter().copied()));
             b.code.extend(renamed(module, terminator, &ids));
             successors
@@ -196,7 +224,10 @@ impl<'m> Writer<'m> {
     }
 
     fn fill_phis(&self, b: &mut Builder<'_, 'm>, from: Id, to: Id, ids: &mut FxHashMap<Id, Id>) {
-        let Some(target) = Cfg::block_of(self.module, self.function, to).map(|block| &self.function.blocks[block]) else { return };
+        let Some(target) = Cfg::block_of(self.module, self.function, to).map(|block| &self.function.blocks[block])
+        else {
+            return;
+        };
         for phi in self.module.insts(target.range.start..target.body) {
             let value = phi.as_phi().into_iter().flatten().find(|&(_, label)| label == from);
             if let Some(((value, _), &variable)) = value.zip(phi.result().and_then(|result| self.phis.get(&result))) {
@@ -218,7 +249,11 @@ impl<'m> Writer<'m> {
         }
         b.code.extend(finished.into_iter().rev().flatten());
         for block in self.function.blocks.iter().filter(|block| self.blocks.contains_key(&block.label)) {
-            self.module.insts(block.range.clone()).filter_map(Inst::result).chain([block.label]).for_each(|id| b.forget(id));
+            self.module
+                .insts(block.range.clone())
+                .filter_map(Inst::result)
+                .chain([block.label])
+                .for_each(|id| b.forget(id));
         }
     }
 }

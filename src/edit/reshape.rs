@@ -133,4 +133,3 @@ fn instructions<'m>(module: &'m Module, function: &Function) -> impl Iterator<It
     let blocks = function.blocks.iter().enumerate();
     blocks.flat_map(move |(index, block)| module.insts(block.range.clone()).map(move |inst| (index, inst)))
 }
-

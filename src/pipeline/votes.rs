@@ -4,7 +4,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Analysis, Meetings, Region, Waits};
+use crate::analysis::{Among, Analysis, Meetings, Region, Waits};
 use crate::edit::{Builder, Editor, Funnel, without_debug};
 use crate::error::Result;
 use crate::ir::{Exit, Function, GroupScope, Id, Inst, Module};
@@ -99,7 +99,8 @@ impl<'a, 'm> Survey<'a, 'm> {
 
     /// The exits to barriers come last.
     fn funnel(&self, function: &Function, mut region: Region) -> Funnel {
-        let number = |exit: &Option<usize>| exit.and_then(|block| self.site(function, block)).map_or(0, |site| site as u32 + 1);
+        let number =
+            |exit: &Option<usize>| exit.and_then(|block| self.site(function, block)).map_or(0, |site| site as u32 + 1);
         region.exits.sort_by_key(number);
         Funnel { numbers: region.exits.iter().map(number).collect(), region }
     }
@@ -112,8 +113,8 @@ impl Barriers {
         let blocks = || module.functions().iter().flat_map(|function| &function.blocks);
         let condition = |block| if let Exit::Branch { selector, .. } = module.exit(block) { selector } else { None };
         for (scope, conditions) in SCOPES.into_iter().zip(&mut self.varying).filter(|_| !self.sites.is_empty()) {
-            let varying = analysis.varying(scope);
-            conditions.extend(blocks().filter_map(condition).filter(|&condition| varying.get(condition)));
+            let varying = analysis.varying(Among::Items(scope));
+            conditions.extend(blocks().filter_map(condition).filter(|&condition| varying.has(condition)));
         }
     }
 
@@ -128,11 +129,17 @@ impl Barriers {
         let (survey, mut editor) = (Survey::new(self, module, scope), Editor::new(module));
         let (mut copies, mut refused) = (Vec::new(), Vec::new());
         for (function, launch_block, meetings) in survey.meetings() {
-            let calls: Vec<_> = meetings.hiding.iter().flat_map(|&block| survey.waiting_calls(function, block)).collect();
-            let copied = meetings.regions.iter().flat_map(|region| &region.blocks).map(|&block| function.blocks[block].range.clone());
+            let calls: Vec<_> =
+                meetings.hiding.iter().flat_map(|&block| survey.waiting_calls(function, block)).collect();
+            let copied = meetings
+                .regions
+                .iter()
+                .flat_map(|region| &region.blocks)
+                .map(|&block| function.blocks[block].range.clone());
             let callees = calls.iter().map(|(_, callee)| callee.range.clone());
             let copied: Vec<_> = copied.chain(callees).collect();
-            let fits = copied.iter().map(|range| range.len()).sum::<usize>() <= MOST_WORDS && (may_go_on || calls.is_empty());
+            let fits =
+                copied.iter().map(|range| range.len()).sum::<usize>() <= MOST_WORDS && (may_go_on || calls.is_empty());
             if fits && copied.into_iter().flat_map(|range| module.insts(range)).all(Inst::is_known) {
                 if !calls.is_empty() {
                     copies.extend(editor.inline(function, &calls.iter().map(|(call, _)| call.at()).collect()));
@@ -159,7 +166,8 @@ impl Barriers {
         let mut copies = None::<Vec<_>>;
         for (function, launch_block, meetings) in survey.meetings().filter(|(.., found)| !found.regions.is_empty()) {
             let funnels: Vec<_> = meetings.regions.into_iter().map(|region| survey.funnel(function, region)).collect();
-            let vote = |b: &mut Builder<'_, '_>, choice, site| library.vote(b, SCOPES[scope], launch_block, choice, site);
+            let vote =
+                |b: &mut Builder<'_, '_>, choice, site| library.vote(b, SCOPES[scope], launch_block, choice, site);
             copies.get_or_insert_default().extend(editor.funnel(function, &funnels, vote));
         }
         copies.iter().for_each(|copies| self.note_copies(copies));

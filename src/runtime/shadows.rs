@@ -44,6 +44,7 @@ pub struct Hidden {
 pub struct ItemCalls<'l> {
     pub library: &'l mut Library,
     pub item: Id,
+    pub roles: Id,
 }
 
 impl Library {
@@ -52,8 +53,9 @@ impl Library {
         editor.pointer_type(StorageClass::Function, long)
     }
 
-    /// Starts the state of a kernel's item, with marks for so many bytes of private memory. Returns a pointer to it.
-    pub fn begin_item(&mut self, body: &mut Body<'_, '_>, hidden: Hidden, marked_bytes: u64) -> Id {
+    /// Starts the state of a kernel's item, with marks for so many bytes of private memory. Returns a pointer to it,
+    /// and its roles.
+    pub fn begin_item(&mut self, body: &mut Body<'_, '_>, hidden: Hidden, marked_bytes: u64) -> (Id, Id) {
         let mut array = |bits, length| {
             let element = body.ty(Scalar::Int(bits));
             let ty = body.array_type(element, length);
@@ -63,20 +65,19 @@ impl Library {
         body.in_prologue(|b| {
             let first = b.uint(0);
             let [item, marks] = arrays.map(|(array, element)| b.element(array, element, first));
-            self.invoke(b, "begin_item", &[item, hidden.block, hidden.scratch, hidden.arena, marks]);
-            item
+            let roles = self.roles_of(b, item, hidden.block);
+            self.invoke(b, "begin_item", &[item, roles, hidden.block, hidden.scratch, hidden.arena, marks]);
+            (item, roles)
         })
     }
 
+    /// What the item does for the checks.
+    pub fn roles_of(&mut self, b: &mut Builder<'_, '_>, item: Id, block: Id) -> Id {
+        self.invoke(b, "roles_of", &[item, block])
+    }
+
     /// Returns the choice to follow. Must agree with runtime-cl/vote.cl.
-    pub fn vote(
-        &mut self,
-        b: &mut Builder<'_, '_>,
-        scope: GroupScope,
-        block: Id,
-        choice: Id,
-        site: Id
-    ) -> Id {
+    pub fn vote(&mut self, b: &mut Builder<'_, '_>, scope: GroupScope, block: Id, choice: Id, site: Id) -> Id {
         if scope == GroupScope::Subgroup {
             b.require(Capability::Groups as u32);
             return self.invoke(b, "subgroup_vote", &[block, choice, site]);
@@ -106,7 +107,7 @@ fn word(b: &mut Builder<'_, '_>, word: Word) -> Id {
 
 impl ItemCalls<'_> {
     fn call(&mut self, b: &mut Builder<'_, '_>, name: &'static str, args: &[Id]) -> Id {
-        self.library.invoke(b, name, &[&[self.item], args].concat())
+        self.library.invoke(b, name, &[&[self.item, self.roles], args].concat())
     }
 
     fn call_ordered(&mut self, b: &mut Builder<'_, '_>, name: &'static str, first: &[Id], ordering: Ordering) {

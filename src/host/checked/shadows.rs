@@ -11,6 +11,7 @@ use super::contents::Written;
 use super::wording::KernelFacts;
 use super::{Arguments, Binding, CheckedProgram, Contents, Dispatch, Monitor};
 use crate::abi::launch_block::{Shadowing, Space};
+use crate::abi::ownership::Grid;
 use crate::abi::shadows::*;
 use crate::checks::Shadows;
 use crate::host::cl::Value;
@@ -49,6 +50,8 @@ pub struct Part {
     origin: u64,
     covered: Range<u64>,
     usage: Usage,
+    /// The position that an argument points to.
+    pointer: u64,
 }
 
 pub struct Planner<'a> {
@@ -82,17 +85,17 @@ impl Planner<'_> {
     /// The global memory that the launch may touch. It calls no driver, so the allocations may be locked.
     pub fn parts(&self, allocations: &Allocations) -> Vec<Part> {
         let argument = |(object, usage): (usize, &Option<Usage>)| {
-            let (contents, origin, covered) = match self.arguments.get(object)? {
+            let (contents, origin, covered, pointer) = match self.arguments.get(object)? {
                 Binding { value: Value::Pointer { address, .. }, .. } => {
                     let (contents, offset) = allocations.contents(*address)?;
-                    (contents, offset.wrapping_sub(allocations.extent(*address)?.offset), 0..contents.size())
+                    (contents, offset.wrapping_sub(allocations.extent(*address)?.offset), 0..contents.size(), offset)
                 }
                 Binding { memory: Some((contents, offset)), size, .. } => {
-                    (contents, *offset, *offset..offset + (*size)?)
+                    (contents, *offset, *offset..offset + (*size)?, *offset)
                 }
                 Binding { .. } => return None,
             };
-            Some(Part { object, contents: contents.clone(), origin, covered, usage: (*usage)? })
+            Some(Part { object, contents: contents.clone(), origin, covered, usage: (*usage)?, pointer })
         };
         let mut parts: Vec<_> = self.footprint.arguments.iter().enumerate().filter_map(argument).collect();
         if let Some(usage) = self.footprint.elsewhere {
@@ -105,6 +108,7 @@ impl Planner<'_> {
                 contents: contents.clone(),
                 origin: 0,
                 covered: 0..contents.size(),
+                pointer: 0,
                 usage,
             }));
         }
@@ -136,8 +140,9 @@ impl Planner<'_> {
         // The small first, so that as many as possible fit.
         parts.sort_by_key(|part| (part.contents.size(), Arc::as_ptr(&part.contents)));
         for aliases in parts.chunk_by(|one, other| Arc::ptr_eq(&one.contents, &other.contents)) {
-            self.place_global_memory(&mut layout, aliases);
+            self.place_global_memory(&mut layout, aliases, dispatch);
         }
+        self.assign_roles(&mut layout, dispatch);
         layout
     }
 
@@ -205,21 +210,25 @@ impl Planner<'_> {
     }
 
     /// `aliases` are all parts of one piece of memory.
-    fn place_global_memory(&self, layout: &mut Layout, aliases: &[Part]) {
+    fn place_global_memory(&self, layout: &mut Layout, aliases: &[Part], dispatch: &Dispatch<'_>) {
         let usage = aliases.iter().fold(Usage::UNUSED, |usage, part| usage.and(part.usage));
         let hull = aliases.iter().fold(aliases[0].covered.clone(), |hull, part| {
             hull.start.min(part.covered.start)..hull.end.max(part.covered.end)
         });
-        let cells = self.place_cells(layout, &hull, usage);
+        let may_race = self.shadows.cells && usage.is_written && !self.is_owned(aliases, dispatch);
+        let cells = may_race.then(|| self.place_cells(layout, &hull, usage)).flatten();
         let followed = self.follow(aliases, usage);
         for part in aliases {
-            layout.shadowing[part.object] =
-                Shadowing { space: Space::Global, races_watched: cells.is_some(), writes_followed: followed.is_some() };
+            layout.shadowing[part.object] = Shadowing {
+                space: Space::Global,
+                races_watched: cells.is_some() || (self.shadows.samples && usage.is_written),
+                writes_followed: followed.is_some(),
+            };
             layout.setup.shadows[part.object] = Shadow {
                 origin: part.origin,
                 covered: part.covered.clone(),
                 cells: cells.unwrap_or(0),
-                grain: usage.grain,
+                grain: cells.map_or(Shadow::NO_CELLS, |_| usage.grain),
                 marks: followed.as_ref().map_or(0, |followed| followed.bits.offset()),
                 host_written: match followed.as_ref().map(|followed| &followed.written) {
                     Some(Written::Ranges(ranges)) => ranges.clone(),
@@ -230,6 +239,48 @@ impl Planner<'_> {
         layout.followed.extend(followed);
     }
 
+    /// Whether each item touches only its own part of the memory.
+    fn is_owned(&self, aliases: &[Part], dispatch: &Dispatch<'_>) -> bool {
+        let argument = |index, bits| match (&self.arguments.get(index)?.value, bits) {
+            (Value::Bytes(bytes), 32) => Some(i32::from_ne_bytes(bytes[..].try_into().ok()?).into()),
+            (Value::Bytes(bytes), 64) => Some(i64::from_ne_bytes(bytes[..].try_into().ok()?)),
+            _ => None,
+        };
+        let in_three =
+            |sizes: &[usize], usual| std::array::from_fn(|axis| sizes.get(axis).map_or(usual, |&size| size as u64));
+        let local = (!dispatch.local.is_empty()).then(|| in_three(dispatch.local, 1));
+        let grid = Grid {
+            global: in_three(dispatch.global, 1),
+            offset: in_three(dispatch.offset, 0),
+            local,
+            argument: &argument,
+        };
+        let accesses = aliases.iter().map(|part| {
+            Some(self.footprint.indexed.get(part.object)?.as_ref()?.iter().map(|access| (access, part.pointer)))
+        });
+        let accesses = accesses.collect::<Option<Vec<_>>>().filter(|_| self.may_take_shortcuts(dispatch));
+        accesses.is_some_and(|accesses| grid.separates(accesses.into_iter().flatten()))
+    }
+
+    /// They need groups of one size.
+    fn may_take_shortcuts(&self, dispatch: &Dispatch<'_>) -> bool {
+        let divides = |(&all, &each): (&usize, &usize)| each > 0 && all % each == 0;
+        self.monitor.settings.options.proofs && dispatch.global.iter().zip(dispatch.local).all(divides)
+    }
+
+    fn assign_roles(&self, layout: &mut Layout, dispatch: &Dispatch<'_>) {
+        let Shadows { cells, marks, samples } = self.shadows;
+        let setup = &mut layout.setup;
+        let first = Roles { watches_local: cells && setup.slot_count > 0, marks, samples, ..setup.roles[0] };
+        // What a group synchronises with, and whether two values are equal, may depend on its data.
+        let are_alike = self.footprint.has_alike_groups
+            && self.may_take_shortcuts(dispatch)
+            && !dispatch.local.is_empty()
+            && setup.clocks.is_none()
+            && !setup.ignores_equal_values;
+        setup.roles = [first, Roles { watches_local: first.watches_local && !are_alike, ..first }];
+    }
+
     /// Memory that the launch only reads cannot race, and gets no cells.
     fn place_cells(&self, layout: &mut Layout, covered: &Range<u64>, usage: Usage) -> Option<u64> {
         let bytes = (self.shadows.cells && usage.is_written).then(|| cell_bytes(covered, usage.grain))?;
@@ -237,6 +288,7 @@ impl Planner<'_> {
             self.warn_of_size(&format!("{} bytes of global memory", covered.end - covered.start), bytes);
             return None;
         }
+        layout.setup.roles[0].watches_global = true;
         Some(layout.reserve(bytes).wrapping_sub((covered.start >> usage.grain) * CELL_BYTES))
     }
 

@@ -43,6 +43,8 @@ pub struct Carried<'m> {
     result: Option<Id>,
     /// Where callees leave theirs.
     callee_result: Option<Id>,
+    /// What the item does for the checks that keep shadows.
+    pub roles: Id,
 }
 
 impl<'a, 'm> Carrier<'a, 'm> {

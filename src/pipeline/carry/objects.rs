@@ -90,7 +90,7 @@ impl Carrier<'_, '_> {
                 Some(StorageClass::Function) => Space::Private,
                 _ => Space::Unknown,
             },
-            races_watched: self.shadows.cells
+            races_watched: (self.shadows.cells || self.shadows.samples)
                 && self.names.shared.contains_key(&variable)
                 && analysis.sharing().of_variable(variable).is_written,
             writes_followed: self.shadows.marks && analysis.unwritten().is_followed(analysis, variable),

@@ -62,7 +62,14 @@ pub struct Cursor<'c, 'a, 'e, 'm> {
 
 impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
     fn calls(&mut self) -> (ItemCalls<'_>, &mut Body<'e, 'm>) {
-        (ItemCalls { item: self.reporter.item.unwrap_or_default(), library: &mut self.reporter.library }, self.body)
+        (
+            ItemCalls {
+                item: self.reporter.item.unwrap_or_default(),
+                roles: self.carried.roles,
+                library: &mut self.reporter.library,
+            },
+            self.body,
+        )
     }
 
     /// All the bytes from an access's first to its last. One that leaves its object has none.
@@ -133,7 +140,8 @@ pub fn begin_kernel(
     footprint: &Footprint,
 ) -> bool {
     let marked_bytes = if shadows.marks { analysis.unwritten().marked_bytes } else { 0 };
-    at.reporter.item = Some(at.reporter.library.begin_item(at.body, hidden, marked_bytes));
+    let (item, roles) = at.reporter.library.begin_item(at.body, hidden, marked_bytes);
+    (at.reporter.item, at.carried.roles) = (Some(item), roles);
     let is_local = |&param: &Id| analysis.module.storage_class(param) == Some(StorageClass::Workgroup);
     let has_local = kernel.params.iter().any(is_local) || footprint.variables.iter().any(|variable| variable.is_local);
     let holds_slot = has_local && (shadows.cells || shadows.marks);
@@ -160,6 +168,11 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
         holds_slot: bool,
     ) -> Self {
         let has_item = at.reporter.item.is_some();
+        if let Some((item, block)) =
+            at.reporter.item.zip(at.reporter.block).filter(|_| !analysis.calls.is_entry(function))
+        {
+            at.carried.roles = at.body.in_prologue(|b| at.reporter.library.roles_of(b, item, block));
+        }
         let races =
             (has_item && (shadows.cells || shadows.samples)).then(|| Races::new(analysis, function, shadows, &plan));
         let definedness = (has_item && shadows.marks).then(|| Definedness::new(at, analysis, function));

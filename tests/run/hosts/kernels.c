@@ -1,6 +1,6 @@
 // kernels FILE OPTIONS GROUPS [PART]: builds source or SPIR-V, and runs each kernel that has PART in its name, in groups
 // of 16. All take (global int *counted, global int *unwritten, local int *tile, int four). Prints a digest of `counted`
-// after each kernel whose name ends in `_clean`.
+// after each kernel whose name ends in `_clean`. One named `aliased` gets the first buffer twice.
 #include "host.h"
 
 enum { INTS = 256 };
@@ -13,7 +13,7 @@ static void run(cl_kernel kernel, const char *name, size_t groups)
     cl_mem counted = NEW(clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof values, values, &status));
     cl_mem unwritten = NEW(clCreateBuffer(context, 0, sizeof values, NULL, &status));
     SET(kernel, 0, counted);
-    SET(kernel, 1, unwritten);
+    SET(kernel, 1, strstr(name, "aliased") ? counted : unwritten);
     CALL(clSetKernelArg(kernel, 2, sizeof values, NULL));
     SET(kernel, 3, 4);
     size_t each = ITEMS, all = groups * ITEMS;

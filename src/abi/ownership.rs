@@ -1,0 +1,239 @@
+//! Offsets as expressions over a launch, and the proof that no two items touch the same byte.
+
+use std::sync::Arc;
+
+/// What an offset may be made of. All but the ids are the same for a whole launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leaf {
+    LocalId(usize),
+    GroupId(usize),
+    GlobalId(usize),
+    LocalSize(usize),
+    GlobalSize(usize),
+    Groups(usize),
+    /// An integer, by position.
+    Argument(usize),
+    Constant(i64),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Leaf(Leaf),
+    Add(Term, Term),
+    Subtract(Term, Term),
+    Multiply(Term, Term),
+    /// By so many bits, none of which may be set.
+    ShiftRight(Term, u32),
+    /// The same number, which must be at most this, and not negative.
+    AtMost(Term, u64),
+    /// The same number.
+    Resize(Term),
+}
+
+/// An operation, and the width in which its result must fit as a signed number.
+pub type Term = Arc<(Operation, u32)>;
+
+/// An access to an argument's buffer whose offset follows from the launch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Indexed {
+    pub offset: Term,
+    pub length: u64,
+    /// It runs only where each of these is 0.
+    pub only_if_zero: Vec<Term>,
+}
+
+/// A launch whose groups all have one size.
+pub struct Grid<'a> {
+    pub global: [u64; 3],
+    pub offset: [u64; 3],
+    /// `None` if the driver chooses.
+    pub local: Option<[u64; 3]>,
+    pub argument: &'a dyn Fn(usize, u32) -> Option<i64>,
+}
+
+/// The local ids, then the group ids.
+const AXES: usize = 6;
+
+#[derive(Clone, Copy, Default)]
+struct Linear {
+    base: i128,
+    factors: [i128; AXES],
+}
+
+impl Linear {
+    fn constant(base: impl Into<i128>) -> Self {
+        Self { base: base.into(), ..Self::default() }
+    }
+
+    fn axis(axis: usize) -> Self {
+        Self { base: 0, factors: std::array::from_fn(|other| (other == axis).into()) }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            base: self.base + other.base,
+            factors: std::array::from_fn(|axis| self.factors[axis] + other.factors[axis]),
+        }
+    }
+
+    fn each(self, change: impl Fn(i128) -> i128) -> Self {
+        Self { base: change(self.base), factors: self.factors.map(change) }
+    }
+
+    fn as_constant(self) -> Option<i128> {
+        (self.factors == [0; AXES]).then_some(self.base)
+    }
+}
+
+impl Grid<'_> {
+    /// Whether each byte that these accesses touch is one item's alone. Each comes with the offset of its argument.
+    pub fn separates<'i>(&self, accesses: impl IntoIterator<Item = (&'i Indexed, u64)>) -> bool {
+        let placed = accesses.into_iter().map(|(access, origin)| self.place(access, origin));
+        let Some(placed) = placed.collect::<Option<Vec<_>>>() else { return false };
+        let Some(&(first, pins, _)) = placed.first() else { return true };
+        if placed.iter().any(|(linear, own_pins, _)| linear.factors != first.factors || *own_pins != pins) {
+            return false;
+        }
+        let start = placed.iter().map(|(linear, ..)| linear.base).min().unwrap_or(0);
+        let mut width = placed.iter().map(|(linear, _, length)| linear.base + length).max().unwrap_or(0) - start;
+        let extents = self.extents();
+        let mut axes: Vec<_> = (0..AXES).filter(|&axis| extents[axis] > 1 && pins[axis].is_none()).collect();
+        axes.sort_by_key(|&axis| first.factors[axis].abs());
+        // As digits of a number: each step must clear all that the smaller ones can cover.
+        axes.into_iter().all(|axis| {
+            let (step, covered) = (first.factors[axis].abs(), width);
+            width += step * (extents[axis] - 1);
+            step >= covered
+        })
+    }
+
+    /// The offset, the ids that only one value of gets to the access, and the length.
+    fn place(&self, access: &Indexed, origin: u64) -> Option<(Linear, [Option<i128>; AXES], i128)> {
+        let mut linear = self.evaluate(&access.offset)?.plus(Linear::constant(origin));
+        let mut pins = [None; AXES];
+        for zero in access.only_if_zero.iter().filter_map(|term| self.evaluate(term)) {
+            let mut axes = (0..AXES).filter(|&axis| zero.factors[axis] != 0);
+            if let (Some(axis), None) = (axes.next(), axes.next()) {
+                let id = -zero.base / zero.factors[axis];
+                linear.base += std::mem::take(&mut linear.factors[axis]) * id;
+                pins[axis] = Some(id);
+            }
+        }
+        Some((linear, pins, access.length.into()))
+    }
+
+    /// If the driver chooses, each item counts as a group.
+    fn extents(&self) -> [i128; AXES] {
+        let local = self.local.unwrap_or([1; 3]);
+        std::array::from_fn(|axis| {
+            if axis < 3 { local[axis] } else { self.global[axis - 3] / local[axis - 3].max(1) }.into()
+        })
+    }
+
+    /// `None` unless it is linear in the ids, and wraps for no item.
+    fn evaluate(&self, term: &Term) -> Option<Linear> {
+        let (operation, bits) = &**term;
+        let linear = match operation {
+            Operation::Leaf(leaf) => self.leaf(*leaf, *bits)?,
+            Operation::Add(left, right) => self.evaluate(left)?.plus(self.evaluate(right)?),
+            Operation::Subtract(left, right) => self.evaluate(left)?.plus(self.evaluate(right)?.each(|part| -part)),
+            Operation::Multiply(left, right) => {
+                let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
+                let (linear, factor) = right
+                    .as_constant()
+                    .map(|factor| (left, factor))
+                    .or(left.as_constant().map(|factor| (right, factor)))?;
+                linear.each(|part| part.saturating_mul(factor))
+            }
+            Operation::ShiftRight(value, count) => {
+                let value = self.evaluate(value)?;
+                let is_exact = value.factors.iter().chain([&value.base]).all(|part| part.trailing_zeros() >= *count);
+                is_exact.then(|| value.each(|part| part >> count))?
+            }
+            Operation::AtMost(value, most) => self.within(self.evaluate(value)?, 0, (*most).into())?,
+            Operation::Resize(value) => self.evaluate(value)?,
+        };
+        let half = 1 << (bits.clamp(&1, &64) - 1);
+        self.within(linear, -half, half - 1)
+    }
+
+    /// Also drops the factors of the ids that are always 0.
+    fn within(&self, mut linear: Linear, least: i128, most: i128) -> Option<Linear> {
+        let (mut low, mut high) = (linear.base, linear.base);
+        for (factor, extent) in linear.factors.iter_mut().zip(self.extents()) {
+            *factor = if extent > 1 { *factor } else { 0 };
+            let reach = factor.saturating_mul(extent - 1);
+            (low, high) = (low.saturating_add(reach.min(0)), high.saturating_add(reach.max(0)));
+        }
+        (least <= low && high <= most).then_some(linear)
+    }
+
+    fn leaf(&self, leaf: Leaf, bits: u32) -> Option<Linear> {
+        let extents = self.extents();
+        Some(match leaf {
+            Leaf::GlobalId(axis) => {
+                let in_group = Linear::axis(axis).plus(Linear::constant(self.offset[axis]));
+                Linear::axis(3 + axis).each(|part| part * extents[axis]).plus(in_group)
+            }
+            Leaf::GlobalSize(axis) => Linear::constant(self.global[axis]),
+            Leaf::Argument(index) => Linear::constant((self.argument)(index, bits)?),
+            Leaf::Constant(value) => Linear::constant(value),
+            _ if self.local.is_none() => return None,
+            Leaf::LocalId(axis) => Linear::axis(axis),
+            Leaf::GroupId(axis) => Linear::axis(3 + axis),
+            Leaf::LocalSize(axis) => Linear::constant(extents[axis]),
+            Leaf::Groups(axis) => Linear::constant(extents[3 + axis]),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    const IDS: [Leaf; 4] = [Leaf::LocalId(0), Leaf::LocalId(1), Leaf::GroupId(0), Leaf::GlobalId(1)];
+
+    fn access(base: i64, factors: [i64; 4], length: u64, bits: u32) -> Indexed {
+        let term = |operation| Arc::new((operation, bits));
+        let leaf = |leaf| term(Operation::Leaf(leaf));
+        let offset = IDS.into_iter().zip(factors).fold(leaf(Leaf::Constant(base)), |sum, (id, factor)| {
+            term(Operation::Add(sum, term(Operation::Multiply(leaf(id), leaf(Leaf::Constant(factor))))))
+        });
+        Indexed { offset, length, only_if_zero: Vec::new() }
+    }
+
+    fn grid() -> Grid<'static> {
+        Grid { global: [4, 4, 1], offset: [0, 1, 0], local: Some([2, 2, 1]), argument: &|_, _| None }
+    }
+
+    #[test]
+    fn rows_that_just_fit_are_apart() {
+        let separates = |row, bits| grid().separates([(&access(0, [4, 0, 8, row], 4, bits), 0)]);
+        assert_eq!(
+            [separates(16, 32), separates(15, 32), separates(64, 32), separates(64, 8)],
+            [true, false, true, false]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 4096, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn what_is_proved_apart_is(factors in prop::array::uniform4(-24..24i64), bases in prop::array::uniform2(-2..2i64), length in 1..3u64) {
+            let accesses = bases.map(|base| access(base, factors, length, 8));
+            let mut owners = HashMap::new();
+            let is_apart = (0..16i64).all(|item| {
+                let (x, y) = (item % 4, item / 4);
+                let offset: i64 = [x % 2, y % 2, x / 2, y + 1].iter().zip(factors).map(|(id, factor)| id * factor).sum();
+                let mut bytes = bases.iter().flat_map(|base| (0..length as i64).map(move |byte| (base + offset) as i8 as i64 + byte));
+                bytes.all(|byte| *owners.entry(byte).or_insert(item) == item)
+            });
+            prop_assert!(is_apart || !grid().separates(accesses.iter().map(|access| (access, 0))));
+        }
+    }
+}

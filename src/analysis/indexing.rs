@@ -1,0 +1,154 @@
+//! Writes the offset of an access to a kernel's argument as a `Term`, if it depends on nothing but the launch.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use spirv::{BuiltIn, Op};
+
+use super::{Analysis, Cfg, Source};
+use crate::abi::ownership::{Indexed, Leaf, Operation, Term};
+use crate::ir::{Access, Exit, Function, Id, Inst, Length, Scalar, Step};
+
+/// The most instructions behind one access, and the most conditions above it.
+const MOST_STEPS: u32 = 128;
+const MOST_CONDITIONS: usize = 8;
+
+pub struct Indexing<'a, 'm> {
+    analysis: &'a Analysis<'m>,
+    /// For each parameter of a function that has just one call, its argument there.
+    arguments: FxHashMap<Id, Id>,
+}
+
+impl<'a, 'm> Indexing<'a, 'm> {
+    pub fn new(analysis: &'a Analysis<'m>) -> Self {
+        let module = analysis.module;
+        let mut calls = FxHashMap::default();
+        for call in module.insts(module.preamble_end()..module.words().len()).filter_map(Inst::as_call) {
+            calls.entry(call.callee.id).and_modify(|only| *only = None).or_insert(Some(call));
+        }
+        let passed = calls.into_iter().filter_map(|(callee, call)| {
+            let callee = module.function(callee).filter(|callee| !analysis.calls.is_address_taken(callee))?;
+            Some(callee.params.iter().copied().zip(call.filter(|_| !analysis.calls.is_entry(callee))?.args()))
+        });
+        Self { analysis, arguments: passed.flatten().collect() }
+    }
+
+    /// With the entry point's parameter that it goes to.
+    pub fn of(&self, function: &Function, inst: Inst<'_>, access: Access) -> Option<(Id, Indexed)> {
+        let Length::Bytes(length) = access.length else { return None };
+        let (mut pointer, mut steps) = (access.pointer, MOST_STEPS);
+        let bits = self.analysis.module.pointer_bits();
+        let constant = |value: u64| Some(term(Operation::Leaf(Leaf::Constant(value.try_into().ok()?)), bits));
+        let mut parts = Vec::from_iter(access.displacement.map(|(index, stride)| Step::Across { index, stride }));
+        let param = loop {
+            let derivation = self.analysis.derivation(pointer);
+            parts.extend(derivation.steps());
+            steps = steps.checked_sub(1)?;
+            match self.analysis.source(derivation.root) {
+                Source::Argument(..) => break derivation.root,
+                Source::Parameter => pointer = *self.arguments.get(&derivation.root)?,
+                _ => return None,
+            }
+        };
+        let offset = parts.into_iter().try_fold(constant(0)?, |sum, step| {
+            let part = match step {
+                Step::Member { offset, .. } => constant(offset)?,
+                Step::Across { index, stride } | Step::Element { index, stride } => {
+                    term(Operation::Multiply(self.term(index, &mut steps)?, constant(stride)?), bits)
+                }
+            };
+            Some(term(Operation::Add(sum, part), bits))
+        })?;
+        Some((param, Indexed { offset, length, only_if_zero: self.equalities_above(function, inst) }))
+    }
+
+    /// The differences that must be 0 for the instruction to be reached.
+    fn equalities_above(&self, function: &Function, inst: Inst<'_>) -> Vec<Term> {
+        let (module, cfg) = (self.analysis.module, self.analysis.cfg(function));
+        let above = std::iter::successors(Cfg::block_at(function, inst.at()), |&block| cfg.dominators.parent(block));
+        let equalities = above.take(MOST_CONDITIONS).filter_map(|block| {
+            let &[before] = cfg.predecessors[block].as_slice() else { return None };
+            let Exit::Branch { selector, targets } = module.exit(&function.blocks[before]) else { return None };
+            let (comparison, [if_true, if_false]) = (module.def(selector?)?, targets.as_slice()) else { return None };
+            let taken = match comparison.op() {
+                Op::IEqual => if_true,
+                Op::INotEqual => if_false,
+                _ => return None,
+            };
+            let (operands, mut steps) = (comparison.binary(), MOST_STEPS);
+            let difference =
+                Operation::Subtract(self.term(operands.left, &mut steps)?, self.term(operands.right, &mut steps)?);
+            (taken.id == function.blocks[block].label && if_true.id != if_false.id).then(|| term(difference, 64))
+        });
+        equalities.collect()
+    }
+
+    fn term(&self, value: Id, steps: &mut u32) -> Option<Term> {
+        let (analysis, module) = (self.analysis, self.analysis.module);
+        *steps = steps.checked_sub(1)?;
+        let shape = module.shape_of(value).filter(|shape| shape.lanes == 1)?;
+        let Scalar::Int(bits @ 2..=64) = shape.scalar else { return None };
+        if let Some(same) = analysis.variables.forwarded(value).or(self.arguments.get(&value).copied()) {
+            return self.term(same, steps);
+        }
+        if let Some(leaf) = self.leaf(value, bits) {
+            return Some(term(Operation::Leaf(leaf), bits));
+        }
+        let def = module.def(value)?;
+        let operands = def.binary();
+        let mut of = |operand| self.term(operand, steps);
+        let natural = |value: Term| term(Operation::AtMost(value, u64::MAX), 64);
+        let count = || {
+            module.constant(operands.right).filter(|&count| count < u64::from(bits.min(63))).map(|count| count as u32)
+        };
+        let operation = match def.op() {
+            Op::IAdd => Operation::Add(of(operands.left)?, of(operands.right)?),
+            Op::ISub => Operation::Subtract(of(operands.left)?, of(operands.right)?),
+            Op::IMul => Operation::Multiply(of(operands.left)?, of(operands.right)?),
+            Op::ShiftLeftLogical => {
+                Operation::Multiply(of(operands.left)?, term(Operation::Leaf(Leaf::Constant(1 << count()?)), 64))
+            }
+            Op::ShiftRightArithmetic => Operation::ShiftRight(of(operands.left)?, count()?),
+            Op::ShiftRightLogical => Operation::ShiftRight(natural(of(operands.left)?), count()?),
+            Op::BitwiseAnd => {
+                let mask = module.constant(operands.right).filter(|mask| mask.wrapping_add(1).is_power_of_two())?;
+                Operation::AtMost(of(operands.left)?, mask)
+            }
+            Op::SConvert | Op::CopyObject => Operation::Resize(of(operands.left)?),
+            Op::UConvert => Operation::Resize(natural(of(operands.left)?)),
+            // So llvm-spirv reads an id.
+            Op::Select => {
+                Operation::Resize(of(def.as_select().filter(|it| module.constant(it.condition) == Some(1))?.if_true)?)
+            }
+            _ => return None,
+        };
+        Some(term(operation, bits))
+    }
+
+    fn leaf(&self, value: Id, bits: u32) -> Option<Leaf> {
+        let module = self.analysis.module;
+        if let Some(constant) = module.constant(value) {
+            return Some(Leaf::Constant((constant << (64 - bits)) as i64 >> (64 - bits)));
+        }
+        let def = module.def(value)?;
+        if def.op() == Op::FunctionParameter {
+            let kernel = module.function_defining(value).filter(|function| self.analysis.calls.is_entry(function))?;
+            return kernel.params.iter().position(|&param| param == value).map(Leaf::Argument);
+        }
+        let (vector, lane) = self.analysis.extracted_lane(def).filter(|&(_, lane)| lane < 3)?;
+        let leaf = match module.built_in(module.def(vector)?.as_load()?.pointer)? {
+            BuiltIn::LocalInvocationId => Leaf::LocalId,
+            BuiltIn::WorkgroupId => Leaf::GroupId,
+            BuiltIn::GlobalInvocationId => Leaf::GlobalId,
+            BuiltIn::WorkgroupSize | BuiltIn::EnqueuedWorkgroupSize => Leaf::LocalSize,
+            BuiltIn::GlobalSize => Leaf::GlobalSize,
+            BuiltIn::NumWorkgroups => Leaf::Groups,
+            _ => return None,
+        };
+        Some(leaf(lane as usize))
+    }
+}
+
+fn term(operation: Operation, bits: u32) -> Term {
+    Arc::new((operation, bits))
+}

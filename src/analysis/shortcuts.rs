@@ -1,0 +1,106 @@
+//! What lets a launch skip most of the work of `race` and still find every race.
+//!
+//! A buffer of which each item touches its own part needs no shadow. And if no group id and no data decide what a
+//! group does to its local memory, all groups race alike, so watching the first is enough.
+
+use rustc_hash::FxHashMap;
+use spirv::StorageClass;
+
+use super::indexing::Indexing;
+use super::uniformity::Varying;
+use super::{Among, Analysis, Demand, Origin};
+use crate::abi::ownership::Indexed;
+use crate::ir::{Function, Id, Inst, Length, Sync};
+
+/// Each launch evaluates them.
+const MOST_INDEXED: usize = 64;
+
+pub struct Shortcuts {
+    /// By the entry point's parameter.
+    indexed: FxHashMap<Id, Vec<Indexed>>,
+    /// What has other accesses too.
+    unindexed: Demand,
+    /// By function.
+    differs_by_group: Vec<bool>,
+}
+
+impl Shortcuts {
+    pub fn new(analysis: &Analysis<'_>) -> Self {
+        let (module, indexing) = (analysis.module, Indexing::new(analysis));
+        let (mut indexed, mut others) = (FxHashMap::<_, Vec<_>>::default(), Vec::new());
+        for function in module.functions() {
+            for inst in module.insts(function.range.clone()) {
+                let is_in_buffer = |pointer| analysis.origins.of(pointer).intersects(Origin::BUFFER);
+                for access in module.accesses(inst).into_iter().filter(|access| is_in_buffer(access.pointer)) {
+                    match indexing.of(function, inst, access) {
+                        Some((param, access)) => indexed.entry(param).or_default().push(access),
+                        None => others.push(access.pointer),
+                    }
+                }
+            }
+        }
+        let unindexed = analysis.origins.demand(analysis, others, Origin::ANY);
+        Self { indexed, unindexed, differs_by_group: differs_by_group(analysis) }
+    }
+
+    /// All accesses through a kernel's parameter, if each one's offset follows from the launch.
+    pub fn indexed(&self, analysis: &Analysis<'_>, param: Id) -> Option<Vec<Indexed>> {
+        let accesses = self.indexed.get(&param).cloned().unwrap_or_default();
+        let is_all = analysis.origins.of(param) == Origin::BUFFER && !self.unindexed.wants(param);
+        (is_all && accesses.len() <= MOST_INDEXED).then_some(accesses)
+    }
+
+    pub fn has_alike_groups(&self, kernel: &Function) -> bool {
+        !self.differs_by_group[kernel.index]
+    }
+}
+
+fn differs_by_group(analysis: &Analysis<'_>) -> Vec<bool> {
+    let (module, varying) = (analysis.module, analysis.varying(Among::Groups));
+    let those = |test: &dyn Fn(&Function) -> bool| {
+        analysis
+            .calls
+            .with_callers(module.functions().iter().filter(|function| test(function)).map(|function| function.index))
+    };
+    let matters =
+        those(&|function| module.insts(function.range.clone()).any(|inst| local_operands(analysis, inst).is_some()));
+    those(&|function| {
+        function.blocks.iter().enumerate().any(|(index, block)| {
+            module.insts(block.range.clone()).any(|inst| {
+                let is_decided = varying.decides(function, index);
+                match module.defined_callee(inst) {
+                    Some(callee) => is_decided && matters[callee.index],
+                    None => local_operands(analysis, inst)
+                        .is_some_and(|ids| is_decided || differ(analysis, &varying, function, inst, &ids)),
+                }
+            })
+        })
+    })
+}
+
+fn differ(analysis: &Analysis<'_>, varying: &Varying, function: &Function, inst: Inst<'_>, operands: &[Id]) -> bool {
+    let may_be_unused = !analysis.variables.is_unoptimised(function) && analysis.may_be_speculated(function, inst);
+    may_be_unused || operands.iter().any(|&operand| varying.has(operand))
+}
+
+/// If an instruction is a barrier, or may access local memory: the operands that say how.
+fn local_operands(analysis: &Analysis<'_>, inst: Inst<'_>) -> Option<Vec<Id>> {
+    let module = analysis.module;
+    if matches!(module.as_sync(inst), Some(Sync::Barrier(..) | Sync::Wait)) {
+        let operands = module.uses(inst).into_iter().map(|operand| operand.id);
+        return Some(operands.filter(|&id| module.shape_of(id).is_some()).collect());
+    }
+    let may_be_local = |pointer| match module.storage_class(pointer) {
+        Some(StorageClass::Generic) => analysis.origins.of(pointer).intersects(Origin::SHARED | Origin::LOCAL_ARGUMENT),
+        class => class == Some(StorageClass::Workgroup),
+    };
+    let local = module.accesses(inst).into_iter().filter(|access| may_be_local(access.pointer));
+    let operands: Vec<_> = local
+        .flat_map(|access| {
+            let count = if let Length::Elements { count, .. } = access.length { Some(count.id) } else { None };
+            [Some(access.pointer), access.displacement.map(|(index, _)| index), count]
+        })
+        .flatten()
+        .collect();
+    (!operands.is_empty()).then_some(operands)
+}
