@@ -70,6 +70,7 @@ impl Mark {
 }
 
 struct Program {
+    name: &'static str,
     bench: Bench,
     /// For the host, up to the number of groups.
     arguments: String,
@@ -78,7 +79,7 @@ struct Program {
 }
 
 impl Program {
-    fn new(name: &str, runtime: Runtime, route: Route) -> Self {
+    fn new(name: &'static str, runtime: Runtime, route: Route) -> Self {
         let [intel, pocl] = Bench::on_each_runtime("kernels");
         let bench = if runtime == Intel { intel } else { pocl };
         let path = fixture(&format!("threads/{name}.cl"));
@@ -94,7 +95,7 @@ impl Program {
             "kernels.cl"
         };
         let arguments = format!("{file} {}", standard(if runtime == Pocl { "CL3.0" } else { "CL2.0" }));
-        Program { bench, arguments, marks: Mark::all_in(&source), route }
+        Program { name, bench, arguments, marks: Mark::all_in(&source), route }
     }
 
     fn findings(&self, options: &str, groups: u32, part: &str) -> (String, Vec<Value>) {
@@ -126,7 +127,9 @@ impl Program {
                 mark.words
             );
         }
-        let plain = self.bench.plain(&format!("{} {groups} _clean", self.arguments)).run().success().stdout;
+        // Without checks, PoCL hangs in one of the clean kernels with barriers.
+        let reference = Self::new(self.name, Intel, self.route);
+        let plain = reference.bench.plain(&format!("{} {groups} _clean", reference.arguments)).run().success().stdout;
         assert_eq!(output.lines().collect::<BTreeSet<_>>(), plain.lines().collect());
     }
 }
@@ -143,7 +146,7 @@ macro_rules! files {
 files! {
     races: "races", "undefined,address,thread", Intel, None;
     races_optimised: "races", "thread", Intel, Some(TranslatorO2);
-    races_without_shortcuts: "races", "race --no-proofs", Intel, Some(BackendO2);
+    races_without_shortcuts: "races", "race --no-proofs", Intel, Some(TranslatorO0);
     races_on_pocl: "races", "thread", Pocl, None;
     atomics: "atomics", "all", Intel, None;
     atomics_optimised: "atomics", "race", Intel, Some(TranslatorO2);
