@@ -54,6 +54,16 @@ impl Analysis<'_> {
         found
     }
 
+    /// The root of `derivation`, for a pointer whose chains all have known steps.
+    pub fn root(&self, mut pointer: Id) -> Id {
+        for _ in 0..MOST_HOPS {
+            let base = || self.module.chain_base(self.module.def(pointer)?.unwrapped());
+            let Some(source) = self.copy_of(pointer).or_else(base) else { break };
+            pointer = source;
+        }
+        pointer
+    }
+
     fn chain(&self, pointer: Id) -> Option<Chain> {
         self.module.as_chain(self.module.def(pointer)?.unwrapped())
     }

@@ -37,10 +37,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
     if let Some(lane) = at.inst.as_dynamic_lane() {
         return inspect_lane(at, lane);
     }
-    let hosted = at.enabled.tracking().buffers;
     at.for_each_access(|at, access, derivation| {
         let origin = at.analysis.origins.of(access.pointer);
-        if hosted && origin.intersects(Tracking::HOSTED) {
+        if origin.intersects(Tracking::HOSTED) && at.enabled.tracking().buffers {
             return;
         }
         let has_bounds = origin.intersects(Origin::OBJECT);
@@ -77,7 +76,8 @@ fn hidden_access(at: &Probe<'_, '_>) -> Option<&'static str> {
             .any(|(&param, arg)| module.is_by_value(param) && is_indexed(arg))
             .then_some("a call copies an array's element");
     }
-    let is_opaque = module.effect(inst) == Effect::Acts
+    let is_opaque = !matches!(inst.op(), Op::Load | Op::Store)
+        && module.effect(inst) == Effect::Acts
         && !inst.is_terminator()
         && module.accesses(inst).is_empty()
         && module.as_builtin(inst).is_none()

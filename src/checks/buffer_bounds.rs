@@ -19,9 +19,9 @@ pub const CHECK: Check = Check {
 
 /// `only` is the one check of the two that asks.
 pub(super) fn inspect(at: &mut Probe<'_, '_>, only: &Check) {
-    let both = at.enabled.contains(&CHECK) && at.enabled.contains(&use_after_free::CHECK);
-    let wants_freed = only.name == use_after_free::CHECK.name;
     at.for_each_access(|at, access, derivation| {
+        let both = at.enabled.contains(&CHECK) && at.enabled.contains(&use_after_free::CHECK);
+        let wants_freed = only.name == use_after_free::CHECK.name;
         let origin = at.analysis.origins.of(access.pointer);
         if !origin.intersects(Tracking::HOSTED) {
             if !at.enabled.contains(&bounds::CHECK) && origin.intersects(Origin::OUTSIDE | Origin::NO_LAYOUT) {

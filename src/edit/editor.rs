@@ -17,6 +17,8 @@ pub struct Editor<'m> {
     new_types: Vec<Id>,
     interned: FxHashMap<Definition, Id>,
     new_shapes: FxHashMap<Id, Shape>,
+    /// The scalars, which are asked for all the time.
+    asked_shapes: Vec<(Shape, Id)>,
     new_constants: FxHashMap<Id, u64>,
     strings: FxHashMap<String, Id>,
     built_ins: FxHashMap<BuiltIn, (Id, Id)>,
@@ -46,6 +48,7 @@ impl<'m> Editor<'m> {
             new_types: Vec::new(),
             interned: FxHashMap::default(),
             new_shapes: FxHashMap::default(),
+            asked_shapes: Vec::new(),
             new_constants: FxHashMap::default(),
             strings: FxHashMap::default(),
             built_ins: FxHashMap::default(),
@@ -87,6 +90,10 @@ impl<'m> Editor<'m> {
         }
     }
 
+    pub fn bound(&self) -> u32 {
+        self.next_id
+    }
+
     /// A new id for a label, a function or anything else without a type.
     pub fn id(&mut self) -> Id {
         self.value(Id::default())
@@ -101,11 +108,11 @@ impl<'m> Editor<'m> {
     /// Id 0 for what is no value, which happens only in an invalid module.
     pub fn type_of(&self, value: Id) -> Id {
         let new = value.0.checked_sub(self.module.bound().max(1)).and_then(|index| self.new_types.get(index as usize));
-        new.copied().or(self.module.type_of(value)).unwrap_or_default()
+        new.copied().or_else(|| self.module.type_of(value)).unwrap_or_default()
     }
 
     pub fn shape(&self, ty: Id) -> Shape {
-        self.module.shape(ty).or(self.new_shapes.get(&ty).copied()).unwrap_or(Scalar::Bool.into())
+        self.module.shape(ty).or_else(|| self.new_shapes.get(&ty).copied()).unwrap_or(Scalar::Bool.into())
     }
 
     pub fn shape_of(&self, value: Id) -> Shape {
@@ -114,7 +121,7 @@ impl<'m> Editor<'m> {
 
     /// The bits of a scalar constant, old or new.
     pub fn known(&self, value: Id) -> Option<u64> {
-        self.new_constants.get(&value).copied().or(self.module.constant(value))
+        self.module.constant(value).or_else(|| self.new_constants.get(&value).copied())
     }
 
     pub(super) fn add(&mut self, section: Section, op: Op, operands: impl IntoIterator<Item = u32>) {
@@ -140,6 +147,9 @@ impl<'m> Editor<'m> {
 
     pub fn ty(&mut self, shape: impl Into<Shape>) -> Id {
         let shape = shape.into();
+        if let Some(&(_, id)) = self.asked_shapes.iter().find(|(asked, _)| *asked == shape) {
+            return id;
+        }
         let id = match shape.scalar {
             _ if shape.lanes > 1 => {
                 let element = self.ty(shape.scalar);
@@ -157,6 +167,7 @@ impl<'m> Editor<'m> {
                 _ => {}
             }
         }
+        self.asked_shapes.extend((shape.lanes == 1 && shape.bits() <= 64).then_some((shape, id)));
         id
     }
 

@@ -7,6 +7,7 @@ use super::{Id, Module};
 
 impl Module {
     /// The bits of a scalar constant of up to 64 bits, as they stand in the module.
+    #[inline]
     pub(super) fn raw_constant(&self, id: Id) -> Option<u64> {
         let def = self.def(id)?;
         match (def.op(), def.args()) {
@@ -19,6 +20,7 @@ impl Module {
     }
 
     /// The bits of a scalar constant, zero-extended.
+    #[inline]
     pub fn constant(&self, id: Id) -> Option<u64> {
         let raw = self.raw_constant(id)?;
         let shape = self.shape_of(id).filter(|shape| shape.lanes == 1 && (1..=64).contains(&shape.bits()))?;

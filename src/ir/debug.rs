@@ -72,6 +72,7 @@ impl Module {
     }
 
     /// Whether the instruction describes the code and does nothing.
+    #[inline]
     pub fn is_debug(&self, inst: Inst<'_>) -> bool {
         match inst.op() {
             Op::Line | Op::NoLine => true,
@@ -80,6 +81,7 @@ impl Module {
         }
     }
 
+    #[inline]
     pub fn as_debug(&self, inst: Inst<'_>) -> Option<DebugInst> {
         match inst.op() {
             Op::Line => {

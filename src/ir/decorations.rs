@@ -2,12 +2,14 @@
 
 use spirv::{BuiltIn, Decoration, FunctionParameterAttribute, LinkageType, Op};
 
-use super::{Id, Inst, Module, Operand};
+use super::{Id, IdMap, Inst, Module, Operand};
 
 /// Sorted by target.
 #[derive(Default)]
 pub(super) struct Decorations {
     direct: Vec<(Id, u32)>,
+    /// For each target, the place of its first entry in `direct`, from 1.
+    starts: IdMap<u32>,
     groups: Vec<(Id, Id)>,
 }
 
@@ -66,10 +68,18 @@ impl Decorations {
         }
     }
 
-    pub fn sort(&mut self) {
-        self.direct.sort_unstable();
+    pub fn index(&mut self, mut starts: IdMap<u32>) {
+        self.direct.sort();
+        self.direct.iter().enumerate().rev().for_each(|(place, &(target, _))| starts.set(target, place as u32 + 1));
+        self.starts = starts;
         self.groups.sort_unstable();
         self.groups.dedup();
+    }
+
+    /// The positions of a target's own decorations.
+    fn of(&self, target: Id) -> impl Iterator<Item = u32> {
+        let start = (self.starts.get(target) as usize).checked_sub(1).unwrap_or(self.direct.len());
+        self.direct[start..].iter().take_while(move |entry| entry.0 == target).map(|entry| entry.1)
     }
 
     /// The ids that are exported or imported.
@@ -89,7 +99,7 @@ impl Module {
     pub fn decorations(&self, id: Id) -> impl Iterator<Item = Decorate<'_>> {
         std::iter::once(id)
             .chain(entries(&self.decorations.groups, id))
-            .flat_map(|target| entries(&self.decorations.direct, target))
+            .flat_map(|target| self.decorations.of(target))
             .filter_map(|at| self.inst(at as usize).as_decorate())
     }
 
@@ -97,13 +107,19 @@ impl Module {
         self.decorations(id).filter(move |found| found.decoration == Some(decoration)).map(|found| found.inst)
     }
 
+    #[inline]
+    fn first_decoration(&self, id: Id, decoration: Decoration) -> Option<Inst<'_>> {
+        let may_have = self.decorations.starts.get(id) > 0 || !self.decorations.groups.is_empty();
+        may_have.then(|| self.decorations_of_kind(id, decoration).next())?
+    }
+
     pub fn has_decoration(&self, id: Id, decoration: Decoration) -> bool {
-        self.decorations_of_kind(id, decoration).next().is_some()
+        self.first_decoration(id, decoration).is_some()
     }
 
     /// The first literal of a decoration.
     pub fn decoration_value(&self, id: Id, decoration: Decoration) -> Option<u32> {
-        Some(self.decorations_of_kind(id, decoration).next()?.literal(2))
+        Some(self.first_decoration(id, decoration)?.literal(2))
     }
 
     pub fn linkage(&self, id: Id) -> Option<Linkage> {

@@ -15,15 +15,23 @@ pub struct IdMap<T> {
     sparse: FxHashMap<Id, T>,
 }
 
+impl<T: Copy + Default> Default for IdMap<T> {
+    fn default() -> Self {
+        Self::new(0)
+    }
+}
+
 impl<T: Copy + Default> IdMap<T> {
     pub fn new(dense: usize) -> Self {
         Self { dense: vec![T::default(); dense], sparse: FxHashMap::default() }
     }
 
+    #[inline]
     pub fn get(&self, id: Id) -> T {
         self.dense.get(id.0 as usize).or_else(|| self.sparse.get(&id)).copied().unwrap_or_default()
     }
 
+    #[inline]
     pub fn set(&mut self, id: Id, value: T) {
         match self.dense.get_mut(id.0 as usize) {
             Some(slot) => *slot = value,

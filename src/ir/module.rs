@@ -16,6 +16,7 @@ pub struct Module {
     big_endian: bool,
     /// The position of each id's definition.
     defs: IdMap<u32>,
+    value_types: IdMap<Id>,
     names: FxHashMap<Id, u32>,
     function_index: FxHashMap<Id, usize>,
     functions: Vec<Function>,
@@ -80,6 +81,7 @@ impl Module {
     fn index(words: Vec<u32>, big_endian: bool) -> Result<Self> {
         let mut module = Self {
             defs: IdMap::new(0),
+            value_types: IdMap::new(0),
             preamble_end: words.len(),
             words,
             big_endian,
@@ -95,7 +97,7 @@ impl Module {
             decorations: Decorations::default(),
             types: Types::default(),
         };
-        module.defs = module.find_definitions()?;
+        (module.defs, module.value_types) = module.find_definitions()?;
         module.index_preamble();
         module.types = Types::read(&module)?;
         module.index_functions()?;
@@ -103,9 +105,10 @@ impl Module {
         Ok(module)
     }
 
-    fn find_definitions(&self) -> Result<IdMap<u32>> {
-        let mut defs = self.id_map();
+    fn find_definitions(&self) -> Result<(IdMap<u32>, IdMap<Id>)> {
+        let (mut defs, mut types, mut unknown) = (self.id_map(), self.id_map(), Vec::new());
         for inst in self.insts(HEADER_WORDS..self.words.len()) {
+            unknown.extend((!inst.is_known()).then_some(inst));
             let Some(id) = inst.result() else { continue };
             if id.0 == 0 || id.0 >= self.bound() {
                 return Err(malformed(
@@ -117,9 +120,10 @@ impl Module {
                 return Err(malformed(inst.at(), format!("id {} is defined twice", id.0)));
             }
             defs.set(id, inst.at() as u32);
+            types.set(id, inst.result_type().unwrap_or_default());
         }
         // An unknown instruction that names a type and then an id that nothing defines must define that id.
-        for inst in self.insts(HEADER_WORDS..self.words.len()).filter(|inst| !inst.is_known()) {
+        for inst in unknown {
             let (ty, id) = (defs.get(inst.id(0)), inst.id(1));
             if ty != 0
                 && self.inst(ty as usize).op().is_type()
@@ -127,9 +131,10 @@ impl Module {
                 && defs.get(id) == 0
             {
                 defs.set(id, inst.at() as u32);
+                types.set(id, inst.id(0));
             }
         }
-        Ok(defs)
+        Ok((defs, types))
     }
 
     fn index_preamble(&mut self) {
@@ -163,7 +168,8 @@ impl Module {
             at = inst.end();
         }
         self.preamble_end = at;
-        self.decorations.sort();
+        let starts = self.id_map();
+        self.decorations.index(starts);
     }
 
     fn index_functions(&mut self) -> Result<()> {
@@ -213,8 +219,8 @@ impl Module {
 
     /// An edited form's bytes, in the byte order that this module came in.
     pub fn bytes_of(&self, words: &[u32]) -> Vec<u8> {
-        let order = if self.big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
-        words.iter().map(|&word| order(word)).collect::<Vec<_>>().into_flattened()
+        let order = |&word: &u32| if self.big_endian { word.to_be_bytes() } else { word.to_le_bytes() };
+        words.iter().map(order).collect::<Vec<_>>().into_flattened()
     }
 
     /// The header, with another id bound.
@@ -254,10 +260,12 @@ impl Module {
         IdMap::new(self.words.len().min(self.bound() as usize))
     }
 
+    #[inline]
     pub fn inst(&self, at: usize) -> Inst<'_> {
         Inst::new(&self.words, at)
     }
 
+    #[inline]
     pub fn insts(&self, range: Range<usize>) -> impl Iterator<Item = Inst<'_>> + use<'_> {
         let mut at = range.start;
         std::iter::from_fn(move || {
@@ -276,18 +284,20 @@ impl Module {
         self.preamble_end
     }
 
+    #[inline]
     pub fn def(&self, id: Id) -> Option<Inst<'_>> {
         let at = self.defs.get(id);
         (at != 0).then(|| self.inst(at as usize))
     }
 
+    #[inline]
     pub fn is_global(&self, id: Id) -> bool {
         (1..self.preamble_end).contains(&(self.defs.get(id) as usize))
     }
 
+    #[inline]
     pub fn type_of(&self, value: Id) -> Option<Id> {
-        let def = self.def(value)?;
-        if def.is_known() { def.result_type() } else { Some(def.id(0)) }
+        Some(self.value_types.get(value)).filter(|ty| ty.0 != 0)
     }
 
     pub fn functions(&self) -> &[Function] {

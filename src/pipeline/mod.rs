@@ -86,6 +86,12 @@ fn rewrite_for(input: &[u8], options: &Options, channel: Channel, needed: Option
     let (mut sites, mut footprints) = (None, BTreeMap::new());
     if !module.preamble().filter_map(|inst| inst.as_string()).any(|string| SiteTable::is_part(&string)) {
         if let Some(checked) = add_checks(&module, options, channel, needed, &mut warnings)? {
+            if channel != Channel::Records && !stops.aborts && !checked.halts {
+                // No later pass needs the words indexed.
+                warnings.extend(too_many_ids(was_portable, checked.bound));
+                let bytes = module.bytes_of(&checked.words);
+                return Ok(Rewritten { bytes, sites: Some(checked.table), warnings, footprints });
+            }
             module = add_votes(module.edited(checked.words)?, checked.barriers, &mut warnings)?;
             (sites, footprints, stops.unreachable) = (Some(checked.table), checked.footprints, checked.halts);
         }
@@ -109,18 +115,20 @@ fn rewrite_for(input: &[u8], options: &Options, channel: Channel, needed: Option
         }
         module = module.edited(words)?;
     }
-    if was_portable && module.bound() > PORTABLE_ID_BOUND {
-        warnings.push(format!(
-            "the output has {} ids, more than SPIR-V guarantees; check less with --kernel or --ignorelist",
-            module.bound()
-        ));
-    }
+    warnings.extend(too_many_ids(was_portable, module.bound()));
     let bytes = if channel == Channel::Records { module.bytes_of(&without_debug(&module)) } else { module.bytes() };
     Ok(Rewritten { bytes, sites, warnings, footprints })
 }
 
+fn too_many_ids(was_portable: bool, bound: u32) -> Option<String> {
+    let advice = "check less with --kernel or --ignorelist";
+    (was_portable && bound > PORTABLE_ID_BOUND)
+        .then(|| format!("the output has {bound} ids, more than SPIR-V guarantees; {advice}"))
+}
+
 struct Checked {
     words: Vec<u32>,
+    bound: u32,
     table: SiteTable,
     /// Whether an `OpUnreachable` stands for a halt.
     halts: bool,
@@ -165,7 +173,14 @@ fn add_checks(
     let footprints = entries
         .filter_map(|entry| Some((entry.name.clone(), outcome.footprints.get(&entry.function)?.clone())))
         .collect();
-    Ok(Some(Checked { words: editor.finish()?, table, halts: outcome.halts, barriers: outcome.barriers, footprints }))
+    Ok(Some(Checked {
+        bound: editor.bound(),
+        words: editor.finish()?,
+        table,
+        halts: outcome.halts,
+        barriers: outcome.barriers,
+        footprints,
+    }))
 }
 
 fn refuse_shaders(module: &Module) -> Result<()> {

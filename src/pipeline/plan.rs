@@ -94,7 +94,7 @@ impl<'m> Plan<'m> {
             has_clang_checks: clang::has_checks(module, options.on_error),
             kernels: Arc::from([]),
             sites: Vec::new(),
-            counts: FxHashMap::default(),
+            counts: Vec::new(),
             names: FxHashSet::default(),
             ignored: FxHashMap::default(),
             observations: Vec::new(),
@@ -136,7 +136,7 @@ fn marks_no_wrap(module: &Module) -> bool {
         || module.preamble().any(is_no_wrap)
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Count {
     Checked,
     Safe,
@@ -157,7 +157,8 @@ struct Planner<'a, 'm> {
     has_clang_checks: bool,
     kernels: Arc<[Arc<str>]>,
     sites: Vec<Site>,
-    counts: FxHashMap<(&'static str, Count), u64>,
+    /// There are few, and most are soon found.
+    counts: Vec<(&'static str, Count, u64)>,
     names: FxHashSet<Arc<str>>,
     ignored: FxHashMap<(Arc<str>, Option<Arc<str>>), CheckSet>,
     /// By the function's place, up to the one being planned.
@@ -306,7 +307,7 @@ impl<'m> Planner<'_, 'm> {
                 continue;
             }
             let site = self.add_site(check.name, &kind, operation, 4 * inst.at())?;
-            let number = self.counts[&(check.name, Count::Checked)] as u32;
+            let number = *self.tally(check.name, Count::Checked) as u32;
             self.observations[function.index].entry(inst.at()).or_default().push(Sited { site, number, what });
         }
         Ok((!planned.is_empty()).then_some(Work::Test(planned)))
@@ -334,7 +335,21 @@ impl<'m> Planner<'_, 'm> {
     }
 
     fn count(&mut self, check: &'static str, count: Count) {
-        *self.counts.entry((check, count)).or_default() += 1;
+        *self.tally(check, count) += 1;
+    }
+
+    /// Texts are told apart by their address. `finish` adds up those that are equal.
+    fn tally(&mut self, check: &'static str, count: Count) -> &mut u64 {
+        let is_it = |known: &(&str, Count, u64)| match (known.1, count) {
+            _ if !std::ptr::eq(known.0, check) => false,
+            (Count::Unchecked(one), Count::Unchecked(other)) => std::ptr::eq(one, other),
+            (one, other) => one == other,
+        };
+        let place = self.counts.iter().position(is_it).unwrap_or_else(|| {
+            self.counts.push((check, count, 0));
+            self.counts.len() - 1
+        });
+        &mut self.counts[place].2
     }
 
     fn shared(&mut self, name: &str) -> Arc<str> {
@@ -368,7 +383,7 @@ impl<'m> Planner<'_, 'm> {
         let mut table = SiteTable { sites: self.sites, on_error: self.options.on_error, ..SiteTable::default() };
         let tallies = &mut table.coverage.checks;
         tallies.extend(self.options.checks.names().map(|name| (name.to_owned(), Tally::default())));
-        for (&(check, count), &number) in &self.counts {
+        for &(check, count, number) in &self.counts {
             let tally = tallies.entry(check.into()).or_default();
             *match count {
                 Count::Checked => &mut tally.checked,

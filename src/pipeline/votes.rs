@@ -4,7 +4,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Analysis, Meetings, Region, Waits};
+use crate::analysis::{Among, Analysis, Meetings, Region, Waits};
 use crate::edit::{Builder, Editor, Funnel, without_debug};
 use crate::error::Result;
 use crate::ir::{Exit, Function, GroupScope, Id, Inst, Module};
@@ -113,8 +113,8 @@ impl Barriers {
         let blocks = || module.functions().iter().flat_map(|function| &function.blocks);
         let condition = |block| if let Exit::Branch { selector, .. } = module.exit(block) { selector } else { None };
         for (scope, conditions) in SCOPES.into_iter().zip(&mut self.varying).filter(|_| !self.sites.is_empty()) {
-            let varying = analysis.varying(scope);
-            conditions.extend(blocks().filter_map(condition).filter(|&condition| varying.get(condition)));
+            let varying = analysis.varying(Among::Items(scope));
+            conditions.extend(blocks().filter_map(condition).filter(|&condition| varying.has(condition)));
         }
     }
 

@@ -10,7 +10,7 @@ pub struct Chain {
     pub base: Id,
     pub in_bounds: bool,
     /// `None` where a type's layout is not known.
-    pub steps: Option<SmallVec<[Step; 4]>>,
+    pub steps: Option<SmallVec<[Step; 2]>>,
 }
 
 #[derive(Clone, Copy)]
@@ -43,6 +43,7 @@ impl Step {
 }
 
 /// Whether a chain is untyped, starts with a step across whole objects, and is in-bounds.
+#[inline]
 fn chain_form(op: Op) -> Option<(bool, bool, bool)> {
     Some(match op {
         Op::AccessChain => (false, false, false),
@@ -59,6 +60,7 @@ fn chain_form(op: Op) -> Option<(bool, bool, bool)> {
 
 impl Module {
     /// Cheaper than `as_chain`.
+    #[inline]
     pub fn chain_base(&self, inst: Inst<'_>) -> Option<Id> {
         chain_form(inst.op()).map(|(untyped, ..)| inst.id(usize::from(untyped)))
     }
@@ -71,7 +73,7 @@ impl Module {
         Some(Chain { base, in_bounds, steps: pointee.and_then(|ty| self.steps(ty, across, indices)) })
     }
 
-    fn steps(&self, mut ty: Id, across: bool, indices: &[u32]) -> Option<SmallVec<[Step; 4]>> {
+    fn steps(&self, mut ty: Id, across: bool, indices: &[u32]) -> Option<SmallVec<[Step; 2]>> {
         let mut steps = SmallVec::new();
         for (position, &index) in indices.iter().enumerate() {
             let index = Id(index);
@@ -100,6 +102,7 @@ impl Module {
     }
 
     /// The pointer that an instruction passes on with only its type changed.
+    #[inline]
     pub fn as_pointer_cast(&self, inst: Inst<'_>) -> Option<Id> {
         let is_cast = matches!(
             inst.op(),
@@ -114,6 +117,7 @@ impl Module {
     }
 
     /// The type of a variable's contents.
+    #[inline]
     pub fn as_variable(&self, inst: Inst<'_>) -> Option<Id> {
         match inst.op() {
             Op::Variable => self.pointee(inst.result()?),
