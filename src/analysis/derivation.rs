@@ -33,6 +33,7 @@ impl Derivation {
 
 impl Analysis<'_> {
     /// The pointer that this one is a copy or a cast of.
+    #[inline]
     pub fn copy_of(&self, pointer: Id) -> Option<Id> {
         self.variables.forwarded(pointer).or_else(|| self.module.as_pointer_cast(self.module.def(pointer)?.unwrapped()))
     }

@@ -114,11 +114,13 @@ impl Variables {
     }
 
     /// The plain variable that `pointer` points to.
+    #[inline]
     pub fn plain(&self, pointer: Id) -> Option<Id> {
         Some(self.plain.get(pointer)).filter(|variable| variable.0 != 0)
     }
 
     /// The value that a load is sure to give. Its definition dominates the load.
+    #[inline]
     pub fn forwarded(&self, load: Id) -> Option<Id> {
         Some(self.forwarded.get(load)).filter(|value| value.0 != 0)
     }

@@ -142,7 +142,7 @@ impl<'m> Inst<'m> {
                 | OperandKind::IdScope
                 | OperandKind::IdMemorySemantics
                 | OperandKind::PairIdRefIdRef => {
-                    found.extend((index..end).map(|index| self.operand(index)));
+                    (index..end).for_each(|index| found.push(self.operand(index)));
                 }
                 OperandKind::ImageOperands => found.extend((end..count).map(|index| self.operand(index))),
                 // What follows a string or these masks is never a value.

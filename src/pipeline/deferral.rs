@@ -13,7 +13,6 @@ const MOST_RETURNS: usize = 4;
 pub struct Deferral {
     /// By function. Empty if none may defer.
     is_allowed: Vec<bool>,
-    near_barriers: Vec<bool>,
     keeps_values: bool,
 }
 
@@ -25,7 +24,7 @@ impl Deferral {
             && options.defers_reports
             && options.on_error == OnError::Print
             && if is_hosted { !options.checks.watches_items() } else { options.program_scope_variables };
-        let mut deferral = Self { is_allowed: Vec::new(), near_barriers: Vec::new(), keeps_values: is_hosted };
+        let mut deferral = Self { is_allowed: Vec::new(), keeps_values: is_hosted };
         if !is_wanted {
             return deferral;
         }
@@ -38,9 +37,9 @@ impl Deferral {
         };
         let halting = calls.with_callers(module.functions().iter().zip(plans).filter(halts).map(|(it, _)| it.index));
         let involved = calls.with_callees((0..halting.len()).filter(|&function| halting[function]));
-        deferral.near_barriers = analysis.near_group_operations();
+        let near_barriers = analysis.near_group_operations();
         deferral.is_allowed =
-            (0..halting.len()).map(|it| !halting[it] && !(involved[it] && deferral.near_barriers[it])).collect();
+            (0..halting.len()).map(|it| !halting[it] && !(involved[it] && near_barriers[it])).collect();
         deferral
     }
 
@@ -48,6 +47,6 @@ impl Deferral {
         let blocks = analysis.cfg(function).order.iter().map(|&block| &function.blocks[block]);
         let returns = || blocks.filter(|block| matches!(analysis.module.exit(block), Exit::Return(_))).count();
         let is_allowed = *self.is_allowed.get(function.index)? && sites > 0 && (1..=MOST_RETURNS).contains(&returns());
-        is_allowed.then(|| Pending::new(sites, self.keeps_values, self.near_barriers[function.index]))?
+        is_allowed.then(|| Pending::new(sites, self.keeps_values))?
     }
 }

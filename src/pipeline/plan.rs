@@ -168,6 +168,7 @@ struct Planner<'a, 'm> {
 /// What holds for the function being planned.
 struct Within {
     selected: bool,
+    is_helper: bool,
     guards: Guards,
     repeats: Repeats,
     /// The values behind branches that are not taken for a use.
@@ -179,6 +180,7 @@ impl<'m> Planner<'_, 'm> {
         let module = self.analysis.module;
         let mut within = Within {
             selected,
+            is_helper: self.analysis.is_helper(function.id),
             guards: self.clang_guards(function),
             repeats: Repeats::default(),
             hoisted: FxHashSet::default(),
@@ -258,7 +260,7 @@ impl<'m> Planner<'_, 'm> {
         within: &mut Within,
     ) -> Result<Option<Work<'m>>> {
         let mut probe = Probe::new(self.analysis, known, inst, self.options.checks);
-        probe.in_helper = self.analysis.is_helper(function.id);
+        probe.in_helper = within.is_helper;
         probe.marks_no_wrap = self.marks_no_wrap;
         probe.has_cheap_branches = !self.options.defers_reports;
         probe.waits_for_use = self.options.check_at.waits_for_use(self.analysis, function);

@@ -22,9 +22,7 @@ pub type ItemIds = [Id; 9];
 pub struct Pending {
     keeps_values: bool,
     sites: usize,
-    /// PoCL gives every item the first one's value of a flag that is carried round a barrier loop, unless it starts
-    /// from a volatile load.
-    crosses_barriers: bool,
+    own_zero: Option<Id>,
     variables: Vec<(Id, Id)>,
     masks: Vec<Kept>,
     notes: Vec<Note>,
@@ -63,9 +61,9 @@ pub struct Failures<'a> {
 
 impl Pending {
     /// `None` for too many sites.
-    pub fn new(sites: usize, keeps_values: bool, crosses_barriers: bool) -> Option<Self> {
+    pub fn new(sites: usize, keeps_values: bool) -> Option<Self> {
         let most = if keeps_values { MOST_WITH_VALUES } else { MOST_WITHOUT_VALUES };
-        (sites <= most).then(|| Self { keeps_values, sites, crosses_barriers, ..Self::default() })
+        (sites <= most).then(|| Self { keeps_values, sites, ..Self::default() })
     }
 
     /// A variable that starts as `first`, or as 0.
@@ -79,17 +77,23 @@ impl Pending {
         self.variables.len() - 1
     }
 
+    /// It starts from a 0 that the driver must take to differ between items. PoCL and Intel's CPU runtime both
+    /// give every item the first one's value of some variables that differ only by the way that the item took.
     fn tally(&mut self, body: &mut Body<'_, '_>) -> Kept {
         let uint = body.ty(Scalar::Int(32));
-        let first = self.crosses_barriers.then(|| {
+        let first = *self.own_zero.get_or_insert_with(|| {
             let opaque = body.variable(uint);
             body.in_prologue(|b| {
                 let zero = b.uint(0);
                 b.store(opaque, zero, MemoryAccess::NONE);
-                b.load(uint, opaque, MemoryAccess::VOLATILE)
+                let (zero, ids) =
+                    (b.load(uint, opaque, MemoryAccess::VOLATILE), load_ids(b, BuiltIn::LocalInvocationId));
+                let id = b.lane(ids, 0);
+                let id = b.resize(id, 32, false);
+                b.binary(Op::BitwiseAnd, zero, id)
             })
         });
-        Kept::Variable(self.variable(body, uint, first))
+        Kept::Variable(self.variable(body, uint, Some(first)))
     }
 
     /// Makes room for a site. Sites of one key share it, and must have the same values or print none.
@@ -229,10 +233,13 @@ impl Pending {
     }
 }
 
+fn load_ids(b: &mut Builder<'_, '_>, built_in: BuiltIn) -> Id {
+    b.load_built_in(built_in, Shape { scalar: Scalar::Int(b.module.pointer_bits()), lanes: 3 })
+}
+
 fn item_ids(b: &mut Builder<'_, '_>, wants_global: bool) -> ItemIds {
-    let shape = Shape { scalar: Scalar::Int(b.module.pointer_bits()), lanes: 3 };
-    let [group, local] = [BuiltIn::WorkgroupId, BuiltIn::LocalInvocationId].map(|ids| b.load_built_in(ids, shape));
-    let global = wants_global.then(|| b.load_built_in(BuiltIn::GlobalInvocationId, shape));
+    let [group, local] = [BuiltIn::WorkgroupId, BuiltIn::LocalInvocationId].map(|ids| load_ids(b, ids));
+    let global = wants_global.then(|| load_ids(b, BuiltIn::GlobalInvocationId));
     std::array::from_fn(|index| match (index / 3, global) {
         (2, Some(global)) => b.lane(global, index as u32 % 3),
         (2, None) => b.uint(0),

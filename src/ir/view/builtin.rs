@@ -107,6 +107,7 @@ fn split_mangled(symbol: &str) -> Option<(&str, &str)> {
 }
 
 impl Module {
+    #[inline]
     pub fn as_import(&self, inst: Inst<'_>) -> Option<Import<'_>> {
         let symbol = &self.function(inst.as_call()?.callee.id).filter(|callee| !callee.is_defined())?.symbol;
         let (name, parameters) = split_mangled(symbol).unwrap_or((symbol, ""));
