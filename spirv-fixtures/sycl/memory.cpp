@@ -9,6 +9,8 @@ struct Particle {
     sycl::float3 place;
 };
 
+constexpr sycl::specialization_id<int> bonus{0};
+
 int main()
 {
     constexpr size_t side = 8, count = side * side;
@@ -57,7 +59,10 @@ int main()
     queue.submit([&](sycl::handler &handler) {
         sycl::accessor in{grid, handler, sycl::read_only};
         sycl::accessor out{turned, handler, sycl::write_only, sycl::no_init};
-        handler.parallel_for(sycl::range<2>{side, side}, [=](sycl::id<2> at) { out[at] = in[at[1]][at[0]] + 1; });
+        handler.set_specialization_constant<bonus>(1);
+        handler.parallel_for(sycl::range<2>{side, side}, [=](sycl::item<2> at, sycl::kernel_handler constants) {
+            out[at] = in[at[1]][at[0]] + constants.get_specialization_constant<bonus>();
+        });
     });
     sycl::host_accessor result{turned};
     return wrong + (result[0][0] != 6) + (result[0][side - 1] != 7);
