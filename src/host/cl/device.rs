@@ -103,12 +103,10 @@ impl Device {
         self.number(CL_DEVICE_GLOBAL_MEM_SIZE)
     }
 
-    #[allow(dead_code)]
     pub fn compute_units(self) -> u32 {
         self.number(CL_DEVICE_MAX_COMPUTE_UNITS)
     }
 
-    #[allow(dead_code)]
     pub fn has_64_bit_atomics(self) -> bool {
         self.has_extension("cl_khr_int64_base_atomics")
     }

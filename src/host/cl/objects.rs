@@ -171,7 +171,6 @@ impl Kernel {
     }
 
     /// The largest subgroup in a work-group of the size `local`, if the driver can tell.
-    #[allow(dead_code)]
     pub fn sub_group_size(&self, device: Device, local: &[usize]) -> Option<usize> {
         // Drivers without subgroups may lack the function.
         if local.is_empty() || !device.has_subgroups() || device.opencl_version() < Some((2, 1)) {
