@@ -74,6 +74,13 @@ impl Library {
         b.call(linked.returns, linked.function, &args)
     }
 
+    /// Reads ids as the runtime does. Drivers merge these readers by name, and so linked modules share one variable.
+    pub(super) fn ids(&mut self, b: &mut Builder<'_, '_>, built_in: BuiltIn, name: &str) -> Id {
+        let reader = *self.id_readers.entry(built_in).or_insert_with(|| define_id_reader(b, built_in, name));
+        let ty = size3_type(b);
+        b.call(ty, reader, &[])
+    }
+
     /// A variable in local memory, one for each name.
     pub(super) fn local_words(&mut self, editor: &mut Editor<'_>, name: &'static str, words: u32) -> Id {
         *self.local_words.entry(name).or_insert_with(|| {

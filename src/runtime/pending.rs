@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{BuiltIn, MemoryAccess, Op};
 
-use super::Values;
+use super::{Library, Values};
 use crate::edit::{Body, Builder};
-use crate::ir::{Id, Scalar, Shape};
+use crate::ir::{Id, Scalar};
 
 /// With more sites the notes outgrow the registers, and the call its limit of 255 arguments.
 const MOST_WITH_VALUES: usize = 24;
@@ -42,6 +42,7 @@ enum Kept {
 #[derive(Clone)]
 pub struct Note {
     site: usize,
+    key: u32,
     /// A count, or the mask with its bit.
     tally: Kept,
     bit: Option<u32>,
@@ -53,6 +54,7 @@ pub struct Note {
 /// One site's failures, inside the function that reports them.
 pub struct Failures<'a> {
     pub site: usize,
+    pub key: u32,
     pub count: Id,
     pub values: &'a Values,
     pub item: &'a ItemIds,
@@ -79,15 +81,17 @@ impl Pending {
 
     /// It starts from a 0 that the driver must take to differ between items. PoCL and Intel's CPU runtime both
     /// give every item the first one's value of some variables that differ only by the way that the item took.
-    fn tally(&mut self, body: &mut Body<'_, '_>) -> Kept {
+    fn tally(&mut self, body: &mut Body<'_, '_>, library: &mut Library) -> Kept {
         let uint = body.ty(Scalar::Int(32));
         let first = *self.own_zero.get_or_insert_with(|| {
             let opaque = body.variable(uint);
             body.in_prologue(|b| {
                 let zero = b.uint(0);
                 b.store(opaque, zero, MemoryAccess::NONE);
-                let (zero, ids) =
-                    (b.load(uint, opaque, MemoryAccess::VOLATILE), load_ids(b, BuiltIn::LocalInvocationId));
+                let (zero, ids) = (
+                    b.load(uint, opaque, MemoryAccess::VOLATILE),
+                    library.ids(b, BuiltIn::LocalInvocationId, "local_id"),
+                );
                 let id = b.lane(ids, 0);
                 let id = b.resize(id, 32, false);
                 b.binary(Op::BitwiseAnd, zero, id)
@@ -97,7 +101,7 @@ impl Pending {
     }
 
     /// Makes room for a site. Sites of one key share it, and must have the same values or print none.
-    pub fn prepare(&mut self, body: &mut Body<'_, '_>, key: u32, site: usize, values: &Values) {
+    pub fn prepare(&mut self, body: &mut Body<'_, '_>, library: &mut Library, key: u32, site: usize, values: &Values) {
         if self.by_key.contains_key(&key) {
             return;
         }
@@ -116,14 +120,21 @@ impl Pending {
                     None => Kept::Variable(self.variable(body, ty, None)),
                 });
             }
-            Note { site, tally: self.tally(body), bit: None, values: kept, has_object: values.object.is_some() }
+            Note {
+                site,
+                key,
+                tally: self.tally(body, library),
+                bit: None,
+                values: kept,
+                has_object: values.object.is_some(),
+            }
         } else {
             while self.masks.len() < self.sites.div_ceil(32) {
-                let mask = self.tally(body);
+                let mask = self.tally(body, library);
                 self.masks.push(mask);
             }
             let bit = Some(1 << (number % 32));
-            Note { site, tally: self.masks[number / 32], bit, values: SmallVec::new(), has_object: false }
+            Note { site, key, tally: self.masks[number / 32], bit, values: SmallVec::new(), has_object: false }
         };
         self.by_key.insert(key, number);
         self.notes.push(note);
@@ -196,8 +207,9 @@ impl Pending {
     pub fn flush(
         &self,
         b: &mut Builder<'_, '_>,
+        library: &mut Library,
         block: Option<Id>,
-        mut report: impl FnMut(&mut Builder<'_, '_>, Failures<'_>),
+        mut report: impl FnMut(&mut Builder<'_, '_>, &mut Library, Failures<'_>),
     ) {
         let held: Vec<_> =
             self.variables.iter().map(|&(variable, ty)| b.load(ty, variable, MemoryAccess::NONE)).collect();
@@ -211,7 +223,7 @@ impl Pending {
         let any = b.compare_with(Op::INotEqual, any, 0);
         b.if_then(any, |b| {
             // They are arguments because CPU drivers inline every function that asks for them.
-            let item = item_ids(b, self.keeps_values);
+            let item = item_ids(b, library, self.keeps_values);
             let arguments: Vec<_> = held.iter().chain(&item).copied().chain(block).collect();
             let types: Vec<_> = arguments.iter().map(|&argument| b.type_of(argument)).collect();
             let (void, function) = (b.void(), b.id());
@@ -224,7 +236,13 @@ impl Pending {
                     let mut values = Values::of(when, note.values.iter().map(|&kept| value_among(params, kept)));
                     values.object = note.has_object.then(|| values.operands.pop()).flatten();
                     let block = block.and(params.last().copied());
-                    b.if_then(when, |b| report(b, Failures { site: note.site, count, values: &values, item, block }));
+                    b.if_then(when, |b| {
+                        report(
+                            b,
+                            library,
+                            Failures { site: note.site, key: note.key, count, values: &values, item, block },
+                        )
+                    });
                 }
                 b.ret(None);
             });
@@ -233,13 +251,10 @@ impl Pending {
     }
 }
 
-fn load_ids(b: &mut Builder<'_, '_>, built_in: BuiltIn) -> Id {
-    b.load_built_in(built_in, Shape { scalar: Scalar::Int(b.module.pointer_bits()), lanes: 3 })
-}
-
-fn item_ids(b: &mut Builder<'_, '_>, wants_global: bool) -> ItemIds {
-    let [group, local] = [BuiltIn::WorkgroupId, BuiltIn::LocalInvocationId].map(|ids| load_ids(b, ids));
-    let global = wants_global.then(|| load_ids(b, BuiltIn::GlobalInvocationId));
+fn item_ids(b: &mut Builder<'_, '_>, library: &mut Library, wants_global: bool) -> ItemIds {
+    let group = library.ids(b, BuiltIn::WorkgroupId, "group_id");
+    let local = library.ids(b, BuiltIn::LocalInvocationId, "local_id");
+    let global = wants_global.then(|| library.ids(b, BuiltIn::GlobalInvocationId, "global_id"));
     std::array::from_fn(|index| match (index / 3, global) {
         (2, Some(global)) => b.lane(global, index as u32 % 3),
         (2, None) => b.uint(0),

@@ -116,7 +116,7 @@ impl Reporter {
     /// Lets a site's failures wait, if the function's may. It must come before the site's tag and its reports.
     pub fn prepare(&mut self, body: &mut Body<'_, '_>, site: usize, values: &Values) {
         let key = self.key(site);
-        self.pending.iter_mut().for_each(|pending| pending.prepare(body, key, site, values));
+        self.pending.iter_mut().for_each(|pending| pending.prepare(body, &mut self.library, key, site, values));
     }
 
     /// `fail`, if the condition holds.
@@ -133,19 +133,18 @@ impl Reporter {
 
     /// Reports the failures that have waited. Every site must have been prepared by now.
     pub fn before_return(&mut self, b: &mut Builder<'_, '_>) {
-        let Some(pending) = self.pending.take() else { return };
-        pending.flush(b, self.block, |b, Failures { site, count, values, item, block }| {
-            let key = b.uint(self.key(site));
-            match (self.channel, block) {
+        let Self { pending: Some(pending), library, channel, sites, kinds, .. } = self else { return };
+        pending.flush(b, library, self.block, |b, library, Failures { site, key, count, values, item, block }| {
+            let key = b.uint(key);
+            match (*channel, block) {
                 (Channel::Records, Some(block)) => {
                     let words = record_words(b, Some(values));
-                    self.library.record_for(b, block, key, count, item, words);
+                    library.record_for(b, block, key, count, item, words);
                 }
                 (Channel::Records, None) => {}
-                _ => self.library.print_for(b, &self.kinds[self.sites[site].0], key, item),
+                _ => library.print_for(b, &kinds[sites[site].0], key, item),
             }
         });
-        self.pending = Some(pending);
     }
 
     /// Reports a site. Unless the item continues, this ends the block.
