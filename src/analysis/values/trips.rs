@@ -5,12 +5,12 @@ use super::interval::Interval;
 use super::outline::Outline;
 use super::registers::Names;
 use crate::analysis::{Analysis, Cfg};
-use crate::ir::{Exit, Function, Id};
+use crate::ir::{Block, Exit, Function, Id};
 
 const MOST_TRIPS: usize = 32;
 
-/// Of a loop with all its trips, and those of the loops in it, written out. A few hundred instructions remain of it.
-const MOST_UNROLLED_WORDS: usize = 1 << 13;
+/// The instructions of a loop with all trips written out, its inner loops' too. An optimiser keeps a third of them.
+const MOST_UNROLLED: usize = 2048;
 
 /// The header goes by its place, the others by their labels.
 pub struct ShortLoop {
@@ -26,11 +26,12 @@ impl Analysis<'_> {
         let of_function = |function: &Function| {
             let is_wanted = function.is_defined() && self.variables.is_unoptimised(function);
             let outline = is_wanted.then(|| Outline::new(self, function, &mut names)).flatten()?;
-            let mut words: Vec<_> = function.blocks.iter().map(|block| block.range.len()).collect();
+            let code = |block: &Block| self.module.insts(block.range.clone()).filter(|&it| !self.module.is_debug(it)).count();
+            let mut sizes: Vec<_> = function.blocks.iter().map(code).collect();
             let inner_first = outline.order.iter().rev().filter_map(|&header| {
                 let (trips, found) = self.trips(function, &outline, &names, header)?;
-                let once: usize = outline.loops[header].iter().map(|&block| words[block]).sum();
-                (once * trips <= MOST_UNROLLED_WORDS).then(|| words[header] += once * (trips - 1))?;
+                let once: usize = outline.loops[header].iter().map(|&block| sizes[block]).sum();
+                (once * trips <= MOST_UNROLLED).then(|| sizes[header] += once * (trips - 1))?;
                 Some(found)
             });
             Some(inner_first.collect())
