@@ -39,7 +39,7 @@ impl Deferral {
         let involved = calls.with_callees((0..halting.len()).filter(|&function| halting[function]));
         let near_barriers = analysis.near_group_operations();
         deferral.is_allowed =
-            (0..halting.len()).map(|it| !halting[it] && !(involved[it] && near_barriers[it])).collect();
+            (0..halting.len()).map(|it| !(halting[it] || involved[it] && near_barriers[it])).collect();
         deferral
     }
 

@@ -26,7 +26,8 @@ impl Analysis<'_> {
         let of_function = |function: &Function| {
             let is_wanted = function.is_defined() && self.variables.is_unoptimised(function);
             let outline = is_wanted.then(|| Outline::new(self, function, &mut names)).flatten()?;
-            let code = |block: &Block| self.module.insts(block.range.clone()).filter(|&it| !self.module.is_debug(it)).count();
+            let code =
+                |block: &Block| self.module.insts(block.range.clone()).filter(|&it| !self.module.is_debug(it)).count();
             let mut sizes: Vec<_> = function.blocks.iter().map(code).collect();
             let inner_first = outline.order.iter().rev().filter_map(|&header| {
                 let (trips, found) = self.trips(function, &outline, &names, header)?;
