@@ -80,7 +80,8 @@ class Bench:
         print(f"\n| On {self.runtime} | Plain, ms | {' | '.join(MODES[mode] for mode in modes)} |")
         print("|---" * (len(modes) + 2) + "|")
         columns: dict[str, list[float]] = {mode: [] for mode in modes}
-        for name in names:
+        # DPC++ does not take PoCL's device.
+        for name in (name for name in names if name != "sycl" or self.runtime == "intel"):
             with tempfile.TemporaryDirectory() as scratch:
                 plain, ratios = self.measure(name, modes, Path(scratch))
             for mode, ratio in ratios.items():
@@ -95,8 +96,6 @@ class Bench:
         if name == "sycl":
             libraries = [TOOLS / "sycl/lib"]
             commands["source"] = [self.sycl("sycl")]
-            if "asan" in modes and self.runtime == "intel":
-                commands["asan"] = [self.sycl("sycl-asan", "-Xarch_device", "-fsanitize=address")]
         elif name in ROUTINES:
             libraries = [self.store.debian("libclblast1") / LIBRARIES]
             commands["source"] = [self.host("clblast", libraries[0] / "libclblast.so.1"), name]
@@ -107,6 +106,11 @@ class Bench:
         plain, ratios = self.compare(name, commands, libraries)
         if "oclgrind" in modes and "module" in commands:
             ratios |= self.oclgrind(name, commands["source"])
+        if "asan" in modes and name == "sycl" and self.runtime == "intel":
+            # It needs the older release of the runtime that comes with the compiler.
+            asan = self.sycl("sycl-asan", "-Xarch_device", "-fsanitize=address")
+            own = Bench(self.tool, self.store, "sycl", self.repeats)
+            ratios |= own.compare(name, {"source": commands["source"], "asan": [asan]}, [])[1]
         return plain, ratios
 
     def compare(
@@ -171,7 +175,7 @@ class Bench:
 
     def compiled(self, name: str, compiler: str | Path, source: Path, flags: Command) -> Path:
         executable, stamp = self.built / name, self.built / f"{name}.source"
-        text = source.read_text() + (source.parent / "timed.h").read_text()
+        text = source.read_text() + (source.parent / "timed.h").read_text() + str(flags)
         if not stamp.exists() or stamp.read_text() != text:
             subprocess.run([compiler, source, *flags, "-o", executable], check=True)
             stamp.write_text(text)

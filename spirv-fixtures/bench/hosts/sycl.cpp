@@ -55,4 +55,6 @@ int main()
     std::printf("%a\n", sum);
     while (std::fflush(stdout) == 0 && std::getchar() == '\n')
         std::printf("%f\n", round());
+    sycl::free(in, queue);
+    sycl::free(out, queue);
 }
