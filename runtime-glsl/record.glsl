@@ -1,0 +1,51 @@
+// Records the first failure at each site, and a count. Must agree with src/abi/record_buffer.rs.
+
+const uint VERSION = 0x53414e01u;
+const uint VERSION_AT = 0u, DROPPED_AT = 1u, HEADER_WORDS = 4u;
+const uint SLOT_WORDS = 20u, MOST_SLOTS = 64u;
+
+// Stop counting well before the count could wrap.
+const uint MOST_COUNTED = 0x70000000u;
+
+void count(const uint index)
+{
+    if (load_word(index) < MOST_COUNTED)
+        add_to_word(index, 1u);
+}
+
+void store_three(const uint index, const uvec3 words)
+{
+    store_word(index, words.x), store_word(index + 1u, words.y), store_word(index + 2u, words.z);
+}
+
+void store_four(const uint index, const uvec4 words)
+{
+    store_three(index, words.xyz), store_word(index + 3u, words.w);
+}
+
+// The values are four numbers of 64 bits, each with its low word first.
+void record(const uint key, const uint has_values, const uvec4 first, const uvec4 second)
+{
+    if (word_count() < HEADER_WORDS)
+        return;
+    uint slots = (word_count() - HEADER_WORDS) / SLOT_WORDS, claimed = 0u;
+    if (slots > MOST_SLOTS)
+        slots = MOST_SLOTS;
+    uint counter = DROPPED_AT;
+    for (uint probe = 0u; probe < slots && counter == DROPPED_AT; probe++) {
+        uint slot = HEADER_WORDS + (key + probe) % slots * SLOT_WORDS, owner = load_word(slot);
+        if (owner == 0u)
+            owner = compare_exchange(slot, 0u, key);
+        if (owner == 0u)
+            claimed = slot;
+        if (owner == 0u || owner == key)
+            counter = slot + 1u;
+    }
+    count(counter);
+    if (claimed != 0u || counter == DROPPED_AT)
+        store_word(VERSION_AT, VERSION);
+    if (claimed != 0u) {
+        store_three(claimed + 2u, group_id()), store_three(claimed + 5u, local_id()), store_three(claimed + 8u, global_id());
+        store_four(claimed + 11u, first), store_four(claimed + 15u, second), store_word(claimed + 19u, has_values);
+    }
+}

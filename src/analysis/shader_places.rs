@@ -1,0 +1,39 @@
+//! The byte offset of a shader's access in its storage buffer or shared variable.
+
+use spirv::{Decoration, StorageClass};
+
+use super::Analysis;
+use crate::ir::{Count, Id, Type};
+
+pub struct ShaderPlace {
+    pub root: Id,
+    pub offset: u32,
+    /// Indices, each with its stride.
+    pub scaled: Vec<(Id, u32)>,
+}
+
+impl Analysis<'_> {
+    /// Shared variables have no layout that a shader can see, so any that keeps their parts apart will do.
+    pub fn place_in_shader(&self, pointer: Id) -> Option<ShaderPlace> {
+        let (module, path) = (self.module, self.module.path(pointer)?);
+        let is_shared = module.storage_class(path.root) == Some(StorageClass::Workgroup);
+        let mut place = ShaderPlace { root: Some(path.root).filter(|&root| module.is_global(root))?, offset: 0, scaled: Vec::new() };
+        for level in &path.levels {
+            let natural = || u32::try_from(module.layout(level.part)?.size).ok();
+            match (level.count, module.ty(level.whole)) {
+                (Count::Member(number), Type::Struct { offsets, .. }) => {
+                    let stated = self.members().get(&(level.whole, number)).and_then(|member| member.offset);
+                    let offset = stated.or_else(|| u32::try_from(*offsets.get(number as usize).filter(|_| is_shared)?).ok())?;
+                    place.offset = place.offset.checked_add(offset)?;
+                }
+                (Count::Fixed(_), Type::Vector { .. }) => place.scaled.push((level.index, natural()?)),
+                (Count::Constant(_) | Count::Runtime, _) => {
+                    let stated = module.decoration_value(level.whole, Decoration::ArrayStride);
+                    place.scaled.push((level.index, stated.or_else(|| natural().filter(|_| is_shared))?));
+                }
+                _ => return None,
+            }
+        }
+        Some(place)
+    }
+}

@@ -1,0 +1,85 @@
+//! The bounds of a shader's accesses, for `bounds` and `buffer-bounds`: each index against the length of what it indexes.
+
+use spirv::{Op, StorageClass};
+
+use super::{Failure, Probe, buffer_bounds};
+use crate::abi::Kind;
+use crate::ir::{Access, Count, Path};
+use crate::runtime::Values;
+use crate::text::printable;
+
+/// `in_buffers` picks the arrays whose length only the buffer decides, or else all others.
+pub(super) fn inspect(at: &mut Probe<'_, '_>, in_buffers: bool) {
+    // Gaps are counted once, by the check that would have had the access.
+    let owns_gaps = in_buffers || !at.enabled.contains(&buffer_bounds::CHECK);
+    if at.inst.is_cooperative_access() && owns_gaps {
+        at.cannot_check("it accesses a cooperative matrix or vector");
+    }
+    at.for_each_access(|at, access, _| {
+        let gap = match (at.module.storage_class(access.pointer), at.module.path(access.pointer)) {
+            (Some(StorageClass::PhysicalStorageBuffer), _) => "the pointer is a device address",
+            (Some(StorageClass::Image), _) => "it accesses an image",
+            (Some(StorageClass::UniformConstant), Some(path)) if path.levels.is_empty() => return,
+            (Some(StorageClass::UniformConstant), _) => "it picks one of several images or samplers",
+            (_, None) => "the pointer is chosen at run time",
+            (_, Some(path)) => return (0..path.levels.len()).for_each(|depth| inspect_level(at, access, &path, depth, in_buffers)),
+        };
+        if owns_gaps {
+            at.cannot_check(gap);
+        }
+    });
+}
+
+fn inspect_level(at: &mut Probe<'_, '_>, access: Access, path: &Path<'_>, depth: usize, in_buffers: bool) {
+    let (level, module) = (&path.levels[depth], at.module);
+    let (index, count) = (level.index, level.count);
+    let (kind, known) = match count {
+        Count::Member(_) => return,
+        Count::Runtime if in_buffers && depth == 0 => return at.cannot_check("the number of descriptors is not known"),
+        Count::Runtime if in_buffers => (Kind::BUFFER_OVERFLOW, None),
+        _ if in_buffers => return,
+        Count::Runtime if at.enabled.contains(&buffer_bounds::CHECK) => return,
+        Count::Runtime => return at.cannot_check("the array is as long as its buffer: add `--sanitize address`"),
+        Count::Unknown => return at.cannot_check("the length of the type is not known"),
+        Count::Fixed(count) if module.shape(level.whole).is_some() => (Kind::VECTOR_INDEX_OUT_OF_BOUNDS, Some(count.into())),
+        Count::Fixed(count) => (Kind::OUT_OF_BOUNDS, Some(count.into())),
+        Count::Constant(length) => (Kind::OUT_OF_BOUNDS, module.constant(length)),
+    };
+    if known.is_some_and(|count| at.known.range(level.chain, index, false).max < count.into()) {
+        return at.proved_safe();
+    }
+    let Some(bits) = at.int_bits(index) else { return };
+    let operation = format!("i{bits} {} of {}", access.verb(), at.name_in_shader(path, depth + 1));
+    at.report_if(kind, operation, at.without(access), move |b, _| {
+        let count = match count {
+            Count::Fixed(count) => b.uint(count),
+            Count::Constant(length) => length,
+            _ => b.buffer_length(access.pointer, depth),
+        };
+        let wide = bits.max(b.shape_of(count).bits());
+        let (wide_index, wide_count) = (b.resize(index, wide, true), b.resize(count, wide, false));
+        Values::of(b.compare(Op::UGreaterThanEqual, wide_index, wide_count), [index, count])
+    });
+}
+
+impl Probe<'_, '_> {
+    /// The variable, and the members that the first `depth` levels go through.
+    pub(super) fn name_in_shader(&self, path: &Path<'_>, depth: usize) -> String {
+        let members = path.levels[..depth].iter().filter_map(|level| match level.count {
+            Count::Member(number) => self.analysis.members().get(&(level.whole, number))?.name.clone(),
+            _ => None,
+        });
+        let names: Vec<_> = self.module.name(path.root).into_iter().chain(members).filter(|name| !name.is_empty()).collect();
+        match self.module.descriptor(path.root) {
+            _ if !names.is_empty() => format!("`{}`", printable(&names.join("."))),
+            Some(at) => format!("the buffer at set {}, binding {}", at.set, at.binding),
+            None => "a variable".into(),
+        }
+    }
+}
+
+/// `None` unless the failure is one of these.
+pub(super) fn word(failure: &Failure<'_>) -> Option<String> {
+    let (access, count) = (Some(failure.symbol()).filter(|symbol| symbol.contains(" of "))?, failure.values[1]);
+    Some(format!("{access} at index {} is outside its {count} element{}", failure.int(0, true), if count == 1 { "" } else { "s" }))
+}

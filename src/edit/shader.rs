@@ -1,0 +1,171 @@
+//! The edits that only shaders need: structured control flow, logical pointers, and a buffer of our own.
+
+use spirv::{Decoration, MemoryAccess, Op, SelectionControl, StorageClass};
+
+use super::{Builder, Editor};
+use crate::abi::record_buffer::Descriptor;
+use crate::ir::{Block, Count, Exit, Id, Inst, Level, Scalar, Section, encode, string_words};
+
+impl Editor<'_> {
+    /// A storage buffer of words, as a struct around a runtime array.
+    pub fn word_buffer(&mut self, at: Descriptor) -> (Id, StorageClass) {
+        let (class, block) = match self.module.version() {
+            version if version < (1, 3) => (StorageClass::Uniform, Decoration::BufferBlock),
+            _ => (StorageClass::StorageBuffer, Decoration::Block),
+        };
+        let (uint, words) = (self.ty(Scalar::Int(32)), self.id());
+        self.add(Section::Globals, Op::TypeRuntimeArray, [words.0, uint.0]);
+        self.decorate(words, Decoration::ArrayStride, [4]);
+        let ty = self.laid_out_struct(&[(words, 0)]);
+        self.decorate(ty, block, []);
+        let variable = self.global_variable(class, ty, None);
+        self.decorate(variable, Decoration::DescriptorSet, [at.set]);
+        self.decorate(variable, Decoration::Binding, [at.binding]);
+        (variable, class)
+    }
+
+    /// A new struct type, from its members and their offsets.
+    pub fn laid_out_struct(&mut self, members: &[(Id, u32)]) -> Id {
+        let ty = self.id();
+        self.add(Section::Globals, Op::TypeStruct, [ty.0].into_iter().chain(members.iter().map(|(member, _)| member.0)));
+        for (&(_, offset), number) in members.iter().zip(0..) {
+            self.add(Section::Annotations, Op::MemberDecorate, [ty.0, number, Decoration::Offset as u32, offset]);
+        }
+        ty
+    }
+
+    /// A constant with the bytes of a terminated string, and their number. It is made of words, because an array of
+    /// bytes would need `shaderInt8`.
+    pub fn laid_out_string(&mut self, text: &str) -> (Id, u32) {
+        let words: Vec<_> = string_words(text).into_iter().map(|word| self.uint(word).0).collect();
+        let (uint, length, ty) = (self.ty(Scalar::Int(32)), self.uint(words.len() as u32), self.id());
+        self.add(Section::Globals, Op::TypeArray, [ty.0, uint.0, length.0]);
+        self.decorate(ty, Decoration::ArrayStride, [4]);
+        (self.intern(Op::ConstantComposite, Some(ty), &words), 4 * words.len() as u32)
+    }
+
+    pub fn debug_printf_set(&mut self) -> Id {
+        if self.module.version() < (1, 6) {
+            self.require_extension("SPV_KHR_non_semantic_info");
+        }
+        let set = self.id();
+        self.add(Section::Imports, Op::ExtInstImport, [set.0].into_iter().chain(string_words("NonSemantic.DebugPrintf")));
+        set
+    }
+}
+
+impl<'m> Builder<'_, 'm> {
+    /// Says where the ways of the branch that follows meet again. Kernels need not say.
+    pub(super) fn merge_at(&mut self, label: Id) {
+        if self.module.is_shader() {
+            self.effect(Op::SelectionMerge, [label.0, SelectionControl::NONE.bits()]);
+        }
+    }
+
+    /// Ends a loop's header that has become several blocks. Its merge instruction must stand in the first, which the
+    /// back edge leads to. Returns the block that stands for the header's own back edge, if it has one.
+    pub(super) fn end_split_header(&mut self, block: &Block, merge: Inst<'m>) -> Option<Id> {
+        let (module, found) = (self.module, merge.as_loop_merge()?);
+        let (terminator, body) = (module.inst(block.terminator), self.id());
+        let Exit::Branch { targets, .. } = module.exit(block) else { return None };
+        let latch = targets.iter().any(|target| target.id == block.label).then(|| self.id());
+        let continue_target = if found.continue_target.id == block.label { latch.unwrap_or(body) } else { found.continue_target.id };
+
+        let mut head = merge.with([(found.continue_target, continue_target)]).into_vec();
+        encode(&mut head, Op::Branch as u16, [body.0]);
+        encode(&mut head, Op::Label as u16, [body.0]);
+        self.code.splice(0..0, head);
+
+        let leaves = |id: Id| [found.merge, found.continue_target.id, block.label].contains(&id);
+        let nowhere = (targets.len() > 1 && !targets.iter().any(|target| leaves(target.id))).then(|| self.id());
+        nowhere.into_iter().for_each(|label| self.merge_at(label));
+        let back_edges = targets.iter().filter(|target| target.id == block.label).filter_map(|&target| Some((target, latch?)));
+        self.keep_as(terminator, &terminator.with(back_edges));
+        if let Some(label) = nowhere {
+            self.start(label);
+            self.unreachable();
+        }
+        latch.inspect(|&latch| {
+            self.start(latch);
+            self.branch(block.label);
+        })
+    }
+
+    /// The length of the runtime array that `pointer` goes through at a level.
+    pub fn buffer_length(&mut self, pointer: Id, depth: usize) -> Id {
+        let (uint, path) = (self.ty(Scalar::Int(32)), self.module.path(pointer));
+        let Some((path, outer)) = path.zip(depth.checked_sub(1)) else { return self.uint(u32::MAX) };
+        let Count::Member(member) = path.levels[outer].count else { return self.uint(u32::MAX) };
+        let block = self.chain_along(path.root, &path.levels[..outer], |b, level| match level.count {
+            // A bad one has a report of its own.
+            Count::Constant(length) => {
+                let length = b.resize(length, b.shape_of(level.index).bits(), false);
+                b.compare(Op::UGreaterThanEqual, level.index, length)
+            }
+            _ => b.boolean(false),
+        });
+        self.op_with(Op::ArrayLength, uint, [block.0, member])
+    }
+
+    /// A load's words, with a pointer to the start of each array where `is_bad`. It is for values that no phi may have.
+    pub(super) fn redirected(&mut self, load: Inst<'m>, is_bad: Id) -> Option<smallvec::SmallVec<[u32; 8]>> {
+        let pointer = *self.module.uses(load).first().filter(|_| load.op() == Op::Load)?;
+        let path = self.module.path(pointer.id).filter(|_| load.result_type().is_some_and(|ty| self.module.is_storage_only(ty)))?;
+        Some(load.with([(pointer, self.chain_along(path.root, &path.levels, |_, _| is_bad))]))
+    }
+
+    /// A pointer along some levels, with index 0 where `is_bad` says so.
+    fn chain_along(&mut self, root: Id, levels: &[Level<'_>], is_bad: impl Fn(&mut Self, &Level<'_>) -> Id) -> Id {
+        let (module, Some((last, class))) = (self.module, levels.last().zip(self.module.storage_class(root))) else { return root };
+        let mut operands = vec![root];
+        for level in levels {
+            let index = if matches!(level.count, Count::Member(_)) {
+                level.index
+            } else {
+                let (is_bad, first) = (is_bad(self, level), self.like(level.index, 0));
+                self.select(is_bad, first, level.index)
+            };
+            operands.push(index);
+        }
+        let ty = self.pointer_type(class, last.part);
+        let pointer = self.op(Op::AccessChain, ty, &operands);
+        let mut made_of = levels.iter().flat_map(|level| level.chain.result().into_iter().chain([level.index]));
+        if made_of.any(|id| module.has_decoration(id, Decoration::NonUniform)) {
+            self.decorate(pointer, Decoration::NonUniform, []);
+        }
+        pointer
+    }
+
+    /// A scalar's bits as its low and its high word. Shaders need not have integers of 64 bits.
+    pub fn two_words(&mut self, value: Id) -> [Id; 2] {
+        let (shape, uint, zero) = (self.shape_of(value), self.ty(Scalar::Int(32)), self.uint(0));
+        let low = match (shape.scalar, shape.bits()) {
+            (Scalar::Bool, _) => {
+                let one = self.uint(1);
+                self.select(value, one, zero)
+            }
+            (_, 64) => {
+                let pair = self.ty(crate::ir::Shape { scalar: Scalar::Int(32), lanes: 2 });
+                let pair = self.op(Op::Bitcast, pair, &[value]);
+                return [0, 1].map(|lane| self.lane(pair, lane));
+            }
+            (Scalar::Float(16), _) => {
+                let pair = self.splat(value, 2);
+                let both = self.op(Op::Bitcast, uint, &[pair]);
+                self.binary_with(Op::BitwiseAnd, both, u16::MAX)
+            }
+            (_, 32) => self.as_type(value, uint),
+            _ => self.resize(value, 32, false),
+        };
+        [low, zero]
+    }
+
+    /// The same bits in another type.
+    pub fn as_type(&mut self, value: Id, ty: Id) -> Id {
+        if self.type_of(value) == ty { value } else { self.op(Op::Bitcast, ty, &[value]) }
+    }
+
+    pub fn load_anew(&mut self, pointer: Id) -> Id {
+        self.load(self.module.pointee(pointer).unwrap_or_default(), pointer, MemoryAccess::VOLATILE)
+    }
+}

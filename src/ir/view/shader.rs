@@ -1,0 +1,188 @@
+//! What only shaders have: logical pointers, descriptors and structured control flow.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, GlslStd450Op as Glsl, Op, OpenclStd100Op as Cl, StorageClass};
+
+use crate::abi::record_buffer::Descriptor;
+use crate::ir::{Id, Inst, Module, Operand, Scalar, Type};
+
+/// The most access chains behind one pointer.
+const MOST_CHAINS: usize = 64;
+
+/// The way from a variable or a parameter to a part of it.
+pub struct Path<'m> {
+    pub root: Id,
+    pub levels: SmallVec<[Level<'m>; 4]>,
+}
+
+pub struct Level<'m> {
+    /// The access chain that has the index.
+    pub chain: Inst<'m>,
+    pub index: Id,
+    /// The type that is indexed, and that of the part.
+    pub whole: Id,
+    pub part: Id,
+    pub count: Count,
+}
+
+/// How many parts a level has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Count {
+    /// It is this member of a struct.
+    Member(u32),
+    /// The lanes of a vector or the columns of a matrix.
+    Fixed(u32),
+    /// An array's length, which may be a specialisation constant.
+    Constant(Id),
+    /// As many as the buffer has room for.
+    Runtime,
+    Unknown,
+}
+
+#[derive(Clone, Default)]
+pub struct Member {
+    pub name: Option<String>,
+    pub offset: Option<u32>,
+}
+
+pub struct Loop {
+    pub merge: Id,
+    pub continue_target: Operand,
+}
+
+impl Inst<'_> {
+    pub fn as_loop_merge(self) -> Option<Loop> {
+        (self.op() == Op::LoopMerge).then(|| Loop { merge: self.id(0), continue_target: self.operand(1) })
+    }
+
+    /// Whether it loads or stores a whole cooperative matrix or vector.
+    pub fn is_cooperative_access(self) -> bool {
+        self.name().starts_with("Cooperative") && ["Load", "Store", "Accumulate"].iter().any(|verb| self.name().contains(verb))
+    }
+}
+
+impl Module {
+    pub fn is_shader(&self) -> bool {
+        self.physical_pointer_bits().is_none()
+    }
+
+    /// `None` where a pointer is chosen at run time.
+    pub fn path(&self, mut pointer: Id) -> Option<Path<'_>> {
+        let mut chains = SmallVec::<[Inst<'_>; 2]>::new();
+        let root = (0..MOST_CHAINS).find_map(|_| {
+            let def = self.def(pointer)?;
+            if !matches!(def.op(), Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject) {
+                return Some(def);
+            }
+            chains.push(def);
+            pointer = def.id(0);
+            None
+        })?;
+        let mut whole = self.pointee(pointer).filter(|_| matches!(root.op(), Op::Variable | Op::FunctionParameter))?;
+        let indices = chains.into_iter().rev().flat_map(|chain| chain.rest(1).iter().map(move |&index| (chain, Id(index))));
+        let level = |(chain, index): (_, Id)| {
+            let ty = self.def(whole)?;
+            let (count, part) = match ty.op() {
+                Op::TypeStruct => {
+                    let number = usize::try_from(self.constant(index)?).ok()?;
+                    (Count::Member(number as u32), Id(*ty.args().get(number)?))
+                }
+                Op::TypeVector | Op::TypeMatrix => (Count::Fixed(ty.literal(1)), ty.id(0)),
+                Op::TypeArray => (Count::Constant(ty.id(1)), ty.id(0)),
+                Op::TypeRuntimeArray => (Count::Runtime, ty.id(0)),
+                _ => (Count::Unknown, ty.id(0)),
+            };
+            Some(Level { chain, index, whole: std::mem::replace(&mut whole, part), part, count })
+        };
+        Some(Path { root: pointer, levels: indices.map(level).collect::<Option<_>>()? })
+    }
+
+    /// By the struct and the member's number.
+    pub fn members(&self) -> FxHashMap<(Id, u32), Member> {
+        let mut members = FxHashMap::<_, Member>::default();
+        for inst in self.preamble() {
+            let key = (inst.id(0), inst.literal(1));
+            match inst.op() {
+                Op::MemberName => members.entry(key).or_default().name = Some(inst.string(2).0),
+                Op::MemberDecorate if inst.literal(2) == Decoration::Offset as u32 => {
+                    members.entry(key).or_default().offset = Some(inst.literal(3));
+                }
+                _ => {}
+            }
+        }
+        members
+    }
+
+    pub fn descriptor(&self, variable: Id) -> Option<Descriptor> {
+        let set = self.decoration_value(variable, Decoration::DescriptorSet)?;
+        Some(Descriptor { set, binding: self.decoration_value(variable, Decoration::Binding)? })
+    }
+
+    /// Each variable that has a descriptor.
+    pub fn descriptors(&self) -> impl Iterator<Item = (Id, Descriptor)> {
+        self.preamble().filter_map(Inst::result).filter_map(|id| Some((id, self.descriptor(id)?)))
+    }
+
+    /// Whether a variable is a storage buffer, or an array of them, in today's form or in that before SPIR-V 1.3.
+    pub fn is_storage_buffer(&self, variable: Id) -> bool {
+        let Some(ty) = self.pointee(variable).and_then(|ty| self.def(ty)) else { return false };
+        let block = if ty.op() == Op::TypeStruct { ty.result().unwrap_or_default() } else { ty.id(0) };
+        self.storage_class(variable) == Some(StorageClass::StorageBuffer) || self.has_decoration(block, Decoration::BufferBlock)
+    }
+
+    /// Whether the module may only load, store and convert values of a type of 8 or 16 bits.
+    pub fn is_storage_only(&self, ty: Id) -> bool {
+        let needed = match self.shape(ty).map(|shape| shape.scalar) {
+            Some(Scalar::Int(8)) => Capability::Int8,
+            Some(Scalar::Int(16)) => Capability::Int16,
+            Some(Scalar::Float(16)) => Capability::Float16,
+            _ => return false,
+        };
+        self.is_shader() && !self.has_capability(needed as u32)
+    }
+
+    /// Kernels have no signed types.
+    pub fn is_signed(&self, ty: Id) -> bool {
+        self.def(ty).is_some_and(|def| def.op() == Op::TypeInt && def.literal(1) == 1)
+    }
+
+    pub fn element_type(&self, vector: Id) -> Option<Id> {
+        if let &Type::Vector { element, .. } = self.ty(vector) { Some(element) } else { None }
+    }
+
+    /// The size of a compute shader's groups. `given` has the values of specialisation constants, by their `SpecId`.
+    pub fn local_size(&self, entry: Id, given: impl Fn(u32) -> Option<u32>) -> Option<[u32; 3]> {
+        let value = |id: Id| {
+            let def = self.def(id).filter(|def| matches!(def.op(), Op::Constant | Op::SpecConstant))?;
+            Some(self.decoration_value(id, Decoration::SpecId).and_then(&given).unwrap_or(def.literal(0)))
+        };
+        let values = |inst: Inst<'_>, first| Some([value(inst.id(first))?, value(inst.id(first + 1))?, value(inst.id(first + 2))?]);
+        let is_built_in = |inst: &Inst<'_>| inst.result().is_some_and(|id| self.built_in(id) == Some(BuiltIn::WorkgroupSize));
+        if let Some(constant) = self.preamble().find(is_built_in) {
+            return values(constant, 0);
+        }
+        let mut modes = self.preamble().filter(|inst| matches!(inst.op(), Op::ExecutionMode | Op::ExecutionModeId));
+        modes.find_map(|mode| match ExecutionMode::from_u32(mode.literal(1)).filter(|_| mode.id(0) == entry)? {
+            ExecutionMode::LocalSize => Some([2, 3, 4].map(|index| mode.literal(index))),
+            ExecutionMode::LocalSizeId => values(mode, 2),
+            _ => None,
+        })
+    }
+}
+
+/// The function of `OpenCL.std` that does the same, as far as the checks care.
+pub(super) fn opencl_twin(function: Glsl) -> Option<Cl> {
+    Some(match function {
+        Glsl::SClamp => Cl::s_clamp,
+        Glsl::UClamp => Cl::u_clamp,
+        Glsl::FClamp | Glsl::NClamp => Cl::fclamp,
+        Glsl::SMin => Cl::s_min,
+        Glsl::UMin => Cl::u_min,
+        Glsl::SMax => Cl::s_max,
+        Glsl::UMax => Cl::u_max,
+        Glsl::Modf => Cl::modf,
+        Glsl::Frexp => Cl::frexp,
+        _ => return None,
+    })
+}

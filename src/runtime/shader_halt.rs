@@ -1,0 +1,143 @@
+//! Lowers a shader's `OpAbortKHR` and `OpUnreachable` to code that halts the invocation, and stays structured.
+//!
+//! A halted invocation runs on with its effects switched off, so it meets its group at every barrier and its subgroup at
+//! every operation. At the next barrier the whole group halts, and from then on leaves each loop at once.
+
+use spirv::{ExecutionModel, MemoryAccess, Op, StorageClass};
+
+use super::shader_library::ShaderLibrary;
+use crate::analysis::{Analysis, Cfg, Stops};
+use crate::edit::{Body, Builder, Editor};
+use crate::error::Result;
+use crate::ir::{ABORT_CAPABILITY, ABORT_EXTENSION, Effect, Exit, Function, GroupScope, Id, Inst, Module, Scalar, Type};
+
+/// An invocation's state. Once it has halted, it counts the rounds of loops since.
+const RUNNING: u32 = 0;
+const HALTED: u32 = 1;
+/// Its group has halted, or it must be in a loop that only its skipped effects could end.
+const LEAVING: u32 = 1 << 15;
+
+/// The new words, or `None` if there is nothing to lower.
+pub fn emulate_shader_halts(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> {
+    let analysis = Analysis::new(module);
+    let stops_at = |function: &Function, index: usize| match module.exit(&function.blocks[index]) {
+        Exit::Abort => stops.aborts,
+        Exit::Unreachable => stops.unreachable && analysis.cfg(function).is_reachable(index),
+        _ => false,
+    };
+    let halting = module.functions().iter().filter(|function| (0..function.blocks.len()).any(|index| stops_at(function, index)));
+    let halts = analysis.calls.with_callers(halting.map(|function| function.index));
+    let is_abort_header = |inst: &Inst<'_>| {
+        inst.as_capability() == Some(ABORT_CAPABILITY) || inst.as_extension().is_some_and(|name| name == ABORT_EXTENSION)
+    };
+    let headers: Vec<_> = module.preamble().filter(|inst| stops.aborts && is_abort_header(inst)).collect();
+    if headers.is_empty() && !halts.contains(&true) {
+        return Ok(None);
+    }
+    let mut editor = Editor::new(module);
+    headers.into_iter().for_each(|inst| editor.remove(inst));
+    editor.mark_functions_impure();
+    let (uint, running) = (editor.ty(Scalar::Int(32)), editor.uint(RUNNING));
+    let mut lowering = Lowering {
+        state: editor.global_variable(StorageClass::Private, uint, Some(running)),
+        library: ShaderLibrary::new(None),
+        has_groups: module.entry_points().iter().all(|entry| entry.model == Some(ExecutionModel::GLCompute)),
+    };
+    let affected = analysis.calls.with_callees((0..halts.len()).filter(|&function| halts[function]));
+    for function in module.functions().iter().filter(|function| affected[function.index] && function.is_defined()) {
+        let (mut body, cfg) = (Body::new(&mut editor, function), analysis.cfg(function));
+        for index in cfg.all_blocks() {
+            let block = &function.blocks[index];
+            body.enter(index);
+            if module.inst(block.exit).as_loop_merge().is_some() && cfg.is_reachable(index) && may_return(module, function, cfg, index) {
+                lowering.count_round(&mut body, function);
+            }
+            module.insts(block.body..block.exit).for_each(|inst| lowering.lower(&mut body, inst));
+            if stops_at(function, index) {
+                lowering.halt(&mut body, function);
+            } else {
+                body.keep_exit(index);
+            }
+            body.leave(index);
+        }
+        body.finish();
+    }
+    editor.finish().map(Some)
+}
+
+/// Not from a continue construct.
+fn may_return(module: &Module, function: &Function, cfg: &Cfg, block: usize) -> bool {
+    let is_under = |label| Cfg::block_of(module, function, label).is_some_and(|above| cfg.dominators.dominates(above, block));
+    std::iter::successors(Some(block), |&block| cfg.dominators.parent(block)).all(|above| {
+        let header = &function.blocks[above];
+        let is_alone = cfg.successors[above].contains(&above);
+        module.inst(header.exit).as_loop_merge().is_none_or(|found| is_alone || !is_under(found.continue_target.id) || is_under(found.merge))
+    })
+}
+
+struct Lowering {
+    state: Id,
+    library: ShaderLibrary,
+    has_groups: bool,
+}
+
+fn leave(b: &mut Builder<'_, '_>, function: &Function) {
+    let value = (*b.module.ty(function.return_type) != Type::Void).then(|| b.zero(function.return_type));
+    b.ret(value);
+}
+
+impl Lowering {
+    fn load(&self, b: &mut Builder<'_, '_>) -> Id {
+        let uint = b.ty(Scalar::Int(32));
+        b.load(uint, self.state, MemoryAccess::NONE)
+    }
+
+    /// Raises the state to `least` where `when` holds.
+    fn raise(&self, b: &mut Builder<'_, '_>, when: Id, least: u32) {
+        let (now, least) = (self.load(b), b.uint(least));
+        let is_lower = b.compare(Op::ULessThan, now, least);
+        let rises = b.and(when, is_lower);
+        let next = b.select(rises, least, now);
+        b.store(self.state, next, MemoryAccess::NONE);
+    }
+
+    fn halt(&self, b: &mut Builder<'_, '_>, function: &Function) {
+        let always = b.boolean(true);
+        self.raise(b, always, HALTED);
+        leave(b, function);
+    }
+
+    fn count_round(&self, b: &mut Builder<'_, '_>, function: &Function) {
+        let now = self.load(b);
+        let is_leaving = b.compare_with(Op::UGreaterThanEqual, now, LEAVING);
+        b.if_then(is_leaving, |b| leave(b, function));
+        let (is_halted, counted) = (b.compare_with(Op::INotEqual, now, RUNNING), b.binary_with(Op::IAdd, now, 1));
+        let next = b.select(is_halted, counted, now);
+        b.store(self.state, next, MemoryAccess::NONE);
+    }
+
+    fn lower<'m>(&mut self, b: &mut Builder<'_, 'm>, inst: Inst<'m>) {
+        if inst.op() == Op::ControlBarrier && b.module.group_scope(inst) == Some(GroupScope::Workgroup) && self.has_groups {
+            let own = self.load(b);
+            let any = self.library.call(b, "any_halted", &[own]);
+            let any = b.compare_with(Op::INotEqual, any, 0);
+            self.raise(b, any, LEAVING);
+        }
+        if !is_seen_by_others(b.module, inst) {
+            return b.keep(inst);
+        }
+        let now = self.load(b);
+        // All of a subgroup must store a cooperative matrix, or none.
+        let least = if inst.is_cooperative_access() { LEAVING } else { HALTED };
+        let is_halted = b.compare_with(Op::UGreaterThanEqual, now, least);
+        b.keep_unless(is_halted, inst, inst.words(), |_| None);
+    }
+}
+
+fn is_seen_by_others(module: &Module, inst: Inst<'_>) -> bool {
+    let is_own = |pointer| matches!(module.storage_class(pointer), Some(StorageClass::Function | StorageClass::Private));
+    module.accesses(inst).iter().any(|access| access.writes() && !is_own(access.pointer))
+        || inst.op() == Op::ImageWrite
+        || module.is_debug_printf(inst)
+        || (inst.is_cooperative_access() && inst.result().is_none() && module.effect(inst) == Effect::Acts)
+}

@@ -1,0 +1,111 @@
+//! How a shader reports: into a record buffer, through `NonSemantic.DebugPrintf`, and in the message of `OpAbortKHR`.
+//!
+//! A site only ever calls functions, which return as far as its own control flow can tell: SPIR-V allows no abort in a
+//! loop's continue construct. So a shader recovers from its faults in every error mode.
+
+use spirv::{BuiltIn, MemoryAccess, Op, StorageClass};
+
+use super::Values;
+use super::shader_library::{ShaderLibrary, ids};
+use crate::abi::device_fault::shader_format;
+use crate::abi::record_buffer::Descriptor;
+use crate::abi::{Kind, OnError, SiteKey};
+use crate::edit::{Builder, Editor};
+use crate::ir::{Id, Scalar, Shape};
+
+/// An invocation prints no more lines than this. It cannot know what others have printed.
+const MOST_LINES: u32 = 20;
+
+const DEBUG_PRINTF: u32 = 1;
+
+pub struct ShaderReports {
+    pub library: ShaderLibrary,
+    pub has_records: bool,
+    on_error: OnError,
+    /// The function that prints and aborts for a `SiteKey`, once a site calls it.
+    speaker: Option<Id>,
+}
+
+impl ShaderReports {
+    pub fn new(records_at: Option<Descriptor>, on_error: OnError) -> Self {
+        Self { library: ShaderLibrary::new(records_at), has_records: records_at.is_some(), on_error, speaker: None }
+    }
+
+    /// `site` counts from 1.
+    pub fn record(&mut self, b: &mut Builder<'_, '_>, site: Id, values: Option<&Values>) {
+        let mut words = vec![b.uint(0); 8];
+        for (pair, &operand) in words.chunks_mut(2).zip(values.iter().flat_map(|values| &values.operands)) {
+            let lane = values.map_or(operand, |values| b.first_lane_where(values.when, operand));
+            pair.copy_from_slice(&b.two_words(lane));
+        }
+        let (quad, has_values) = (b.ty(Shape { scalar: Scalar::Int(32), lanes: 4 }), b.uint(values.is_some().into()));
+        let [first, second] = [&words[..4], &words[4..]].map(|half| b.op(Op::CompositeConstruct, quad, half));
+        self.library.call(b, "record", &[site, has_values, first, second]);
+    }
+
+    /// Whether a failure needs `speak`.
+    pub fn speaks(&self) -> bool {
+        !self.has_records || self.on_error != OnError::Print
+    }
+
+    pub fn speak(&mut self, b: &mut Builder<'_, '_>, key: Id) {
+        let (void, speaker) = (b.void(), *self.speaker.get_or_insert_with(|| b.id()));
+        b.call(void, speaker, &[key]);
+    }
+
+    /// `kinds` are in the order of their numbers. Returns whether the module now has an abort.
+    pub fn finish(self, editor: &mut Editor<'_>, kinds: &[Kind], typed_messages: bool) -> bool {
+        let Some(speaker) = self.speaker else { return false };
+        let (void, uint) = (editor.void(), editor.ty(Scalar::Int(32)));
+        let printf = (!self.has_records && self.on_error != OnError::Trap).then(|| editor.debug_printf_set());
+        editor.define(speaker, void, &[uint], |b, params| {
+            if self.on_error == OnError::Print {
+                return_if_said(b, params[0]);
+            }
+            let number = b.binary_with(Op::BitwiseAnd, params[0], SiteKey::KIND_MASK);
+            let words = b.binary_with(Op::ShiftRightLogical, params[0], SiteKey::KIND_MASK.count_ones());
+            let mut arguments = vec![b.binary_with(Op::IMul, words, 4)];
+            arguments.extend([BuiltIn::WorkgroupId, BuiltIn::LocalInvocationId].into_iter().flat_map(|built_in| ids(b, built_in)));
+            for (kind, own) in kinds.iter().zip(1..) {
+                let is_it = b.compare_with(Op::IEqual, number, own);
+                b.if_then(is_it, |b| {
+                    if let Some(set) = printf {
+                        let format = b.add_string(&shader_format(kind));
+                        let operands = [set.0, DEBUG_PRINTF, format.0].into_iter().chain(arguments.iter().map(|id| id.0));
+                        b.op_with(Op::ExtInst, void, operands);
+                    }
+                    let message = match self.on_error {
+                        OnError::Print => return,
+                        OnError::Abort if typed_messages => laid_out_message(b, kind, &arguments),
+                        _ => b.uint(kind.trap_code()),
+                    };
+                    b.abort(message);
+                });
+            }
+            b.ret(None);
+        });
+        self.on_error != OnError::Print
+    }
+}
+
+/// A site that fails again and again in a loop prints once.
+fn return_if_said(b: &mut Builder<'_, '_>, key: Id) {
+    let (uint, zero) = (b.type_of(key), b.uint(0));
+    let [last, lines] = [(); 2].map(|()| b.global_variable(StorageClass::Private, uint, Some(zero)));
+    let [last_key, count] = [last, lines].map(|variable| b.load(uint, variable, MemoryAccess::NONE));
+    let reasons = [b.compare(Op::IEqual, last_key, key), b.compare_with(Op::IEqual, count, MOST_LINES)];
+    let is_said = b.or_all(reasons);
+    b.if_then(is_said, |b| b.ret(None));
+    let count = b.binary_with(Op::IAdd, count, 1);
+    b.store(last, key, MemoryAccess::NONE);
+    b.store(lines, count, MemoryAccess::NONE);
+}
+
+fn laid_out_message(b: &mut Builder<'_, '_>, kind: &Kind, arguments: &[Id]) -> Id {
+    let (format, size) = b.laid_out_string(&shader_format(kind));
+    let fields = [&[format], arguments].concat();
+    let offsets = [0].into_iter().chain((size..).step_by(4));
+    let members: Vec<_> = fields.iter().map(|&field| b.type_of(field)).zip(offsets).collect();
+    let ty = b.laid_out_struct(&members);
+    b.op(Op::CompositeConstruct, ty, &fields)
+}
