@@ -48,7 +48,7 @@ impl Sharing {
         let module = analysis.module;
         let sized = |id| match (module.storage_class(id)?, analysis.source(id)) {
             (StorageClass::Workgroup | StorageClass::CrossWorkgroup, Source::Object(_, Some(Extent::Bytes(size)))) => {
-                (module.built_in(id).is_none() && module.name(id).is_none_or(|name| name != SYCL_FUNCTOR))
+                (module.built_in(id).is_none() && module.name(id).is_none_or(|name| !name.ends_with(SYCL_FUNCTOR)))
                     .then_some((id, size))
             }
             _ => None,

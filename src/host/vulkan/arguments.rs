@@ -1,0 +1,124 @@
+//! Matches a case against a shader. Drivers check nothing, and crash on what does not fit.
+
+use std::collections::BTreeMap;
+
+use ash::vk::PhysicalDeviceLimits;
+use spirv::{Decoration, ExecutionModel, StorageClass};
+
+use super::dispatch::Buffer;
+use crate::abi::SiteTable;
+use crate::host::Error;
+use crate::host::case::{Argument, Case};
+use crate::ir::{Id, Module, Type};
+use crate::report::count;
+
+fn refuse<T>(why: String) -> Result<T, Error> {
+    Err(Error::Unsuitable(why))
+}
+
+pub fn entry_point<'m>(module: &'m Module, wanted: Option<&str>) -> Result<(&'m str, Id), Error> {
+    let all: Vec<_> = module.entry_points().iter().filter(|entry| entry.model == Some(ExecutionModel::GLCompute)).collect();
+    let matching: Vec<_> = all.iter().filter(|entry| wanted.is_none_or(|wanted| entry.name == wanted)).collect();
+    let names = || all.iter().map(|entry| format!("`{}`", entry.name.escape_debug())).collect::<Vec<_>>().join(", ");
+    match matching[..] {
+        [only] => Ok((&only.name, only.function)),
+        _ if all.is_empty() => refuse("the module has no compute shader".into()),
+        _ => refuse(format!("choose an entry point with --kernel; the module has {}", names())),
+    }
+}
+
+/// The size of a group, and the number of groups.
+pub fn sizes(module: &Module, entry: Id, case: &Case) -> Result<([u32; 3], [u32; 3]), Error> {
+    for (id, value) in &case.constants {
+        let constant = module.preamble().filter_map(|inst| inst.result()).find(|&it| module.decoration_value(it, Decoration::SpecId) == Some(*id));
+        // A Boolean takes four bytes.
+        match constant.and_then(|it| module.shape_of(it)).map(|shape| if shape.bits() == 1 { 4 } else { shape.bits() as usize / 8 }) {
+            Some(size) if size == value.len() => {}
+            Some(size) => return refuse(format!("specialisation constant {id} has {size} bytes, but was given {}", value.len())),
+            None => return refuse(format!("the shader has no specialisation constant {id}")),
+        }
+    }
+    let given = |wanted| case.constants.iter().rfind(|(id, _)| *id == wanted).and_then(|(_, value)| Some(u32::from_ne_bytes(value[..].try_into().ok()?)));
+    let in_three = |sizes: &[usize]| std::array::from_fn(|axis| sizes.get(axis).map_or(1, |&size| u32::try_from(size).unwrap_or(u32::MAX)));
+    let stated = case.local.as_ref().map(|sizes| in_three(&sizes.0));
+    let local: [u32; 3] = match (module.local_size(entry, given), stated) {
+        (Some(own), Some(stated)) if own != stated => return refuse(format!("the shader's local size is {own:?}, not {stated:?}")),
+        (Some(local), _) | (None, Some(local)) => local,
+        (None, None) => return refuse("the shader computes its local size; give it with --local".into()),
+    };
+    let Some(global) = case.global.as_ref().map(|sizes| in_three(&sizes.0)) else {
+        return refuse("the global size is missing; give --global, or a `// global:` line in the case".into());
+    };
+    if global.iter().zip(local).any(|(global, local): (&u32, _)| global.checked_rem(local) != Some(0)) {
+        return refuse(format!("the local size {local:?} does not divide the global size {global:?}"));
+    }
+    Ok((local, std::array::from_fn(|axis| global[axis] / local[axis])))
+}
+
+pub fn check_sizes(local: [u32; 3], groups: [u32; 3], limits: &PhysicalDeviceLimits) -> Result<(), Error> {
+    let exceeds = |sizes: [u32; 3], most: [u32; 3]| sizes.iter().zip(most).any(|(&size, most)| size > most);
+    let items = local.iter().fold(1u32, |items, &size| items.saturating_mul(size));
+    if exceeds(local, limits.max_compute_work_group_size) || items > limits.max_compute_work_group_invocations {
+        return refuse(format!("a group of {local:?} is larger than the device allows"));
+    }
+    if exceeds(groups, limits.max_compute_work_group_count) {
+        return refuse(format!("{groups:?} groups are more than the device's {:?}", limits.max_compute_work_group_count));
+    }
+    Ok(())
+}
+
+pub fn buffer_positions(arguments: &[Argument]) -> impl Iterator<Item = usize> {
+    (0..arguments.len()).filter(|&index| matches!(arguments[index], Argument::Buffer { .. }))
+}
+
+/// Buffers go to the descriptors in their order, and values to the members of the push constants.
+pub fn bind(module: &Module, arguments: &[Argument], limits: &PhysicalDeviceLimits) -> Result<(Vec<Buffer>, Vec<u8>), Error> {
+    let records_at = SiteTable::of(module)?.and_then(|table| table.record_buffer);
+    let descriptors: BTreeMap<_, _> = module.descriptors().filter(|&(_, at)| Some(at) != records_at).map(|(variable, at)| (at, variable)).collect();
+    let given = buffer_positions(arguments).count();
+    if given != descriptors.len() {
+        return refuse(format!("the shader has {}, but was given {}", count(descriptors.len(), "descriptor"), count(given, "buffer")));
+    }
+    let (mut descriptors, mut offsets) = (descriptors.into_iter(), push_constant_offsets(module).into_iter());
+    let (mut buffers, mut pushed) = (Vec::new(), Vec::new());
+    for (index, argument) in arguments.iter().enumerate() {
+        match argument {
+            &Argument::Buffer { element, count, ref fill } => {
+                let Some((at, variable)) = descriptors.next() else { continue };
+                let is_block = module.pointee(variable).is_some_and(|ty| matches!(module.ty(ty), Type::Struct { .. }));
+                if !is_block || at.set >= limits.max_bound_descriptor_sets {
+                    return refuse(format!("`launch` cannot bind set {}, binding {}: it takes single buffers in the device's sets", at.set, at.binding));
+                }
+                let is_storage = module.is_storage_buffer(variable);
+                let (size, limit) = (count.saturating_mul(element.size), if is_storage { limits.max_storage_buffer_range } else { limits.max_uniform_buffer_range });
+                if size > limit as usize {
+                    return refuse(format!("a buffer of {count} {element} is over the device's limit of {limit} bytes"));
+                }
+                buffers.push(Buffer { at, is_storage, contents: fill.contents(element, count).unwrap_or_else(|| vec![0; size]) });
+            }
+            Argument::Value { bytes, .. } => {
+                let fits = |&offset: &usize| offset >= pushed.len() && offset + bytes.len() <= limits.max_push_constants_size as usize;
+                let Some(offset) = offsets.next().filter(fits) else {
+                    return refuse(format!("argument {index} fits no further member of the shader's push constants"));
+                };
+                pushed.resize(offset, 0);
+                pushed.extend(bytes);
+            }
+            Argument::Local { .. } => return refuse(format!("argument {index} is local memory, which a shader declares itself")),
+        }
+    }
+    if let missing @ 1.. = offsets.len() {
+        return refuse(format!("the shader's push constants need {}", count(missing, "more value")));
+    }
+    pushed.resize(pushed.len().next_multiple_of(4), 0);
+    Ok((buffers, pushed))
+}
+
+fn push_constant_offsets(module: &Module) -> Vec<usize> {
+    let is_pushed = |&id: &Id| module.storage_class(id) == Some(StorageClass::PushConstant);
+    let block = module.preamble().filter_map(|inst| inst.result()).find(is_pushed).and_then(|variable| module.pointee(variable));
+    let members = module.members().into_iter().filter(|&((of, _), _)| Some(of) == block);
+    let mut offsets: Vec<_> = members.filter_map(|(_, member)| Some(member.offset? as usize)).collect();
+    offsets.sort_unstable();
+    offsets
+}

@@ -1,0 +1,105 @@
+//! Opens a Vulkan device with every feature that it has, since a shader may need any.
+
+use ash::vk;
+
+use crate::host::Error;
+
+pub struct Device {
+    pub raw: ash::Device,
+    pub queue: vk::Queue,
+    pub family: u32,
+    pub properties: vk::PhysicalDeviceProperties,
+    pub memory: vk::PhysicalDeviceMemoryProperties,
+    _instance: Instance,
+}
+
+struct Instance {
+    raw: ash::Instance,
+    _loader: ash::Entry,
+}
+
+impl Instance {
+    fn new() -> Result<Self, Error> {
+        // SAFETY: the library is Vulkan's loader, and the description outlives the call.
+        unsafe {
+            let loader = ash::Entry::load().map_err(|_| Error::NoVulkan)?;
+            let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
+            let raw = loader.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None);
+            Ok(Self { raw: raw.map_err(|_| Error::NoVulkan)?, _loader: loader })
+        }
+    }
+
+    /// Those of Vulkan 1.3, GPUs first.
+    fn devices(&self) -> Result<Vec<(vk::PhysicalDevice, vk::PhysicalDeviceProperties)>, Error> {
+        // SAFETY: the instance is alive.
+        let all = unsafe { self.raw.enumerate_physical_devices() }.map_err(|_| Error::NoVulkan)?;
+        let described = all.into_iter().map(|device| (device, unsafe { self.raw.get_physical_device_properties(device) }));
+        let mut devices: Vec<_> = described.filter(|(_, properties)| properties.api_version >= vk::API_VERSION_1_3).collect();
+        devices.sort_by_key(|(_, properties)| properties.device_type == vk::PhysicalDeviceType::CPU);
+        Ok(devices)
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        // SAFETY: its device has gone first.
+        unsafe { self.raw.destroy_instance(None) }
+    }
+}
+
+fn name_of(properties: &vk::PhysicalDeviceProperties) -> String {
+    properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn device_names() -> Result<Vec<String>, Error> {
+    Ok(Instance::new()?.devices()?.iter().map(|(_, properties)| name_of(properties)).collect())
+}
+
+impl Device {
+    pub fn open(wanted: Option<&str>) -> Result<Self, Error> {
+        let instance = Instance::new()?;
+        let devices = instance.devices()?;
+        let names: Vec<_> = devices.iter().map(|(_, properties)| name_of(properties)).collect();
+        let number = wanted.map_or(Ok(0), |wanted| crate::host::launch::device_number(&names, wanted))?;
+        let &(physical, properties) = devices.get(number).ok_or(Error::NoVulkan)?;
+        // SAFETY: the instance is alive, and every description outlives the call that takes it.
+        unsafe {
+            let families = instance.raw.get_physical_device_queue_family_properties(physical);
+            let family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+            let family = family.ok_or_else(|| Error::Unsuitable(format!("{} runs no compute shaders", names[number])))? as u32;
+            let offered = instance.raw.enumerate_device_extension_properties(physical)?;
+            let has_matrices = offered.iter().any(|it| it.extension_name_as_c_str() == Ok(ash::khr::cooperative_matrix::NAME));
+            let extensions = Vec::from_iter(has_matrices.then_some(ash::khr::cooperative_matrix::NAME.as_ptr()));
+
+            let (mut v11, mut v12) = (vk::PhysicalDeviceVulkan11Features::default(), vk::PhysicalDeviceVulkan12Features::default());
+            let (mut v13, mut matrices) = (vk::PhysicalDeviceVulkan13Features::default(), vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default());
+            let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12).push_next(&mut v13);
+            if has_matrices {
+                features = features.push_next(&mut matrices);
+            }
+            instance.raw.get_physical_device_features2(physical, &mut features);
+            // It would hide what a shader without checks does, and what that costs.
+            features.features.robust_buffer_access = vk::FALSE;
+            let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
+            let description = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions);
+            let raw = instance.raw.create_device(physical, &description.push_next(&mut features), None)?;
+            let memory = instance.raw.get_physical_device_memory_properties(physical);
+            Ok(Self { queue: raw.get_device_queue(family, 0), raw, family, properties, memory, _instance: instance })
+        }
+    }
+
+    pub fn name(&self) -> String {
+        name_of(&self.properties)
+    }
+
+    pub fn is_cpu(&self) -> bool {
+        self.properties.device_type == vk::PhysicalDeviceType::CPU
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        // SAFETY: all that borrows the device has gone, and the instance goes after this.
+        unsafe { self.raw.destroy_device(None) }
+    }
+}
