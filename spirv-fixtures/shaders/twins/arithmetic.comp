@@ -1,0 +1,25 @@
+// global: 64
+// arg: buffer int 64 iota
+// arg: buffer int 65 zero
+// arg: int 0
+#version 460
+#extension GL_GOOGLE_include_directive : require
+#include "twin.glsl"
+
+void main()
+{
+    int own = data[G];
+    // Integers wrap in a shader.
+    int sum = own + 0x7fffffff + own * 0x40000000;
+    sum += 100 / (1 - WHEN(1)); // <- 1: divrem-overflow: 100 / 0
+    sum += int(uint(own) % uint(1 - WHEN(2))); // <- 2: divrem-overflow: 21 % 0
+    sum += (0x80000000 + own - 21) / (1 - 2 * WHEN(3)); // <- 3: divrem-overflow: -2147483648 / -1
+    sum += own << 31 + WHEN(4); // <- 4: shift-out-of-bounds: 21 << 32
+    sum += (ivec3(own) >> ivec3(0, -WHEN(5), 31)).y; // <- 5: shift-out-of-bounds: 21 >> -1
+    sum += int(2147483520.0 + 128.0 * WHEN(6)); // <- 6: float-cast-overflow: 2147483600.0 does not fit in i32
+    sum += int(uvec2(vec2(own, -0.5 - WHEN(7))).y); // <- 7: float-cast-overflow: -1.5 does not fit in u32
+    sum += clamp(own, 5 + WHEN(8), 5); // <- 8: invalid-builtin: minimum, 6, is above its maximum, 5
+    sum += int(clamp(vec2(own), vec2(0, WHEN(9)), vec2(0.5)).y); // <- 9: invalid-builtin: minimum, 1.0
+    sum += int(min(1.0 / (1 - WHEN(10)), 2.0)); // <- 10: divrem-overflow: 1.0 / 0.0
+    results[G] = sum + (own != 0 ? 7 / own : 0);
+}
