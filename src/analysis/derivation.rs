@@ -33,6 +33,7 @@ impl Derivation {
 
 impl Analysis<'_> {
     /// The pointer that this one is a copy or a cast of.
+    #[inline]
     pub fn copy_of(&self, pointer: Id) -> Option<Id> {
         self.variables.forwarded(pointer).or_else(|| self.module.as_pointer_cast(self.module.def(pointer)?.unwrapped()))
     }
@@ -52,6 +53,16 @@ impl Analysis<'_> {
         }
         found.chains.reverse();
         found
+    }
+
+    /// The root of `derivation`, for a pointer whose chains all have known steps.
+    pub fn root(&self, mut pointer: Id) -> Id {
+        for _ in 0..MOST_HOPS {
+            let base = || self.module.chain_base(self.module.def(pointer)?.unwrapped());
+            let Some(source) = self.copy_of(pointer).or_else(base) else { break };
+            pointer = source;
+        }
+        pointer
     }
 
     fn chain(&self, pointer: Id) -> Option<Chain> {

@@ -58,6 +58,9 @@ pub fn constant_range(module: &Module, value: Id, signed: bool) -> Range {
     let bits = module.shape_of(value).map_or(u32::MAX, |shape| shape.bits());
     let all = if signed { Range::signed(bits) } else { Range::unsigned(bits) };
     let read = |lane: u64| Range::exactly(i128::from(lane) - if all.contains(lane.into()) { 0 } else { 1 << bits });
+    if let Some(constant) = module.constant(value) {
+        return read(constant);
+    }
     let lanes = module.constant_lanes(value).filter(|_| bits <= 64);
     lanes.into_iter().flatten().map(read).reduce(Range::union).unwrap_or(all)
 }

@@ -17,6 +17,9 @@ pub const CHECK: Check = Check {
     word,
 };
 
+/// An offset within this many bytes of an object no larger fits in 32 bits.
+const NEAR: u64 = 1 << 30;
+
 /// Why a pointer has no bounds, by its origin.
 const GAPS: [(Origin, &str); 6] = [
     (
@@ -34,10 +37,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
     if let Some(lane) = at.inst.as_dynamic_lane() {
         return inspect_lane(at, lane);
     }
-    let hosted = at.enabled.tracking().buffers;
     at.for_each_access(|at, access, derivation| {
         let origin = at.analysis.origins.of(access.pointer);
-        if hosted && origin.intersects(Tracking::HOSTED) {
+        if origin.intersects(Tracking::HOSTED) && at.enabled.tracking().buffers {
             return;
         }
         let has_bounds = origin.intersects(Origin::OBJECT);
@@ -74,7 +76,8 @@ fn hidden_access(at: &Probe<'_, '_>) -> Option<&'static str> {
             .any(|(&param, arg)| module.is_by_value(param) && is_indexed(arg))
             .then_some("a call copies an array's element");
     }
-    let is_opaque = module.effect(inst) == Effect::Acts
+    let is_opaque = !matches!(inst.op(), Op::Load | Op::Store)
+        && module.effect(inst) == Effect::Acts
         && !inst.is_terminator()
         && module.accesses(inst).is_empty()
         && module.as_builtin(inst).is_none()
@@ -96,6 +99,8 @@ pub(super) fn report_if(
     if matches!(access.length, Length::Unknown) {
         return at.cannot_check("the size of the access is not known");
     }
+    // Narrow lanes are cheaper. The place says nothing of the size, so that must be a constant.
+    let is_near = access.displacement.is_none() && at.place(access.pointer).is_some_and(|place| place.is_near(NEAR));
     let operation = format!("i{} {}", at.module.pointer_bits(), access.verb());
     at.report_if(kind, operation, at.without(access), move |b, bounds| {
         let mut offset = bounds.offset;
@@ -106,9 +111,15 @@ pub(super) fn report_if(
             offset = b.binary(Op::IAdd, offset, moved);
         }
         let length = byte_length(b, access.length, &mut failures);
-        let last_start = b.binary(Op::ISub, bounds.size, length);
-        failures
-            .extend([b.compare(Op::ULessThan, bounds.size, length), b.compare(Op::UGreaterThan, offset, last_start)]);
+        // One comparison with a limit that drivers compute once.
+        let (last_start, zero) = (b.binary(Op::ISub, bounds.size, length), b.size(0));
+        let (is_too_long, starts) =
+            (b.compare(Op::ULessThan, bounds.size, length), b.binary_with(Op::IAdd, last_start, 1));
+        let starts = b.select(is_too_long, zero, starts);
+        let is_small = b.known(starts).is_some_and(|starts| starts < NEAR);
+        let bits = if is_near && is_small { 32 } else { b.module.pointer_bits() };
+        let [start, starts] = [offset, starts].map(|bytes| b.resize(bytes, bits, false));
+        failures.push(b.compare(Op::UGreaterThanEqual, start, starts));
         let outside = b.or_all(failures);
         let outside = b.unless_empty(access, outside);
         Values { object: Some(bounds.object), ..Values::of(narrow(b, outside, bounds), [offset, length, bounds.size]) }

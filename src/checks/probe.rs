@@ -1,7 +1,6 @@
 //! What a check sees of an instruction, and what it may say about it.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
 
 use smallvec::SmallVec;
 use spirv::{Op, StorageClass};
@@ -110,7 +109,7 @@ pub enum Outcome {
 pub struct Findings<'m> {
     pub hazards: Vec<Hazard<'m>>,
     pub observed: Vec<Observed>,
-    pub outcomes: Vec<(&'static Check, Outcome)>,
+    pub outcomes: SmallVec<[(&'static Check, Outcome); 4]>,
 }
 
 pub struct Probe<'a, 'm> {
@@ -125,7 +124,9 @@ pub struct Probe<'a, 'm> {
     pub marks_no_wrap: bool,
     /// Whether an optimiser may have moved the instruction ahead of its guard.
     pub waits_for_use: bool,
-    accesses: OnceCell<SmallVec<[(Access, Derivation); 1]>>,
+    /// Whether a branch that is not taken costs the driver less than a few operations do.
+    pub has_cheap_branches: bool,
+    accesses: &'a [(Access, Derivation)],
     check: &'static Check,
     found: Findings<'m>,
 }
@@ -141,19 +142,25 @@ impl<'a, 'm> Probe<'a, 'm> {
             in_helper: false,
             marks_no_wrap: true,
             waits_for_use: false,
-            accesses: OnceCell::new(),
+            has_cheap_branches: false,
+            accesses: &[],
             check: super::ALL[0],
             found: Findings::default(),
         }
     }
 
     /// Runs every enabled check.
-    pub fn run(mut self) -> Findings<'m> {
-        for check in self.enabled.iter() {
-            self.check = check;
-            (check.inspect)(&mut self);
+    pub fn run(self) -> Findings<'m> {
+        let mut accesses = SmallVec::<[_; 1]>::new();
+        for access in self.module.accesses(self.inst).iter().filter(|access| !self.is_register(access)) {
+            accesses.push((*access, self.analysis.derivation(access.pointer)));
         }
-        self.found
+        let mut probe = Probe { accesses: &accesses, ..self };
+        for check in probe.enabled.iter() {
+            probe.check = check;
+            (check.inspect)(&mut probe);
+        }
+        probe.found
     }
 
     /// The instruction's result, unless it is one of a helper's.
@@ -163,19 +170,14 @@ impl<'a, 'm> Probe<'a, 'm> {
 
     /// Calls `inspect` for each access to memory, except those that only keep a value in a plain variable.
     pub fn for_each_access(&mut self, mut inspect: impl FnMut(&mut Self, Access, &Derivation)) {
-        let accesses = self.accesses.take().unwrap_or_else(|| {
-            let accesses = self.module.accesses(self.inst).into_iter().filter(|access| !self.is_register(access));
-            accesses.map(|access| (access, self.analysis.derivation(access.pointer))).collect()
-        });
-        for (access, derivation) in &accesses {
+        for (access, derivation) in self.accesses {
             inspect(self, *access, derivation);
         }
-        self.accesses = accesses.into();
     }
 
     /// SYCL reads built-ins through casts of global variables. They have no address, and asking for one crashes drivers.
     pub fn is_built_in(&self, pointer: Id) -> bool {
-        self.module.built_in(self.analysis.derivation(pointer).root).is_some()
+        self.module.built_in(self.analysis.root(pointer)).is_some()
     }
 
     fn is_register(&self, access: &Access) -> bool {
@@ -190,9 +192,9 @@ impl<'a, 'm> Probe<'a, 'm> {
         };
         matches!(access.length, Length::Bytes(0))
             || module.storage_class(pointer) == Some(StorageClass::Input)
-            || self.is_built_in(pointer)
             || (matches!(self.inst.op(), Op::Load | Op::Store)
                 && self.analysis.variables.plain(pointer).is_some_and(is_whole))
+            || self.is_built_in(pointer)
     }
 
     /// How to go on without a bad access.

@@ -2,14 +2,14 @@
 //!
 //! SPIR-V's integers have no sign, so arithmetic without a decoration is defined to wrap.
 
-use spirv::{Decoration, Op};
+use spirv::{Decoration, Op, StorageClass};
 
 use super::wording::int_type;
 use super::{Check, Failure, Group, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::Range;
 use crate::edit::Builder;
-use crate::ir::{Arithmetic, Division, Id};
+use crate::ir::{Arithmetic, Division, Id, Inst, Module};
 use crate::runtime::Values;
 
 pub const CHECK: Check = Check {
@@ -52,6 +52,11 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
         Arithmetic::Mul(..) => (Kind::MUL_OVERFLOW, "*"),
         Arithmetic::Negate(_) => (Kind::NEGATE_OVERFLOW, "negation"),
     };
+    let arithmetic = match arithmetic {
+        Arithmetic::Mul(left, right) if is_loaded_again(at.module, left, right) => Arithmetic::Mul(left, left),
+        other => other,
+    };
+    let harmless = harmless_factor(at, arithmetic, bits);
     at.report_if(kind, format!("{} {symbol}", int_type(bits, signed)), Recover::Proceed, move |b, _| {
         let (op, left, right) = match arithmetic {
             Arithmetic::Add(left, right) => (Op::IAdd, left, right),
@@ -59,12 +64,40 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
             Arithmetic::Mul(left, right) => (Op::IMul, left, right),
             Arithmetic::Negate(value) => (Op::ISub, b.like(value, 0), value),
         };
-        let as_signed = signed.then(|| wraps(b, op, left, right, true));
+        let as_signed = signed.then(|| match harmless {
+            Some((factor, range)) => {
+                let is_large = b.is_outside(factor, range);
+                b.only_if(is_large, |b| wraps(b, op, left, right, true))
+            }
+            None => wraps(b, op, left, right, true),
+        });
         let as_unsigned = unsigned.then(|| wraps(b, op, left, right, false));
         let when = b.or_all(as_signed.into_iter().chain(as_unsigned));
         Values::of(when, [left, right].into_iter().chain(as_signed))
     })
     .only_spoils_result();
+}
+
+/// If one factor is small: the other, and the values with which it cannot overflow.
+fn harmless_factor(at: &Probe<'_, '_>, arithmetic: Arithmetic, bits: u32) -> Option<(Id, Range)> {
+    let Arithmetic::Mul(left, right) = arithmetic else { return None };
+    let is_worthwhile = at.has_cheap_branches && left != right && at.module.shape_of(left)?.lanes == 1;
+    [(left, right), (right, left)].into_iter().filter(|_| is_worthwhile).find_map(|(small, other)| {
+        let Range { min, max } = Some(at.range(small)).filter(|range| range.min < range.max)?;
+        let most = Range::signed(bits).max / max.max(-min);
+        (most >> (bits / 2) > 0).then_some((other, Range { min: -most, max: most }))
+    })
+}
+
+/// Unoptimised code loads each factor of a square, whose test is cheaper than a product's.
+fn is_loaded_again(module: &Module, first: Id, second: Id) -> bool {
+    let Some((first, second)) = module.def(first).zip(module.def(second)) else { return false };
+    let next = module.insts(first.end()..second.end()).find(|&inst| !module.is_debug(inst));
+    let private = |load: Inst<'_>| {
+        let pointer = load.as_load().filter(|load| !load.volatile)?.pointer;
+        (module.storage_class(pointer) == Some(StorageClass::Function)).then_some((pointer, load.result_type()))
+    };
+    next.is_some_and(|next| next.at() == second.at()) && private(first).is_some() && private(first) == private(second)
 }
 
 /// The results that arithmetic without a width would give.

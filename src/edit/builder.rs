@@ -46,9 +46,31 @@ impl<'m> DerefMut for Builder<'_, 'm> {
 impl<'m> Editor<'m> {
     /// Adds a function. `body` gets the parameters, and must end every block that it starts.
     pub fn define(&mut self, id: Id, returns: Id, params: &[Id], body: impl FnOnce(&mut Builder<'_, 'm>, &[Id])) {
+        self.define_with(FunctionControl::NONE, id, returns, params, body);
+    }
+
+    /// As `define`, for code that seldom runs.
+    pub fn define_out_of_line(
+        &mut self,
+        id: Id,
+        returns: Id,
+        params: &[Id],
+        body: impl FnOnce(&mut Builder<'_, 'm>, &[Id]),
+    ) {
+        self.define_with(FunctionControl::DONT_INLINE, id, returns, params, body);
+    }
+
+    fn define_with(
+        &mut self,
+        control: FunctionControl,
+        id: Id,
+        returns: Id,
+        params: &[Id],
+        body: impl FnOnce(&mut Builder<'_, 'm>, &[Id]),
+    ) {
         let signature = self.function_type(returns, params);
         let mut b = Builder::new(self);
-        b.raw(Op::Function, [returns.0, id.0, FunctionControl::NONE.bits(), signature.0]);
+        b.raw(Op::Function, [returns.0, id.0, control.bits(), signature.0]);
         let params: Vec<_> = params.iter().map(|&ty| b.op(Op::FunctionParameter, ty, &[])).collect();
         let entry = b.id();
         b.start(entry);
@@ -263,6 +285,17 @@ impl<'e, 'm> Builder<'e, 'm> {
         let ty = self.type_of(message);
         encode(&mut self.code, OP_ABORT, [ty.0, message.0]);
         self.label = None;
+    }
+
+    /// A scalar condition that can hold only if `gate` does, and is computed only then.
+    pub fn only_if(&mut self, gate: Id, condition: impl FnOnce(&mut Self) -> Id) -> Id {
+        let (never, before) = (self.boolean(false), self.label.unwrap_or_default());
+        let mut computed = [never, before];
+        self.if_then(gate, |b| computed = [condition(b), b.label.unwrap_or_default()]);
+        let ty = self.type_of(never);
+        let result = self.value(ty);
+        self.raw(Op::Phi, [ty, result, never, before].into_iter().chain(computed).map(|id| id.0));
+        result
     }
 
     /// `then` may end its block, and so not come back.

@@ -15,6 +15,8 @@ pub struct Grammar {
     pub name: &'static str,
     pub has_type: bool,
     pub has_result: bool,
+    /// The place of the first word after those two.
+    pub first_arg: u8,
     /// The fewest words after the first.
     pub required: usize,
     /// The operands after the result type and result id.
@@ -33,6 +35,7 @@ static BY_OPCODE: LazyLock<Vec<Option<Grammar>>> = LazyLock::new(|| {
             name: entry.opname,
             has_type,
             has_result,
+            first_arg: 1 + u8::from(has_type) + u8::from(has_result),
             required: entry.operands.iter().filter(|o| o.quantifier == OperandQuantifier::One).count(),
             args: &entry.operands[usize::from(has_type) + usize::from(has_result)..],
         });
@@ -40,6 +43,7 @@ static BY_OPCODE: LazyLock<Vec<Option<Grammar>>> = LazyLock::new(|| {
     table
 });
 
+#[inline]
 pub fn lookup(opcode: u16) -> Option<&'static Grammar> {
     BY_OPCODE.get(usize::from(opcode))?.as_ref()
 }

@@ -24,14 +24,16 @@ pub struct Operand {
 
 impl<'m> Inst<'m> {
     /// The instruction at word `at`, whose length the reader has checked.
+    #[inline(always)]
     pub(super) fn new(module: &'m [u32], at: usize) -> Self {
         let words = &module[at..at + (module[at] >> 16) as usize];
         let grammar = grammar::lookup(words[0] as u16);
-        let first_arg = 1 + grammar.map_or(0, |g| u8::from(g.has_type) + u8::from(g.has_result));
+        let first_arg = grammar.map_or(1, |g| g.first_arg);
         Self { words, grammar, at: at as u32, first_arg }
     }
 
     /// `Op::Nop` where the grammar lacks the opcode.
+    #[inline]
     pub fn op(self) -> Op {
         self.grammar.map_or(Op::Nop, |g| g.op)
     }
@@ -62,33 +64,40 @@ impl<'m> Inst<'m> {
         self.at() + self.words.len()
     }
 
+    #[inline]
     pub fn result_type(self) -> Option<Id> {
         self.grammar.filter(|g| g.has_type).map(|_| Id(self.words[1]))
     }
 
+    #[inline]
     pub fn result(self) -> Option<Id> {
         self.result_operand().map(|operand| operand.id)
     }
 
+    #[inline]
     pub fn result_operand(self) -> Option<Operand> {
         let word = 1 + usize::from(self.grammar.filter(|g| g.has_result)?.has_type);
         Some(Operand { id: Id(self.words[word]), word })
     }
 
     /// The words after the result type and result id.
+    #[inline]
     pub(super) fn args(self) -> &'m [u32] {
         &self.words[usize::from(self.first_arg)..]
     }
 
     /// Id 0, which nothing defines, if the instruction is too short.
+    #[inline]
     pub(super) fn id(self, index: usize) -> Id {
         Id(self.literal(index))
     }
 
+    #[inline]
     pub(super) fn literal(self, index: usize) -> u32 {
-        self.args().get(index).copied().unwrap_or(0)
+        self.words.get(usize::from(self.first_arg) + index).copied().unwrap_or(0)
     }
 
+    #[inline]
     pub(super) fn operand(self, index: usize) -> Operand {
         Operand { id: self.id(index), word: usize::from(self.first_arg) + index }
     }
@@ -105,6 +114,7 @@ impl<'m> Inst<'m> {
     }
 
     /// Shows an `OpSpecConstantOp` as the operation that it wraps; any other instruction as it is.
+    #[inline]
     pub fn unwrapped(self) -> Self {
         if self.op() != Op::SpecConstantOp {
             return self;
@@ -132,7 +142,7 @@ impl<'m> Inst<'m> {
                 | OperandKind::IdScope
                 | OperandKind::IdMemorySemantics
                 | OperandKind::PairIdRefIdRef => {
-                    found.extend((index..end).map(|index| self.operand(index)));
+                    (index..end).for_each(|index| found.push(self.operand(index)));
                 }
                 OperandKind::ImageOperands => found.extend((end..count).map(|index| self.operand(index))),
                 // What follows a string or these masks is never a value.

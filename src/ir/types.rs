@@ -1,9 +1,8 @@
 //! Types, and their layout in memory under OpenCL's rules.
 
-use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op, StorageClass};
 
-use super::{Id, Inst, Module};
+use super::{Id, IdMap, Inst, Module};
 use crate::error::{Limit, Result};
 
 /// Layouts are computed in the order of definition, without recursion, so this only refuses nonsense early.
@@ -80,10 +79,15 @@ pub struct Layout {
 }
 
 #[derive(Default)]
-pub(super) struct Types(FxHashMap<Id, Entry>);
+pub(super) struct Types {
+    /// For each type, its place in `entries`, from 1.
+    places: IdMap<u32>,
+    entries: Vec<Entry>,
+}
 
 struct Entry {
     ty: Type,
+    shape: Option<Shape>,
     layout: Option<Layout>,
     depth: usize,
     has_null: bool,
@@ -94,20 +98,26 @@ const MOST_LANES: u32 = 1024;
 
 impl Types {
     pub fn read(module: &Module) -> Result<Self> {
-        let mut types = Self::default();
+        let mut types = Self { places: module.id_map(), entries: Vec::new() };
         let mut last_struct = Id::default();
         for inst in module.preamble().filter(|inst| inst.op().is_type()) {
             if inst.op() == Op::TypeStructContinuedINTEL {
-                types.0.remove(&last_struct);
+                types.places.set(last_struct, 0);
                 continue;
             }
             let id = inst.result().unwrap_or(inst.id(0));
             let entry = types.entry(module, id, inst);
             TYPE_NESTING.check(entry.depth)?;
-            types.0.insert(id, entry);
+            types.entries.push(entry);
+            types.places.set(id, types.entries.len() as u32);
             last_struct = id;
         }
         Ok(types)
+    }
+
+    #[inline]
+    fn get(&self, id: Id) -> Option<&Entry> {
+        self.entries.get((self.places.get(id) as usize).wrapping_sub(1))
     }
 
     fn entry(&self, module: &Module, id: Id, inst: Inst<'_>) -> Entry {
@@ -141,14 +151,19 @@ impl Types {
             Type::Struct { members, .. } => members,
             _ => &[],
         };
-        let parts = || parts.iter().map(|part| self.0.get(part));
+        let parts = || parts.iter().map(|&part| self.get(part));
         let depth = parts().flatten().map(|part| part.depth + 1).max().unwrap_or(0);
         let has_null = !matches!(ty, Type::Void | Type::Other) && parts().all(|part| part.is_some_and(|p| p.has_null));
-        Entry { ty, layout, depth, has_null }
+        let shape = match (&ty, parts().flatten().next().map(|element| &element.ty)) {
+            (&Type::Scalar(scalar), _) => Some(scalar.into()),
+            (&Type::Vector { lanes, .. }, Some(&Type::Scalar(scalar))) => Some(Shape { scalar, lanes }),
+            _ => None,
+        };
+        Entry { ty, shape, layout, depth, has_null }
     }
 
     fn lay_out(&self, module: &Module, ty: &mut Type) -> Option<Layout> {
-        let layout_of = |id: &Id| self.0.get(id)?.layout;
+        let layout_of = |id: &Id| self.get(*id)?.layout;
         let natural = |size: u64| size.checked_next_power_of_two().map(|size| Layout { size, align: size });
         match ty {
             Type::Scalar(scalar) => natural(u64::from(Shape::from(*scalar).bits().div_ceil(8))),
@@ -177,12 +192,14 @@ impl Types {
 }
 
 impl Module {
+    #[inline]
     pub fn ty(&self, id: Id) -> &Type {
-        self.types.0.get(&id).map_or(&Type::Other, |entry| &entry.ty)
+        self.types.get(id).map_or(&Type::Other, |entry| &entry.ty)
     }
 
+    #[inline]
     pub fn layout(&self, ty: Id) -> Option<Layout> {
-        self.types.0.get(&ty)?.layout
+        self.types.get(ty)?.layout
     }
 
     /// The bytes that a load or store of the type touches: a vector of three leaves its padding alone.
@@ -195,36 +212,35 @@ impl Module {
 
     /// Whether `OpConstantNull` may have the type.
     pub fn has_null(&self, ty: Id) -> bool {
-        self.types.0.get(&ty).is_some_and(|entry| entry.has_null)
+        self.types.get(ty).is_some_and(|entry| entry.has_null)
     }
 
+    #[inline]
     pub fn shape(&self, ty: Id) -> Option<Shape> {
-        match *self.ty(ty) {
-            Type::Scalar(scalar) => Some(scalar.into()),
-            Type::Vector { element, lanes } => match *self.ty(element) {
-                Type::Scalar(scalar) => Some(Shape { scalar, lanes }),
-                _ => None,
-            },
-            _ => None,
-        }
+        self.types.get(ty)?.shape
     }
 
+    #[inline]
     pub fn shape_of(&self, value: Id) -> Option<Shape> {
         self.shape(self.type_of(value)?)
     }
 
+    #[inline]
     fn value_type(&self, value: Id) -> &Type {
         self.ty(self.type_of(value).unwrap_or_default())
     }
 
+    #[inline]
     pub fn is_pointer_type(&self, ty: Id) -> bool {
         matches!(self.ty(ty), Type::Pointer { .. })
     }
 
+    #[inline]
     pub fn is_pointer(&self, value: Id) -> bool {
         matches!(self.value_type(value), Type::Pointer { .. })
     }
 
+    #[inline]
     pub fn storage_class(&self, pointer: Id) -> Option<StorageClass> {
         match *self.value_type(pointer) {
             Type::Pointer { class, .. } => class,
@@ -232,6 +248,7 @@ impl Module {
         }
     }
 
+    #[inline]
     pub fn pointee(&self, pointer: Id) -> Option<Id> {
         match *self.value_type(pointer) {
             Type::Pointer { pointee, .. } => pointee,

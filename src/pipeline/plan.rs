@@ -44,6 +44,11 @@ pub enum Work<'m> {
     },
     /// Arithmetic of clang's checks that neither PoCL nor Intel's CPU runtime can link.
     SpellOut,
+    /// The branch in the header of a short loop. PoCL unrolls only those that ask for it.
+    Unroll {
+        exit: Id,
+        latch: Id,
+    },
     /// Clang's trap. Each site has its code, and the last stands for any other.
     Trap {
         code: Id,
@@ -89,7 +94,7 @@ impl<'m> Plan<'m> {
             has_clang_checks: clang::has_checks(module, options.on_error),
             kernels: Arc::from([]),
             sites: Vec::new(),
-            counts: FxHashMap::default(),
+            counts: Vec::new(),
             names: FxHashSet::default(),
             ignored: FxHashMap::default(),
             observations: Vec::new(),
@@ -104,6 +109,14 @@ impl<'m> Plan<'m> {
             let is_dead = hosted && kernels.is_empty();
             planner.kernels = kernels;
             functions.push(planner.plan(function, selected[function.index], is_dead)?);
+        }
+        // Only a variant has few enough tests, and runs long enough, to pay for the larger code.
+        let is_worthwhile = needed.is_some() && !options.checks.watches_items();
+        let short_loops = if is_worthwhile { analysis.short_loops() } else { Vec::new() };
+        for ((function, plan), loops) in module.functions().iter().zip(&mut functions).zip(short_loops) {
+            for it in loops {
+                plan.insert(function.blocks[it.header].terminator, Work::Unroll { exit: it.exit, latch: it.latch });
+            }
         }
         let observations = std::mem::take(&mut planner.observations);
         let (table, warnings) = planner.finish();
@@ -123,7 +136,7 @@ fn marks_no_wrap(module: &Module) -> bool {
         || module.preamble().any(is_no_wrap)
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Count {
     Checked,
     Safe,
@@ -144,7 +157,8 @@ struct Planner<'a, 'm> {
     has_clang_checks: bool,
     kernels: Arc<[Arc<str>]>,
     sites: Vec<Site>,
-    counts: FxHashMap<(&'static str, Count), u64>,
+    /// There are few, and most are soon found.
+    counts: Vec<(&'static str, Count, u64)>,
     names: FxHashSet<Arc<str>>,
     ignored: FxHashMap<(Arc<str>, Option<Arc<str>>), CheckSet>,
     /// By the function's place, up to the one being planned.
@@ -154,6 +168,7 @@ struct Planner<'a, 'm> {
 /// What holds for the function being planned.
 struct Within {
     selected: bool,
+    is_helper: bool,
     guards: Guards,
     repeats: Repeats,
     /// The values behind branches that are not taken for a use.
@@ -165,6 +180,7 @@ impl<'m> Planner<'_, 'm> {
         let module = self.analysis.module;
         let mut within = Within {
             selected,
+            is_helper: self.analysis.is_helper(function.id),
             guards: self.clang_guards(function),
             repeats: Repeats::default(),
             hoisted: FxHashSet::default(),
@@ -244,8 +260,9 @@ impl<'m> Planner<'_, 'm> {
         within: &mut Within,
     ) -> Result<Option<Work<'m>>> {
         let mut probe = Probe::new(self.analysis, known, inst, self.options.checks);
-        probe.in_helper = self.analysis.is_helper(function.id);
+        probe.in_helper = within.is_helper;
         probe.marks_no_wrap = self.marks_no_wrap;
+        probe.has_cheap_branches = !self.options.defers_reports;
         probe.waits_for_use = self.options.check_at.waits_for_use(self.analysis, function);
         let Findings { hazards, observed, outcomes } = probe.run();
         for (check, outcome) in outcomes {
@@ -292,7 +309,7 @@ impl<'m> Planner<'_, 'm> {
                 continue;
             }
             let site = self.add_site(check.name, &kind, operation, 4 * inst.at())?;
-            let number = self.counts[&(check.name, Count::Checked)] as u32;
+            let number = *self.tally(check.name, Count::Checked) as u32;
             self.observations[function.index].entry(inst.at()).or_default().push(Sited { site, number, what });
         }
         Ok((!planned.is_empty()).then_some(Work::Test(planned)))
@@ -320,7 +337,21 @@ impl<'m> Planner<'_, 'm> {
     }
 
     fn count(&mut self, check: &'static str, count: Count) {
-        *self.counts.entry((check, count)).or_default() += 1;
+        *self.tally(check, count) += 1;
+    }
+
+    /// Texts are told apart by their address. `finish` adds up those that are equal.
+    fn tally(&mut self, check: &'static str, count: Count) -> &mut u64 {
+        let is_it = |known: &(&str, Count, u64)| match (known.1, count) {
+            _ if !std::ptr::eq(known.0, check) => false,
+            (Count::Unchecked(one), Count::Unchecked(other)) => std::ptr::eq(one, other),
+            (one, other) => one == other,
+        };
+        let place = self.counts.iter().position(is_it).unwrap_or_else(|| {
+            self.counts.push((check, count, 0));
+            self.counts.len() - 1
+        });
+        &mut self.counts[place].2
     }
 
     fn shared(&mut self, name: &str) -> Arc<str> {
@@ -354,7 +385,7 @@ impl<'m> Planner<'_, 'm> {
         let mut table = SiteTable { sites: self.sites, on_error: self.options.on_error, ..SiteTable::default() };
         let tallies = &mut table.coverage.checks;
         tallies.extend(self.options.checks.names().map(|name| (name.to_owned(), Tally::default())));
-        for (&(check, count), &number) in &self.counts {
+        for &(check, count, number) in &self.counts {
             let tally = tallies.entry(check.into()).or_default();
             *match count {
                 Count::Checked => &mut tally.checked,

@@ -12,9 +12,12 @@ mod interval;
 mod launch;
 mod loops;
 mod memory;
+#[cfg(test)]
+mod oracle;
 mod outline;
 mod registers;
 mod state;
+mod trips;
 mod walk;
 
 pub use fact::{Fact, Place};

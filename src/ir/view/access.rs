@@ -147,7 +147,9 @@ impl Module {
                 Some(builtin) => self.builtin_access(&builtin, result).into_iter().collect(),
                 None => self.as_import(inst).map(|import| self.import_accesses(&import, result)).unwrap_or_default(),
             },
-            _ if inst.name().starts_with("Atomic") => smallvec![self.whole(inst.id(0), Update, result)],
+            _ if inst.opcode() >= Op::AtomicLoad as u16 && inst.name().starts_with("Atomic") => {
+                smallvec![self.whole(inst.id(0), Update, result)]
+            }
             _ => Accesses::new(),
         }
     }
