@@ -52,6 +52,9 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
+    /// A check cannot run in this kind of module, or not without a host of this tool's.
+    #[error("{0}")]
+    UnsuitableCheck(String),
     /// An option is wrong, or does not suit the module.
     #[error("{}", printable(.0))]
     Options(String),

@@ -19,7 +19,7 @@ mod report;
 mod runtime;
 mod text;
 
-pub use abi::{AbortMessage, Coverage, Frame, Location, OnError, ReportLine, Site, SiteTable, Tally};
+pub use abi::{AbortMessage, Coverage, Descriptor, Frame, Location, OnError, ReportLine, Site, SiteTable, Tally};
 pub use checks::CheckSet;
 pub use error::Error;
 pub use pipeline::{AbortMode, CheckAt, IgnoreList, Options, Rewritten, rewrite};

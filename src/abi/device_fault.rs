@@ -15,8 +15,12 @@ pub fn shader_format(kind: &Kind) -> String {
 pub fn read_device_fault(mut blob: &[u8]) -> Result<Vec<String>> {
     let (mut messages, size) = (Vec::new(), blob.len());
     while !blob.is_empty() {
-        let message = blob.split_first_chunk().and_then(|(&length, rest)| rest.get(..usize::try_from(u64::from_le_bytes(length)).ok()?));
-        let message = message.ok_or_else(|| Error::AbortMessage(format!("at byte {} runs past the end of the data", size - blob.len())))?;
+        let message = blob
+            .split_first_chunk()
+            .and_then(|(&length, rest)| rest.get(..usize::try_from(u64::from_le_bytes(length)).ok()?));
+        let message = message.ok_or_else(|| {
+            Error::AbortMessage(format!("at byte {} runs past the end of the data", size - blob.len()))
+        })?;
         messages.push(text_of(message));
         blob = blob.get(8 + message.len().next_multiple_of(8)..).unwrap_or_default();
     }
@@ -62,8 +66,12 @@ mod tests {
 
     #[test]
     fn messages_of_any_maker_follow_each_other() {
-        let blob = [framed(b"test: %u\0???\0\0\x01\0"), framed(b"%d%% %f\0\xff\xff\xff\xff"), framed(&[20, 0, 0, 0])].concat();
+        let blob =
+            [framed(b"test: %u\0???\0\0\x01\0"), framed(b"%d%% %f\0\xff\xff\xff\xff"), framed(&[20, 0, 0, 0])].concat();
         assert_eq!(read_device_fault(&blob).unwrap(), ["test: 65536", "-1% %f", "ubsan: trap for shift-out-of-bounds"]);
-        assert_eq!(read_device_fault(&blob[..30]).unwrap_err().to_string(), "the abort message at byte 24 runs past the end of the data");
+        assert_eq!(
+            read_device_fault(&blob[..30]).unwrap_err().to_string(),
+            "the abort message at byte 24 runs past the end of the data"
+        );
     }
 }

@@ -2,6 +2,9 @@
 //!
 //! Must agree with runtime-glsl/record.glsl and sampling.glsl. See docs/shaders.md.
 
+use std::fmt;
+use std::str::FromStr;
+
 use super::SiteTable;
 use super::launch_block::{Object, Record, Space};
 use crate::error::{Error, Result};
@@ -24,6 +27,23 @@ pub struct Descriptor {
     pub binding: u32,
 }
 
+impl fmt::Display for Descriptor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "set {}, binding {}", self.set, self.binding)
+    }
+}
+
+/// From `SET:BINDING`.
+impl FromStr for Descriptor {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let parse =
+            |(set, binding): (&str, &str)| Some(Self { set: set.parse().ok()?, binding: binding.parse().ok()? });
+        text.split_once(':').and_then(parse).ok_or_else(|| Error::Options("expected SET:BINDING, such as 0:7".into()))
+    }
+}
+
 pub struct RecordBuffer;
 
 impl RecordBuffer {
@@ -36,7 +56,8 @@ impl RecordBuffer {
 
     /// The records in the order of their sites, and how many failures found no slot or make no sense.
     pub fn decode(bytes: &[u8], table: &SiteTable) -> Result<(Vec<Record>, u64)> {
-        let words: Vec<_> = bytes.as_chunks().0.iter().take(RECORD_WORDS).map(|&word| u32::from_le_bytes(word)).collect();
+        let words: Vec<_> =
+            bytes.as_chunks().0.iter().take(RECORD_WORDS).map(|&word| u32::from_le_bytes(word)).collect();
         let refuse = |why: String| Err(Error::Unsupported(format!("the record buffer {why}")));
         let Some((&[stamp, dropped, ..], slots)) = words.split_first_chunk::<HEADER_WORDS>() else {
             return refuse(format!("needs {} bytes at least, found {}", 4 * HEADER_WORDS, bytes.len()));
@@ -44,8 +65,14 @@ impl RecordBuffer {
         match stamp ^ MAGIC {
             VERSION => {}
             _ if words.iter().all(|&word| word == 0) => {}
-            version @ ..256 => return refuse(format!("has version {version}, but this spirv-san reads {VERSION}; upgrade it")),
-            _ => return refuse("does not start as one; fill it with zeros before the dispatch, and dump it from its start".into()),
+            version @ ..256 => {
+                return refuse(format!("has version {version}, but this spirv-san reads {VERSION}; upgrade it"));
+            }
+            _ => {
+                return refuse(
+                    "does not start as one; fill it with zeros before the dispatch, and dump it from its start".into(),
+                );
+            }
         }
         let (mut records, mut lost) = (Vec::new(), u64::from(dropped));
         for slot in slots.as_chunks::<SLOT_WORDS>().0.iter().filter(|slot| slot[0] != 0) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Coverage;
+use super::{Coverage, Descriptor};
 use crate::text::{demangled, printable};
 
 /// What a failed check does.
@@ -32,6 +32,8 @@ pub struct SiteTable {
     pub on_error: OnError,
     /// What was checked, proved safe and left unchecked.
     pub coverage: Coverage,
+    /// Where a shader records its faults, if it does.
+    pub record_buffer: Option<Descriptor>,
     /// The names of the variables that the device's records refer to by number.
     pub(crate) variables: Vec<Arc<str>>,
 }

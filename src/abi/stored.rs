@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Coverage, Frame, Location, OnError, Site, SiteTable};
+use super::{Coverage, Descriptor, Frame, Location, OnError, Site, SiteTable};
 use crate::error::{Error, Result};
 
 const PREFIX: &str = "spirv-san.sites ";
@@ -31,6 +31,9 @@ struct Document {
     sites: Vec<StoredSite>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     variables: Vec<String>,
+    /// Its set and its binding.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    record_buffer: Option<(u32, u32)>,
 }
 
 /// Numbers distinct values in the order of their first use.
@@ -149,6 +152,7 @@ impl SiteTable {
             kernels: kernels.1,
             inlinings: inlinings.1,
             variables: self.variables.iter().map(|name| name.to_string()).collect(),
+            record_buffer: self.record_buffer.map(|at| (at.set, at.binding)),
         }
     }
 
@@ -184,6 +188,7 @@ impl SiteTable {
             on_error: document.on_error,
             coverage: document.coverage,
             variables: document.variables.into_iter().map(Arc::from).collect(),
+            record_buffer: document.record_buffer.map(|(set, binding)| Descriptor { set, binding }),
         })
     }
 }

@@ -17,6 +17,7 @@ mod meetings;
 mod origins;
 mod poison;
 mod range;
+mod shader_places;
 mod sharing;
 mod shortcuts;
 mod slice;
@@ -39,6 +40,7 @@ pub use meetings::{Meetings, Region, Waits};
 pub use origins::{Demand, Origin, Origins};
 pub use poison::{Decisive, Poison, Spread};
 pub use range::Range;
+pub use shader_places::ShaderMemory;
 pub use sharing::Sharing;
 pub use source::{Extent, Holder, Source};
 pub use uniformity::Among;
@@ -59,6 +61,7 @@ pub struct Analysis<'m> {
     cfgs: Vec<Cfg>,
     helpers: Vec<bool>,
     lanes: OnceLock<Lanes>,
+    shader_memory: OnceLock<ShaderMemory>,
     sharing: OnceLock<Sharing>,
     unwritten: OnceLock<Unwritten>,
 }
@@ -74,6 +77,7 @@ impl<'m> Analysis<'m> {
             helpers: module.functions().iter().map(|function| helpers::is_helper(module, function)).collect(),
             cfgs,
             lanes: OnceLock::new(),
+            shader_memory: OnceLock::new(),
             sharing: OnceLock::new(),
             unwritten: OnceLock::new(),
         };
@@ -87,6 +91,10 @@ impl<'m> Analysis<'m> {
 
     pub fn lanes(&self) -> &Lanes {
         self.lanes.get_or_init(|| Lanes::new(self))
+    }
+
+    pub fn shader_memory(&self) -> &ShaderMemory {
+        self.shader_memory.get_or_init(|| ShaderMemory::new(self.module))
     }
 
     pub fn sharing(&self) -> &Sharing {

@@ -1,9 +1,41 @@
 //! The byte offset of a shader's access in its storage buffer or shared variable.
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Decoration, StorageClass};
 
 use super::Analysis;
-use crate::ir::{Count, Id, Type};
+use crate::ir::{Count, Id, Member, Module, Type};
+
+pub struct ShaderMemory {
+    /// By the struct and the member's number.
+    pub members: FxHashMap<(Id, u32), Member>,
+    /// For each variable with a descriptor, the first that has it.
+    objects: FxHashMap<Id, Id>,
+    written: FxHashSet<Id>,
+}
+
+impl ShaderMemory {
+    pub fn new(module: &Module) -> Self {
+        let mut first = FxHashMap::default();
+        let objects =
+            module.descriptors().map(|(variable, at)| (variable, *first.entry(at).or_insert(variable))).collect();
+        let mut memory = Self { members: module.members(), objects, written: FxHashSet::default() };
+        let accesses = module.insts(module.preamble_end()..module.words().len()).flat_map(|inst| module.accesses(inst));
+        let roots =
+            accesses.filter(|access| access.writes()).filter_map(|access| Some(module.path(access.pointer)?.root));
+        memory.written = roots.map(|root| memory.object(root)).collect();
+        memory
+    }
+
+    /// Variables with one descriptor are one object.
+    pub fn object(&self, variable: Id) -> Id {
+        self.objects.get(&variable).copied().unwrap_or(variable)
+    }
+
+    pub fn is_written(&self, object: Id) -> bool {
+        self.written.contains(&object)
+    }
+}
 
 pub struct ShaderPlace {
     pub root: Id,
@@ -17,13 +49,19 @@ impl Analysis<'_> {
     pub fn place_in_shader(&self, pointer: Id) -> Option<ShaderPlace> {
         let (module, path) = (self.module, self.module.path(pointer)?);
         let is_shared = module.storage_class(path.root) == Some(StorageClass::Workgroup);
-        let mut place = ShaderPlace { root: Some(path.root).filter(|&root| module.is_global(root))?, offset: 0, scaled: Vec::new() };
+        let mut place = ShaderPlace {
+            root: Some(path.root).filter(|&root| module.is_global(root))?,
+            offset: 0,
+            scaled: Vec::new(),
+        };
         for level in &path.levels {
             let natural = || u32::try_from(module.layout(level.part)?.size).ok();
             match (level.count, module.ty(level.whole)) {
                 (Count::Member(number), Type::Struct { offsets, .. }) => {
-                    let stated = self.members().get(&(level.whole, number)).and_then(|member| member.offset);
-                    let offset = stated.or_else(|| u32::try_from(*offsets.get(number as usize).filter(|_| is_shared)?).ok())?;
+                    let stated =
+                        self.shader_memory().members.get(&(level.whole, number)).and_then(|member| member.offset);
+                    let offset =
+                        stated.or_else(|| u32::try_from(*offsets.get(number as usize).filter(|_| is_shared)?).ok())?;
                     place.offset = place.offset.checked_add(offset)?;
                 }
                 (Count::Fixed(_), Type::Vector { .. }) => place.scaled.push((level.index, natural()?)),

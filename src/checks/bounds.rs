@@ -2,9 +2,9 @@
 
 use spirv::Op;
 
-use super::{Bounds, Check, Failure, Group, Probe, Recover, Tracking};
+use super::{Bounds, Check, Failure, Group, Probe, Recover, Tracking, indices};
 use crate::abi::Kind;
-use crate::analysis::{Origin, Range};
+use crate::analysis::Origin;
 use crate::edit::Builder;
 use crate::ir::{Access, DynamicLane, Effect, Id, Length};
 use crate::runtime::Values;
@@ -36,6 +36,9 @@ const GAPS: [(Origin, &str); 6] = [
 fn inspect(at: &mut Probe<'_, '_>) {
     if let Some(lane) = at.inst.as_dynamic_lane() {
         return inspect_lane(at, lane);
+    }
+    if at.module.is_shader() {
+        return indices::inspect(at, false);
     }
     at.for_each_access(|at, access, derivation| {
         let origin = at.analysis.origins.of(access.pointer);
@@ -103,14 +106,7 @@ pub(super) fn report_if(
     let is_near = access.displacement.is_none() && at.place(access.pointer).is_some_and(|place| place.is_near(NEAR));
     let operation = format!("i{} {}", at.module.pointer_bits(), access.verb());
     at.report_if(kind, operation, at.without(access), move |b, bounds| {
-        let mut offset = bounds.offset;
-        let mut failures = Vec::new();
-        if let Some((index, stride)) = access.displacement {
-            let index = b.size_from(index, true);
-            let moved = b.binary_with(Op::IMul, index, stride);
-            offset = b.binary(Op::IAdd, offset, moved);
-        }
-        let length = byte_length(b, access.length, &mut failures);
+        let (offset, length, mut failures) = b.extent(access, bounds);
         // One comparison with a limit that drivers compute once.
         let (last_start, zero) = (b.binary(Op::ISub, bounds.size, length), b.size(0));
         let (is_too_long, starts) =
@@ -125,28 +121,6 @@ pub(super) fn report_if(
         Values { object: Some(bounds.object), ..Values::of(narrow(b, outside, bounds), [offset, length, bounds.size]) }
     })
     .needs_bounds_of(access.pointer);
-}
-
-/// From the first byte touched to the last. A length that wraps is a failure.
-fn byte_length(b: &mut Builder<'_, '_>, length: Length, failures: &mut Vec<Id>) -> Id {
-    let (count, size, stride) = match length {
-        Length::Elements { count, size, stride } => (count.id, size, stride),
-        Length::Bytes(bytes) => return b.size(bytes),
-        Length::Unknown => return b.size(0),
-    };
-    let mut elements = b.size_from(count, false);
-    if let Some(stride) = stride.map(|stride| b.size_from(stride, false)).filter(|&stride| b.known(stride) != Some(1)) {
-        let gaps = b.binary_with(Op::ISub, elements, 1);
-        failures.push(b.product_overflows(gaps, stride, false));
-        let last = b.binary(Op::IMul, gaps, stride);
-        failures.push(b.compare_with(Op::IEqual, last, -1));
-        elements = b.binary_with(Op::IAdd, last, 1);
-    }
-    if size > 1 {
-        let most = Range::unsigned(b.module.pointer_bits()).max / i128::from(size);
-        failures.push(b.compare_with(Op::UGreaterThan, elements, most));
-    }
-    b.binary_with(Op::IMul, elements, size)
 }
 
 fn inspect_lane(at: &mut Probe<'_, '_>, lane: DynamicLane) {
@@ -166,6 +140,9 @@ fn inspect_lane(at: &mut Probe<'_, '_>, lane: DynamicLane) {
 }
 
 pub(super) fn word(failure: &Failure<'_>) -> String {
+    if let Some(message) = indices::word(failure) {
+        return message;
+    }
     let (offset, [_, length, size, _], object) = (failure.int(0, true), failure.values, failure.object);
     let bytes = |count| if count == 1 { "1 byte".into() } else { format!("{count} bytes") };
     match failure.symbol() {

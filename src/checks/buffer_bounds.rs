@@ -4,7 +4,7 @@
 
 use spirv::Op;
 
-use super::{Check, Group, Probe, Tracking, bounds, use_after_free};
+use super::{Check, Group, Probe, Tracking, bounds, indices, use_after_free};
 use crate::abi::Kind;
 use crate::abi::launch_block::ObjectWord;
 use crate::analysis::Origin;
@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     name: "buffer-bounds",
     group: Some(Group::Address),
     summary: "an access outside a buffer, a local argument or an SVM or USM allocation",
-    inspect: |at| inspect(at, &CHECK),
+    inspect: |at| if at.module.is_shader() { indices::inspect(at, true) } else { inspect(at, &CHECK) },
     word: bounds::word,
 };
 

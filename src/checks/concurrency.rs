@@ -1,7 +1,10 @@
 //! Races that really happen, found by sampling in a table of fixed size. runtime-cl/sampling.cl decides.
 
+use spirv::StorageClass;
+
 use super::{Check, Observation, Probe, race};
 use crate::abi::Kind;
+use crate::ir::Access;
 
 pub const CHECK: Check = Check {
     name: "concurrency",
@@ -12,16 +15,43 @@ pub const CHECK: Check = Check {
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
+    if at.module.is_shader() {
+        return at.for_each_access(|at, access, _| inspect_in_shader(at, access));
+    }
     race::for_each_shared_access(at, |at, access, _| {
         if at.may_be_speculated() {
             at.cannot_check("the load may have been moved ahead of its guard");
         } else if at.module.group_scope(at.inst).is_some() {
             at.cannot_check("an async copy has no one moment");
         } else {
-            let name = if is_compound(at) { "read-modify-write" } else { race::name_of(at, access) };
-            at.observe(Kind::DATA_RACE, name, Observation::Sample(access));
+            at.observe(Kind::DATA_RACE, name_of(at, access), Observation::Sample(access));
         }
     });
+}
+
+fn inspect_in_shader(at: &mut Probe<'_, '_>, access: Access) {
+    use StorageClass::{Image, PhysicalStorageBuffer, StorageBuffer, Uniform, Workgroup};
+    let (module, path) = (at.module, at.module.path(access.pointer));
+    let is_shared = match module.storage_class(access.pointer) {
+        Some(Workgroup | StorageBuffer | PhysicalStorageBuffer | Image) => true,
+        Some(Uniform) => path.as_ref().is_some_and(|path| module.is_storage_buffer(path.root)),
+        _ => false,
+    };
+    let has_shape = module.pointee(access.pointer).is_some_and(|ty| module.shape(ty).is_some());
+    match path.filter(|_| at.analysis.place_in_shader(access.pointer).is_some()) {
+        _ if !is_shared => {}
+        None => at.cannot_check("the place of the access in its object is not known"),
+        Some(_) if !has_shape => at.cannot_check("it accesses a whole struct, array or matrix"),
+        Some(path) => {
+            // A shader's records name no object, so the site does.
+            let operation = format!("{} of {}", name_of(at, access), at.name_in_shader(&path, path.levels.len()));
+            at.observe(Kind::DATA_RACE, operation, Observation::Sample(access));
+        }
+    }
+}
+
+fn name_of(at: &Probe<'_, '_>, access: Access) -> &'static str {
+    if is_compound(at) { "read-modify-write" } else { race::name_of(at, access) }
 }
 
 /// Whether the instruction stores what it computed from the same place.

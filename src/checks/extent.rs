@@ -10,6 +10,16 @@ use crate::ir::{Access, Id, Length};
 impl Builder<'_, '_> {
     /// The access's offset and length, and whether any of it is outside.
     pub fn locate(&mut self, access: Access, bounds: Bounds) -> (Id, Id, Id) {
+        let (offset, length, mut failures) = self.extent(access, bounds);
+        let last_start = self.binary(Op::ISub, bounds.size, length);
+        failures.push(self.compare(Op::ULessThan, bounds.size, length));
+        failures.push(self.compare(Op::UGreaterThan, offset, last_start));
+        let outside = self.or_all(failures);
+        (offset, length, self.unless_empty(access, outside))
+    }
+
+    /// The access's offset and length, and the conditions under which that length has wrapped.
+    pub(super) fn extent(&mut self, access: Access, bounds: Bounds) -> (Id, Id, Vec<Id>) {
         let mut offset = bounds.offset;
         let mut failures = Vec::new();
         if let Some((index, stride)) = access.displacement {
@@ -17,12 +27,7 @@ impl Builder<'_, '_> {
             let moved = self.binary_with(Op::IMul, index, stride);
             offset = self.binary(Op::IAdd, offset, moved);
         }
-        let length = byte_length(self, access.length, &mut failures);
-        let last_start = self.binary(Op::ISub, bounds.size, length);
-        failures.push(self.compare(Op::ULessThan, bounds.size, length));
-        failures.push(self.compare(Op::UGreaterThan, offset, last_start));
-        let outside = self.or_all(failures);
-        (offset, length, self.unless_empty(access, outside))
+        (offset, byte_length(self, access.length, &mut failures), failures)
     }
 }
 

@@ -22,7 +22,9 @@ pub(super) fn inspect(at: &mut Probe<'_, '_>, in_buffers: bool) {
             (Some(StorageClass::UniformConstant), Some(path)) if path.levels.is_empty() => return,
             (Some(StorageClass::UniformConstant), _) => "it picks one of several images or samplers",
             (_, None) => "the pointer is chosen at run time",
-            (_, Some(path)) => return (0..path.levels.len()).for_each(|depth| inspect_level(at, access, &path, depth, in_buffers)),
+            (_, Some(path)) => {
+                return (0..path.levels.len()).for_each(|depth| inspect_level(at, access, &path, depth, in_buffers));
+            }
         };
         if owns_gaps {
             at.cannot_check(gap);
@@ -41,7 +43,9 @@ fn inspect_level(at: &mut Probe<'_, '_>, access: Access, path: &Path<'_>, depth:
         Count::Runtime if at.enabled.contains(&buffer_bounds::CHECK) => return,
         Count::Runtime => return at.cannot_check("the array is as long as its buffer: add `--sanitize address`"),
         Count::Unknown => return at.cannot_check("the length of the type is not known"),
-        Count::Fixed(count) if module.shape(level.whole).is_some() => (Kind::VECTOR_INDEX_OUT_OF_BOUNDS, Some(count.into())),
+        Count::Fixed(count) if module.shape(level.whole).is_some() => {
+            (Kind::VECTOR_INDEX_OUT_OF_BOUNDS, Some(count.into()))
+        }
         Count::Fixed(count) => (Kind::OUT_OF_BOUNDS, Some(count.into())),
         Count::Constant(length) => (Kind::OUT_OF_BOUNDS, module.constant(length)),
     };
@@ -66,13 +70,14 @@ impl Probe<'_, '_> {
     /// The variable, and the members that the first `depth` levels go through.
     pub(super) fn name_in_shader(&self, path: &Path<'_>, depth: usize) -> String {
         let members = path.levels[..depth].iter().filter_map(|level| match level.count {
-            Count::Member(number) => self.analysis.members().get(&(level.whole, number))?.name.clone(),
+            Count::Member(number) => self.analysis.shader_memory().members.get(&(level.whole, number))?.name.clone(),
             _ => None,
         });
-        let names: Vec<_> = self.module.name(path.root).into_iter().chain(members).filter(|name| !name.is_empty()).collect();
+        let names: Vec<_> =
+            self.module.name(path.root).into_iter().chain(members).filter(|name| !name.is_empty()).collect();
         match self.module.descriptor(path.root) {
             _ if !names.is_empty() => format!("`{}`", printable(&names.join("."))),
-            Some(at) => format!("the buffer at set {}, binding {}", at.set, at.binding),
+            Some(at) => format!("the buffer at {at}"),
             None => "a variable".into(),
         }
     }
@@ -81,5 +86,9 @@ impl Probe<'_, '_> {
 /// `None` unless the failure is one of these.
 pub(super) fn word(failure: &Failure<'_>) -> Option<String> {
     let (access, count) = (Some(failure.symbol()).filter(|symbol| symbol.contains(" of "))?, failure.values[1]);
-    Some(format!("{access} at index {} is outside its {count} element{}", failure.int(0, true), if count == 1 { "" } else { "s" }))
+    Some(format!(
+        "{access} at index {} is outside its {count} element{}",
+        failure.int(0, true),
+        if count == 1 { "" } else { "s" }
+    ))
 }

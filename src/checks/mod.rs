@@ -4,6 +4,7 @@
 //! to the list below.
 
 mod extent;
+mod indices;
 mod observation;
 mod probe;
 mod proofs;

@@ -1,5 +1,7 @@
 //! What the checks that need more than one instruction ask the driver to look at.
 
+use std::borrow::Cow;
+
 use super::Check;
 use crate::abi::Kind;
 use crate::ir::{Access, Id};
@@ -31,6 +33,6 @@ pub enum Tolerance {
 pub struct Observed {
     pub check: &'static Check,
     pub kind: Kind,
-    pub operation: &'static str,
+    pub operation: Cow<'static, str>,
     pub what: Observation,
 }

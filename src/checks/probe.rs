@@ -88,8 +88,9 @@ impl Hazard<'_> {
     }
 
     /// LLVM never computes the operation ahead of its guard, but its SPIR-V backend does, to get it out of a loop.
+    /// So does spirv-opt.
     pub fn may_be_hoisted_in(&mut self, module: &Module) {
-        self.only_spoils = module.is_from_llvm_backend();
+        self.only_spoils = module.is_from_llvm_backend() || module.is_shader();
     }
 
     pub fn needs_bounds_of(&mut self, pointer: Id) {
@@ -239,8 +240,8 @@ impl<'a, 'm> Probe<'a, 'm> {
         &mut self.found.hazards[last]
     }
 
-    pub fn observe(&mut self, kind: Kind, operation: &'static str, what: Observation) {
-        self.found.observed.push(Observed { check: self.check, kind, operation, what });
+    pub fn observe(&mut self, kind: Kind, operation: impl Into<Cow<'static, str>>, what: Observation) {
+        self.found.observed.push(Observed { check: self.check, kind, operation: operation.into(), what });
     }
 
     /// Whether the instruction is a load that may run where the source has none.

@@ -84,11 +84,13 @@ pub(super) fn name_of(at: &Probe<'_, '_>, access: Access) -> &'static str {
 
 pub(super) fn word(failure: &Failure<'_>) -> String {
     let Some(conflict) = Conflict::decode(failure.record) else { return "a race, whose record is damaged".into() };
-    let own = format!("{} at offset {} of {}", failure.operation, conflict.offset, failure.object);
+    let (operation, object) = failure.operation.split_once(" of ").unwrap_or((failure.operation, failure.object));
+    let own = format!("{operation} at offset {} of {object}", conflict.offset);
     if conflict.missing == Missing::Change {
         return format!("the value changed during the {own}, and no checked access wrote it");
     }
     let other = failure.other_operation.unwrap_or(if conflict.other.writes { "write" } else { "read" });
+    let other = other.split_once(" of ").map_or(other, |(verb, _)| verb);
     let article = if other.starts_with('a') { "an" } else { "a" };
     let equal = if conflict.has_equal_values { " of the same value" } else { "" };
     format!("{own} races with {article} {other}{equal}: {}", cause(failure, &conflict))

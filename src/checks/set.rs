@@ -3,7 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{ALL, Check, Group, Tracking, bounds, buffer_bounds, concurrency, race, uninit, use_after_free};
+use super::{
+    ALL, Check, Group, Tracking, alignment, bounds, buffer_bounds, concurrency, null, pointer_overflow, race, uninit,
+    use_after_free,
+};
 use crate::error::Error;
 
 /// What the enabled checks keep beside the kernel's own memory.
@@ -94,6 +97,18 @@ impl CheckSet {
             Some(Group::Thread | Group::Uninit) => Some((check.name, "memory that only the host can give it")),
             _ => Self::of(check).shadows().any().then_some((check.name, "memory that only the host can give it")),
         })
+    }
+
+    pub(crate) fn only_for_kernels(self) -> Option<&'static str> {
+        self.iter().find(|check| matches!(check.group, Some(Group::Thread | Group::Uninit))).map(|check| check.name)
+    }
+
+    /// Without the checks of what a shader's pointers cannot do.
+    pub(crate) fn for_logical_pointers(self) -> Self {
+        [null::CHECK, alignment::CHECK, pointer_overflow::CHECK, use_after_free::CHECK]
+            .iter()
+            .map(Self::of)
+            .fold(self, Self::without)
     }
 
     fn named(name: &str) -> Result<Self, Error> {

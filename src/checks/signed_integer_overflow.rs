@@ -33,6 +33,10 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
     let claims =
         [Decoration::NoSignedWrap, Decoration::NoUnsignedWrap].map(|claim| at.module.has_decoration(result, claim));
     if claims == [false; 2] {
+        // GLSL and HLSL define all integers to wrap.
+        if at.module.is_shader() {
+            return;
+        }
         if !at.marks_no_wrap {
             at.cannot_check("the module cannot carry no-wrap decorations");
         } else if at.module.shape_of(result).is_some_and(|shape| shape.lanes > 1) {

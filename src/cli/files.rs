@@ -39,11 +39,16 @@ pub fn read_module(path: &Path) -> Result<Vec<u8>, Failure> {
     Ok(bytes)
 }
 
+pub fn read_start(path: &Path, most_bytes: u64) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::new();
+    open(path)?.take(most_bytes).read_to_end(&mut bytes).map_err(|error| about(path, error))?;
+    Ok(bytes)
+}
+
 /// A file that people edit: UTF-8, or with a byte-order mark UTF-16.
 pub fn read_text(path: &Path) -> Result<String, Failure> {
     const LONGEST: u64 = 16 << 20;
-    let mut bytes = Vec::new();
-    open(path)?.take(LONGEST + 1).read_to_end(&mut bytes).map_err(|error| about(path, error))?;
+    let bytes = read_start(path, LONGEST + 1)?;
     if bytes.len() as u64 > LONGEST {
         return Err(about(path, format!("the file is larger than the limit of {LONGEST} bytes")));
     }

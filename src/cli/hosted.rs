@@ -41,7 +41,7 @@ struct ThreadArgs {
     /// `concurrency` sets a watchpoint at one access in this many [default: 16384]
     #[arg(long, value_name = "N")]
     sample_rate: Option<NonZeroU32>,
-    /// `concurrency` waits at a watchpoint for this many reads of it [default: 50000]
+    /// `concurrency` waits at a watchpoint for this many reads of it [default: 50000, or 200 for a shader]
     #[arg(long, value_name = "READS")]
     sample_delay: Option<u32>,
 }
@@ -67,7 +67,7 @@ impl SettingsArgs {
         threads.legacy_atomics |= given.legacy_atomics;
         threads.max_shadow_mb = given.max_shadow.or(threads.max_shadow_mb);
         threads.sample_rate = given.sample_rate.unwrap_or(threads.sample_rate);
-        threads.sample_delay = given.sample_delay.unwrap_or(threads.sample_delay);
+        threads.sample_delay = given.sample_delay.or(threads.sample_delay);
         if let Some(file) = &self.suppressions {
             settings.read_suppressions(file)?;
         }

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::hosted::{ReportArgs, SettingsArgs};
-use super::{Failure, files};
-use crate::host::case::{Argument, Case, Sizes};
-use crate::host::{Code, Error, Launch, Launched, Settings, SourceFile, digest};
+use super::{Failure, files, tell};
+use crate::host::case::{Argument, Case, Constant, Sizes};
+use crate::host::{Code, Error, Launch, Launched, Settings, SourceFile, compile_shader, digest};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A SPIR-V module, or OpenCL C in a `.cl` file
+    /// A SPIR-V module, OpenCL C in a `.cl` file, or GLSL in a `.comp` file
     file: PathBuf,
     /// Take the kernel, sizes and arguments from this file's header [default: FILE, if it is source]
     #[arg(long, value_name = "FILE.cl")]
@@ -27,10 +27,16 @@ pub struct Args {
     /// The next argument: `TYPE VALUE`, `local BYTES` or `buffer TYPE COUNT FILL`
     #[arg(long = "arg", value_name = "ARGUMENT")]
     arguments: Vec<Argument>,
+    /// A shader's specialisation constant: `ID TYPE VALUE`
+    #[arg(long = "constant", value_name = "CONSTANT")]
+    constants: Vec<Constant>,
+    /// Run a shader this many times more, and print its best time on the device
+    #[arg(long, value_name = "RUNS", default_value_t = 0, hide_default_value = true)]
+    time: u32,
     /// A device's number, or a part of its name [default: the first that takes SPIR-V]
     #[arg(long)]
     device: Option<String>,
-    /// As for clBuildProgram, such as '-DN=4'
+    /// As for clBuildProgram or glslang, such as '-DN=4'
     #[arg(long, value_name = "OPTIONS", default_value = "", hide_default_value = true, allow_hyphen_values = true)]
     build_options: String,
     #[command(flatten)]
@@ -44,6 +50,8 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let (code, own_header) = if args.file.extension().is_some_and(|extension| extension == "cl") {
         let text = files::read_text(&args.file)?.into_bytes();
         (Code::Source(SourceFile { name: args.file.display().to_string(), text }), Some(&args.file))
+    } else if args.file.extension().is_some_and(|extension| extension == "comp") {
+        (Code::Module(compile_shader(&args.file, &args.build_options)?), Some(&args.file))
     } else {
         (Code::Module(files::read_module(&args.file)?), None)
     };
@@ -53,19 +61,29 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
         global: args.global.clone(),
         local: args.local.clone(),
         arguments: args.arguments.clone(),
+        constants: args.constants.clone(),
         standard: None,
     };
     let case = &flags.or(header.unwrap_or_default());
-    let launch = Launch { code, case, device: args.device.as_deref(), build_options: &args.build_options };
+    let launch = Launch {
+        code,
+        case,
+        device: args.device.as_deref(),
+        build_options: &args.build_options,
+        timed_runs: args.time,
+    };
 
     let (destination, exit_code) = (args.report.open(&settings)?, settings.exit_code);
-    let Launched { report, buffers } = launch.run(settings).map_err(|error| match error {
+    let Launched { report, buffers, best_time } = launch.run(settings).map_err(|error| match error {
         Error::Module(cause) => files::about(&args.file, cause),
         other => other.into(),
     })?;
     let printed = files::print(|out| {
         buffers.iter().try_for_each(|(index, bytes)| writeln!(out, "{}  arg{index}", digest(bytes)))
     });
+    if let Some(time) = best_time {
+        tell("note", &format!("best of {}: {:.4} ms", args.time, time.as_secs_f64() * 1e3));
+    }
     destination.write(&report)?;
     if report.has_findings() { Ok(exit_code.into()) } else { printed.map(|()| ExitCode::SUCCESS) }
 }

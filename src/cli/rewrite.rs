@@ -6,6 +6,8 @@ use std::process::ExitCode;
 
 use super::coverage::{self, Format};
 use super::{CheckArgs, Failure, files, tell};
+use crate::abi::Descriptor;
+use crate::error::Error;
 use crate::pipeline::{Options, rewrite};
 
 #[derive(clap::Args)]
@@ -27,17 +29,26 @@ pub struct Args {
     /// Check only the kernels that match, and what they call; may be repeated
     #[arg(long, value_name = "GLOB")]
     kernel: Vec<String>,
+    /// Make a shader record its faults in a storage buffer here, in place of printing them
+    #[arg(long, value_name = "SET:BINDING")]
+    record_buffer: Option<Descriptor>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let (input, output) =
         args.input.zip(args.output).ok_or_else(|| Failure::Usage("give IN.spv and -o OUT.spv".into()))?;
-    let options = args.checks.options(Options { kernels: args.kernel, ..Options::default() })?;
-    options.check_standalone().map_err(|error| Failure::Usage(error.to_string()))?;
+    let options = args.checks.options(Options {
+        kernels: args.kernel,
+        record_buffer: args.record_buffer,
+        ..Options::default()
+    })?;
     if files::is_standard(&output) && std::io::stdout().is_terminal() {
         return Err(Failure::Usage("a binary module does not go to a terminal; give -o a file, or use a pipe".into()));
     }
-    let rewritten = rewrite(&files::read_module(&input)?, &options).map_err(|error| files::about(&input, error))?;
+    let rewritten = rewrite(&files::read_module(&input)?, &options).map_err(|error| match error {
+        Error::UnsuitableCheck(why) => Failure::Usage(why),
+        other => files::about(&input, other),
+    })?;
     files::write(&output, &rewritten.bytes)?;
     for warning in &rewritten.warnings {
         tell("warning", &files::about(&input, warning).to_string());

@@ -5,10 +5,19 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::{Failure, files, tell};
+use crate::abi::device_fault::read_device_fault;
+use crate::abi::launch_block::Record;
+use crate::abi::record_buffer::RecordBuffer;
 use crate::abi::{ReportLine, SiteTable};
+use crate::checks::describe;
+use crate::error::Error;
+use crate::report::count;
+use crate::text::printable;
 
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: u64 = 1 << 20;
+
+const LONGEST_DUMP: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,6 +27,20 @@ pub struct Args {
     /// The log; everything else in it passes through unchanged
     #[arg(value_name = "LOG", default_value = "-")]
     log: PathBuf,
+    /// What LOG holds
+    #[arg(long, value_enum, default_value_t)]
+    input: Input,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Input {
+    /// Printed lines
+    #[default]
+    Text,
+    /// The bytes of a shader's record buffer
+    Records,
+    /// The abort messages that VK_KHR_device_fault returns
+    DeviceFault,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
@@ -25,7 +48,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
         return Err(Failure::Usage("the module and the log cannot both come from standard input".into()));
     }
     let table = files::read_site_table(&args.module)?;
-    let mut log = BufReader::new(files::open(&args.log)?);
+    let mut log = BufReader::new(as_text(args, &table)?);
     let mut line = Vec::new();
     let mut lacked_lines = false;
     while log
@@ -43,6 +66,32 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
         tell("note", crate::pipeline::NO_LINES);
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn as_text(args: &Args, table: &SiteTable) -> Result<Box<dyn Read>, Failure> {
+    let lines = match args.input {
+        Input::Text => return files::open(&args.log),
+        Input::Records => recorded_lines(&files::read_start(&args.log, LONGEST_DUMP)?, table),
+        Input::DeviceFault => read_device_fault(&files::read_start(&args.log, LONGEST_DUMP)?),
+    };
+    let lines = lines.map_err(|error| files::about(&args.log, error))?;
+    let text: String = lines.iter().flat_map(|line| [printable(line), "\n".into()]).collect();
+    Ok(Box::new(io::Cursor::new(text)))
+}
+
+fn recorded_lines(bytes: &[u8], table: &SiteTable) -> Result<Vec<String>, Error> {
+    if table.record_buffer.is_none() {
+        return Err(Error::Options("the module has no record buffer; rewrite it with --record-buffer".into()));
+    }
+    let (records, lost) = RecordBuffer::decode(bytes, table)?;
+    let line = |record: &Record| {
+        let site = &table.sites[record.site];
+        let line =
+            ReportLine { kind: site.kind.to_string(), caller: site.caller, group: record.group, local: record.local };
+        format!("{line}: {} ({})", describe(site, None, record, "its object").1, count(record.count as usize, "time"))
+    };
+    let more = (lost > 0).then(|| format!("{} found no room in the buffer", count(lost as usize, "more failure")));
+    Ok(records.iter().map(line).chain(more).collect())
 }
 
 fn symbolize(out: &mut dyn Write, table: &SiteTable, line: &[u8], lacked_lines: &mut bool) -> io::Result<()> {

@@ -79,6 +79,11 @@ impl<'e, 'm> Body<'e, 'm> {
     pub fn keep_exit(&mut self, index: usize) {
         let (module, block) = (self.module, &self.function.blocks[index]);
         self.blocks[index].last_label = self.label().unwrap_or_default();
+        let merge = module.inst(block.exit);
+        if module.is_shader() && merge.as_loop_merge().is_some() && self.label() != Some(block.label) {
+            let latch = self.end_split_header(block, merge);
+            return latch.into_iter().for_each(|latch| self.reroute(index, block.label, [latch]));
+        }
         module.insts(block.exit..block.terminator + 1).for_each(|inst| self.builder.keep(inst));
     }
 

@@ -198,8 +198,13 @@ impl<'e, 'm> Builder<'e, 'm> {
         words: &[u32],
         instead: impl FnOnce(&mut Self) -> Option<Id>,
     ) {
+        if let Some(words) = self.redirected(inst, skip) {
+            self.if_then(skip, |b| _ = instead(b));
+            return self.keep_as(inst, &words);
+        }
         let (skipped, runs, after) = (self.id(), self.id(), self.id());
         let result = inst.result().zip(inst.result_type()).filter(|&(_, ty)| *self.module.ty(ty) != Type::Void);
+        self.merge_at(after);
         self.branch_if(skip, skipped, runs);
         self.start(skipped);
         let substitute = instead(self);
@@ -301,6 +306,7 @@ impl<'e, 'm> Builder<'e, 'm> {
     /// `then` may end its block, and so not come back.
     pub fn if_then(&mut self, condition: Id, then: impl FnOnce(&mut Self)) {
         let (taken, after) = (self.id(), self.id());
+        self.merge_at(after);
         self.branch_if(condition, taken, after);
         self.start(taken);
         then(self);

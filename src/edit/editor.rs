@@ -171,6 +171,11 @@ impl<'m> Editor<'m> {
         id
     }
 
+    /// That of a shader's vector may be signed.
+    pub(super) fn element_of(&mut self, vector: Id) -> Id {
+        self.module.element_type(vector).unwrap_or_else(|| self.ty(self.shape(vector).scalar))
+    }
+
     pub fn size_type(&mut self) -> Id {
         self.ty(Scalar::Int(self.module.pointer_bits()))
     }
@@ -196,13 +201,16 @@ impl<'m> Editor<'m> {
     pub fn constant(&mut self, ty: Id, value: i128) -> Id {
         let shape = self.shape(ty);
         if shape.lanes > 1 {
-            let element = self.ty(shape.scalar);
+            let element = self.element_of(ty);
             let lane = self.constant(element, value);
             return self.intern(Op::ConstantComposite, Some(ty), &vec![lane.0; shape.lanes as usize]);
         }
         let bits = shape.bits().clamp(1, 128);
         let value = value as u128 & (u128::MAX >> (128 - bits));
-        let words: SmallVec<[u32; 4]> = (0..bits.div_ceil(32)).map(|word| (value >> (32 * word)) as u32).collect();
+        // A narrow literal of a signed type is extended with its sign.
+        let literal =
+            if self.module.is_signed(ty) { ((value << (128 - bits)) as i128 >> (128 - bits)) as u128 } else { value };
+        let words: SmallVec<[u32; 4]> = (0..bits.div_ceil(32)).map(|word| (literal >> (32 * word)) as u32).collect();
         let id = match shape.scalar {
             Scalar::Bool => self.intern(if value == 0 { Op::ConstantFalse } else { Op::ConstantTrue }, Some(ty), &[]),
             _ => self.intern(Op::Constant, Some(ty), &words),
@@ -282,8 +290,10 @@ impl<'m> Editor<'m> {
         }
         let variable = self.global_variable(StorageClass::Input, usual_type, None);
         self.decorate(variable, Decoration::BuiltIn, [built_in as u32]);
-        self.decorate(variable, Decoration::Constant, []);
-        if self.module.has_capability(Capability::Linkage as u32) {
+        if !self.module.is_shader() {
+            self.decorate(variable, Decoration::Constant, []);
+        }
+        if !self.module.is_shader() && self.module.has_capability(Capability::Linkage as u32) {
             let name = string_words(&format!("__spirv_BuiltIn{built_in:?}"));
             self.decorate(
                 variable,
@@ -316,9 +326,10 @@ impl<'m> Editor<'m> {
         }
     }
 
-    pub fn add_string(&mut self, text: &str) {
+    pub fn add_string(&mut self, text: &str) -> Id {
         let id = self.id();
         self.add(Section::Strings, Op::String, [id.0].into_iter().chain(string_words(text)));
+        id
     }
 
     pub fn replace_string(&mut self, string: Inst<'_>, text: &str) {
@@ -332,7 +343,7 @@ impl<'m> Editor<'m> {
         self.add(Section::Names, Op::Name, [id.0].into_iter().chain(string_words(name)));
     }
 
-    fn decorate(&mut self, id: Id, decoration: Decoration, operands: impl IntoIterator<Item = u32>) {
+    pub(super) fn decorate(&mut self, id: Id, decoration: Decoration, operands: impl IntoIterator<Item = u32>) {
         self.add(Section::Annotations, Op::Decorate, [id.0, decoration as u32].into_iter().chain(operands));
     }
 

@@ -3,7 +3,7 @@
 //! The library is our own small runtime, so this may recurse, and knows only the instructions that it has.
 
 use rustc_hash::FxHashMap;
-use spirv::Op;
+use spirv::{Op, StorageClass};
 
 use super::Editor;
 use crate::ir::{Function, Id, Inst, Module};
@@ -24,11 +24,19 @@ pub struct Linker {
     /// A function is copied once for each meaning of the imports that it uses.
     functions: FxHashMap<(Id, Vec<Id>), Id>,
     suffix: String,
+    /// Functions that count as imports, in a language that cannot declare any.
+    pub stubs: &'static [&'static str],
 }
 
 impl Linker {
     pub fn new(library: &'static Module) -> Self {
-        Self { library, globals: FxHashMap::default(), functions: FxHashMap::default(), suffix: String::new() }
+        Self {
+            library,
+            globals: FxHashMap::default(),
+            functions: FxHashMap::default(),
+            suffix: String::new(),
+            stubs: &[],
+        }
     }
 
     /// The copy of the function with this name. Drivers merge functions of one name, so each meaning of the
@@ -54,7 +62,9 @@ impl Linker {
 
     fn copy<'m>(&mut self, editor: &mut Editor<'m>, id: Id, imports: &mut Imports<'_, 'm>) -> Id {
         let library = self.library;
-        if let Some(linkage) = library.linkage(id).filter(|linkage| linkage.imported) {
+        if let Some(linkage) =
+            library.linkage(id).filter(|linkage| linkage.imported || self.stubs.contains(&&*linkage.name))
+        {
             return imports(editor, &linkage.name);
         }
         if let Some(function) = library.function(id) {
@@ -85,6 +95,8 @@ impl Linker {
         if let (Some(contents), Some(class)) = (library.as_variable(inst), library.storage_class(id)) {
             let contents = self.copy(editor, contents, imports);
             let initializer = library.initializer(inst).map(|value| self.copy(editor, value, imports));
+            // GLSL leaves that to `main`, which a library lacks.
+            let initializer = initializer.or_else(|| (class == StorageClass::Private).then(|| editor.zero(contents)));
             let variable = editor.global_variable(class, contents, initializer);
             editor.copy_decorations(library, id, variable);
             return variable;

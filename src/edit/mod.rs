@@ -7,6 +7,7 @@ mod funnel;
 mod link;
 mod operations;
 mod reshape;
+mod shader;
 mod signature;
 mod write;
 

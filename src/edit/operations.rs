@@ -118,7 +118,8 @@ impl Builder<'_, '_> {
             parts.iter().flat_map(|&part| (0..self.shape_of(part).lanes).map(move |lane| (part, lane))).collect();
         let zero = self.zero(ty);
         lanes.into_iter().zip(0..self.shape(ty).lanes).fold(zero, |vector, ((part, lane), place)| {
-            let value = self.lane(part, lane);
+            let (value, element) = (self.lane(part, lane), self.element_of(ty));
+            let value = self.as_type(value, element);
             self.op_with(Op::CompositeInsert, ty, [value.0, vector.0, place])
         })
     }
@@ -129,7 +130,8 @@ impl Builder<'_, '_> {
         if shape.lanes == 1 {
             return value;
         }
-        let ty = self.ty(shape.scalar);
+        let vector = self.type_of(value);
+        let ty = self.element_of(vector);
         self.op_with(Op::CompositeExtract, ty, [value.0, lane])
     }
 
@@ -232,7 +234,14 @@ impl Builder<'_, '_> {
     }
 
     fn high_product(&mut self, left: Id, right: Id, signed: bool) -> Id {
-        self.builtin(if signed { Cl::s_mul_hi } else { Cl::u_mul_hi }, &[left, right])
+        if !self.module.is_shader() {
+            return self.builtin(if signed { Cl::s_mul_hi } else { Cl::u_mul_hi }, &[left, right]);
+        }
+        let shape = self.shape_of(left);
+        let ty = self.ty(shape);
+        let (factors, halves) = ([left, right].map(|factor| self.as_type(factor, ty)), self.struct_type(&[ty, ty]));
+        let product = self.op(if signed { Op::SMulExtended } else { Op::UMulExtended }, halves, &factors);
+        self.op_with(Op::CompositeExtract, ty, [product.0, 1])
     }
 
     /// Emits an instruction that gives a result with its carry, borrow or upper half, as plain arithmetic.

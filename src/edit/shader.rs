@@ -27,7 +27,11 @@ impl Editor<'_> {
     /// A new struct type, from its members and their offsets.
     pub fn laid_out_struct(&mut self, members: &[(Id, u32)]) -> Id {
         let ty = self.id();
-        self.add(Section::Globals, Op::TypeStruct, [ty.0].into_iter().chain(members.iter().map(|(member, _)| member.0)));
+        self.add(
+            Section::Globals,
+            Op::TypeStruct,
+            [ty.0].into_iter().chain(members.iter().map(|(member, _)| member.0)),
+        );
         for (&(_, offset), number) in members.iter().zip(0..) {
             self.add(Section::Annotations, Op::MemberDecorate, [ty.0, number, Decoration::Offset as u32, offset]);
         }
@@ -49,7 +53,11 @@ impl Editor<'_> {
             self.require_extension("SPV_KHR_non_semantic_info");
         }
         let set = self.id();
-        self.add(Section::Imports, Op::ExtInstImport, [set.0].into_iter().chain(string_words("NonSemantic.DebugPrintf")));
+        self.add(
+            Section::Imports,
+            Op::ExtInstImport,
+            [set.0].into_iter().chain(string_words("NonSemantic.DebugPrintf")),
+        );
         set
     }
 }
@@ -69,7 +77,8 @@ impl<'m> Builder<'_, 'm> {
         let (terminator, body) = (module.inst(block.terminator), self.id());
         let Exit::Branch { targets, .. } = module.exit(block) else { return None };
         let latch = targets.iter().any(|target| target.id == block.label).then(|| self.id());
-        let continue_target = if found.continue_target.id == block.label { latch.unwrap_or(body) } else { found.continue_target.id };
+        let continue_target =
+            if found.continue_target.id == block.label { latch.unwrap_or(body) } else { found.continue_target.id };
 
         let mut head = merge.with([(found.continue_target, continue_target)]).into_vec();
         encode(&mut head, Op::Branch as u16, [body.0]);
@@ -79,7 +88,8 @@ impl<'m> Builder<'_, 'm> {
         let leaves = |id: Id| [found.merge, found.continue_target.id, block.label].contains(&id);
         let nowhere = (targets.len() > 1 && !targets.iter().any(|target| leaves(target.id))).then(|| self.id());
         nowhere.into_iter().for_each(|label| self.merge_at(label));
-        let back_edges = targets.iter().filter(|target| target.id == block.label).filter_map(|&target| Some((target, latch?)));
+        let back_edges =
+            targets.iter().filter(|target| target.id == block.label).filter_map(|&target| Some((target, latch?)));
         self.keep_as(terminator, &terminator.with(back_edges));
         if let Some(label) = nowhere {
             self.start(label);
@@ -110,13 +120,18 @@ impl<'m> Builder<'_, 'm> {
     /// A load's words, with a pointer to the start of each array where `is_bad`. It is for values that no phi may have.
     pub(super) fn redirected(&mut self, load: Inst<'m>, is_bad: Id) -> Option<smallvec::SmallVec<[u32; 8]>> {
         let pointer = *self.module.uses(load).first().filter(|_| load.op() == Op::Load)?;
-        let path = self.module.path(pointer.id).filter(|_| load.result_type().is_some_and(|ty| self.module.is_storage_only(ty)))?;
+        let path = self
+            .module
+            .path(pointer.id)
+            .filter(|_| load.result_type().is_some_and(|ty| self.module.is_storage_only(ty)))?;
         Some(load.with([(pointer, self.chain_along(path.root, &path.levels, |_, _| is_bad))]))
     }
 
     /// A pointer along some levels, with index 0 where `is_bad` says so.
     fn chain_along(&mut self, root: Id, levels: &[Level<'_>], is_bad: impl Fn(&mut Self, &Level<'_>) -> Id) -> Id {
-        let (module, Some((last, class))) = (self.module, levels.last().zip(self.module.storage_class(root))) else { return root };
+        let (module, Some((last, class))) = (self.module, levels.last().zip(self.module.storage_class(root))) else {
+            return root;
+        };
         let mut operands = vec![root];
         for level in levels {
             let index = if matches!(level.count, Count::Member(_)) {
@@ -163,6 +178,10 @@ impl<'m> Builder<'_, 'm> {
     /// The same bits in another type.
     pub fn as_type(&mut self, value: Id, ty: Id) -> Id {
         if self.type_of(value) == ty { value } else { self.op(Op::Bitcast, ty, &[value]) }
+    }
+
+    pub fn fence(&mut self, scope: Id, semantics: Id) {
+        self.effect(Op::MemoryBarrier, [scope.0, semantics.0]);
     }
 
     pub fn load_anew(&mut self, pointer: Id) -> Id {

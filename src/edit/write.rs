@@ -85,7 +85,7 @@ impl Editor<'_> {
 
     /// An entry point may list variables that it does not use, so all get every new one.
     fn extend_interfaces(&mut self) {
-        for entry in self.module.entry_points() {
+        for entry in self.module.entry_points().iter().filter(|entry| entry.computes()) {
             let inst = self.module.inst(entry.at);
             let missing = self.interface.iter().filter(|variable| !entry.interface.contains(variable)).map(|id| id.0);
             let mut words = Vec::new();

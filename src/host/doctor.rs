@@ -40,6 +40,8 @@ pub fn examine() -> (Vec<Observation>, bool) {
         seen.push(try_layer());
     }
     seen.push(try_compilers(usable));
+    let for_shaders = super::vulkan::device_names().unwrap_or_default();
+    seen.extend(for_shaders.iter().zip(0..).map(|(name, number)| good(format!("Vulkan device {number}: {name}"))));
     seen.extend(cache::folder().map(|folder| good(format!("cache: {}", folder.display()))));
     (seen, usable.is_some())
 }

@@ -16,6 +16,10 @@ pub enum Error {
     OldLoader(&'static str),
     #[error("found no OpenCL device; install a runtime, or point OCL_ICD_VENDORS at its `vendors` folder")]
     NoDevice,
+    #[error("found no device for Vulkan 1.3; install libvulkan.so.1 and a driver, or point VK_DRIVER_FILES at one")]
+    NoVulkan,
+    #[error("Vulkan: {0}")]
+    Vulkan(#[from] ash::vk::Result),
     /// The launch does not suit the module or the device. The text says how.
     #[error("{0}")]
     Unsuitable(String),

@@ -1,6 +1,7 @@
 //! Runs one kernel once, on buffers of its own, by the same path as the layer.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::case::{Argument, Case};
 use super::checked::{
@@ -10,6 +11,7 @@ use super::cl::{Context, Device, Value};
 use super::compiler::{self, SourceFile};
 use super::signature::{Interface, Parameter, Signature};
 use super::stdout_tap::flush_c_stdout;
+use super::vulkan::ShaderLaunch;
 use super::{Error, Settings};
 use crate::ir::Module;
 use crate::report::{Report, count};
@@ -21,6 +23,8 @@ pub struct Launch<'a> {
     pub device: Option<&'a str>,
     /// As for `clBuildProgram`.
     pub build_options: &'a str,
+    /// How many times to run a shader again, for its time.
+    pub timed_runs: u32,
 }
 
 pub enum Code {
@@ -32,12 +36,21 @@ pub struct Launched {
     pub report: Report,
     /// Each buffer's argument number and final contents.
     pub buffers: Vec<(usize, Vec<u8>)>,
+    pub best_time: Option<Duration>,
 }
 
 impl Launch<'_> {
     pub fn run(&self, settings: Settings) -> Result<Launched, Error> {
         let recipe = self.recipe()?;
-        let interface = Interface::of(&Module::parse(&recipe.main.module)?);
+        let module = Module::parse(&recipe.main.module)?;
+        if module.is_shader() {
+            return ShaderLaunch { module, case: self.case, device: self.device, timed_runs: self.timed_runs }
+                .run(settings);
+        }
+        if self.timed_runs > 0 || !self.case.constants.is_empty() {
+            return Err(Error::Unsuitable("--time and specialisation constants are for shaders".into()));
+        }
+        let interface = Interface::of(&module);
         let signature = choose_kernel(&interface, self.case.kernel.as_deref())?;
         check_arguments(signature, &self.case.arguments)?;
         let (global, local) = sizes(self.case)?;
@@ -70,7 +83,7 @@ impl Launch<'_> {
                 buffers.push((index, queue.read(buffer, *size as usize)?));
             }
         }
-        Ok(Launched { report: monitor.take_report(), buffers })
+        Ok(Launched { report: monitor.take_report(), buffers, best_time: None })
     }
 
     fn recipe(&self) -> Result<Recipe, Error> {
@@ -151,12 +164,18 @@ fn choose_device(wanted: Option<&str>) -> Result<Device, Error> {
     let Some(wanted) = wanted else {
         return Ok(devices.into_iter().find(|device| device.spirv_version().is_some()).unwrap_or(first));
     };
+    let names: Vec<_> = devices.iter().map(|device| device.name()).collect();
+    Ok(devices[device_number(&names, wanted)?])
+}
+
+/// `wanted` is a number, or a part of a name.
+pub(super) fn device_number(names: &[String], wanted: &str) -> Result<usize, Error> {
     let found = match wanted.parse::<usize>() {
-        Ok(number) => devices.get(number),
-        Err(_) => devices.iter().find(|device| device.name().to_lowercase().contains(&wanted.to_lowercase())),
+        Ok(number) => Some(number).filter(|&number| number < names.len()),
+        Err(_) => names.iter().position(|name| name.to_lowercase().contains(&wanted.to_lowercase())),
     };
-    found.copied().ok_or_else(|| {
-        let known: Vec<_> = devices.iter().zip(0..).map(|(device, n)| format!("{n}: {}", device.name())).collect();
+    found.ok_or_else(|| {
+        let known: Vec<_> = names.iter().zip(0..).map(|(name, n)| format!("{n}: {name}")).collect();
         Error::Unsuitable(format!("there is no device `{wanted}`; the devices are {}", known.join(", ")))
     })
 }

@@ -1,4 +1,4 @@
-//! Runs checked kernels on OpenCL devices. The only module with `unsafe` code.
+//! Runs checked kernels on OpenCL and Vulkan devices. The only module with `unsafe` code.
 //!
 //! `launch` and `layer` both run their kernels through `checked`. `run` starts a program with the
 //! layer, and reads its findings from the `layer_folder`.
@@ -19,6 +19,7 @@ mod settings;
 mod signature;
 mod stdout_tap;
 mod stored_options;
+mod vulkan;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -29,6 +30,7 @@ pub use launch::{Code, Launch, Launched};
 pub use layer_folder::LayerFolder;
 pub use run::{Finished, run};
 pub use settings::Settings;
+pub use vulkan::compile as compile_shader;
 
 /// The exit status of `run` when the failure is not the program's.
 pub const OWN_FAILURE: u8 = 125;

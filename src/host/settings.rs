@@ -33,7 +33,8 @@ pub struct ThreadSettings {
     pub allow_equal_writes: bool,
     pub max_shadow_mb: Option<u64>,
     pub sample_rate: NonZeroU32,
-    pub sample_delay: u32,
+    /// `None` leaves it to the kind of device.
+    pub sample_delay: Option<u32>,
 }
 
 impl Default for ThreadSettings {
@@ -44,7 +45,7 @@ impl Default for ThreadSettings {
             allow_equal_writes: false,
             max_shadow_mb: None,
             sample_rate: SAMPLE_RATE,
-            sample_delay: 50_000,
+            sample_delay: None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::abi::OnError;
+use crate::abi::{Descriptor, OnError};
 use crate::checks::CheckSet;
 use crate::pipeline::{AbortMode, CheckAt, IgnoreList, Options};
 
@@ -28,6 +28,8 @@ pub struct Stored {
     kernels: Vec<String>,
     #[serde(serialize_with = "write_lists", deserialize_with = "read_lists")]
     ignorelist: IgnoreList,
+    #[serde(skip)]
+    record_buffer: Option<Descriptor>,
 }
 
 #[derive(Serialize, Deserialize)]

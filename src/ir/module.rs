@@ -40,9 +40,18 @@ pub struct EntryPoint {
     pub at: usize,
 }
 
+impl EntryPoint {
+    /// Whether it is a kernel or a compute shader.
+    pub fn computes(&self) -> bool {
+        matches!(self.model, Some(ExecutionModel::Kernel | ExecutionModel::GLCompute))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ExtendedSet {
     OpenCl,
+    Glsl,
+    DebugPrintf,
     /// Numbers are literals.
     OpenClDebug,
     /// Numbers are ids of constants.
@@ -56,6 +65,8 @@ impl ExtendedSet {
     fn named(name: &str) -> Self {
         match name {
             "OpenCL.std" => Self::OpenCl,
+            "GLSL.std.450" => Self::Glsl,
+            "NonSemantic.DebugPrintf" => Self::DebugPrintf,
             "OpenCL.DebugInfo.100" | "SPIRV.debug" | "DebugInfo" => Self::OpenClDebug,
             "NonSemantic.Shader.DebugInfo.200" => Self::ShaderDebug200,
             _ if name.starts_with("NonSemantic.Shader.DebugInfo.") => Self::ShaderDebug100,
@@ -221,6 +232,13 @@ impl Module {
     pub fn bytes_of(&self, words: &[u32]) -> Vec<u8> {
         let order = |&word: &u32| if self.big_endian { word.to_be_bytes() } else { word.to_le_bytes() };
         words.iter().map(order).collect::<Vec<_>>().into_flattened()
+    }
+
+    /// The file's bytes, as a module of another version.
+    pub fn bytes_in_version(&self, (major, minor): (u8, u8)) -> Vec<u8> {
+        let mut words = self.words.clone();
+        words[VERSION_WORD] = u32::from_be_bytes([0, major, minor, 0]);
+        self.bytes_of(&words)
     }
 
     /// The header, with another id bound.

@@ -153,7 +153,8 @@ impl Types {
         };
         let parts = || parts.iter().map(|&part| self.get(part));
         let depth = parts().flatten().map(|part| part.depth + 1).max().unwrap_or(0);
-        let has_null = !matches!(ty, Type::Void | Type::Other) && parts().all(|part| part.is_some_and(|p| p.has_null));
+        let has_null = (!matches!(ty, Type::Void | Type::Other) || inst.op() == Op::TypeMatrix)
+            && parts().all(|part| part.is_some_and(|p| p.has_null));
         let shape = match (&ty, parts().flatten().next().map(|element| &element.ty)) {
             (&Type::Scalar(scalar), _) => Some(scalar.into()),
             (&Type::Vector { lanes, .. }, Some(&Type::Scalar(scalar))) => Some(Shape { scalar, lanes }),

@@ -58,7 +58,12 @@ pub fn instrument<'m>(
             editor.remove_declaration(function);
         }
         let extra = extras.get(&function.index);
-        if plan.is_empty() && extra.is_none() && !calls_extended[function.index] && !carrier.is_active_in(function) {
+        if plan.is_empty()
+            && observations.is_empty()
+            && extra.is_none()
+            && !calls_extended[function.index]
+            && !carrier.is_active_in(function)
+        {
             continue;
         }
         // Behind a call, checks make Intel's CPU runtime vectorise kernels that it otherwise would not, some wrongly.

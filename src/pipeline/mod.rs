@@ -1,5 +1,6 @@
 //! The rewrite from end to end: read, plan, instrument, link, lower the halts, write.
 
+mod api;
 mod carry;
 mod clang;
 mod deferral;
@@ -23,8 +24,6 @@ pub use variant::{Needed, keeps_state};
 
 use std::collections::BTreeMap;
 
-use spirv::{Capability, ExecutionModel};
-
 use crate::abi::shadows::Footprint;
 use crate::abi::{CHECKED_SIZE, OnError, SiteTable};
 use crate::analysis::{Analysis, Stops};
@@ -32,7 +31,8 @@ use crate::checks::CheckSet;
 use crate::edit::{Editor, without_debug};
 use crate::error::{Error, Result};
 use crate::ir::Module;
-use crate::runtime::{Channel, Reporter, emulate_halts};
+use crate::runtime::{Channel, Reporter};
+use api::Api;
 use plan::Plan;
 use votes::{Barriers, add_votes};
 
@@ -65,28 +65,29 @@ pub struct Rewritten {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn rewrite(input: &[u8], options: &Options) -> Result<Rewritten> {
-    options.check_standalone()?;
-    let channel = if options.program_scope_variables { Channel::PrintOnce } else { Channel::PrintAlways };
-    rewrite_for(input, options, channel, None)
+    rewrite_for(input, options, false, None)
 }
 
 /// As `rewrite`, for a host of our own: each kernel gets a last argument for its `LaunchBlock`, and records its
-/// faults there. A module that has checks is refused. With `needed`, it makes a variant.
+/// faults there, and a module that has checks is refused. A shader needs a record buffer.
+/// With `needed`, it makes a variant.
 pub fn rewrite_hosted(input: &[u8], options: &Options, needed: Option<&Needed>) -> Result<Rewritten> {
-    rewrite_for(input, options, Channel::Records, needed)
+    rewrite_for(input, options, true, needed)
 }
 
-fn rewrite_for(input: &[u8], options: &Options, channel: Channel, needed: Option<&Needed>) -> Result<Rewritten> {
+fn rewrite_for(input: &[u8], options: &Options, has_host: bool, needed: Option<&Needed>) -> Result<Rewritten> {
     let mut module = Module::parse(input)?;
-    refuse_shaders(&module)?;
+    let api = Api::of(&module)?;
+    let options = &api.fit(&module, options, has_host)?;
+    let (channel, hosted) = (api.channel(options, has_host), has_host && api == Api::OpenCl);
     let mut warnings = Vec::new();
     let mut stops = Stops { aborts: options.abort == AbortMode::Emulate, unreachable: false };
     let was_portable = module.bound() <= PORTABLE_ID_BOUND;
 
     let (mut sites, mut footprints) = (None, BTreeMap::new());
-    if !module.preamble().filter_map(|inst| inst.as_string()).any(|string| SiteTable::is_part(&string)) {
-        if let Some(checked) = add_checks(&module, options, channel, needed, &mut warnings)? {
-            if channel != Channel::Records && !stops.aborts && !checked.halts {
+    if !has_table(&module) {
+        if let Some(checked) = add_checks(&module, options, channel, hosted, needed, &mut warnings)? {
+            if !hosted && !stops.aborts && !checked.halts {
                 // No later pass needs the words indexed.
                 warnings.extend(too_many_ids(was_portable, checked.bound));
                 let bytes = module.bytes_of(&checked.words);
@@ -95,7 +96,7 @@ fn rewrite_for(input: &[u8], options: &Options, channel: Channel, needed: Option
             module = add_votes(module.edited(checked.words)?, checked.barriers, &mut warnings)?;
             (sites, footprints, stops.unreachable) = (Some(checked.table), checked.footprints, checked.halts);
         }
-    } else if options.checks == CheckSet::NONE && channel != Channel::Records {
+    } else if options.checks == CheckSet::NONE && !hosted {
         sites = SiteTable::of(&module)?;
     } else {
         return Err(Error::AlreadyChecked);
@@ -108,7 +109,7 @@ fn rewrite_for(input: &[u8], options: &Options, channel: Channel, needed: Option
         warnings.push("an emulated trap halts the item and prints nothing: nobody will hear of a fault".into());
     }
     if (stops.aborts || stops.unreachable)
-        && let Some(words) = emulate_halts(&module, stops)?
+        && let Some(words) = api.emulate_halts(&module, stops)?
     {
         if module.entry_points().is_empty() {
             warnings.push("an item that halts in a library goes on in its caller; link first, then rewrite".into());
@@ -116,8 +117,12 @@ fn rewrite_for(input: &[u8], options: &Options, channel: Channel, needed: Option
         module = module.edited(words)?;
     }
     warnings.extend(too_many_ids(was_portable, module.bound()));
-    let bytes = if channel == Channel::Records { module.bytes_of(&without_debug(&module)) } else { module.bytes() };
+    let bytes = if hosted { module.bytes_of(&without_debug(&module)) } else { module.bytes() };
     Ok(Rewritten { bytes, sites, warnings, footprints })
+}
+
+fn has_table(module: &Module) -> bool {
+    module.preamble().filter_map(|inst| inst.as_string()).any(|string| SiteTable::is_part(&string))
 }
 
 fn too_many_ids(was_portable: bool, bound: u32) -> Option<String> {
@@ -141,16 +146,17 @@ fn add_checks(
     module: &Module,
     options: &Options,
     channel: Channel,
+    hosted: bool,
     needed: Option<&Needed>,
     warnings: &mut Vec<String>,
 ) -> Result<Option<Checked>> {
-    let hosted = channel == Channel::Records;
     if options.checks == CheckSet::NONE && !hosted && !clang::has_checks(module, options.on_error) {
         return Ok(None);
     }
     CHECKED_SIZE.check(4 * module.words().len())?;
     let analysis = Analysis::new(module);
-    let mut reporter = Reporter::new(module, channel, options.on_error, options.abort == AbortMode::Khr);
+    let mut reporter =
+        Reporter::new(module, channel, options.on_error, options.abort == AbortMode::Khr, options.record_buffer);
     let Plan { mut table, functions, observations, warnings: planned } =
         Plan::new(&analysis, options, hosted, needed, &mut reporter)?;
     warnings.extend(planned);
@@ -167,7 +173,7 @@ fn add_checks(
     table.variables = outcome.variables;
     // Only `__ubsan_abort`'s caller of 0 is out of order, and records, which go by position, never have it.
     table.sites.sort_by_key(|site| site.caller);
-    table.to_strings().iter().for_each(|part| editor.add_string(part));
+    table.to_strings().iter().for_each(|part| _ = editor.add_string(part));
     outcome.barriers.find_varying(&analysis);
     let entries = module.entry_points().iter();
     let footprints = entries
@@ -181,21 +187,6 @@ fn add_checks(
         barriers: outcome.barriers,
         footprints,
     }))
-}
-
-fn refuse_shaders(module: &Module) -> Result<()> {
-    let shader = module.entry_points().iter().find(|entry| entry.model != Some(ExecutionModel::Kernel));
-    let what = match shader.map(|entry| entry.model) {
-        Some(Some(ExecutionModel::GLCompute)) => "this is a Vulkan or OpenGL compute shader".into(),
-        Some(Some(model)) => format!("this is a graphics shader ({model:?})"),
-        Some(None) => "this is a shader of an unknown stage".into(),
-        None if module.physical_pointer_bits().is_some() => return Ok(()),
-        None if module.has_capability(Capability::Shader as u32) => "this is a library of shader functions".into(),
-        None => "this module has logical addressing".to_owned(),
-    };
-    Err(Error::Unsupported(format!(
-        "{what}, which is not supported yet; give an OpenCL, SYCL or Level Zero kernel module"
-    )))
 }
 
 impl SiteTable {

@@ -1,10 +1,9 @@
 //! What the user can ask of a rewrite.
 
 use super::IgnoreList;
-use crate::abi::OnError;
+use crate::abi::{Descriptor, OnError};
 use crate::analysis::Analysis;
 use crate::checks::CheckSet;
-use crate::error::{Error, Result};
 use crate::ir::Function;
 
 /// How to rewrite a module. Start from the default, which is the command line's.
@@ -32,14 +31,8 @@ pub struct Options {
     pub kernels: Vec<String>,
     /// The functions and files that get no checks.
     pub ignorelist: IgnoreList,
-}
-
-impl Options {
-    /// Refuses the checks that need a host of ours.
-    pub(crate) fn check_standalone(&self) -> Result<()> {
-        let Some((check, need)) = self.checks.needing_host() else { return Ok(()) };
-        Err(Error::Options(format!("`{check}` needs {need}; use `spirv-san run -- PROGRAM`")))
-    }
+    /// A storage buffer into which a shader records its faults, in place of printing them.
+    pub record_buffer: Option<Descriptor>,
 }
 
 impl Default for Options {
@@ -55,6 +48,7 @@ impl Default for Options {
             scalar_kernel: None,
             kernels: Vec::new(),
             ignorelist: IgnoreList::default(),
+            record_buffer: None,
         }
     }
 }

@@ -9,7 +9,7 @@ use spirv::{Decoration, Op};
 use super::clang::{self, Guard, Guards, Overlap};
 use super::observe::{Observations, Sited};
 use super::repeats::Repeats;
-use super::{Needed, Options, filter};
+use super::{Needed, Options, api, filter};
 use crate::abi::{Kind, OnError, Site, SiteTable, Tally};
 use crate::analysis::{Analysis, Known, Locations, Ranges};
 use crate::checks::{Check, CheckSet, Findings, Hazard, Observed, Outcome, Probe};
@@ -77,6 +77,7 @@ impl<'m> Plan<'m> {
         let proves = options.proofs && options.checks != CheckSet::NONE;
         let ranges =
             if proves { Ranges::new(analysis, None, options.on_error != OnError::Print) } else { Ranges::default() };
+        let continues = reporter.continues();
         let mut planner = Planner {
             analysis,
             options,
@@ -85,11 +86,7 @@ impl<'m> Plan<'m> {
             reporter,
             locations: Locations::new(module),
             hosted,
-            stops_at_fault: analysis
-                .near_group_operations()
-                .iter()
-                .map(|near| !near && options.on_error != OnError::Print)
-                .collect(),
+            stops_at_fault: analysis.near_group_operations().iter().map(|near| !near && !continues).collect(),
             marks_no_wrap: marks_no_wrap(module),
             has_clang_checks: clang::has_checks(module, options.on_error),
             kernels: Arc::from([]),
@@ -100,6 +97,7 @@ impl<'m> Plan<'m> {
             observations: Vec::new(),
         };
         let selected = filter::selected_functions(analysis, options, hosted)?;
+        let in_other_stages = api::in_other_stages(analysis);
         let entry_names: FxHashMap<_, _> =
             module.entry_points().iter().map(|entry| (entry.function, entry.name.as_str())).collect();
         let mut functions = Vec::new();
@@ -108,7 +106,12 @@ impl<'m> Plan<'m> {
             // No kernel of a hosted module reaches it, so there is nothing to count.
             let is_dead = hosted && kernels.is_empty();
             planner.kernels = kernels;
-            functions.push(planner.plan(function, selected[function.index], is_dead)?);
+            let left_out = match selected[function.index] {
+                _ if in_other_stages[function.index] => Some("a stage other than compute reaches it"),
+                false => Some("no selected kernel reaches it"),
+                true => None,
+            };
+            functions.push(planner.plan(function, left_out, is_dead)?);
         }
         // Only a variant has few enough tests, and runs long enough, to pay for the larger code.
         let is_worthwhile = needed.is_some() && !options.checks.watches_items();
@@ -131,7 +134,8 @@ fn marks_no_wrap(module: &Module) -> bool {
             matches!(found.decoration, Some(Decoration::NoSignedWrap | Decoration::NoUnsignedWrap))
         })
     };
-    module.has_extension(NO_WRAP_EXTENSION)
+    module.is_shader()
+        || module.has_extension(NO_WRAP_EXTENSION)
         || (module.version() >= (1, 4) && !module.is_from_llvm_backend())
         || module.preamble().any(is_no_wrap)
 }
@@ -167,7 +171,8 @@ struct Planner<'a, 'm> {
 
 /// What holds for the function being planned.
 struct Within {
-    selected: bool,
+    /// Why it gets no checks.
+    left_out: Option<&'static str>,
     is_helper: bool,
     guards: Guards,
     repeats: Repeats,
@@ -176,10 +181,10 @@ struct Within {
 }
 
 impl<'m> Planner<'_, 'm> {
-    fn plan(&mut self, function: &Function, selected: bool, is_dead: bool) -> Result<FunctionPlan<'m>> {
+    fn plan(&mut self, function: &Function, left_out: Option<&'static str>, is_dead: bool) -> Result<FunctionPlan<'m>> {
         let module = self.analysis.module;
         let mut within = Within {
-            selected,
+            left_out,
             is_helper: self.analysis.is_helper(function.id),
             guards: self.clang_guards(function),
             repeats: Repeats::default(),
@@ -308,7 +313,7 @@ impl<'m> Planner<'_, 'm> {
                 self.count(check.name, Count::Unchecked(reason));
                 continue;
             }
-            let site = self.add_site(check.name, &kind, operation, 4 * inst.at())?;
+            let site = self.add_site(check.name, &kind, &operation, 4 * inst.at())?;
             let number = *self.tally(check.name, Count::Checked) as u32;
             self.observations[function.index].entry(inst.at()).or_default().push(Sited { site, number, what });
         }
@@ -317,10 +322,7 @@ impl<'m> Planner<'_, 'm> {
 
     /// Why the user wants no such check here.
     fn left_out(&mut self, check: &Check, within: &Within) -> Option<&'static str> {
-        if !within.selected {
-            return Some("no selected kernel reaches it");
-        }
-        self.ignored_here().contains(check).then_some("the ignore list names it")
+        within.left_out.or_else(|| self.ignored_here().contains(check).then_some("the ignore list names it"))
     }
 
     /// As in clang, an entry applies to the function that the code was written in, wherever that was inlined.
@@ -382,7 +384,12 @@ impl<'m> Planner<'_, 'm> {
 
     fn finish(self) -> (SiteTable, Vec<String>) {
         let module = self.analysis.module;
-        let mut table = SiteTable { sites: self.sites, on_error: self.options.on_error, ..SiteTable::default() };
+        let mut table = SiteTable {
+            sites: self.sites,
+            on_error: self.options.on_error,
+            record_buffer: self.options.record_buffer,
+            ..SiteTable::default()
+        };
         let tallies = &mut table.coverage.checks;
         tallies.extend(self.options.checks.names().map(|name| (name.to_owned(), Tally::default())));
         for &(check, count, number) in &self.counts {
@@ -394,7 +401,7 @@ impl<'m> Planner<'_, 'm> {
             } += number;
         }
 
-        let mut warnings = Vec::new();
+        let mut warnings = Vec::from_iter(api::note_on_stages(module));
         let has_unmarked = tallies.get("signed-integer-overflow").is_some_and(|tally| !tally.unchecked.is_empty());
         if !self.marks_no_wrap && has_unmarked {
             warnings.push(format!(
@@ -415,4 +422,4 @@ impl<'m> Planner<'_, 'm> {
 }
 
 pub const NO_LINES: &str =
-    "the module has no source lines; compile it with `-gline-tables-only` or `-g`, through llvm-spirv";
+    "the module has no source lines; compile it with `-gline-tables-only` or `-g`, through llvm-spirv or glslang";

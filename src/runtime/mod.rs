@@ -1,13 +1,17 @@
-//! What happens on the device once a check fails: the embedded build of `runtime-cl/`, reporting, and halting.
+//! What happens on the device once a check fails: the embedded build of `runtime-cl/` and `runtime-glsl/`, reporting, and halting.
 
 mod halt;
 mod library;
 mod pending;
 mod report;
+mod shader_halt;
+mod shader_library;
+mod shader_report;
 mod shadows;
 
 pub use halt::emulate_halts;
 pub use library::Library;
 pub use pending::Pending;
 pub use report::{Channel, Reporter, Values};
+pub use shader_halt::emulate_shader_halts;
 pub use shadows::{Hidden, ItemCalls, Span, Strided, Watched};

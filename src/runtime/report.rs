@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use spirv::{BuiltIn, Op, StorageClass};
 
 use super::pending::Failures;
+use super::shader_report::ShaderReports;
 use super::{Library, Pending};
 use crate::abi::launch_block::ObjectWord;
-use crate::abi::{ABORT_FORMAT, KINDS, Kind, OnError, SiteKey};
+use crate::abi::{ABORT_FORMAT, Descriptor, KINDS, Kind, OnError, SiteKey};
 use crate::edit::{Body, Builder, Editor};
 use crate::error::Result;
 use crate::ir::{ABORT_CAPABILITY, ABORT_EXTENSION, Id, Module, Scalar, Shape};
@@ -46,6 +47,8 @@ pub struct Reporter {
     pub item: Option<Id>,
     /// Its failures, if they wait until it returns.
     pub pending: Option<Pending>,
+    /// In a shader, it stands in for all of the above.
+    pub shader: Option<ShaderReports>,
     channel: Channel,
     on_error: OnError,
     /// False if the aborts are about to be emulated, so that nobody would read their message.
@@ -59,12 +62,19 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(module: &Module, channel: Channel, on_error: OnError, typed_messages: bool) -> Self {
+    pub fn new(
+        module: &Module,
+        channel: Channel,
+        on_error: OnError,
+        typed_messages: bool,
+        records_at: Option<Descriptor>,
+    ) -> Self {
         Self {
             library: Library::new(module),
             block: None,
             item: None,
             pending: None,
+            shader: module.is_shader().then(|| ShaderReports::new(records_at, on_error)),
             channel,
             on_error,
             typed_messages,
@@ -89,15 +99,16 @@ impl Reporter {
 
     /// Whether the item runs on after a failure.
     pub fn continues(&self) -> bool {
-        self.on_error == OnError::Print
+        self.on_error == OnError::Print || self.shader.is_some()
     }
 
     fn key(&self, site: usize) -> u32 {
+        if self.channel == Channel::Records { site as u32 + 1 } else { self.printed_key(site) }
+    }
+
+    fn printed_key(&self, site: usize) -> u32 {
         let (kind, caller) = self.sites[site];
-        match self.channel {
-            Channel::Records => site as u32 + 1,
-            Channel::PrintOnce | Channel::PrintAlways => SiteKey::new(caller, kind as u32 + 1).0,
-        }
+        SiteKey::new(caller, kind as u32 + 1).0
     }
 
     /// Whether a reader could not tell two sites' reports apart.
@@ -107,6 +118,8 @@ impl Reporter {
 
     /// A number other than 0 that `fail_tagged` takes for the site.
     pub fn tag(&mut self, site: usize) -> u32 {
+        let keys = (self.key(site), self.printed_key(site));
+        self.shader.iter_mut().for_each(|shader| shader.tags.extend([keys]));
         self.pending.as_ref().and_then(|pending| pending.tag(self.key(site))).unwrap_or_else(|| {
             self.tagged_kinds.insert(self.sites[site].0);
             self.key(site)
@@ -156,7 +169,11 @@ impl Reporter {
             }
         }
         let (kind, caller) = self.sites[site];
-        let key = b.uint(self.key(site));
+        let (key, printed_key) = (b.uint(self.key(site)), self.printed_key(site));
+        if let Some(shader) = &mut self.shader {
+            let printed_key = b.uint(printed_key);
+            return shader.fail(b, key, printed_key, values);
+        }
         match self.channel {
             Channel::Records => self.record(b, key, values),
             Channel::PrintOnce | Channel::PrintAlways => self.print(b, kind, key),
@@ -175,7 +192,7 @@ impl Reporter {
         if let Some(pending) = self.pending.as_ref().filter(|pending| pending.takes_tags()) {
             return pending.note_tag(b, tag);
         }
-        if self.channel == Channel::Records {
+        if self.channel == Channel::Records && self.shader.is_none() {
             self.record(b, tag, None);
             return self.stop(b, 0, |_, b| b.size(0));
         }
@@ -223,6 +240,7 @@ impl Reporter {
             // It has no name, or drivers would merge it with that of another part of a linked module.
             editor.define(dispatcher, void, &[uint], |b, params| self.dispatch(b, params[0]));
         }
+        self.has_aborts |= self.shader.is_some_and(|shader| shader.finish(editor, &self.kinds, self.typed_messages));
         if self.has_aborts {
             editor.require(ABORT_CAPABILITY);
             editor.require_extension(ABORT_EXTENSION);
@@ -230,6 +248,10 @@ impl Reporter {
     }
 
     fn dispatch(&mut self, b: &mut Builder<'_, '_>, key: Id) {
+        if let Some(shader) = &mut self.shader {
+            shader.fail_tagged(b, key);
+            return b.ret(None);
+        }
         let kinds: Vec<_> = std::mem::take(&mut self.tagged_kinds).into_iter().collect();
         let cases: Vec<_> = kinds.iter().map(|&kind| (kind as u32 + 1, b.id())).collect();
         let Some((&(_, default), others)) = cases.split_first() else { return b.ret(None) };

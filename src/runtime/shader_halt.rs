@@ -9,7 +9,9 @@ use super::shader_library::ShaderLibrary;
 use crate::analysis::{Analysis, Cfg, Stops};
 use crate::edit::{Body, Builder, Editor};
 use crate::error::Result;
-use crate::ir::{ABORT_CAPABILITY, ABORT_EXTENSION, Effect, Exit, Function, GroupScope, Id, Inst, Module, Scalar, Type};
+use crate::ir::{
+    ABORT_CAPABILITY, ABORT_EXTENSION, Effect, Exit, Function, GroupScope, Id, Inst, Module, Scalar, Type,
+};
 
 /// An invocation's state. Once it has halted, it counts the rounds of loops since.
 const RUNNING: u32 = 0;
@@ -25,10 +27,12 @@ pub fn emulate_shader_halts(module: &Module, stops: Stops) -> Result<Option<Vec<
         Exit::Unreachable => stops.unreachable && analysis.cfg(function).is_reachable(index),
         _ => false,
     };
-    let halting = module.functions().iter().filter(|function| (0..function.blocks.len()).any(|index| stops_at(function, index)));
+    let halting =
+        module.functions().iter().filter(|function| (0..function.blocks.len()).any(|index| stops_at(function, index)));
     let halts = analysis.calls.with_callers(halting.map(|function| function.index));
     let is_abort_header = |inst: &Inst<'_>| {
-        inst.as_capability() == Some(ABORT_CAPABILITY) || inst.as_extension().is_some_and(|name| name == ABORT_EXTENSION)
+        inst.as_capability() == Some(ABORT_CAPABILITY)
+            || inst.as_extension().is_some_and(|name| name == ABORT_EXTENSION)
     };
     let headers: Vec<_> = module.preamble().filter(|inst| stops.aborts && is_abort_header(inst)).collect();
     if headers.is_empty() && !halts.contains(&true) {
@@ -49,7 +53,10 @@ pub fn emulate_shader_halts(module: &Module, stops: Stops) -> Result<Option<Vec<
         for index in cfg.all_blocks() {
             let block = &function.blocks[index];
             body.enter(index);
-            if module.inst(block.exit).as_loop_merge().is_some() && cfg.is_reachable(index) && may_return(module, function, cfg, index) {
+            if module.inst(block.exit).as_loop_merge().is_some()
+                && cfg.is_reachable(index)
+                && may_return(module, function, cfg, index)
+            {
                 lowering.count_round(&mut body, function);
             }
             module.insts(block.body..block.exit).for_each(|inst| lowering.lower(&mut body, inst));
@@ -67,11 +74,15 @@ pub fn emulate_shader_halts(module: &Module, stops: Stops) -> Result<Option<Vec<
 
 /// Not from a continue construct.
 fn may_return(module: &Module, function: &Function, cfg: &Cfg, block: usize) -> bool {
-    let is_under = |label| Cfg::block_of(module, function, label).is_some_and(|above| cfg.dominators.dominates(above, block));
+    let is_under =
+        |label| Cfg::block_of(module, function, label).is_some_and(|above| cfg.dominators.dominates(above, block));
     std::iter::successors(Some(block), |&block| cfg.dominators.parent(block)).all(|above| {
         let header = &function.blocks[above];
         let is_alone = cfg.successors[above].contains(&above);
-        module.inst(header.exit).as_loop_merge().is_none_or(|found| is_alone || !is_under(found.continue_target.id) || is_under(found.merge))
+        module
+            .inst(header.exit)
+            .as_loop_merge()
+            .is_none_or(|found| is_alone || !is_under(found.continue_target.id) || is_under(found.merge))
     })
 }
 
@@ -117,7 +128,10 @@ impl Lowering {
     }
 
     fn lower<'m>(&mut self, b: &mut Builder<'_, 'm>, inst: Inst<'m>) {
-        if inst.op() == Op::ControlBarrier && b.module.group_scope(inst) == Some(GroupScope::Workgroup) && self.has_groups {
+        if inst.op() == Op::ControlBarrier
+            && b.module.group_scope(inst) == Some(GroupScope::Workgroup)
+            && self.has_groups
+        {
             let own = self.load(b);
             let any = self.library.call(b, "any_halted", &[own]);
             let any = b.compare_with(Op::INotEqual, any, 0);
@@ -135,7 +149,8 @@ impl Lowering {
 }
 
 fn is_seen_by_others(module: &Module, inst: Inst<'_>) -> bool {
-    let is_own = |pointer| matches!(module.storage_class(pointer), Some(StorageClass::Function | StorageClass::Private));
+    let is_own =
+        |pointer| matches!(module.storage_class(pointer), Some(StorageClass::Function | StorageClass::Private));
     module.accesses(inst).iter().any(|access| access.writes() && !is_own(access.pointer))
         || inst.op() == Op::ImageWrite
         || module.is_debug_printf(inst)

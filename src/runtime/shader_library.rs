@@ -10,8 +10,25 @@ use crate::edit::{Builder, Editor, Linked, Linker};
 use crate::ir::{Id, Module, Scalar, Shape};
 
 static LIBRARY: LazyLock<Module> = LazyLock::new(|| {
-    Module::parse(include_bytes!("../../runtime-cl/compiled/shader.spv")).expect("the embedded runtime is a valid module")
+    Module::parse(include_bytes!("../../runtime-cl/compiled/shader.spv"))
+        .expect("the embedded runtime is a valid module")
 });
+
+/// Must agree with runtime-glsl/runtime.comp.
+const STUBS: &[&str] = &[
+    "word_count",
+    "load_word",
+    "store_word",
+    "add_to_word",
+    "compare_exchange",
+    "fence",
+    "group_id",
+    "local_id",
+    "global_id",
+    "group_count",
+    "local_number",
+    "subgroup_size",
+];
 
 pub struct ShaderLibrary {
     linker: Linker,
@@ -28,7 +45,9 @@ struct Imports {
 impl ShaderLibrary {
     pub fn new(records_at: Option<Descriptor>) -> Self {
         let imports = Imports { records_at, buffer: None, defined: FxHashMap::default() };
-        Self { linker: Linker::new(&LIBRARY), linked: FxHashMap::default(), imports }
+        let mut linker = Linker::new(&LIBRARY);
+        linker.stubs = STUBS;
+        Self { linker, linked: FxHashMap::default(), imports }
     }
 
     pub fn call(&mut self, b: &mut Builder<'_, '_>, name: &'static str, args: &[Id]) -> Id {
@@ -42,7 +61,8 @@ impl ShaderLibrary {
 
 /// Three ids, as scalars.
 pub(super) fn ids(b: &mut Builder<'_, '_>, built_in: BuiltIn) -> [Id; 3] {
-    let (vector, uint) = (b.load_built_in(built_in, Shape { scalar: Scalar::Int(32), lanes: 3 }), b.ty(Scalar::Int(32)));
+    let (vector, uint) =
+        (b.load_built_in(built_in, Shape { scalar: Scalar::Int(32), lanes: 3 }), b.ty(Scalar::Int(32)));
     [0, 1, 2].map(|lane| {
         let id = b.lane(vector, lane);
         b.as_type(id, uint)
@@ -103,7 +123,7 @@ impl Imports {
             let result = match (name, params) {
                 ("fence", _) => {
                     let semantics = b.uint((MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::UNIFORM_MEMORY).bits());
-                    b.effect(Op::MemoryBarrier, [scope.0, semantics.0]);
+                    b.fence(scope, semantics);
                     zero
                 }
                 ("store_word", &[_, value]) => word(b, Op::AtomicExchange, &[value]),

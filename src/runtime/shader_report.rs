@@ -3,6 +3,8 @@
 //! A site only ever calls functions, which return as far as its own control flow can tell: SPIR-V allows no abort in a
 //! loop's continue construct. So a shader recovers from its faults in every error mode.
 
+use std::collections::BTreeMap;
+
 use spirv::{BuiltIn, MemoryAccess, Op, StorageClass};
 
 use super::Values;
@@ -20,19 +22,46 @@ const DEBUG_PRINTF: u32 = 1;
 
 pub struct ShaderReports {
     pub library: ShaderLibrary,
-    pub has_records: bool,
+    has_records: bool,
     on_error: OnError,
+    /// The tags that `fail_tagged` may get, each with its `SiteKey`.
+    pub tags: BTreeMap<u32, u32>,
     /// The function that prints and aborts for a `SiteKey`, once a site calls it.
     speaker: Option<Id>,
 }
 
 impl ShaderReports {
     pub fn new(records_at: Option<Descriptor>, on_error: OnError) -> Self {
-        Self { library: ShaderLibrary::new(records_at), has_records: records_at.is_some(), on_error, speaker: None }
+        Self {
+            library: ShaderLibrary::new(records_at),
+            has_records: records_at.is_some(),
+            on_error,
+            tags: BTreeMap::new(),
+            speaker: None,
+        }
     }
 
-    /// `site` counts from 1.
-    pub fn record(&mut self, b: &mut Builder<'_, '_>, site: Id, values: Option<&Values>) {
+    /// `site` is what a record names it by, and `key` what a line does.
+    pub fn fail(&mut self, b: &mut Builder<'_, '_>, site: Id, key: Id, values: Option<&Values>) {
+        if self.has_records {
+            self.record(b, site, values);
+        }
+        if !self.has_records || self.on_error != OnError::Print {
+            let (void, speaker) = (b.void(), *self.speaker.get_or_insert_with(|| b.id()));
+            b.call(void, speaker, &[key]);
+        }
+    }
+
+    pub fn fail_tagged(&mut self, b: &mut Builder<'_, '_>, tag: Id) {
+        let needs_keys = self.has_records && self.on_error != OnError::Print;
+        let key = self.tags.iter().filter(|_| needs_keys).fold(tag, |other, (&own_tag, &own_key)| {
+            let (is_it, own_key) = (b.compare_with(Op::IEqual, tag, own_tag), b.uint(own_key));
+            b.select(is_it, own_key, other)
+        });
+        self.fail(b, tag, key, None);
+    }
+
+    fn record(&mut self, b: &mut Builder<'_, '_>, site: Id, values: Option<&Values>) {
         let mut words = vec![b.uint(0); 8];
         for (pair, &operand) in words.chunks_mut(2).zip(values.iter().flat_map(|values| &values.operands)) {
             let lane = values.map_or(operand, |values| b.first_lane_where(values.when, operand));
@@ -41,16 +70,6 @@ impl ShaderReports {
         let (quad, has_values) = (b.ty(Shape { scalar: Scalar::Int(32), lanes: 4 }), b.uint(values.is_some().into()));
         let [first, second] = [&words[..4], &words[4..]].map(|half| b.op(Op::CompositeConstruct, quad, half));
         self.library.call(b, "record", &[site, has_values, first, second]);
-    }
-
-    /// Whether a failure needs `speak`.
-    pub fn speaks(&self) -> bool {
-        !self.has_records || self.on_error != OnError::Print
-    }
-
-    pub fn speak(&mut self, b: &mut Builder<'_, '_>, key: Id) {
-        let (void, speaker) = (b.void(), *self.speaker.get_or_insert_with(|| b.id()));
-        b.call(void, speaker, &[key]);
     }
 
     /// `kinds` are in the order of their numbers. Returns whether the module now has an abort.
@@ -65,13 +84,16 @@ impl ShaderReports {
             let number = b.binary_with(Op::BitwiseAnd, params[0], SiteKey::KIND_MASK);
             let words = b.binary_with(Op::ShiftRightLogical, params[0], SiteKey::KIND_MASK.count_ones());
             let mut arguments = vec![b.binary_with(Op::IMul, words, 4)];
-            arguments.extend([BuiltIn::WorkgroupId, BuiltIn::LocalInvocationId].into_iter().flat_map(|built_in| ids(b, built_in)));
+            arguments.extend(
+                [BuiltIn::WorkgroupId, BuiltIn::LocalInvocationId].into_iter().flat_map(|built_in| ids(b, built_in)),
+            );
             for (kind, own) in kinds.iter().zip(1..) {
                 let is_it = b.compare_with(Op::IEqual, number, own);
                 b.if_then(is_it, |b| {
                     if let Some(set) = printf {
                         let format = b.add_string(&shader_format(kind));
-                        let operands = [set.0, DEBUG_PRINTF, format.0].into_iter().chain(arguments.iter().map(|id| id.0));
+                        let operands =
+                            [set.0, DEBUG_PRINTF, format.0].into_iter().chain(arguments.iter().map(|id| id.0));
                         b.op_with(Op::ExtInst, void, operands);
                     }
                     let message = match self.on_error {

@@ -14,6 +14,8 @@ pub struct Case {
     pub global: Option<Sizes>,
     pub local: Option<Sizes>,
     pub arguments: Vec<Argument>,
+    /// A shader's specialisation constants.
+    pub constants: Vec<Constant>,
     /// The OpenCL C version, such as `CL2.0`.
     pub standard: Option<String>,
 }
@@ -31,6 +33,25 @@ impl FromStr for Sizes {
         match sizes.len() {
             1..=3 => Ok(Sizes(sizes)),
             found => Err(format!("expected 1 to 3 sizes, found {found}")),
+        }
+    }
+}
+
+/// `ID TYPE VALUE`
+#[derive(Clone, Debug, PartialEq)]
+pub struct Constant {
+    pub id: u32,
+    pub bytes: Vec<u8>,
+}
+
+impl FromStr for Constant {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (id, value) = text.trim().split_once(char::is_whitespace).unwrap_or_default();
+        match (id.parse(), value.parse()?) {
+            (Ok(id), Argument::Value { bytes, .. }) => Ok(Self { id, bytes }),
+            _ => Err("expected `ID TYPE VALUE`".into()),
         }
     }
 }
@@ -61,18 +82,26 @@ impl Case {
                 self.arguments.push(value.parse()?);
                 false
             }
+            "constant" => {
+                self.constants.push(value.parse()?);
+                false
+            }
             _ => false,
         };
         if repeated { Err("given twice".into()) } else { Ok(()) }
     }
 
     /// Takes from `header` whatever this case leaves open.
-    pub fn or(self, header: Case) -> Case {
+    pub fn or(mut self, header: Case) -> Case {
+        let is_open = |constant: &Constant| self.constants.iter().all(|own| own.id != constant.id);
+        let open: Vec<_> = header.constants.into_iter().filter(is_open).collect();
+        self.constants.extend(open);
         Case {
             kernel: self.kernel.or(header.kernel),
             global: self.global.or(header.global),
             local: self.local.or(header.local),
             arguments: if self.arguments.is_empty() { header.arguments } else { self.arguments },
+            constants: self.constants,
             standard: self.standard.or(header.standard),
         }
     }

@@ -144,7 +144,7 @@ impl CheckedKernel {
             }
             Route::Records if self.idle_block.is_some() => enqueue(&self.kernel, &[])?,
             Route::Records => {
-                facts.has_wait_list = monitor.may_hold_back();
+                facts.may_be_held_back = monitor.may_hold_back();
                 let (block, layout) = self.set_launch_block(arguments, dispatch, number)?;
                 let cleared = layout.as_ref().map(|layout| self.set_shadows(queue, layout, dispatch)).transpose()?;
                 let done = enqueue(&self.kernel, cleared.as_ref().map(|(event, _)| event.clone()).as_slice())?;

@@ -27,3 +27,4 @@ pub use kernel::{CheckedKernel, Dispatch};
 pub use monitor::{Monitor, Sink};
 pub use program::{CheckedProgram, lowered};
 pub use recipe::{Part, Recipe};
+pub use wording::{KernelFacts, LaunchFacts, Sites};

@@ -7,9 +7,10 @@ use std::sync::{Mutex, MutexGuard};
 
 use super::allocations::Allocations;
 use super::launches::Launches;
+use crate::abi::SiteTable;
 use crate::host::layer_folder::Journal;
-use crate::host::{OWN_FAILURE, Settings, leave, locked};
-use crate::report::{Finding, Note, Report, Unchecked, count};
+use crate::host::{OWN_FAILURE, Settings, digest, leave, locked};
+use crate::report::{Finding, Gap, Note, Report, Unchecked, count};
 use crate::text::demangled;
 
 pub struct Monitor {
@@ -86,6 +87,21 @@ impl Monitor {
 
     pub fn warn(&self, text: String) {
         self.note(Note::Warning(text));
+    }
+
+    /// What the checks of a module leave out.
+    pub fn note_gaps(&self, table: &SiteTable, module: &[u8]) {
+        let digest = &digest(module)[..16];
+        for (check, tally) in &table.coverage.checks {
+            for (reason, &count) in &tally.unchecked {
+                self.note(Note::Gap(Gap {
+                    check: check.clone(),
+                    reason: reason.clone(),
+                    count,
+                    module: digest.into(),
+                }));
+            }
+        }
     }
 
     pub fn unchecked(&self, kernel: &str, reason: &str) {

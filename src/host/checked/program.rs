@@ -13,10 +13,9 @@ use crate::analysis::{Fact, Input, Launch};
 use crate::checks::CheckSet;
 use crate::host::cl::{Context, Device, Program};
 use crate::host::signature::Interface;
-use crate::host::{Error, cache, locked};
+use crate::host::{Error, locked};
 use crate::ir::{Module, in_host_order};
 use crate::pipeline::{AbortMode, CheckAt, Needed, Options, Rewritten, keeps_state, rewrite, rewrite_hosted};
-use crate::report::{Gap, Note};
 use crate::text::printable;
 
 pub struct CheckedProgram {
@@ -93,17 +92,7 @@ impl CheckedProgram {
         let program = self.recipe.build(&self.context, self.device, &in_host_order(rewritten.bytes))?;
 
         rewritten.warnings.into_iter().for_each(|warning| monitor.warn(warning));
-        let digest = &cache::digest(module)[..16];
-        for (check, tally) in &table.coverage.checks {
-            for (reason, &count) in &tally.unchecked {
-                monitor.note(Note::Gap(Gap {
-                    check: check.clone(),
-                    reason: reason.clone(),
-                    count,
-                    module: digest.into(),
-                }));
-            }
-        }
+        monitor.note_gaps(&table, module);
         let sites = Sites::new(table, self.recipe.sources.clone());
         Ok(Build { program, sites: sites.into(), route, footprints: rewritten.footprints })
     }

@@ -17,6 +17,8 @@ use crate::checks::Shadows;
 use crate::host::cl::Value;
 use crate::host::signature::Parameter;
 
+const SAMPLE_DELAY: u32 = 50_000;
+
 /// How many groups one compute unit may run at once.
 const GROUPS_PER_GPU_UNIT: u64 = 64;
 const GROUPS_PER_CPU_UNIT: u64 = 4;
@@ -161,7 +163,7 @@ impl Planner<'_> {
             item_bits: bits_for(items).min(u32::BITS - 1),
             ignores_equal_values: options.allow_equal_writes,
             sample_rate: if self.shadows.samples { options.sample_rate.get() } else { 0 },
-            sample_delay: options.sample_delay,
+            sample_delay: options.sample_delay.unwrap_or(SAMPLE_DELAY),
             subgroup_size: 1,
             ..Setup::default()
         }

@@ -43,7 +43,7 @@ pub struct LaunchFacts {
     local_size: Option<[u64; 3]>,
     /// It must live until the launch has ended.
     pub followed: Vec<Followed>,
-    pub has_wait_list: bool,
+    pub may_be_held_back: bool,
 }
 
 impl Sites {
@@ -99,7 +99,7 @@ impl LaunchFacts {
     pub fn new(kernel: Arc<KernelFacts>, number: u64, local: &[usize]) -> Self {
         let local_size =
             (!local.is_empty()).then(|| std::array::from_fn(|axis| local.get(axis).map_or(1, |size| *size as u64)));
-        LaunchFacts { kernel, number, local_size, followed: Vec::new(), has_wait_list: false }
+        LaunchFacts { kernel, number, local_size, followed: Vec::new(), may_be_held_back: false }
     }
 
     pub fn report_records(&self, monitor: &Monitor, bytes: &[u8]) {
@@ -110,6 +110,10 @@ impl LaunchFacts {
             monitor.warn(format!("a launch of `{}` was not checked in full: {gap}", self.kernel.name));
         }
         let (records, dropped) = LaunchBlock::decode(bytes, &self.kernel.sites.table);
+        self.report(monitor, &records, dropped);
+    }
+
+    pub fn report(&self, monitor: &Monitor, records: &[Record], dropped: u64) {
         if dropped > 0 {
             monitor.warn(format!(
                 "a launch of `{}` had more faults, whose records did not fit or were damaged",
@@ -178,7 +182,7 @@ impl LaunchFacts {
         };
         let has_changed =
             |followed: &Followed| followed.objects.contains(&place) && followed.contents.written() != followed.written;
-        self.has_wait_list && self.followed.iter().any(has_changed)
+        self.may_be_held_back && self.followed.iter().any(has_changed)
     }
 
     pub fn can_print(&self, line: &ReportLine) -> bool {

@@ -17,8 +17,7 @@ use super::cl::Device;
 use crate::report::SourceFiles;
 use flags::BuildOptions;
 pub use flags::quoted;
-pub use tools::Tools;
-use tools::filter;
+pub use tools::{Tools, filter};
 
 /// `-O0` would forbid the driver to optimise, and `-O1` alone to unroll. Unoptimised, a C99 `inline`
 /// function has no body.

@@ -8,7 +8,7 @@ use spirv::{Decoration, ExecutionModel, StorageClass};
 use super::dispatch::Buffer;
 use crate::abi::SiteTable;
 use crate::host::Error;
-use crate::host::case::{Argument, Case};
+use crate::host::case::{Argument, Case, Constant};
 use crate::ir::{Id, Module, Type};
 use crate::report::count;
 
@@ -17,7 +17,8 @@ fn refuse<T>(why: String) -> Result<T, Error> {
 }
 
 pub fn entry_point<'m>(module: &'m Module, wanted: Option<&str>) -> Result<(&'m str, Id), Error> {
-    let all: Vec<_> = module.entry_points().iter().filter(|entry| entry.model == Some(ExecutionModel::GLCompute)).collect();
+    let all: Vec<_> =
+        module.entry_points().iter().filter(|entry| entry.model == Some(ExecutionModel::GLCompute)).collect();
     let matching: Vec<_> = all.iter().filter(|entry| wanted.is_none_or(|wanted| entry.name == wanted)).collect();
     let names = || all.iter().map(|entry| format!("`{}`", entry.name.escape_debug())).collect::<Vec<_>>().join(", ");
     match matching[..] {
@@ -29,20 +30,37 @@ pub fn entry_point<'m>(module: &'m Module, wanted: Option<&str>) -> Result<(&'m 
 
 /// The size of a group, and the number of groups.
 pub fn sizes(module: &Module, entry: Id, case: &Case) -> Result<([u32; 3], [u32; 3]), Error> {
-    for (id, value) in &case.constants {
-        let constant = module.preamble().filter_map(|inst| inst.result()).find(|&it| module.decoration_value(it, Decoration::SpecId) == Some(*id));
+    for Constant { id, bytes: value } in &case.constants {
+        let constant = module
+            .preamble()
+            .filter_map(|inst| inst.result())
+            .find(|&it| module.decoration_value(it, Decoration::SpecId) == Some(*id));
         // A Boolean takes four bytes.
-        match constant.and_then(|it| module.shape_of(it)).map(|shape| if shape.bits() == 1 { 4 } else { shape.bits() as usize / 8 }) {
+        match constant
+            .and_then(|it| module.shape_of(it))
+            .map(|shape| if shape.bits() == 1 { 4 } else { shape.bits() as usize / 8 })
+        {
             Some(size) if size == value.len() => {}
-            Some(size) => return refuse(format!("specialisation constant {id} has {size} bytes, but was given {}", value.len())),
+            Some(size) => {
+                return refuse(format!("specialisation constant {id} has {size} bytes, but was given {}", value.len()));
+            }
             None => return refuse(format!("the shader has no specialisation constant {id}")),
         }
     }
-    let given = |wanted| case.constants.iter().rfind(|(id, _)| *id == wanted).and_then(|(_, value)| Some(u32::from_ne_bytes(value[..].try_into().ok()?)));
-    let in_three = |sizes: &[usize]| std::array::from_fn(|axis| sizes.get(axis).map_or(1, |&size| u32::try_from(size).unwrap_or(u32::MAX)));
+    let given = |wanted| {
+        case.constants
+            .iter()
+            .find(|it| it.id == wanted)
+            .and_then(|it| Some(u32::from_ne_bytes(it.bytes[..].try_into().ok()?)))
+    };
+    let in_three = |sizes: &[usize]| {
+        std::array::from_fn(|axis| sizes.get(axis).map_or(1, |&size| u32::try_from(size).unwrap_or(u32::MAX)))
+    };
     let stated = case.local.as_ref().map(|sizes| in_three(&sizes.0));
     let local: [u32; 3] = match (module.local_size(entry, given), stated) {
-        (Some(own), Some(stated)) if own != stated => return refuse(format!("the shader's local size is {own:?}, not {stated:?}")),
+        (Some(own), Some(stated)) if own != stated => {
+            return refuse(format!("the shader's local size is {own:?}, not {stated:?}"));
+        }
         (Some(local), _) | (None, Some(local)) => local,
         (None, None) => return refuse("the shader computes its local size; give it with --local".into()),
     };
@@ -62,7 +80,10 @@ pub fn check_sizes(local: [u32; 3], groups: [u32; 3], limits: &PhysicalDeviceLim
         return refuse(format!("a group of {local:?} is larger than the device allows"));
     }
     if exceeds(groups, limits.max_compute_work_group_count) {
-        return refuse(format!("{groups:?} groups are more than the device's {:?}", limits.max_compute_work_group_count));
+        return refuse(format!(
+            "{groups:?} groups are more than the device's {:?}",
+            limits.max_compute_work_group_count
+        ));
     }
     Ok(())
 }
@@ -72,12 +93,21 @@ pub fn buffer_positions(arguments: &[Argument]) -> impl Iterator<Item = usize> {
 }
 
 /// Buffers go to the descriptors in their order, and values to the members of the push constants.
-pub fn bind(module: &Module, arguments: &[Argument], limits: &PhysicalDeviceLimits) -> Result<(Vec<Buffer>, Vec<u8>), Error> {
+pub fn bind(
+    module: &Module,
+    arguments: &[Argument],
+    limits: &PhysicalDeviceLimits,
+) -> Result<(Vec<Buffer>, Vec<u8>), Error> {
     let records_at = SiteTable::of(module)?.and_then(|table| table.record_buffer);
-    let descriptors: BTreeMap<_, _> = module.descriptors().filter(|&(_, at)| Some(at) != records_at).map(|(variable, at)| (at, variable)).collect();
+    let descriptors: BTreeMap<_, _> =
+        module.descriptors().filter(|&(_, at)| Some(at) != records_at).map(|(variable, at)| (at, variable)).collect();
     let given = buffer_positions(arguments).count();
     if given != descriptors.len() {
-        return refuse(format!("the shader has {}, but was given {}", count(descriptors.len(), "descriptor"), count(given, "buffer")));
+        return refuse(format!(
+            "the shader has {}, but was given {}",
+            count(descriptors.len(), "descriptor"),
+            count(given, "buffer")
+        ));
     }
     let (mut descriptors, mut offsets) = (descriptors.into_iter(), push_constant_offsets(module).into_iter());
     let (mut buffers, mut pushed) = (Vec::new(), Vec::new());
@@ -87,24 +117,37 @@ pub fn bind(module: &Module, arguments: &[Argument], limits: &PhysicalDeviceLimi
                 let Some((at, variable)) = descriptors.next() else { continue };
                 let is_block = module.pointee(variable).is_some_and(|ty| matches!(module.ty(ty), Type::Struct { .. }));
                 if !is_block || at.set >= limits.max_bound_descriptor_sets {
-                    return refuse(format!("`launch` cannot bind set {}, binding {}: it takes single buffers in the device's sets", at.set, at.binding));
+                    return refuse(format!("`launch` cannot bind {at}: it takes single buffers in the device's sets"));
                 }
                 let is_storage = module.is_storage_buffer(variable);
-                let (size, limit) = (count.saturating_mul(element.size), if is_storage { limits.max_storage_buffer_range } else { limits.max_uniform_buffer_range });
+                let (size, limit) = (
+                    count.saturating_mul(element.size),
+                    if is_storage { limits.max_storage_buffer_range } else { limits.max_uniform_buffer_range },
+                );
                 if size > limit as usize {
-                    return refuse(format!("a buffer of {count} {element} is over the device's limit of {limit} bytes"));
+                    return refuse(format!(
+                        "a buffer of {count} {element} is over the device's limit of {limit} bytes"
+                    ));
                 }
-                buffers.push(Buffer { at, is_storage, contents: fill.contents(element, count).unwrap_or_else(|| vec![0; size]) });
+                buffers.push(Buffer {
+                    at,
+                    is_storage,
+                    contents: fill.contents(element, count).unwrap_or_else(|| vec![0; size]),
+                });
             }
             Argument::Value { bytes, .. } => {
-                let fits = |&offset: &usize| offset >= pushed.len() && offset + bytes.len() <= limits.max_push_constants_size as usize;
+                let fits = |&offset: &usize| {
+                    offset >= pushed.len() && offset + bytes.len() <= limits.max_push_constants_size as usize
+                };
                 let Some(offset) = offsets.next().filter(fits) else {
                     return refuse(format!("argument {index} fits no further member of the shader's push constants"));
                 };
                 pushed.resize(offset, 0);
                 pushed.extend(bytes);
             }
-            Argument::Local { .. } => return refuse(format!("argument {index} is local memory, which a shader declares itself")),
+            Argument::Local { .. } => {
+                return refuse(format!("argument {index} is local memory, which a shader declares itself"));
+            }
         }
     }
     if let missing @ 1.. = offsets.len() {
@@ -116,7 +159,11 @@ pub fn bind(module: &Module, arguments: &[Argument], limits: &PhysicalDeviceLimi
 
 fn push_constant_offsets(module: &Module) -> Vec<usize> {
     let is_pushed = |&id: &Id| module.storage_class(id) == Some(StorageClass::PushConstant);
-    let block = module.preamble().filter_map(|inst| inst.result()).find(is_pushed).and_then(|variable| module.pointee(variable));
+    let block = module
+        .preamble()
+        .filter_map(|inst| inst.result())
+        .find(is_pushed)
+        .and_then(|variable| module.pointee(variable));
     let members = module.members().into_iter().filter(|&((of, _), _)| Some(of) == block);
     let mut offsets: Vec<_> = members.filter_map(|(_, member)| Some(member.offset? as usize)).collect();
     offsets.sort_unstable();

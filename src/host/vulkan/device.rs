@@ -33,8 +33,10 @@ impl Instance {
     fn devices(&self) -> Result<Vec<(vk::PhysicalDevice, vk::PhysicalDeviceProperties)>, Error> {
         // SAFETY: the instance is alive.
         let all = unsafe { self.raw.enumerate_physical_devices() }.map_err(|_| Error::NoVulkan)?;
-        let described = all.into_iter().map(|device| (device, unsafe { self.raw.get_physical_device_properties(device) }));
-        let mut devices: Vec<_> = described.filter(|(_, properties)| properties.api_version >= vk::API_VERSION_1_3).collect();
+        let described =
+            all.into_iter().map(|device| (device, unsafe { self.raw.get_physical_device_properties(device) }));
+        let mut devices: Vec<_> =
+            described.filter(|(_, properties)| properties.api_version >= vk::API_VERSION_1_3).collect();
         devices.sort_by_key(|(_, properties)| properties.device_type == vk::PhysicalDeviceType::CPU);
         Ok(devices)
     }
@@ -66,14 +68,21 @@ impl Device {
         unsafe {
             let families = instance.raw.get_physical_device_queue_family_properties(physical);
             let family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
-            let family = family.ok_or_else(|| Error::Unsuitable(format!("{} runs no compute shaders", names[number])))? as u32;
+            let family =
+                family.ok_or_else(|| Error::Unsuitable(format!("{} runs no compute shaders", names[number])))? as u32;
             let offered = instance.raw.enumerate_device_extension_properties(physical)?;
-            let has_matrices = offered.iter().any(|it| it.extension_name_as_c_str() == Ok(ash::khr::cooperative_matrix::NAME));
+            let has_matrices =
+                offered.iter().any(|it| it.extension_name_as_c_str() == Ok(ash::khr::cooperative_matrix::NAME));
             let extensions = Vec::from_iter(has_matrices.then_some(ash::khr::cooperative_matrix::NAME.as_ptr()));
 
-            let (mut v11, mut v12) = (vk::PhysicalDeviceVulkan11Features::default(), vk::PhysicalDeviceVulkan12Features::default());
-            let (mut v13, mut matrices) = (vk::PhysicalDeviceVulkan13Features::default(), vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default());
-            let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12).push_next(&mut v13);
+            let (mut v11, mut v12) =
+                (vk::PhysicalDeviceVulkan11Features::default(), vk::PhysicalDeviceVulkan12Features::default());
+            let (mut v13, mut matrices) = (
+                vk::PhysicalDeviceVulkan13Features::default(),
+                vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default(),
+            );
+            let mut features =
+                vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12).push_next(&mut v13);
             if has_matrices {
                 features = features.push_next(&mut matrices);
             }
@@ -81,7 +90,8 @@ impl Device {
             // It would hide what a shader without checks does, and what that costs.
             features.features.robust_buffer_access = vk::FALSE;
             let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
-            let description = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions);
+            let description =
+                vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions);
             let raw = instance.raw.create_device(physical, &description.push_next(&mut features), None)?;
             let memory = instance.raw.get_physical_device_memory_properties(physical);
             Ok(Self { queue: raw.get_device_queue(family, 0), raw, family, properties, memory, _instance: instance })
@@ -90,10 +100,6 @@ impl Device {
 
     pub fn name(&self) -> String {
         name_of(&self.properties)
-    }
-
-    pub fn is_cpu(&self) -> bool {
-        self.properties.device_type == vk::PhysicalDeviceType::CPU
     }
 }
 

@@ -4,16 +4,16 @@ mod arguments;
 mod device;
 mod dispatch;
 
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 pub use device::device_names;
 
 use super::case::Case;
 use super::checked::{KernelFacts, LaunchFacts, Monitor, Sink, Sites};
-use super::compiler::filter;
 use super::signature::Signature;
-use super::{Error, Launched, Settings, SourceFile};
+use super::{Error, Launched, Settings};
 use crate::abi::record_buffer::{Descriptor, RecordBuffer};
 use crate::abi::{OnError, SiteTable};
 use crate::ir::Module;
@@ -25,8 +25,8 @@ use dispatch::{Buffer, Dispatch};
 /// The lanes of a subgroup are compared by instructions of this version.
 const SUBGROUP_VERSION: (u8, u8) = (1, 3);
 
-/// lavapipe ends a shader's loops after 65,535 rounds in all, ours included.
-const CPU_SAMPLE_DELAY: u32 = 200;
+/// A GPU's reads are slow, and lavapipe ends a shader's loops after 65,535 rounds in all, ours included.
+const SAMPLE_DELAY: u32 = 200;
 
 pub struct ShaderLaunch<'a> {
     pub module: Module,
@@ -36,16 +36,24 @@ pub struct ShaderLaunch<'a> {
 }
 
 /// GLSL to SPIR-V, unoptimised and with lines. `options` go to glslang.
-pub fn compile(file: &SourceFile, options: &str) -> Result<Vec<u8>, Error> {
-    let program = std::env::var_os("SPIRV_SAN_GLSLANG").map(Into::into).or_else(|| ["glslang", "glslangValidator"].into_iter().find_map(|name| which::which(name).ok()));
+pub fn compile(file: &Path, options: &str) -> Result<Vec<u8>, Error> {
+    let program = std::env::var_os("SPIRV_SAN_GLSLANG")
+        .map(PathBuf::from)
+        .or_else(|| ["glslang", "glslangValidator"].into_iter().find_map(|name| which::which(name).ok()));
     let program = program.ok_or_else(|| Error::Unsuitable("compiling GLSL needs glslang on PATH".into()))?;
     let output = tempfile::NamedTempFile::new().map_err(Error::Output)?;
-    let mut glslang = Command::new::<std::path::PathBuf>(program);
+    let mut glslang = Command::new(&program);
     glslang.args(["-V", "-g", "--quiet", "--target-env", "vulkan1.3", "-o"]).arg(output.path());
-    glslang.args(shlex::split(options).unwrap_or_default());
     // A name must not pass for an option.
-    glslang.arg(if file.name.starts_with('-') { format!("./{}", file.name) } else { file.name.clone() });
-    filter(&mut glslang, &[]).map_err(Error::Unsuitable)?;
+    glslang
+        .args(options.split_whitespace())
+        .arg(Path::new(if file.to_string_lossy().starts_with('-') { "." } else { "" }).join(file));
+    let ran = glslang.stdin(Stdio::null()).output().map_err(Error::file(&program))?;
+    if !ran.status.success() {
+        let said = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
+        let complaint = said.lines().find(|line| line.contains("ERROR")).or(said.lines().next()).unwrap_or_default();
+        return Err(Error::Unsuitable(format!("glslang failed: {complaint}")));
+    }
     std::fs::read(output.path()).map_err(Error::file(output.path()))
 }
 
@@ -59,9 +67,14 @@ impl ShaderLaunch<'_> {
         arguments::check_sizes(local, groups, &device.properties.limits)?;
 
         let (records_at, words, table, warnings) = self.rewrite(&settings)?;
-        let delay = settings.threads.sample_delay(device.is_cpu().then_some(CPU_SAMPLE_DELAY));
-        buffers.push(Buffer { at: records_at, is_storage: true, contents: RecordBuffer::empty(settings.threads.sample_rate.get(), delay) });
-        let dispatch = Dispatch { words: &words, entry: name, groups, buffers, push_constants, constants: &case.constants };
+        let delay = settings.threads.sample_delay.unwrap_or(SAMPLE_DELAY);
+        buffers.push(Buffer {
+            at: records_at,
+            is_storage: true,
+            contents: RecordBuffer::empty(settings.threads.sample_rate.get(), delay),
+        });
+        let dispatch =
+            Dispatch { words: &words, entry: name, groups, buffers, push_constants, constants: &case.constants };
         let mut done = dispatch.run(&device, self.timed_runs)?;
 
         let monitor = Monitor::new(settings, Sink::Memory(Report::default()));
@@ -71,7 +84,7 @@ impl ShaderLaunch<'_> {
         let (mut records, lost) = RecordBuffer::decode(&done.buffers.pop().unwrap_or_default(), &table)?;
         records.iter_mut().for_each(|record| (record.group_size, record.groups) = (local, groups));
         let signature = Signature { name: name.to_owned(), parameters: Vec::new(), parameter_names: Vec::new() };
-        let kernel = Arc::new(KernelFacts::new(signature, Sites::of_shader(table).into()));
+        let kernel = Arc::new(KernelFacts::new(signature, Sites::new(table, None).into()));
         LaunchFacts::new(kernel, 1, &[]).report(&monitor, &records, lost);
         let buffers = arguments::buffer_positions(&case.arguments).zip(done.buffers).collect();
         Ok(Launched { report: monitor.take_report(), buffers, best_time: done.times.into_iter().min() })
@@ -90,15 +103,17 @@ impl ShaderLaunch<'_> {
                 (0..).map(|binding| Descriptor { set: 0, binding }).find(|at| !taken.contains(at)).unwrap_or(Descriptor { set: 0, binding: 0 })
             }
         };
-        let mut options = Options { abort: AbortMode::Emulate, record_buffer: Some(records_at), ..settings.options.clone() };
+        let mut options =
+            Options { abort: AbortMode::Emulate, record_buffer: Some(records_at), ..settings.options.clone() };
         if options.on_error == OnError::Trap {
             options.on_error = OnError::Abort;
         }
         if own.is_some() {
             options.checks = crate::checks::CheckSet::NONE;
         }
-        let version = if options.checks.shadows().samples { module.version().max(SUBGROUP_VERSION) } else { module.version() };
-        let rewritten = rewrite_hosted(&module.bytes_in_version(version), &options)?;
+        let version =
+            if options.checks.shadows().samples { module.version().max(SUBGROUP_VERSION) } else { module.version() };
+        let rewritten = rewrite_hosted(&module.bytes_in_version(version), &options, None)?;
         let words = Module::parse(&rewritten.bytes)?.words().to_vec();
         Ok((records_at, words, rewritten.sites.unwrap_or_default(), rewritten.warnings))
     }

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 use spirv::{Op, OpenclStd100Op as Cl, Scope};
 
+use super::shader::opencl_twin;
 use crate::ir::module::ExtendedSet;
 use crate::ir::{Id, Inst, Module, Operand};
 
@@ -120,7 +121,7 @@ impl Module {
     }
 
     pub fn as_builtin(&self, inst: Inst<'_>) -> Option<Builtin> {
-        if let Some(function) = self.as_opencl_instruction(inst) {
+        if let Some(function) = self.as_opencl_instruction(inst).or_else(|| opencl_twin(self.as_glsl(inst)?)) {
             let mut args: SmallVec<_> = inst.rest(2).iter().map(|&arg| Id(arg)).collect();
             if self.ends_in_literal(inst) {
                 args.pop();

@@ -2,7 +2,7 @@
 
 use spirv::{Op, OpenclStd100Op as Cl};
 
-use crate::ir::{Inst, Module};
+use crate::ir::{Id, Inst, Module};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -44,6 +44,9 @@ impl Module {
                     if matches!(builtin.function, Cl::vloadn | Cl::vload_half | Cl::vload_halfn | Cl::vloada_halfn) =>
                 {
                     Effect::Reads
+                }
+                None if self.as_glsl(inst).is_some() && !inst.rest(2).iter().any(|&arg| self.is_pointer(Id(arg))) => {
+                    Effect::Pure
                 }
                 _ => Effect::Acts,
             },

@@ -6,6 +6,7 @@ mod builtin;
 mod control;
 mod effect;
 mod pointer;
+mod shader;
 mod sync;
 
 pub use access::{Access, Direction, Length};
@@ -14,4 +15,5 @@ pub use builtin::{Broadcast, Builtin, GroupScope};
 pub use control::Exit;
 pub use effect::Effect;
 pub use pointer::{Chain, Step};
+pub use shader::{Count, Level, Member, Path};
 pub use sync::{Atomic, Ordering, Sync, Word};

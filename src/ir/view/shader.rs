@@ -2,9 +2,12 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, GlslStd450Op as Glsl, Op, OpenclStd100Op as Cl, StorageClass};
+use spirv::{
+    BuiltIn, Capability, Decoration, ExecutionMode, GlslStd450Op as Glsl, Op, OpenclStd100Op as Cl, StorageClass,
+};
 
 use crate::abi::record_buffer::Descriptor;
+use crate::ir::module::ExtendedSet;
 use crate::ir::{Id, Inst, Module, Operand, Scalar, Type};
 
 /// The most access chains behind one pointer.
@@ -58,13 +61,22 @@ impl Inst<'_> {
 
     /// Whether it loads or stores a whole cooperative matrix or vector.
     pub fn is_cooperative_access(self) -> bool {
-        self.name().starts_with("Cooperative") && ["Load", "Store", "Accumulate"].iter().any(|verb| self.name().contains(verb))
+        self.name().starts_with("Cooperative")
+            && ["Load", "Store", "Accumulate"].iter().any(|verb| self.name().contains(verb))
     }
 }
 
 impl Module {
     pub fn is_shader(&self) -> bool {
         self.physical_pointer_bits().is_none()
+    }
+
+    pub fn is_debug_printf(&self, inst: Inst<'_>) -> bool {
+        self.set_of(inst) == Some(ExtendedSet::DebugPrintf)
+    }
+
+    pub(super) fn as_glsl(&self, inst: Inst<'_>) -> Option<Glsl> {
+        self.set_of(inst).filter(|&set| set == ExtendedSet::Glsl).and_then(|_| Glsl::from_u32(inst.literal(1)))
     }
 
     /// `None` where a pointer is chosen at run time.
@@ -80,7 +92,8 @@ impl Module {
             None
         })?;
         let mut whole = self.pointee(pointer).filter(|_| matches!(root.op(), Op::Variable | Op::FunctionParameter))?;
-        let indices = chains.into_iter().rev().flat_map(|chain| chain.rest(1).iter().map(move |&index| (chain, Id(index))));
+        let indices =
+            chains.into_iter().rev().flat_map(|chain| chain.rest(1).iter().map(move |&index| (chain, Id(index))));
         let level = |(chain, index): (_, Id)| {
             let ty = self.def(whole)?;
             let (count, part) = match ty.op() {
@@ -128,7 +141,8 @@ impl Module {
     pub fn is_storage_buffer(&self, variable: Id) -> bool {
         let Some(ty) = self.pointee(variable).and_then(|ty| self.def(ty)) else { return false };
         let block = if ty.op() == Op::TypeStruct { ty.result().unwrap_or_default() } else { ty.id(0) };
-        self.storage_class(variable) == Some(StorageClass::StorageBuffer) || self.has_decoration(block, Decoration::BufferBlock)
+        self.storage_class(variable) == Some(StorageClass::StorageBuffer)
+            || self.has_decoration(block, Decoration::BufferBlock)
     }
 
     /// Whether the module may only load, store and convert values of a type of 8 or 16 bits.
@@ -157,8 +171,11 @@ impl Module {
             let def = self.def(id).filter(|def| matches!(def.op(), Op::Constant | Op::SpecConstant))?;
             Some(self.decoration_value(id, Decoration::SpecId).and_then(&given).unwrap_or(def.literal(0)))
         };
-        let values = |inst: Inst<'_>, first| Some([value(inst.id(first))?, value(inst.id(first + 1))?, value(inst.id(first + 2))?]);
-        let is_built_in = |inst: &Inst<'_>| inst.result().is_some_and(|id| self.built_in(id) == Some(BuiltIn::WorkgroupSize));
+        let values = |inst: Inst<'_>, first| {
+            Some([value(inst.id(first))?, value(inst.id(first + 1))?, value(inst.id(first + 2))?])
+        };
+        let is_built_in =
+            |inst: &Inst<'_>| inst.result().is_some_and(|id| self.built_in(id) == Some(BuiltIn::WorkgroupSize));
         if let Some(constant) = self.preamble().find(is_built_in) {
             return values(constant, 0);
         }

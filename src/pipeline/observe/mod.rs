@@ -5,6 +5,7 @@
 
 mod definedness;
 mod races;
+mod shader_samples;
 mod tag_bytes;
 
 use rustc_hash::FxHashMap;
@@ -38,7 +39,7 @@ pub type Observations = FxHashMap<usize, SmallVec<[Sited; 1]>>;
 pub fn observed_pointers(analysis: &Analysis<'_>, shadows: Shadows, plans: &[Observations]) -> Vec<Id> {
     let module = analysis.module;
     let mut pointers = Vec::new();
-    for sited in plans.iter().flat_map(|plan| plan.values().flatten()) {
+    for sited in plans.iter().flat_map(|plan| plan.values().flatten()).take_while(|_| !module.is_shader()) {
         if let Observation::Race { access, .. } | Observation::Sample(access) = sited.what {
             pointers.push(access.pointer);
         }
@@ -122,6 +123,7 @@ impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
 }
 
 pub struct Observer<'o, 'a, 'm> {
+    analysis: &'a Analysis<'m>,
     plan: Observations,
     barriers: &'o mut Barriers,
     races: Option<Races<'a, 'm>>,
@@ -176,7 +178,7 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
         let races =
             (has_item && (shadows.cells || shadows.samples)).then(|| Races::new(analysis, function, shadows, &plan));
         let definedness = (has_item && shadows.marks).then(|| Definedness::new(at, analysis, function));
-        Self { plan, barriers, races, definedness, holds_slot }
+        Self { analysis, plan, barriers, races, definedness, holds_slot }
     }
 
     /// Ahead of the instruction's own tests.
@@ -197,6 +199,7 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
             let ty = at.body.type_of(site);
             self.barriers.sites.insert(at.body.op(Op::CopyObject, ty, &[site]), barrier.site);
         }
+        sited.iter().for_each(|&sited| _ = shader_samples::sample(at, self.analysis, inst, sited));
         self.definedness.iter_mut().for_each(|definedness| definedness.before(at, inst, sited));
         self.races.iter_mut().for_each(|races| races.before(at, inst, sited));
     }
