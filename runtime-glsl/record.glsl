@@ -7,10 +7,10 @@ const uint SLOT_WORDS = 20u, MOST_SLOTS = 64u;
 // Stop counting well before the count could wrap.
 const uint MOST_COUNTED = 0x70000000u;
 
-void count(const uint index)
+void count(const uint index, const uint times)
 {
     if (load_word(index) < MOST_COUNTED)
-        add_to_word(index, 1u);
+        add_to_word(index, times);
 }
 
 void store_three(const uint index, const uvec3 words)
@@ -24,7 +24,7 @@ void store_four(const uint index, const uvec4 words)
 }
 
 // The values are four numbers of 64 bits, each with its low word first.
-void record(const uint key, const uint has_values, const uvec4 first, const uvec4 second)
+void record(const uint key, const uint times, const uint has_values, const uvec4 first, const uvec4 second)
 {
     if (word_count() < HEADER_WORDS)
         return;
@@ -41,7 +41,7 @@ void record(const uint key, const uint has_values, const uvec4 first, const uvec
         if (owner == 0u || owner == key)
             counter = slot + 1u;
     }
-    count(counter);
+    count(counter, times);
     if (claimed != 0u || counter == DROPPED_AT)
         store_word(VERSION_AT, VERSION);
     if (claimed != 0u) {

@@ -19,7 +19,11 @@ const uint SCOPE = 6u, OVERLAP = 7u, CHANGE = 8u, LANES = 9u, NOBODY = ~0u, SITE
 
 const uint GRANULE = 16u;
 
-uint random = 0u, threshold = 0u;
+// Every probe goes to global memory, so a long-running group would hold the whole dispatch up. After its first accesses to
+// shared memory, it shows only one stretch in so many.
+const uint STRETCH = 128u, STRETCH_RATE = 64u;
+
+uint random = 0u, threshold = 0u, accesses = 0u;
 
 uint mix_bits(const uint value)
 {
@@ -39,6 +43,12 @@ bool is_chosen()
     return group_number() < FIRST_CHOSEN || group_number() * 0x9e3779b1u < ~0u / CHOSEN_RATE;
 }
 
+bool is_in_stretch()
+{
+    uint stretch = accesses++ / STRETCH;
+    return stretch == 0u || stretch % STRETCH_RATE == mix_bits(group_number()) % STRETCH_RATE;
+}
+
 void choose_rate()
 {
     uint rate = load_word(RATE_AT);
@@ -50,7 +60,7 @@ void record_conflict(const uint site, const uint access, const uint offset, cons
                      const uint other_group, const uint other_item)
 {
     uint pair = (other_access >> ACCESS_NUMBER_SHIFT) % 32u * 4u + missing % 4u;
-    record(pair << SITE_BITS | site, 1u, uvec4(offset, 0u, missing << 8u | access & KIND, 0u),
+    record(pair << SITE_BITS | site, 1u, 1u, uvec4(offset, 0u, missing << 8u | access & KIND, 0u),
            uvec4(other_access, 0u, other_item, other_group));
 }
 
@@ -96,9 +106,10 @@ void compare_lanes(const uint offset, const uint site, const uint access)
 // Returns the watchpoint that the item now stands at, or 0.
 uint begin_watch(const uint object, const uint flags, const uint offset, const uint length, const uint site, const uint access)
 {
-    if (length == 0u || !(flags == IS_WRITTEN || is_chosen()))
+    bool is_shown = is_chosen() && is_in_stretch();
+    if (length == 0u || !(flags == IS_WRITTEN || is_shown))
         return 0u;
-    if ((access & KIND) == WRITES && is_chosen())
+    if ((access & KIND) == WRITES && is_shown)
         compare_lanes(offset, site, access);
     if (threshold == 0u) {
         random = mix_bits(mix_bits(group_number()) + local_number());
@@ -121,7 +132,7 @@ uint begin_watch(const uint object, const uint flags, const uint offset, const u
     fence();
     store_word(point, mix_bits(random) | 4u);
     fence();
-    count(SAMPLES_AT);
+    count(SAMPLES_AT, 1u);
     return point;
 }
 

@@ -41,7 +41,7 @@ struct ThreadArgs {
     /// `concurrency` sets a watchpoint at one access in this many [default: 16384]
     #[arg(long, value_name = "N")]
     sample_rate: Option<NonZeroU32>,
-    /// `concurrency` waits at a watchpoint for this many reads of it [default: 50000, or 200 for a shader]
+    /// `concurrency` waits at a watchpoint for this many reads of it [default: 50000; for a shader 200, or 16 on a GPU]
     #[arg(long, value_name = "READS")]
     sample_delay: Option<u32>,
 }

@@ -172,7 +172,7 @@ impl<'m> Editor<'m> {
     }
 
     /// That of a shader's vector may be signed.
-    pub(super) fn element_of(&mut self, vector: Id) -> Id {
+    pub fn element_of(&mut self, vector: Id) -> Id {
         self.module.element_type(vector).unwrap_or_else(|| self.ty(self.shape(vector).scalar))
     }
 

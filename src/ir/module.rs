@@ -338,6 +338,9 @@ impl Module {
     }
 
     pub fn required_group_size(&self, kernel: &Function) -> Option<[u32; 3]> {
+        if self.is_shader() {
+            return self.local_size(kernel.id, |_, _| None);
+        }
         let mode = self.inst(*self.group_sizes.get(&kernel.id)? as usize);
         Some([2, 3, 4].map(|index| mode.literal(index)))
     }

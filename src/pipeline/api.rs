@@ -56,8 +56,7 @@ impl Api {
             _ => {}
         }
         options.checks = options.checks.for_logical_pointers();
-        // Ranges and waiting reports serve the vectorisers of CPU runtimes, and know nothing of structured control flow.
-        (options.proofs, options.defers_reports) = (false, true);
+        options.defers_reports = true;
         Ok(options)
     }
 

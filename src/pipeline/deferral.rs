@@ -24,7 +24,7 @@ impl Deferral {
             && options.defers_reports
             && options.on_error == OnError::Print
             && if is_hosted { !options.checks.watches_items() } else { options.program_scope_variables };
-        let mut deferral = Self { is_allowed: Vec::new(), keeps_values: is_hosted };
+        let mut deferral = Self { is_allowed: Vec::new(), keeps_values: is_hosted || options.record_buffer.is_some() };
         if !is_wanted {
             return deferral;
         }

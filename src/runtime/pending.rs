@@ -83,6 +83,9 @@ impl Pending {
     /// give every item the first one's value of some variables that differ only by the way that the item took.
     fn tally(&mut self, body: &mut Body<'_, '_>, library: &mut Library) -> Kept {
         let uint = body.ty(Scalar::Int(32));
+        if body.module.is_shader() {
+            return Kept::Variable(self.variable(body, uint, None));
+        }
         let first = *self.own_zero.get_or_insert_with(|| {
             let opaque = body.variable(uint);
             body.in_prologue(|b| {
@@ -110,8 +113,8 @@ impl Pending {
             let mut kept = SmallVec::<[Kept; 4]>::new();
             let all: SmallVec<[Id; 5]> = values.operands.iter().copied().chain(values.object).collect();
             for (index, &value) in all.iter().enumerate() {
-                let (shape, earlier) = (body.shape_of(value), all[..index].iter().position(|&other| other == value));
-                let ty = body.ty(shape.scalar);
+                let (whole, earlier) = (body.type_of(value), all[..index].iter().position(|&other| other == value));
+                let ty = if body.shape(whole).lanes > 1 { body.element_of(whole) } else { whole };
                 kept.push(match earlier {
                     Some(earlier) => kept[earlier],
                     None if value == values.when => Kept::Constant(body.boolean(true)),
@@ -185,16 +188,17 @@ impl Pending {
         let (zero, step) = (b.uint(0), b.uint(note.bit.unwrap_or(1)));
         let step = b.select(fails, step, zero);
         self.update(b, note.tally, |b, tally| {
-            // The values of every run are kept until one fails.
-            let is_first = (!note.values.is_empty()).then(|| b.compare(Op::IEqual, tally, zero));
+            // The values of every run are kept until one fails. A GPU gains more by keeping the last failure's.
+            let is_kept = (!note.values.is_empty())
+                .then(|| if b.module.is_shader() { fails } else { b.compare(Op::IEqual, tally, zero) });
             let all = || values.operands.iter().chain(&values.object);
-            for (index, ((&kept, &value), is_first)) in
-                note.values.iter().zip(all()).zip(is_first.iter().cycle()).enumerate()
+            for (index, ((&kept, &value), is_kept)) in
+                note.values.iter().zip(all()).zip(is_kept.iter().cycle()).enumerate()
             {
                 if !all().take(index).any(|&earlier| earlier == value) {
                     self.update(b, kept, |b, old| {
                         let lane = b.first_lane_where(values.when, value);
-                        b.select(*is_first, lane, old)
+                        b.select(*is_kept, lane, old)
                     });
                 }
             }
@@ -221,7 +225,21 @@ impl Pending {
         let tallies = self.masks.iter().copied().chain(counts).map(|tally| value_among(&held, tally));
         let Some(any) = tallies.reduce(|any, next| b.binary(Op::BitwiseOr, any, next)) else { return };
         let any = b.compare_with(Op::INotEqual, any, 0);
+        let mut report_all = |b: &mut Builder<'_, '_>, library: &mut Library, held: &[Id], item: &ItemIds, block| {
+            for note in &self.notes {
+                let tally = value_among(held, note.tally);
+                let count = note.bit.map_or(tally, |bit| b.binary_with(Op::BitwiseAnd, tally, bit));
+                let when = b.compare_with(Op::INotEqual, count, 0);
+                let mut values = Values::of(when, note.values.iter().map(|&kept| value_among(held, kept)));
+                values.object = note.has_object.then(|| values.operands.pop()).flatten();
+                let failures = Failures { site: note.site, key: note.key, count, values: &values, item, block };
+                b.if_then(when, |b| report(b, library, failures));
+            }
+        };
         b.if_then(any, |b| {
+            if b.module.is_shader() {
+                return report_all(b, library, &held, &ItemIds::default(), None);
+            }
             // They are arguments because CPU drivers inline every function that asks for them.
             let item = item_ids(b, library, self.keeps_values);
             let arguments: Vec<_> = held.iter().chain(&item).copied().chain(block).collect();
@@ -229,21 +247,7 @@ impl Pending {
             let (void, function) = (b.void(), b.id());
             b.define_out_of_line(function, void, &types, |b, params| {
                 let item = &std::array::from_fn(|index| params[held.len() + index]);
-                for note in &self.notes {
-                    let tally = value_among(params, note.tally);
-                    let count = note.bit.map_or(tally, |bit| b.binary_with(Op::BitwiseAnd, tally, bit));
-                    let when = b.compare_with(Op::INotEqual, count, 0);
-                    let mut values = Values::of(when, note.values.iter().map(|&kept| value_among(params, kept)));
-                    values.object = note.has_object.then(|| values.operands.pop()).flatten();
-                    let block = block.and(params.last().copied());
-                    b.if_then(when, |b| {
-                        report(
-                            b,
-                            library,
-                            Failures { site: note.site, key: note.key, count, values: &values, item, block },
-                        )
-                    });
-                }
+                report_all(b, library, params, item, block.and(params.last().copied()));
                 b.ret(None);
             });
             b.call(void, function, &arguments);

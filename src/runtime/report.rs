@@ -146,9 +146,12 @@ impl Reporter {
 
     /// Reports the failures that have waited. Every site must have been prepared by now.
     pub fn before_return(&mut self, b: &mut Builder<'_, '_>) {
-        let Self { pending: Some(pending), library, channel, sites, kinds, .. } = self else { return };
+        let Self { pending: Some(pending), library, channel, sites, kinds, shader, .. } = self else { return };
         pending.flush(b, library, self.block, |b, library, Failures { site, key, count, values, item, block }| {
             let key = b.uint(key);
+            if let Some(shader) = shader {
+                return shader.fail(b, [key, key, count], Some(values));
+            }
             match (*channel, block) {
                 (Channel::Records, Some(block)) => {
                     let words = record_words(b, Some(values));
@@ -171,8 +174,8 @@ impl Reporter {
         let (kind, caller) = self.sites[site];
         let (key, printed_key) = (b.uint(self.key(site)), self.printed_key(site));
         if let Some(shader) = &mut self.shader {
-            let printed_key = b.uint(printed_key);
-            return shader.fail(b, key, printed_key, values);
+            let (printed_key, once) = (b.uint(printed_key), b.uint(1));
+            return shader.fail(b, [key, printed_key, once], values);
         }
         match self.channel {
             Channel::Records => self.record(b, key, values),

@@ -42,9 +42,9 @@ impl ShaderReports {
     }
 
     /// `site` is what a record names it by, and `key` what a line does.
-    pub fn fail(&mut self, b: &mut Builder<'_, '_>, site: Id, key: Id, values: Option<&Values>) {
+    pub fn fail(&mut self, b: &mut Builder<'_, '_>, [site, key, times]: [Id; 3], values: Option<&Values>) {
         if self.has_records {
-            self.record(b, site, values);
+            self.record(b, site, times, values);
         }
         if !self.has_records || self.on_error != OnError::Print {
             let (void, speaker) = (b.void(), *self.speaker.get_or_insert_with(|| b.id()));
@@ -58,10 +58,11 @@ impl ShaderReports {
             let (is_it, own_key) = (b.compare_with(Op::IEqual, tag, own_tag), b.uint(own_key));
             b.select(is_it, own_key, other)
         });
-        self.fail(b, tag, key, None);
+        let once = b.uint(1);
+        self.fail(b, [tag, key, once], None);
     }
 
-    fn record(&mut self, b: &mut Builder<'_, '_>, site: Id, values: Option<&Values>) {
+    fn record(&mut self, b: &mut Builder<'_, '_>, site: Id, times: Id, values: Option<&Values>) {
         let mut words = vec![b.uint(0); 8];
         for (pair, &operand) in words.chunks_mut(2).zip(values.iter().flat_map(|values| &values.operands)) {
             let lane = values.map_or(operand, |values| b.first_lane_where(values.when, operand));
@@ -69,7 +70,7 @@ impl ShaderReports {
         }
         let (quad, has_values) = (b.ty(Shape { scalar: Scalar::Int(32), lanes: 4 }), b.uint(values.is_some().into()));
         let [first, second] = [&words[..4], &words[4..]].map(|half| b.op(Op::CompositeConstruct, quad, half));
-        self.library.call(b, "record", &[site, has_values, first, second]);
+        self.library.call(b, "record", &[site, times, has_values, first, second]);
     }
 
     /// `kinds` are in the order of their numbers. Returns whether the module now has an abort.

@@ -95,6 +95,8 @@ impl Walk<'_, '_> {
             Op::LogicalNot => Some(Interval::boolean(Some(true)).minus(of(operands.left)?)),
             Op::BitCount => Some(Interval::of(Range { min: 0, max: of(operands.left)?.bits().into() }, bits)),
             Op::CompositeExtract => of(operands.left),
+            // Between a signed and an unsigned type.
+            Op::Bitcast => of(operands.left).filter(|source| source.bits() == bits),
             Op::CompositeInsert => Some(of(operands.left)?.join(of(operands.right)?)),
             Op::ExtInst | Op::FunctionCall => {
                 let builtin = module.as_builtin(inst)?;

@@ -57,7 +57,7 @@ pub fn sizes(module: &Module, entry: Id, case: &Case) -> Result<([u32; 3], [u32;
         std::array::from_fn(|axis| sizes.get(axis).map_or(1, |&size| u32::try_from(size).unwrap_or(u32::MAX)))
     };
     let stated = case.local.as_ref().map(|sizes| in_three(&sizes.0));
-    let local: [u32; 3] = match (module.local_size(entry, given), stated) {
+    let local: [u32; 3] = match (module.local_size(entry, |id, default| given(id).or(Some(default))), stated) {
         (Some(own), Some(stated)) if own != stated => {
             return refuse(format!("the shader's local size is {own:?}, not {stated:?}"));
         }

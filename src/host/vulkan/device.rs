@@ -67,7 +67,9 @@ impl Device {
         // SAFETY: the instance is alive, and every description outlives the call that takes it.
         unsafe {
             let families = instance.raw.get_physical_device_queue_family_properties(physical);
-            let family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+            let computes = |&index: &usize| families[index].queue_flags.contains(vk::QueueFlags::COMPUTE);
+            let draws = |&index: &usize| families[index].queue_flags.contains(vk::QueueFlags::GRAPHICS);
+            let family = (0..families.len()).filter(computes).min_by_key(draws);
             let family =
                 family.ok_or_else(|| Error::Unsuitable(format!("{} runs no compute shaders", names[number])))? as u32;
             let offered = instance.raw.enumerate_device_extension_properties(physical)?;
@@ -96,6 +98,10 @@ impl Device {
             let memory = instance.raw.get_physical_device_memory_properties(physical);
             Ok(Self { queue: raw.get_device_queue(family, 0), raw, family, properties, memory, _instance: instance })
         }
+    }
+
+    pub fn is_cpu(&self) -> bool {
+        self.properties.device_type == vk::PhysicalDeviceType::CPU
     }
 
     pub fn name(&self) -> String {

@@ -25,8 +25,9 @@ use dispatch::{Buffer, Dispatch};
 /// The lanes of a subgroup are compared by instructions of this version.
 const SUBGROUP_VERSION: (u8, u8) = (1, 3);
 
-/// A GPU's reads are slow, and lavapipe ends a shader's loops after 65,535 rounds in all, ours included.
-const SAMPLE_DELAY: u32 = 200;
+/// lavapipe ends a shader's loops after 65,535 rounds in all, ours included.
+const CPU_SAMPLE_DELAY: u32 = 200;
+const GPU_SAMPLE_DELAY: u32 = 16;
 
 pub struct ShaderLaunch<'a> {
     pub module: Module,
@@ -67,7 +68,8 @@ impl ShaderLaunch<'_> {
         arguments::check_sizes(local, groups, &device.properties.limits)?;
 
         let (records_at, words, table, warnings) = self.rewrite(&settings)?;
-        let delay = settings.threads.sample_delay.unwrap_or(SAMPLE_DELAY);
+        let delay =
+            settings.threads.sample_delay.unwrap_or(if device.is_cpu() { CPU_SAMPLE_DELAY } else { GPU_SAMPLE_DELAY });
         buffers.push(Buffer {
             at: records_at,
             is_storage: true,

@@ -165,11 +165,11 @@ impl Module {
         if let &Type::Vector { element, .. } = self.ty(vector) { Some(element) } else { None }
     }
 
-    /// The size of a compute shader's groups. `given` has the values of specialisation constants, by their `SpecId`.
-    pub fn local_size(&self, entry: Id, given: impl Fn(u32) -> Option<u32>) -> Option<[u32; 3]> {
+    /// The size of a compute shader's groups. `given` gets a specialisation constant's `SpecId` and default.
+    pub fn local_size(&self, entry: Id, given: impl Fn(u32, u32) -> Option<u32>) -> Option<[u32; 3]> {
         let value = |id: Id| {
             let def = self.def(id).filter(|def| matches!(def.op(), Op::Constant | Op::SpecConstant))?;
-            Some(self.decoration_value(id, Decoration::SpecId).and_then(&given).unwrap_or(def.literal(0)))
+            self.decoration_value(id, Decoration::SpecId).map_or(Some(def.literal(0)), |id| given(id, def.literal(0)))
         };
         let values = |inst: Inst<'_>, first| {
             Some([value(inst.id(first))?, value(inst.id(first + 1))?, value(inst.id(first + 2))?])
