@@ -220,7 +220,7 @@ impl Graph<'_, '_> {
     fn note_exposure(&mut self, inst: Inst<'_>) {
         let (analysis, module) = (self.analysis, self.analysis.module);
         let is_derived =
-            inst.result().is_some_and(|id| analysis.copy_of(id).is_some()) || module.as_chain(inst).is_some();
+            inst.result().is_some_and(|id| analysis.copy_of(id).is_some()) || module.chain_base(inst).is_some();
         if is_derived || inst.as_load().is_some() || inst.is_lifetime_marker() {
             return;
         }

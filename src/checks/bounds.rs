@@ -105,7 +105,7 @@ pub(super) fn report_if(
     // Narrow lanes are cheaper. The place says nothing of the size, so that must be a constant.
     let is_near = access.displacement.is_none() && at.place(access.pointer).is_some_and(|place| place.is_near(NEAR));
     let operation = format!("i{} {}", at.module.pointer_bits(), access.verb());
-    at.report_if(kind, operation, at.without(access), move |b, bounds| {
+    let hazard = at.report_if(kind, operation, at.without(access), move |b, bounds| {
         let (offset, length, mut failures) = b.extent(access, bounds);
         // One comparison with a limit that drivers compute once.
         let (last_start, zero) = (b.binary(Op::ISub, bounds.size, length), b.size(0));
@@ -119,8 +119,11 @@ pub(super) fn report_if(
         let outside = b.or_all(failures);
         let outside = b.unless_empty(access, outside);
         Values { object: Some(bounds.object), ..Values::of(narrow(b, outside, bounds), [offset, length, bounds.size]) }
-    })
-    .needs_bounds_of(access.pointer);
+    });
+    hazard.needs_bounds_of(access.pointer);
+    if let (Length::Bytes(length), None) = (access.length, access.displacement) {
+        hazard.depends_only_on(access, access.pointer, length);
+    }
 }
 
 fn inspect_lane(at: &mut Probe<'_, '_>, lane: DynamicLane) {

@@ -200,19 +200,15 @@ impl<'a, 'm> Probe<'a, 'm> {
 
     /// How to go on without a bad access.
     pub fn without(&self, access: Access) -> Recover {
-        let pointer = self.module.uses(self.inst).into_iter().rfind(|operand| operand.id == access.pointer);
-        let has_result =
-            self.inst.op() == Op::ExtInst && self.inst.result().and_then(|id| self.module.shape_of(id)).is_some();
-        let room = self.module.pointee(access.pointer).and_then(|pointee| self.module.access_size(pointee));
-        match (access.length, pointer) {
+        let module = self.module;
+        match access.length {
             // The whole group must still run an async copy.
-            (Length::Elements { count, .. }, _) if self.module.group_scope(self.inst).is_some() => {
-                Recover::Replace(count, 0)
-            }
-            (Length::Bytes(bytes), Some(pointer))
-                if has_result && access.writes() && room.is_some_and(|room| room >= bytes) =>
-            {
-                Recover::Discard(pointer)
+            Length::Elements { count, .. } if module.group_scope(self.inst).is_some() => Recover::Replace(count, 0),
+            Length::Bytes(bytes) if self.inst.op() == Op::ExtInst && access.writes() => {
+                let has_result = self.inst.result().and_then(|id| module.shape_of(id)).is_some();
+                let room = module.pointee(access.pointer).and_then(|pointee| module.access_size(pointee));
+                let pointer = module.uses(self.inst).into_iter().rfind(|operand| operand.id == access.pointer);
+                pointer.filter(|_| has_result && room >= Some(bytes)).map_or(Recover::Skip(None), Recover::Discard)
             }
             _ => Recover::Skip(None),
         }

@@ -347,6 +347,13 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
 
     fn emit(&mut self, inst: Inst<'m>, recovery: &Recovery) {
         let module = self.analysis.module;
+        if recovery.operands.is_empty()
+            && recovery.skip_if.is_empty()
+            && inst.as_call().is_none()
+            && !module.is_debug(inst)
+        {
+            return self.body.keep(inst);
+        }
         let callee = inst.as_call().and_then(|call| module.function(call.callee.id));
         let words = match callee.and_then(|callee| Some((callee, self.extras.get(&callee.index)?))) {
             Some((callee, extra)) => {
