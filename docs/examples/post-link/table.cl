@@ -1,0 +1,4 @@
+int entry(private const int *table, int index)
+{
+    return table[index];
+}
