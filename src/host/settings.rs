@@ -80,7 +80,7 @@ impl Settings {
     pub fn read_suppressions(&mut self, file: &Path) -> Result<(), Error> {
         let text = fs::read(file).map_err(Error::file(file))?;
         let bad_line = |(line, why)| Error::Unsuitable(format!("{}:{line}: {why}", file.display()));
-        self.suppressions = String::from_utf8_lossy(&text).parse().map_err(bad_line)?;
+        self.suppressions = encoding_rs::UTF_8.decode(&text).0.parse().map_err(bad_line)?;
         Ok(())
     }
 

@@ -45,6 +45,14 @@ fn a_character_in_the_options_keeps_its_quotes() {
 }
 
 #[test]
+fn source_without_signed_arithmetic_gets_no_advice_on_flags() {
+    for bench in Bench::on_each_runtime("arrive") {
+        bench.write("add.cl", "kernel void add(global uint *out, uint a) { out[get_global_id(0)] = a * 3; }");
+        assert_eq!(bench.finds("source add.cl", &[]).stderr, "spirv-san: 0 findings in 1 checked kernel\n");
+    }
+}
+
+#[test]
 fn source_sees_the_features_and_the_rounding_of_its_device() {
     let source = "kernel void add(global int *out, int bias) {
         float third = 1.0f / 3 + (bias & 0);

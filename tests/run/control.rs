@@ -115,3 +115,20 @@ fn doctor_lists_what_is_there_and_what_is_missing() {
     assert_has(&bare, "install `pocl-cpu ocl-icd`");
     assert_has(&bare, "Install `clang-19 llvm-spirv-19`");
 }
+
+#[test]
+fn typed_files_work_as_editors_save_them() {
+    let bench = Bench::new("ending");
+    let case =
+        "// global: 2\n// arg: buffer int 2 iota\n\nkernel void k(global int *a) { a[get_global_id(0)] += INT_MAX; }\n";
+    let files = [("k.cl", case), ("known", "# Known\nadd-overflow:k.cl\n"), ("ignored", "[undefined]\nfun:k\n")];
+    let untidy = |text: &str| format!("\u{feff}\r\n  {}", text.replace('\n', " \t\r\n  "));
+    let utf16 = |text: &str| untidy(text).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let savers: [&dyn Fn(&str) -> Vec<u8>; 3] = [&|text| text.trim_end().into(), &|text| untidy(text).into(), &utf16];
+    for save in savers {
+        files.iter().for_each(|(name, text)| bench.write(name, save(text)));
+        bench.spirv_san("launch k.cl").run().exits_with(FOUND);
+        bench.spirv_san("launch k.cl --suppressions known").run().success();
+        bench.spirv_san("launch k.cl --ignorelist ignored").run().success();
+    }
+}

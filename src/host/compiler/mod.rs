@@ -10,10 +10,12 @@ use std::path::{Component, Path};
 use std::process::Command;
 
 use serde::Serialize;
+use spirv::Op;
 
 use super::cache;
 use super::checked::{Part, Recipe};
 use super::cl::Device;
+use crate::ir::{Module, encode, string_words};
 use crate::report::SourceFiles;
 use flags::BuildOptions;
 pub use flags::quoted;
@@ -23,6 +25,7 @@ pub use tools::{Tools, filter};
 /// function has no body.
 const UNOPTIMISED: [&str; 5] = ["-O1", "-funroll-loops", "-Xclang", "-disable-llvm-passes", "-fgnu89-inline"];
 const WITH_LINES: [&str; 3] = ["-gline-tables-only", "-fdebug-compilation-dir=.", "-fno-discard-value-names"];
+const NO_WRAP: &str = "SPV_KHR_no_integer_wrap_decoration";
 /// Whether the source is acceptable is the driver's decision, and older ones allow these.
 const LENIENT: [&str; 5] =
     ["-w", "-fno-crash-diagnostics", "-Wno-int-conversion", "-Wno-incompatible-pointer-types", "-Wno-implicit-int"];
@@ -90,7 +93,7 @@ pub fn link(device: Device, units: &[&Unit]) -> Result<Recipe, String> {
     let tools = Tools::find()?;
     let (major, minor) = device.spirv_version().ok_or_else(|| format!("{} takes no SPIR-V", device.name()))?;
     let version = format!("--spirv-max-version={major}.{}", minor.min(4));
-    let mut extensions = "--spirv-ext=-all,+SPV_KHR_no_integer_wrap_decoration".to_owned();
+    let mut extensions = format!("--spirv-ext=-all,+{NO_WRAP}");
     if device.extensions().iter().any(|name| name == "cl_intel_subgroups") {
         extensions += ",+SPV_INTEL_subgroups";
     }
@@ -99,6 +102,7 @@ pub fn link(device: Device, units: &[&Unit]) -> Result<Recipe, String> {
     let module = cached(&key, || {
         let linked = link_bitcode(tools, device, &bitcode)?;
         filter(Command::new(&tools.translator).args([&version, &extensions, "-", "-o", "-"]), &linked)
+            .map(with_no_wrap_declared)
     })?;
 
     let mut options: Vec<_> = units.iter().flat_map(|unit| unit.driver_options.clone()).collect();
@@ -109,6 +113,17 @@ pub fn link(device: Device, units: &[&Unit]) -> Result<Recipe, String> {
     options.dedup();
     let sources = SourceFiles(units.iter().flat_map(|unit| unit.sources.0.clone()).collect());
     Ok(Recipe { sources: Some(sources), ..Recipe::of(Part { module, options: options.join(" "), ..Part::default() }) })
+}
+
+/// llvm-spirv leaves the extension out if no arithmetic is signed, and the rewriter would take that for a missing flag.
+fn with_no_wrap_declared(bytes: Vec<u8>) -> Vec<u8> {
+    let lacks_it = |module: &Module| module.version() < (1, 4) && !module.has_extension(NO_WRAP);
+    let Some(module) = Module::parse(&bytes).ok().filter(lacks_it) else { return bytes };
+    let Some(next) = module.preamble().find(|inst| inst.op() != Op::Capability) else { return bytes };
+    let (before, after) = module.words().split_at(next.at());
+    let mut words = before.to_vec();
+    encode(&mut words, Op::Extension as u16, string_words(NO_WRAP));
+    module.bytes_of(&[&words, after].concat())
 }
 
 /// A command that turns LLVM assembly or bitcode into bitcode, and changes nothing in it.
