@@ -10,9 +10,15 @@ use std::process::Command;
 const NESTED: &str = "SPIRV_SAN_BUILDING_LAYER";
 
 fn main() {
-    println!("cargo::rustc-check-cfg=cfg(embedded_layer)");
+    println!("cargo::rustc-check-cfg=cfg(embedded_layer, hosted)");
     println!("cargo::rerun-if-changed=build.rs");
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
+    // `hosted` stands for `run`, `launch` and all else that needs a device.
+    if env::var_os("CARGO_FEATURE_CLI").is_none() || variable("CARGO_CFG_TARGET_OS") != "linux" {
+        return;
+    }
+    println!("cargo::rustc-cfg=hosted");
+
     let profile = variable("PROFILE");
     let is_packaged = Path::new("Cargo.toml.orig").exists();
     if (profile == "debug" && !is_packaged) || env::var_os(NESTED).is_some() {

@@ -2,19 +2,26 @@
 //!
 //! [`rewrite`] adds the checks. A failure prints a [`ReportLine`] and aborts with an [`AbortMessage`]; the
 //! [`SiteTable`] inside the module says where in the source it was.
+//!
+//! With `default-features = false` the crate is this library alone, as a `build.rs` wants it.
 
 #![warn(missing_docs)]
+// Much of the rewriter serves only the hosts. The full build finds what is really unused.
+#![cfg_attr(not(hosted), allow(dead_code, unused_imports))]
 
 mod abi;
 mod analysis;
 mod checks;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod edit;
 mod error;
+#[cfg(hosted)]
 mod host;
 mod ir;
 mod pipeline;
+#[cfg(feature = "cli")]
 mod report;
 mod runtime;
 mod text;

@@ -20,7 +20,30 @@ pub fn write(out: &mut dyn Write, table: &SiteTable, format: Format, with_sites:
     let sites = with_sites.then_some(table.sites.as_slice());
     match format {
         Format::Text => write_text(out, table, sites.unwrap_or_default()),
-        Format::Json => write_json(out, table, sites),
+        Format::Json => write_json(out, &table_json(table, sites)),
+    }
+}
+
+/// For several modules, each with its name.
+pub fn write_each(
+    out: &mut dyn Write,
+    tables: &[(String, SiteTable)],
+    format: Format,
+    with_sites: bool,
+) -> io::Result<()> {
+    match format {
+        Format::Text => tables.iter().enumerate().try_for_each(|(index, (name, table))| {
+            writeln!(out, "{}{}", if index > 0 { "\n" } else { "" }, printable(name))?;
+            write(out, table, format, with_sites)
+        }),
+        Format::Json => {
+            let named = |(name, table): &(String, SiteTable)| {
+                let mut module = table_json(table, with_sites.then_some(&table.sites));
+                module["name"] = json!(name);
+                module
+            };
+            write_json(out, &json!({"version": JSON_VERSION, "modules": tables.iter().map(named).collect::<Vec<_>>()}))
+        }
     }
 }
 
@@ -53,7 +76,12 @@ fn write_text(out: &mut dyn Write, table: &SiteTable, sites: &[Site]) -> io::Res
     table.coverage.notes.iter().try_for_each(|note| writeln!(out, "note: {}", printable(note)))
 }
 
-fn write_json(out: &mut dyn Write, table: &SiteTable, sites: Option<&[Site]>) -> io::Result<()> {
+fn write_json(out: &mut dyn Write, document: &Value) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, document)?;
+    writeln!(out)
+}
+
+fn table_json(table: &SiteTable, sites: Option<&[Site]>) -> Value {
     let [checked, proved_safe, unchecked] =
         sums(table.coverage.checks.values()).map(|sum| u64::try_from(sum).unwrap_or(u64::MAX));
     let mut document = json!({
@@ -66,8 +94,7 @@ fn write_json(out: &mut dyn Write, table: &SiteTable, sites: Option<&[Site]>) ->
     if let Some(sites) = sites {
         document["sites"] = sites.iter().map(site_json).collect();
     }
-    serde_json::to_writer_pretty(&mut *out, &document)?;
-    writeln!(out)
+    document
 }
 
 fn site_json(site: &Site) -> Value {

@@ -2,18 +2,25 @@
 
 mod check_args;
 mod coverage;
+#[cfg(hosted)]
 mod doctor;
+mod embedded;
+mod explain;
 mod files;
+#[cfg(hosted)]
 mod hosted;
+#[cfg(hosted)]
 mod launch;
+mod manual;
 mod rewrite;
+#[cfg(hosted)]
 mod run;
 mod sites;
 mod symbolize;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 pub(crate) use check_args::CheckArgs;
 
@@ -35,13 +42,23 @@ enum Command {
     /// Add kernel, function and file:line to the `ubsan:` lines of a log
     Symbolize(symbolize::Args),
     /// Run one kernel on an OpenCL device, with checks, without a host program
+    #[cfg(hosted)]
     Launch(launch::Args),
     /// Run an unmodified OpenCL or SYCL program with checks
+    #[cfg(hosted)]
     Run(run::Args),
     /// Write the loader layer to a folder, and print the value for OPENCL_LAYERS
+    #[cfg(hosted)]
     Layer(run::LayerArgs),
     /// List the devices and compilers that were found, and say how to get what is missing
+    #[cfg(hosted)]
     Doctor(doctor::Args),
+    /// Say what a kind of fault means, and what to do about it
+    Explain(explain::Args),
+    /// Print a completion script for a shell
+    Completions(manual::CompletionArgs),
+    /// Print the manual page
+    Man,
 }
 
 /// Why a command failed, in one line.
@@ -58,6 +75,7 @@ pub(crate) enum Failure {
     OutputClosed,
 }
 
+#[cfg(hosted)]
 impl From<crate::host::Error> for Failure {
     fn from(error: crate::host::Error) -> Self {
         Failure::Failed(error.to_string())
@@ -71,10 +89,17 @@ pub fn main() -> ExitCode {
         None => rewrite::run(cli.rewrite),
         Some(Command::Sites(args)) => sites::run(&args),
         Some(Command::Symbolize(args)) => symbolize::run(&args),
+        #[cfg(hosted)]
         Some(Command::Launch(args)) => launch::run(&args),
+        #[cfg(hosted)]
         Some(Command::Run(args)) => run::run(&args),
+        #[cfg(hosted)]
         Some(Command::Layer(args)) => run::write_layer(&args),
+        #[cfg(hosted)]
         Some(Command::Doctor(args)) => doctor::run(&args),
+        Some(Command::Explain(args)) => explain::run(&args),
+        Some(Command::Completions(args)) => manual::completions(&args, Cli::command()),
+        Some(Command::Man) => manual::man(Cli::command()),
     };
     outcome.unwrap_or_else(|failure| {
         let status = match failure {

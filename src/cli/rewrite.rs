@@ -1,21 +1,22 @@
 //! `spirv-san IN.spv -o OUT.spv`
 
-use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::coverage::{self, Format};
 use super::{CheckArgs, Failure, files, tell};
 use crate::abi::Descriptor;
 use crate::error::Error;
-use crate::pipeline::{Options, rewrite};
+use crate::pipeline::{Options, Rewritten, rewrite};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The module to rewrite; `-` is standard input
+    /// The modules to rewrite; `-` is standard input
     #[arg(value_name = "IN.spv", required = true)]
-    input: Option<PathBuf>,
-    /// Where to write it; `-` is standard output, and the input's own name is safe
+    inputs: Vec<PathBuf>,
+    /// Where to write it; `-` is standard output, the input's own name is safe, and `FOLDER/` takes several
     #[arg(short, long, value_name = "OUT.spv", required = true)]
     output: Option<PathBuf>,
     /// Count what was checked, proved safe and left unchecked; on standard error if the module goes to standard output
@@ -35,8 +36,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
-    let (input, output) =
-        args.input.zip(args.output).ok_or_else(|| Failure::Usage("give IN.spv and -o OUT.spv".into()))?;
+    let output = args.output.ok_or_else(|| Failure::Usage("give IN.spv and -o OUT.spv".into()))?;
     let options = args.checks.options(Options {
         kernels: args.kernel,
         record_buffer: args.record_buffer,
@@ -45,21 +45,51 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     if files::is_standard(&output) && std::io::stdout().is_terminal() {
         return Err(Failure::Usage("a binary module does not go to a terminal; give -o a file, or use a pipe".into()));
     }
-    let rewritten = rewrite(&files::read_module(&input)?, &options).map_err(|error| match error {
-        Error::UnsuitableCheck(why) => Failure::Usage(why),
-        other => files::about(&input, other),
-    })?;
-    files::write(&output, &rewritten.bytes)?;
-    for warning in &rewritten.warnings {
-        tell("warning", &files::about(&input, warning).to_string());
+    let is_several = args.inputs.len() > 1;
+    let is_folder = output.to_string_lossy().ends_with(std::path::is_separator) || (is_several && output.is_dir());
+    let outputs = match (is_folder, is_several) {
+        (true, _) => places_in(&output, &args.inputs)?,
+        (false, false) => vec![output.clone()],
+        (false, true) => return Err(Failure::Usage("several inputs need a folder: give `-o FOLDER/`".into())),
+    };
+
+    // Nothing is written unless all can be.
+    let modules = args.inputs.iter().map(|input| rewritten(input, &options)).collect::<Result<Vec<_>, _>>()?;
+    if is_folder {
+        std::fs::create_dir_all(&output).map_err(|error| files::about(&output, error))?;
     }
-    if args.stats {
-        let table = rewritten.sites.unwrap_or_default();
-        if files::is_standard(&output) {
-            let _ = coverage::write(&mut std::io::stderr(), &table, args.format, false);
-        } else {
-            files::print(|out| coverage::write(out, &table, args.format, false))?;
-        }
+    let mut tables = Vec::new();
+    for ((input, output), module) in args.inputs.iter().zip(&outputs).zip(modules) {
+        files::write(output, &module.bytes)?;
+        module.warnings.iter().for_each(|warning| tell("warning", &files::about(input, warning).to_string()));
+        tables.push((input.display().to_string(), module.sites.unwrap_or_default()));
+    }
+    let write_stats = |out: &mut dyn Write| match &tables[..] {
+        [(_, only)] if !is_folder => coverage::write(out, only, args.format, false),
+        several => coverage::write_each(out, several, args.format, false),
+    };
+    match (args.stats, files::is_standard(&output)) {
+        (false, _) => {}
+        (true, false) => files::print(write_stats)?,
+        (true, true) => _ = write_stats(&mut std::io::stderr()),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn rewritten(input: &Path, options: &Options) -> Result<Rewritten, Failure> {
+    rewrite(&files::read_module(input)?, options).map_err(|error| match error {
+        Error::UnsuitableCheck(why) => Failure::Usage(why),
+        other => files::about(input, other),
+    })
+}
+
+/// Each input keeps its name.
+fn places_in(folder: &Path, inputs: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+    let mut taken = HashSet::new();
+    let place = |input: &PathBuf| match input.file_name().filter(|_| !files::is_standard(input)) {
+        Some(name) if taken.insert(name.to_owned()) => Ok(folder.join(name)),
+        Some(name) => Err(Failure::Usage(format!("two inputs would be written to {}", folder.join(name).display()))),
+        None => Err(Failure::Usage(format!("`{}` has no name to keep in {}", input.display(), folder.display()))),
+    };
+    inputs.iter().map(place).collect()
 }

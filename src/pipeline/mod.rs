@@ -55,13 +55,22 @@ pub struct Rewritten {
 
 /// Adds checks to a binary SPIR-V module.
 ///
-/// ```no_run
-/// use spirv_san::{OnError, Options};
+/// ```
+/// use spirv_san::{OnError, Options, ReportLine};
 ///
+/// # let module = std::fs::read("runtime-cl/compiled/runtime64.spv")?;
 /// let mut options = Options::default();
 /// options.on_error = OnError::Print;
-/// let checked = spirv_san::rewrite(&std::fs::read("kernel.spv")?, &options)?;
-/// std::fs::write("kernel.checked.spv", checked.bytes)?;
+/// options.checks = "undefined,float-divide-by-zero".parse()?;
+/// let checked = spirv_san::rewrite(&module, &options)?;
+///
+/// // Give `checked.bytes` to a driver, and look up each line that a kernel prints.
+/// let table = checked.sites.ok_or("nothing was checked")?;
+/// # let site = &table.sites[0];
+/// # let printed = format!("ubsan: {} by {:#x} at gid=[0,0,0] lid=[7,0,0]", site.kind, site.caller);
+/// let (line, _) = ReportLine::find(&printed).ok_or("not a report")?;
+/// let site = table.find(&line.kind, line.caller).ok_or("not from this module")?;
+/// println!("item {:?} failed `{}` {site}", line.local, site.check);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn rewrite(input: &[u8], options: &Options) -> Result<Rewritten> {

@@ -93,3 +93,22 @@ fn missing_no_wrap_decorations_warn_with_the_compiler_flag() {
         assert!(!stderr.contains("no_integer_wrap"), "{producer}: {stderr}");
     }
 }
+
+#[test]
+fn several_inputs_go_to_a_folder_or_none_does() {
+    let (folder, module) = (tempfile::tempdir().unwrap(), crate::minimal());
+    for (name, bytes) in [("a.spv", module.bytes()), ("b.spv", module.bytes()), ("bad.spv", b"text")] {
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+    }
+    let run = |words: &str| spirv_san().current_dir(&folder).args(words.split(' ')).run();
+    assert_mentions(&run("a.spv bad.spv -o out/").exits_with(1).stderr, &["bad.spv"]);
+    assert_mentions(&run("a.spv b.spv -o out").exits_with(2).stderr, &["FOLDER/"]);
+    assert_mentions(&run("a.spv ./a.spv -o out/").exits_with(2).stderr, &["out/a.spv"]);
+    assert_mentions(&run("a.spv - -o out/").exits_with(2).stderr, &["no name"]);
+    assert!(!folder.path().join("out").exists());
+
+    assert_mentions(&run("a.spv b.spv -o out/ --stats").success().stdout, &["a.spv\n", "\n\nb.spv\n"]);
+    for name in ["out/a.spv", "out/b.spv"] {
+        assert!(std::fs::read(folder.path().join(name)).unwrap() == module.rewrite(&[]).bytes());
+    }
+}
