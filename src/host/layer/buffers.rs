@@ -54,14 +54,16 @@ unsafe fn register(buffer: cl_mem, is_written: bool) -> Option<View> {
     }
     let ask = |name| unsafe { query_one!(clGetMemObjectInfo(buffer, name)) }.ok();
     let size: usize = ask(CL_MEM_SIZE)?;
-    let (contents, offset) = match ask(CL_MEM_ASSOCIATED_MEMOBJECT)? {
-        0 => {
-            // The memory may be SVM or USM, which can then be written under either name.
-            monitor().allocations().write(ask(CL_MEM_HOST_PTR)? as u64, u64::MAX);
+    // The memory may be SVM or USM, which can then be written under either name.
+    monitor().allocations().write(ask(CL_MEM_HOST_PTR)? as u64, u64::MAX);
+    // For a buffer on SVM, Intel's runtime names a parent that it then does not know.
+    let parent = ask(CL_MEM_ASSOCIATED_MEMOBJECT).filter(|&parent| parent != 0);
+    let (contents, offset) = match parent.and_then(|parent| unsafe { adopt(parent as cl_mem) }) {
+        Some(parent) => (parent.contents, ask(CL_MEM_OFFSET)?),
+        None => {
             let context = ask(CL_MEM_CONTEXT)? as cl_context;
             (Contents::new(unsafe { Context::borrow(&context) }, size as u64, is_written), 0)
         }
-        parent => (unsafe { adopt(parent as cl_mem) }?.contents, ask(CL_MEM_OFFSET)?),
     };
     unsafe { call!(clSetMemObjectDestructorCallback(buffer, Some(forget), std::ptr::null_mut())) }.ok()?;
     let view = View { contents, offset: offset as u64, size: size as u64 };
