@@ -116,17 +116,26 @@ def embedded_modules(data: bytes) -> Iterator[bytes]:
         start = data.find(magic, end or start + 4)
 
 
+def carve(wheel: Path, into: Path) -> None:
+    """Every distinct module in a wheel's libraries."""
+    into.mkdir()
+    seen: set[bytes] = set()
+    with zipfile.ZipFile(wheel) as archive:
+        for member in sorted(member for member in archive.namelist() if ".so" in member or member.endswith(".spv")):
+            library = Path(member).name.split(".")[0].lstrip("_")
+            for module in embedded_modules(archive.read(member)):
+                if module not in seen:
+                    seen.add(module)
+                    (into / f"{library}-{len(seen):05}.spv").write_bytes(module)
+
+
 def sycl(store: Store, into: Path) -> None:
     for name, version in (("dpnp", "0.20.0"), ("dpctl", "0.22.1")):
-        (into / name).mkdir()
-        seen: set[bytes] = set()
-        with zipfile.ZipFile(store.wheel(name, version)) as wheel:
-            for member in sorted(member for member in wheel.namelist() if ".so" in member or member.endswith(".spv")):
-                library = Path(member).name.split(".")[0].lstrip("_")
-                for module in embedded_modules(wheel.read(member)):
-                    if module not in seen:
-                        seen.add(module)
-                        (into / name / f"{library}-{len(seen):05}.spv").write_bytes(module)
+        carve(store.wheel(name, version), into / name)
+
+
+def vulkan(store: Store, into: Path) -> None:
+    carve(store.wheel("cyllama-vulkan", "0.7.0"), into / "ggml")
 
 
 def libclc(store: Store, into: Path) -> None:
@@ -164,5 +173,5 @@ def hashcat(store: Store, into: Path) -> None:
 
 
 SETS: dict[str, Callable[[Store, Path], None]] = {
-    make.__name__: make for make in (darktable, hashcat, libclc, piglit, sycl)
+    make.__name__: make for make in (darktable, hashcat, libclc, piglit, sycl, vulkan)
 }

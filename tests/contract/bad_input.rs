@@ -58,25 +58,6 @@ fn assembly_text() {
 }
 
 #[test]
-fn shaders() {
-    for (model, mode) in [("GLCompute", "LocalSize 1 1 1"), ("Fragment", "OriginUpperLeft")] {
-        let shader = Module::assemble(&format!(
-            "OpCapability Shader
-            OpMemoryModel Logical GLSL450
-            OpEntryPoint {model} %main \"main\"
-            OpExecutionMode %main {mode}
-            %void = OpTypeVoid
-            %signature = OpTypeFunction %void
-            %main = OpFunction %void None %signature
-            %entry = OpLabel
-            OpReturn
-            OpFunctionEnd"
-        ));
-        assert_refused(shader.assert_valid().bytes(), &["shader"]);
-    }
-}
-
-#[test]
 fn a_module_that_has_checks() {
     assert_refused(minimal().rewrite(&[]).bytes(), &["already", "--sanitize none"]);
 }

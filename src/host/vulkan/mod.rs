@@ -25,8 +25,8 @@ use dispatch::{Buffer, Dispatch};
 /// The lanes of a subgroup are compared by instructions of this version.
 const SUBGROUP_VERSION: (u8, u8) = (1, 3);
 
-/// lavapipe ends a shader's loops after 65,535 rounds in all, ours included.
 const CPU_SAMPLE_DELAY: u32 = 200;
+/// Each read goes to global memory, and holds up a whole group.
 const GPU_SAMPLE_DELAY: u32 = 16;
 
 pub struct ShaderLaunch<'a> {

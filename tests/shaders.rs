@@ -1,0 +1,228 @@
+//! Compute shaders, on lavapipe. The twins are in `spirv-fixtures/shaders/`.
+
+mod support;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use pretty_assertions::assert_eq;
+use regex::Regex;
+use serde_json::Value;
+use support::{Finished, Module, Run, files_under, fixture, op, spirv_san, to_bytes, tool, tools_folder};
+
+const CHECKS: &str = "undefined,address,float-divide-by-zero";
+
+fn launch(file: &Path) -> Command {
+    let (prefix, mut command) = (tools_folder().join("vulkan"), spirv_san());
+    command.env("VK_DRIVER_FILES", &files_under(&prefix.join("share/vulkan/icd.d"), &["json"])[0]);
+    command.env("LD_LIBRARY_PATH", prefix.join("lib")).env("SPIRV_SAN_GLSLANG", tool("glslang").get_program());
+    command.arg("launch").arg(file);
+    command
+}
+
+/// The buffers' digests, and the findings.
+fn outcome(launch: &mut Command) -> (String, Vec<Value>) {
+    let done = launch.args(["--format", "json"]).run();
+    let report: Value = serde_json::from_str(&done.stderr).unwrap_or_else(|_| panic!("{done:?}"));
+    let findings = report["findings"].as_array().unwrap().clone();
+    (done.exits_with(if findings.is_empty() { 0 } else { 66 }).stdout, findings)
+}
+
+fn compile(source: &Path, target: &str) -> Module {
+    let output = tempfile::NamedTempFile::new().unwrap();
+    tool("glslang").args(["-V", "-g", "--target-env", target, "-o"]).arg(output.path()).arg(source).run().success();
+    Module::from_bytes(fs::read(output.path()).unwrap())
+}
+
+fn twin(name: &str) -> PathBuf {
+    fixture(&format!("shaders/twins/{name}.comp"))
+}
+
+fn claims() -> Module {
+    Module::assemble(&fs::read_to_string(fixture("shaders/claims.spvasm")).unwrap())
+}
+
+/// The header's arguments, of which the last picks the fault.
+fn with_fault(source: &Path, number: &str) -> Vec<String> {
+    let text = fs::read_to_string(source).unwrap();
+    let mut arguments: Vec<_> =
+        text.lines().filter_map(|line| line.strip_prefix("// arg: ")).map(String::from).collect();
+    *arguments.last_mut().unwrap() = format!("int {number}");
+    arguments.into_iter().map(|argument| format!("--arg={argument}")).collect()
+}
+
+fn assert_as_marked(source: &Path, module: &Path, options: &[&str]) {
+    let run = |more: &[String]| outcome(launch(module).arg("--case").arg(source).args(options).args(more));
+    let plain = outcome(launch(module).arg("--case").arg(source).args(["--sanitize", "none"]));
+    assert_eq!(run(&[]), plain, "{}", source.display());
+    let (mark, text) =
+        (Regex::new(r"// <- (\d+): ([a-z-]+)(?:: (.*))?$").unwrap(), fs::read_to_string(source).unwrap());
+    let marks: Vec<_> = text.lines().zip(1..).filter_map(|(text, line)| Some((mark.captures(text)?, line))).collect();
+    assert!(!marks.is_empty());
+    for (mark, line) in marks {
+        let (_, findings) = run(&with_fault(source, &mark[1]));
+        let words = mark.get(3).map_or("", |words| words.as_str());
+        let is_it = |found: &Value| found["kind"] == mark[2] && found["message"].as_str().unwrap().contains(words);
+        let is_right = findings.iter().any(is_it) && findings.iter().all(|found| found["location"]["line"] == line);
+        assert!(is_right, "{}:{line}: {findings:#?}", source.display());
+    }
+}
+
+#[test]
+fn each_fault_of_the_twins_is_found_at_its_line_and_nothing_else() {
+    for source in files_under(&fixture("shaders/twins"), &["comp"]) {
+        assert_as_marked(&source, &source, &["--sanitize", CHECKS]);
+    }
+}
+
+#[test]
+fn an_emulated_abort_finds_the_same_and_leaves_no_barrier_waiting() {
+    assert_as_marked(&twin("control"), &twin("control"), &["--on-error", "abort", "--no-proofs"]);
+}
+
+#[test]
+fn a_shader_for_vulkan_1_0_has_its_buffers_checked() {
+    assert_as_marked(&twin("bounds"), compile(&twin("bounds"), "vulkan1.0").path(), &[]);
+}
+
+#[test]
+fn an_optimised_shader_is_silent_when_clean_and_not_when_faulty() {
+    for (name, fault, kind) in [("arithmetic", "4", "shift-out-of-bounds"), ("control", "5", "buffer-overflow")] {
+        let (source, mut optimiser) = (twin(name), tool("spirv-opt"));
+        let plain = compile(&source, "vulkan1.2");
+        let module =
+            Module::from_bytes(optimiser.arg(plain.path()).args(["-O", "-o", "-"]).run().success().stdout_bytes);
+        for mode in ["abort", "print"] {
+            module.rewrite(&["--sanitize", CHECKS, "--on-error", mode, "--abort", "emulate"]);
+        }
+        let run = |options: &[String]| outcome(launch(module.path()).arg("--case").arg(&source).args(options));
+        assert_eq!(run(&[]), run(&["--sanitize=none".into()]));
+        assert_eq!(run(&with_fault(&source, fault)).1[0]["kind"], kind);
+    }
+}
+
+#[test]
+fn arithmetic_that_claims_not_to_wrap_and_unreachable_code() {
+    let module = claims();
+    let run = |step: i32, checks| {
+        let arguments = ["--global=4", "--arg=buffer int 1 zero", &format!("--arg=int {step}"), "--sanitize", checks];
+        outcome(launch(module.path()).args(arguments))
+    };
+    assert_eq!(run(2, CHECKS), run(2, "none"));
+    let messages = |step| run(step, CHECKS).1.iter().map(|found| found["message"].clone()).collect::<Vec<_>>();
+    assert_eq!(messages(7), ["execution reached a point that was declared unreachable"]);
+    assert_eq!(run(i32::MAX, CHECKS).1[0]["kind"], "add-overflow");
+    assert_eq!(messages(4095), ["`i64 *` went wrong, and its result was used later"]);
+}
+
+#[test]
+fn sampling_finds_races_between_groups_and_between_lanes() {
+    let source = fixture("shaders/races.comp");
+    let run =
+        |more: &[String]| outcome(launch(&source).args(["--sanitize=concurrency", "--sample-rate=16"]).args(more));
+    assert_eq!(run(&[]), outcome(launch(&source).arg("--sanitize=none")));
+    for (fault, kind) in [("1", "data-race"), ("2", "intra-wave"), ("3", "scope-race")] {
+        // Two of the driver's threads must run at once, which a busy machine may take some launches to allow.
+        let is_found = (0..30).any(|_| run(&with_fault(&source, fault)).1.iter().any(|found| found["kind"] == kind));
+        assert!(is_found, "{kind}");
+    }
+}
+
+#[test]
+fn a_constant_on_the_command_line_sizes_an_array() {
+    let (_, findings) = outcome(launch(&twin("bounds")).args(["--constant", "3 uint 15"]));
+    assert_eq!(findings[0]["message"], "write of `tile` at index 15 is outside its 15 elements");
+    assert_eq!(findings[0]["count"], 4);
+}
+
+#[test]
+fn every_mode_keeps_every_twin_valid_for_vulkan() {
+    let mut modules = vec![claims()];
+    modules.extend(files_under(&fixture("shaders/twins"), &["comp"]).iter().map(|it| compile(it, "vulkan1.3")));
+    let modes = ["", "--on-error print", "--on-error trap", "--abort emulate", "--record-buffer 2:0 --check-at use"];
+    for (module, mode) in modules.iter().flat_map(|module| modes.map(|mode| (module, mode))) {
+        let options: Vec<_> = mode.split_whitespace().chain(["--sanitize", CHECKS]).collect();
+        let output = module.rewrite(&options);
+        tool("spirv-val").args(["--target-env", "vulkan1.3"]).arg(output.path()).run().success();
+        assert_eq!(output.count(op::ABORT) > 0, !mode.contains("print") && !mode.contains("emulate"), "{mode}");
+        let prints = output.disassemble().contains("by 0x%x at gid=[%u,%u,%u] lid=[%u,%u,%u]");
+        assert_eq!(prints, !mode.contains("trap") && !mode.contains("record"), "{mode}");
+    }
+}
+
+#[test]
+fn a_rewritten_shader_is_launched_with_its_own_record_buffer() {
+    let source = twin("bounds");
+    let module = compile(&source, "vulkan1.3").rewrite(&["--sanitize=address", "--record-buffer=1:4"]);
+    let (_, findings) = outcome(launch(module.path()).arg("--case").arg(&source).args(with_fault(&source, "7")));
+    assert_eq!(findings[0]["message"], "read of `data` at index 64 is outside its 64 elements");
+}
+
+fn symbolize(module: &Module, input: &str, words: &[u32]) -> Finished {
+    spirv_san().arg("symbolize").arg(module.path()).args(["--input", input]).run_with_input(&to_bytes(words))
+}
+
+/// What users have stored. These words must stay readable.
+#[test]
+fn a_dumped_record_buffer_of_version_1_is_decoded() {
+    let module = claims().rewrite(&["--record-buffer=0:0"]);
+    let (header, ids, values) =
+        ([0x5341_4e01, 2, 0, 0], [5, 0, 0, 2, 0, 0, 22, 0, 0], [1, 0, 0x7fff_ffff, 0, 1, 0, 0, 0]);
+    let text = symbolize(&module, "records", &[&header[..], &[1, 3], &ids, &values, &[1]].concat()).success().stdout;
+    let expected = r"^ubsan: add-overflow by 0x\w+ at gid=\[5,0,0\] lid=\[2,0,0\] in main \(kernel main\): 1 \+ 2147483647 does not fit in 32 bits \(3 times\)\n2 more failures found no room";
+    assert!(Regex::new(expected).unwrap().is_match(&text), "{text}");
+    assert!(symbolize(&module, "records", &[0x5341_4e02, 0, 0, 0]).exits_with(1).stderr.contains("has version 2"));
+}
+
+/// No driver here has VK_KHR_shader_abort, so the message is put together from the module's own constants.
+#[test]
+fn the_abort_message_is_laid_out_as_a_device_fault_returns_it() {
+    let module = claims().rewrite(&[]);
+    let text = module.disassemble();
+    let operands = |pattern: String| Regex::new(&pattern).unwrap().captures(&text).unwrap()[1].to_owned();
+    let (ty, value) = (operands(r"OpAbortKHR (\S+)".into()), operands(r"OpAbortKHR \S+ (\S+)".into()));
+    let format = operands(format!(r"{value} = OpCompositeConstruct \S+ (\S+)"));
+    let format = operands(format!(r"{format} = OpConstantComposite \S+ (.*)"));
+    let mut message: Vec<u32> =
+        format.split(' ').map(|id| operands(format!(r"{id} = OpConstant \S+ (\d+)")).parse().unwrap()).collect();
+    let sites = spirv_san::SiteTable::read(module.bytes()).unwrap().unwrap().sites;
+    for (member, argument) in (1..).zip([sites[0].caller as u32, 1, 2, 3, 4, 5, 6]) {
+        assert_eq!(operands(format!(r"OpMemberDecorate {ty} {member} Offset (\d+)")), (4 * message.len()).to_string());
+        message.push(argument);
+    }
+    let blob = [&[4 * message.len() as u32, 0], &message[..]].concat();
+    let expected =
+        format!("ubsan: add-overflow by {:#x} at gid=[1,2,3] lid=[4,5,6] in main (kernel main)\n", sites[0].caller);
+    assert_eq!(symbolize(&module, "device-fault", &blob).success().stdout, expected);
+}
+
+#[test]
+fn another_stage_keeps_its_code_and_gets_a_note() {
+    let source = tempfile::NamedTempFile::with_suffix(".frag").unwrap();
+    let text = "#version 450\nlayout(location = 0) flat in int n;\nlayout(location = 0) out int m;\nvoid main() { m = 1 / n; }";
+    fs::write(&source, text).unwrap();
+    let module = compile(source.path(), "vulkan1.3");
+    let done = spirv_san().arg(module.path()).args(["-o", "-"]).run().success();
+    assert!(done.stderr.contains("the Fragment stage"), "{}", done.stderr);
+    let code = |module: &Module| module.disassemble().split_once("OpFunction ").unwrap().1.to_owned();
+    assert_eq!(code(&Module::from_bytes(done.stdout_bytes)), code(&module));
+}
+
+#[test]
+fn what_a_shader_cannot_have_is_refused_by_name() {
+    let source = twin("bounds");
+    for (options, words) in [
+        ("--sanitize=thread", "`race` is for kernels"),
+        ("--sanitize=uninit", "`uninit` is for kernels"),
+        ("--arg=buffer int 4 zero", "has 2 descriptors, but was given 1 buffer"),
+        ("--constant=9 int 1", "no specialisation constant 9"),
+        ("--global=65", "does not divide"),
+        ("--build-options=-Dmain=1", "glslang failed: ERROR"),
+    ] {
+        let said = launch(&source).arg(options).run().exits_with(1).stderr;
+        assert!(said.contains(words), "{options}: {said}");
+    }
+    assert!(claims().try_rewrite(&["--record-buffer=1:2"]).err().unwrap().contains("uses set 1, binding 2"));
+    assert!(claims().try_rewrite(&["--sanitize=concurrency"]).err().unwrap().contains("use `spirv-san launch`"));
+}
