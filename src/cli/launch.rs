@@ -30,7 +30,7 @@ pub struct Args {
     /// A shader's specialisation constant: `ID TYPE VALUE`
     #[arg(long = "constant", value_name = "CONSTANT")]
     constants: Vec<Constant>,
-    /// Run a shader this many times more, and print its best time on the device
+    /// Run a shader again on its results, and print the best of so many times on the device
     #[arg(long, value_name = "RUNS", default_value_t = 0, hide_default_value = true)]
     time: u32,
     /// A device's number, or a part of its name [default: the first that takes SPIR-V]

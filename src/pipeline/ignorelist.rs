@@ -161,7 +161,7 @@ mod tests {
 
     #[test]
     fn sections_limit_their_entries() {
-        let list = "\u{feff}# note\r\n\r\n[{shift,null}]\r\n fun: hash* # why\r\n[thread]\r\nfun:*\r\n[array-bounds|alignment]\r\nsrc:./lib/*.h";
+        let list = "\u{feff}# note\r\n\r\n[{shift,null}]\r\n fun: hash* # why\r\n[cfi]\r\nfun:*\r\n[array-bounds|alignment]\r\nsrc:./lib/*.h";
         assert_eq!(ignored(list, "hash32", "/p/main.cl"), set("shift,null"));
         assert_eq!(ignored(list, "other", "/p/lib/a.h"), set("bounds,alignment"));
         assert_eq!(ignored(list, "other", "/p/mylib/a.h"), CheckSet::NONE);

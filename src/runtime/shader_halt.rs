@@ -3,7 +3,7 @@
 //! A halted invocation runs on with its effects switched off, so it meets its group at every barrier and its subgroup at
 //! every operation. At the next barrier the whole group halts, and from then on leaves each loop at once.
 
-use spirv::{ExecutionModel, MemoryAccess, Op, StorageClass};
+use spirv::{Capability, MemoryAccess, Op, StorageClass};
 
 use super::shader_library::ShaderLibrary;
 use crate::analysis::{Analysis, Cfg, Stops};
@@ -45,7 +45,8 @@ pub fn emulate_shader_halts(module: &Module, stops: Stops) -> Result<Option<Vec<
     let mut lowering = Lowering {
         state: editor.global_variable(StorageClass::Private, uint, Some(running)),
         library: ShaderLibrary::new(None),
-        has_groups: module.entry_points().iter().all(|entry| entry.model == Some(ExecutionModel::GLCompute)),
+        can_vote: module.entry_points().iter().all(|entry| entry.computes())
+            && !module.has_capability(Capability::WorkgroupMemoryExplicitLayoutKHR as u32),
     };
     let affected = analysis.calls.with_callees((0..halts.len()).filter(|&function| halts[function]));
     for function in module.functions().iter().filter(|function| affected[function.index] && function.is_defined()) {
@@ -89,7 +90,8 @@ fn may_return(module: &Module, function: &Function, cfg: &Cfg, block: usize) -> 
 struct Lowering {
     state: Id,
     library: ShaderLibrary,
-    has_groups: bool,
+    /// Not where shared memory is laid out explicitly, since all its variables then overlap.
+    can_vote: bool,
 }
 
 fn leave(b: &mut Builder<'_, '_>, function: &Function) {
@@ -128,9 +130,7 @@ impl Lowering {
     }
 
     fn lower<'m>(&mut self, b: &mut Builder<'_, 'm>, inst: Inst<'m>) {
-        if inst.op() == Op::ControlBarrier
-            && b.module.group_scope(inst) == Some(GroupScope::Workgroup)
-            && self.has_groups
+        if inst.op() == Op::ControlBarrier && b.module.group_scope(inst) == Some(GroupScope::Workgroup) && self.can_vote
         {
             let own = self.load(b);
             let any = self.library.call(b, "any_halted", &[own]);

@@ -132,6 +132,7 @@ pub fn bind(
                 buffers.push(Buffer {
                     at,
                     is_storage,
+                    starts_anew: false,
                     contents: fill.contents(element, count).unwrap_or_else(|| vec![0; size]),
                 });
             }

@@ -73,9 +73,12 @@ impl Device {
             let family =
                 family.ok_or_else(|| Error::Unsuitable(format!("{} runs no compute shaders", names[number])))? as u32;
             let offered = instance.raw.enumerate_device_extension_properties(physical)?;
-            let has_matrices =
-                offered.iter().any(|it| it.extension_name_as_c_str() == Ok(ash::khr::cooperative_matrix::NAME));
-            let extensions = Vec::from_iter(has_matrices.then_some(ash::khr::cooperative_matrix::NAME.as_ptr()));
+            let is_offered = |name| offered.iter().any(|it| it.extension_name_as_c_str() == Ok(name));
+            let wanted = [ash::khr::cooperative_matrix::NAME, ash::khr::workgroup_memory_explicit_layout::NAME];
+            let [has_matrices, has_blocks] = wanted.map(is_offered);
+            let extensions: Vec<_> =
+                wanted.into_iter().filter(|name| is_offered(name)).map(|name| name.as_ptr()).collect();
+            let mut blocks = vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR::default();
 
             let (mut v11, mut v12) =
                 (vk::PhysicalDeviceVulkan11Features::default(), vk::PhysicalDeviceVulkan12Features::default());
@@ -87,6 +90,9 @@ impl Device {
                 vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12).push_next(&mut v13);
             if has_matrices {
                 features = features.push_next(&mut matrices);
+            }
+            if has_blocks {
+                features = features.push_next(&mut blocks);
             }
             instance.raw.get_physical_device_features2(physical, &mut features);
             // It would hide what a shader without checks does, and what that costs.

@@ -3,6 +3,7 @@
 mod arguments;
 mod device;
 mod dispatch;
+mod session;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -73,6 +74,7 @@ impl ShaderLaunch<'_> {
         buffers.push(Buffer {
             at: records_at,
             is_storage: true,
+            starts_anew: true,
             contents: RecordBuffer::empty(settings.threads.sample_rate.get(), delay),
         });
         let dispatch =
