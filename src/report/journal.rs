@@ -18,7 +18,7 @@ enum Line {
     Finding(Box<Finding>),
     /// The finding at this place among the journal's findings came again, so many times.
     Again(usize, u64),
-    Note(Note),
+    Note(Box<Note>),
 }
 
 pub struct JournalWriter<W> {
@@ -41,7 +41,7 @@ impl<W: Write> JournalWriter<W> {
     }
 
     pub fn note(&mut self, note: Note) -> io::Result<()> {
-        if self.notes.insert(note.clone()) { self.write(&Line::Note(note)) } else { Ok(()) }
+        if self.notes.insert(note.clone()) { self.write(&Line::Note(note.into())) } else { Ok(()) }
     }
 
     fn write(&mut self, line: &Line) -> io::Result<()> {
@@ -60,7 +60,7 @@ impl Report {
                 Some(Line::Again(index, count)) if index < findings.len() => {
                     findings[index].count = findings[index].count.saturating_add(count);
                 }
-                Some(Line::Note(note)) => self.note(note),
+                Some(Line::Note(note)) => self.note(*note),
                 _ => {
                     self.note(Note::Warning("a process left a damaged journal; findings may be missing".into()));
                     break;

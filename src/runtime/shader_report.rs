@@ -63,7 +63,7 @@ impl ShaderReports {
     }
 
     fn record(&mut self, b: &mut Builder<'_, '_>, site: Id, times: Id, values: Option<&Values>) {
-        let mut words = vec![b.uint(0); 8];
+        let mut words = [b.uint(0); 8];
         for (pair, &operand) in words.chunks_mut(2).zip(values.iter().flat_map(|values| &values.operands)) {
             let lane = values.map_or(operand, |values| b.first_lane_where(values.when, operand));
             pair.copy_from_slice(&b.two_words(lane));

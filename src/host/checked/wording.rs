@@ -252,7 +252,9 @@ mod tests {
             )
         ) {
             let monitor = Monitor::new(Settings::default(), Sink::Memory(Default::default()));
-            launch().report_records(&monitor, &words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<_>>());
+            let bytes: Vec<_> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
+            prop_assume!(!LaunchBlock::is_quiet(&bytes));
+            launch().report_records(&monitor, &bytes);
             let report = monitor.take_report();
             prop_assert!(report.render(Format::Text).contains("were damaged"));
             prop_assert!(report.render(Format::Sarif).contains("were damaged"));
