@@ -35,6 +35,12 @@ fn compile(source: &Path, target: &str) -> Module {
     Module::from_bytes(fs::read(output.path()).unwrap())
 }
 
+fn compile_text(suffix: &str, target: &str, text: &str) -> Module {
+    let source = tempfile::NamedTempFile::with_suffix(suffix).unwrap();
+    fs::write(&source, format!("#version 460\n#extension GL_EXT_buffer_reference : enable\n{text}")).unwrap();
+    compile(source.path(), target)
+}
+
 fn twin(name: &str) -> PathBuf {
     fixture(&format!("shaders/twins/{name}.comp"))
 }
@@ -199,14 +205,56 @@ fn the_abort_message_is_laid_out_as_a_device_fault_returns_it() {
 
 #[test]
 fn another_stage_keeps_its_code_and_gets_a_note() {
-    let source = tempfile::NamedTempFile::with_suffix(".frag").unwrap();
-    let text = "#version 450\nlayout(location = 0) flat in int n;\nlayout(location = 0) out int m;\nvoid main() { m = 1 / n; }";
-    fs::write(&source, text).unwrap();
-    let module = compile(source.path(), "vulkan1.3");
+    let module = compile_text(
+        ".frag",
+        "vulkan1.3",
+        "layout(location = 0) flat in int n; layout(location = 0) out int m; void main() { m = 1 / n; }",
+    );
     let done = spirv_san().arg(module.path()).args(["-o", "-"]).run().success();
     assert!(done.stderr.contains("the Fragment stage"), "{}", done.stderr);
     let code = |module: &Module| module.disassemble().split_once("OpFunction ").unwrap().1.to_owned();
     assert_eq!(code(&Module::from_bytes(done.stdout_bytes)), code(&module));
+}
+
+#[test]
+fn device_addresses_and_images_stay_valid_and_are_counted() {
+    let text = "layout(buffer_reference) buffer Node { int value; };
+        layout(binding = 0) buffer List { Node list[]; };
+        layout(binding = 1, r32i) uniform iimage2D picture;
+        void main() { list[gl_GlobalInvocationID.x].value = imageLoad(picture, ivec2(0)).x; }";
+    let output = compile_text(".comp", "vulkan1.3", text).rewrite(&["--sanitize=address", "--on-error=print"]);
+    let coverage = spirv_san::SiteTable::read(output.bytes()).unwrap().unwrap().coverage;
+    let reasons: Vec<_> = coverage.checks["buffer-bounds"].unchecked.keys().collect();
+    assert_eq!(reasons, ["it accesses an image", "the pointer is a device address"]);
+}
+
+#[test]
+fn linked_shaders_each_keep_their_own_size_and_stay_valid() {
+    for target in ["vulkan1.1", "vulkan1.3"] {
+        let parts = [("small", 64), ("large", 128)].map(|(name, size)| {
+            let text = format!(
+                "layout(local_size_x = {size}) in; shared uint tile[64];
+                void main() {{ tile[gl_LocalInvocationIndex] = gl_GlobalInvocationID.x; }}"
+            );
+            let text = compile_text(".comp", target, &text).disassemble().replace("\"main\"", &format!("\"{name}\""));
+            Module::assemble_as(if target == "vulkan1.1" { "1.3" } else { "1.6" }, &text)
+        });
+        let linked = tool("spirv-link").args(parts.iter().map(Module::path)).args(["-o", "-"]).run().success();
+        let linked = Module::from_bytes(linked.stdout_bytes);
+        let output = linked.rewrite(&["--abort=emulate", "--record-buffer=0:0"]);
+        tool("spirv-val").args(["--target-env", "vulkan1.3"]).arg(output.path()).run().success();
+        let sites = spirv_san::SiteTable::read(output.bytes()).unwrap().unwrap().sites;
+        assert!(sites.iter().any(|site| &*site.kernels[0] == "large"), "{target}");
+    }
+}
+
+#[test]
+fn a_buffer_that_is_smaller_than_its_block_is_refused() {
+    let module =
+        compile_text(".comp", "vulkan1.3", "layout(binding = 0) buffer B { int n, d[9]; }; void main() { d[8] = n; }");
+    let run = |count| launch(module.path()).args(["--global=1", &format!("--arg=buffer int {count} zero")]).run();
+    run(10).success();
+    assert!(run(9).exits_with(1).stderr.contains("has 40 bytes or more, but its buffer has 36"));
 }
 
 #[test]

@@ -16,6 +16,9 @@ pub const CHECK: Check = Check {
 
 fn inspect(at: &mut Probe<'_, '_>) {
     if at.module.is_shader() {
+        if at.inst.accesses_texel() || at.inst.is_cooperative_access() {
+            at.cannot_check("it accesses an image, or a cooperative matrix or vector");
+        }
         return at.for_each_access(|at, access, _| inspect_in_shader(at, access));
     }
     race::for_each_shared_access(at, |at, access, _| {

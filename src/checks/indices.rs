@@ -15,6 +15,13 @@ pub(super) fn inspect(at: &mut Probe<'_, '_>, in_buffers: bool) {
     if at.inst.is_cooperative_access() && owns_gaps {
         at.cannot_check("it accesses a cooperative matrix or vector");
     }
+    if at.inst.accesses_texel() && owns_gaps {
+        at.cannot_check("it accesses an image");
+    }
+    let measured = (at.inst.op() == Op::ArrayLength).then(|| at.module.path(at.inst.unary())).flatten();
+    if measured.is_some_and(|path| !path.levels.is_empty()) && owns_gaps {
+        at.cannot_check("it asks for the length of one of several buffers");
+    }
     at.for_each_access(|at, access, _| {
         let gap = match (at.module.storage_class(access.pointer), at.module.path(access.pointer)) {
             (Some(StorageClass::PhysicalStorageBuffer), _) => "the pointer is a device address",

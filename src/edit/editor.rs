@@ -86,7 +86,12 @@ impl<'m> Editor<'m> {
         } else if let (Some(built_in), Some(contents)) =
             (self.module.built_in(result.id), self.module.as_variable(inst))
         {
-            self.built_ins.entry(built_in).or_insert((result.id, contents));
+            // A shader's must be one that a compute stage lists.
+            let is_listed =
+                || self.module.entry_points().iter().any(|it| it.computes() && it.interface.contains(&result.id));
+            if !self.module.is_shader() || is_listed() {
+                self.built_ins.entry(built_in).or_insert((result.id, contents));
+            }
         }
     }
 

@@ -16,5 +16,6 @@ pub use builder::Builder;
 pub use editor::Editor;
 pub use funnel::Funnel;
 pub use link::{Linked, Linker};
+pub use shader::merge_built_ins;
 pub use signature::Caller;
 pub use write::without_debug;

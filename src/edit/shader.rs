@@ -1,10 +1,38 @@
 //! The edits that only shaders need: structured control flow, logical pointers, and a buffer of our own.
 
+use rustc_hash::FxHashMap;
 use spirv::{Decoration, MemoryAccess, Op, SelectionControl, StorageClass};
 
 use super::{Builder, Editor};
 use crate::abi::record_buffer::Descriptor;
-use crate::ir::{Block, Count, Exit, Id, Inst, Level, Scalar, Section, encode, string_words};
+use crate::ir::{Block, Count, Exit, Id, Inst, Level, Module, Scalar, Section, encode, string_words};
+
+/// Linked shaders each have their own variable for a built-in, and an entry point may list only one. These words use the
+/// first everywhere, and move no instruction. `None` if there is nothing to merge.
+pub fn merge_built_ins(module: &Module) -> Option<Vec<u32>> {
+    let (own, others): (Vec<_>, Vec<_>) = module.entry_points().iter().partition(|entry| entry.computes());
+    let (mut first, mut merged) = (FxHashMap::default(), FxHashMap::default());
+    for &variable in own.iter().flat_map(|entry| &entry.interface) {
+        let is_shared = others.iter().any(|entry| entry.interface.contains(&variable));
+        if let Some(built_in) = module.built_in(variable).filter(|_| !is_shared) {
+            let kept = *first.entry((built_in, module.type_of(variable))).or_insert(variable);
+            merged.extend((kept != variable).then_some((variable, kept)));
+        }
+    }
+    if merged.is_empty() {
+        return None;
+    }
+    let mut words = module.words().to_vec();
+    let listed = own.iter().flat_map(|entry| {
+        let end = module.inst(entry.at).end();
+        end - entry.interface.len()..end
+    });
+    let code = module.insts(module.preamble_end()..words.len());
+    for at in listed.chain(code.flat_map(|inst| module.uses(inst).into_iter().map(move |used| inst.at() + used.word))) {
+        words[at] = merged.get(&Id(words[at])).map_or(words[at], |kept| kept.0);
+    }
+    Some(words)
+}
 
 impl Editor<'_> {
     /// A storage buffer of words, as a struct around a runtime array.
@@ -117,13 +145,12 @@ impl<'m> Builder<'_, 'm> {
         self.op_with(Op::ArrayLength, uint, [block.0, member])
     }
 
-    /// A load's words, with a pointer to the start of each array where `is_bad`. It is for values that no phi may have.
+    /// A load's words, with a pointer to the start of each array where `is_bad`. It is for values that have no zero, or no phi.
     pub(super) fn redirected(&mut self, load: Inst<'m>, is_bad: Id) -> Option<smallvec::SmallVec<[u32; 8]>> {
-        let pointer = *self.module.uses(load).first().filter(|_| load.op() == Op::Load)?;
-        let path = self
-            .module
-            .path(pointer.id)
-            .filter(|_| load.result_type().is_some_and(|ty| self.module.is_storage_only(ty)))?;
+        let pointer = *self.module.uses(load).first().filter(|_| load.op() == Op::Load && self.module.is_shader())?;
+        let path = self.module.path(pointer.id).filter(|_| {
+            load.result_type().is_some_and(|ty| self.module.is_storage_only(ty) || !self.module.has_null(ty))
+        })?;
         Some(load.with([(pointer, self.chain_along(path.root, &path.levels, |_, _| is_bad))]))
     }
 

@@ -153,8 +153,12 @@ impl Types {
         };
         let parts = || parts.iter().map(|&part| self.get(part));
         let depth = parts().flatten().map(|part| part.depth + 1).max().unwrap_or(0);
-        let has_null = (!matches!(ty, Type::Void | Type::Other) || inst.op() == Op::TypeMatrix)
-            && parts().all(|part| part.is_some_and(|p| p.has_null));
+        let may_be_null = match ty {
+            Type::Void | Type::Pointer { class: Some(StorageClass::PhysicalStorageBuffer), .. } => false,
+            Type::Other => inst.op() == Op::TypeMatrix,
+            _ => true,
+        };
+        let has_null = may_be_null && parts().all(|part| part.is_some_and(|part| part.has_null));
         let shape = match (&ty, parts().flatten().next().map(|element| &element.ty)) {
             (&Type::Scalar(scalar), _) => Some(scalar.into()),
             (&Type::Vector { lanes, .. }, Some(&Type::Scalar(scalar))) => Some(Shape { scalar, lanes }),

@@ -28,7 +28,7 @@ use crate::abi::shadows::Footprint;
 use crate::abi::{CHECKED_SIZE, OnError, SiteTable};
 use crate::analysis::{Analysis, Stops};
 use crate::checks::CheckSet;
-use crate::edit::{Editor, without_debug};
+use crate::edit::{Editor, merge_built_ins, without_debug};
 use crate::error::{Error, Result};
 use crate::ir::Module;
 use crate::runtime::{Channel, Reporter};
@@ -89,6 +89,12 @@ fn rewrite_for(input: &[u8], options: &Options, has_host: bool, needed: Option<&
     let api = Api::of(&module)?;
     let options = &api.fit(&module, options, has_host)?;
     let (channel, hosted) = (api.channel(options, has_host), has_host && api == Api::OpenCl);
+    if api == Api::Vulkan
+        && options.checks != CheckSet::NONE
+        && let Some(words) = merge_built_ins(&module)
+    {
+        module = module.edited(words)?;
+    }
     let mut warnings = Vec::new();
     let mut stops = Stops { aborts: options.abort == AbortMode::Emulate, unreachable: false };
     let was_portable = module.bound() <= PORTABLE_ID_BOUND;

@@ -79,6 +79,10 @@ pub enum CheckAt {
 
 impl CheckAt {
     pub(crate) fn waits_for_use(self, analysis: &Analysis<'_>, function: &Function) -> bool {
-        self == Self::Use || (self == Self::Auto && !analysis.variables.is_unoptimised(function))
+        // GLSL's `mix` computes both sides, and is how shaders guard without a branch.
+        let module = analysis.module;
+        let may_discard =
+            || module.is_shader() && module.insts(function.range.clone()).any(|inst| module.may_discard_fault(inst));
+        self == Self::Use || (self == Self::Auto && (!analysis.variables.is_unoptimised(function) || may_discard()))
     }
 }

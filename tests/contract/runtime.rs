@@ -10,7 +10,7 @@ fn the_embedded_runtime_is_not_stale() {
     let fresh = tempfile::tempdir().unwrap();
     let built = Command::new(root.join("tools/build-runtime")).arg(fresh.path()).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
-    for name in ["runtime32.spv", "runtime64.spv"] {
+    for name in ["runtime32.spv", "runtime64.spv", "shader.spv"] {
         let embedded = fs::read(root.join("runtime-cl/compiled").join(name)).unwrap();
         assert!(embedded == fs::read(fresh.path().join(name)).unwrap(), "{name} is stale: run tools/build-runtime");
     }

@@ -6,6 +6,12 @@
 #extension GL_GOOGLE_include_directive : require
 #include "twin.glsl"
 
+// Both sides are computed, and the bad one is thrown away.
+uint low_bits(uint count)
+{
+    return mix((1u << count + 32u * WHEN(11)) - 1u, ~0u, count >= 32u); // <- 11: shift-out-of-bounds
+}
+
 void main()
 {
     int own = data[G];
@@ -21,5 +27,5 @@ void main()
     sum += clamp(own, 5 + WHEN(8), 5); // <- 8: invalid-builtin: minimum, 6, is above its maximum, 5
     sum += int(clamp(vec2(own), vec2(0, WHEN(9)), vec2(0.5)).y); // <- 9: invalid-builtin: minimum, 1.0
     sum += int(min(1.0 / (1 - WHEN(10)), 2.0)); // <- 10: divrem-overflow: 1.0 / 0.0
-    results[G] = sum + (own != 0 ? 7 / own : 0);
+    results[G] = int(low_bits(own)) + sum + (own != 0 ? 7 / own : 0);
 }

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 
 use ash::vk::PhysicalDeviceLimits;
+use rustc_hash::FxHashMap;
 use spirv::{Decoration, ExecutionModel, StorageClass};
 
 use super::dispatch::Buffer;
 use crate::abi::SiteTable;
 use crate::host::Error;
 use crate::host::case::{Argument, Case, Constant};
-use crate::ir::{Id, Module, Type};
+use crate::ir::{Id, Member, Module, Type};
 use crate::report::count;
+
+const DEEPEST_TYPE: u32 = 16;
 
 fn refuse<T>(why: String) -> Result<T, Error> {
     Err(Error::Unsuitable(why))
@@ -62,7 +65,7 @@ pub fn sizes(module: &Module, entry: Id, case: &Case) -> Result<([u32; 3], [u32;
             return refuse(format!("the shader's local size is {own:?}, not {stated:?}"));
         }
         (Some(local), _) | (None, Some(local)) => local,
-        (None, None) => return refuse("the shader computes its local size; give it with --local".into()),
+        (None, None) => return refuse("the shader does not state one local size; give it with --local".into()),
     };
     let Some(global) = case.global.as_ref().map(|sizes| in_three(&sizes.0)) else {
         return refuse("the global size is missing; give --global, or a `// global:` line in the case".into());
@@ -110,7 +113,7 @@ pub fn bind(
         ));
     }
     let (mut descriptors, mut offsets) = (descriptors.into_iter(), push_constant_offsets(module).into_iter());
-    let (mut buffers, mut pushed) = (Vec::new(), Vec::new());
+    let (mut buffers, mut pushed, members) = (Vec::new(), Vec::new(), module.members());
     for (index, argument) in arguments.iter().enumerate() {
         match argument {
             &Argument::Buffer { element, count, ref fill } => {
@@ -128,6 +131,11 @@ pub fn bind(
                     return refuse(format!(
                         "a buffer of {count} {element} is over the device's limit of {limit} bytes"
                     ));
+                }
+                let needed =
+                    module.pointee(variable).map_or(0, |block| least_size(module, &members, block, DEEPEST_TYPE));
+                if (size as u64) < needed {
+                    return refuse(format!("the block at {at} has {needed} bytes or more, but its buffer has {size}"));
                 }
                 buffers.push(Buffer {
                     at,
@@ -156,6 +164,23 @@ pub fn bind(
     }
     pushed.resize(pushed.len().next_multiple_of(4), 0);
     Ok((buffers, pushed))
+}
+
+/// The bytes that a shader may access without a test. It follows the last member of each struct.
+fn least_size(module: &Module, members: &FxHashMap<(Id, u32), Member>, ty: Id, depth: u32) -> u64 {
+    let (start, last) = match module.ty(ty) {
+        Type::Struct { members: parts, .. } => {
+            let offset = |number| members.get(&(ty, number)).and_then(|member| member.offset).unwrap_or(0);
+            let last = parts.iter().zip(0..).map(|(&part, number)| (u64::from(offset(number)), part)).max();
+            last.unwrap_or_default()
+        }
+        &Type::Array { element, length } => {
+            let stride = module.decoration_value(ty, Decoration::ArrayStride).unwrap_or(0);
+            (module.constant(length).unwrap_or(0).saturating_sub(1).saturating_mul(stride.into()), element)
+        }
+        _ => return module.shape(ty).map_or(0, |shape| u64::from(shape.lanes) * u64::from(shape.bits() / 8)),
+    };
+    start.saturating_add(depth.checked_sub(1).map_or(0, |depth| least_size(module, members, last, depth)))
 }
 
 fn push_constant_offsets(module: &Module) -> Vec<usize> {

@@ -59,6 +59,13 @@ impl Inst<'_> {
         (self.op() == Op::LoopMerge).then(|| Loop { merge: self.id(0), continue_target: self.operand(1) })
     }
 
+    pub fn accesses_texel(self) -> bool {
+        matches!(
+            self.op(),
+            Op::ImageRead | Op::ImageWrite | Op::ImageFetch | Op::ImageSparseRead | Op::ImageSparseFetch
+        )
+    }
+
     /// Whether it loads or stores a whole cooperative matrix or vector.
     pub fn is_cooperative_access(self) -> bool {
         self.name().starts_with("Cooperative")
@@ -69,6 +76,12 @@ impl Inst<'_> {
 impl Module {
     pub fn is_shader(&self) -> bool {
         self.physical_pointer_bits().is_none()
+    }
+
+    /// Whether it is a select of which a side is more than a constant or a load.
+    pub fn may_discard_fault(&self, inst: Inst<'_>) -> bool {
+        let is_computed = |side| !self.is_global(side) && self.def(side).is_some_and(|def| def.op() != Op::Load);
+        inst.as_select().is_some_and(|select| is_computed(select.if_true) || is_computed(select.if_false))
     }
 
     pub fn is_debug_printf(&self, inst: Inst<'_>) -> bool {
@@ -176,8 +189,10 @@ impl Module {
         };
         let is_built_in =
             |inst: &Inst<'_>| inst.result().is_some_and(|id| self.built_in(id) == Some(BuiltIn::WorkgroupSize));
-        if let Some(constant) = self.preamble().find(is_built_in) {
-            return values(constant, 0);
+        // Linked shaders may have several, and drivers differ in which they take.
+        let mut sizes = self.preamble().filter(is_built_in).map(|constant| values(constant, 0));
+        if let Some(first) = sizes.next() {
+            return first.filter(|_| sizes.all(|other| other == first));
         }
         let mut modes = self.preamble().filter(|inst| matches!(inst.op(), Op::ExecutionMode | Op::ExecutionModeId));
         modes.find_map(|mode| match ExecutionMode::from_u32(mode.literal(1)).filter(|_| mode.id(0) == entry)? {
