@@ -122,9 +122,11 @@ fn typed_files_work_as_editors_save_them() {
     let case =
         "// global: 2\n// arg: buffer int 2 iota\n\nkernel void k(global int *a) { a[get_global_id(0)] += INT_MAX; }\n";
     let files = [("k.cl", case), ("known", "# Known\nadd-overflow:k.cl\n"), ("ignored", "[undefined]\nfun:k\n")];
-    let untidy = |text: &str| format!("\u{feff}\r\n  {}", text.replace('\n', " \t\r\n  "));
+    fn untidy(text: &str) -> String {
+        format!("\u{feff}\r\n  {}", text.replace('\n', " \t\r\n  "))
+    }
     let utf16 = |text: &str| untidy(text).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let savers: [&dyn Fn(&str) -> Vec<u8>; 3] = [&|text| text.trim_end().into(), &|text| untidy(text).into(), &utf16];
+    let savers: [fn(&str) -> Vec<u8>; 3] = [|text| text.trim_end().into(), |text| untidy(text).into(), utf16];
     for save in savers {
         files.iter().for_each(|(name, text)| bench.write(name, save(text)));
         bench.spirv_san("launch k.cl").run().exits_with(FOUND);
