@@ -11,7 +11,8 @@ from project import ROOT, TOOLS
 KERNELS = {"empty": "Empty kernel", "store": "One checked store"}
 BATCHES = {"1": "a wait after each", "1000": "a wait after 1,000"}
 MOST_REPEATS = 5
-THREADS, LAUNCHES = 8, 10_000
+# The first quarter is enough for a kernel's variant to be built, which takes memory once.
+THREADS, LAUNCHES = 8, 40_000
 FOUND = 66
 
 
