@@ -15,6 +15,9 @@ use crate::host::locked;
 /// How much memory one context keeps for later launches.
 const SPARE_BYTES: usize = 16 << 20;
 
+/// Blocks are made many at a time, because PoCL searches all allocations at each launch.
+const ALLOCATION_BYTES: usize = 512 << 10;
+
 static POOLS: PerContext<Blocks> = PerContext::new();
 
 pub struct Blocks {
@@ -53,7 +56,13 @@ impl Blocks {
         let shared = || {
             let spare = locked(&self.spare).pop();
             // This fails if another device of the context cannot share memory.
-            let fresh = || SharedMemory::new(&self.context, bytes.len().next_power_of_two());
+            let fresh = || {
+                let size = bytes.len().next_power_of_two();
+                let mut parts = SharedMemory::parts(&self.context, size, ALLOCATION_BYTES.div_ceil(size))?;
+                let first = parts.pop();
+                locked(&self.spare).extend(parts);
+                first
+            };
             spare.filter(|spare| spare.size() >= bytes.len()).or_else(fresh)
         };
         let shares = self.are_shared && self.was_used.swap(true, Ordering::Relaxed);

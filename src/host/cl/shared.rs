@@ -1,29 +1,39 @@
 //! Fine-grained shared virtual memory, which host and device both reach without any command.
 
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use opencl_sys::*;
 
 use super::{Context, Value, raw, table};
 
 pub struct SharedMemory {
-    context: Context,
     bytes: NonNull<[u8]>,
+    _part_of: Arc<Allocation>,
 }
 
-// SAFETY: it owns its bytes, as a `Box` does.
+struct Allocation {
+    context: Context,
+    start: NonNull<u8>,
+}
+
+// SAFETY: each part owns its bytes, as a `Box` does, and the allocation only frees them.
 unsafe impl Send for SharedMemory {}
 unsafe impl Sync for SharedMemory {}
+unsafe impl Send for Allocation {}
+unsafe impl Sync for Allocation {}
 
 impl SharedMemory {
-    /// Full of zeros.
-    pub fn new(context: &Context, size: usize) -> Option<Self> {
-        let flags = CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER;
-        // SAFETY: the context is alive, and the driver gives `size` bytes or none.
+    /// Gives `count` parts of one allocation, full of zeros. They are as aligned as `size` is.
+    pub fn parts(context: &Context, size: usize, count: usize) -> Option<Vec<Self>> {
+        let (flags, total) = (CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER, size.checked_mul(count)?);
+        // SAFETY: the context is alive, and the driver gives `total` bytes or none.
         unsafe {
-            let start = NonNull::new(raw!(clSVMAlloc(context.0, flags, size, 0)))?.cast::<u8>();
-            start.write_bytes(0, size);
-            Some(SharedMemory { context: context.clone(), bytes: NonNull::slice_from_raw_parts(start, size) })
+            let start = NonNull::new(raw!(clSVMAlloc(context.0, flags, total, 0)))?.cast::<u8>();
+            start.write_bytes(0, total);
+            let whole = Arc::new(Allocation { context: context.clone(), start });
+            let bytes = |index| NonNull::slice_from_raw_parts(start.add(index * size), size);
+            Some((0..count).map(|index| SharedMemory { bytes: bytes(index), _part_of: whole.clone() }).collect())
         }
     }
 
@@ -49,10 +59,10 @@ impl SharedMemory {
     }
 }
 
-impl Drop for SharedMemory {
-    /// Whoever gives it to a kernel keeps it until that has ended.
+impl Drop for Allocation {
+    /// Whoever gives a part to a kernel keeps it until that has ended.
     fn drop(&mut self) {
-        // SAFETY: this is the allocation from `new`.
-        unsafe { raw!(clSVMFree(self.context.0, self.bytes.as_ptr().cast())) }
+        // SAFETY: this is the allocation from `parts`.
+        unsafe { raw!(clSVMFree(self.context.0, self.start.as_ptr().cast())) }
     }
 }

@@ -59,7 +59,7 @@ unsafe extern "C" fn clInitLayer(
 ) -> cl_int {
     static HOOKS: OnceLock<cl_icd_dispatch> = OnceLock::new();
     let entries = (entries as usize).min(size_of::<cl_icd_dispatch>() / ENTRY_SIZE);
-    if below.is_null() || entries < NEEDED_ENTRIES {
+    if below.is_null() || entries_ret.is_null() || table_ret.is_null() || entries < NEEDED_ENTRIES {
         return CL_INVALID_VALUE;
     }
     // SAFETY: every field is an optional function or an integer, and `below` has so many.

@@ -45,6 +45,12 @@ impl Quarantine {
 /// # Safety
 /// `free` must suit the pointer.
 pub unsafe fn hold(context: cl_context, pointer: *mut c_void, free: Free) -> cl_int {
+    let owner = unsafe { Context::borrow(&context) };
+    let is_own = monitor().allocations().contents(pointer as u64).is_some_and(|(contents, _)| contents.is_in(owner));
+    if !is_own {
+        // It is for the driver to judge.
+        return unsafe { free(context, pointer) };
+    }
     let size = monitor().allocations().free(pointer as u64).filter(|&size| size <= BYTE_LIMIT);
     let (Some(size), Some(quarantine)) = (size, CONTEXTS.get(context).filter(|_| monitor().holds_frees())) else {
         // First, because another thread may get the same address at once.
