@@ -1,10 +1,12 @@
 //! Decides which functions keep their failures until they return, as `Pending` does it.
 
+use spirv::Op;
+
 use super::Options;
 use super::plan::{FunctionPlan, Work};
 use crate::abi::OnError;
 use crate::analysis::Analysis;
-use crate::ir::{Exit, Function};
+use crate::ir::{Exit, Function, Module};
 use crate::runtime::Pending;
 
 /// Each has its own copy of the reports.
@@ -47,6 +49,15 @@ impl Deferral {
         let blocks = analysis.cfg(function).order.iter().map(|&block| &function.blocks[block]);
         let returns = || blocks.filter(|block| matches!(analysis.module.exit(block), Exit::Return(_))).count();
         let is_allowed = *self.is_allowed.get(function.index)? && sites > 0 && (1..=MOST_RETURNS).contains(&returns());
-        is_allowed.then(|| Pending::new(sites, self.keeps_values))?
+        (is_allowed && !may_divide_product(analysis.module, function))
+            .then(|| Pending::new(sites, self.keeps_values))?
     }
+}
+
+/// Intel's CPU runtime crashes while it builds `x * y / x != y` with waiting reports.
+fn may_divide_product(module: &Module, function: &Function) -> bool {
+    let is_product = |value| module.def(value).is_some_and(|def| def.op() == Op::IMul);
+    let divisions = module.insts(function.range.clone()).filter_map(|inst| inst.as_int_division());
+    let mut by_variables = divisions.filter(|it| !it.remainder && module.constant(it.divisor.id).is_none());
+    !module.is_shader() && by_variables.any(|it| !it.signed || is_product(it.dividend))
 }
