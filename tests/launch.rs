@@ -176,3 +176,13 @@ fn a_machine_without_a_device_is_told_what_to_install() {
     let finished = case.command(Runtime::Intel).env("OCL_ICD_VENDORS", nothing.path()).run().exits_with(1);
     assert!(finished.stderr.contains("found no OpenCL device; install a runtime"), "{}", finished.stderr);
 }
+
+#[test]
+fn a_divided_product_builds_on_intel() {
+    let mut launch = spirv_san();
+    launch.env("SPIRV_SAN_CLANG", support::tool("clang-19").get_program());
+    launch.env("SPIRV_SAN_LLVM_SPIRV", support::tool("llvm-spirv-19").get_program());
+    let source = support::fixture("clean/producer-helpers.cl");
+    let done = Runtime::Intel.select(&mut launch).arg("launch").arg(source).run().success();
+    assert!(done.stderr.contains("0 findings in 1 checked kernel"), "{}", done.stderr);
+}
