@@ -174,6 +174,7 @@ struct Within {
     /// Why it gets no checks.
     left_out: Option<&'static str>,
     is_helper: bool,
+    waits_for_use: bool,
     guards: Guards,
     repeats: Repeats,
     /// The values behind branches that are not taken for a use.
@@ -186,11 +187,12 @@ impl<'m> Planner<'_, 'm> {
         let mut within = Within {
             left_out,
             is_helper: self.analysis.is_helper(function.id),
+            waits_for_use: self.options.check_at.waits_for_use(self.analysis, function),
             guards: self.clang_guards(function),
             repeats: Repeats::default(),
             hoisted: FxHashSet::default(),
         };
-        if self.options.check_at.waits_for_use(self.analysis, function) {
+        if within.waits_for_use {
             let branches = self.analysis.unswitched_branches(function);
             within.hoisted.extend(branches.into_iter().flat_map(|(_, condition)| self.analysis.inputs_of([condition])));
         }
@@ -268,7 +270,7 @@ impl<'m> Planner<'_, 'm> {
         probe.in_helper = within.is_helper;
         probe.marks_no_wrap = self.marks_no_wrap;
         probe.has_cheap_branches = !self.options.defers_reports;
-        probe.waits_for_use = self.options.check_at.waits_for_use(self.analysis, function);
+        probe.waits_for_use = within.waits_for_use;
         let Findings { hazards, observed, outcomes } = probe.run();
         for (check, outcome) in outcomes {
             self.count(
