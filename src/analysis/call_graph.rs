@@ -24,6 +24,11 @@ struct Role {
     address_taken: bool,
 }
 
+/// The places of the functions that are marked.
+pub fn marked(marks: &[bool]) -> impl Iterator<Item = usize> {
+    (0..marks.len()).filter(|&function| marks[function])
+}
+
 impl CallGraph {
     pub fn new(module: &Module) -> Self {
         let mut roles = vec![Role::default(); module.functions().len()];

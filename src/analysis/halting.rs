@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::doom::Doom;
 use super::slice::{self, Guard, Slice};
-use super::{Analysis, graph};
+use super::{Analysis, graph, marked};
 use crate::ir::{Direction, Effect, Exit, Function, GroupScope, Inst, Operand};
 
 /// Which terminators stop an item.
@@ -51,17 +51,16 @@ struct Flow {
 
 impl Analysis<'_> {
     /// For each function, whether it or one that it calls has a barrier or a group operation.
-    fn synchronising(&self) -> Vec<bool> {
+    fn synchronising(&self) -> &[bool] {
         let module = self.module;
         let has_one =
-            |function: &&Function| module.insts(function.range.clone()).any(|inst| module.group_scope(inst).is_some());
-        self.calls.with_callers(module.functions().iter().filter(has_one).map(|function| function.index))
+            |function: &Function| module.insts(function.range.clone()).any(|inst| module.group_scope(inst).is_some());
+        self.synchronising.get_or_init(|| self.calls.with_callers(marked(&module.map_functions(has_one))))
     }
 
     /// For each function, whether a halted item may have to walk on through it.
-    pub fn near_group_operations(&self) -> Vec<bool> {
-        self.calls
-            .with_callees(self.synchronising().into_iter().enumerate().filter(|&(_, is)| is).map(|(index, _)| index))
+    pub fn near_group_operations(&self) -> &[bool] {
+        self.near_group_operations.get_or_init(|| self.calls.with_callees(marked(self.synchronising())))
     }
 }
 
@@ -76,7 +75,7 @@ impl<'a, 'm> Halting<'a, 'm> {
             })
         };
         let halts = calls.with_callers(module.functions().iter().filter(has_stop).map(|function| function.index));
-        let synchronises = analysis.synchronising();
+        let synchronises = analysis.synchronising().to_vec();
         let involved = calls.with_callees((0..halts.len()).filter(|&function| halts[function]));
         let mut plan = Self {
             analysis,

@@ -11,7 +11,7 @@ use crate::ir::{DebugInst, Function, Id, Inst, LineMark, Module};
 const MOST_NESTED_SCOPES: usize = 256;
 const MOST_INLINED_CALLS: usize = 64;
 
-/// Follows the instructions of one block after another.
+/// Follows the instructions of one function, a block after another.
 pub struct Locations<'m> {
     module: &'m Module,
     line: Option<LineMark>,
@@ -23,25 +23,19 @@ pub struct Locations<'m> {
 }
 
 impl<'m> Locations<'m> {
-    pub fn new(module: &'m Module) -> Self {
+    /// `kernel` is the name that the function has as an entry point.
+    pub fn new(module: &'m Module, function: &Function, kernel: Option<&str>) -> Self {
+        let name = module.name(function.id);
+        let name = kernel.or(name.as_deref()).map(|name| name.trim_start_matches("__clang_ocl_kern_imp_"));
         Self {
             module,
             line: None,
             scope: None,
-            function: "".into(),
+            function: name.map_or_else(|| format!("%{}", function.id.0).into(), Arc::from),
             has_seen_line: false,
             strings: FxHashMap::default(),
             inlinings: FxHashMap::default(),
         }
-    }
-
-    /// `kernel` is the name that the function has as an entry point.
-    pub fn enter(&mut self, function: &Function, kernel: Option<&str>) {
-        let name = self.module.name(function.id);
-        let name = kernel.or(name.as_deref()).map(|name| name.trim_start_matches("__clang_ocl_kern_imp_"));
-        self.function = name.map_or_else(|| format!("%{}", function.id.0).into(), Arc::from);
-        self.inlinings.clear();
-        self.leave_block();
     }
 
     pub fn leave_block(&mut self) {

@@ -29,7 +29,7 @@ mod unwritten;
 mod values;
 mod variables;
 
-pub use call_graph::CallGraph;
+pub use call_graph::{CallGraph, marked};
 pub use cfg::Cfg;
 pub use derivation::{Derivation, Narrowing};
 pub use dominators::Dominators;
@@ -60,6 +60,9 @@ pub struct Analysis<'m> {
     pub origins: Origins,
     cfgs: Vec<Cfg>,
     helpers: Vec<bool>,
+    unswitched: Vec<OnceLock<Vec<(usize, Id)>>>,
+    synchronising: OnceLock<Vec<bool>>,
+    near_group_operations: OnceLock<Vec<bool>>,
     lanes: OnceLock<Lanes>,
     shader_memory: OnceLock<ShaderMemory>,
     sharing: OnceLock<Sharing>,
@@ -68,7 +71,7 @@ pub struct Analysis<'m> {
 
 impl<'m> Analysis<'m> {
     pub fn new(module: &'m Module) -> Self {
-        let cfgs: Vec<_> = module.functions().iter().map(|function| Cfg::new(module, function)).collect();
+        let cfgs = module.map_functions(|function| Cfg::new(module, function));
         let mut analysis = Self {
             module,
             calls: CallGraph::new(module),
@@ -76,6 +79,9 @@ impl<'m> Analysis<'m> {
             origins: Origins::empty(),
             helpers: module.functions().iter().map(|function| helpers::is_helper(module, function)).collect(),
             cfgs,
+            unswitched: vec![OnceLock::new(); module.functions().len()],
+            synchronising: OnceLock::new(),
+            near_group_operations: OnceLock::new(),
             lanes: OnceLock::new(),
             shader_memory: OnceLock::new(),
             sharing: OnceLock::new(),

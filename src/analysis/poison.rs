@@ -58,7 +58,7 @@ impl Poison {
             return Self::default();
         }
         let module = analysis.module;
-        let unswitched: FxHashSet<_> = analysis.unswitched_branches(function).into_iter().map(|(at, _)| at).collect();
+        let unswitched: FxHashSet<_> = analysis.unswitched_branches(function).iter().map(|&(at, _)| at).collect();
         let mut flows = Vec::new();
         let mut pending = Vec::new();
         for &block in &analysis.cfg(function).order {

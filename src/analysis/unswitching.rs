@@ -18,7 +18,11 @@ const MOST_STRAIGHT_BLOCKS: usize = 4;
 
 impl Analysis<'_> {
     /// The position and the condition of each such branch.
-    pub fn unswitched_branches(&self, function: &Function) -> Vec<(usize, Id)> {
+    pub fn unswitched_branches(&self, function: &Function) -> &[(usize, Id)] {
+        self.unswitched[function.index].get_or_init(|| self.find_unswitched(function))
+    }
+
+    fn find_unswitched(&self, function: &Function) -> Vec<(usize, Id)> {
         let cfg = self.cfg(function);
         let unswitched = cfg.order.iter().filter_map(|&block| {
             let (&[one, other], condition) = (cfg.successors[block].as_slice(), self.condition(function, block)?)

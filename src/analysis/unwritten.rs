@@ -38,7 +38,7 @@ impl Unwritten {
         for function in module.functions() {
             found.find_registers(analysis, function);
             if !analysis.variables.is_unoptimised(function) {
-                found.unswitched.extend(analysis.unswitched_branches(function).into_iter().map(|(at, _)| at));
+                found.unswitched.extend(analysis.unswitched_branches(function).iter().map(|&(at, _)| at));
             }
         }
         found.place_marks(analysis);

@@ -8,7 +8,7 @@ use crate::analysis::{Derivation, Origin};
 use crate::ir::{Id, Step, Type};
 use crate::runtime::Values;
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "alignment",
     group: Some(Group::Undefined),
     summary: "an access through a pointer that is less aligned than the access claims",

@@ -5,7 +5,7 @@ use crate::abi::Kind;
 use crate::abi::conflict::Parting;
 use crate::ir::{GroupScope, Sync};
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "barrier",
     group: Some(Group::Thread),
     summary: "a barrier or group operation that only some items of the group reach",

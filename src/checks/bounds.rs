@@ -9,7 +9,7 @@ use crate::edit::Builder;
 use crate::ir::{Access, DynamicLane, Effect, Id, Length};
 use crate::runtime::Values;
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "bounds",
     group: Some(Group::Undefined),
     summary: "an access outside a private, local, constant or program-scope object or an array member; a bad vector index",
@@ -42,7 +42,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
     }
     at.for_each_access(|at, access, derivation| {
         let origin = at.analysis.origins.of(access.pointer);
-        if origin.intersects(Tracking::HOSTED) && at.enabled.tracking().buffers {
+        if origin.intersects(Tracking::HOSTED) && at.setting.enabled.tracking().buffers {
             return;
         }
         let has_bounds = origin.intersects(Origin::OBJECT);
@@ -97,7 +97,7 @@ pub(super) fn report_if(
     at: &mut Probe<'_, '_>,
     kind: Kind,
     access: Access,
-    narrow: impl FnOnce(&mut Builder<'_, '_>, Id, Bounds) -> Id + 'static,
+    narrow: impl FnOnce(&mut Builder<'_, '_>, Id, Bounds) -> Id + Send + 'static,
 ) {
     if matches!(access.length, Length::Unknown) {
         return at.cannot_check("the size of the access is not known");

@@ -9,7 +9,7 @@ use crate::abi::Kind;
 use crate::abi::launch_block::ObjectWord;
 use crate::analysis::Origin;
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "buffer-bounds",
     group: Some(Group::Address),
     summary: "an access outside a buffer, a local argument or an SVM or USM allocation",
@@ -20,11 +20,11 @@ pub const CHECK: Check = Check {
 /// `only` is the one check of the two that asks.
 pub(super) fn inspect(at: &mut Probe<'_, '_>, only: &Check) {
     at.for_each_access(|at, access, derivation| {
-        let both = at.enabled.contains(&CHECK) && at.enabled.contains(&use_after_free::CHECK);
+        let both = at.setting.enabled.contains(&CHECK) && at.setting.enabled.contains(&use_after_free::CHECK);
         let wants_freed = only.name == use_after_free::CHECK.name;
         let origin = at.analysis.origins.of(access.pointer);
         if !origin.intersects(Tracking::HOSTED) {
-            if !at.enabled.contains(&bounds::CHECK) && origin.intersects(Origin::OUTSIDE | Origin::NO_LAYOUT) {
+            if !at.setting.enabled.contains(&bounds::CHECK) && origin.intersects(Origin::OUTSIDE | Origin::NO_LAYOUT) {
                 at.cannot_check("the pointer's origin is not known");
             }
         } else if at.is_within_bounds(access, derivation) {

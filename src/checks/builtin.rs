@@ -9,7 +9,7 @@ use crate::analysis::Range;
 use crate::ir::{Broadcast, GroupScope, Id, Scalar, Shape};
 use crate::runtime::Values;
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "builtin",
     group: Some(Group::Undefined),
     summary: "clamp with min > max, mul24 or mad24 out of range, a false assumption, a broadcast from outside the group",

@@ -6,7 +6,7 @@ use super::{Check, Observation, Probe, race};
 use crate::abi::Kind;
 use crate::ir::Access;
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "concurrency",
     group: None,
     summary: "accesses by two work-items that overlap in time, found by sampling; needs no shadow memory",

@@ -11,7 +11,7 @@ use crate::analysis::Range;
 use crate::ir::Scalar;
 use crate::runtime::Values;
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "float-cast-overflow",
     group: Some(Group::Undefined),
     summary: "a float that is out of range, or NaN, converted to an integer without saturation",

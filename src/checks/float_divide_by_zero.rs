@@ -7,7 +7,7 @@ use crate::abi::Kind;
 use crate::ir::Scalar;
 use crate::runtime::Values;
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "float-divide-by-zero",
     group: None,
     summary: "a floating-point division or remainder by zero",

@@ -11,7 +11,7 @@ use crate::text::printable;
 /// `in_buffers` picks the arrays whose length only the buffer decides, or else all others.
 pub(super) fn inspect(at: &mut Probe<'_, '_>, in_buffers: bool) {
     // Gaps are counted once, by the check that would have had the access.
-    let owns_gaps = in_buffers || !at.enabled.contains(&buffer_bounds::CHECK);
+    let owns_gaps = in_buffers || !at.setting.enabled.contains(&buffer_bounds::CHECK);
     if at.inst.is_cooperative_access() && owns_gaps {
         at.cannot_check("it accesses a cooperative matrix or vector");
     }
@@ -47,7 +47,7 @@ fn inspect_level(at: &mut Probe<'_, '_>, access: Access, path: &Path<'_>, depth:
         Count::Runtime if in_buffers && depth == 0 => return at.cannot_check("the number of descriptors is not known"),
         Count::Runtime if in_buffers => (Kind::BUFFER_OVERFLOW, None),
         _ if in_buffers => return,
-        Count::Runtime if at.enabled.contains(&buffer_bounds::CHECK) => return,
+        Count::Runtime if at.setting.enabled.contains(&buffer_bounds::CHECK) => return,
         Count::Runtime => return at.cannot_check("the array is as long as its buffer: add `--sanitize address`"),
         Count::Unknown => return at.cannot_check("the length of the type is not known"),
         Count::Fixed(count) if module.shape(level.whole).is_some() => {

@@ -7,7 +7,7 @@ use super::{Check, Failure, Group, Probe, Recover};
 use crate::abi::Kind;
 use crate::runtime::Values;
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "integer-divide-by-zero",
     group: Some(Group::Undefined),
     summary: "an integer division or remainder by zero",

@@ -12,34 +12,18 @@ mod set;
 mod wording;
 
 pub use observation::{Observation, Observed, Tolerance};
-pub use probe::{Bounds, Findings, Hazard, Outcome, Probe, Recover, Tracking};
+pub use probe::{Bounds, Findings, Hazard, Outcome, Probe, Recover, Setting, Tracking};
 pub use set::{CheckSet, Shadows};
 pub use wording::{Failure, describe};
 
 macro_rules! checks {
     ($($file:ident),* $(,)?) => {
+        $(mod $file;)*
+
         /// Checks of one instruction report in this order.
         pub static ALL: &[&Check] = &[$(&$file::CHECK),*];
     };
 }
-
-mod alignment;
-mod barrier;
-mod bounds;
-mod buffer_bounds;
-mod builtin;
-mod concurrency;
-mod float_cast_overflow;
-mod float_divide_by_zero;
-mod integer_divide_by_zero;
-mod null;
-mod pointer_overflow;
-mod race;
-mod shift;
-mod signed_integer_overflow;
-mod uninit;
-mod unreachable;
-mod use_after_free;
 
 checks![
     signed_integer_overflow,

@@ -7,7 +7,7 @@ use crate::abi::Kind;
 use crate::analysis::{Origin, Place};
 use crate::runtime::Values;
 
-pub const CHECK: Check =
+pub static CHECK: Check =
     Check { name: "null", group: Some(Group::Undefined), summary: "an access through a null pointer", inspect, word };
 
 /// No system maps global memory below this, so such an address is null plus an offset that was added out of sight.

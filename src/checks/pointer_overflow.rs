@@ -9,7 +9,7 @@ use crate::edit::Builder;
 use crate::ir::{Id, Step};
 use crate::runtime::Values;
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "pointer-overflow",
     group: Some(Group::Undefined),
     summary: "in-bounds pointer arithmetic that wraps",

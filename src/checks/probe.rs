@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use smallvec::SmallVec;
 use spirv::{Op, StorageClass};
 
 use super::{Check, CheckSet, Observation, Observed};
@@ -58,7 +57,7 @@ pub enum Recover {
     Halt,
 }
 
-type Test<'m> = Box<dyn FnOnce(&mut Builder<'_, 'm>, Bounds) -> Values + 'm>;
+type Test<'m> = Box<dyn FnOnce(&mut Builder<'_, 'm>, Bounds) -> Values + Send + 'm>;
 
 /// One way in which an instruction can fail.
 pub struct Hazard<'m> {
@@ -110,7 +109,22 @@ pub enum Outcome {
 pub struct Findings<'m> {
     pub hazards: Vec<Hazard<'m>>,
     pub observed: Vec<Observed>,
-    pub outcomes: SmallVec<[(&'static Check, Outcome); 4]>,
+    pub outcomes: Vec<(&'static Check, Outcome)>,
+    accesses: Vec<(Access, Derivation)>,
+}
+
+/// What holds throughout one function.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    pub enabled: CheckSet,
+    /// The function stands for an LLVM intrinsic, whose arithmetic wraps and overshifts by design.
+    pub in_helper: bool,
+    /// Whether the module's producer could have marked signed arithmetic.
+    pub marks_no_wrap: bool,
+    /// Whether an optimiser may have moved an instruction ahead of its guard.
+    pub waits_for_use: bool,
+    /// Whether a branch that is not taken costs the driver less than a few operations do.
+    pub has_cheap_branches: bool,
 }
 
 pub struct Probe<'a, 'm> {
@@ -118,55 +132,35 @@ pub struct Probe<'a, 'm> {
     pub analysis: &'a Analysis<'m>,
     pub known: Known<'a>,
     pub inst: Inst<'m>,
-    pub enabled: CheckSet,
-    /// The function stands for an LLVM intrinsic, whose arithmetic wraps and overshifts by design.
-    pub in_helper: bool,
-    /// Whether the module's producer could have marked signed arithmetic.
-    pub marks_no_wrap: bool,
-    /// Whether an optimiser may have moved the instruction ahead of its guard.
-    pub waits_for_use: bool,
-    /// Whether a branch that is not taken costs the driver less than a few operations do.
-    pub has_cheap_branches: bool,
+    pub setting: Setting,
     accesses: &'a [(Access, Derivation)],
     check: &'static Check,
-    found: Findings<'m>,
+    found: &'a mut Findings<'m>,
 }
 
-impl<'a, 'm> Probe<'a, 'm> {
-    pub fn new(analysis: &'a Analysis<'m>, known: Known<'a>, inst: Inst<'m>, enabled: CheckSet) -> Self {
-        Self {
-            module: analysis.module,
-            analysis,
-            known,
-            inst,
-            enabled,
-            in_helper: false,
-            marks_no_wrap: true,
-            waits_for_use: false,
-            has_cheap_branches: false,
-            accesses: &[],
-            check: super::ALL[0],
-            found: Findings::default(),
+impl<'m> Findings<'m> {
+    /// Adds what the enabled checks say of an instruction.
+    pub fn inspect(&mut self, analysis: &Analysis<'m>, setting: Setting, known: Known<'_>, inst: Inst<'m>) {
+        let (module, mut accesses) = (analysis.module, std::mem::take(&mut self.accesses));
+        let mut probe =
+            Probe { module, analysis, known, inst, setting, accesses: &[], check: super::ALL[0], found: self };
+        for access in module.accesses(inst).iter().filter(|access| !probe.is_register(access)) {
+            accesses.push((*access, analysis.derivation(access.pointer)));
         }
-    }
-
-    /// Runs every enabled check.
-    pub fn run(self) -> Findings<'m> {
-        let mut accesses = SmallVec::<[_; 1]>::new();
-        for access in self.module.accesses(self.inst).iter().filter(|access| !self.is_register(access)) {
-            accesses.push((*access, self.analysis.derivation(access.pointer)));
-        }
-        let mut probe = Probe { accesses: &accesses, ..self };
-        for check in probe.enabled.iter() {
+        probe.accesses = &accesses;
+        for check in setting.enabled.iter() {
             probe.check = check;
             (check.inspect)(&mut probe);
         }
-        probe.found
+        accesses.clear();
+        self.accesses = accesses;
     }
+}
 
+impl<'m> Probe<'_, 'm> {
     /// The instruction's result, unless it is one of a helper's.
     pub fn computed(&self) -> Option<Id> {
-        self.inst.result().filter(|_| !self.in_helper)
+        self.inst.result().filter(|_| !self.setting.in_helper)
     }
 
     /// Calls `inspect` for each access to memory, except those that only keep a value in a plain variable.
@@ -219,7 +213,7 @@ impl<'a, 'm> Probe<'a, 'm> {
         kind: Kind,
         operation: impl Into<Cow<'static, str>>,
         recover: Recover,
-        test: impl FnOnce(&mut Builder<'_, 'm>, Bounds) -> Values + 'm,
+        test: impl FnOnce(&mut Builder<'_, 'm>, Bounds) -> Values + Send + 'm,
     ) -> &mut Hazard<'m> {
         let (check, operation, test) = (self.check, operation.into(), Box::new(test));
         self.found.hazards.push(Hazard {
@@ -243,7 +237,7 @@ impl<'a, 'm> Probe<'a, 'm> {
     /// Whether the instruction is a load that may run where the source has none.
     pub fn may_be_speculated(&self) -> bool {
         let function =
-            self.inst.result().filter(|_| self.waits_for_use).and_then(|id| self.module.function_defining(id));
+            self.inst.result().filter(|_| self.setting.waits_for_use).and_then(|id| self.module.function_defining(id));
         function.is_some_and(|function| self.analysis.may_be_speculated(function, self.inst))
     }
 

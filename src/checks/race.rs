@@ -11,7 +11,7 @@ use crate::abi::launch_block::Space;
 use crate::analysis::{Derivation, Origin};
 use crate::ir::{Access, Direction, Inst, Length, Sync};
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "race",
     group: Some(Group::Thread),
     summary: "accesses by two work-items that no barrier, release or scope orders",

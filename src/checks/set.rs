@@ -39,7 +39,7 @@ impl CheckSet {
     }
 
     pub(crate) fn of(check: &Check) -> Self {
-        Self::those(|other| other.name == check.name)
+        Self::those(|other| std::ptr::eq(other, check))
     }
 
     pub(crate) fn group(group: Group) -> Self {
@@ -64,11 +64,13 @@ impl CheckSet {
     }
 
     pub(crate) fn iter(self) -> impl Iterator<Item = &'static Check> {
-        ALL.iter().enumerate().filter(move |(index, _)| self.0 >> index & 1 == 1).map(|(_, &check)| check)
+        let without_lowest = |&bits: &u64| Some(bits & bits.wrapping_sub(1));
+        let rests = std::iter::successors(Some(self.0), without_lowest).take_while(|&bits| bits != 0);
+        rests.map(|bits| ALL[bits.trailing_zeros() as usize])
     }
 
     pub(crate) fn contains(self, check: &Check) -> bool {
-        self.names().any(|name| name == check.name)
+        self.iter().any(|other| std::ptr::eq(other, check))
     }
 
     /// Whether any check relates one item's steps to another's, or to its own earlier ones.
@@ -86,7 +88,7 @@ impl CheckSet {
 
     pub(crate) fn shadows(self) -> Shadows {
         let [cells, marks, samples] =
-            [race::CHECK, uninit::CHECK, concurrency::CHECK].map(|check| self.contains(&check));
+            [&race::CHECK, &uninit::CHECK, &concurrency::CHECK].map(|check| self.contains(check));
         Shadows { cells, marks, samples }
     }
 
@@ -105,8 +107,8 @@ impl CheckSet {
 
     /// Without the checks of what a shader's pointers cannot do.
     pub(crate) fn for_logical_pointers(self) -> Self {
-        [null::CHECK, alignment::CHECK, pointer_overflow::CHECK, use_after_free::CHECK]
-            .iter()
+        [&null::CHECK, &alignment::CHECK, &pointer_overflow::CHECK, &use_after_free::CHECK]
+            .into_iter()
             .map(Self::of)
             .fold(self, Self::without)
     }

@@ -10,7 +10,7 @@ use crate::abi::Kind;
 use crate::analysis::Range;
 use crate::runtime::Values;
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "shift",
     group: Some(Group::Undefined),
     summary: "a shift by the width or more; a left shift that breaks its no-wrap decoration",

@@ -12,7 +12,7 @@ use crate::edit::Builder;
 use crate::ir::{Arithmetic, Division, Id, Inst, Module};
 use crate::runtime::Values;
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "signed-integer-overflow",
     group: Some(Group::Undefined),
     summary: "arithmetic that breaks its no-wrap decoration; MIN / -1 and MIN % -1",
@@ -37,7 +37,7 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
         if at.module.is_shader() {
             return;
         }
-        if !at.marks_no_wrap {
+        if !at.setting.marks_no_wrap {
             at.cannot_check("the module cannot carry no-wrap decorations");
         } else if at.module.shape_of(result).is_some_and(|shape| shape.lanes > 1) {
             at.cannot_check("vector arithmetic is not marked as signed");
@@ -85,7 +85,7 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
 /// If one factor is small: the other, and the values with which it cannot overflow.
 fn harmless_factor(at: &Probe<'_, '_>, arithmetic: Arithmetic, bits: u32) -> Option<(Id, Range)> {
     let Arithmetic::Mul(left, right) = arithmetic else { return None };
-    let is_worthwhile = at.has_cheap_branches && left != right && at.module.shape_of(left)?.lanes == 1;
+    let is_worthwhile = at.setting.has_cheap_branches && left != right && at.module.shape_of(left)?.lanes == 1;
     [(left, right), (right, left)].into_iter().filter(|_| is_worthwhile).find_map(|(small, other)| {
         let Range { min, max } = Some(at.range(small)).filter(|range| range.min < range.max)?;
         let most = Range::signed(bits).max / max.max(-min);

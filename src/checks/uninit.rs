@@ -9,7 +9,7 @@ use crate::abi::Kind;
 use crate::analysis::Derivation;
 use crate::ir::{Access, Id, Length, Step};
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "uninit",
     group: Some(Group::Uninit),
     summary: "the use of private, local or global memory that neither host nor kernel wrote",
@@ -18,7 +18,7 @@ pub const CHECK: Check = Check {
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
-    if at.in_helper {
+    if at.setting.in_helper {
         return;
     }
     let (module, inst, unwritten) = (at.module, at.inst, at.analysis.unwritten());
@@ -32,7 +32,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
         }
     }
     // LLVM's backend computes a division ahead of its guard.
-    if let Some(division) = inst.as_int_division().filter(|_| !module.is_from_llvm_backend() || !at.waits_for_use) {
+    if let Some(division) =
+        inst.as_int_division().filter(|_| !module.is_from_llvm_backend() || !at.setting.waits_for_use)
+    {
         used(at, "divisor", division.divisor.id);
     }
     at.for_each_access(|at, access, derivation| {

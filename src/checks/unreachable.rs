@@ -6,7 +6,7 @@ use super::{Check, Group, Probe, Recover};
 use crate::abi::Kind;
 use crate::runtime::Values;
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "unreachable",
     group: Some(Group::Undefined),
     summary: "code that was declared unreachable is reached",

@@ -2,7 +2,7 @@
 
 use super::{Check, Group, Probe, bounds, buffer_bounds};
 
-pub const CHECK: Check = Check {
+pub static CHECK: Check = Check {
     name: "use-after-free",
     group: Some(Group::Address),
     summary: "an access to an SVM or USM allocation that has been freed",
@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
-    if !at.enabled.contains(&buffer_bounds::CHECK) {
+    if !at.setting.enabled.contains(&buffer_bounds::CHECK) {
         buffer_bounds::inspect(at, &CHECK);
     }
 }

@@ -95,6 +95,15 @@ impl<'e, 'm> Body<'e, 'm> {
         }
     }
 
+    /// As `keep_exit`, for a kernel's loop header, without its request to be unrolled.
+    pub fn keep_exit_rolled(&mut self, index: usize) {
+        let (module, block) = (self.module, &self.function.blocks[index]);
+        self.blocks[index].last_label = self.label().unwrap_or_default();
+        for inst in module.insts(block.exit..block.terminator + 1) {
+            self.builder.keep_as(inst, inst.without_unrolling().as_deref().unwrap_or(inst.words()));
+        }
+    }
+
     /// Says that the edge from one original block to another now comes from these labels, or from none.
     pub fn reroute(&mut self, from: usize, to: Id, labels: impl IntoIterator<Item = Id>) {
         self.edges.entry((self.function.blocks[from].label, to)).or_default().extend(labels);

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, LinkageType, Op, StorageClass};
 
 use super::signature::Extension;
-use crate::ir::{Function, Id, Inst, Module, Scalar, Section, Shape, encode, string_words};
+use crate::ir::{Decorate, Function, Id, Inst, Module, Scalar, Section, Shape, encode, string_words};
 
 /// An opcode, and the operands without the result id.
 type Definition = SmallVec<[u32; 6]>;
@@ -359,8 +359,8 @@ impl<'m> Editor<'m> {
         }
     }
 
-    pub fn drop_decorations(&mut self, id: Id, which: impl Fn(Option<Decoration>) -> bool) {
-        for found in self.module.decorations(id).filter(|found| which(found.decoration)) {
+    pub fn drop_decorations(&mut self, id: Id, which: impl Fn(Decorate<'m>) -> bool) {
+        for found in self.module.decorations(id).filter(|&found| which(found)) {
             if found.target.id == id {
                 self.remove(found.inst);
             } else {

@@ -47,7 +47,7 @@ impl<'m> Editor<'m> {
 
     /// Hides a function from other modules, and from the driver's search for kernels.
     pub fn make_internal(&mut self, function: &Function) {
-        self.drop_decorations(function.id, |decoration| decoration == Some(Decoration::LinkageAttributes));
+        self.drop_decorations(function.id, |found| found.decoration == Some(Decoration::LinkageAttributes));
         self.forgotten_names.insert(function.id);
         self.name_body(function, function.id);
     }

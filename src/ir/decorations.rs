@@ -22,6 +22,12 @@ pub struct Decorate<'m> {
     pub decoration: Option<Decoration>,
 }
 
+impl Decorate<'_> {
+    pub fn claims_no_wrap(self) -> bool {
+        matches!(self.decoration, Some(Decoration::NoSignedWrap | Decoration::NoUnsignedWrap))
+    }
+}
+
 pub struct Linkage {
     pub name: String,
     pub imported: bool,

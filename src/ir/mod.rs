@@ -11,11 +11,13 @@ mod grammar;
 mod id;
 mod inst;
 mod module;
+mod parallel;
 mod read;
 mod types;
 mod view;
 
 pub use debug::{DebugInst, LineMark};
+pub use decorations::Decorate;
 pub use function::{Block, Function};
 pub use grammar::{ABORT_CAPABILITY, ABORT_EXTENSION, OP_ABORT, Section};
 pub use id::{Id, IdMap};

@@ -88,8 +88,23 @@ pub enum Overlap {
 }
 
 impl Guards {
+    pub fn of(analysis: &Analysis<'_>, function: &Function, on_error: OnError) -> Self {
+        let (module, mut guards) = (analysis.module, Self::default());
+        for (index, block) in function.blocks.iter().enumerate() {
+            for failure in module.insts(block.range.clone()).filter_map(|inst| failure(module, inst, on_error)) {
+                let kinds = match failure {
+                    Failure::Handler { kind, .. } => vec![kind],
+                    Failure::Trap { kinds, .. } => kinds,
+                };
+                kinds.iter().for_each(|kind| guards.add(analysis, function, index, kind));
+            }
+        }
+        guards.0.values_mut().for_each(|guards| guards.sort_by_key(|guard| guard.block));
+        guards
+    }
+
     /// Notes that `block` reports a failure of this kind.
-    pub fn add(&mut self, analysis: &Analysis<'_>, function: &Function, block: usize, kind: &Kind) {
+    fn add(&mut self, analysis: &Analysis<'_>, function: &Function, block: usize, kind: &Kind) {
         let module = analysis.module;
         for &before in &analysis.cfg(function).predecessors[block] {
             let branch = &function.blocks[before];
@@ -138,9 +153,5 @@ impl Guards {
             }
         }
         Overlap::SilentAfter(silent_after)
-    }
-
-    pub fn sort(&mut self) {
-        self.0.values_mut().for_each(|guards| guards.sort_by_key(|guard| guard.block));
     }
 }

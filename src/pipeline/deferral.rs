@@ -5,8 +5,8 @@ use spirv::Op;
 use super::Options;
 use super::plan::{FunctionPlan, Work};
 use crate::abi::OnError;
-use crate::analysis::Analysis;
-use crate::ir::{Exit, Function, Module};
+use crate::analysis::{Analysis, marked};
+use crate::ir::{Exit, Function};
 use crate::runtime::Pending;
 
 /// Each has its own copy of the reports.
@@ -38,7 +38,7 @@ impl Deferral {
                 })
         };
         let halting = calls.with_callers(module.functions().iter().zip(plans).filter(halts).map(|(it, _)| it.index));
-        let involved = calls.with_callees((0..halting.len()).filter(|&function| halting[function]));
+        let involved = calls.with_callees(marked(&halting));
         let near_barriers = analysis.near_group_operations();
         deferral.is_allowed =
             (0..halting.len()).map(|it| !(halting[it] || involved[it] && near_barriers[it])).collect();
@@ -49,15 +49,21 @@ impl Deferral {
         let blocks = analysis.cfg(function).order.iter().map(|&block| &function.blocks[block]);
         let returns = || blocks.filter(|block| matches!(analysis.module.exit(block), Exit::Return(_))).count();
         let is_allowed = *self.is_allowed.get(function.index)? && sites > 0 && (1..=MOST_RETURNS).contains(&returns());
-        (is_allowed && !may_divide_product(analysis.module, function))
-            .then(|| Pending::new(sites, self.keeps_values))?
+        (is_allowed && !may_divide_product(analysis, function)).then(|| Pending::new(sites, self.keeps_values))?
     }
 }
 
-/// Intel's CPU runtime crashes while it builds `x * y / x != y` with waiting reports.
-fn may_divide_product(module: &Module, function: &Function) -> bool {
-    let is_product = |value| module.def(value).is_some_and(|def| def.op() == Op::IMul);
+/// LLVM turns `x * y / x != y` into an intrinsic that returns a struct, and copies it when it threads a jump through a
+/// conditional load. Intel's vectoriser crashes where two such structs meet, so the reports' calls must keep it away.
+fn may_divide_product(analysis: &Analysis<'_>, function: &Function) -> bool {
+    let (module, variables) = (analysis.module, &analysis.variables);
+    let may_be_product = |value| {
+        let def = module.def(variables.forwarded(value).unwrap_or(value));
+        def.is_some_and(|def| {
+            def.op() == Op::IMul || def.as_load().is_some_and(|it| variables.plain(it.pointer).is_some())
+        })
+    };
     let divisions = module.insts(function.range.clone()).filter_map(|inst| inst.as_int_division());
     let mut by_variables = divisions.filter(|it| !it.remainder && module.constant(it.divisor.id).is_none());
-    !module.is_shader() && by_variables.any(|it| !it.signed || is_product(it.dividend))
+    !module.is_shader() && by_variables.any(|it| !it.signed && may_be_product(it.dividend))
 }

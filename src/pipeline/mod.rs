@@ -4,6 +4,7 @@ mod api;
 mod carry;
 mod clang;
 mod deferral;
+mod driver;
 mod filter;
 mod hosted;
 mod ignorelist;
@@ -11,7 +12,6 @@ mod instrument;
 mod observe;
 mod options;
 mod plan;
-mod repeats;
 mod signatures;
 mod tags;
 mod variant;
@@ -84,6 +84,15 @@ pub fn rewrite_hosted(input: &[u8], options: &Options, needed: Option<&Needed>) 
     rewrite_for(input, options, true, needed)
 }
 
+/// What one rewrite is to make.
+struct Job<'j> {
+    options: &'j Options,
+    /// Whether each kernel gets the hidden arguments.
+    hosted: bool,
+    /// A variant has only these tests.
+    needed: Option<&'j Needed>,
+}
+
 fn rewrite_for(input: &[u8], options: &Options, has_host: bool, needed: Option<&Needed>) -> Result<Rewritten> {
     let mut module = Module::parse(input)?;
     let api = Api::of(&module)?;
@@ -101,7 +110,7 @@ fn rewrite_for(input: &[u8], options: &Options, has_host: bool, needed: Option<&
 
     let (mut sites, mut footprints) = (None, BTreeMap::new());
     if !has_table(&module) {
-        if let Some(checked) = add_checks(&module, options, channel, hosted, needed, &mut warnings)? {
+        if let Some(checked) = add_checks(&module, &Job { options, hosted, needed }, channel, &mut warnings)? {
             if !hosted && !stops.aborts && !checked.halts {
                 // No later pass needs the words indexed.
                 warnings.extend(too_many_ids(was_portable, checked.bound));
@@ -157,15 +166,9 @@ struct Checked {
 }
 
 /// `None` if there is nothing to add.
-fn add_checks(
-    module: &Module,
-    options: &Options,
-    channel: Channel,
-    hosted: bool,
-    needed: Option<&Needed>,
-    warnings: &mut Vec<String>,
-) -> Result<Option<Checked>> {
-    if options.checks == CheckSet::NONE && !hosted && !clang::has_checks(module, options.on_error) {
+fn add_checks(module: &Module, job: &Job<'_>, channel: Channel, warnings: &mut Vec<String>) -> Result<Option<Checked>> {
+    let (options, has_clang_checks) = (job.options, clang::has_checks(module, job.options.on_error));
+    if options.checks == CheckSet::NONE && !job.hosted && !has_clang_checks {
         return Ok(None);
     }
     CHECKED_SIZE.check(4 * module.words().len())?;
@@ -173,12 +176,11 @@ fn add_checks(
     let mut reporter =
         Reporter::new(module, channel, options.on_error, options.abort == AbortMode::Khr, options.record_buffer);
     let Plan { mut table, functions, observations, warnings: planned } =
-        Plan::new(&analysis, options, hosted, needed, &mut reporter)?;
+        Plan::new(&analysis, job, has_clang_checks, &mut reporter)?;
     warnings.extend(planned);
 
     let mut editor = Editor::new(module);
-    let mut outcome =
-        instrument::instrument(&analysis, options, hosted, functions, observations, &mut editor, &mut reporter);
+    let mut outcome = instrument::instrument(&analysis, job, functions, observations, &mut editor, &mut reporter);
     reporter.finish(&mut editor);
     let scalar = module.entry_points().iter().find(|entry| Some(&entry.name) == options.scalar_kernel.as_ref());
     scalar.into_iter().for_each(|entry| editor.hint_at_vectors(entry.function));

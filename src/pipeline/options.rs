@@ -3,7 +3,7 @@
 use super::IgnoreList;
 use crate::abi::{Descriptor, OnError};
 use crate::analysis::Analysis;
-use crate::checks::CheckSet;
+use crate::checks::{CheckSet, Setting};
 use crate::ir::Function;
 
 /// How to rewrite a module. Start from the default, which is the command line's.
@@ -49,6 +49,18 @@ impl Default for Options {
             kernels: Vec::new(),
             ignorelist: IgnoreList::default(),
             record_buffer: None,
+        }
+    }
+}
+
+impl Options {
+    pub(crate) fn setting_in(&self, analysis: &Analysis<'_>, function: &Function) -> Setting {
+        Setting {
+            enabled: self.checks,
+            in_helper: analysis.is_helper(function.id),
+            marks_no_wrap: true,
+            waits_for_use: self.check_at.waits_for_use(analysis, function),
+            has_cheap_branches: !self.defers_reports,
         }
     }
 }

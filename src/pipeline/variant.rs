@@ -6,7 +6,7 @@ use spirv::{Decoration, Op, StorageClass};
 use super::Options;
 use crate::abi::{OnError, Site};
 use crate::analysis::{Analysis, Launch, Ranges};
-use crate::checks::{ALL, Check, Findings, Probe};
+use crate::checks::{ALL, Check, Findings};
 use crate::ir::{Inst, Module};
 
 /// Each by its instruction's byte offset and its check.
@@ -17,16 +17,16 @@ impl Needed {
     pub fn by(module: &Module, launch: &Launch<'_>, options: &Options) -> Self {
         let analysis = Analysis::new(module);
         let ranges = Ranges::new(&analysis, Some(launch), options.on_error != OnError::Print);
-        let mut needed = FxHashSet::default();
+        let (mut needed, mut found) = (FxHashSet::default(), Findings::default());
         for function in module.functions() {
+            let setting = options.setting_in(&analysis, function);
             for (index, block) in function.blocks.iter().enumerate() {
                 let known = ranges.in_block(module, function, index);
                 for inst in module.insts(block.body..block.terminator + 1).take_while(|_| known.is_reached) {
-                    let mut probe = Probe::new(&analysis, known, inst, options.checks);
-                    probe.in_helper = analysis.is_helper(function.id);
-                    probe.waits_for_use = options.check_at.waits_for_use(&analysis, function);
-                    let Findings { hazards, observed, .. } = probe.run();
-                    let checks = hazards.iter().map(|it| it.check).chain(observed.iter().map(|it| it.check));
+                    found.inspect(&analysis, setting, known, inst);
+                    found.outcomes.clear();
+                    let checks =
+                        found.hazards.drain(..).map(|it| it.check).chain(found.observed.drain(..).map(|it| it.check));
                     needed.extend(checks.map(|check| (4 * inst.at() as u64, check.name)));
                 }
             }

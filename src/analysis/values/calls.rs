@@ -39,9 +39,8 @@ pub struct Calls {
     walked: FxHashMap<Context, (Option<Fact>, bool)>,
     /// Which functions have been or will be walked knowing nothing.
     is_general: Vec<bool>,
-    /// Which may return 0 to an item that has halted, and which such an item may go on in.
+    /// Which may return 0 to an item that has halted.
     may_halt: Vec<bool>,
-    runs_halted: Vec<bool>,
     pending: Vec<usize>,
     active: Vec<usize>,
     budget: usize,
@@ -76,7 +75,6 @@ pub fn walk_module(analysis: &Analysis<'_>, launch: Option<&Launch<'_>>, faults_
             walked: FxHashMap::default(),
             is_general: vec![false; count],
             may_halt: graph.with_callers(module.functions().iter().filter(halts).map(|function| function.index)),
-            runs_halted: analysis.near_group_operations(),
             pending: Vec::new(),
             active: Vec::new(),
             budget: module.words().len() / 8 + if launch.is_some() { SPARE_WORDS_AT_LAUNCH } else { SPARE_WORDS },
@@ -143,7 +141,7 @@ impl<'a> Walk<'a, '_> {
         // Drivers put their own code in the place of a helper's.
         let wants_result = is_followed(self.module, callee.return_type)
             && !self.analysis.is_helper(callee.id)
-            && !(self.calls.may_halt[callee.index] && self.calls.runs_halted[self.frame.function.index]);
+            && !(self.calls.may_halt[callee.index] && self.analysis.near_group_operations()[self.frame.function.index]);
         if !takes_notes && !wants_result {
             return None;
         }

@@ -1,7 +1,7 @@
 //! Instructions that steer execution.
 
 use smallvec::{SmallVec, smallvec};
-use spirv::Op;
+use spirv::{LoopControl, Op};
 
 use crate::ir::{Block, Function, Id, Inst, Module, OP_ABORT, Operand};
 
@@ -41,6 +41,17 @@ impl<'m> Inst<'m> {
 
     pub fn is_merge(self) -> bool {
         matches!(self.op(), Op::LoopMerge | Op::SelectionMerge | Op::LoopControlINTEL)
+    }
+
+    /// For a loop's merge instruction that asks for it to be written out in full, the words that do not.
+    pub fn without_unrolling(self) -> Option<SmallVec<[u32; 8]>> {
+        let control = match self.op() {
+            Op::LoopMerge => self.operand(2),
+            Op::LoopControlINTEL => self.operand(0),
+            _ => return None,
+        };
+        let others = control.id.0 & !LoopControl::UNROLL.bits();
+        (others != control.id.0).then(|| self.with([(control, Id(others))]))
     }
 
     /// The message of `OpAbortKHR`.

@@ -1,0 +1,365 @@
+//! The one driver of all checks: emits each planned test of a function, its report and its recovery.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use spirv::Op;
+
+use super::CheckAt;
+use super::carry::{Carried, Carrier};
+use super::observe::{Cursor, Observer};
+use super::plan::{FunctionPlan, Planned, Work, tests};
+use super::signatures::Extra;
+use super::tags::{Tags, with_lanes};
+use crate::analysis::{Analysis, Poison};
+use crate::checks::{Bounds, Recover};
+use crate::edit::{Body, Builder};
+use crate::ir::{Decorate, Exit, Function, Id, Inst, Operand};
+use crate::runtime::{Reporter, Values};
+
+pub struct Driver<'d, 'a, 'e, 'm> {
+    pub analysis: &'a Analysis<'m>,
+    pub function: &'m Function,
+    pub extras: &'d FxHashMap<usize, Extra>,
+    pub carrier: &'d mut Carrier<'a, 'm>,
+    pub carried: Carried<'m>,
+    pub reporter: &'d mut Reporter,
+    pub body: Body<'e, 'm>,
+    pub plan: FunctionPlan<'m>,
+    pub observer: Observer<'d, 'a, 'm>,
+    pub faults: Faults<'a, 'm>,
+    /// Set once an `OpUnreachable` stands for a halt.
+    pub halts: &'d mut bool,
+}
+
+/// What the tests so far leave for later instructions.
+pub struct Faults<'a, 'm> {
+    poison: Poison,
+    tags: Tags<'a, 'm>,
+    /// For each result whose fault waits for a use, its site and values.
+    deferred: FxHashMap<Id, (usize, Values)>,
+    /// For each pointer that may have wrapped, whether it has.
+    wrapped: FxHashMap<Id, Id>,
+    /// By site, the tests that later ones may repeat.
+    reusable: FxHashMap<usize, Values>,
+}
+
+impl<'a, 'm> Faults<'a, 'm> {
+    pub fn new(analysis: &'a Analysis<'m>, check_at: CheckAt, function: &Function, plan: &FunctionPlan<'_>) -> Self {
+        let waits = check_at.waits_for_use(analysis, function);
+        let spoiling = tests(plan).filter(|(_, planned)| waits && planned.hazard.only_spoils);
+        let sources: FxHashSet<_> = spoiling.filter_map(|(at, _)| analysis.module.inst(at).result()).collect();
+        Self {
+            poison: Poison::new(analysis, function, &sources),
+            tags: Tags::new(analysis),
+            deferred: FxHashMap::default(),
+            wrapped: FxHashMap::default(),
+            reusable: FxHashMap::default(),
+        }
+    }
+}
+
+/// How an instruction runs after its tests.
+#[derive(Default)]
+struct Recovery {
+    operands: SmallVec<[(Operand, Id); 2]>,
+    skip_if: SmallVec<[Id; 4]>,
+    instead: Option<Recover>,
+    /// Where the instruction spoiled its own result, each with its site's tag.
+    spoiled: SmallVec<[(Id, u32); 2]>,
+    /// Those that go into the branch that skips it.
+    reports: SmallVec<[Report; 2]>,
+}
+
+struct Report {
+    /// It is made if any of these holds.
+    conditions: SmallVec<[Id; 4]>,
+    site: usize,
+    values: Values,
+}
+
+impl Report {
+    /// `known` are conditions of which one is known to hold.
+    fn emit(&self, b: &mut Builder<'_, '_>, reporter: &mut Reporter, known: &[Id]) {
+        if self.conditions.as_slice() == known {
+            return reporter.fail(b, self.site, Some(&self.values));
+        }
+        let fails = b.or_all(self.conditions.iter().copied());
+        reporter.fail_if(b, fails, self.site, &self.values);
+    }
+}
+
+impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
+    pub fn run(mut self) {
+        let (module, cfg) = (self.analysis.module, self.analysis.cfg(self.function));
+        // Failures that wait are reported at the returns, so those come last.
+        let is_last = |&index: &usize| {
+            self.reporter.pending.is_some() && matches!(module.exit(&self.function.blocks[index]), Exit::Return(_))
+        };
+        let (last, first): (Vec<_>, Vec<_>) = cfg.all_blocks().partition(is_last);
+        for index in first.into_iter().chain(last) {
+            let (block, is_live) = (&self.function.blocks[index], cfg.is_reachable(index));
+            self.body.enter(index);
+            for inst in module.insts(block.range.start..block.body).filter(|_| is_live) {
+                self.follow(inst, &Recovery::default());
+            }
+            for inst in module.insts(block.body..block.exit) {
+                self.rewrite(inst, is_live);
+            }
+            self.end_block(index, is_live);
+            self.body.leave(index);
+        }
+        self.carrier.leave(self.carried, &mut self.body, self.reporter);
+        self.faults.tags.finish(&mut self.body);
+        self.observer.finish(&mut self.body);
+        self.body.finish();
+    }
+
+    fn follow(&mut self, inst: Inst<'m>, recovery: &Recovery) {
+        if inst.result().is_some_and(|result| self.faults.poison.is_tagged(result)) {
+            self.faults.tags.follow(&mut self.body, inst, &recovery.spoiled);
+        }
+        self.carrier.follow(&mut self.carried, &mut self.body, self.reporter, inst);
+        self.observe(&recovery.skip_if, |observer, at| observer.after(at, inst));
+    }
+
+    fn observe(&mut self, skip_if: &[Id], step: impl FnOnce(&mut Observer<'d, 'a, 'm>, &mut Cursor<'_, 'a, 'e, 'm>)) {
+        let Self { body, carrier, carried, reporter, .. } = self;
+        step(&mut self.observer, &mut Cursor { body, carrier, carried, reporter, skip_if });
+    }
+
+    fn rewrite(&mut self, inst: Inst<'m>, is_live: bool) {
+        if is_live {
+            self.report_uses(inst);
+        }
+        let mut recovery = match self.plan.remove(&inst.at()) {
+            Some(Work::Handle { site, fatal }) => return self.handle(inst, site, fatal),
+            Some(Work::Test(planned)) => self.test(inst, planned),
+            Some(Work::SpellOut) => {
+                self.body.spell_out(inst);
+                return self.follow(inst, &Recovery::default());
+            }
+            Some(Work::Trap { .. } | Work::Unroll { .. } | Work::KeepRolled) | None => Recovery::default(),
+        };
+        if !self.faults.wrapped.is_empty() && is_live && self.analysis.module.group_scope(inst).is_none() {
+            for access in self.analysis.module.accesses(inst) {
+                let chains = self.analysis.derivation(access.pointer).chains;
+                recovery.skip_if.extend(chains.iter().filter_map(|(chain, _)| self.faults.wrapped.get(chain).copied()));
+            }
+        }
+        if is_live {
+            self.observe(&recovery.skip_if, |observer, at| observer.before(at, inst));
+        }
+        self.emit(inst, &recovery);
+        if is_live {
+            self.follow(inst, &recovery);
+        }
+    }
+
+    /// Reports the faults that the instruction's operands carry, if it uses them.
+    fn report_uses(&mut self, inst: Inst<'m>) {
+        self.observe(&[], |observer, at| observer.ahead(at, inst));
+        for value in self.faults.poison.uses(self.analysis, inst) {
+            let Some(tag) = self.faults.tags.of(value) else { continue };
+            if self.reporter.notes_tags() {
+                let tag = with_lanes(&mut self.body, tag, 1);
+                self.reporter.fail_tagged(&mut self.body, tag);
+                continue;
+            }
+            let is_bad = self.body.compare_with(Op::INotEqual, tag, 0);
+            let is_bad = self.body.any(is_bad);
+            match self.faults.poison.only_culprit(value).and_then(|culprit| self.faults.deferred.get(&culprit)) {
+                Some((site, values)) => self.reporter.fail_if(&mut self.body, is_bad, *site, values),
+                None => self.body.if_then(is_bad, |b| {
+                    let tag = with_lanes(b, tag, 1);
+                    self.reporter.fail_tagged(b, tag);
+                }),
+            }
+        }
+    }
+
+    fn test(&mut self, inst: Inst<'m>, planned: Vec<Planned<'m>>) -> Recovery {
+        let mut recovery = Recovery::default();
+        let result = inst.result().unwrap_or_default();
+        // The driver could otherwise fold the test away, since a broken claim is undefined.
+        self.body.drop_decorations(result, Decorate::claims_no_wrap);
+        let mut reports = SmallVec::<[Report; 2]>::new();
+        let mut all_skip = true;
+        for Planned { site, hazard, silent_after, repeats } in planned {
+            let values = repeats.and_then(|earlier| self.faults.reusable.get(&earlier).cloned()).unwrap_or_else(|| {
+                let bounds = hazard
+                    .bounded
+                    .map(|pointer| self.carrier.bounds_of(&mut self.carried, &mut self.body, self.reporter, pointer));
+                (hazard.test)(&mut self.body, bounds.unwrap_or_default())
+            });
+            if hazard.subject.is_some() && repeats.is_none() {
+                self.faults.reusable.insert(site, values.clone());
+            }
+            self.reporter.prepare(&mut self.body, site, &values);
+            let mut reported = values.when;
+            for guard in silent_after {
+                let passed = if guard.fails_if { self.body.not(guard.condition) } else { guard.condition };
+                let lanes = self.body.shape_of(reported).lanes;
+                let passed = self.body.splat(passed, lanes);
+                reported = self.body.and(passed, reported);
+            }
+            let is_deferred = hazard.only_spoils && self.faults.poison.is_tagged(result);
+            if is_deferred || self.reporter.continues() {
+                self.recover(&mut recovery, result, hazard.recover, values.when);
+            }
+            if is_deferred {
+                recovery.spoiled.push((reported, self.reporter.tag(site)));
+                // With two ways to fail, only the tag says which it was.
+                if self.faults.deferred.insert(result, (site, values)).is_some() {
+                    self.faults.deferred.remove(&result);
+                }
+                continue;
+            }
+            all_skip &= matches!(hazard.recover, Recover::Skip(_) | Recover::Discard(_));
+            let fails = self.body.any(reported);
+            match reports.iter_mut().find(|report| self.reporter.prints_alike(report.site, site)) {
+                Some(alike) => alike.conditions.push(fails),
+                None => reports.push(Report { conditions: [fails].into_iter().collect(), site, values }),
+            }
+        }
+        if all_skip && self.reporter.continues() {
+            recovery.reports = reports;
+        } else {
+            // After all the tests, so that nothing but branches stands between a report and its instruction.
+            reports.iter().for_each(|report| report.emit(&mut self.body, self.reporter, &[]));
+        }
+        recovery
+    }
+
+    fn recover(&mut self, recovery: &mut Recovery, result: Id, recover: Recover, when: Id) {
+        match recover {
+            Recover::Proceed | Recover::Halt => {}
+            Recover::Replace(operand, constant) => {
+                let so_far = recovery
+                    .operands
+                    .iter()
+                    .rfind(|(known, _)| *known == operand)
+                    .map_or(operand.id, |&(_, value)| value);
+                let constant = self.body.like(operand.id, constant);
+                recovery.operands.push((operand, self.body.select(when, constant, so_far)));
+            }
+            Recover::Skip(_) | Recover::Discard(_) => {
+                recovery.skip_if.push(when);
+                recovery.instead = Some(recover);
+            }
+            Recover::DropAccesses if self.reporter.continues() => drop(self.faults.wrapped.insert(result, when)),
+            Recover::DropAccesses => {}
+        }
+    }
+
+    fn emit(&mut self, inst: Inst<'m>, recovery: &Recovery) {
+        let module = self.analysis.module;
+        if recovery.operands.is_empty()
+            && recovery.skip_if.is_empty()
+            && inst.as_call().is_none()
+            && !module.is_debug(inst)
+        {
+            return self.body.keep(inst);
+        }
+        let callee = inst.as_call().and_then(|call| module.function(call.callee.id));
+        let words = match callee.and_then(|callee| Some((callee, self.extras.get(&callee.index)?))) {
+            Some((callee, extra)) => {
+                let mut arguments =
+                    self.carrier.arguments(&mut self.carried, &mut self.body, self.reporter, inst, callee);
+                if let Some(ty) = extra.block.map(|block| self.body.type_of(block)) {
+                    arguments.push(self.reporter.block.unwrap_or_else(|| self.body.zero(ty)));
+                }
+                for &param in &extra.for_shadows {
+                    let (item, ty) =
+                        (self.reporter.item.filter(|_| extra.for_shadows.len() == 1), self.body.type_of(param));
+                    arguments.push(item.unwrap_or_else(|| self.body.zero(ty)));
+                }
+                self.body.extended_call(inst, &arguments)
+            }
+            None => self.body.with_moved_function(inst).unwrap_or_else(|| inst.with(recovery.operands.iter().copied())),
+        };
+        if recovery.skip_if.is_empty() {
+            return self.body.keep_as(inst, &words);
+        }
+        let skip = self.body.or_all(recovery.skip_if.iter().copied());
+        let scratch = match recovery.instead {
+            Some(Recover::Discard(pointer)) => {
+                module.pointee(pointer.id).map(|contents| (pointer, self.body.variable(contents)))
+            }
+            _ => None,
+        };
+        self.body.keep_unless(skip, inst, &words, |b| {
+            recovery.reports.iter().for_each(|report| report.emit(b, self.reporter, &recovery.skip_if));
+            match recovery.instead {
+                Some(Recover::Skip(value)) => value,
+                _ => b.duplicate(inst, &inst.with([scratch?])),
+            }
+        });
+    }
+
+    /// Stands in for a call to one of clang's handlers.
+    fn handle(&mut self, call: Inst<'m>, site: usize, fatal: bool) {
+        call.result().into_iter().for_each(|result| self.body.forget(result));
+        if self.reporter.continues() && !fatal {
+            return self.reporter.fail(&mut self.body, site, None);
+        }
+        // A branch that is always taken leaves the rest of the block, and so the function's shape, as it was.
+        let always = self.body.boolean(true);
+        self.body.if_then(always, |b| {
+            self.reporter.fail(b, site, None);
+            halt_if_open(b, self.halts);
+        });
+    }
+
+    fn end_block(&mut self, index: usize, is_live: bool) {
+        let block = &self.function.blocks[index];
+        let terminator = self.analysis.module.inst(block.terminator);
+        if is_live {
+            self.report_uses(terminator);
+            let exit = self.analysis.module.exit(block);
+            self.carrier.before_exit(&mut self.carried, &mut self.body, self.reporter, &exit);
+            self.observe(&[], |observer, at| observer.before_exit(at, &exit));
+            if matches!(exit, Exit::Return(_)) {
+                self.reporter.before_return(&mut self.body);
+            }
+        }
+        match self.plan.remove(&block.terminator) {
+            // Only `OpUnreachable` has tests, and they always fail.
+            Some(Work::Test(planned)) => {
+                for Planned { site, hazard, .. } in planned {
+                    let values = (hazard.test)(&mut self.body, Bounds::default());
+                    self.reporter.fail(&mut self.body, site, Some(&values));
+                }
+            }
+            Some(Work::Trap { code, sites }) => self.trap(code, &sites),
+            Some(Work::Unroll { exit, latch }) => {
+                self.body.ask_to_unroll(index, exit, latch);
+                return self.body.keep_exit(index);
+            }
+            Some(Work::KeepRolled) => return self.body.keep_exit_rolled(index),
+            Some(Work::Handle { .. } | Work::SpellOut) | None => return self.body.keep_exit(index),
+        }
+        halt_if_open(&mut self.body, self.halts);
+    }
+
+    fn trap(&mut self, code: Id, sites: &[(u32, usize)]) {
+        let Some((&(_, last), others)) = sites.split_last() else { return };
+        if others.is_empty() {
+            return self.reporter.fail(&mut self.body, last, None);
+        }
+        let mut tag = self.body.uint(self.reporter.tag(last));
+        for &(own_code, site) in others {
+            let (is_it, own_tag) =
+                (self.body.compare_with(Op::IEqual, code, own_code), self.body.uint(self.reporter.tag(site)));
+            tag = self.body.select(is_it, own_tag, tag);
+        }
+        self.reporter.fail_tagged(&mut self.body, tag);
+    }
+}
+
+/// Ends a block that has no way on, unless the report has ended it. A later pass lowers the halt.
+fn halt_if_open(b: &mut Builder<'_, '_>, halts: &mut bool) {
+    if b.label().is_some() {
+        b.unreachable();
+        *halts = true;
+    }
+}

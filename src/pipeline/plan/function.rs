@@ -1,0 +1,215 @@
+//! Asks every check about every instruction of one function. Its sites are numbered from 0, so that functions can be
+//! planned side by side.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::Op;
+
+use super::ledger::{Count, Entries, NewSite};
+use super::repeats::Repeats;
+use super::{FunctionPlan, Planned, Work};
+use crate::abi::Kind;
+use crate::analysis::{Analysis, Known, Locations, Ranges};
+use crate::checks::{Check, CheckSet, Findings, Hazard, Observed, Outcome, Setting};
+use crate::ir::{Function, Id, Inst};
+use crate::pipeline::Job;
+use crate::pipeline::clang::{self, Guards, Overlap};
+use crate::pipeline::observe::{Observations, Sited};
+
+/// What clang's own checks count under.
+const CLANG: &str = "clang";
+
+/// What is the same for all functions.
+pub struct Planner<'a, 'm> {
+    pub analysis: &'a Analysis<'m>,
+    pub job: &'a Job<'a>,
+    pub ranges: &'a Ranges,
+    /// Whether the item runs on after a failure.
+    pub continues: bool,
+    pub marks_no_wrap: bool,
+    pub has_clang_checks: bool,
+}
+
+#[derive(Default)]
+pub struct Draft<'m> {
+    pub work: FunctionPlan<'m>,
+    pub observations: Observations,
+    pub entries: Entries,
+}
+
+struct Within<'a, 'm> {
+    planner: &'a Planner<'a, 'm>,
+    function: &'a Function,
+    /// Why it gets no checks.
+    left_out: Option<&'static str>,
+    /// Whether nothing in it runs after a failure.
+    stops_at_fault: bool,
+    guards: Guards,
+    repeats: Repeats,
+    /// The values behind branches that are not taken for a use.
+    hoisted: FxHashSet<Id>,
+    locations: Locations<'m>,
+    ignored: FxHashMap<(Arc<str>, Option<Arc<str>>), CheckSet>,
+    draft: Draft<'m>,
+}
+
+impl<'m> Planner<'_, 'm> {
+    /// `kernel` is the name that the function has as an entry point.
+    pub fn plan(
+        &self,
+        function: &Function,
+        kernel: Option<&str>,
+        left_out: Option<&'static str>,
+        is_dead: bool,
+    ) -> Draft<'m> {
+        let (analysis, options) = (self.analysis, self.job.options);
+        let setting = Setting { marks_no_wrap: self.marks_no_wrap, ..options.setting_in(analysis, function) };
+        let unswitched = if setting.waits_for_use { analysis.unswitched_branches(function) } else { &[] };
+        let mut within = Within {
+            planner: self,
+            function,
+            left_out,
+            stops_at_fault: !self.continues && !analysis.near_group_operations()[function.index],
+            guards: if self.has_clang_checks {
+                Guards::of(analysis, function, options.on_error)
+            } else {
+                Guards::default()
+            },
+            repeats: Repeats::default(),
+            hoisted: unswitched.iter().flat_map(|&(_, condition)| analysis.inputs_of([condition])).collect(),
+            locations: Locations::new(analysis.module, function, kernel),
+            ignored: FxHashMap::default(),
+            draft: Draft::default(),
+        };
+        for block in 0..function.blocks.len() {
+            let is_live = !is_dead && analysis.cfg(function).is_reachable(block);
+            within.plan_block(block, is_live.then_some(setting));
+        }
+        within.draft.entries.has_lines = within.locations.has_seen_line();
+        within.draft
+    }
+}
+
+impl<'m> Within<'_, 'm> {
+    /// A block that never runs has no `setting`.
+    fn plan_block(&mut self, index: usize, setting: Option<Setting>) {
+        let &Planner { analysis, job, ranges, has_clang_checks, .. } = self.planner;
+        let (module, block) = (analysis.module, &self.function.blocks[index]);
+        let known = ranges.in_block(module, self.function, index);
+        let (mut found, mut after_handler) = (Findings::default(), false);
+        for inst in module.insts(block.range.clone()) {
+            if self.locations.follow(inst) || !(block.body..=block.terminator).contains(&inst.at()) {
+                continue;
+            }
+            let work = match has_clang_checks.then(|| clang::failure(module, inst, job.options.on_error)).flatten() {
+                Some(failure) => Some(self.plan_clang(inst, failure)),
+                // Clang has reported why this is reached.
+                None if after_handler && inst.op() == Op::Unreachable => Some(Work::Test(Vec::new())),
+                None if has_clang_checks && inst.is_extended_arithmetic() => Some(Work::SpellOut),
+                None => setting.and_then(|setting| {
+                    found.inspect(analysis, setting, known, inst);
+                    self.plan_checks(index, known, inst, &mut found)
+                }),
+            };
+            if let Some(work) = work {
+                after_handler |= matches!(work, Work::Handle { .. });
+                self.draft.work.insert(inst.at(), work);
+            }
+            if inst.at() == block.terminator {
+                self.locations.leave_block();
+            }
+        }
+    }
+
+    fn plan_clang(&mut self, inst: Inst<'_>, failure: clang::Failure) -> Work<'m> {
+        match failure {
+            clang::Failure::Handler { kind, fatal } => {
+                let at = if kind == Kind::ABORT && !self.planner.job.hosted { 0 } else { inst.at() };
+                Work::Handle { site: self.add_site(CLANG, kind, "handler".into(), at), fatal }
+            }
+            clang::Failure::Trap { code, kinds } => {
+                let with_site = |kind: Kind| (kind.trap_code(), self.add_site(CLANG, kind, "trap".into(), inst.at()));
+                Work::Trap { code, sites: kinds.into_iter().map(with_site).collect() }
+            }
+        }
+    }
+
+    /// Leaves `found` empty.
+    fn plan_checks(
+        &mut self,
+        block: usize,
+        known: Known<'_>,
+        inst: Inst<'m>,
+        found: &mut Findings<'m>,
+    ) -> Option<Work<'m>> {
+        for (check, outcome) in found.outcomes.drain(..) {
+            self.count(check, outcome);
+        }
+        let planned: Vec<_> =
+            found.hazards.drain(..).filter_map(|hazard| self.plan_test(block, known, inst, hazard)).collect();
+        for Observed { check, kind, operation, what } in found.observed.drain(..) {
+            if let Some(reason) = self.left_out(check) {
+                self.count(check, Outcome::Unchecked(reason));
+                continue;
+            }
+            let site = self.add_site(check.name, kind, operation, inst.at());
+            self.draft.observations.entry(inst.at()).or_default().push(Sited { site, number: 0, what });
+        }
+        (!planned.is_empty()).then_some(Work::Test(planned))
+    }
+
+    fn plan_test(&mut self, block: usize, known: Known<'_>, inst: Inst<'m>, hazard: Hazard<'m>) -> Option<Planned<'m>> {
+        let (&Planner { analysis, job, .. }, check) = (self.planner, hazard.check);
+        let repeats = self.repeats.earlier(analysis.cfg(self.function), block, &hazard);
+        let is_needed = known.is_reached && job.needed.is_none_or(|needed| needed.has(inst, check));
+        if !is_needed || (repeats.is_some() && self.stops_at_fault) {
+            self.count(check, Outcome::Safe);
+            return None;
+        }
+        let silent_after =
+            match (self.left_out(check), self.guards.overlap(analysis, self.function, inst, &hazard.kind)) {
+                (None, Overlap::SilentAfter(guards)) => guards,
+                (reason, _) => {
+                    self.count(check, Outcome::Unchecked(reason.unwrap_or("clang checks it")));
+                    return None;
+                }
+            };
+        let site = self.add_site(check.name, hazard.kind.clone(), hazard.operation.clone(), inst.at());
+        if hazard.only_spoils && inst.result().is_some_and(|result| self.hoisted.contains(&result)) {
+            self.count(check, Outcome::Unchecked("a branch on it may have been moved out of a loop"));
+        }
+        if repeats.is_none() {
+            self.repeats.note(block, &hazard, site);
+        }
+        Some(Planned { site, hazard, silent_after, repeats })
+    }
+
+    /// Why the user wants no such check here.
+    fn left_out(&mut self, check: &Check) -> Option<&'static str> {
+        self.left_out.or_else(|| self.ignored_here().contains(check).then_some("the ignore list names it"))
+    }
+
+    /// As in clang, an entry applies to the function that the code was written in, wherever that was inlined.
+    fn ignored_here(&mut self) -> CheckSet {
+        let list = &self.planner.job.options.ignorelist;
+        if list.is_empty() {
+            return CheckSet::NONE;
+        }
+        let here = self.locations.here();
+        let place = (here.function, here.location.map(|location| location.file));
+        *self.ignored.entry(place).or_insert_with_key(|(function, file)| list.ignored(function, file.as_deref()))
+    }
+
+    fn count(&mut self, check: &'static Check, outcome: Outcome) {
+        self.draft.entries.counts.add(check.name, Count::Without(outcome), 1);
+    }
+
+    fn add_site(&mut self, check: &'static str, kind: Kind, operation: Cow<'static, str>, at: usize) -> usize {
+        let (frame, inlined_at) = (self.locations.here(), self.locations.inlined_at());
+        let sites = &mut self.draft.entries.sites;
+        sites.push(NewSite { check, kind, operation, caller: 4 * at as u32, frame, inlined_at });
+        sites.len() - 1
+    }
+}

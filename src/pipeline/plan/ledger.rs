@@ -1,0 +1,144 @@
+//! Gathers each function's sites and counts into the site table.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::NO_WRAP_EXTENSION;
+use crate::abi::{Frame, Kind, Site, SiteTable, Tally};
+use crate::checks::Outcome;
+use crate::error::{Limit, Result};
+use crate::ir::{Function, Module};
+use crate::pipeline::{Options, api};
+use crate::runtime::Reporter;
+
+const SITES: Limit = Limit { what: "the number of sites", most: 1 << 24 };
+
+pub const NO_LINES: &str =
+    "the module has no source lines; compile it with `-gline-tables-only` or `-g`, through llvm-spirv or glslang";
+
+/// What one function adds.
+#[derive(Default)]
+pub struct Entries {
+    pub sites: Vec<NewSite>,
+    /// Without the sites.
+    pub counts: Counts,
+    pub has_lines: bool,
+}
+
+pub struct NewSite {
+    pub check: &'static str,
+    pub kind: Kind,
+    pub operation: Cow<'static, str>,
+    pub caller: u32,
+    pub frame: Frame,
+    pub inlined_at: Arc<[Frame]>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Count {
+    Sites,
+    Without(Outcome),
+}
+
+/// By check. There are few, and most are soon found.
+#[derive(Default)]
+pub struct Counts(Vec<(&'static str, Count, u64)>);
+
+impl Counts {
+    /// Returns the new sum. For speed, reasons are told apart by their address, and added up only at the end.
+    pub fn add(&mut self, check: &'static str, count: Count, number: u64) -> u64 {
+        let is_it = |known: &(&str, Count, u64)| match (known.1, count) {
+            (Count::Sites, Count::Sites) => known.0 == check,
+            _ if !std::ptr::eq(known.0, check) => false,
+            (Count::Without(Outcome::Unchecked(one)), Count::Without(Outcome::Unchecked(other))) => {
+                std::ptr::eq(one, other)
+            }
+            (one, other) => matches!((one, other), (Count::Without(Outcome::Safe), Count::Without(Outcome::Safe))),
+        };
+        let place = self.0.iter().position(is_it).unwrap_or_else(|| {
+            self.0.push((check, count, 0));
+            self.0.len() - 1
+        });
+        self.0[place].2 += number;
+        self.0[place].2
+    }
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    sites: Vec<Site>,
+    counts: Counts,
+    names: FxHashSet<Arc<str>>,
+    has_lines: bool,
+}
+
+impl Ledger {
+    /// Returns the number of the function's first site, and each site's number among those of its check, from 1.
+    pub fn add(
+        &mut self,
+        entries: Entries,
+        kernels: &Arc<[Arc<str>]>,
+        reporter: &mut Reporter,
+    ) -> Result<(usize, Vec<u32>)> {
+        let (first, mut numbers) = (self.sites.len(), Vec::with_capacity(entries.sites.len()));
+        SITES.check(first + entries.sites.len())?;
+        self.has_lines |= entries.has_lines;
+        entries.counts.0.into_iter().for_each(|(check, count, number)| _ = self.counts.add(check, count, number));
+        for NewSite { check, kind, operation, caller, frame, inlined_at } in entries.sites {
+            reporter.add_site(&kind, caller)?;
+            numbers.push(self.counts.add(check, Count::Sites, 1) as u32);
+            let [kind, check, operation] = [kind.name(), check, &operation].map(|name| self.shared(name));
+            let (Frame { function, location }, caller, kernels) = (frame, caller.into(), kernels.clone());
+            self.sites.push(Site { kind, caller, function, location, inlined_at, kernels, check, operation });
+        }
+        Ok((first, numbers))
+    }
+
+    fn shared(&mut self, name: &str) -> Arc<str> {
+        self.names.get(name).cloned().unwrap_or_else(|| {
+            let name: Arc<str> = name.into();
+            self.names.insert(name.clone());
+            name
+        })
+    }
+
+    /// The table, and what the user should hear.
+    pub fn finish(self, module: &Module, options: &Options, marks_no_wrap: bool) -> (SiteTable, Vec<String>) {
+        let mut table = SiteTable {
+            sites: self.sites,
+            on_error: options.on_error,
+            record_buffer: options.record_buffer,
+            ..SiteTable::default()
+        };
+        let tallies = &mut table.coverage.checks;
+        tallies.extend(options.checks.names().map(|name| (name.to_owned(), Tally::default())));
+        for (check, count, number) in self.counts.0 {
+            let tally = tallies.entry(check.into()).or_default();
+            *match count {
+                Count::Sites => &mut tally.checked,
+                Count::Without(Outcome::Safe) => &mut tally.proved_safe,
+                Count::Without(Outcome::Unchecked(reason)) => tally.unchecked.entry(reason.into()).or_default(),
+            } += number;
+        }
+
+        let mut warnings = Vec::from_iter(api::note_on_stages(module));
+        let has_unmarked = tallies.get("signed-integer-overflow").is_some_and(|tally| !tally.unchecked.is_empty());
+        if !marks_no_wrap && has_unmarked {
+            warnings.push(format!(
+                "the module has integer arithmetic but cannot carry no-wrap decorations, so signed overflow goes unchecked; \
+                 if it has any signed arithmetic, pass `-mllvm --spirv-ext=+{NO_WRAP_EXTENSION}` to clang, \
+                 or `--spirv-ext=+{NO_WRAP_EXTENSION}` to llvm-spirv"
+            ));
+        }
+        table.coverage.notes.clone_from(&warnings);
+        if !self.has_lines && module.functions().iter().any(Function::is_defined) {
+            table.coverage.notes.push(NO_LINES.into());
+            if options.ignorelist.names_sources() {
+                warnings.push(format!("the ignore list's `src:` entries match nothing: {NO_LINES}"));
+            }
+        }
+        (table, warnings)
+    }
+}

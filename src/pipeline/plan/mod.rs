@@ -1,0 +1,148 @@
+//! Decides what to do at each instruction, and numbers the sites. Nothing is edited yet.
+
+mod function;
+mod ledger;
+mod repeats;
+mod unrolling;
+
+pub use ledger::NO_LINES;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::clang::Guard;
+use super::observe::Observations;
+use super::{Job, api, filter};
+use crate::abi::{OnError, SiteTable};
+use crate::analysis::{Analysis, Ranges};
+use crate::checks::{CheckSet, Hazard};
+use crate::error::Result;
+use crate::ir::{Id, Module};
+use crate::runtime::Reporter;
+use function::{Draft, Planner};
+use ledger::Ledger;
+
+pub struct Plan<'m> {
+    pub table: SiteTable,
+    /// By the function's place.
+    pub functions: Vec<FunctionPlan<'m>>,
+    pub observations: Vec<Observations>,
+    pub warnings: Vec<String>,
+}
+
+/// What to do at each position.
+pub type FunctionPlan<'m> = FxHashMap<usize, Work<'m>>;
+
+pub enum Work<'m> {
+    Test(Vec<Planned<'m>>),
+    /// A call to one of clang's handlers.
+    Handle {
+        site: usize,
+        fatal: bool,
+    },
+    /// Arithmetic of clang's checks that neither PoCL nor Intel's CPU runtime can link.
+    SpellOut,
+    /// The branch in the header of a loop that the driver is to unroll.
+    Unroll {
+        exit: Id,
+        latch: Id,
+    },
+    /// The same of one that asks for it, but is to stay a loop.
+    KeepRolled,
+    /// Clang's trap. Each site has its code, and the last stands for any other.
+    Trap {
+        code: Id,
+        sites: Vec<(u32, usize)>,
+    },
+}
+
+pub struct Planned<'m> {
+    pub site: usize,
+    pub hazard: Hazard<'m>,
+    pub silent_after: SmallVec<[Guard; 2]>,
+    /// The site whose test has the same outcome, and comes first.
+    pub repeats: Option<usize>,
+}
+
+/// Each with its position.
+pub fn tests<'p, 'm>(plan: &'p FunctionPlan<'m>) -> impl Iterator<Item = (usize, &'p Planned<'m>)> {
+    plan.iter().flat_map(|(&at, work)| {
+        let planned = if let Work::Test(planned) = work { &planned[..] } else { &[] };
+        planned.iter().map(move |planned| (at, planned))
+    })
+}
+
+impl Work<'_> {
+    fn for_each_site(&mut self, mut visit: impl FnMut(&mut usize)) {
+        match self {
+            Self::Test(tests) => {
+                tests.iter_mut().flat_map(|test| test.repeats.iter_mut().chain([&mut test.site])).for_each(visit);
+            }
+            Self::Handle { site, .. } => visit(site),
+            Self::Trap { sites, .. } => sites.iter_mut().for_each(|(_, site)| visit(site)),
+            Self::SpellOut | Self::Unroll { .. } | Self::KeepRolled => {}
+        }
+    }
+}
+
+impl<'m> Plan<'m> {
+    pub fn new(
+        analysis: &Analysis<'m>,
+        job: &Job<'_>,
+        has_clang_checks: bool,
+        reporter: &mut Reporter,
+    ) -> Result<Self> {
+        let (module, options) = (analysis.module, job.options);
+        let proves = options.proofs && options.checks != CheckSet::NONE;
+        let ranges =
+            if proves { Ranges::new(analysis, None, options.on_error != OnError::Print) } else { Ranges::default() };
+        let planner = Planner {
+            analysis,
+            job,
+            ranges: &ranges,
+            continues: reporter.continues(),
+            marks_no_wrap: marks_no_wrap(module),
+            has_clang_checks,
+        };
+        let selected = filter::selected_functions(analysis, options, job.hosted)?;
+        let in_other_stages = api::in_other_stages(analysis);
+        let kernels = analysis.calls.kernel_names(module);
+        let entry_names: FxHashMap<_, _> =
+            module.entry_points().iter().map(|entry| (entry.function, entry.name.as_str())).collect();
+        let drafts = module.map_functions(|function| {
+            let left_out = match selected[function.index] {
+                _ if in_other_stages[function.index] => Some("a stage other than compute reaches it"),
+                false => Some("no selected kernel reaches it"),
+                true => None,
+            };
+            // No kernel of a hosted module reaches it, so there is nothing to count.
+            let is_dead = job.hosted && kernels[function.index].is_empty();
+            planner.plan(function, entry_names.get(&function.id).copied(), left_out, is_dead)
+        });
+
+        let (mut ledger, mut functions, mut observations) = (Ledger::default(), Vec::new(), Vec::new());
+        let has_sites: Vec<_> = drafts.iter().map(|draft| !draft.entries.sites.is_empty()).collect();
+        for (Draft { mut work, observations: mut observed, entries }, kernels) in drafts.into_iter().zip(&kernels) {
+            let (first, numbers) = ledger.add(entries, kernels, reporter)?;
+            work.values_mut().for_each(|work| work.for_each_site(|site| *site += first));
+            for sited in observed.values_mut().flatten() {
+                (sited.site, sited.number) = (sited.site + first, numbers[sited.site]);
+            }
+            functions.push(work);
+            observations.push(observed);
+        }
+        unrolling::plan(analysis, job, &has_sites, &mut functions);
+        let (table, warnings) = ledger.finish(module, options, planner.marks_no_wrap);
+        Ok(Self { table, functions, observations, warnings })
+    }
+}
+
+const NO_WRAP_EXTENSION: &str = "SPV_KHR_no_integer_wrap_decoration";
+
+/// Whether the producer could have marked signed arithmetic. LLVM's backend needs the extension in any version.
+fn marks_no_wrap(module: &Module) -> bool {
+    module.is_shader()
+        || module.has_extension(NO_WRAP_EXTENSION)
+        || (module.version() >= (1, 4) && !module.is_from_llvm_backend())
+        || module.preamble().filter_map(|inst| inst.as_decorate()).any(|found| found.claims_no_wrap())
+}
