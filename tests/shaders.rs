@@ -229,6 +229,37 @@ fn device_addresses_and_images_stay_valid_and_are_counted() {
 }
 
 #[test]
+fn unusual_shaders_stay_valid_for_vulkan() {
+    let mut modules = Vec::from(["half-matrix", "fragment-abort"].map(|name| {
+        Module::assemble_as("1.6", &fs::read_to_string(fixture(&format!("shaders/{name}.spvasm"))).unwrap())
+    }));
+    let unsized_uniform = "#extension GL_EXT_uniform_buffer_unsized_array : require
+        layout(binding = 0) uniform U { int n; vec4 a[]; };
+        layout(binding = 1) buffer B { vec4 b; };
+        void main() { b = a[n]; }";
+    modules.push(compile_text(".comp", "vulkan1.3", unsized_uniform));
+    for module in modules {
+        let output = module.assert_valid().rewrite(&["--sanitize", CHECKS, "--abort=emulate"]);
+        tool("spirv-val").args(["--target-env", "vulkan1.3"]).arg(output.path()).run().success();
+    }
+}
+
+#[test]
+fn a_broadcast_whose_value_is_discarded_is_no_fault() {
+    let run = |condition| {
+        let text = format!(
+            "#extension GL_KHR_shader_subgroup_ballot : require
+            layout(binding = 0) buffer B {{ uint n; }};
+            void main() {{ n = mix(0u, subgroupBroadcast(n, 200u), {condition}); }}"
+        );
+        let module = compile_text(".comp", "vulkan1.3", &text);
+        outcome(launch(module.path()).args(["--global=1", "--arg=buffer uint 1 zero"])).1
+    };
+    assert_eq!(run("gl_SubgroupSize > 200u"), [] as [Value; 0]);
+    assert_eq!(run("gl_SubgroupSize < 200u")[0]["kind"], "invalid-builtin");
+}
+
+#[test]
 fn linked_shaders_each_keep_their_own_size_and_stay_valid() {
     for target in ["vulkan1.1", "vulkan1.3"] {
         let parts = [("small", 64), ("large", 128)].map(|(name, size)| {

@@ -17,7 +17,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 use support::Producer::{BackendO0, BackendO2, TranslatorO0, TranslatorO2};
 use support::Runtime::{Intel, Pocl};
-use support::{Producer, Run, Runtime, fixture};
+use support::{Module, Producer, Run, Runtime, fixture, spirv_san};
 
 struct Mark {
     kernel: String,
@@ -211,4 +211,14 @@ fn legacy_atomics_are_ambiguous_only_in_a_later_module() {
     program.arguments = "later.spv -cl-std=CL2.0".into();
     assert_has(&program.findings("--sanitize race", 4, "counter").1[0]["help"], "--legacy-atomics");
     assert_eq!(program.findings("--sanitize race --legacy-atomics", 4, "_clean").1, [] as [Value; 0]);
+}
+
+#[test]
+fn a_function_that_is_inlined_for_its_barrier_starts_its_variables_anew() {
+    let module = Module::assemble(&fs::read_to_string(fixture("modules/initialised-variable.spvasm")).unwrap());
+    let digests = ["none", "barrier"].map(|checks| {
+        let arguments = ["--global=2", "--local=2", "--arg=buffer int 2 3", "--sanitize", checks];
+        Intel.select(&mut spirv_san()).arg("launch").arg(module.path()).args(arguments).run().success().stdout
+    });
+    assert_eq!(digests[0], digests[1]);
 }

@@ -25,3 +25,14 @@ KERNEL(unfenced_ticket)
 {
     LAST_SUMS() // <- data-race
 }
+
+// A compare-exchange that fails writes nothing.
+KERNEL(failed_exchange_clean)
+{
+    a[64 + G] = G % 2 ? atomic_cmpxchg(a + 1, 7, 8) : a[1];
+}
+
+KERNEL(successful_exchange)
+{
+    a[64 + G] = G % 2 ? atomic_cmpxchg(a + 1, 1, 8) : a[1]; // <- data-race
+}

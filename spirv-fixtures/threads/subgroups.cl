@@ -38,3 +38,15 @@ KERNEL(reduction_by_all_lanes_clean)
     if (a[G] >= 0)
         a[G] += sub_group_reduce_min(a[G]) / 16;
 }
+
+#define COUNT(place) atomic_fetch_add_explicit((global atomic_int *)a + (place), 1, memory_order_relaxed, memory_scope_sub_group)
+
+KERNEL(counter_of_a_subgroup_clean)
+{
+    COUNT(G - LANE);
+}
+
+KERNEL(counter_of_all_subgroups)
+{
+    COUNT(0); // <- scope-race: sub-group and sub-group
+}

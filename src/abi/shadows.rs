@@ -56,6 +56,8 @@ impl Orders {
     /// A fence, or a barrier that is one for the whole device.
     pub const FENCES: Self = Self(32);
     pub const GLOBAL_BARRIERS: Self = Self(64);
+    /// An atomic whose scope may be the subgroup.
+    pub const SUBGROUP_ATOMICS: Self = Self(128);
 
     #[must_use]
     pub fn and(self, other: Self) -> Self {
@@ -64,6 +66,11 @@ impl Orders {
 
     pub fn has(self, other: Self) -> bool {
         self.0 & other.0 == other.0
+    }
+
+    /// Whether it matters which items share a subgroup.
+    pub fn needs_subgroups(self) -> bool {
+        self.has(Self::SUBGROUP_BARRIERS) || self.has(Self::SUBGROUP_ATOMICS)
     }
 
     /// Whether items may synchronise through atomics.

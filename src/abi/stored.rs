@@ -12,8 +12,8 @@ use crate::error::{Error, Result};
 const PREFIX: &str = "spirv-san.sites ";
 const VERSION: u32 = 1;
 
-/// Well below the 262,131 bytes that an `OpString` can hold.
-const PART_BYTES: usize = 200_000;
+/// With its header, below SPIR-V's universal limit of 65,535 characters in a string.
+const PART_BYTES: usize = 65_000;
 
 /// Function, file (if known), line and column. Names are indices into `Document::strings`.
 type StoredFrame = (usize, Option<usize>, u32, u32);

@@ -111,6 +111,12 @@ impl<'m> Analysis<'m> {
         self.unwritten.get_or_init(|| Unwritten::new(self))
     }
 
+    /// For each function, whether it may run in a stage that has no work-groups.
+    pub fn in_other_stages(&self) -> Vec<bool> {
+        let others = self.module.entry_points().iter().filter(|entry| !entry.computes());
+        self.calls.with_callees(others.filter_map(|entry| Some(self.module.function(entry.function)?.index)))
+    }
+
     /// Whether a producer wrote the function to stand for an LLVM intrinsic.
     pub fn is_helper(&self, function: Id) -> bool {
         self.module.function(function).is_some_and(|function| self.helpers[function.index])

@@ -5,6 +5,7 @@ use std::ops::BitOr;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op;
 
+use super::flows::Flows;
 use super::{Analysis, Narrowing, Source};
 use crate::ir::{Exit, Function, Id, IdMap, Inst, Step, Type};
 
@@ -61,8 +62,8 @@ impl BitOr for Origin {
 /// Nodes are pointers, functions for what they return, and variables for the pointers that they hold.
 pub struct Origins {
     origins: IdMap<Origin>,
-    /// Each edge as (to, from), sorted.
-    inflows: Vec<(Id, Id)>,
+    /// For each node, those that flow into it.
+    inflows: Flows,
     narrowings: FxHashMap<Id, Narrowing>,
     exposed: FxHashSet<Id>,
 }
@@ -76,16 +77,11 @@ fn contents(variable: Id) -> Id {
     Id(variable.0 | CONTENTS)
 }
 
-fn neighbours(sorted: &[(Id, Id)], node: Id) -> impl Iterator<Item = Id> {
-    let start = sorted.partition_point(|&(first, _)| first < node);
-    sorted[start..].iter().take_while(move |&&(first, _)| first == node).map(|&(_, second)| second)
-}
-
 impl Origins {
     pub(super) fn empty() -> Self {
         Self {
             origins: IdMap::new(0),
-            inflows: Vec::new(),
+            inflows: Flows::default(),
             narrowings: FxHashMap::default(),
             exposed: FxHashSet::default(),
         }
@@ -93,32 +89,24 @@ impl Origins {
 
     pub(super) fn new(analysis: &Analysis<'_>) -> Self {
         let module = analysis.module;
-        let mut graph = Graph {
-            analysis,
-            seeds: Vec::new(),
-            inflows: Vec::new(),
-            members: Vec::new(),
-            recast: Vec::new(),
-            exposed: FxHashSet::default(),
-        };
-        module.preamble().for_each(|inst| graph.note_pointer(inst, None));
-        for function in module.functions().iter().filter(|function| function.is_defined()) {
-            graph.note_function(function);
-        }
-        let Graph { mut seeds, mut inflows, members, recast, exposed, .. } = graph;
-        inflows.sort_unstable();
-        let mut outflows: Vec<_> = inflows.iter().map(|&(to, from)| (from, to)).collect();
-        outflows.sort_unstable();
+        let mut parts = module.map_functions(|function| Graph::of(analysis, Some(function)));
+        parts.push(Graph::of(analysis, None));
+        let edges = || parts.iter().flat_map(|part| part.inflows.iter().copied());
+        let (inflows, outflows) =
+            (Flows::new(module, edges()), Flows::new(module, edges().map(|(to, from)| (from, to))));
+        let mut seeds: Vec<_> = parts.iter().flat_map(|part| part.seeds.iter().copied()).collect();
+        let recast = parts.iter().flat_map(|part| part.recast.iter().copied()).collect();
+        let exposed = parts.iter().flat_map(|part| part.exposed.iter().copied()).collect();
         let mut found = Self { origins: module.id_map(), inflows, narrowings: FxHashMap::default(), exposed };
 
         // A pointer to a member may be cast back to the struct around it.
         let recast = found.upstream(analysis, recast, |_| true);
         // An optimiser may reach one member from a pointer to another, but indexes only within its own.
         let is_only_accessed = |chain| {
-            let is_end = |next| analysis.copy_of(next).is_some() && neighbours(&outflows, next).next().is_none();
-            neighbours(&outflows, chain).all(is_end)
+            let is_end = |next| analysis.copy_of(next).is_some() && outflows.after(next).next().is_none();
+            outflows.after(chain).all(is_end)
         };
-        for (chain, narrowing, unoptimised) in members {
+        for (chain, narrowing, unoptimised) in parts.into_iter().flat_map(|part| part.members) {
             if !recast.0.get(chain) && (unoptimised || is_only_accessed(chain)) {
                 found.narrowings.insert(chain, narrowing);
                 seeds.push((chain, Origin::MEMBER));
@@ -129,7 +117,7 @@ impl Origins {
             let known = found.origins.get(node);
             if !origin.is_within(known) {
                 found.origins.set(node, known | origin);
-                seeds.extend(neighbours(&outflows, node).map(|next| (next, origin)));
+                seeds.extend(outflows.after(node).map(|next| (next, origin)));
             }
         }
         found
@@ -158,7 +146,7 @@ impl Origins {
         while let Some(node) = pending.pop() {
             if matters(node) && !marked.get(node) {
                 marked.set(node, true);
-                pending.extend(neighbours(&self.inflows, node));
+                pending.extend(self.inflows.after(node));
             }
         }
         Demand(marked)
@@ -176,9 +164,11 @@ impl Demand {
     }
 }
 
+/// The nodes and edges of one function, or of what stands outside the functions.
 struct Graph<'a, 'm> {
     analysis: &'a Analysis<'m>,
     seeds: Vec<(Id, Origin)>,
+    /// Each as (to, from).
     inflows: Vec<(Id, Id)>,
     /// Chains into array members, and whether their function is unoptimised.
     members: Vec<(Id, Narrowing, bool)>,
@@ -187,7 +177,18 @@ struct Graph<'a, 'm> {
     exposed: FxHashSet<Id>,
 }
 
-impl Graph<'_, '_> {
+impl<'a, 'm> Graph<'a, 'm> {
+    fn of(analysis: &'a Analysis<'m>, function: Option<&Function>) -> Self {
+        let (seeds, inflows, members, recast, exposed) = Default::default();
+        let mut graph = Self { analysis, seeds, inflows, members, recast, exposed };
+        match function {
+            Some(function) if function.is_defined() => graph.note_function(function),
+            Some(_) => {}
+            None => analysis.module.preamble().for_each(|inst| graph.note_pointer(inst, None)),
+        }
+        graph
+    }
+
     fn note_function(&mut self, function: &Function) {
         let (analysis, module) = (self.analysis, self.analysis.module);
         for inst in module.insts(function.range.clone()) {

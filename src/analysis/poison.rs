@@ -100,6 +100,7 @@ impl Poison {
     }
 
     /// The operands whose tags must be tested at this instruction.
+    #[inline]
     pub fn uses(&self, analysis: &Analysis<'_>, inst: Inst<'_>) -> SmallVec<[Id; 4]> {
         if self.tagged.is_empty() || self.unswitched.contains(&inst.at()) {
             return SmallVec::new();

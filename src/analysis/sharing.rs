@@ -172,9 +172,9 @@ fn orders_of(sync: Sync) -> Orders {
         }
         Sync::Wait => Orders::BARRIERS,
         Sync::Fence(_) => Orders::FENCES,
-        Sync::Atomic(atomic) => {
-            Orders::ATOMICS.and(when(atomic.writes && atomic.ordering.may_release(), Orders::RELEASES))
-        }
+        Sync::Atomic(atomic) => Orders::ATOMICS
+            .and(when(atomic.ordering.may_be_for_subgroup(), Orders::SUBGROUP_ATOMICS))
+            .and(when(atomic.writes && atomic.ordering.may_release(), Orders::RELEASES)),
         Sync::Unknown => Orders::default(),
     }
 }

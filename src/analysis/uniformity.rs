@@ -72,7 +72,7 @@ impl Analysis<'_> {
                 }
             }
         }
-        let (flows, mut varying) = (Flows::new(edges), module.id_map::<bool>());
+        let (flows, mut varying) = (Flows::new(module, edges), module.id_map::<bool>());
         let mut partings = FxHashMap::default();
         while let Some(value) = pending.pop() {
             if varying.get(value) {

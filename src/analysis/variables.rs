@@ -23,25 +23,24 @@ struct Uses<'m> {
     last_store: Option<(usize, Inst<'m>)>,
 }
 
-impl Variables {
-    pub fn new(module: &Module, cfgs: &[Cfg]) -> Self {
-        let mut found = Self { plain: module.id_map(), forwarded: module.id_map(), unoptimised: Vec::new() };
-        for (function, cfg) in module.functions().iter().zip(cfgs) {
-            let unoptimised = found.scan(module, function, cfg);
-            found.unoptimised.push(unoptimised);
-        }
-        found
-    }
+/// One function's part of `Variables`.
+#[derive(Default)]
+struct Scanned {
+    plain: FxHashMap<Id, Id>,
+    forwarded: Vec<(Id, Id)>,
+    /// It has a variable that any optimiser would have removed.
+    is_unoptimised: bool,
+}
 
-    /// Returns whether the function has a variable that any optimiser would have removed.
-    fn scan(&mut self, module: &Module, function: &Function, cfg: &Cfg) -> bool {
+impl Scanned {
+    fn new(module: &Module, function: &Function, cfg: &Cfg) -> Self {
+        let Self { mut plain, mut forwarded, .. } = Self::default();
         let insts = || {
             let of_block =
                 |block: usize| module.insts(function.blocks[block].range.clone()).map(move |inst| (block, inst));
             cfg.all_blocks().flat_map(of_block)
         };
         let mut uses = FxHashMap::<Id, Uses<'_>>::default();
-        let mut aliases = Vec::new();
         for (_, inst) in insts() {
             let Some(id) = inst.result() else { continue };
             let variable = match module.as_variable(inst) {
@@ -52,22 +51,19 @@ impl Variables {
                     );
                     Some(id)
                 }
-                None => module.as_pointer_cast(inst).and_then(|source| self.plain(source)),
+                None => module.as_pointer_cast(inst).and_then(|source| plain.get(&source).copied()),
             };
-            if let Some(variable) = variable {
-                self.plain.set(id, variable);
-                aliases.push(id);
-            }
+            plain.extend(variable.map(|variable| (id, variable)));
         }
         if uses.is_empty() {
-            return false;
+            return Self::default();
         }
 
         let mut loads = Vec::new();
         for (block, inst) in insts().filter(|&(_, inst)| !inst.is_lifetime_marker()) {
             let (load, store) = (inst.as_load(), inst.as_store());
             for operand in module.uses(inst) {
-                let Some(used) = self.plain(operand.id).and_then(|variable| uses.get_mut(&variable)) else { continue };
+                let Some(used) = plain.get(&operand.id).and_then(|variable| uses.get_mut(variable)) else { continue };
                 if let Some(load) = load {
                     used.survives |= load.volatile;
                     loads.push((block, inst, load.pointer));
@@ -80,15 +76,11 @@ impl Variables {
                 }
             }
         }
-        for alias in aliases {
-            if uses.get(&self.plain.get(alias)).is_none_or(|used| used.escapes) {
-                self.plain.set(alias, Id::default());
-            }
-        }
+        plain.retain(|_, variable| !uses[variable].escapes);
 
         for (block, load, pointer) in loads {
             let Some(Uses { stores: 1, last_store: Some((store_block, store)), .. }) =
-                uses.get(&self.plain.get(pointer))
+                plain.get(&pointer).map(|variable| &uses[variable])
             else {
                 continue;
             };
@@ -101,16 +93,29 @@ impl Variables {
             let same_bits = module.type_of(id) == module.type_of(stored.value)
                 || (module.is_pointer(id) && module.is_pointer(stored.value));
             if before && same_bits {
-                self.forwarded.set(id, stored.value);
+                forwarded.push((id, stored.value));
             }
         }
 
-        uses.iter().any(|(&variable, used)| {
+        let is_unoptimised = uses.iter().any(|(&variable, used)| {
             let contents = module.def(variable).and_then(|def| module.as_variable(def)).unwrap_or_default();
             let is_register =
                 matches!(module.ty(contents), Type::Scalar(_) | Type::Vector { .. } | Type::Pointer { .. });
             is_register && !used.escapes && !used.survives && used.stores > 0
-        })
+        });
+        Self { plain, forwarded, is_unoptimised }
+    }
+}
+
+impl Variables {
+    pub fn new(module: &Module, cfgs: &[Cfg]) -> Self {
+        let mut found = Self { plain: module.id_map(), forwarded: module.id_map(), unoptimised: Vec::new() };
+        for scanned in module.map_functions(|function| Scanned::new(module, function, &cfgs[function.index])) {
+            scanned.plain.into_iter().for_each(|(alias, variable)| found.plain.set(alias, variable));
+            scanned.forwarded.into_iter().for_each(|(load, stored)| found.forwarded.set(load, stored));
+            found.unoptimised.push(scanned.is_unoptimised);
+        }
+        found
     }
 
     /// The plain variable that `pointer` points to.

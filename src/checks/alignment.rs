@@ -63,14 +63,11 @@ fn known_alignment(at: &Probe<'_, '_>, root: Id) -> Option<u64> {
     if let Some(contents) = module.as_variable(def) {
         return stated.or(natural(contents));
     }
-    let is_argument = def.op() == Op::FunctionParameter
-        && (module.is_by_value(root)
-            || at.analysis.origins.of(root).is_within(Origin::BUFFER | Origin::LOCAL_ARGUMENT));
-    stated.filter(|_| {
-        is_argument
-            && (module.is_by_value(root)
-                || module.function_defining(root).is_some_and(|f| at.analysis.calls.is_kernel(f)))
-    })
+    let is_kernel_argument = || {
+        at.analysis.origins.of(root).is_within(Origin::BUFFER | Origin::LOCAL_ARGUMENT)
+            && module.function_defining(root).is_some_and(|function| at.analysis.calls.is_kernel(function))
+    };
+    stated.filter(|_| def.op() == Op::FunctionParameter && (module.is_by_value(root) || is_kernel_argument()))
 }
 
 fn word(failure: &Failure<'_>) -> String {

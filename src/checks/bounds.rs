@@ -69,8 +69,8 @@ fn inspect(at: &mut Probe<'_, '_>) {
 /// Why the instruction may touch memory in a way that `Access` does not describe.
 fn hidden_access(at: &Probe<'_, '_>) -> Option<&'static str> {
     let (module, inst) = (at.module, at.inst);
-    if !inst.is_known() {
-        return Some("the instruction is not known, and may access memory");
+    if let Some(reason) = inst.opaque_access() {
+        return Some(reason);
     }
     if let Some((call, callee)) = inst.as_call().zip(module.defined_callee(inst)) {
         let is_indexed = |arg| at.analysis.derivation(arg).steps().any(|step| step.scaled().is_some());

@@ -6,6 +6,7 @@ use super::wording::int_type;
 use super::{Check, Failure, Group, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::Range;
+use crate::edit::Builder;
 use crate::ir::{Broadcast, GroupScope, Id, Scalar, Shape};
 use crate::runtime::Values;
 
@@ -52,11 +53,10 @@ fn inspect_clamp(at: &mut Probe<'_, '_>, class: char, min: Id, max: Id) {
     if is_safe {
         return at.proved_safe();
     }
-    let module = at.module;
     at.report_if(Kind::INVALID_BUILTIN, format!("{class}{} clamp", shape.bits()), Recover::Proceed, move |b, _| {
         Values::of(b.compare(above, min, max), [min, max])
     })
-    .may_be_hoisted_in(module);
+    .only_spoils_result();
 }
 
 fn are_ordered_floats(at: &Probe<'_, '_>, min: Id, max: Id, bits: u32) -> Option<bool> {
@@ -79,16 +79,11 @@ fn inspect_mul24(at: &mut Probe<'_, '_>, signed: bool, factors: [Id; 2]) {
     if doubtful.is_empty() {
         return at.proved_safe();
     }
-    let module = at.module;
     at.report_if(Kind::INVALID_BUILTIN, format!("{} mul24", int_type(bits, signed)), Recover::Proceed, move |b, _| {
-        let outside = doubtful.into_iter().map(|factor| {
-            let above_min = b.binary_with(Op::ISub, factor, allowed.min);
-            b.compare_with(Op::UGreaterThan, above_min, allowed.max - allowed.min)
-        });
-        let outside: Vec<_> = outside.collect();
+        let outside: Vec<_> = doubtful.into_iter().map(|factor| b.is_outside(factor, allowed)).collect();
         Values::of(b.or_all(outside), factors)
     })
-    .may_be_hoisted_in(module);
+    .only_spoils_result();
 }
 
 fn inspect_broadcast(at: &mut Probe<'_, '_>, broadcast: Broadcast) {
@@ -112,7 +107,7 @@ fn inspect_broadcast(at: &mut Probe<'_, '_>, broadcast: Broadcast) {
             ),
         };
         // A lone id may count through all dimensions, as SYCL's does.
-        let size_of = |b: &mut crate::edit::Builder<'_, '_>, dimension| match (broadcast.scope, ids.len()) {
+        let size_of = |b: &mut Builder<'_, '_>, dimension| match (broadcast.scope, ids.len()) {
             (GroupScope::Workgroup, 1) => {
                 let [x, y, z] = [0, 1, 2].map(|dimension| b.lane(sizes, dimension));
                 let area = b.binary(Op::IMul, x, y);
@@ -130,7 +125,8 @@ fn inspect_broadcast(at: &mut Probe<'_, '_>, broadcast: Broadcast) {
             found.operands.push(id);
         }
         found
-    });
+    })
+    .only_spoils = broadcast.only_spoils;
 }
 
 fn word(failure: &Failure<'_>) -> String {

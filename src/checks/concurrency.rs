@@ -16,9 +16,7 @@ pub static CHECK: Check = Check {
 
 fn inspect(at: &mut Probe<'_, '_>) {
     if at.module.is_shader() {
-        if at.inst.accesses_texel() || at.inst.is_cooperative_access() {
-            at.cannot_check("it accesses an image, or a cooperative matrix or vector");
-        }
+        at.inst.opaque_access().into_iter().for_each(|reason| at.cannot_check(reason));
         return at.for_each_access(|at, access, _| inspect_in_shader(at, access));
     }
     race::for_each_shared_access(at, |at, access, _| {

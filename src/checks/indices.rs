@@ -12,11 +12,8 @@ use crate::text::printable;
 pub(super) fn inspect(at: &mut Probe<'_, '_>, in_buffers: bool) {
     // Gaps are counted once, by the check that would have had the access.
     let owns_gaps = in_buffers || !at.setting.enabled.contains(&buffer_bounds::CHECK);
-    if at.inst.is_cooperative_access() && owns_gaps {
-        at.cannot_check("it accesses a cooperative matrix or vector");
-    }
-    if at.inst.accesses_texel() && owns_gaps {
-        at.cannot_check("it accesses an image");
+    if let Some(reason) = at.inst.opaque_access().filter(|_| owns_gaps) {
+        at.cannot_check(reason);
     }
     let measured = (at.inst.op() == Op::ArrayLength).then(|| at.module.path(at.inst.unary())).flatten();
     if measured.is_some_and(|path| !path.levels.is_empty()) && owns_gaps {
@@ -45,6 +42,9 @@ fn inspect_level(at: &mut Probe<'_, '_>, access: Access, path: &Path<'_>, depth:
     let (kind, known) = match count {
         Count::Member(_) => return,
         Count::Runtime if in_buffers && depth == 0 => return at.cannot_check("the number of descriptors is not known"),
+        Count::Runtime if in_buffers && !module.can_measure(path.root) => {
+            return at.cannot_check("the buffer's length cannot be asked for");
+        }
         Count::Runtime if in_buffers => (Kind::BUFFER_OVERFLOW, None),
         _ if in_buffers => return,
         Count::Runtime if at.setting.enabled.contains(&buffer_bounds::CHECK) => return,

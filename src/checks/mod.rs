@@ -6,6 +6,7 @@
 mod extent;
 mod indices;
 mod observation;
+mod overflow;
 mod probe;
 mod proofs;
 mod set;

@@ -172,7 +172,9 @@ impl<'m> Probe<'_, 'm> {
 
     /// SYCL reads built-ins through casts of global variables. They have no address, and asking for one crashes drivers.
     pub fn is_built_in(&self, pointer: Id) -> bool {
-        self.module.built_in(self.analysis.root(pointer)).is_some()
+        let may_be_global =
+            self.analysis.origins.of(pointer).intersects(Origin::SHARED | Origin::OUTSIDE | Origin::NO_LAYOUT);
+        may_be_global && self.module.built_in(self.analysis.root(pointer)).is_some()
     }
 
     fn is_register(&self, access: &Access) -> bool {

@@ -3,7 +3,7 @@
 use spirv::Op;
 
 use super::Probe;
-use crate::analysis::{Derivation, Extent, Place, Range, Source};
+use crate::analysis::{Derivation, Extent, Origin, Place, Range, Source};
 use crate::ir::{Access, Id, Inst, Length, Shape, Step};
 
 impl Probe<'_, '_> {
@@ -34,7 +34,8 @@ impl Probe<'_, '_> {
 
     /// Whether the access stays inside its object, and inside every member on the way.
     pub fn is_within_bounds(&self, access: Access, derivation: &Derivation) -> bool {
-        let extent = || match self.analysis.source(derivation.root) {
+        let may_be_object = self.analysis.origins.of(derivation.root).intersects(Origin::OBJECT);
+        let extent = || match may_be_object.then(|| self.analysis.source(derivation.root))? {
             Source::Object(_, extent) => Some(extent),
             _ => None,
         };

@@ -2,7 +2,7 @@
 //!
 //! SPIR-V's integers have no sign, so arithmetic without a decoration is defined to wrap.
 
-use spirv::{Decoration, Op, StorageClass};
+use spirv::{Decoration, Op, OpenclStd100Op as Cl, StorageClass};
 
 use super::wording::int_type;
 use super::{Check, Failure, Group, Probe, Recover};
@@ -26,6 +26,12 @@ fn inspect(at: &mut Probe<'_, '_>) {
         inspect_arithmetic(at, result, arithmetic);
     } else if let Some(division) = at.inst.as_int_division().filter(|division| division.signed) {
         inspect_division(at, result, division);
+    } else if let Some(builtin) = at.module.as_builtin(at.inst).filter(|builtin| builtin.function == Cl::s_abs)
+        && let &[value] = builtin.args.as_slice()
+        && at.module.has_decoration(result, Decoration::NoSignedWrap)
+    {
+        // It overflows exactly where a negation does.
+        inspect_arithmetic(at, result, Arithmetic::Negate(value));
     }
 }
 

@@ -1,11 +1,11 @@
-//! The one door for new ids, types, constants, variables and decorations. Asking twice gives the same id.
+//! The one door for new ids, types, constants and variables. Asking twice gives the same id.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, LinkageType, Op, StorageClass};
+use spirv::{BuiltIn, Capability, Decoration, LinkageType, Op, StorageClass};
 
 use super::signature::Extension;
-use crate::ir::{Decorate, Function, Id, Inst, Module, Scalar, Section, Shape, encode, string_words};
+use crate::ir::{Id, Inst, Module, Scalar, Section, Shape, encode, string_words};
 
 /// An opcode, and the operands without the result id.
 type Definition = SmallVec<[u32; 6]>;
@@ -20,9 +20,11 @@ pub struct Editor<'m> {
     /// The scalars, which are asked for all the time.
     asked_shapes: Vec<(Shape, Id)>,
     new_constants: FxHashMap<Id, u64>,
+    /// By type and value, since the same few are asked for all the time.
+    asked_constants: FxHashMap<(Id, i128), Id>,
     strings: FxHashMap<String, Id>,
     built_ins: FxHashMap<BuiltIn, (Id, Id)>,
-    capabilities: FxHashSet<u32>,
+    pub(super) capabilities: FxHashSet<u32>,
     opencl_set: Option<Id>,
     pub(super) added: [Vec<u32>; Section::ALL.len()],
     /// By position. Empty for an instruction that is removed.
@@ -30,7 +32,7 @@ pub struct Editor<'m> {
     /// Ids that must leave their decoration groups, and the decorations that they do not take along.
     pub(super) ungrouped: FxHashMap<Id, Vec<usize>>,
     pub(super) forgotten_names: FxHashSet<Id>,
-    pub(super) interface: Vec<Id>,
+    pub(super) interface: Vec<(Id, Option<StorageClass>)>,
     pub(super) extensions: FxHashMap<Id, Extension>,
     /// By the function's place. Empty for one that is removed.
     pub(super) bodies: FxHashMap<usize, Vec<u32>>,
@@ -38,6 +40,7 @@ pub struct Editor<'m> {
     pub(super) impure: bool,
     pub(super) inlinable: FxHashSet<Id>,
     pub(super) too_long: bool,
+    pub(super) has_too_many_params: Option<Id>,
 }
 
 impl<'m> Editor<'m> {
@@ -50,6 +53,7 @@ impl<'m> Editor<'m> {
             new_shapes: FxHashMap::default(),
             asked_shapes: Vec::new(),
             new_constants: FxHashMap::default(),
+            asked_constants: FxHashMap::default(),
             strings: FxHashMap::default(),
             built_ins: FxHashMap::default(),
             capabilities: FxHashSet::default(),
@@ -65,6 +69,7 @@ impl<'m> Editor<'m> {
             impure: false,
             inlinable: FxHashSet::default(),
             too_long: false,
+            has_too_many_params: None,
         };
         module.preamble().for_each(|inst| editor.note_existing(inst));
         editor
@@ -204,6 +209,14 @@ impl<'m> Editor<'m> {
 
     /// The low bits of `value`, in every lane of `ty`. For a float, they are its encoding.
     pub fn constant(&mut self, ty: Id, value: i128) -> Id {
+        if let Some(&known) = self.asked_constants.get(&(ty, value)) {
+            return known;
+        }
+        let id = self.intern_constant(ty, value);
+        *self.asked_constants.entry((ty, value)).or_insert(id)
+    }
+
+    fn intern_constant(&mut self, ty: Id, value: i128) -> Id {
         let shape = self.shape(ty);
         if shape.lanes > 1 {
             let element = self.element_of(ty);
@@ -266,8 +279,8 @@ impl<'m> Editor<'m> {
 
     fn add_to_interface(&mut self, variable: Id, class: Option<StorageClass>) {
         let is_listed = class == Some(StorageClass::Input) || self.module.version() >= (1, 4);
-        if is_listed && !self.interface.contains(&variable) {
-            self.interface.push(variable);
+        if is_listed && !self.interface.contains(&(variable, class)) {
+            self.interface.push((variable, class));
         }
     }
 
@@ -316,91 +329,5 @@ impl<'m> Editor<'m> {
         let set = self.id();
         self.add(Section::Imports, Op::ExtInstImport, [set.0].into_iter().chain(string_words("OpenCL.std")));
         *self.opencl_set.insert(set)
-    }
-
-    pub fn require(&mut self, capability: u32) {
-        if !self.module.has_capability(capability) && self.capabilities.insert(capability) {
-            self.add(Section::Capabilities, Op::Capability, [capability]);
-        }
-    }
-
-    /// To be called once for each name.
-    pub fn require_extension(&mut self, name: &str) {
-        if !self.module.has_extension(name) {
-            self.add(Section::Extensions, Op::Extension, string_words(name));
-        }
-    }
-
-    pub fn add_string(&mut self, text: &str) -> Id {
-        let id = self.id();
-        self.add(Section::Strings, Op::String, [id.0].into_iter().chain(string_words(text)));
-        id
-    }
-
-    pub fn replace_string(&mut self, string: Inst<'_>, text: &str) {
-        let mut words = Vec::new();
-        let id = string.result().unwrap_or_default();
-        self.too_long |= !encode(&mut words, Op::String as u16, [id.0].into_iter().chain(string_words(text)));
-        self.replaced.insert(string.at(), words.into());
-    }
-
-    pub fn name(&mut self, id: Id, name: &str) {
-        self.add(Section::Names, Op::Name, [id.0].into_iter().chain(string_words(name)));
-    }
-
-    pub(super) fn decorate(&mut self, id: Id, decoration: Decoration, operands: impl IntoIterator<Item = u32>) {
-        self.add(Section::Annotations, Op::Decorate, [id.0, decoration as u32].into_iter().chain(operands));
-    }
-
-    /// Gives `to` the decorations that `from` has in `source`, except its linkage.
-    pub(super) fn copy_decorations(&mut self, source: &Module, from: Id, to: Id) {
-        for found in source.decorations(from).filter(|found| found.decoration != Some(Decoration::LinkageAttributes)) {
-            self.added[Section::Annotations as usize].extend(found.inst.with([(found.target, to)]));
-        }
-    }
-
-    pub fn drop_decorations(&mut self, id: Id, which: impl Fn(Decorate<'m>) -> bool) {
-        for found in self.module.decorations(id).filter(|&found| which(found)) {
-            if found.target.id == id {
-                self.remove(found.inst);
-            } else {
-                self.ungrouped.entry(id).or_default().push(found.inst.at());
-            }
-        }
-    }
-
-    /// Removes an instruction that stands before the functions.
-    pub fn remove(&mut self, inst: Inst<'_>) {
-        self.replaced.insert(inst.at(), SmallVec::new());
-    }
-
-    /// Drops the name and the decorations of an id whose definition goes.
-    pub fn forget(&mut self, id: Id) {
-        self.drop_decorations(id, |_| true);
-        self.forgotten_names.insert(id);
-    }
-
-    pub fn remove_declaration(&mut self, function: &Function) {
-        function.params.iter().chain([&function.id]).for_each(|&id| self.forget(id));
-        self.bodies.insert(function.index, Vec::new());
-    }
-
-    /// Says that the kernel is written in `float4`s, which keeps Intel's CPU runtime from vectorising it.
-    pub fn hint_at_vectors(&mut self, kernel: Id) {
-        const FLOAT4: u32 = 4 << 16 | 5;
-        let mode = [kernel.0, ExecutionMode::VecTypeHint as u32];
-        if !self.module.preamble().any(|inst| inst.op() == Op::ExecutionMode && inst.words()[1..].starts_with(&mode)) {
-            self.add(Section::EntryPoints, Op::ExecutionMode, mode.into_iter().chain([FLOAT4]));
-        }
-    }
-
-    /// Drops the function's `DontInline` hint.
-    pub fn allow_inlining(&mut self, function: &Function) {
-        self.inlinable.insert(function.id);
-    }
-
-    /// Functions may now print or halt, so drivers must no longer drop or merge calls to those marked as pure.
-    pub fn mark_functions_impure(&mut self) {
-        self.impure = true;
     }
 }

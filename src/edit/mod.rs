@@ -1,5 +1,6 @@
 //! Collects edits against the original module, and applies them once. Existing ids never change.
 
+mod annotate;
 mod body;
 mod builder;
 mod editor;
@@ -9,6 +10,7 @@ mod operations;
 mod reshape;
 mod shader;
 mod signature;
+mod strip;
 mod write;
 
 pub use body::Body;
@@ -18,4 +20,4 @@ pub use funnel::Funnel;
 pub use link::{Linked, Linker};
 pub use shader::merge_built_ins;
 pub use signature::Caller;
-pub use write::without_debug;
+pub use strip::{for_driver, without_debug};

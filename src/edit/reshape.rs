@@ -103,7 +103,7 @@ impl Builder<'_, '_> {
                         );
                         self.branch(resume);
                     }
-                    _ if module.as_variable(inst).is_some() => variables.extend(renamed(module, inst, &ids)),
+                    _ if module.as_variable(inst).is_some() => self.hoist(inst, &ids, variables),
                     _ => self.code.extend(renamed(module, inst, &ids)),
                 }
             }
@@ -118,6 +118,15 @@ impl Builder<'_, '_> {
             );
         }
         ids
+    }
+
+    /// The variable goes to the caller's start, but each call must still give it its first value.
+    fn hoist(&mut self, variable: Inst<'_>, ids: &FxHashMap<Id, Id>, variables: &mut Vec<u32>) {
+        let (words, first) = (renamed(self.module, variable, ids), self.module.initializer(variable));
+        encode(variables, variable.opcode(), words[1..words.len() - usize::from(first.is_some())].iter().copied());
+        if let Some((result, first)) = variable.result().zip(first) {
+            self.raw(Op::Store, [ids[&result].0, first.0]);
+        }
     }
 }
 

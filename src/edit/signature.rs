@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use spirv::{Decoration, FunctionControl, Op};
 
 use super::{Builder, Editor};
-use crate::ir::{DebugInst, Function, Id, Inst};
+use crate::ir::{DebugInst, Function, Id, Inst, MOST_PARAMETERS};
 
 pub(super) struct Extension {
     /// The function that has the code and the new parameters.
@@ -27,6 +27,9 @@ impl<'m> Editor<'m> {
     /// Returns the new parameters. The function and all its callers must then be rebuilt.
     pub fn extend_signature(&mut self, function: &Function, types: &[Id], caller: Caller) -> Vec<Id> {
         let params: Vec<_> = types.iter().map(|&ty| self.value(ty)).collect();
+        if (function.params.len()..function.params.len() + types.len()).contains(&MOST_PARAMETERS) {
+            self.has_too_many_params = Some(function.id);
+        }
         let mut body = function.id;
         if caller == Caller::Uninformed {
             body = self.id();
@@ -40,7 +43,7 @@ impl<'m> Editor<'m> {
     /// Drivers merge functions of one name, so it must be new. They also put an intrinsic in the place of a
     /// function whose name starts with `spirv.llvm_`, so it must start anew.
     fn name_body(&mut self, function: &Function, body: Id) {
-        if let Some(name) = self.module.name(function.id).filter(|name| name.len() < 100_000) {
+        if let Some(name) = self.module.name(function.id).filter(|name| name.len() < 65_000) {
             self.name(body, &format!("checked.{}.{name}", body.0));
         }
     }

@@ -1,10 +1,11 @@
 //! Merges the collected edits with the original words.
 
-use spirv::Op;
+use spirv::{Op, StorageClass};
 
 use super::Editor;
 use crate::error::{Error, Result};
-use crate::ir::{Id, Inst, Module, Section, encode};
+use crate::ir::{Id, Inst, MOST_PARAMETERS, Section, encode};
+use crate::text::printable;
 
 impl Editor<'_> {
     pub fn finish(mut self) -> Result<Vec<u32>> {
@@ -33,6 +34,12 @@ impl Editor<'_> {
             return Err(Error::Unsupported(
                 "an instruction would grow past SPIR-V's limit of 65,535 words; split the module".into(),
             ));
+        }
+        if let Some(function) = self.has_too_many_params {
+            let name = module.name(function).map_or(format!("%{}", function.0), |name| printable(&name).to_string());
+            return Err(Error::Unsupported(format!(
+                "`{name}` would get more than SPIR-V's limit of {MOST_PARAMETERS} parameters; pass some in a struct"
+            )));
         }
         Ok(out)
     }
@@ -83,27 +90,16 @@ impl Editor<'_> {
         }
     }
 
-    /// An entry point may list variables that it does not use, so all get every new one.
+    /// An entry point may list variables that it does not use, so all get every new one that their stage can have.
     fn extend_interfaces(&mut self) {
-        for entry in self.module.entry_points().iter().filter(|entry| entry.computes()) {
+        for entry in self.module.entry_points() {
             let inst = self.module.inst(entry.at);
-            let missing = self.interface.iter().filter(|variable| !entry.interface.contains(variable)).map(|id| id.0);
+            let allowed =
+                self.interface.iter().filter(|(_, class)| entry.computes() || *class == Some(StorageClass::Private));
+            let missing = allowed.filter(|(variable, _)| !entry.interface.contains(variable)).map(|(id, _)| id.0);
             let mut words = Vec::new();
             self.too_long |= !encode(&mut words, inst.opcode(), inst.words()[1..].iter().copied().chain(missing));
             self.replaced.insert(entry.at, words.into());
         }
     }
-}
-
-/// The module's words without lines and debug instructions, which slow some drivers' kernels down.
-pub fn without_debug(module: &Module) -> Vec<u32> {
-    let describes_debug = |id: Id| module.is_debug_set(id) || module.def(id).is_some_and(|def| module.is_debug(def));
-    let is_debug = |inst: Inst<'_>| {
-        let target = inst.as_name().or(inst.as_decorate().map(|found| found.target.id)).or(inst.result());
-        module.is_debug(inst) || target.is_some_and(describes_debug)
-    };
-    let mut out = module.header(module.bound()).to_vec();
-    let insts = module.insts(out.len()..module.words().len());
-    insts.filter(|&inst| !is_debug(inst)).for_each(|inst| out.extend(inst.words()));
-    out
 }

@@ -8,6 +8,9 @@ use super::read::{malformed, truncated};
 use super::{Id, Inst, Module, Operand};
 use crate::error::Result;
 
+/// One of SPIR-V's universal limits.
+pub const MOST_PARAMETERS: usize = 255;
+
 const LONGEST_SYMBOL: usize = 256;
 
 pub struct Function {

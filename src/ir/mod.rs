@@ -18,7 +18,7 @@ mod view;
 
 pub use debug::{DebugInst, LineMark};
 pub use decorations::Decorate;
-pub use function::{Block, Function};
+pub use function::{Block, Function, MOST_PARAMETERS};
 pub use grammar::{ABORT_CAPABILITY, ABORT_EXTENSION, OP_ABORT, Section};
 pub use id::{Id, IdMap};
 pub use inst::{Inst, Operand, encode, string_words};

@@ -1,4 +1,4 @@
-//! Shares the functions of a large module out among the processor's cores.
+//! Shares the work on a large module out among the processor's cores.
 //!
 //! The threads end with each call. A pool would linger in a program under `run`, and hang a child that it forks.
 
@@ -11,27 +11,40 @@ use super::{Function, Module};
 /// Fewer words take less time than it takes to start a thread.
 const WORDS_PER_THREAD: usize = 1 << 16;
 
+/// What is left of a rewrite is serial, and each thread has memory of its own.
+const MOST_THREADS: usize = 4;
+
 impl Module {
+    /// Into how many parts it pays to divide work on the whole module, on any machine.
+    pub fn shares(&self) -> usize {
+        (self.words().len() / WORDS_PER_THREAD).max(1)
+    }
+
     /// In the order of the functions.
     pub fn map_functions<'m, T: Send>(&'m self, map: impl Fn(&'m Function) -> T + Sync) -> Vec<T> {
-        let wanted = self.words().len() / WORDS_PER_THREAD;
+        self.map_parts(self.functions().len(), |index| map(&self.functions()[index]))
+    }
+
+    /// The results for the numbers below `parts`, in their order.
+    pub fn map_parts<T: Send>(&self, parts: usize, map: impl Fn(usize) -> T + Sync) -> Vec<T> {
+        let wanted = self.shares().min(parts);
         if wanted < 2 {
-            return self.functions().iter().map(map).collect();
+            return (0..parts).map(map).collect();
         }
         let next = AtomicUsize::new(0);
         let work = || {
-            let taken = std::iter::from_fn(|| self.functions().get(next.fetch_add(1, Ordering::Relaxed)));
-            taken.map(|function| (function.index, map(function))).collect::<Vec<_>>()
+            let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&it| it < parts);
+            taken.map(|part| (part, map(part))).collect::<Vec<_>>()
         };
         let mut results = thread::scope(|scope| {
-            let threads = thread::available_parallelism().map_or(1, usize::from).min(wanted);
+            let threads = thread::available_parallelism().map_or(1, usize::from).min(wanted).min(MOST_THREADS);
             // The others do the share of one that cannot start.
             let others: Vec<_> = (1..threads).flat_map(|_| thread::Builder::new().spawn_scoped(scope, work)).collect();
             let mut results = work();
             results.extend(others.into_iter().flat_map(|other| other.join().unwrap_or_else(|bug| resume_unwind(bug))));
             results
         });
-        results.sort_by_key(|&(index, _)| index);
+        results.sort_by_key(|&(part, _)| part);
         results.into_iter().map(|(_, result)| result).collect()
     }
 }

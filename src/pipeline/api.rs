@@ -3,7 +3,7 @@
 use spirv::{Capability, ExecutionModel};
 
 use super::Options;
-use crate::analysis::{Analysis, Stops};
+use crate::analysis::Stops;
 use crate::error::{Error, Result};
 use crate::ir::Module;
 use crate::runtime::{Channel, emulate_halts, emulate_shader_halts};
@@ -75,13 +75,6 @@ impl Api {
             Self::Vulkan => emulate_shader_halts(module, stops),
         }
     }
-}
-
-/// For each function, whether it may run in a stage that has no work-groups.
-pub fn in_other_stages(analysis: &Analysis<'_>) -> Vec<bool> {
-    let module = analysis.module;
-    let others = module.entry_points().iter().filter(|entry| !entry.computes());
-    analysis.calls.with_callees(others.filter_map(|entry| Some(module.function(entry.function)?.index)))
 }
 
 pub fn note_on_stages(module: &Module) -> Option<String> {

@@ -25,6 +25,7 @@ pub struct Outcome {
     /// The names that object words refer to.
     pub variables: Vec<Arc<str>>,
     pub barriers: Barriers,
+    pub warnings: Vec<String>,
     /// By the kernel's function, if any check keeps shadows.
     pub footprints: FxHashMap<Id, Footprint>,
 }
@@ -103,5 +104,6 @@ pub fn instrument<'m>(
         };
         driver.run();
     }
-    Outcome { halts, variables: carrier.names.all, barriers, footprints }
+    let warnings = module.functions().iter().filter_map(|function| carrier.lost_params(function)).collect();
+    Outcome { warnings, halts, variables: carrier.names.all, barriers, footprints }
 }

@@ -28,7 +28,7 @@ use crate::abi::shadows::Footprint;
 use crate::abi::{CHECKED_SIZE, OnError, SiteTable};
 use crate::analysis::{Analysis, Stops};
 use crate::checks::CheckSet;
-use crate::edit::{Editor, merge_built_ins, without_debug};
+use crate::edit::{Editor, for_driver, merge_built_ins};
 use crate::error::{Error, Result};
 use crate::ir::Module;
 use crate::runtime::{Channel, Reporter};
@@ -141,7 +141,8 @@ fn rewrite_for(input: &[u8], options: &Options, has_host: bool, needed: Option<&
         module = module.edited(words)?;
     }
     warnings.extend(too_many_ids(was_portable, module.bound()));
-    let bytes = if hosted { module.bytes_of(&without_debug(&module)) } else { module.bytes() };
+    let only_kernel = needed.map(|needed| needed.kernel.as_str());
+    let bytes = if hosted { module.bytes_of(&for_driver(&module, only_kernel)) } else { module.bytes() };
     Ok(Rewritten { bytes, sites, warnings, footprints })
 }
 
@@ -188,6 +189,8 @@ fn add_checks(module: &Module, job: &Job<'_>, channel: Channel, warnings: &mut V
         editor.mark_functions_impure();
     }
     table.variables = outcome.variables;
+    table.coverage.notes.extend_from_slice(&outcome.warnings);
+    warnings.extend(outcome.warnings);
     // Only `__ubsan_abort`'s caller of 0 is out of order, and records, which go by position, never have it.
     table.sites.sort_by_key(|site| site.caller);
     table.to_strings().iter().for_each(|part| _ = editor.add_string(part));

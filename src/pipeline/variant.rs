@@ -9,9 +9,13 @@ use crate::analysis::{Analysis, Launch, Ranges};
 use crate::checks::{ALL, Check, Findings};
 use crate::ir::{Inst, Module};
 
-/// Each by its instruction's byte offset and its check.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Needed(pub(crate) FxHashSet<(u64, &'static str)>);
+pub struct Needed {
+    /// The one kernel that the variant is for.
+    pub(super) kernel: String,
+    /// Each by its instruction's byte offset and its check.
+    tests: FxHashSet<(u64, &'static str)>,
+}
 
 impl Needed {
     pub fn by(module: &Module, launch: &Launch<'_>, options: &Options) -> Self {
@@ -31,25 +35,25 @@ impl Needed {
                 }
             }
         }
-        Self(needed)
+        Self { kernel: launch.kernel.into(), tests: needed }
     }
 
     pub(super) fn has(&self, inst: Inst<'_>, check: &Check) -> bool {
-        self.0.contains(&(4 * inst.at() as u64, check.name))
+        self.tests.contains(&(4 * inst.at() as u64, check.name))
     }
 
     /// Whether a variant lacks a site of the full build.
     pub fn drops(&self, site: &Site) -> bool {
         let check = ALL.iter().find(|check| *check.name == *site.check);
-        check.is_some_and(|check| !self.0.contains(&(site.caller, check.name)))
+        check.is_some_and(|check| !self.tests.contains(&(site.caller, check.name)))
     }
 
     pub fn is_within(&self, other: &Self) -> bool {
-        self.0.is_subset(&other.0)
+        self.tests.is_subset(&other.tests)
     }
 
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.tests.len()
     }
 }
 

@@ -6,7 +6,7 @@
 use spirv::{Capability, MemoryAccess, Op, StorageClass};
 
 use super::shader_library::ShaderLibrary;
-use crate::analysis::{Analysis, Cfg, Stops};
+use crate::analysis::{Analysis, Cfg, Stops, marked};
 use crate::edit::{Body, Builder, Editor};
 use crate::error::Result;
 use crate::ir::{
@@ -22,9 +22,12 @@ const LEAVING: u32 = 1 << 15;
 /// The new words, or `None` if there is nothing to lower.
 pub fn emulate_shader_halts(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> {
     let analysis = Analysis::new(module);
+    let is_unchecked = analysis.in_other_stages();
     let stops_at = |function: &Function, index: usize| match module.exit(&function.blocks[index]) {
         Exit::Abort => stops.aborts,
-        Exit::Unreachable => stops.unreachable && analysis.cfg(function).is_reachable(index),
+        Exit::Unreachable => {
+            stops.unreachable && !is_unchecked[function.index] && analysis.cfg(function).is_reachable(index)
+        }
         _ => false,
     };
     let halting =
@@ -48,7 +51,7 @@ pub fn emulate_shader_halts(module: &Module, stops: Stops) -> Result<Option<Vec<
         can_vote: module.entry_points().iter().all(|entry| entry.computes())
             && !module.has_capability(Capability::WorkgroupMemoryExplicitLayoutKHR as u32),
     };
-    let affected = analysis.calls.with_callees((0..halts.len()).filter(|&function| halts[function]));
+    let affected = analysis.calls.with_callees(marked(&halts));
     for function in module.functions().iter().filter(|function| affected[function.index] && function.is_defined()) {
         let (mut body, cfg) = (Body::new(&mut editor, function), analysis.cfg(function));
         for index in cfg.all_blocks() {
@@ -152,7 +155,7 @@ fn is_seen_by_others(module: &Module, inst: Inst<'_>) -> bool {
     let is_own =
         |pointer| matches!(module.storage_class(pointer), Some(StorageClass::Function | StorageClass::Private));
     module.accesses(inst).iter().any(|access| access.writes() && !is_own(access.pointer))
-        || inst.op() == Op::ImageWrite
+        || matches!(inst.op(), Op::ImageWrite | Op::TensorWriteARM)
         || module.is_debug_printf(inst)
         || (inst.is_cooperative_access() && inst.result().is_none() && module.effect(inst) == Effect::Acts)
 }

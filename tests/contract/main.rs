@@ -16,6 +16,7 @@ mod promises;
 mod runtime;
 mod selection;
 mod sites;
+mod specification;
 
 use spirv_san::SiteTable;
 use support::{Finished, Module, Run, minimal_text, spirv_san};

@@ -15,10 +15,13 @@ use super::registers::{Names, blank, is_followed};
 use super::state::State;
 use super::walk::{Frame, Walk};
 use super::{Fact, Input, Launch, Notes};
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, marked};
 use crate::ir::{Exit, Function, Id, IdMap, Inst};
 
 const DEEPEST_CALL: usize = 24;
+
+/// A large module's roots are divided among so many walks. Each walks the callees that they have in common anew.
+const MOST_SHARES: usize = 4;
 
 /// The words that may be walked again in any module, and at a launch, where more can be won.
 const SPARE_WORDS: usize = 1 << 17;
@@ -56,54 +59,79 @@ impl Calls {
 
 /// The notes of each function; `None` for one that does not run.
 pub fn walk_module(analysis: &Analysis<'_>, launch: Option<&Launch<'_>>, faults_halt: bool) -> Vec<Option<Notes>> {
-    let (module, graph) = (analysis.module, &analysis.calls);
-    let count = module.functions().len();
-    let Some(any) = module.functions().first() else { return Vec::new() };
-    let halts = |function: &&Function| {
-        faults_halt || function.blocks.iter().any(|block| matches!(module.exit(block), Exit::Unreachable | Exit::Abort))
-    };
-    let mut walk = Walk {
-        analysis,
-        module,
-        launch,
-        names: Names::new(module),
-        state: State::new(IdMap::new(module.words().len().min(module.bound() as usize) * 5 / 4)),
-        memories: Vec::new(),
-        calls: Calls {
-            outlines: vec![None; count],
-            notes: module.functions().iter().map(|_| None).collect(),
-            walked: FxHashMap::default(),
-            is_general: vec![false; count],
-            may_halt: graph.with_callers(module.functions().iter().filter(halts).map(|function| function.index)),
-            pending: Vec::new(),
-            active: Vec::new(),
-            budget: module.words().len() / 8 + if launch.is_some() { SPARE_WORDS_AT_LAUNCH } else { SPARE_WORDS },
-        },
-        frame: Frame::new(any, analysis.cfg(any), Rc::default(), Geometry::default()),
-        effort: None,
-    };
-    for function in module.functions() {
-        let is_exported = launch.is_none() && graph.has_other_callers(function) && !graph.is_kernel(function);
-        if is_exported || graph.is_address_taken(function) {
-            walk.calls.generalise(function.index);
+    let (module, functions) = (analysis.module, analysis.module.functions());
+    if functions.is_empty() {
+        return Vec::new();
+    }
+    if launch.is_some() {
+        return Walk::new(analysis, launch, faults_halt, 1).through(|_| true);
+    }
+    let shares = module.shares().min(MOST_SHARES);
+    let walk = |share| Walk::new(analysis, None, faults_halt, shares).through(|function| function % shares == share);
+    let joined = module.map_parts(shares, walk).into_iter().reduce(|all, share| {
+        let join = |((one, other), function): ((Option<Notes>, _), _)| {
+            one.into_iter().chain(other).reduce(|one, other| one.joined(other, function))
+        };
+        all.into_iter().zip(share).zip(functions).map(join).collect()
+    });
+
+    let mut rest = Walk::new(analysis, None, faults_halt, shares);
+    rest.calls.notes = joined.unwrap_or_default();
+    for function in 0..functions.len() {
+        if rest.calls.notes[function].is_none() {
+            rest.calls.generalise(function);
+            rest.finish_pending();
         }
     }
-    for entry in module.entry_points().iter().filter(|entry| launch.is_none_or(|launch| launch.kernel == entry.name)) {
-        module.function(entry.function).into_iter().for_each(|kernel| walk.start_kernel(kernel));
-    }
-    walk.finish_pending();
-    if launch.is_none() {
-        for function in 0..count {
-            if walk.calls.notes[function].is_none() {
-                walk.calls.generalise(function);
-                walk.finish_pending();
-            }
-        }
-    }
-    walk.calls.notes
+    rest.calls.notes
 }
 
-impl<'a> Walk<'a, '_> {
+impl<'a, 'm> Walk<'a, 'm> {
+    /// One of `shares` walks, which divide the budget. The module must have a function.
+    fn new(analysis: &'a Analysis<'m>, launch: Option<&'a Launch<'a>>, faults_halt: bool, shares: usize) -> Self {
+        let (module, graph, functions) = (analysis.module, &analysis.calls, analysis.module.functions());
+        let halts = |function: &&Function| {
+            faults_halt || function.blocks.iter().any(|it| matches!(module.exit(it), Exit::Unreachable | Exit::Abort))
+        };
+        let has_unseen_callers = |function: &Function| {
+            let is_exported = launch.is_none() && graph.has_other_callers(function) && !graph.is_kernel(function);
+            is_exported || graph.is_address_taken(function)
+        };
+        let spare = if launch.is_some() { SPARE_WORDS_AT_LAUNCH } else { SPARE_WORDS };
+        Walk {
+            analysis,
+            module,
+            launch,
+            names: Names::new(module),
+            state: State::new(IdMap::new(module.words().len().min(module.bound() as usize) * 5 / 4)),
+            memories: Vec::new(),
+            calls: Calls {
+                outlines: vec![None; functions.len()],
+                notes: functions.iter().map(|_| None).collect(),
+                walked: FxHashMap::default(),
+                is_general: functions.iter().map(has_unseen_callers).collect(),
+                may_halt: graph.with_callers(functions.iter().filter(halts).map(|function| function.index)),
+                pending: Vec::new(),
+                active: Vec::new(),
+                budget: (module.words().len() / 8 + spare) / shares,
+            },
+            frame: Frame::new(&functions[0], analysis.cfg(&functions[0]), Rc::default(), Geometry::default()),
+            effort: None,
+        }
+    }
+
+    /// Starts from each kernel, and each function with unseen callers, whose place `is_own`.
+    fn through(mut self, is_own: impl Fn(usize) -> bool) -> Vec<Option<Notes>> {
+        let (module, launch) = (self.module, self.launch);
+        self.calls.pending = marked(&self.calls.is_general).filter(|&function| is_own(function)).collect();
+        let entries = module.entry_points().iter().filter(|entry| launch.is_none_or(|it| it.kernel == entry.name));
+        for kernel in entries.filter_map(|entry| module.function(entry.function)).filter(|it| is_own(it.index)) {
+            self.start_kernel(kernel);
+        }
+        self.finish_pending();
+        self.calls.notes
+    }
+
     fn start_kernel(&mut self, kernel: &'a Function) {
         let required = || self.module.required_group_size(kernel).map(Geometry::requiring).unwrap_or_default();
         let geometry = self.launch.map_or_else(required, Geometry::of);

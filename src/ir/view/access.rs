@@ -68,6 +68,20 @@ impl Inst<'_> {
         })
     }
 
+    /// What it does, if it touches memory in a way that `Access` cannot describe and that its operands do not show.
+    pub fn opaque_access(self) -> Option<&'static str> {
+        Some(match self.op() {
+            _ if !self.is_known() => "the instruction is not known, and may access memory",
+            Op::ImageRead | Op::ImageWrite | Op::ImageFetch | Op::ImageSparseRead | Op::ImageSparseFetch => {
+                "it accesses an image"
+            }
+            Op::TensorReadARM | Op::TensorWriteARM => "it accesses a tensor",
+            Op::MaskedGatherINTEL | Op::MaskedScatterINTEL => "it accesses memory through a vector of pointers",
+            _ if self.is_cooperative_access() => "it accesses a cooperative matrix or vector",
+            _ => return None,
+        })
+    }
+
     /// The variable whose contents become undefined.
     pub fn as_lifetime_start(self) -> Option<Id> {
         (self.op() == Op::LifetimeStart).then(|| self.id(0))
@@ -246,7 +260,7 @@ impl Module {
             let stride = name.contains("strided").then(|| arg(3));
             return self.async_copy(arg(0), arg(1), import.first_pointee_size(), count, stride);
         }
-        let is_atomic = ["atomic_", "atom_", "__spirv_Atomic"].iter().any(|prefix| name.starts_with(prefix));
+        let is_atomic = import.is_opencl_atomic() || name.starts_with("__spirv_Atomic");
         if !is_atomic || !self.is_pointer(arg(0)) {
             return Accesses::new();
         }

@@ -23,6 +23,8 @@ pub enum GroupScope {
 pub struct Broadcast {
     pub scope: GroupScope,
     pub has_known_scope: bool,
+    /// Whether a bad id makes only the result undefined, and not the behaviour.
+    pub only_spoils: bool,
     /// One id for each dimension, as a vector or as several scalars.
     pub from: SmallVec<[Id; 3]>,
 }
@@ -39,6 +41,15 @@ pub struct Import<'m> {
 impl Import<'_> {
     pub(super) fn is_mangled(&self) -> bool {
         !self.parameters.is_empty()
+    }
+
+    /// Whether it is one of OpenCL C's atomic functions, and not a user's with a like name.
+    pub(super) fn is_opencl_atomic(&self) -> bool {
+        const OPERATIONS: &str = "add sub xchg inc dec cmpxchg min max and or xor init load store exchange \
+            compare_exchange_strong compare_exchange_weak flag_test_and_set flag_clear";
+        let operation = self.name.strip_prefix("atomic_").or(self.name.strip_prefix("atom_"));
+        let operation = operation.map(|it| it.trim_start_matches("fetch_").trim_end_matches("_explicit"));
+        self.is_mangled() && operation.is_some_and(|it| OPERATIONS.split(' ').any(|known| known == it))
     }
 
     /// The size of what the first parameter points to. The module's own type for it is the producer's guess.
@@ -110,7 +121,11 @@ fn split_mangled(symbol: &str) -> Option<(&str, &str)> {
 impl Module {
     #[inline]
     pub fn as_import(&self, inst: Inst<'_>) -> Option<Import<'_>> {
-        let symbol = &self.function(inst.as_call()?.callee.id).filter(|callee| !callee.is_defined())?.symbol;
+        self.import_called_by(inst, inst.as_call()?.callee.id)
+    }
+
+    fn import_called_by(&self, inst: Inst<'_>, callee: Id) -> Option<Import<'_>> {
+        let symbol = &self.function(callee).filter(|callee| !callee.is_defined())?.symbol;
         let (name, parameters) = split_mangled(symbol).unwrap_or((symbol, ""));
         let args = (1..inst.args().len()).map(|index| inst.operand(index)).collect();
         Some(Import { name, parameters, args })
@@ -120,7 +135,12 @@ impl Module {
         self.set_of(inst).filter(|&set| set == ExtendedSet::OpenCl).and_then(|_| Cl::from_u32(inst.literal(1)))
     }
 
+    #[inline]
     pub fn as_builtin(&self, inst: Inst<'_>) -> Option<Builtin> {
+        matches!(inst.op(), Op::ExtInst | Op::FunctionCall).then(|| self.builtin_called_by(inst))?
+    }
+
+    fn builtin_called_by(&self, inst: Inst<'_>) -> Option<Builtin> {
         if let Some(function) = self.as_opencl_instruction(inst).or_else(|| opencl_twin(self.as_glsl(inst)?)) {
             let mut args: SmallVec<_> = inst.rest(2).iter().map(|&arg| Id(arg)).collect();
             if self.ends_in_literal(inst) {
@@ -162,6 +182,8 @@ impl Module {
             let named = |prefixes: &[&str]| prefixes.iter().any(|prefix| import.name.starts_with(prefix));
             return if named(&["__spirv_ControlBarrier", "__spirv_Group"]) {
                 Some(self.scope(import.args.first()?.id))
+            } else if !import.is_mangled() && !named(&["__spirv_"]) {
+                None
             } else if import.name == "barrier" || named(&["work_group_", "async_work_group_", "wait_group_events"]) {
                 Some(GroupScope::Workgroup)
             } else {
@@ -186,6 +208,7 @@ impl Module {
             return Some(Broadcast {
                 scope: self.scope(inst.id(0)),
                 has_known_scope: self.constant(inst.id(0)).is_some(),
+                only_spoils: inst.op() == Op::GroupNonUniformBroadcast,
                 from: [inst.id(2)].into_iter().collect(),
             });
         }
@@ -200,6 +223,7 @@ impl Module {
         Some(Broadcast {
             scope,
             has_known_scope,
+            only_spoils: false,
             from: import.args.iter().skip(before_ids).map(|arg| arg.id).collect(),
         })
     }

@@ -54,6 +54,15 @@ impl<'m> Inst<'m> {
         (others != control.id.0).then(|| self.with([(control, Id(others))]))
     }
 
+    /// The function of an entry point, or of one of its execution modes.
+    pub fn entry_point(self) -> Option<Id> {
+        match self.op() {
+            Op::EntryPoint => Some(self.id(1)),
+            Op::ExecutionMode | Op::ExecutionModeId => Some(self.id(0)),
+            _ => None,
+        }
+    }
+
     /// The message of `OpAbortKHR`.
     pub fn as_abort(self) -> Option<Id> {
         (self.opcode() == OP_ABORT).then(|| self.id(1))

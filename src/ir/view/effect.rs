@@ -55,6 +55,10 @@ impl Module {
             | Op::PtrDiff
             | Op::CopyLogical
             | Op::ExpectKHR
+            | Op::FmaKHR
+            | Op::CompositeConstructReplicateEXT
+            | Op::BitwiseFunctionINTEL
+            | Op::RoundFToTF32INTEL
             | Op::ArithmeticFenceEXT
             | Op::PtrCastToCrossWorkgroupALTERA
             | Op::CrossWorkgroupCastToPtrALTERA

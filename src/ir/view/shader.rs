@@ -59,17 +59,10 @@ impl Inst<'_> {
         (self.op() == Op::LoopMerge).then(|| Loop { merge: self.id(0), continue_target: self.operand(1) })
     }
 
-    pub fn accesses_texel(self) -> bool {
-        matches!(
-            self.op(),
-            Op::ImageRead | Op::ImageWrite | Op::ImageFetch | Op::ImageSparseRead | Op::ImageSparseFetch
-        )
-    }
-
     /// Whether it loads or stores a whole cooperative matrix or vector.
     pub fn is_cooperative_access(self) -> bool {
         self.name().starts_with("Cooperative")
-            && ["Load", "Store", "Accumulate"].iter().any(|verb| self.name().contains(verb))
+            && ["Load", "Store", "Accumulate", "VectorMatrixMul"].iter().any(|verb| self.name().contains(verb))
     }
 }
 
@@ -158,8 +151,15 @@ impl Module {
             || self.has_decoration(block, Decoration::BufferBlock)
     }
 
+    /// Whether `OpArrayLength` may be asked of a variable's runtime array, and its answer fits in 32 bits.
+    pub fn can_measure(&self, variable: Id) -> bool {
+        (self.storage_class(variable) != Some(StorageClass::Uniform) || self.is_storage_buffer(variable))
+            && !self.has_capability(Capability::Shader64BitIndexingEXT as u32)
+    }
+
     /// Whether the module may only load, store and convert values of a type of 8 or 16 bits.
     pub fn is_storage_only(&self, ty: Id) -> bool {
+        let ty = self.def(ty).filter(|def| def.op() == Op::TypeMatrix).map_or(ty, |matrix| matrix.id(0));
         let needed = match self.shape(ty).map(|shape| shape.scalar) {
             Some(Scalar::Int(8)) => Capability::Int8,
             Some(Scalar::Int(16)) => Capability::Int16,
@@ -209,6 +209,7 @@ pub(super) fn opencl_twin(function: Glsl) -> Option<Cl> {
         Glsl::SClamp => Cl::s_clamp,
         Glsl::UClamp => Cl::u_clamp,
         Glsl::FClamp | Glsl::NClamp => Cl::fclamp,
+        Glsl::SAbs => Cl::s_abs,
         Glsl::SMin => Cl::s_min,
         Glsl::UMin => Cl::u_min,
         Glsl::SMax => Cl::s_max,

@@ -28,6 +28,8 @@ pub struct Atomic {
     /// Whether what it writes depends on what it read.
     pub updates: bool,
     pub operand: Option<Id>,
+    /// It writes only if it finds this value.
+    pub comparator: Option<Id>,
 }
 
 #[derive(Clone, Copy)]
@@ -57,6 +59,10 @@ impl Ordering {
 
     pub fn may_fence_global(self) -> bool {
         self.semantics.may_have(MemorySemantics::CROSS_WORKGROUP_MEMORY)
+    }
+
+    pub fn may_be_for_subgroup(self) -> bool {
+        !matches!(self.scope, Word::Known(scope) if scope != Scope::Subgroup as u32)
     }
 
     pub fn may_reach_device(self) -> bool {
@@ -90,7 +96,7 @@ impl Module {
 
     /// Whether a group operation is undefined unless every item of its scope reaches it.
     pub fn needs_all_items(&self, inst: Inst<'_>) -> bool {
-        const FOR_ANY_ITEMS: [&str; 9] = [
+        const FOR_ANY_ITEMS: [&str; 10] = [
             "nonuniform",
             "non_uniform",
             "ballot",
@@ -100,6 +106,7 @@ impl Module {
             "rotate",
             "intel",
             "firstinvocation",
+            "broadcast_first",
         ];
         let name = self.as_import(inst).map_or(inst.name(), |import| import.name).to_lowercase();
         !FOR_ANY_ITEMS.iter().any(|part| name.contains(part))
@@ -145,6 +152,7 @@ impl Module {
             writes: operation != "Load",
             updates: !matches!(operation, "Load" | "Store" | "FlagClear" | "Exchange" | "FlagTestAndSet"),
             operand,
+            comparator: operation.starts_with("Compare").then(|| arg(5)),
         }))
     }
 
@@ -179,7 +187,7 @@ impl Module {
             "atomic_work_item_fence" => Sync::Fence(fencing(scope(2, Scope::Device), order(1))),
             "wait_group_events" => Sync::Wait,
             "atomic_init" => return None,
-            _ if (name.starts_with("atomic_") || name.starts_with("atom_")) && self.is_pointer(arg(0)) => {
+            _ if import.is_opencl_atomic() && self.is_pointer(arg(0)) => {
                 let has = |part| name.contains(part);
                 let (is_compare, is_load) = (has("compare_exchange"), has("load"));
                 let operands = if is_compare { 2 } else { usize::from(!is_load && !has("flag")) };
@@ -192,7 +200,16 @@ impl Module {
                 let replaces = has("flag") || (!is_compare && !has("cmp") && (has("exchange") || has("xchg")));
                 let operand = (count > 1 && operands > 0).then(|| arg(if is_legacy { count - 1 } else { operands }));
                 let updates = reads && !is_load && !replaces;
-                Sync::Atomic(Atomic { pointer: arg(0), ordering, reads, writes: !is_load, updates, operand })
+                let comparator = has("cmpxchg").then(|| arg(1));
+                Sync::Atomic(Atomic {
+                    pointer: arg(0),
+                    ordering,
+                    reads,
+                    writes: !is_load,
+                    updates,
+                    operand,
+                    comparator,
+                })
             }
             // The built-in functions of OpenCL C are all overloaded, and so mangled.
             _ if import.is_mangled() || name.starts_with("__") || name.starts_with("llvm.") || name == "printf" => {

@@ -5,11 +5,31 @@ use spirv::StorageClass;
 use super::{Carried, Carrier, store_cells};
 use crate::analysis::Source;
 use crate::edit::{Body, Builder, Editor};
-use crate::ir::{Exit, Function, Id, Inst};
+use crate::ir::{Exit, Function, Id, Inst, MOST_PARAMETERS};
 use crate::runtime::Reporter;
+use crate::text::printable;
+
+/// Parameters that may follow those for bounds: the result's cells, the launch block, the item, and its halt state.
+const RESERVED: usize = 4;
 
 impl<'m> Carrier<'_, 'm> {
     fn bounded_params(&self, function: &Function) -> impl Iterator<Item = (usize, Id)> {
+        let room = MOST_PARAMETERS.saturating_sub(function.params.len() + RESERVED);
+        self.params_with_bounds(function).take(room / self.width())
+    }
+
+    /// What to tell the user if the function has no room for the bounds of all its pointers.
+    pub fn lost_params(&self, function: &Function) -> Option<String> {
+        let lost = self.params_with_bounds(function).count() - self.bounded_params(function).count();
+        let name =
+            Some(function.id).filter(|_| lost > 0).map(|id| self.analysis.module.name(id).unwrap_or_default())?;
+        Some(format!(
+            "`{}` has too many parameters to take bounds for all, so accesses through its last {lost} pointers go unchecked",
+            printable(&name)
+        ))
+    }
+
+    fn params_with_bounds(&self, function: &Function) -> impl Iterator<Item = (usize, Id)> {
         let is_passed = |&(_, param): &(usize, Id)| {
             self.demand.wants(param) && matches!(self.analysis.source(param), Source::Parameter)
         };

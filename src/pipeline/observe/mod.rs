@@ -15,11 +15,11 @@ use spirv::{Op, StorageClass};
 use super::carry::{Carried, Carrier};
 use super::votes::Barriers;
 use crate::abi::launch_block::{ObjectWord, Space};
-use crate::abi::shadows::{Footprint, Orders};
+use crate::abi::shadows::{ACCESS_NUMBER_SHIFT, Footprint};
 use crate::analysis::Analysis;
 use crate::checks::{Observation, Shadows};
 use crate::edit::Body;
-use crate::ir::{Access, Exit, Function, Id, Inst, Length};
+use crate::ir::{Access, Exit, Function, Id, Inst, Length, Scalar};
 use crate::runtime::{Hidden, ItemCalls, Reporter, Span, Strided};
 use definedness::Definedness;
 use races::Races;
@@ -109,6 +109,26 @@ impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
         (Strided { span: self.piece(span, 0, size), stride }, self.body.size_from(count.id, false))
     }
 
+    /// The access's number, above a bit that says whether it writes. A compare-exchange that is about to fail only reads.
+    fn stamp(&mut self, inst: Inst<'_>, sited: Sited, access: Access) -> Id {
+        let (b, number) = (&mut **self.body, sited.number << ACCESS_NUMBER_SHIFT);
+        let (if_it_runs, module) = (b.uint(number | u32::from(access.writes())), b.module);
+        let comparator = module.atomic_for(inst, access).and_then(|atomic| atomic.comparator);
+        let is_comparable = |&it: &Id| {
+            module.type_of(it) == module.pointee(access.pointer) && matches!(b.shape_of(it).scalar, Scalar::Int(_))
+        };
+        let Some(comparator) = comparator.filter(is_comparable) else { return if_it_runs };
+        // If the value changes after this look, whoever changed it is the writer to blame.
+        let is_dropped = b.or_all(self.skip_if.iter().copied());
+        let runs = b.not(is_dropped);
+        let fails = b.only_if(runs, |b| {
+            let found = b.load_anew(access.pointer);
+            b.compare(Op::INotEqual, found, comparator)
+        });
+        let read = b.uint(number);
+        b.select(fails, read, if_it_runs)
+    }
+
     /// The `Space` that a pointer points into.
     fn space(&mut self, pointer: Id, object: Id) -> Id {
         match self.body.module.storage_class(pointer) {
@@ -149,7 +169,7 @@ pub fn begin_kernel(
     let holds_slot = has_local && (shadows.cells || shadows.marks);
     let (mut calls, body) = at.calls();
     body.in_prologue(|b| {
-        if shadows.cells && footprint.orders.has(Orders::SUBGROUP_BARRIERS) {
+        if shadows.cells && footprint.orders.needs_subgroups() {
             calls.join_subgroup(b);
         }
         if holds_slot {

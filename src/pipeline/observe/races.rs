@@ -5,11 +5,10 @@ use spirv::{Op, StorageClass};
 
 use super::{Cursor, Observations, Sited};
 use crate::abi::launch_block::Space;
-use crate::abi::shadows::ACCESS_NUMBER_SHIFT;
 use crate::analysis::{Analysis, Poison};
 use crate::checks::{Observation, Shadows};
 use crate::edit::{Body, Builder};
-use crate::ir::{Access, Function, Id, Inst, Length, Scalar, Sync};
+use crate::ir::{Access, Atomic, Function, Id, Inst, Length, Scalar, Sync};
 use crate::pipeline::tags::{Tags, with_lanes};
 use crate::runtime::{Span, Watched};
 
@@ -160,7 +159,7 @@ impl<'a, 'm> Races<'a, 'm> {
     }
 }
 
-fn acquire(at: &mut Cursor<'_, '_, '_, '_>, atomic: crate::ir::Atomic) {
+fn acquire(at: &mut Cursor<'_, '_, '_, '_>, atomic: Atomic) {
     if atomic.reads {
         let (mut calls, b) = at.calls();
         let address = b.address(atomic.pointer);
@@ -169,8 +168,8 @@ fn acquire(at: &mut Cursor<'_, '_, '_, '_>, atomic: crate::ir::Atomic) {
 }
 
 fn watched(at: &mut Cursor<'_, '_, '_, '_>, inst: Inst<'_>, sited: Sited, access: Access) -> Watched {
+    let plain = at.stamp(inst, sited, access);
     let (mut calls, b) = at.calls();
-    let plain = b.uint(sited.number << ACCESS_NUMBER_SHIFT | u32::from(access.writes()));
     let atomic = b.module.atomic_for(inst, access);
     Watched {
         site: b.uint(sited.site as u32 + 1),

@@ -3,7 +3,6 @@
 use spirv::{Capability, Op, Scope, StorageClass};
 
 use super::{Cursor, Sited};
-use crate::abi::shadows::ACCESS_NUMBER_SHIFT;
 use crate::analysis::Analysis;
 use crate::checks::Observation;
 use crate::edit::Builder;
@@ -20,11 +19,12 @@ pub(super) fn sample(
     sited: Sited,
 ) -> Option<()> {
     let module = analysis.module;
-    let (reports, Observation::Sample(access)) = (at.reporter.shader.as_mut()?, sited.what) else { return None };
+    let (true, Observation::Sample(access)) = (module.is_shader(), sited.what) else { return None };
     let (place, Length::Bytes(length)) = (analysis.place_in_shader(access.pointer)?, access.length) else {
         return None;
     };
-    let b = &mut **at.body;
+    let stamp = at.stamp(inst, sited, access);
+    let (b, reports) = (&mut **at.body, at.reporter.shader.as_mut()?);
     for needed in [Capability::GroupNonUniform, Capability::GroupNonUniformBallot, Capability::GroupNonUniformShuffle] {
         b.require(needed as u32);
     }
@@ -37,9 +37,9 @@ pub(super) fn sample(
         Word::Known(scope) if (Scope::Workgroup as u32..=Scope::Invocation as u32).contains(&scope) => 2,
         _ => 3,
     });
-    let kind = sited.number << ACCESS_NUMBER_SHIFT | reach << 1 | u32::from(access.writes());
-    let [object, flags, length, site, kind, none] =
-        [object.0, flags, length as u32, sited.site as u32 + 1, kind, 0].map(|value| b.uint(value));
+    let kind = b.binary_with(Op::IAdd, stamp, reach << 1);
+    let [object, flags, length, site, none] =
+        [object.0, flags, length as u32, sited.site as u32 + 1, 0].map(|value| b.uint(value));
     let offset = place.scaled.iter().fold(b.uint(place.offset), |sum, &(index, stride)| {
         let index = b.resize(index, 32, true);
         let part = b.binary_with(Op::IMul, index, stride);

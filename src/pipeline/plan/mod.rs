@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::clang::Guard;
 use super::observe::Observations;
-use super::{Job, api, filter};
+use super::{Job, filter};
 use crate::abi::{OnError, SiteTable};
 use crate::analysis::{Analysis, Ranges};
 use crate::checks::{CheckSet, Hazard};
@@ -105,7 +105,7 @@ impl<'m> Plan<'m> {
             has_clang_checks,
         };
         let selected = filter::selected_functions(analysis, options, job.hosted)?;
-        let in_other_stages = api::in_other_stages(analysis);
+        let in_other_stages = analysis.in_other_stages();
         let kernels = analysis.calls.kernel_names(module);
         let entry_names: FxHashMap<_, _> =
             module.entry_points().iter().map(|entry| (entry.function, entry.name.as_str())).collect();

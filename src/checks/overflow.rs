@@ -1,0 +1,77 @@
+//! The run-time tests of whether a sum or a product fits, which several checks share. They work lane by lane.
+
+use spirv::Op;
+
+use crate::analysis::Range;
+use crate::edit::Builder;
+use crate::ir::{Id, Scalar};
+
+impl Builder<'_, '_> {
+    /// The lanes in which a signed quotient or product is one above the largest number.
+    pub fn is_min_and_minus_one(&mut self, min: Id, minus_one: Id) -> Id {
+        let sign_bit = 1i128.wrapping_shl(self.shape_of(min).bits().saturating_sub(1));
+        let is_min = self.compare_with(Op::IEqual, min, sign_bit);
+        let is_minus_one = self.compare_with(Op::IEqual, minus_one, -1);
+        self.and(is_min, is_minus_one)
+    }
+
+    /// The lanes in which `value` is outside `range`, which may be one of signed or of unsigned numbers.
+    pub fn is_outside(&mut self, value: Id, range: Range) -> Id {
+        let above_min = self.binary_with(Op::ISub, value, range.min);
+        self.compare_with(Op::UGreaterThan, above_min, range.max - range.min)
+    }
+
+    /// The lanes in which a product, read as signed or as unsigned, does not fit its operands' width.
+    pub fn product_overflows(&mut self, left: Id, right: Id, signed: bool) -> Id {
+        let bits = self.shape_of(left).bits().clamp(1, 64);
+        let fits = if signed { Range::signed(bits) } else { Range::unsigned(bits) };
+        let constant = |factor| self.known(factor).map(i128::from).filter(|factor| (1..=fits.max).contains(factor));
+        if let Some((value, factor)) = constant(right).map(|it| (left, it)).or(constant(left).map(|it| (right, it))) {
+            return self.is_outside(value, Range { min: fits.min / factor, max: fits.max / factor });
+        }
+        if left == right {
+            let root = fits.max.isqrt();
+            return self.is_outside(left, Range { min: if signed { -root } else { 0 }, max: root });
+        }
+        let wide = if bits > 32 { 64 } else { 32 };
+        let (left, right) = (self.resize(left, wide, signed), self.resize(right, wide, signed));
+        let low = self.binary(Op::IMul, left, right);
+        let mut overflows = Vec::new();
+        if wide > bits {
+            overflows.push(self.is_outside(low, fits));
+        }
+        if wide == 64 {
+            let high = self.high_product(left, right, signed);
+            let expected = if signed { self.binary_with(Op::ShiftRightArithmetic, low, 63) } else { self.like(low, 0) };
+            overflows.push(self.compare(Op::INotEqual, high, expected));
+            // Intel's CPU runtime folds that test away once it knows that a factor is -1.
+            if signed {
+                overflows.extend([self.is_min_and_minus_one(left, right), self.is_min_and_minus_one(right, left)]);
+            }
+        } else if bits > 16 {
+            overflows.push(self.word_product_wraps(left, right, low, signed));
+        }
+        self.or_all(overflows)
+    }
+
+    /// A product of 32 bits that wraps is off by 2^32 or more, which no rounding of floats can hide or feign.
+    /// This keeps the lanes narrow, whereas Intel's vectoriser is slow with a wider product, and miscompiles some.
+    fn word_product_wraps(&mut self, left: Id, right: Id, low: Id, signed: bool) -> Id {
+        let float = self.shape_of(low).of(Scalar::Float(32));
+        let (float, convert) = (self.ty(float), if signed { Op::ConvertSToF } else { Op::ConvertUToF });
+        let [left, right, wrapped] = [left, right, low].map(|value| self.op(convert, float, &[value]));
+        let product = self.op(Op::FMul, float, &[left, right]);
+        let error = self.op(Op::FSub, float, &[product, wrapped]);
+        let error = self.op(Op::Bitcast, self.type_of(low), &[error]);
+        let magnitude = self.binary_with(Op::BitwiseAnd, error, i32::MAX);
+        self.compare_with(Op::SGreaterThan, magnitude, 2f32.powi(31).to_bits())
+    }
+
+    /// The lanes in which `sum`, which is `left + right`, has wrapped as a signed number.
+    pub fn signed_sum_overflows(&mut self, left: Id, right: Id, sum: Id) -> Id {
+        let from_left = self.binary(Op::BitwiseXor, sum, left);
+        let from_right = self.binary(Op::BitwiseXor, sum, right);
+        let from_both = self.binary(Op::BitwiseAnd, from_left, from_right);
+        self.compare_with(Op::SLessThan, from_both, 0)
+    }
+}

@@ -1,0 +1,34 @@
+//! Leaves out of a module what a driver would only spend time on.
+
+use rustc_hash::FxHashSet;
+
+use crate::analysis::CallGraph;
+use crate::ir::{Id, Inst, Module};
+
+/// The module's words without lines and debug instructions, which slow some drivers' kernels down.
+pub fn without_debug(module: &Module) -> Vec<u32> {
+    for_driver(module, None)
+}
+
+/// The same. With `only_kernel`, the kernels that it does not call become plain functions, which a driver drops.
+pub fn for_driver(module: &Module, only_kernel: Option<&str>) -> Vec<u32> {
+    let others = only_kernel.map(|name| other_kernels(module, name)).unwrap_or_default();
+    let describes_debug = |id: Id| module.is_debug_set(id) || module.def(id).is_some_and(|def| module.is_debug(def));
+    let is_left_out = |inst: Inst<'_>| {
+        let target = inst.as_name().or(inst.as_decorate().map(|found| found.target.id)).or(inst.result());
+        module.is_debug(inst)
+            || target.is_some_and(describes_debug)
+            || inst.entry_point().is_some_and(|kernel| others.contains(&kernel))
+    };
+    let mut out = module.header(module.bound()).to_vec();
+    let insts = module.insts(out.len()..module.words().len());
+    insts.filter(|&inst| !is_left_out(inst)).for_each(|inst| out.extend(inst.words()));
+    out
+}
+
+fn other_kernels(module: &Module, name: &str) -> FxHashSet<Id> {
+    let kernels = || module.entry_points().iter().filter_map(|it| Some((&it.name, module.function(it.function)?)));
+    let wanted = kernels().filter(|(own, _)| *own == name).map(|(_, function)| function.index);
+    let is_reached = CallGraph::new(module).with_callees(wanted);
+    kernels().filter(|(_, function)| !is_reached[function.index]).map(|(_, function)| function.id).collect()
+}
