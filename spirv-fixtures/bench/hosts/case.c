@@ -8,15 +8,12 @@ static cl_uint dimensions;
 
 static cl_program read_program(const char *path)
 {
-    static char code[16 << 20];
-    FILE *file = fopen(path, "rb");
-    must(file ? CL_SUCCESS : CL_INVALID_VALUE, path);
-    size_t size = fread(code, 1, sizeof code, file);
-    fclose(file);
-    const char *text = code;
+    size_t size;
+    const char *code = (char *)read_file(path, &size);
+    must(code ? CL_SUCCESS : CL_INVALID_VALUE, path);
     if (!strcmp(strrchr(path, '.'), ".spv"))
         return NEW(clCreateProgramWithIL(context, code, size, &status));
-    return NEW(clCreateProgramWithSource(context, 1, &text, &size, &status));
+    return from_source(context, code);
 }
 
 static double launch(void)
@@ -34,9 +31,7 @@ static double launch(void)
 int main(int count, char **words)
 {
     open_device();
-    cl_program program = read_program(words[1]);
-    CALL(clBuildProgram(program, 0, NULL, "", NULL, NULL));
-    kernel = NEW(clCreateKernel(program, words[2], &status));
+    kernel = built_kernel(read_program(words[1]), "", words[2]);
     dimensions = sscanf(words[3], "%zu %zu %zu", global, global + 1, global + 2);
     sscanf(words[4], "%zu %zu %zu", local, local + 1, local + 2);
 

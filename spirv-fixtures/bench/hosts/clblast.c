@@ -1,6 +1,5 @@
 // clblast gemm|gemv   Times one CLBlast routine by the clock, since it may launch several kernels.
 #include "timed.h"
-#include <time.h>
 
 enum { ROW_MAJOR = 101, AS_IT_IS = 111, GEMM_SIZE = 512, GEMV_SIZE = 4096 };
 
@@ -15,22 +14,15 @@ int CLBlastSgemv(int layout, int a_form, size_t m, size_t n, float alpha, cl_mem
 static cl_mem a, b, c;
 static size_t n;
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1e3 + time.tv_nsec / 1e6;
-}
-
 static double multiply(void)
 {
-    double start = now();
+    double start = milliseconds();
     if (n == GEMM_SIZE)
         CALL(CLBlastSgemm(ROW_MAJOR, AS_IT_IS, AS_IT_IS, n, n, n, 1, a, 0, n, b, 0, n, 0, c, 0, n, &queue, NULL));
     else
         CALL(CLBlastSgemv(ROW_MAJOR, AS_IT_IS, n, n, 1, a, 0, n, b, 0, 1, 0, c, 0, 1, &queue, NULL));
     CALL(clFinish(queue));
-    return now() - start;
+    return milliseconds() - start;
 }
 
 int main(int count, char **words)

@@ -1,19 +1,11 @@
 // launches KERNEL BATCH: prints the microseconds that one launch takes, with a wait after each BATCH of them.
-#include "../../../tests/run/hosts/host.h"
-#include <time.h>
+#include "timed.h"
 
 enum { LAUNCHES = 1000, ROUNDS = 40 };
 
 static const char *SOURCE =
     "kernel void empty(global int *data, int index) {}\n"
     "kernel void store(global int *data, int index) { data[data[index]] = 0; }\n";
-
-static double microseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1e6 + now.tv_nsec / 1e3;
-}
 
 int main(int count, char **words)
 {
@@ -25,14 +17,14 @@ int main(int count, char **words)
     size_t one = 1;
     double best = 1e300;
     for (int round = 0; round < ROUNDS; round++) {
-        double start = microseconds();
+        double start = milliseconds();
         for (int launch = 1; launch <= LAUNCHES; launch++) {
             SET(kernel, 1, launch % ITEMS);
             CALL(clEnqueueNDRangeKernel(unprofiled, kernel, 1, NULL, &one, &one, 0, NULL, NULL));
             if (launch % batch == 0 || launch == LAUNCHES)
                 CALL(clFinish(unprofiled));
         }
-        double each = (microseconds() - start) / LAUNCHES;
+        double each = (milliseconds() - start) * 1e3 / LAUNCHES;
         best = each < best ? each : best;
     }
     printf("%.2f\n", best);

@@ -1,36 +1,13 @@
-// What the timed programs share. Each prints a checksum of its first results, and then answers every line on
-// standard input with the milliseconds of one more round, so that tools/bench can interleave several.
-#define CL_TARGET_OPENCL_VERSION 300
-#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
-#include <CL/cl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+// What the timed programs share. One that calls `serve` prints a checksum of its first results, and then answers
+// every line on standard input with the milliseconds of one more round, so that tools/bench can interleave several.
+#include "../../../tests/run/hosts/host.h"
+#include <time.h>
 
-static cl_int status;
-static cl_device_id device;
-static cl_context context;
-static cl_command_queue queue;
-
-static void must(cl_int result, const char *call)
+static double milliseconds(void)
 {
-    if (result != CL_SUCCESS) {
-        fprintf(stderr, "%s failed with %d\n", call, result);
-        exit(3);
-    }
-}
-
-#define CALL(call) must(call, #call)
-// For a call whose last argument is `&status`.
-#define NEW(call) ({ __auto_type made = call; must(status, #call); made; })
-
-static void open_device(void)
-{
-    cl_platform_id platform;
-    CALL(clGetPlatformIDs(1, &platform, NULL));
-    CALL(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
-    context = NEW(clCreateContext(NULL, 1, &device, NULL, NULL, &status));
-    queue = NEW(clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, &status));
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1e3 + time.tv_nsec / 1e6;
 }
 
 // `fill` is `iota`, `zero`, or a list of numbers that repeats. Elements have four bytes.
