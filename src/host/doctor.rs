@@ -51,11 +51,11 @@ fn describe(number: usize, device: Device) -> Observation {
     let Some((major, minor)) = device.spirv_version() else {
         return bad(format!("{name} takes no SPIR-V, so its kernels run unchecked"), GET_RUNTIME);
     };
-    let has = |extension| device.extensions().iter().any(|name| name == extension);
+    let has = |extension| device.has_extension(extension);
     let features = [
         (device.has_svm(), ", SVM"),
         (has("cl_intel_unified_shared_memory"), ", USM"),
-        (has("cl_khr_subgroups") || has("cl_intel_subgroups"), ", subgroups"),
+        (device.has_subgroups(), ", subgroups"),
         (has("cl_khr_fp64"), ", double"),
         (has("cl_khr_fp16"), ", half"),
     ];

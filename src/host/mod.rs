@@ -25,12 +25,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cache::digest;
 pub use compiler::SourceFile;
+pub use compiler::glsl::compile as compile_shader;
 pub use error::Error;
 pub use launch::{Code, Launch, Launched};
 pub use layer_folder::LayerFolder;
 pub use run::{Finished, run};
 pub use settings::Settings;
-pub use vulkan::compile as compile_shader;
 
 /// The exit status of `run` when the failure is not the program's.
 pub const OWN_FAILURE: u8 = 125;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Error;
 use crate::abi::OnError;
 use crate::checks::{CheckSet, Group};
-use crate::pipeline::Options;
+use crate::pipeline::{AbortMode, Options};
 use crate::report::Suppressions;
 
 const FOUND_SOMETHING: u8 = 66;
@@ -65,6 +65,12 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// No driver takes `OpAbortKHR`, and a trap would leave the host nothing to report.
+    pub fn hosted_options(&self) -> Options {
+        let on_error = if self.stops_at_first_fault() { OnError::Abort } else { OnError::Print };
+        Options { abort: AbortMode::Emulate, on_error, ..self.options.clone() }
+    }
+
     pub fn stops_at_first_fault(&self) -> bool {
         self.options.on_error != OnError::Print
     }

@@ -18,6 +18,7 @@ mod printing;
 mod program;
 mod recipe;
 mod shadows;
+mod variant_maker;
 mod variants;
 mod wording;
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::host::Error;
 use crate::host::cl::{CallError, Context, Device, Program};
+use crate::ir::in_host_order;
 use crate::report::SourceFiles;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -33,7 +34,8 @@ impl Recipe {
     }
 
     /// Builds with `checked` in the place of the main module.
-    pub fn build(&self, context: &Context, device: Device, checked: &[u8]) -> Result<Program, Error> {
+    pub fn build(&self, context: &Context, device: Device, checked: Vec<u8>) -> Result<Program, Error> {
+        let checked = &in_host_order(checked)[..];
         let prepare = |part: &Part, module: &[u8], step: Step, options: &str| {
             let program = context.program(module)?;
             for (id, value) in &part.constants {

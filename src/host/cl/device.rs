@@ -120,7 +120,7 @@ impl Device {
         self.number::<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU != 0
     }
 
-    fn has_extension(self, name: &str) -> bool {
+    pub fn has_extension(self, name: &str) -> bool {
         self.extensions().iter().any(|extension| extension == name)
     }
 

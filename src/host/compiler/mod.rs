@@ -1,8 +1,9 @@
 //! Compiles OpenCL C to SPIR-V with clang and llvm-spirv: unoptimised, so that no fault is erased,
-//! and with source lines. The driver optimises the result once it has its checks.
+//! and with source lines. The driver optimises the result once it has its checks. `glsl` does the same for shaders.
 
 mod assembly;
 mod flags;
+pub mod glsl;
 mod tools;
 
 use std::fs;
@@ -19,7 +20,8 @@ use crate::ir::{Module, encode, string_words};
 use crate::report::SourceFiles;
 use flags::BuildOptions;
 pub use flags::quoted;
-pub use tools::{Tools, filter};
+pub use tools::Tools;
+use tools::filter;
 
 /// `-O0` would forbid the driver to optimise, and `-O1` alone to unroll. Unoptimised, a C99 `inline`
 /// function has no body.
@@ -94,7 +96,7 @@ pub fn link(device: Device, units: &[&Unit]) -> Result<Recipe, String> {
     let (major, minor) = device.spirv_version().ok_or_else(|| format!("{} takes no SPIR-V", device.name()))?;
     let version = format!("--spirv-max-version={major}.{}", minor.min(4));
     let mut extensions = format!("--spirv-ext=-all,+{NO_WRAP}");
-    if device.extensions().iter().any(|name| name == "cl_intel_subgroups") {
+    if device.has_extension("cl_intel_subgroups") {
         extensions += ",+SPV_INTEL_subgroups";
     }
     let bitcode: Vec<_> = units.iter().map(|unit| &unit.bitcode[..]).collect();

@@ -1,4 +1,4 @@
-//! Finds clang and llvm-spirv of one LLVM release, and runs them.
+//! Finds clang and llvm-spirv of one LLVM release, and runs a compiler.
 
 use std::env;
 use std::fs::File;
@@ -59,13 +59,20 @@ pub fn filter(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, String> {
     };
     let (status, output, said) = run().map_err(|error| format!("cannot run {program}: {error}"))?;
     let said = String::from_utf8_lossy(&said);
-    let complaint = said.lines().find(|line| line.contains("error")).map(str::to_owned);
-    if status.map_or(complaint.is_none() && !output.is_empty(), |status| status.success()) {
+    if status.map_or_else(|| first_error(&said).is_none() && !output.is_empty(), |status| status.success()) {
         return Ok(output);
     }
-    let complaint = complaint.unwrap_or_else(|| said.lines().take(2).collect::<Vec<_>>().join(" "));
+    // glslang complains on standard output.
+    let said = if said.is_empty() { String::from_utf8_lossy(&output) } else { said };
+    if let Some(complaint) = first_error(&said) {
+        return Err(format!("{program} failed: {complaint}"));
+    }
     let status = status.map(|status| format!(" ({status})")).unwrap_or_default();
-    Err(format!("{program} failed{status}: {complaint}"))
+    Err(format!("{program} failed{status}: {}", said.lines().take(2).collect::<Vec<_>>().join(" ")))
+}
+
+fn first_error(said: &str) -> Option<&str> {
+    said.lines().find(|line| line.contains("error: ") || line.contains("ERROR: "))
 }
 
 fn contents(mut file: File) -> io::Result<Vec<u8>> {

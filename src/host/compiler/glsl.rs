@@ -1,0 +1,24 @@
+//! Compiles GLSL to SPIR-V with glslang: unoptimised, and with lines.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use super::{filter, scratch_folder};
+use crate::host::Error;
+
+/// `options` go to glslang.
+pub fn compile(file: &Path, options: &str) -> Result<Vec<u8>, Error> {
+    let on_path = || ["glslang", "glslangValidator"].into_iter().find_map(|name| which::which(name).ok());
+    let program = env::var_os("SPIRV_SAN_GLSLANG").map(PathBuf::from).or_else(on_path);
+    let program = program.ok_or_else(|| Error::Unsuitable("compiling GLSL needs glslang on PATH".into()))?;
+    let folder = scratch_folder().map_err(Error::Unsuitable)?;
+    let output = folder.path().join("shader.spv");
+    // A name must not pass for an option.
+    let file = Path::new(if file.to_string_lossy().starts_with('-') { "." } else { "" }).join(file);
+
+    let mut glslang = Command::new(program);
+    glslang.args(["-V", "-g", "--quiet", "--target-env", "vulkan1.3", "-o"]).arg(&output);
+    filter(glslang.args(options.split_whitespace()).arg(file), &[]).map_err(Error::Unsuitable)?;
+    fs::read(&output).map_err(Error::file(&output))
+}
