@@ -37,7 +37,7 @@ impl Recipe {
     pub fn build(&self, context: &Context, device: Device, checked: Vec<u8>) -> Result<Program, Error> {
         let checked = &in_host_order(checked)[..];
         let prepare = |part: &Part, module: &[u8], step: Step, options: &str| {
-            let program = context.program(module)?;
+            let program = context.program(device, module)?;
             for (id, value) in &part.constants {
                 program.set_constant(*id, value)?;
             }

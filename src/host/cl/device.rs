@@ -44,13 +44,16 @@ impl Device {
 
     /// The device's name with its platform's.
     pub fn name(self) -> String {
-        // SAFETY: the platform is this device's, and its name is bytes.
-        let name = |platform| unsafe { query!(clGetPlatformInfo(platform, CL_PLATFORM_NAME)) }.ok();
-        format!("{} ({})", self.text(CL_DEVICE_NAME), text(&self.platform().and_then(name).unwrap_or_default()))
+        format!("{} ({})", self.text(CL_DEVICE_NAME), self.platform_text(CL_PLATFORM_NAME))
     }
 
     pub fn opencl_version(self) -> Option<(u8, u8)> {
         version(self.text(CL_DEVICE_VERSION).split_whitespace().nth(1)?)
+    }
+
+    /// The platform's version says which functions the driver has. The loader calls a missing one all the same.
+    pub fn platform_version(self) -> Option<(u8, u8)> {
+        version(self.platform_text(CL_PLATFORM_VERSION).split_whitespace().nth(1)?)
     }
 
     pub fn extensions(self) -> Vec<String> {
@@ -126,6 +129,12 @@ impl Device {
 
     fn text(self, name: cl_device_info) -> String {
         text(&self.values(name))
+    }
+
+    fn platform_text(self, name: cl_platform_info) -> String {
+        // SAFETY: the platform is this device's, and the answer is bytes.
+        let ask = |platform| unsafe { query!(clGetPlatformInfo(platform, name)) }.ok();
+        text(&self.platform().and_then(ask).unwrap_or_default())
     }
 
     fn number<T: Copy + Default>(self, name: cl_device_info) -> T {

@@ -39,8 +39,8 @@ fn read_table(library: &'static Library) -> Result<cl_icd_dispatch, Error> {
         )*};
     }
     read! {
-        clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo
-        clCreateContext clRetainContext clReleaseContext
+        clGetPlatformIDs clGetPlatformInfo clGetExtensionFunctionAddressForPlatform clGetDeviceIDs clGetDeviceInfo
+        clCreateContext clRetainContext clReleaseContext clGetContextInfo
         clCreateCommandQueue clRetainCommandQueue clReleaseCommandQueue clFinish
         clCreateBuffer clRetainMemObject clReleaseMemObject clEnqueueReadBuffer clEnqueueFillBuffer
         clCreateProgramWithIL clRetainProgram clReleaseProgram clBuildProgram clGetProgramBuildInfo

@@ -20,7 +20,7 @@ use opencl_sys::{CL_SUCCESS, cl_int};
 
 pub use device::Device;
 pub use events::{Download, Progress};
-pub use objects::{Buffer, Context, Event, Kernel, PointerSetter, Program, Queue, Value};
+pub use objects::{Buffer, Context, Event, Kernel, ModuleLoader, PointerSetter, Program, Queue, Value};
 pub use shared::SharedMemory;
 pub use status::CallError;
 
@@ -75,6 +75,10 @@ pub(super) fn use_table(table: cl_icd_dispatch) {
 
 pub(super) fn table() -> &'static cl_icd_dispatch {
     TABLE.get().expect("no handle exists before the table is filled")
+}
+
+pub(super) fn svm_setter() -> PointerSetter {
+    table().clSetKernelArgSVMPointer.expect("the table is checked when it is filled")
 }
 
 pub(super) fn check(call: &'static str, status: cl_int) -> Result<(), CallError> {

@@ -3,7 +3,7 @@
 //! Each `unsafe` block here passes handles that `self` or a parameter keeps alive, and pointers to
 //! as many bytes as it says.
 
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::ops::Range;
 use std::ptr::{null, null_mut};
 
@@ -47,6 +47,9 @@ handle!(Event, cl_event, clRetainEvent, clReleaseEvent);
 
 /// `clSetKernelArgSVMPointer`, or its like for another kind of pointer.
 pub type PointerSetter = unsafe extern "C" fn(cl_kernel, cl_uint, *const c_void) -> cl_int;
+
+/// `clCreateProgramWithIL`, or the extension function that came before it.
+pub type ModuleLoader = unsafe extern "C" fn(cl_context, *const c_void, usize, *mut cl_int) -> cl_program;
 
 /// What a kernel's parameter is set to.
 #[derive(Clone)]
@@ -102,9 +105,29 @@ impl Context {
             .map(Program)
     }
 
-    pub fn program(&self, module: &[u8]) -> Result<Program> {
+    pub fn program(&self, device: Device, module: &[u8]) -> Result<Program> {
         let (words, size) = (module.as_ptr().cast(), module.len());
-        unsafe { create!(clCreateProgramWithIL(self.0, words, size)) }.map(Program)
+        if device.platform_version() >= Some((2, 1)) {
+            return unsafe { create!(clCreateProgramWithIL(self.0, words, size)) }.map(Program);
+        }
+        let load: ModuleLoader = unsafe { self.extension(c"clCreateProgramWithILKHR") }?;
+        let mut status = CL_SUCCESS;
+        let program = unsafe { load(self.0, words, size, &mut status) };
+        check("clCreateProgramWithILKHR", status).map(|()| Program(program))
+    }
+
+    /// A function that the context's platform hands out by name.
+    ///
+    /// # Safety
+    /// `F` must be that function's type.
+    pub unsafe fn extension<F>(&self, name: &CStr) -> Result<F> {
+        let devices = unsafe { query!(clGetContextInfo(self.0, CL_CONTEXT_DEVICES)) }?;
+        let platform = devices.first().and_then(|&device| Device(device).platform());
+        let find = |platform| unsafe { raw!(clGetExtensionFunctionAddressForPlatform(platform, name.as_ptr())) };
+        match platform.map(find) {
+            Some(found) if !found.is_null() => Ok(unsafe { std::mem::transmute_copy(&found) }),
+            _ => Err(CallError { call: "finding an extension function", status: CL_INVALID_OPERATION }),
+        }
     }
 }
 

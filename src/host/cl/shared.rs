@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use opencl_sys::*;
 
-use super::{Context, Value, raw, table};
+use super::{Context, Value, raw, svm_setter};
 
 pub struct SharedMemory {
     bytes: NonNull<[u8]>,
@@ -42,8 +42,7 @@ impl SharedMemory {
     }
 
     pub fn as_argument(&self) -> Value {
-        let setter = table().clSetKernelArgSVMPointer.expect("the table is checked when it is filled");
-        Value::Pointer { address: self.bytes.addr().get() as u64, setter }
+        Value::Pointer { address: self.bytes.addr().get() as u64, setter: svm_setter() }
     }
 
     /// # Safety

@@ -7,7 +7,7 @@ use opencl_sys::*;
 
 use super::programs::PROGRAMS;
 use super::{buffers, kernels, memory, monitor, programs, put, transfers, uses, waits};
-use crate::host::cl::{Device, query, raw};
+use crate::host::cl::{Context, query_one, raw};
 use crate::host::locked;
 
 pub fn install(table: &mut cl_icd_dispatch) {
@@ -33,7 +33,7 @@ unsafe fn hooked(found: *mut c_void, name: *const c_char) -> *mut c_void {
         b"clSharedMemAllocINTEL" => memory::usm_shared as _,
         b"clMemFreeINTEL" => memory::usm_free as _,
         b"clMemBlockingFreeINTEL" => memory::usm_blocking_free as _,
-        b"clCreateProgramWithILKHR" => programs::with_module as _,
+        b"clCreateProgramWithILKHR" => programs::with_module_khr as _,
         b"clSetProgramSpecializationConstant" => programs::set_constant as _,
         b"clSetKernelArgMemPointerINTEL" => set_usm_argument as _,
         b"clSetKernelArgDevicePointerEXT" => set_device_address as _,
@@ -51,23 +51,18 @@ unsafe fn hooked(found: *mut c_void, name: *const c_char) -> *mut c_void {
     }
 }
 
-/// The function that a hook stands for, on the platform of `context`.
+/// The function that a hook stands for, on the platform of `context`, or else the status for a bad handle.
 ///
 /// # Safety
 /// `F` must be that function's type.
-pub unsafe fn next<F>(context: cl_context, name: &CStr) -> Option<F> {
-    unsafe {
-        let device = *query!(clGetContextInfo(context, CL_CONTEXT_DEVICES)).ok()?.first()?;
-        let platform = Device::from_raw(device).platform()?;
-        let found = raw!(clGetExtensionFunctionAddressForPlatform(platform, name.as_ptr()));
-        (!found.is_null()).then(|| std::mem::transmute_copy(&found))
-    }
+pub unsafe fn next<F>(context: cl_context, name: &CStr) -> Result<F, cl_int> {
+    unsafe { Context::borrow(&context).extension(name) }.map_err(|error| error.status)
 }
 
 /// `next`, for the platform of a queue, kernel or program.
 macro_rules! next_of {
     ($get_info:ident($object:expr, $context:ident), $name:expr) => {
-        query!($get_info($object, $context)).ok().and_then(|found| next(*found.first()?, $name))
+        query_one!($get_info($object, $context)).map_err(|error| error.status).and_then(|context| next(context, $name))
     };
 }
 
@@ -80,7 +75,10 @@ unsafe extern "C" fn set_device_address(kernel: cl_kernel, index: cl_uint, addre
 }
 
 unsafe fn set_pointer_with(name: &CStr, kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
-    unsafe { kernels::set_pointer(next_of!(clGetKernelInfo(kernel, CL_KERNEL_CONTEXT), name), kernel, index, pointer) }
+    unsafe {
+        let setter = next_of!(clGetKernelInfo(kernel, CL_KERNEL_CONTEXT), name);
+        setter.map_or_else(|why| why, |setter| kernels::set_pointer(setter, kernel, index, pointer))
+    }
 }
 
 /// Defines a hook that finds the function `$name` through one of its parameters, and runs `$body`.
@@ -88,8 +86,8 @@ macro_rules! hook {
     (fn $hook:ident($($parameter:ident: $type:ty),*) for $name:literal of $get_info:ident $through:tt, |$next:ident| $body:expr) => {
         unsafe extern "C" fn $hook($($parameter: $type),*) -> cl_int {
             unsafe {
-                let found: Option<unsafe extern "C" fn($($type),*) -> cl_int> = next_of!($get_info $through, $name);
-                found.map_or(CL_INVALID_VALUE, |$next| $body)
+                let found: Result<unsafe extern "C" fn($($type),*) -> cl_int, _> = next_of!($get_info $through, $name);
+                found.map_or_else(|why| why, |$next| $body)
             }
         }
     };
@@ -146,8 +144,8 @@ unsafe extern "C" fn create_buffer(
         unsafe extern "C" fn(cl_context, *const cl_mem_properties, cl_mem_flags, usize, Opaque, *mut cl_int) -> cl_mem;
     unsafe {
         match next::<Create>(context, c"clCreateBufferWithPropertiesINTEL") {
-            Some(create) => buffers::created(create(context, properties, flags, size, host, status), properties, flags),
-            None => refuse(status, CL_INVALID_CONTEXT),
+            Ok(create) => buffers::created(create(context, properties, flags, size, host, status), properties, flags),
+            Err(why) => refuse(status, why),
         }
     }
 }
@@ -165,11 +163,11 @@ unsafe extern "C" fn create_command_buffer(
     }
     unsafe {
         let Some(&queue) = super::slice(queues, count).first() else { return refuse(status, CL_INVALID_VALUE) };
-        let found: Option<Create> =
+        let found: Result<Create, _> =
             next_of!(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), c"clCreateCommandBufferKHR");
         match found {
-            Some(create) => create(count, queues, properties, status),
-            None => refuse(status, CL_INVALID_COMMAND_QUEUE),
+            Ok(create) => create(count, queues, properties, status),
+            Err(why) => refuse(status, why),
         }
     }
 }

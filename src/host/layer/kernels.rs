@@ -146,16 +146,10 @@ unsafe extern "C" fn set_argument(kernel: cl_kernel, index: cl_uint, size: usize
 }
 
 unsafe extern "C" fn set_svm_argument(kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
-    unsafe { set_pointer(cl::table().clSetKernelArgSVMPointer, kernel, index, pointer) }
+    unsafe { set_pointer(cl::svm_setter(), kernel, index, pointer) }
 }
 
-pub unsafe fn set_pointer(
-    setter: Option<PointerSetter>,
-    kernel: cl_kernel,
-    index: cl_uint,
-    pointer: *const c_void,
-) -> cl_int {
-    let Some(setter) = setter else { return CL_INVALID_KERNEL };
+pub unsafe fn set_pointer(setter: PointerSetter, kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
     note(unsafe { setter(kernel, index, pointer) }, kernel, |state| {
         let value = Value::Pointer { address: pointer as u64, setter };
         state.arguments.set(index as usize, Binding { value, size: None, memory: None });

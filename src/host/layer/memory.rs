@@ -105,11 +105,11 @@ macro_rules! usm_allocate {
                 unsafe extern "C" fn(cl_context, $($device: cl_device_id,)? Properties, usize, cl_uint, *mut cl_int) -> *mut c_void;
             unsafe {
                 match next::<Allocate>(context, $name) {
-                    Some(allocate) => {
+                    Ok(allocate) => {
                         let pointer = with_room(context, || allocate(context, $($device,)? properties, size, align, status));
                         allocated(context, pointer, size, $shared)
                     }
-                    None => refuse(status, CL_INVALID_CONTEXT),
+                    Err(why) => refuse(status, why),
                 }
             }
         }
@@ -133,7 +133,7 @@ pub unsafe extern "C" fn usm_blocking_free(context: cl_context, pointer: *mut c_
 }
 
 unsafe fn free_with(name: &CStr, context: cl_context, pointer: *mut c_void) -> cl_int {
-    let Some(free) = (unsafe { next(context, name) }) else { return CL_INVALID_CONTEXT };
+    let Ok(free) = (unsafe { next(context, name) }) else { return CL_INVALID_CONTEXT };
     let result = unsafe { quarantine::hold(context, pointer, free) };
     quarantine::trim(context);
     result

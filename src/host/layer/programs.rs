@@ -9,10 +9,11 @@ use std::sync::{Arc, Once};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
+use super::extensions::{next, refuse};
 use super::origin::{Origin, ProgramState};
 use super::registry::Registry;
 use super::{binaries, bytes, slice, text};
-use crate::host::cl::{Context, Device, query, raw};
+use crate::host::cl::{Context, Device, ModuleLoader, query, raw};
 use crate::host::compiler::SourceFile;
 use crate::host::{checked, locked};
 
@@ -62,17 +63,34 @@ unsafe extern "C" fn with_source(
     })
 }
 
-pub unsafe extern "C" fn with_module(
+unsafe extern "C" fn with_module(
     context: cl_context,
     module: *const c_void,
     size: usize,
     status: *mut cl_int,
 ) -> cl_program {
-    let module = unsafe { bytes(module, size) };
+    unsafe { load(bytes(module, size), |module, size| raw!(clCreateProgramWithIL(context, module, size, status))) }
+}
+
+/// A driver from before OpenCL 2.1 has only this function.
+pub unsafe extern "C" fn with_module_khr(
+    context: cl_context,
+    module: *const c_void,
+    size: usize,
+    status: *mut cl_int,
+) -> cl_program {
+    unsafe {
+        match next::<ModuleLoader>(context, c"clCreateProgramWithILKHR") {
+            Ok(create) => load(bytes(module, size), |module, size| create(context, module, size, status)),
+            Err(why) => refuse(status, why),
+        }
+    }
+}
+
+fn load(module: &[u8], create: impl FnOnce(*const c_void, usize) -> cl_program) -> cl_program {
     let lowered = checked::lowered(module);
     let given = lowered.as_deref().unwrap_or(module);
-    let program = unsafe { raw!(clCreateProgramWithIL(context, given.as_ptr().cast(), given.len(), status)) };
-    created(program, || Origin::Module(module.to_vec()))
+    created(create(given.as_ptr().cast(), given.len()), || Origin::Module(module.to_vec()))
 }
 
 pub unsafe extern "C" fn set_constant(program: cl_program, id: cl_uint, size: usize, value: *const c_void) -> cl_int {
