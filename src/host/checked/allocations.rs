@@ -32,6 +32,13 @@ impl Allocations {
         Some(known.size)
     }
 
+    /// For a free that may have run already, after which the address can be another allocation's.
+    pub fn free_unless_gone(&mut self, address: u64, contents: &Arc<Contents>) {
+        if self.by_address.get(&address).is_some_and(|(_, known)| Arc::ptr_eq(known, contents)) {
+            self.free(address);
+        }
+    }
+
     pub fn forget(&mut self, address: u64) {
         self.by_address.remove(&address);
     }

@@ -3,10 +3,28 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use opencl_sys::{CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL};
+use opencl_sys::*;
 
 use super::{Contents, Monitor};
 use crate::host::cl::{CallError, Kernel, Value};
+
+const POINTER_LISTS: [cl_kernel_exec_info; 2] = [CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL];
+
+/// Each flag opens all allocations of one kind to a kernel.
+const INDIRECT_ACCESS: [(cl_kernel_exec_info, UsmKind); 3] = [
+    (CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL, CL_MEM_TYPE_HOST_INTEL),
+    (CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL, CL_MEM_TYPE_DEVICE_INTEL),
+    (CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL, CL_MEM_TYPE_SHARED_INTEL),
+];
+
+pub type UsmKind = cl_unified_shared_memory_type_intel;
+
+/// The SVM and USM that a command says it uses.
+#[derive(Default)]
+pub struct Reach {
+    pub pointers: Vec<u64>,
+    pub all_of: Vec<UsmKind>,
+}
 
 #[derive(Clone, Default)]
 pub struct Arguments {
@@ -48,6 +66,16 @@ impl Arguments {
         self.bindings.iter().map(|(&index, (binding, _))| (index, binding))
     }
 
+    pub fn reach(&self) -> Reach {
+        let info = |name| self.exec_info.get(&name).map_or(&[][..], |(value, _)| value);
+        let given = self.iter().filter_map(|(_, binding)| binding.value.address());
+        let is_set = |&(flag, _): &(_, _)| info(flag).iter().any(|&byte| byte != 0);
+        Reach {
+            pointers: given.chain(POINTER_LISTS.into_iter().flat_map(|list| addresses(info(list)))).collect(),
+            all_of: INDIRECT_ACCESS.into_iter().filter(is_set).map(|(_, kind)| kind).collect(),
+        }
+    }
+
     /// Brings `kernel`, which has the version `applied` of these arguments, up to date.
     ///
     /// # Safety
@@ -62,11 +90,11 @@ impl Arguments {
             unsafe { kernel.set(index, &binding.value) }?;
         }
         for (&name, (value, version)) in &self.exec_info {
-            if [CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL].contains(&name) {
+            if POINTER_LISTS.contains(&name) {
                 let live = without_freed_pointers(monitor, value);
-                if !live.is_empty() {
-                    unsafe { kernel.set_exec_info(name, &live) }?;
-                }
+                // Some drivers refuse an empty list, which only takes back the last one.
+                unsafe { kernel.set_exec_info(name, &live) }
+                    .or_else(|error| live.is_empty().then_some(()).ok_or(error))?;
             } else if *version > *applied {
                 unsafe { kernel.set_exec_info(name, value) }?;
             }
@@ -88,6 +116,10 @@ impl Arguments {
 /// The driver would refuse a list with memory that was freed since, and the use of it would go unchecked.
 fn without_freed_pointers(monitor: &Monitor, list: &[u8]) -> Vec<u8> {
     let allocations = monitor.allocations();
-    let is_freed = |pointer| allocations.extent(usize::from_ne_bytes(pointer) as u64).is_some_and(|found| found.freed);
-    list.as_chunks().0.iter().copied().filter(|pointer| !is_freed(*pointer)).flatten().collect()
+    let is_live = |&address: &u64| !allocations.extent(address).is_some_and(|found| found.freed);
+    addresses(list).filter(is_live).flat_map(|address| (address as usize).to_ne_bytes()).collect()
+}
+
+fn addresses(list: &[u8]) -> impl Iterator<Item = u64> {
+    list.as_chunks().0.iter().map(|&pointer| usize::from_ne_bytes(pointer) as u64)
 }

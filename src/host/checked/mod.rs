@@ -22,7 +22,7 @@ mod variant_maker;
 mod variants;
 mod wording;
 
-pub use arguments::{Arguments, Binding};
+pub use arguments::{Arguments, Binding, Reach, UsmKind};
 pub use contents::Contents;
 pub use kernel::{CheckedKernel, Dispatch};
 pub use monitor::{Monitor, Sink};

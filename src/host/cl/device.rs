@@ -33,6 +33,10 @@ impl Device {
         Device(device)
     }
 
+    pub fn raw(self) -> cl_device_id {
+        self.0
+    }
+
     pub fn platform(self) -> Option<cl_platform_id> {
         self.values(CL_DEVICE_PLATFORM).first().copied()
     }

@@ -171,7 +171,8 @@ impl Kernel {
     /// # Safety
     /// Any pointers in `value` must be valid for the driver.
     pub unsafe fn set_exec_info(&mut self, name: cl_kernel_exec_info, value: &[u8]) -> Result<()> {
-        unsafe { call!(clSetKernelExecInfo(self.0, name, value.len(), value.as_ptr().cast())) }
+        let start = if value.is_empty() { null() } else { value.as_ptr().cast() };
+        unsafe { call!(clSetKernelExecInfo(self.0, name, value.len(), start)) }
     }
 
     /// # Safety

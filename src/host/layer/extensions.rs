@@ -99,10 +99,10 @@ type Opaque = *mut c_void;
 hook! {
     fn usm_copy(queue: Opaque, blocking: cl_bool, to: Opaque, from: Opaque, size: usize, count: cl_uint, after: Opaque, event: Opaque)
     for c"clEnqueueMemcpyINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
-        transfers::pointer(to, size);
-        let result = uses::note(vec![to as u64, from as u64], event.cast(), |event| {
+        let result = uses::note(uses::through([to, from]), event.cast(), |event| {
             next(queue, blocking, to, from, size, count, after, event.cast())
         });
+        transfers::wrote(result, to, size);
         waits::after_command(blocking);
         result
     }
@@ -111,18 +111,16 @@ hook! {
 hook! {
     fn usm_fill(queue: Opaque, to: Opaque, pattern: Opaque, length: usize, size: usize, count: cl_uint, after: Opaque, event: Opaque)
     for c"clEnqueueMemFillINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
-        transfers::pointer(to, size);
-        uses::note(vec![to as u64], event.cast(), |event| {
-            next(queue, to, pattern, length, size, count, after, event.cast())
-        })
+        let fill = |event: *mut cl_event| next(queue, to, pattern, length, size, count, after, event.cast());
+        transfers::wrote(uses::note(uses::through([to]), event.cast(), fill), to, size)
     }
 }
 
 hook! {
     fn usm_set(queue: Opaque, to: Opaque, value: cl_int, size: usize, count: cl_uint, after: Opaque, event: Opaque)
     for c"clEnqueueMemsetINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
-        transfers::pointer(to, size);
-        uses::note(vec![to as u64], event.cast(), |event| next(queue, to, value, size, count, after, event.cast()))
+        let set = |event: *mut cl_event| next(queue, to, value, size, count, after, event.cast());
+        transfers::wrote(uses::note(uses::through([to]), event.cast(), set), to, size)
     }
 }
 
@@ -199,8 +197,8 @@ macro_rules! variable_copy {
             )
             for $name of clGetProgramInfo(program, CL_PROGRAM_CONTEXT),
             |next| {
-                transfers::pointer(host, if $reads { size } else { 0 });
                 let result = next(queue, checked_build(program), name, blocking, size, offset, host, count, after, event);
+                transfers::wrote(result, host, if $reads { size } else { 0 });
                 waits::after_command(blocking);
                 result
             }

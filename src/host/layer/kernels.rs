@@ -13,7 +13,7 @@ use super::programs::PROGRAMS;
 use super::registry::Registry;
 use super::{buffers, bytes, monitor, put, slice, start, uses};
 use crate::host::checked::{Arguments, Binding, CheckedKernel, CheckedProgram, Dispatch};
-use crate::host::cl::{self, Device, Event, Kernel, PointerSetter, Queue, Value, check, query, raw};
+use crate::host::cl::{self, Device, Event, Kernel, PointerSetter, Queue, Value, check, query, query_one, raw};
 use crate::host::locked;
 use crate::host::signature::Parameter;
 
@@ -65,8 +65,7 @@ unsafe fn created(kernel: cl_kernel, arguments: Arguments) -> cl_kernel {
     if kernel.is_null() {
         return kernel;
     }
-    let program: Vec<usize> = unsafe { query!(clGetKernelInfo(kernel, CL_KERNEL_PROGRAM)) }.unwrap_or_default();
-    let program = program.first().copied().unwrap_or(0);
+    let program: usize = unsafe { query_one!(clGetKernelInfo(kernel, CL_KERNEL_PROGRAM)) }.unwrap_or_default();
     let name = cl::text(&unsafe { query!(clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME)) }.unwrap_or_default());
     PROGRAMS.retain(program as cl_program);
     let executables = PROGRAMS.get(program as cl_program).map(|state| locked(&state).executables()).unwrap_or_default();
@@ -226,7 +225,7 @@ unsafe fn launch(
         let waits = if is_malformed || all.is_empty() { waits } else { (all.len() as cl_uint, all.as_ptr()) };
         unsafe { Event::of(|event| check("the launch", enqueue(twin.raw(), waits, event))) }
     };
-    let pointers = locked(&state).arguments.iter().filter_map(|(_, binding)| binding.value.address()).collect();
+    let reach = locked(&state).arguments.reach();
     let either = |event: *mut cl_event| {
         let launched = locked(&state).twin(device).and_then(|(twin, arguments)| {
             unsafe { twin.launch(queue, arguments, dispatch, enqueue_twin) }.map_err(|error| error.to_string())
@@ -238,7 +237,7 @@ unsafe fn launch(
         }
         CL_SUCCESS
     };
-    unsafe { uses::note(pointers, event, either) }
+    unsafe { uses::note(reach, event, either) }
 }
 
 pub fn ran_plain(result: cl_int, kernel: cl_kernel, reason: &str) -> cl_int {

@@ -7,7 +7,7 @@ use opencl_sys::*;
 
 use super::extensions::{next, refuse};
 use super::{monitor, quarantine, slice, uses, waits};
-use crate::host::checked::Contents;
+use crate::host::checked::{Contents, UsmKind};
 use crate::host::cl::{Context, Queue, query_one, raw};
 
 pub fn install(table: &mut cl_icd_dispatch) {
@@ -27,10 +27,10 @@ unsafe fn allocated(context: cl_context, pointer: *mut c_void, size: usize, shar
 }
 
 /// What is held back must not make an allocation fail.
-fn with_room(context: cl_context, allocate: impl Fn() -> *mut c_void) -> *mut c_void {
+fn with_room(context: cl_context, size: usize, allocate: impl Fn() -> *mut c_void) -> *mut c_void {
     quarantine::trim(context);
     let pointer = allocate();
-    if pointer.is_null() && quarantine::empty(context) { allocate() } else { pointer }
+    if pointer.is_null() && size > 0 && quarantine::empty(context) { allocate() } else { pointer }
 }
 
 unsafe extern "C" fn svm_allocate(
@@ -39,7 +39,7 @@ unsafe extern "C" fn svm_allocate(
     size: usize,
     align: cl_uint,
 ) -> *mut c_void {
-    let pointer = with_room(context, || unsafe { raw!(clSVMAlloc(context, flags, size, align)) });
+    let pointer = with_room(context, size, || unsafe { raw!(clSVMAlloc(context, flags, size, align)) });
     unsafe { allocated(context, pointer, size, flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0) }
 }
 
@@ -81,10 +81,14 @@ unsafe extern "C" fn svm_enqueue_free(
             return forward(free, data);
         };
         // Otherwise a kernel that is enqueued later may still run first.
-        if Queue::borrow(&queue).is_in_order() && !monitor().may_hold_back() {
-            slice(pointers, count).iter().for_each(|&pointer| _ = monitor().allocations().free(pointer as u64));
+        let ends_now = Queue::borrow(&queue).is_in_order() && !monitor().may_hold_back();
+        let contents = |pointer| Some((pointer, monitor().allocations().contents(pointer)?.0.clone()));
+        let listed: Vec<_> = slice(pointers, count).iter().filter_map(|&pointer| contents(pointer as u64)).collect();
+        let result = forward(Some(hold_all), context);
+        if result == CL_SUCCESS && ends_now {
+            listed.iter().for_each(|(pointer, contents)| monitor().allocations().free_unless_gone(*pointer, contents));
         }
-        forward(Some(hold_all), context)
+        result
     }
 }
 
@@ -106,7 +110,8 @@ macro_rules! usm_allocate {
             unsafe {
                 match next::<Allocate>(context, $name) {
                     Ok(allocate) => {
-                        let pointer = with_room(context, || allocate(context, $($device,)? properties, size, align, status));
+                        let pointer = with_room(context, size, ||
+                            allocate(context, $($device,)? properties, size, align, status));
                         allocated(context, pointer, size, $shared)
                     }
                     Err(why) => refuse(status, why),
@@ -121,20 +126,42 @@ usm_allocate!(usm_device, c"clDeviceMemAllocINTEL", shared: false, device);
 usm_allocate!(usm_shared, c"clSharedMemAllocINTEL", shared: true, device);
 
 pub unsafe extern "C" fn usm_free(context: cl_context, pointer: *mut c_void) -> cl_int {
-    unsafe { free_with(c"clMemFreeINTEL", context, pointer) }
+    unsafe { free_with(c"clMemFreeINTEL", context, pointer, |_| ()) }
 }
 
 pub unsafe extern "C" fn usm_blocking_free(context: cl_context, pointer: *mut c_void) -> cl_int {
     let size = monitor().allocations().contents(pointer as u64).map_or(0, |(contents, _)| contents.size());
-    uses::wait_for(pointer as u64..pointer as u64 + size);
-    let result = unsafe { free_with(c"clMemBlockingFreeINTEL", context, pointer) };
+    let wait = |kind| uses::wait_for(context, pointer as u64..pointer as u64 + size, kind);
+    let result = unsafe { free_with(c"clMemBlockingFreeINTEL", context, pointer, wait) };
     waits::waited();
     result
 }
 
-unsafe fn free_with(name: &CStr, context: cl_context, pointer: *mut c_void) -> cl_int {
-    let Ok(free) = (unsafe { next(context, name) }) else { return CL_INVALID_CONTEXT };
+unsafe fn free_with(name: &CStr, context: cl_context, pointer: *mut c_void, wait: impl FnOnce(UsmKind)) -> cl_int {
+    let free: quarantine::Free = match unsafe { next(context, name) } {
+        Ok(free) => free,
+        Err(why) => return why,
+    };
+    let Some(kind) = (unsafe { usm_kind(context, pointer) }) else {
+        // It may be SVM, which is for the driver to refuse.
+        let result = unsafe { free(context, pointer) };
+        if result == CL_SUCCESS {
+            monitor().allocations().forget(pointer as u64);
+        }
+        return result;
+    };
+    wait(kind);
     let result = unsafe { quarantine::hold(context, pointer, free) };
     quarantine::trim(context);
     result
+}
+
+unsafe fn usm_kind(context: cl_context, pointer: *mut c_void) -> Option<UsmKind> {
+    type Ask = unsafe extern "C" fn(cl_context, *mut c_void, cl_uint, usize, *mut UsmKind, *mut usize) -> cl_int;
+    let mut kind = CL_MEM_TYPE_UNKNOWN_INTEL;
+    unsafe {
+        let ask: Ask = next(context, c"clGetMemAllocInfoINTEL").ok()?;
+        ask(context, pointer, CL_MEM_ALLOC_TYPE_INTEL, size_of::<UsmKind>(), &mut kind, std::ptr::null_mut());
+    }
+    (kind != CL_MEM_TYPE_UNKNOWN_INTEL).then_some(kind)
 }

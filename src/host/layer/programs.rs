@@ -13,7 +13,7 @@ use super::extensions::{next, refuse};
 use super::origin::{Origin, ProgramState};
 use super::registry::Registry;
 use super::{binaries, bytes, slice, text};
-use crate::host::cl::{Context, Device, ModuleLoader, query, raw};
+use crate::host::cl::{Context, Device, ModuleLoader, query, query_one, raw};
 use crate::host::compiler::SourceFile;
 use crate::host::{checked, locked};
 
@@ -155,18 +155,27 @@ unsafe fn change(
     forward: impl FnOnce() -> cl_int,
 ) -> cl_int {
     let Some(state) = PROGRAMS.get(program) else { return forward() };
-    let context: Vec<cl_context> = unsafe { query!(clGetProgramInfo(program, CL_PROGRAM_CONTEXT)) }.unwrap_or_default();
-    let Some(context) = context.first() else { return forward() };
+    let Ok(context) = (unsafe { query_one!(clGetProgramInfo(program, CL_PROGRAM_CONTEXT)) }) else { return forward() };
     let own_devices = unsafe { query!(clGetProgramInfo(program, CL_PROGRAM_DEVICES)) }.unwrap_or_default();
     let before = locked(&state).results.clone();
     for device in unsafe { chosen(own_devices, devices) } {
-        step(&mut locked(&state), unsafe { Context::borrow(context) }, device);
+        step(&mut locked(&state), unsafe { Context::borrow(&context) }, device);
     }
     let result = forward();
-    if result != CL_SUCCESS {
-        locked(&state).results = before;
+    match result {
+        CL_SUCCESS => {}
+        // The other devices have their new code.
+        CL_BUILD_PROGRAM_FAILURE | CL_COMPILE_PROGRAM_FAILURE => {
+            locked(&state).results.retain(|&device, _| unsafe { is_built(program, device) });
+        }
+        _ => locked(&state).results = before,
     }
     result
+}
+
+unsafe fn is_built(program: cl_program, device: Device) -> bool {
+    let status = unsafe { query_one!(clGetProgramBuildInfo(program, device.raw(), CL_PROGRAM_BUILD_STATUS)) };
+    status.is_ok_and(|status: cl_build_status| status == CL_BUILD_SUCCESS)
 }
 
 /// An empty list means all. A device that is not among `known` is for the driver to refuse.

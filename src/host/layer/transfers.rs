@@ -1,6 +1,6 @@
 //! The commands by which the host moves data: what each writes, and whether it has waited.
 //!
-//! A write is noted before the driver sees it, and stays noted if the driver refuses it.
+//! A write is noted once the driver has accepted it. No kernel can be ordered after it until its call returns.
 
 use std::ffi::c_void;
 
@@ -18,20 +18,40 @@ type Sizes = *const usize;
 type WaitList = *const cl_event;
 type NewEvent = *mut cl_event;
 
+/// What a command returns: a status, or the address of a mapping.
+trait Outcome {
+    fn is_accepted(&self) -> bool;
+}
+
+impl Outcome for cl_int {
+    fn is_accepted(&self) -> bool {
+        *self == CL_SUCCESS
+    }
+}
+
+impl Outcome for *mut c_void {
+    fn is_accepted(&self) -> bool {
+        !self.is_null()
+    }
+}
+
 pub fn install(table: &mut cl_icd_dispatch) {
     /// Hooks commands on a queue. Their wait list and event, and what follows those, are only passed on.
     macro_rules! commands {
         ($(
             $name:ident($($parameter:ident: $type:ty),* $(; $status:ident)?) -> $result:ty,
-            $(waits if $blocking:ident,)? writes $writes:expr;
+            $(waits if $blocking:ident,)? $(first $first:expr,)? writes $writes:expr;
         )*) => {$({
             unsafe extern "C" fn hook(
                 queue: Handle, $($parameter: $type,)* count: cl_uint, after: WaitList, event: NewEvent,
                 $($status: *mut cl_int)?
             ) -> $result {
                 unsafe {
-                    $writes;
+                    $($first;)?
                     let result = raw!($name(queue, $($parameter,)* count, after, event, $($status)?));
+                    if result.is_accepted() {
+                        $writes;
+                    }
                     $(waits::after_command($blocking);)?
                     result
                 }
@@ -93,12 +113,21 @@ pub fn install(table: &mut cl_icd_dispatch) {
             function: Option<unsafe extern "C" fn(*mut c_void)>, arguments: *mut c_void, size: usize,
             buffer_count: cl_uint, list: *const cl_mem, places: *mut *const c_void
         ) -> cl_int,
-            writes native_kernel(slice(list, buffer_count));
+            // Its function may launch a kernel before this call returns.
+            first native_kernel(slice(list, buffer_count)), writes {};
     }
 }
 
+/// Notes the write of a command through a pointer if `result` is a success, and gives that back.
+pub fn wrote(result: cl_int, to: *mut c_void, size: usize) -> cl_int {
+    if result.is_accepted() {
+        pointer(to, size);
+    }
+    result
+}
+
 /// Notes a write through a pointer, which matters if that is to SVM or USM.
-pub fn pointer(to: *mut c_void, size: usize) {
+fn pointer(to: *mut c_void, size: usize) {
     if monitor().follows_writes() {
         monitor().allocations().write(to as u64, size as u64);
     }
@@ -121,7 +150,7 @@ fn rows(origin: [usize; 3], region: [usize; 3], row_pitch: usize, slice_pitch: u
     let [width, height, depth] = region;
     let row_pitch = if row_pitch == 0 { width } else { row_pitch };
     let slice_pitch = if slice_pitch == 0 { height.wrapping_mul(row_pitch) } else { slice_pitch };
-    // The driver refuses numbers so large that they wrap.
+    // A driver may accept numbers so large that they wrap.
     let start = |y: usize, z: usize| {
         let row = origin[1].wrapping_add(y).wrapping_mul(row_pitch);
         origin[2].wrapping_add(z).wrapping_mul(slice_pitch).wrapping_add(row).wrapping_add(origin[0])

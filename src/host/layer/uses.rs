@@ -1,4 +1,4 @@
-//! The commands under way that were given SVM or USM pointers.
+//! The commands under way that may use SVM or USM.
 //!
 //! `clMemBlockingFreeINTEL` waits for them, and must still do so when the memory is only held back.
 
@@ -8,7 +8,8 @@ use std::sync::{Arc, Mutex};
 use opencl_sys::*;
 
 use super::{monitor, status};
-use crate::host::cl::{Event, Progress, check};
+use crate::host::checked::{Reach, UsmKind};
+use crate::host::cl::{Event, Progress, check, query_one};
 use crate::host::locked;
 
 /// A program that never waits has the ended commands forgotten at each multiple of this.
@@ -17,13 +18,13 @@ const TIDY_AT: usize = 1024;
 static USES: Mutex<Vec<Use>> = Mutex::new(Vec::new());
 
 struct Use {
-    pointers: Vec<u64>,
+    reach: Reach,
     done: Arc<Event>,
 }
 
 /// Runs `enqueue`, which takes a place for its event, and fills the program's `event` as that would.
-pub unsafe fn note(pointers: Vec<u64>, event: *mut cl_event, enqueue: impl FnOnce(*mut cl_event) -> cl_int) -> cl_int {
-    if pointers.is_empty() || !monitor().holds_frees() {
+pub unsafe fn note(reach: Reach, event: *mut cl_event, enqueue: impl FnOnce(*mut cl_event) -> cl_int) -> cl_int {
+    if (reach.pointers.is_empty() && reach.all_of.is_empty()) || !monitor().holds_frees() {
         return enqueue(event);
     }
     let done = unsafe { Event::of(|done| check("the command", enqueue(done))) };
@@ -33,7 +34,7 @@ pub unsafe fn note(pointers: Vec<u64>, event: *mut cl_event, enqueue: impl FnOnc
         }
         let count = {
             let mut uses = locked(&USES);
-            uses.push(Use { pointers, done: done.into() });
+            uses.push(Use { reach, done: done.into() });
             uses.len()
         };
         if count % TIDY_AT == 0 {
@@ -42,10 +43,19 @@ pub unsafe fn note(pointers: Vec<u64>, event: *mut cl_event, enqueue: impl FnOnc
     }))
 }
 
-pub fn wait_for(addresses: Range<u64>) {
-    let is_inside = |found: &&Use| found.pointers.iter().any(|pointer| addresses.contains(pointer));
-    let events: Vec<_> = locked(&USES).iter().filter(is_inside).map(|found| found.done.clone()).collect();
-    events.iter().for_each(|done| done.wait());
+pub fn through<const N: usize>(pointers: [*mut std::ffi::c_void; N]) -> Reach {
+    Reach { pointers: pointers.map(|pointer| pointer as u64).into(), ..Reach::default() }
+}
+
+/// Waits for the commands that may use an allocation.
+pub fn wait_for(context: cl_context, addresses: Range<u64>, kind: UsmKind) {
+    let may_use = |Use { reach, .. }: &&Use| {
+        reach.all_of.contains(&kind) || reach.pointers.iter().any(|pointer| addresses.contains(pointer))
+    };
+    let events: Vec<_> = locked(&USES).iter().filter(may_use).map(|found| found.done.clone()).collect();
+    // SAFETY: `events` keeps the event alive, and the answer is a handle.
+    let owner = |done: &Event| unsafe { query_one!(clGetEventInfo(done.raw(), CL_EVENT_CONTEXT)) }.ok();
+    events.iter().filter(|done| owner(done) == Some(context)).for_each(|done| done.wait());
 }
 
 /// The driver is asked, and the events are released, with no lock held.
