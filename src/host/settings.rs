@@ -71,6 +71,10 @@ impl Settings {
         Options { abort: AbortMode::Emulate, on_error, ..self.options.clone() }
     }
 
+    pub fn has_check(&self, check: &str) -> bool {
+        self.options.checks.names().any(|name| name == check)
+    }
+
     pub fn stops_at_first_fault(&self) -> bool {
         self.options.on_error != OnError::Print
     }

@@ -15,11 +15,13 @@ pub struct Interface {
     pub kernels: Vec<Signature>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Signature {
     pub name: String,
     pub parameters: Vec<Parameter>,
     pub parameter_names: Vec<Option<String>>,
+    /// Of all its parameters.
+    pub bytes: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +42,7 @@ impl Interface {
                 name: entry.name.clone(),
                 parameters: ids.iter().map(|&id| Parameter::of(module, id)).collect(),
                 parameter_names: ids.iter().map(|&id| module.name(id)).collect(),
+                bytes: ids.iter().map(|&id| bytes_of(module, id)).fold(0, u64::saturating_add),
             })
         });
         let enqueues = module.has_capability(Capability::DeviceEnqueue as u32);
@@ -72,6 +75,12 @@ impl Interface {
             Some(_) => Ok(()),
         }
     }
+}
+
+/// An image, or any other object, counts as a pointer.
+fn bytes_of(module: &Module, parameter: Id) -> u64 {
+    let ty = if module.is_by_value(parameter) { module.pointee(parameter) } else { module.type_of(parameter) };
+    ty.and_then(|ty| module.layout(ty)).map_or(u64::from(module.pointer_bits() / 8), |layout| layout.size)
 }
 
 impl Parameter {

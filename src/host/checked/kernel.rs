@@ -11,14 +11,18 @@ use super::shadows::{Layout, Planner};
 use super::variant_maker::VariantMaker;
 use super::wording::{KernelFacts, LaunchFacts};
 use super::{Arguments, Binding, CheckedProgram, Monitor};
-use crate::abi::launch_block::{Extent, LaunchBlock};
+use crate::abi::launch_block::{Extent, LaunchBlock, Object};
 use crate::abi::shadows::Footprint;
 use crate::checks::Shadows;
-use crate::host::cl::{Buffer, CallError, Event, Kernel, Queue, Value};
+use crate::host::cl::{Buffer, CallError, Device, Event, Kernel, Queue, Value};
+use crate::host::signature::Signature;
 use crate::host::{Error, locked};
 use crate::report::{Note, Unchecked};
 
 const CALLED: &str = "another kernel calls it, so it can keep no shadows; check it without `thread` and `uninit`";
+
+/// They follow the launch block: the scratch buffer and the arena.
+const SHADOW_ARGUMENTS: usize = 2;
 
 /// Where the driver does not say.
 const USUAL_SUBGROUP_SIZE: usize = 32;
@@ -36,6 +40,13 @@ pub struct Dispatch<'a> {
     pub after: &'a [Event],
 }
 
+impl Dispatch<'_> {
+    /// Since OpenCL 2.1 a launch may be empty.
+    fn has_items(&self) -> bool {
+        !self.global.is_empty() && !self.global.contains(&0)
+    }
+}
+
 pub struct CheckedKernel {
     monitor: &'static Monitor,
     program: Arc<CheckedProgram>,
@@ -49,6 +60,8 @@ pub struct CheckedKernel {
     /// What the kernel needs shadows for, if it has the arguments for them.
     footprint: Option<Footprint>,
     is_left_out: bool,
+    /// Whether the user has yet to hear of a pointer argument that has no bounds.
+    warns_of_unbounded: bool,
     facts: Arc<KernelFacts>,
     /// What to note of it, once it has really run.
     first_launch: Option<Note>,
@@ -88,6 +101,9 @@ impl CheckedKernel {
         let footprint = has_shadows
             .then(|| build.footprints.get(name).cloned().ok_or(Error::Unsuitable(CALLED.into())))
             .transpose()?;
+        if build.route == Route::Records {
+            check_room(signature, 1 + if has_shadows { SHADOW_ARGUMENTS } else { 0 }, program.device)?;
+        }
         let is_idle = build.route == Route::Records && !has_sites && !has_shadows;
         let idle_block =
             is_idle.then(|| set_idle_block(program, &mut kernel, signature.parameters.len())).transpose()?;
@@ -101,6 +117,7 @@ impl CheckedKernel {
             route: build.route,
             footprint,
             is_left_out: left_out.is_some(),
+            warns_of_unbounded: left_out.is_none() && monitor.settings.has_check("buffer-bounds"),
             facts,
             first_launch,
             variants: None,
@@ -157,7 +174,7 @@ impl CheckedKernel {
                 done
             }
         };
-        if let Some(note) = self.first_launch.take() {
+        if let Some(note) = self.first_launch.take_if(|_| dispatch.has_items()) {
             monitor.note(note);
         }
         Ok(done)
@@ -205,6 +222,9 @@ impl CheckedKernel {
         if self.is_left_out {
             arguments.write_all(monitor);
         }
+        if self.warns_of_unbounded {
+            self.warns_of_unbounded = !warn_of_unbounded(monitor, kernel, arguments, &extents);
+        }
 
         let mut layout =
             planner.zip(parts).map(|(planner, parts)| planner.lay_out(parts, parameters + all.len(), dispatch));
@@ -238,6 +258,37 @@ impl CheckedKernel {
         }
         Ok((queue.zero(&scratch, 0..size, dispatch.after)?, scratch))
     }
+}
+
+/// Says whether there was such an argument.
+fn warn_of_unbounded(
+    monitor: &Monitor,
+    kernel: &KernelFacts,
+    arguments: &Arguments,
+    extents: &[Option<Extent>],
+) -> bool {
+    let is_pointer = |index| arguments.get(index).and_then(|binding| binding.value.address()).is_some_and(|at| at != 0);
+    let warn = |&index: &usize| {
+        let (argument, kernel) = (kernel.name_of(&Object::Argument(index)), &kernel.name);
+        monitor
+            .warn(format!("{argument} of `{kernel}` pointed to no known allocation, so its bounds were not checked"));
+    };
+    (0..extents.len()).filter(|&index| extents[index].is_none() && is_pointer(index)).inspect(warn).count() > 0
+}
+
+/// A driver need not refuse a kernel with more arguments than it can pass.
+fn check_room(signature: &Signature, hidden: usize, device: Device) -> Result<(), Error> {
+    let (most_bytes, most) = device.argument_limits();
+    let fits = |added: usize| {
+        let bytes = signature.bytes.saturating_add(added as u64 * u64::from(device.address_bits() / 8));
+        bytes <= most_bytes && signature.parameters.len() + added <= most
+    };
+    // A driver that takes the plain kernel beyond its limits does not keep to them.
+    if fits(0) && !fits(hidden) {
+        let limits = format!("the device takes {most} arguments of {most_bytes} bytes in all");
+        return Err(Error::Unsuitable(format!("its arguments leave no room for the checks' own; {limits}")));
+    }
+    Ok(())
 }
 
 fn set_idle_block(program: &CheckedProgram, kernel: &mut Kernel, parameters: usize) -> Result<Buffer, CallError> {

@@ -35,8 +35,7 @@ pub enum Sink {
 
 impl Monitor {
     pub fn new(settings: Settings, sink: Sink) -> Self {
-        let has = |check| settings.options.checks.names().any(|name| name == check);
-        let (follows_writes, holds_frees) = (has("uninit").into(), has("use-after-free"));
+        let (follows_writes, holds_frees) = (settings.has_check("uninit").into(), settings.has_check("use-after-free"));
         Monitor {
             settings,
             follows_writes,

@@ -197,7 +197,7 @@ impl Planner<'_> {
             .global
             .iter()
             .zip(dispatch.local.iter().chain(&[1; 3]))
-            .map(|(&all, &each)| all.div_ceil(each.max(1)));
+            .map(|(&all, &each)| all.div_ceil(each.max(1)).max(1));
         let fitting = (self.budget() / 2).checked_div(layout.setup.slot_bytes).unwrap_or(0);
         let slots = product(&groups.collect::<Vec<_>>()).min(at_once).min(fitting);
         if slots == 0 && layout.setup.slot_bytes > 0 {

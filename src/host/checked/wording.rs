@@ -81,7 +81,7 @@ impl KernelFacts {
         KernelFacts { name: demangled(&signature.name).into_owned(), signature, sites }
     }
 
-    fn name_of(&self, object: &Object) -> String {
+    pub(super) fn name_of(&self, object: &Object) -> String {
         match object {
             Object::Argument(index) => match self.signature.parameter_names.get(*index) {
                 // SYCL names a kernel's parameters after what its lambda captures.
@@ -236,7 +236,7 @@ mod tests {
         };
         let pairs = crate::checks::ALL.iter().flat_map(|check| operations.map(|operation| (check.name, operation)));
         let table = SiteTable { sites: pairs.map(site).collect(), ..SiteTable::default() };
-        let signature = Signature { name: "k".into(), parameters: Vec::new(), parameter_names: vec![None] };
+        let signature = Signature { name: "k".into(), parameter_names: vec![None], ..Signature::default() };
         LaunchFacts::new(KernelFacts::new(signature, Sites::new(table, None).into()).into(), 1, &[])
     }
 

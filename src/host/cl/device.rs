@@ -102,6 +102,12 @@ impl Device {
         self.number(CL_DEVICE_MAX_MEM_ALLOC_SIZE)
     }
 
+    /// How many bytes a kernel's arguments may have, and how many there may be.
+    pub fn argument_limits(self) -> (u64, usize) {
+        let bytes: usize = self.number(CL_DEVICE_MAX_PARAMETER_SIZE);
+        (bytes as u64, if bytes <= 1024 { 128 } else { 255 })
+    }
+
     pub fn local_memory(self) -> u64 {
         self.number(CL_DEVICE_LOCAL_MEM_SIZE)
     }

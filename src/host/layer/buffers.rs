@@ -80,9 +80,12 @@ pub unsafe fn created(buffer: cl_mem, properties: *const cl_mem_properties, flag
     buffer
 }
 
-pub fn write_all() {
-    let views: Vec<_> = locked(&BUFFERS).values().cloned().collect();
-    views.iter().for_each(|view| view.contents.write_all());
+/// For a program that can write to memory out of the layer's sight.
+pub fn stop_following_writes(why: &str) {
+    if monitor().stop_following_writes(why) {
+        let views: Vec<_> = locked(&BUFFERS).values().cloned().collect();
+        views.iter().for_each(|view| view.contents.write_all());
+    }
 }
 
 unsafe extern "C" fn create(

@@ -10,6 +10,10 @@ use super::{buffers, kernels, memory, monitor, programs, put, transfers, uses, w
 use crate::host::cl::{Context, query_one, raw};
 use crate::host::locked;
 
+/// Parts of the names of commands that write to no memory whose writes are followed. Any other may.
+const HARMLESS_COMMANDS: [&str; 7] =
+    ["Acquire", "Release", "Migrate", "Advise", "Semaphores", "Mipmap", "CommandBuffer"];
+
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clGetExtensionFunctionAddress = Some(address);
     table.clGetExtensionFunctionAddressForPlatform = Some(address_for_platform);
@@ -33,10 +37,12 @@ unsafe fn hooked(found: *mut c_void, name: *const c_char) -> *mut c_void {
         b"clSharedMemAllocINTEL" => memory::usm_shared as _,
         b"clMemFreeINTEL" => memory::usm_free as _,
         b"clMemBlockingFreeINTEL" => memory::usm_blocking_free as _,
+        b"clSVMFreeWithPropertiesKHR" => memory::svm_free_with_properties as _,
         b"clCreateProgramWithILKHR" => programs::with_module_khr as _,
         b"clSetProgramSpecializationConstant" => programs::set_constant as _,
         b"clSetKernelArgMemPointerINTEL" => set_usm_argument as _,
         b"clSetKernelArgDevicePointerEXT" => set_device_address as _,
+        b"clSetKernelArgSVMPointerARM" => set_arm_argument as _,
         b"clEnqueueMemcpyINTEL" => usm_copy as _,
         b"clEnqueueMemFillINTEL" => usm_fill as _,
         b"clEnqueueMemsetINTEL" => usm_set as _,
@@ -47,7 +53,13 @@ unsafe fn hooked(found: *mut c_void, name: *const c_char) -> *mut c_void {
         b"clEnqueueWriteGlobalVariableINTEL" => write_variable as _,
         b"clGetDeviceGlobalVariablePointerINTEL" => variable_address as _,
         b"clGetDeviceFunctionPointerINTEL" => function_address as _,
-        _ => found,
+        name => {
+            let name = String::from_utf8_lossy(name);
+            if name.starts_with("clEnqueue") && !HARMLESS_COMMANDS.iter().any(|part| name.contains(part)) {
+                buffers::stop_following_writes(&format!("the program asked for `{name}`"));
+            }
+            found
+        }
     }
 }
 
@@ -72,6 +84,10 @@ unsafe extern "C" fn set_usm_argument(kernel: cl_kernel, index: cl_uint, pointer
 
 unsafe extern "C" fn set_device_address(kernel: cl_kernel, index: cl_uint, address: *const c_void) -> cl_int {
     unsafe { set_pointer_with(c"clSetKernelArgDevicePointerEXT", kernel, index, address) }
+}
+
+unsafe extern "C" fn set_arm_argument(kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
+    unsafe { set_pointer_with(c"clSetKernelArgSVMPointerARM", kernel, index, pointer) }
 }
 
 unsafe fn set_pointer_with(name: &CStr, kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
@@ -156,9 +172,7 @@ unsafe extern "C" fn create_command_buffer(
     status: *mut cl_int,
 ) -> Opaque {
     type Create = unsafe extern "C" fn(cl_uint, *const cl_command_queue, Opaque, *mut cl_int) -> Opaque;
-    if monitor().stop_following_writes("the program made a command buffer") {
-        buffers::write_all();
-    }
+    buffers::stop_following_writes("the program made a command buffer");
     unsafe {
         let Some(&queue) = super::slice(queues, count).first() else { return refuse(status, CL_INVALID_VALUE) };
         let found: Result<Create, _> =

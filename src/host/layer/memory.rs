@@ -53,6 +53,19 @@ unsafe extern "C" fn svm_free(context: cl_context, pointer: *mut c_void) {
     quarantine::trim(context);
 }
 
+/// The memory is not held back, but its bounds must not outlive it.
+pub unsafe extern "C" fn svm_free_with_properties(
+    context: cl_context,
+    properties: *const cl_properties,
+    flags: cl_bitfield,
+    pointer: *mut c_void,
+) -> cl_int {
+    type Free = unsafe extern "C" fn(cl_context, *const cl_properties, cl_bitfield, *mut c_void) -> cl_int;
+    monitor().allocations().forget(pointer as u64);
+    let free = unsafe { next::<Free>(context, c"clSVMFreeWithPropertiesKHR") };
+    free.map_or_else(|why| why, |free| unsafe { free(context, properties, flags, pointer) })
+}
+
 unsafe extern "C" fn svm_enqueue_free(
     queue: cl_command_queue,
     count: cl_uint,

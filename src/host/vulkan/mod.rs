@@ -74,7 +74,7 @@ impl ShaderLaunch<'_> {
         monitor.note(Note::Checked(name.to_owned()));
         let (mut records, lost) = RecordBuffer::decode(&done.buffers.pop().unwrap_or_default(), &table)?;
         records.iter_mut().for_each(|record| (record.group_size, record.groups) = (local, groups));
-        let signature = Signature { name: name.to_owned(), parameters: Vec::new(), parameter_names: Vec::new() };
+        let signature = Signature { name: name.to_owned(), ..Signature::default() };
         let kernel = Arc::new(KernelFacts::new(signature, Sites::new(table, None).into()));
         LaunchFacts::new(kernel, 1, &[]).report(&monitor, &records, lost);
         let buffers = arguments::buffer_positions(&case.arguments).zip(done.buffers).collect();
