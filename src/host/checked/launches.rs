@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::time::{Duration, Instant};
 
 use opencl_sys::{cl_event, cl_int};
@@ -45,6 +45,22 @@ pub struct InFlight {
     reported: Once,
 }
 
+/// Calls `then` when the callbacks of both the kernel and its records have let go of it. They come in any order, and
+/// the records' status need not be the kernel's.
+struct Ending<F: FnOnce(cl_int)> {
+    launch: Arc<InFlight>,
+    status: OnceLock<cl_int>,
+    then: Mutex<Option<F>>,
+}
+
+impl<F: FnOnce(cl_int)> Drop for Ending<F> {
+    fn drop(&mut self) {
+        if let (Some(&status), Some(then)) = (self.status.get(), locked(&self.then).take()) {
+            then(status);
+        }
+    }
+}
+
 impl Launches {
     /// Counts from 1.
     pub(super) fn next_number(&self) -> u64 {
@@ -74,7 +90,7 @@ impl Launches {
         });
         locked(&monitor.launches.pending).insert(key, launch.clone());
         // Without the callback, the launch is still reported when it is settled.
-        let _ = launch.when_reported(|_| ());
+        let _ = launch.clone().last_event().when_done(move |status| launch.report(Progress::of(status)));
     }
 
     /// Reports every launch whose kernel has ended.
@@ -113,13 +129,14 @@ impl Launches {
 }
 
 impl InFlight {
-    /// Calls `then` with the launch's final status, once its findings are out.
+    /// Calls `then` with the kernel's final status, once its findings are out.
     pub fn when_reported(self: &Arc<Self>, then: impl FnOnce(cl_int) + Send + 'static) -> Result<(), CallError> {
-        let launch = self.clone();
-        self.last_event().when_done(move |status| {
-            launch.report(Progress::of(status));
-            then(status);
-        })
+        let ending = Arc::new(Ending { launch: self.clone(), status: OnceLock::new(), then: Mutex::new(Some(then)) });
+        let of_kernel = ending.clone();
+        self.kernel_done.when_done(move |status| _ = of_kernel.status.set(status))?;
+        // Without this callback the findings come later, but the program's must still be called.
+        let _ = self.last_event().when_done(move |status| ending.launch.report(Progress::of(status)));
+        Ok(())
     }
 
     fn last_event(&self) -> &Event {

@@ -48,8 +48,11 @@ unsafe extern "C" fn create_from_type(
 }
 
 unsafe extern "C" fn retain(context: cl_context) -> cl_int {
-    CONTEXTS.retain(context);
-    unsafe { raw!(clRetainContext(context)) }
+    let result = unsafe { raw!(clRetainContext(context)) };
+    if result == CL_SUCCESS {
+        CONTEXTS.retain_or_insert(context, || Quarantine::new(context));
+    }
+    result
 }
 
 unsafe extern "C" fn release(context: cl_context) -> cl_int {

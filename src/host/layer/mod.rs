@@ -65,6 +65,9 @@ unsafe extern "C" fn clInitLayer(
     // SAFETY: every field is an optional function or an integer, and `below` has so many.
     let mut table: cl_icd_dispatch = unsafe { std::mem::zeroed() };
     unsafe { below.cast::<u8>().copy_to((&raw mut table).cast(), entries * ENTRY_SIZE) };
+    // The table is used until the process ends, even if the program closes its loader and opens it again.
+    let functions = unsafe { slice(below.cast::<*const c_void>(), entries as cl_uint) };
+    functions.iter().for_each(|&function| _ = start::pin_library(function));
     // A process may hold two loaders. The first one's table reaches every driver for both.
     cl::use_table(table);
     start::start();
@@ -97,11 +100,15 @@ unsafe extern "C" fn clInitLayerWithProperties(
     below: *const cl_icd_dispatch,
     entries_ret: *mut cl_uint,
     table_ret: *mut *const cl_icd_dispatch,
-    _: *const cl_layer_properties,
+    properties: *const cl_layer_properties,
 ) -> cl_int {
+    if unsafe { properties.as_ref() }.is_some_and(|&first| first != 0) {
+        return CL_INVALID_PROPERTY;
+    }
     unsafe { clInitLayer(entries, below, entries_ret, table_ret) }
 }
 
+/// The loader stays loaded, so `start::finish_at_exit` has had its turn by now.
 #[unsafe(no_mangle)]
 extern "C" fn clDeinitLayer() -> cl_int {
     CL_SUCCESS

@@ -40,6 +40,12 @@ impl<T> Registry<T> {
         }
     }
 
+    /// For an object that outlives the program's references, and that a query can give back to it.
+    pub fn retain_or_insert(&self, handle: *mut c_void, state: impl FnOnce() -> T) {
+        let fresh = || Counted { references: 0, state: Arc::new(Mutex::new(state())) };
+        locked(&self.0).entry(handle as usize).or_insert_with(fresh).references += 1;
+    }
+
     /// Call this before the driver's release, after which another thread may get the same handle.
     pub fn release(&self, handle: *mut c_void) {
         let mut objects = locked(&self.0);

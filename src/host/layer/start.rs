@@ -1,6 +1,6 @@
 //! Sets the layer up in a process, and has the last word when that exits.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::{CStr, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -30,7 +30,10 @@ pub fn start() {
 }
 
 fn new_monitor() -> Result<Monitor, Error> {
-    let folder = LayerFolder(pin_own_library().and_then(Path::parent).unwrap_or(Path::new(".")).to_owned());
+    // A loader may unload this library while drivers still hold its callbacks.
+    let folder = LayerFolder(
+        pin_library((&raw const MONITOR).cast()).and_then(Path::parent).unwrap_or(Path::new(".")).to_owned(),
+    );
     let mut settings = folder.settings()?;
     let sink = match folder.new_journal() {
         Some(journal) => Sink::Journal(journal.map_err(Error::file(&folder.0))?),
@@ -43,7 +46,7 @@ fn new_monitor() -> Result<Monitor, Error> {
 }
 
 /// Handlers run in the reverse order of their arrival. Call this once a driver is at work, and
-/// ours runs while that is still whole.
+/// ours runs while that is still whole. `clDeinitLayer` comes later, or not at all.
 pub fn finish_at_exit() {
     static REGISTERED: std::sync::Once = std::sync::Once::new();
     static OWNER: OnceLock<u32> = OnceLock::new();
@@ -63,12 +66,12 @@ pub fn finish_at_exit() {
     });
 }
 
-/// Gives this library's path. A loader may unload it while drivers still hold its callbacks.
-fn pin_own_library() -> Option<&'static Path> {
+/// Keeps the library that an address is in loaded for good, and gives its path.
+pub fn pin_library(address: *const c_void) -> Option<&'static Path> {
     // SAFETY: `dladdr` fills `info`, whose name lives as long as the library.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr((&raw const MONITOR).cast(), &mut info) == 0 || info.dli_fname.is_null() {
+        if libc::dladdr(address, &mut info) == 0 || info.dli_fname.is_null() {
             return None;
         }
         libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);

@@ -18,6 +18,7 @@ pub fn install(table: &mut cl_icd_dispatch) {
     table.clFinish = Some(finish);
     table.clWaitForEvents = Some(wait);
     table.clGetEventInfo = Some(event_info);
+    table.clGetEventProfilingInfo = Some(profiling_info);
     table.clSetEventCallback = Some(set_callback);
 }
 
@@ -69,6 +70,19 @@ unsafe extern "C" fn event_info(
     if name == CL_EVENT_COMMAND_EXECUTION_STATUS {
         monitor().launches.settle_without_blocking(event);
     }
+    result
+}
+
+/// It succeeds only for a command that is complete.
+unsafe extern "C" fn profiling_info(
+    event: cl_event,
+    name: cl_profiling_info,
+    size: usize,
+    value: *mut c_void,
+    size_ret: *mut usize,
+) -> cl_int {
+    let result = unsafe { raw!(clGetEventProfilingInfo(event, name, size, value, size_ret)) };
+    monitor().launches.settle_without_blocking(event);
     result
 }
 
