@@ -1,4 +1,4 @@
-//! Mends clang's LLVM assembly where llvm-spirv would change its meaning.
+//! Mends clang's LLVM assembly where llvm-spirv would change its meaning, or refuse it.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -36,6 +36,15 @@ pub fn mend(assembly: &str, fuses: bool) -> String {
         }
     }
     mended
+}
+
+/// Linked files each bring their version of OpenCL C, and llvm-spirv aborts unless there is one. This keeps the latest.
+pub fn with_one_version(assembly: &str) -> String {
+    const LIST: &str = "!opencl.ocl.version = !{";
+    let after = |start: &str| assembly.lines().find_map(|line| line.strip_prefix(start));
+    let Some(listed) = after(LIST).and_then(|rest| rest.strip_suffix('}')) else { return assembly.into() };
+    let latest = listed.split(", ").max_by_key(|node| after(&format!("{node} = "))).unwrap_or(listed);
+    assembly.replace(&format!("{LIST}{listed}}}"), &format!("{LIST}{latest}}}"))
 }
 
 fn declared_name(line: &str) -> Option<&str> {

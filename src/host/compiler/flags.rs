@@ -1,6 +1,4 @@
-//! Turns a program's build options and a device's features into flags for clang.
-
-use crate::host::cl::Device;
+//! Sorts a program's build options into those for clang and those for the driver.
 
 /// Options that clang and the driver both need to hear of.
 const SHARED: [&str; 9] = [
@@ -14,6 +12,8 @@ const SHARED: [&str; 9] = [
     "-cl-uniform-work-group-size",
     "-cl-unsafe-math-optimizations",
 ];
+/// Options for the driver alone, by how they end. Without the last, Intel's GPUs cut offsets to 32 bits.
+const FOR_DRIVER: [&str; 3] = ["-cl-no-subgroup-ifp", "-cl-opt-disable", "-greater-than-4GB-buffer-required"];
 const WITH_VALUE: [&str; 4] = ["-D", "-U", "-I", "-include"];
 
 /// The options of `clBuildProgram`, sorted by who needs them. The rest change no behaviour.
@@ -36,16 +36,19 @@ impl BuildOptions {
                 // clang-19 knows no later OpenCL C than 3.0, which 3.1 only extends.
                 options.clang.push(word.replace("=CL3.1", "=CL3.0"));
                 options.driver.push(word);
-            } else if word == "-cl-opt-disable" {
+            } else if FOR_DRIVER.iter().any(|end| word.ends_with(end)) {
                 options.driver.push(word);
             }
         }
         // A driver knows that of OpenCL C 1.x source, but not of the SPIR-V that we make from it.
-        let standard = options.driver.iter().rev().find_map(|word| word.strip_prefix("-cl-std="));
-        if standard.is_none_or(|standard| standard.starts_with("CL1.")) {
+        if options.standard().starts_with("CL1.") {
             options.driver.push("-cl-uniform-work-group-size".into());
         }
         options
+    }
+
+    pub fn standard(&self) -> &str {
+        self.driver.iter().rev().find_map(|word| word.strip_prefix("-cl-std=")).unwrap_or("CL1.2")
     }
 }
 
@@ -69,26 +72,6 @@ pub fn quoted(word: &str) -> String {
     format!("\"{}\"", word.replace('"', "\\\""))
 }
 
-pub fn target(device: Device) -> &'static str {
-    if device.address_bits() == 32 { "--target=spir" } else { "--target=spir64" }
-}
-
-/// For SPIR-V targets clang claims every feature, and source that asks would take a path that the
-/// device lacks.
-pub fn features(device: Device) -> Vec<String> {
-    let mut names = device.extensions();
-    let extensions = names.iter().filter(|name| name.starts_with("cl_"));
-    let mut flags: Vec<_> = extensions.map(|name| format!("-D{name}=1")).collect();
-    names.extend(device.language_features());
-    let enabled: String = names.iter().map(|name| format!(",+{name}")).collect();
-    flags.extend(["-Xclang".to_owned(), format!("-cl-ext=-all{enabled}")]);
-    if let Some((major, minor)) = device.opencl_version() {
-        flags.push(format!("-D__OPENCL_VERSION__={major}{minor}0"));
-    }
-    flags.push(format!("-{}__IMAGE_SUPPORT__", if device.has_images() { 'D' } else { 'U' }));
-    flags
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -100,6 +83,8 @@ mod tests {
             BuildOptions::parse(r#"-D N=4 -DM -I "a b" -Werror -cl-std=CL2.0 -cl-opt-disable -cl-nv-verbose -I"#);
         assert_eq!(options.clang, ["-D", "N=4", "-DM", "-I", "a b", "-cl-std=CL2.0"]);
         assert_eq!(options.driver, ["-cl-std=CL2.0", "-cl-opt-disable"]);
+        let large = "-cl-intel-greater-than-4GB-buffer-required";
+        assert_eq!(BuildOptions::parse(large).driver, [large, "-cl-uniform-work-group-size"]);
     }
 
     #[test]

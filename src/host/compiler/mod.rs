@@ -2,6 +2,7 @@
 //! and with source lines. The driver optimises the result once it has its checks. `glsl` does the same for shaders.
 
 mod assembly;
+mod features;
 mod flags;
 pub mod glsl;
 mod tools;
@@ -57,15 +58,16 @@ pub struct Unit {
 pub fn compile(device: Device, file: &SourceFile, headers: &[SourceFile], options: &str) -> Result<Unit, String> {
     let tools = Tools::find()?;
     let options = BuildOptions::parse(options);
-    let fixed = [&["-x", "cl", "-cl-std=CL1.2", flags::target(device)][..], &UNOPTIMISED, &WITH_LINES, &LENIENT];
+    let fixed = [&["-x", "cl", "-cl-std=CL1.2", features::target(device)][..], &UNOPTIMISED, &WITH_LINES, &LENIENT];
     let mut arguments: Vec<String> = fixed.concat().into_iter().map(str::to_owned).collect();
-    arguments.extend(flags::features(device).into_iter().chain(options.clang));
+    let prelude = features::prelude(device, options.standard());
+    arguments.extend(features::flags(device).into_iter().chain(options.clang));
     let text = file.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&file.text);
     if contains(text, "intel_") {
         // Only the full header, which is slow, declares Intel's built-ins.
         arguments.extend(["-include", "opencl-c.h"].map(str::to_owned));
     }
-    let input = [format!("#line 1 {}\n", c_literal(&file.name)).as_bytes(), text].concat();
+    let input = [format!("{prelude}#line 1 {}\n", c_literal(&file.name)).as_bytes(), text].concat();
 
     let folder = scratch_folder()?;
     write_headers(folder.path(), headers)?;
@@ -131,7 +133,7 @@ fn with_no_wrap_declared(bytes: Vec<u8>) -> Vec<u8> {
 /// A command that turns LLVM assembly or bitcode into bitcode, and changes nothing in it.
 fn assembler(tools: &Tools, device: Device) -> Command {
     let mut clang = Command::new(&tools.clang);
-    clang.args(["-x", "ir", flags::target(device), "-c", "-emit-llvm", "-fno-discard-value-names", "-", "-o", "-"]);
+    clang.args(["-x", "ir", features::target(device), "-c", "-emit-llvm", "-fno-discard-value-names", "-", "-o", "-"]);
     clang.args(UNOPTIMISED);
     clang
 }
@@ -148,7 +150,8 @@ fn link_bitcode(tools: &Tools, device: Device, bitcode: &[&[u8]]) -> Result<Vec<
         fs::write(&path, other).map_err(|error| format!("{}: {error}", path.display()))?;
         clang.args(["-Xclang", "-mlink-bitcode-file", "-Xclang"]).arg(path);
     }
-    filter(&mut clang, first)
+    let linked = filter(clang.arg("-S"), first)?;
+    filter(&mut assembler(tools, device), assembly::with_one_version(&String::from_utf8_lossy(&linked)).as_bytes())
 }
 
 fn cached(key: &str, make: impl FnOnce() -> Result<Vec<u8>, String>) -> Result<Vec<u8>, String> {
@@ -163,6 +166,10 @@ fn write_headers(folder: &Path, headers: &[SourceFile]) -> Result<(), String> {
     for SourceFile { name, text } in headers {
         if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
             return Err(format!("the embedded header `{name}` has an absolute name or one with `..`"));
+        }
+        // The first should hold, but PoCL takes the last.
+        if headers.iter().any(|other| other.name == *name && other.text != *text) {
+            return Err(format!("two different embedded headers are called `{name}`"));
         }
         let path = folder.join(name);
         let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, text));
