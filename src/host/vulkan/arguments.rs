@@ -13,9 +13,9 @@ use crate::host::case::{Argument, Case, Constant};
 use crate::ir::{Id, Member, Module, Type};
 use crate::report::count;
 
-const DEEPEST_TYPE: u32 = 16;
+pub const DEEPEST_TYPE: u32 = 16;
 
-fn refuse<T>(why: String) -> Result<T, Error> {
+pub fn refuse<T>(why: String) -> Result<T, Error> {
     Err(Error::Unsuitable(why))
 }
 
@@ -31,9 +31,11 @@ pub fn entry_point<'m>(module: &'m Module, wanted: Option<&str>) -> Result<(&'m 
     }
 }
 
-/// The size of a group, and the number of groups.
-pub fn sizes(module: &Module, entry: Id, case: &Case) -> Result<([u32; 3], [u32; 3]), Error> {
-    for Constant { id, bytes: value } in &case.constants {
+pub fn check_constants(module: &Module, constants: &[Constant]) -> Result<(), Error> {
+    for (index, Constant { id, bytes: value }) in constants.iter().enumerate() {
+        if constants[..index].iter().any(|earlier| earlier.id == *id) {
+            return refuse(format!("specialisation constant {id} is given twice"));
+        }
         let constant = module
             .preamble()
             .filter_map(|inst| inst.result())
@@ -50,23 +52,23 @@ pub fn sizes(module: &Module, entry: Id, case: &Case) -> Result<([u32; 3], [u32;
             None => return refuse(format!("the shader has no specialisation constant {id}")),
         }
     }
-    let given = |wanted| {
-        case.constants
-            .iter()
-            .find(|it| it.id == wanted)
-            .and_then(|it| Some(u32::from_ne_bytes(it.bytes[..].try_into().ok()?)))
-    };
+    Ok(())
+}
+
+/// The size of a group, and the number of groups.
+pub fn sizes(module: &Module, entry: Id, case: &Case) -> Result<([u32; 3], [u32; 3]), Error> {
     let in_three = |sizes: &[usize]| {
         std::array::from_fn(|axis| sizes.get(axis).map_or(1, |&size| u32::try_from(size).unwrap_or(u32::MAX)))
     };
     let stated = case.local.as_ref().map(|sizes| in_three(&sizes.0));
-    let local: [u32; 3] = match (module.local_size(entry, |id, default| given(id).or(Some(default))), stated) {
-        (Some(own), Some(stated)) if own != stated => {
-            return refuse(format!("the shader's local size is {own:?}, not {stated:?}"));
-        }
-        (Some(local), _) | (None, Some(local)) => local,
-        (None, None) => return refuse("the shader does not state one local size; give it with --local".into()),
-    };
+    let local: [u32; 3] =
+        match (module.local_size(entry, |id, default| given_word(&case.constants, id).or(Some(default))), stated) {
+            (Some(own), Some(stated)) if own != stated => {
+                return refuse(format!("the shader's local size is {own:?}, not {stated:?}"));
+            }
+            (Some(local), _) | (None, Some(local)) => local,
+            (None, None) => return refuse("the shader does not state one local size; give it with --local".into()),
+        };
     let Some(global) = case.global.as_ref().map(|sizes| in_three(&sizes.0)) else {
         return refuse("the global size is missing; give --global, or a `// global:` line in the case".into());
     };
@@ -76,19 +78,9 @@ pub fn sizes(module: &Module, entry: Id, case: &Case) -> Result<([u32; 3], [u32;
     Ok((local, std::array::from_fn(|axis| global[axis] / local[axis])))
 }
 
-pub fn check_sizes(local: [u32; 3], groups: [u32; 3], limits: &PhysicalDeviceLimits) -> Result<(), Error> {
-    let exceeds = |sizes: [u32; 3], most: [u32; 3]| sizes.iter().zip(most).any(|(&size, most)| size > most);
-    let items = local.iter().fold(1u32, |items, &size| items.saturating_mul(size));
-    if exceeds(local, limits.max_compute_work_group_size) || items > limits.max_compute_work_group_invocations {
-        return refuse(format!("a group of {local:?} is larger than the device allows"));
-    }
-    if exceeds(groups, limits.max_compute_work_group_count) {
-        return refuse(format!(
-            "{groups:?} groups are more than the device's {:?}",
-            limits.max_compute_work_group_count
-        ));
-    }
-    Ok(())
+/// The value of a specialisation constant of 32 bits.
+pub fn given_word(constants: &[Constant], id: u32) -> Option<u32> {
+    Some(u32::from_ne_bytes(constants.iter().find(|given| given.id == id)?.bytes[..].try_into().ok()?))
 }
 
 pub fn buffer_positions(arguments: &[Argument]) -> impl Iterator<Item = usize> {
@@ -119,8 +111,8 @@ pub fn bind(
             &Argument::Buffer { element, count, ref fill } => {
                 let Some((at, variable)) = descriptors.next() else { continue };
                 let is_block = module.pointee(variable).is_some_and(|ty| matches!(module.ty(ty), Type::Struct { .. }));
-                if !is_block || at.set >= limits.max_bound_descriptor_sets {
-                    return refuse(format!("`launch` cannot bind {at}: it takes single buffers in the device's sets"));
+                if !is_block {
+                    return refuse(format!("`launch` cannot bind {at}: it takes only single buffers"));
                 }
                 let is_storage = module.is_storage_buffer(variable);
                 let (size, limit) = (
@@ -132,8 +124,9 @@ pub fn bind(
                         "a buffer of {count} {element} is over the device's limit of {limit} bytes"
                     ));
                 }
-                let needed =
-                    module.pointee(variable).map_or(0, |block| least_size(module, &members, block, DEEPEST_TYPE));
+                let aliases = module.descriptors().filter(|&(_, other)| other == at);
+                let blocks = aliases.filter_map(|(alias, _)| module.pointee(alias));
+                let needed = blocks.map(|block| least_size(module, &members, block, DEEPEST_TYPE)).max().unwrap_or(0);
                 if (size as u64) < needed {
                     return refuse(format!("the block at {at} has {needed} bytes or more, but its buffer has {size}"));
                 }

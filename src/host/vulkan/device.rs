@@ -8,6 +8,8 @@ pub struct Device {
     pub raw: ash::Device,
     pub queue: vk::Queue,
     pub family: u32,
+    /// 0 if the queue has no timestamps.
+    pub timestamp_bits: u32,
     pub properties: vk::PhysicalDeviceProperties,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     _instance: Instance,
@@ -102,7 +104,15 @@ impl Device {
                 vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions);
             let raw = instance.raw.create_device(physical, &description.push_next(&mut features), None)?;
             let memory = instance.raw.get_physical_device_memory_properties(physical);
-            Ok(Self { queue: raw.get_device_queue(family, 0), raw, family, properties, memory, _instance: instance })
+            Ok(Self {
+                queue: raw.get_device_queue(family, 0),
+                raw,
+                family,
+                timestamp_bits: families[family as usize].timestamp_valid_bits,
+                properties,
+                memory,
+                _instance: instance,
+            })
         }
     }
 

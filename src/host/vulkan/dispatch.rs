@@ -11,9 +11,10 @@ use super::session::{Session, Staged};
 use crate::abi::record_buffer::Descriptor;
 use crate::host::Error;
 use crate::host::case::Constant;
+use crate::ir::Module;
 
 pub struct Dispatch<'a> {
-    pub words: &'a [u32],
+    pub module: &'a Module,
     pub entry: &'a str,
     pub groups: [u32; 3],
     pub buffers: Vec<Buffer>,
@@ -42,6 +43,9 @@ const WARM_UP: Duration = Duration::from_millis(700);
 impl Dispatch<'_> {
     /// The timed runs go on from what the first has left in the buffers.
     pub fn run(&self, device: &Device, timed_runs: u32) -> Result<Dispatched, Error> {
+        if timed_runs > 0 && device.timestamp_bits == 0 {
+            return Err(Error::Unsuitable(format!("{} has no timestamps, which --time needs", device.name())));
+        }
         let (mut session, raw) = (Session::new(device), &device.raw);
         let staged =
             self.buffers.iter().map(|buffer| session.stage(buffer.contents.len())).collect::<Result<Vec<_>, _>>()?;
@@ -55,6 +59,11 @@ impl Dispatch<'_> {
             let copy = |from, to, size: usize| unsafe {
                 raw.cmd_copy_buffer(list, from, to, &[vk::BufferCopy::default().size(size as u64)])
             };
+            let stamp = |query| {
+                if list == again && timed_runs > 0 {
+                    unsafe { raw.cmd_write_timestamp(list, vk::PipelineStageFlags::BOTTOM_OF_PIPE, clock, query) }
+                }
+            };
             unsafe {
                 raw.begin_command_buffer(list, &vk::CommandBufferBeginInfo::default())?;
                 raw.cmd_reset_query_pool(list, clock, 0, 2);
@@ -65,9 +74,9 @@ impl Dispatch<'_> {
                 if !self.push_constants.is_empty() {
                     raw.cmd_push_constants(list, layout, vk::ShaderStageFlags::COMPUTE, 0, &self.push_constants);
                 }
-                raw.cmd_write_timestamp(list, vk::PipelineStageFlags::BOTTOM_OF_PIPE, clock, 0);
+                stamp(0);
                 raw.cmd_dispatch(list, self.groups[0], self.groups[1], self.groups[2]);
-                raw.cmd_write_timestamp(list, vk::PipelineStageFlags::BOTTOM_OF_PIPE, clock, 1);
+                stamp(1);
                 await_all(raw, list);
                 copied().filter(|_| list == first).for_each(|one| copy(one.own, one.staging, one.size));
                 await_all(raw, list);
@@ -78,18 +87,18 @@ impl Dispatch<'_> {
             one.mapped.copy_from_nonoverlapping(buffer.contents.as_ptr(), one.size)
         };
         staged.iter().zip(&self.buffers).for_each(fill);
-        submit(device, first, clock)?;
+        submit(device, first)?;
         let buffers =
             staged.iter().map(|one| unsafe { std::slice::from_raw_parts(one.mapped, one.size) }.to_vec()).collect();
 
         staged.iter().zip(&self.buffers).filter(|(_, buffer)| buffer.starts_anew).for_each(fill);
         let start = Instant::now();
         while timed_runs > 0 && start.elapsed() < WARM_UP {
-            submit(device, again, clock)?;
+            submit(device, again)?;
         }
         Ok(Dispatched {
             buffers,
-            times: (0..timed_runs).map(|_| submit(device, again, clock)).collect::<Result<_, _>>()?,
+            times: (0..timed_runs).map(|_| time(device, again, clock)).collect::<Result<_, _>>()?,
         })
     }
 }
@@ -102,14 +111,21 @@ fn await_all(raw: &ash::Device, list: vk::CommandBuffer) {
     unsafe { raw.cmd_pipeline_barrier(list, all, all | vk::PipelineStageFlags::HOST, flags, &barrier, &[], &[]) }
 }
 
-/// Waits for the list, and gives the time between its two timestamps.
-fn submit(device: &Device, list: vk::CommandBuffer, clock: vk::QueryPool) -> Result<Duration, Error> {
-    let (raw, mut ticks) = (&device.raw, [0u64; 2]);
+/// Waits for the list.
+fn submit(device: &Device, list: vk::CommandBuffer) -> Result<(), vk::Result> {
+    let (raw, lists) = (&device.raw, [list]);
     unsafe {
-        raw.queue_submit(device.queue, &[vk::SubmitInfo::default().command_buffers(&[list])], vk::Fence::null())?;
-        raw.queue_wait_idle(device.queue)?;
-        raw.get_query_pool_results(clock, 0, &mut ticks, vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT)?;
+        raw.queue_submit(device.queue, &[vk::SubmitInfo::default().command_buffers(&lists)], vk::Fence::null())?;
+        raw.queue_wait_idle(device.queue)
     }
-    let nanoseconds = ticks[1].saturating_sub(ticks[0]) as f64 * f64::from(device.properties.limits.timestamp_period);
-    Ok(Duration::from_nanos(nanoseconds as u64))
+}
+
+/// Submits the list, and gives the time between its two timestamps.
+fn time(device: &Device, list: vk::CommandBuffer, clock: vk::QueryPool) -> Result<Duration, Error> {
+    submit(device, list)?;
+    let (mut stamps, flags) = ([0u64; 2], vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT);
+    unsafe { device.raw.get_query_pool_results(clock, 0, &mut stamps, flags) }?;
+    // The counter may have wrapped.
+    let ticks = stamps[1].wrapping_sub(stamps[0]) & u64::MAX >> u64::BITS.saturating_sub(device.timestamp_bits);
+    Ok(Duration::from_nanos((ticks as f64 * f64::from(device.properties.limits.timestamp_period)) as u64))
 }

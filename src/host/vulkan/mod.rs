@@ -3,6 +3,7 @@
 mod arguments;
 mod device;
 mod dispatch;
+mod limits;
 mod session;
 
 use std::sync::Arc;
@@ -43,10 +44,11 @@ impl ShaderLaunch<'_> {
     pub fn run(&self, settings: Settings) -> Result<Launched, Error> {
         let Self { module, case, .. } = self;
         let (name, function) = arguments::entry_point(module, case.kernel.as_deref())?;
+        arguments::check_constants(module, &case.constants)?;
         let (local, groups) = arguments::sizes(module, function, case)?;
         let device = Device::open(self.device)?;
         let (mut buffers, push_constants) = arguments::bind(module, &case.arguments, &device.properties.limits)?;
-        arguments::check_sizes(local, groups, &device.properties.limits)?;
+        limits::check_sizes(local, groups, &device.properties.limits)?;
 
         let (records_at, Rewritten { bytes, sites, warnings, .. }) = self.rewrite(&settings)?;
         let (checked, table) = (Module::parse(&bytes)?, sites.unwrap_or_default());
@@ -58,14 +60,10 @@ impl ShaderLaunch<'_> {
             starts_anew: true,
             contents: RecordBuffer::empty(settings.threads.sample_rate.get(), delay),
         });
-        let dispatch = Dispatch {
-            words: checked.words(),
-            entry: name,
-            groups,
-            buffers,
-            push_constants,
-            constants: &case.constants,
-        };
+        limits::check_descriptors(&buffers, &device.properties.limits)?;
+        limits::check_shared_memory(&checked, name, &case.constants, &device.properties.limits)?;
+        let dispatch =
+            Dispatch { module: &checked, entry: name, groups, buffers, push_constants, constants: &case.constants };
         let mut done = dispatch.run(&device, self.timed_runs)?;
 
         let monitor = Monitor::new(settings, Sink::Memory(Report::default()));

@@ -166,7 +166,7 @@ impl<'d> Session<'d> {
         );
         let module = kept!(
             self,
-            create_shader_module(vk::ShaderModuleCreateInfo::default().code(dispatch.words)),
+            create_shader_module(vk::ShaderModuleCreateInfo::default().code(dispatch.module.words())),
             destroy_shader_module
         );
         let (mut entries, mut data) = (Vec::new(), Vec::new());
@@ -178,7 +178,14 @@ impl<'d> Session<'d> {
             vk::SpecializationInfo::default().map_entries(&entries).data(&data),
             CString::new(dispatch.entry).unwrap_or_default(),
         );
+        // Cooperative matrices need whole subgroups, which from SPIR-V 1.6 on go without saying.
+        let has_matrices = dispatch.module.has_capability(spirv::Capability::CooperativeMatrixKHR as u32);
+        let mut flags = vk::PipelineShaderStageCreateFlags::empty();
+        if has_matrices && dispatch.module.version() < (1, 6) {
+            flags |= vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS;
+        }
         let stage = vk::PipelineShaderStageCreateInfo::default()
+            .flags(flags)
             .stage(vk::ShaderStageFlags::COMPUTE)
             .module(module)
             .name(&entry);
