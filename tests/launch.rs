@@ -186,3 +186,32 @@ fn a_divided_product_builds_on_intel() {
     let done = Runtime::Intel.select(&mut launch).arg("launch").arg(source).run().success();
     assert!(done.stderr.contains("0 findings in 1 checked kernel"), "{}", done.stderr);
 }
+
+#[test]
+fn a_shader_beyond_what_vulkan_allows_is_refused() {
+    let (folder, vulkan) = (tempfile::tempdir().unwrap(), support::tools_folder().join("vulkan"));
+    let refusal = |body: &str, options: &[&str]| {
+        let start = "// global: 1\n// arg: buffer int 4 zero\n#version 460\nlayout(constant_id = 0) const int N = 1;\n";
+        fs::write(folder.path().join("s.comp"), format!("{start}layout(binding = 0) buffer B {{ int n; }};\n{body}"))
+            .unwrap();
+        let mut launch = spirv_san();
+        launch.env("VK_DRIVER_FILES", &support::files_under(&vulkan.join("share/vulkan/icd.d"), &["json"])[0]);
+        launch.env("LD_LIBRARY_PATH", vulkan.join("lib"));
+        launch.env("SPIRV_SAN_GLSLANG", support::tool("glslang").get_program());
+        launch.current_dir(&folder).args(["launch", "s.comp"]).args(options).run().exits_with(1).stderr
+    };
+    let tile = "shared int tile[N]; void main() { tile[n] = 1; }";
+    for (body, options, why) in [
+        (tile, &["--constant=0 int 1000000"][..], "needs 4000000 bytes of shared memory"),
+        (tile, &["--constant=0 int 1", "--constant=0 int 2"], "constant 0 is given twice"),
+        ("layout(binding = 0) buffer C { int d[5]; }; void main() { d[4] = n; }", &[], "has 20 bytes or more"),
+        (
+            "layout(set = 60, binding = 0) buffer C { int m; }; void main() { m = n; }",
+            &["--arg=buffer int 1 zero"; 2],
+            "cannot bind set 60",
+        ),
+    ] {
+        let said = refusal(body, options);
+        assert!(said.contains(why), "{said}");
+    }
+}

@@ -3,7 +3,7 @@
 use pretty_assertions::assert_eq;
 
 use crate::bench::{Bench, FOUND, OWN_FAILURE, assert_has};
-use crate::support::{Module, Producer, Run};
+use crate::support::{Module, Producer, Run, Runtime};
 
 const ADD: &str =
     "kernel void add(global int *out, int bias)\n{ out[get_global_id(0)] = (int)get_global_id(0) + bias; }";
@@ -66,6 +66,28 @@ fn source_sees_the_features_and_the_rounding_of_its_device() {
         bench.write("add.cl", source);
         assert_eq!(bench.finds("source add.cl", &[]).stdout, bench.plain("source add.cl").run().success().stdout);
     }
+}
+
+#[test]
+fn source_sees_neither_clangs_extensions_nor_its_version() {
+    let source = "kernel void add(global int *out, int bias) {
+        *out = __OPENCL_C_VERSION__;
+        #ifdef cl_khr_subgroup_rotate
+        *out += 1000;
+        #endif
+    }";
+    for (runtime, standard, seen) in [(Runtime::Pocl, "CL3.0", 300), (Runtime::Intel, "CL3.1", 1310)] {
+        let bench = Bench::on(runtime, "arrive");
+        bench.write("add.cl", source);
+        assert_eq!(bench.finds(&format!("source add.cl -cl-std={standard}"), &[]).stdout, format!("first: {seen}\n"));
+    }
+}
+
+#[test]
+fn the_driver_chooses_between_two_headers_of_one_name() {
+    let bench = Bench::new("arrive");
+    assert_eq!(bench.checked("--allow-unchecked", "namesakes").run().success().stdout, "first: 1\n");
+    assert_has(&bench.report()["unchecked"], "two different embedded headers are called `n.h`");
 }
 
 #[test]

@@ -27,7 +27,7 @@ impl Bench {
         Runtime::ALL.map(|runtime| Self::on(runtime, host))
     }
 
-    fn on(runtime: Runtime, host: &str) -> Self {
+    pub fn on(runtime: Runtime, host: &str) -> Self {
         let bench = Bench { folder: tempfile::tempdir().unwrap(), runtime };
         let mut cc = Command::new("cc");
         cc.arg(repository().join(format!("tests/run/hosts/{host}.c"))).arg(runtime.loader());

@@ -3,6 +3,7 @@
 mod arrival;
 mod bench;
 mod control;
+mod edges;
 mod memory;
 mod reports;
 #[path = "../support/mod.rs"]

@@ -35,6 +35,7 @@ fn a_freed_address_is_not_given_out_again_at_once() {
     for bench in Bench::on_each_runtime("frees") {
         bench.finds("reused", &["use-after-free line 3 x16"]);
         bench.finds("enqueued", &["use-after-free line 3 x16"]);
+        bench.finds("regained", &["use-after-free line 3 x16"]);
     }
 }
 
@@ -43,7 +44,7 @@ fn holding_memory_back_changes_no_correct_program() {
     for bench in Bench::on_each_runtime("frees") {
         bench.finds("gated", &[]);
         assert_eq!(bench.finds("context", &[]).stdout, "references: 1\n");
-        assert_eq!(bench.finds("blocking", &[]).stdout, "waited: 1\nrefused again: 1\n");
+        assert_eq!(bench.finds("blocking", &[]).stdout, "waited: 1\nrefused again: 1\nwaited: 1\n");
         let gigabytes = |text: String| text.trim().parse::<u32>().unwrap();
         let (plain, checked) = (bench.plain("churn").run().success().stdout, bench.finds("churn", &[]).stdout);
         assert!(gigabytes(checked) <= gigabytes(plain) + 2);

@@ -18,7 +18,7 @@ fn a_correct_program_sees_what_it_sees_without_the_layer() {
 #[test]
 fn findings_survive_an_abrupt_end() {
     for bench in Bench::on_each_runtime("ending") {
-        for how in ["killed", "poll", "callback", "marker", "cancelled"] {
+        for how in ["killed", "poll", "profile", "callback", "marker", "cancelled"] {
             bench.finds(how, &["add-overflow line 3 x15"]);
         }
     }

@@ -2,12 +2,13 @@
 
 use pretty_assertions::assert_eq;
 
-use crate::bench::{Bench, FOUND};
-use crate::support::Run;
+use crate::bench::{Bench, FOUND, assert_has};
+use crate::support::{Run, Runtime};
 
 /// The ways after which the other half is known to be unwritten.
-const EXACT: [&str; 17] = [
+const EXACT: [&str; 18] = [
     "write",
+    "refused",
     "write-rect",
     "fill",
     "copy",
@@ -48,4 +49,11 @@ fn the_next_int_may_not() {
 #[test]
 fn a_kernel_that_is_left_out_may_write_anything() {
     Bench::new("writes").checked("--sanitize uninit --kernel use", "8 kernel").run().success();
+}
+
+#[test]
+fn so_may_a_command_that_the_layer_does_not_know() {
+    let bench = Bench::on(Runtime::Pocl, "writes");
+    bench.checked("--sanitize uninit", "8 svm-rect").run().success();
+    assert_has(&bench.report()["warnings"], "the program asked for `clEnqueueSVMMemcpyRectPOCL`");
 }

@@ -22,10 +22,11 @@ static cl_program from_module(const char *path)
     return NEW(clCreateProgramWithIL(context, module, size, &status));
 }
 
+// One with a header is OpenCL C 3.0, and any other 1.2.
 static cl_program compiled(cl_program program, cl_program header)
 {
-    const char *name = "lib/sum.h";
-    CALL(clCompileProgram(program, 1, &device, "", header != NULL, header ? &header : NULL, header ? &name : NULL, NULL, NULL));
+    const char *name = "lib/sum.h", *options = header ? "-cl-std=CL3.0" : "";
+    CALL(clCompileProgram(program, 1, &device, options, header != NULL, header ? &header : NULL, header ? &name : NULL, NULL, NULL));
     return program;
 }
 
@@ -68,6 +69,16 @@ static cl_kernel make(const char *how, char **files)
         return built_kernel(from_source(context, (char *)read_file(files[0], &size)), files[1], "add");
     if (!strcmp(how, "module"))
         return built_kernel(from_module(files[0]), "", "add");
+    if (!strcmp(how, "module-khr")) {
+        unsigned char *module = read_file(files[0], &size);
+        return built_kernel(NEW(EXTENSION(clCreateProgramWithILKHR)(context, module, size, &status)), "", "add");
+    }
+    if (!strcmp(how, "namesakes")) {
+        cl_program headers[] = {from_source(context, "#define N 1\n"), from_source(context, "#define N 2\n")};
+        cl_program main = from_source(context, "#include \"n.h\"\nkernel void add(global int *out, int bias) { *out = N; }");
+        CALL(clCompileProgram(main, 1, &device, "", 2, headers, (const char *[]){"n.h", "n.h"}, NULL, NULL));
+        return linked(main, compiled(from_source(context, "int unused(void) { return 0; }"), NULL));
+    }
     if (!strcmp(how, "modules"))
         return linked(compiled(from_module(files[0]), NULL), compiled(from_module(files[1]), NULL));
     if (!strcmp(how, "cache") || !strcmp(how, "keyed-cache"))

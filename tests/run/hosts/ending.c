@@ -44,6 +44,11 @@ int main(int count, char **words)
             CALL(clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL));
         _exit(0);
     }
+    if (!strcmp(how, "profile")) {
+        for (cl_ulong end; clGetEventProfilingInfo(done, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL) != CL_SUCCESS;)
+            continue;
+        _exit(0);
+    }
     CALL(clWaitForEvents(1, &done));
     if (!strcmp(how, "cancelled")) {
         kill(getppid(), SIGTERM);

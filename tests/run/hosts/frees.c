@@ -31,6 +31,18 @@ static void *open_later(void *gate)
     return NULL;
 }
 
+static void free_under_launch(void *data)
+{
+    pthread_t opener;
+    cl_event gate = NEW(clCreateUserEvent(context, &status));
+    gate_open = 0;
+    enqueue(queue, add, gate);
+    pthread_create(&opener, NULL, open_later, gate);
+    CALL(EXTENSION(clMemBlockingFreeINTEL)(context, data));
+    printf("waited: %d\n", __atomic_load_n(&gate_open, __ATOMIC_ACQUIRE));
+    pthread_join(opener, NULL);
+}
+
 static void CL_CALLBACK note_gone(cl_context gone, void *unused)
 {
     __atomic_store_n(&context_gone, 1, __ATOMIC_RELEASE);
@@ -44,6 +56,13 @@ int main(int count, char **words)
     add = built_kernel(program, "", "add");
     SET(add, 1, 0);
 
+    if (!strcmp(how, "regained")) {
+        // The queue keeps the context alive, and gives it back.
+        CALL(clReleaseContext(context));
+        CALL(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL));
+        CALL(clRetainContext(context));
+        how = "reused";
+    }
     if (!strcmp(how, "reused") || !strcmp(how, "enqueued")) {
         // Left to itself, the driver would give the address out again.
         void *stale = svm(BYTES);
@@ -76,15 +95,14 @@ int main(int count, char **words)
         CALL(clSetUserEventStatus(gate, CL_COMPLETE));
         CALL(clFinish(other));
     } else if (!strcmp(how, "blocking")) {
-        pthread_t opener;
-        cl_event gate = NEW(clCreateUserEvent(context, &status));
         void *data = usm();
         CALL(EXTENSION(clSetKernelArgMemPointerINTEL)(add, 0, data));
-        enqueue(queue, add, gate);
-        pthread_create(&opener, NULL, open_later, gate);
-        CALL(EXTENSION(clMemBlockingFreeINTEL)(context, data));
-        printf("waited: %d\n", __atomic_load_n(&gate_open, __ATOMIC_ACQUIRE));
+        free_under_launch(data);
         printf("refused again: %d\n", EXTENSION(clMemBlockingFreeINTEL)(context, data) != CL_SUCCESS);
+        cl_bool yes = CL_TRUE;
+        SET(add, 0, ints(context, ITEMS));
+        CALL(clSetKernelExecInfo(add, CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL, sizeof yes, &yes));
+        free_under_launch(usm());
     } else {
         CALL(clSetContextDestructorCallback(context, note_gone, NULL));
         void *data = svm(BYTES);

@@ -76,6 +76,10 @@ static cl_mem written_buffer(void)
     cl_mem buffer = fresh(BYTES), source = ints(context, ITEMS);
     if (is("write")) {
         CALL(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, HALF_BYTES, zeros, 0, NULL, NULL));
+    } else if (is("refused")) {
+        CALL(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, HALF_BYTES, zeros, 0, NULL, NULL));
+        if (clEnqueueWriteBuffer(queue, buffer, CL_TRUE, HALF_BYTES, BYTES, zeros, 0, NULL, NULL) == CL_SUCCESS)
+            must(CL_INVALID_VALUE, how);
     } else if (is("write-rect")) {
         CALL(clEnqueueWriteBufferRect(queue, buffer, CL_TRUE, ORIGIN, ORIGIN, ROWS, 0, 0, 0, 0, zeros, 0, NULL, NULL));
     } else if (is("fill")) {
@@ -125,6 +129,10 @@ static void *written_svm(void)
         CALL(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_WRITE, data, HALF_BYTES, 0, NULL, NULL));
         memset(data, 0, HALF_BYTES);
         CALL(clEnqueueSVMUnmap(queue, data, 0, NULL, NULL));
+    } else if (is("svm-rect")) {
+        typedef cl_int (*clEnqueueSVMMemcpyRectPOCL_fn)(cl_command_queue, cl_bool, void *, const void *, const size_t *,
+            const size_t *, const size_t *, size_t, size_t, size_t, size_t, cl_uint, const cl_event *, cl_event *);
+        CALL(EXTENSION(clEnqueueSVMMemcpyRectPOCL)(queue, CL_TRUE, data, zeros, ORIGIN, ORIGIN, ROWS, 0, 0, 0, 0, 0, NULL, NULL));
     } else if (is("svm-read")) {
         CALL(clEnqueueReadBuffer(queue, ints(context, HALF), CL_TRUE, 0, HALF_BYTES, data, 0, NULL, NULL));
     } else {
