@@ -145,9 +145,7 @@ fn check_arguments(kernel: &Signature, arguments: &[Argument]) -> Result<(), Err
 
 fn sizes(case: &Case) -> Result<(&[usize], Option<&[usize]>), Error> {
     let refuse = |why: &str| Err(Error::Unsuitable(why.into()));
-    let Some(global) = case.global.as_ref().map(|sizes| &sizes.0[..]) else {
-        return refuse("the global size is missing; give --global, or a `// global:` line in the case");
-    };
+    let global = case.global_size()?;
     let local = case.local.as_ref().map(|sizes| &sizes.0[..]);
     match local {
         Some(local) if local.len() != global.len() => refuse("the global and local sizes differ in their dimensions"),

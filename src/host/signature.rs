@@ -77,6 +77,23 @@ impl Interface {
     }
 }
 
+impl Signature {
+    /// For so many `hidden` pointers. A driver need not refuse a kernel with more arguments than it can pass.
+    pub fn check_room(&self, hidden: usize, device: Device) -> Result<(), String> {
+        let (most_bytes, most) = device.argument_limits();
+        let fits = |added: usize| {
+            let bytes = self.bytes.saturating_add(added as u64 * u64::from(device.address_bits() / 8));
+            bytes <= most_bytes && self.parameters.len() + added <= most
+        };
+        // A driver that takes the plain kernel beyond its limits does not keep to them.
+        if fits(0) && !fits(hidden) {
+            let limits = format!("the device takes {most} arguments of {most_bytes} bytes in all");
+            return Err(format!("its arguments leave no room for the checks' own; {limits}"));
+        }
+        Ok(())
+    }
+}
+
 /// An image, or any other object, counts as a pointer.
 fn bytes_of(module: &Module, parameter: Id) -> u64 {
     let ty = if module.is_by_value(parameter) { module.pointee(parameter) } else { module.type_of(parameter) };

@@ -5,6 +5,7 @@ mod scalar;
 
 use std::str::FromStr;
 
+use super::Error;
 pub use argument::Argument;
 pub use scalar::Scalar;
 
@@ -89,6 +90,13 @@ impl Case {
             _ => false,
         };
         if repeated { Err("given twice".into()) } else { Ok(()) }
+    }
+
+    pub fn global_size(&self) -> Result<&[usize], Error> {
+        let missing = || {
+            Error::Unsuitable("the global size is missing; give --global, or a `// global:` line in the case".into())
+        };
+        Ok(&self.global.as_ref().ok_or_else(missing)?.0)
     }
 
     /// Takes from `header` whatever this case leaves open.

@@ -66,8 +66,7 @@ impl Contents {
         }
     }
 
-    /// A write may be enqueued after a launch and still run before it, so ask again before accusing.
-    pub fn is_written(&self, range: Range<u64>) -> bool {
+    fn is_written(&self, range: Range<u64>) -> bool {
         locked(&self.written).gaps(&range).next().is_none()
     }
 

@@ -14,8 +14,7 @@ use super::{Arguments, Binding, CheckedProgram, Monitor};
 use crate::abi::launch_block::{Extent, LaunchBlock, Object};
 use crate::abi::shadows::Footprint;
 use crate::checks::Shadows;
-use crate::host::cl::{Buffer, CallError, Device, Event, Kernel, Queue, Value};
-use crate::host::signature::Signature;
+use crate::host::cl::{Buffer, CallError, Event, Kernel, Queue, Value};
 use crate::host::{Error, locked};
 use crate::report::{Note, Unchecked};
 
@@ -102,7 +101,8 @@ impl CheckedKernel {
             .then(|| build.footprints.get(name).cloned().ok_or(Error::Unsuitable(CALLED.into())))
             .transpose()?;
         if build.route == Route::Records {
-            check_room(signature, 1 + if has_shadows { SHADOW_ARGUMENTS } else { 0 }, program.device)?;
+            let hidden = 1 + if has_shadows { SHADOW_ARGUMENTS } else { 0 };
+            signature.check_room(hidden, program.device).map_err(Error::Unsuitable)?;
         }
         let is_idle = build.route == Route::Records && !has_sites && !has_shadows;
         let idle_block =
@@ -274,21 +274,6 @@ fn warn_of_unbounded(
             .warn(format!("{argument} of `{kernel}` pointed to no known allocation, so its bounds were not checked"));
     };
     (0..extents.len()).filter(|&index| extents[index].is_none() && is_pointer(index)).inspect(warn).count() > 0
-}
-
-/// A driver need not refuse a kernel with more arguments than it can pass.
-fn check_room(signature: &Signature, hidden: usize, device: Device) -> Result<(), Error> {
-    let (most_bytes, most) = device.argument_limits();
-    let fits = |added: usize| {
-        let bytes = signature.bytes.saturating_add(added as u64 * u64::from(device.address_bits() / 8));
-        bytes <= most_bytes && signature.parameters.len() + added <= most
-    };
-    // A driver that takes the plain kernel beyond its limits does not keep to them.
-    if fits(0) && !fits(hidden) {
-        let limits = format!("the device takes {most} arguments of {most_bytes} bytes in all");
-        return Err(Error::Unsuitable(format!("its arguments leave no room for the checks' own; {limits}")));
-    }
-    Ok(())
 }
 
 fn set_idle_block(program: &CheckedProgram, kernel: &mut Kernel, parameters: usize) -> Result<Buffer, CallError> {

@@ -69,9 +69,7 @@ pub fn sizes(module: &Module, entry: Id, case: &Case) -> Result<([u32; 3], [u32;
             (Some(local), _) | (None, Some(local)) => local,
             (None, None) => return refuse("the shader does not state one local size; give it with --local".into()),
         };
-    let Some(global) = case.global.as_ref().map(|sizes| in_three(&sizes.0)) else {
-        return refuse("the global size is missing; give --global, or a `// global:` line in the case".into());
-    };
+    let global = in_three(case.global_size()?);
     if global.iter().zip(local).any(|(global, local): (&u32, _)| global.checked_rem(local) != Some(0)) {
         return refuse(format!("the local size {local:?} does not divide the global size {global:?}"));
     }
