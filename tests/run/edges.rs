@@ -22,6 +22,7 @@ fn a_kernel_without_room_for_a_hidden_argument_is_named() {
     bench.checked("", "large").run().success();
     assert_eq!(bench.report()["checked"], json!(["roomy"]));
     assert_has(&bench.report()["unchecked"], r#""kernel":"full","reason":"its arguments leave no room"#);
+    assert_has(&bench.report()["warnings"], "`full` shared no program-scope variables");
 }
 
 #[test]

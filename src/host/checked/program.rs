@@ -105,6 +105,11 @@ impl CheckedProgram {
         })
     }
 
+    /// Whether a kernel that runs plain would see other program-scope variables than the checked ones do.
+    pub fn has_own_state(&self) -> bool {
+        self.needs_one_build && !matches!(self.build.get(), Some(Err(_)))
+    }
+
     /// `None` if the kernel can have none.
     pub(super) fn variants_of(&self, monitor: &Monitor, kernel: &str) -> Option<SharedVariants> {
         let new = || Arc::new(Mutex::new(Variants::new(self.recipe.main.module.len() / 4)));

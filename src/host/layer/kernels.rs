@@ -16,6 +16,7 @@ use crate::host::checked::{Arguments, Binding, CheckedKernel, CheckedProgram, Di
 use crate::host::cl::{self, Device, Event, Kernel, PointerSetter, Queue, Value, check, query, query_one, raw};
 use crate::host::locked;
 use crate::host::signature::Parameter;
+use crate::text::demangled;
 
 static KERNELS: Registry<KernelState> = Registry::new();
 
@@ -244,5 +245,10 @@ pub fn ran_plain(result: cl_int, kernel: cl_kernel, reason: &str) -> cl_int {
     note(result, kernel, |state| {
         state.arguments.write_all(monitor());
         monitor().unchecked(&state.name, reason);
+        if state.executables.values().flatten().any(|program| program.has_own_state()) {
+            let name = demangled(&state.name);
+            monitor()
+                .warn(format!("`{name}` shared no program-scope variables with checked kernels; results may differ"));
+        }
     })
 }

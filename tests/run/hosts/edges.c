@@ -41,9 +41,9 @@ static void launch_with_room(const char *name, size_t spare)
     char options[64];
     CALL(clGetDeviceInfo(device, CL_DEVICE_MAX_PARAMETER_SIZE, sizeof limit, &limit, NULL));
     size_t size = limit - sizeof(cl_mem) - spare;
-    snprintf(options, sizeof options, "-D NAME=%s -D SIZE=%zu", name, size);
-    const char *source = "typedef struct { char bytes[SIZE]; } Large;\n"
-                         "kernel void NAME(global int *out, Large large) { out[get_global_id(0)] = large.bytes[1]; }";
+    snprintf(options, sizeof options, "-cl-std=CL3.0 -D NAME=%s -D SIZE=%zu", name, size);
+    const char *source = "typedef struct { char bytes[SIZE]; } Large;\nglobal int last;\n"
+                         "kernel void NAME(global int *out, Large large) { *out = last = large.bytes[1]; }";
     cl_kernel kernel = built_kernel(from_source(context, source), options, name);
     SET(kernel, 0, ints(context, ITEMS));
     CALL(clSetKernelArg(kernel, 1, size, calloc(size, 1)));
