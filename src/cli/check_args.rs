@@ -13,7 +13,7 @@ use crate::pipeline::{AbortMode, CheckAt, Options};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Checks")]
 pub(crate) struct CheckArgs {
-    /// Checks or groups to add, comma-separated; `none` adds no check
+    /// Checks or groups, comma-separated, or `all` or `none` [default: undefined; for run and launch, undefined,address]
     #[arg(long, value_name = "LIST")]
     sanitize: Vec<CheckSet>,
     /// Checks or groups to leave out
@@ -22,7 +22,7 @@ pub(crate) struct CheckArgs {
     /// What a failed check does
     #[arg(long, value_name = "MODE", overrides_with = "on_error", value_parser = choice(&[
         ("abort", "Print the line, then abort with the typed message (the default when rewriting)", OnError::Abort),
-        ("print", "Print the line and go on", OnError::Print),
+        ("print", "Print the line and go on (the default for run and launch)", OnError::Print),
         ("trap", "Print nothing, and abort with clang's check code", OnError::Trap),
     ]))]
     on_error: Option<OnError>,

@@ -51,6 +51,8 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
         let text = files::read_text(&args.file)?.into_bytes();
         (Code::Source(SourceFile { name: args.file.display().to_string(), text }), Some(&args.file))
     } else if args.file.extension().is_some_and(|extension| extension == "comp") {
+        // glslang does not say which file it lacks, or why.
+        files::open(&args.file)?;
         (Code::Module(compile_shader(&args.file, &args.build_options)?), Some(&args.file))
     } else {
         (Code::Module(files::read_module(&args.file)?), None)

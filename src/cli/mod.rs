@@ -20,6 +20,7 @@ mod symbolize;
 
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 pub(crate) use check_args::CheckArgs;
@@ -41,11 +42,13 @@ enum Command {
     Sites(sites::Args),
     /// Add kernel, function and file:line to the `ubsan:` lines of a log
     Symbolize(symbolize::Args),
-    /// Run one kernel on an OpenCL device, with checks, without a host program
+    /// Run one kernel or compute shader on a device, with checks, without a host program
     #[cfg(hosted)]
+    #[command(after_long_help = check_args::list_of_checks())]
     Launch(launch::Args),
     /// Run an unmodified OpenCL or SYCL program with checks
     #[cfg(hosted)]
+    #[command(after_long_help = check_args::list_of_checks())]
     Run(run::Args),
     /// Write the loader layer to a folder, and print the value for OPENCL_LAYERS
     #[cfg(hosted)]
@@ -84,7 +87,7 @@ impl From<crate::host::Error> for Failure {
 
 /// Runs the program.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| with_tip(error).exit());
     let outcome = match cli.command {
         None => rewrite::run(cli.rewrite),
         Some(Command::Sites(args)) => sites::run(&args),
@@ -110,6 +113,17 @@ pub fn main() -> ExitCode {
         tell("error", &failure.to_string());
         ExitCode::from(status)
     })
+}
+
+/// A mistyped or forgotten subcommand looks like a rewrite without its output.
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    const TIP: &str = "that is for rewriting a module; to check a program, use 'spirv-san run -- PROGRAM'";
+    let lacks_output =
+        error.get(ContextKind::InvalidArg).is_some_and(|missing| missing.to_string().contains("--output"));
+    if cfg!(hosted) && error.kind() == ErrorKind::MissingRequiredArgument && lacks_output {
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![TIP.into()]));
+    }
+    error
 }
 
 /// One line on standard error. If that is closed there is nobody to tell.

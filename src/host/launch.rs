@@ -128,7 +128,7 @@ fn check_arguments(kernel: &Signature, arguments: &[Argument]) -> Result<(), Err
     if parameters.len() != arguments.len() {
         let wanted: Vec<_> = parameters.iter().map(Parameter::to_string).collect();
         return Err(Error::Unsuitable(format!(
-            "kernel `{name}` takes {} ({}), but was given {}",
+            "kernel `{name}` takes {} ({}), but was given {}; give each with --arg, or an `// arg:` line in the case",
             count(wanted.len(), "argument"),
             wanted.join(", "),
             arguments.len(),

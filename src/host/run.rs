@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::{OsString, c_int};
+use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
@@ -28,7 +29,12 @@ pub fn run(command: &mut Command, settings: &Settings) -> Result<Finished, Error
     }
 
     let program = Path::new(command.get_program()).to_owned();
-    let status = wait_for(command).map_err(Error::file(&program))?;
+    let status = wait_for(command).map_err(|cause| match program.display() {
+        name if cause.kind() == ErrorKind::NotFound && program.parent() == Some("".as_ref()) && program.is_file() => {
+            Error::Unsuitable(format!("{name} is not on PATH; for the one in this folder, write ./{name}"))
+        }
+        _ => Error::file(&program)(cause),
+    })?;
     let mut report = folder.read_journals()?;
     if let (Some(signal), Some(report)) = (status.signal(), &mut report) {
         let text =

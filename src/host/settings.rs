@@ -1,7 +1,8 @@
 //! What the user asked of a run, in a form that reaches the layer in other processes.
 
 use std::env;
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ use crate::pipeline::{AbortMode, Options};
 use crate::report::Suppressions;
 
 const FOUND_SOMETHING: u8 = 66;
+const LONGEST_LIST: u64 = 16 << 20;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Settings {
@@ -88,7 +90,12 @@ impl Settings {
     }
 
     pub fn read_suppressions(&mut self, file: &Path) -> Result<(), Error> {
-        let text = fs::read(file).map_err(Error::file(file))?;
+        let mut text = Vec::new();
+        File::open(file).and_then(|it| it.take(LONGEST_LIST + 1).read_to_end(&mut text)).map_err(Error::file(file))?;
+        if text.len() as u64 > LONGEST_LIST {
+            let why = format!("{}: the file is larger than the limit of {LONGEST_LIST} bytes", file.display());
+            return Err(Error::Unsuitable(why));
+        }
         let bad_line = |(line, why)| Error::Unsuitable(format!("{}:{line}: {why}", file.display()));
         self.suppressions = encoding_rs::UTF_8.decode(&text).0.parse().map_err(bad_line)?;
         Ok(())

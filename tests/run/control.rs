@@ -18,6 +18,11 @@ fn a_run_that_checks_nothing_fails_and_says_why() {
     let bench = Bench::new("ending");
     assert_has(bench.spirv_san("run -- true").run().exits_with(OWN_FAILURE).stderr, "never loaded the layer");
     assert_has(bench.spirv_san("run -- ./absent").run().exits_with(OWN_FAILURE).stderr, "./absent: No such file");
+    assert_has(
+        bench.spirv_san("run -- host").env("PATH", "/absent").run().exits_with(OWN_FAILURE).stderr,
+        "write ./host",
+    );
+    assert_has(bench.spirv_san(HOST).run().exits_with(2).stderr, "use 'spirv-san run -- PROGRAM'");
     for (options, reason) in [("--kernel sub*", "--kernel"), ("--sanitize none", "no check")] {
         bench.checked(options, "twice").run().exits_with(OWN_FAILURE);
         assert_has(&bench.report()["unchecked"][0]["reason"], reason);
@@ -76,6 +81,7 @@ fn a_suppressed_finding_neither_fails_nor_stops_the_run() {
         bench.checked("--suppressions known", "twice").run().exits_with(OWN_FAILURE).stderr,
         "known:2: expected",
     );
+    assert_has(bench.checked("--suppressions /dev/zero", "twice").run().exits_with(OWN_FAILURE).stderr, "the limit");
 }
 
 #[test]
