@@ -15,11 +15,13 @@ pub struct Interface {
     pub kernels: Vec<Signature>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Signature {
     pub name: String,
     pub parameters: Vec<Parameter>,
     pub parameter_names: Vec<Option<String>>,
+    /// Of all its parameters.
+    pub bytes: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +42,7 @@ impl Interface {
                 name: entry.name.clone(),
                 parameters: ids.iter().map(|&id| Parameter::of(module, id)).collect(),
                 parameter_names: ids.iter().map(|&id| module.name(id)).collect(),
+                bytes: ids.iter().map(|&id| bytes_of(module, id)).fold(0, u64::saturating_add),
             })
         });
         let enqueues = module.has_capability(Capability::DeviceEnqueue as u32);
@@ -72,6 +75,29 @@ impl Interface {
             Some(_) => Ok(()),
         }
     }
+}
+
+impl Signature {
+    /// For so many `hidden` pointers. A driver need not refuse a kernel with more arguments than it can pass.
+    pub fn check_room(&self, hidden: usize, device: Device) -> Result<(), String> {
+        let (most_bytes, most) = device.argument_limits();
+        let fits = |added: usize| {
+            let bytes = self.bytes.saturating_add(added as u64 * u64::from(device.address_bits() / 8));
+            bytes <= most_bytes && self.parameters.len() + added <= most
+        };
+        // A driver that takes the plain kernel beyond its limits does not keep to them.
+        if fits(0) && !fits(hidden) {
+            let limits = format!("the device takes {most} arguments of {most_bytes} bytes in all");
+            return Err(format!("its arguments leave no room for the checks' own; {limits}"));
+        }
+        Ok(())
+    }
+}
+
+/// An image, or any other object, counts as a pointer.
+fn bytes_of(module: &Module, parameter: Id) -> u64 {
+    let ty = if module.is_by_value(parameter) { module.pointee(parameter) } else { module.type_of(parameter) };
+    ty.and_then(|ty| module.layout(ty)).map_or(u64::from(module.pointer_bits() / 8), |layout| layout.size)
 }
 
 impl Parameter {

@@ -33,6 +33,10 @@ impl Device {
         Device(device)
     }
 
+    pub fn raw(self) -> cl_device_id {
+        self.0
+    }
+
     pub fn platform(self) -> Option<cl_platform_id> {
         self.values(CL_DEVICE_PLATFORM).first().copied()
     }
@@ -44,13 +48,16 @@ impl Device {
 
     /// The device's name with its platform's.
     pub fn name(self) -> String {
-        // SAFETY: the platform is this device's, and its name is bytes.
-        let name = |platform| unsafe { query!(clGetPlatformInfo(platform, CL_PLATFORM_NAME)) }.ok();
-        format!("{} ({})", self.text(CL_DEVICE_NAME), text(&self.platform().and_then(name).unwrap_or_default()))
+        format!("{} ({})", self.text(CL_DEVICE_NAME), self.platform_text(CL_PLATFORM_NAME))
     }
 
     pub fn opencl_version(self) -> Option<(u8, u8)> {
         version(self.text(CL_DEVICE_VERSION).split_whitespace().nth(1)?)
+    }
+
+    /// The platform's version says which functions the driver has. The loader calls a missing one all the same.
+    pub fn platform_version(self) -> Option<(u8, u8)> {
+        version(self.platform_text(CL_PLATFORM_VERSION).split_whitespace().nth(1)?)
     }
 
     pub fn extensions(self) -> Vec<String> {
@@ -95,6 +102,12 @@ impl Device {
         self.number(CL_DEVICE_MAX_MEM_ALLOC_SIZE)
     }
 
+    /// How many bytes a kernel's arguments may have, and how many there may be.
+    pub fn argument_limits(self) -> (u64, usize) {
+        let bytes: usize = self.number(CL_DEVICE_MAX_PARAMETER_SIZE);
+        (bytes as u64, if bytes <= 1024 { 128 } else { 255 })
+    }
+
     pub fn local_memory(self) -> u64 {
         self.number(CL_DEVICE_LOCAL_MEM_SIZE)
     }
@@ -120,12 +133,18 @@ impl Device {
         self.number::<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU != 0
     }
 
-    fn has_extension(self, name: &str) -> bool {
+    pub fn has_extension(self, name: &str) -> bool {
         self.extensions().iter().any(|extension| extension == name)
     }
 
     fn text(self, name: cl_device_info) -> String {
         text(&self.values(name))
+    }
+
+    fn platform_text(self, name: cl_platform_info) -> String {
+        // SAFETY: the platform is this device's, and the answer is bytes.
+        let ask = |platform| unsafe { query!(clGetPlatformInfo(platform, name)) }.ok();
+        text(&self.platform().and_then(ask).unwrap_or_default())
     }
 
     fn number<T: Copy + Default>(self, name: cl_device_info) -> T {

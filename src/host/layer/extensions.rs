@@ -7,8 +7,12 @@ use opencl_sys::*;
 
 use super::programs::PROGRAMS;
 use super::{buffers, kernels, memory, monitor, programs, put, transfers, uses, waits};
-use crate::host::cl::{Device, query, raw};
+use crate::host::cl::{Context, query_one, raw};
 use crate::host::locked;
+
+/// Parts of the names of commands that write to no memory whose writes are followed. Any other may.
+const HARMLESS_COMMANDS: [&str; 7] =
+    ["Acquire", "Release", "Migrate", "Advise", "Semaphores", "Mipmap", "CommandBuffer"];
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clGetExtensionFunctionAddress = Some(address);
@@ -33,10 +37,12 @@ unsafe fn hooked(found: *mut c_void, name: *const c_char) -> *mut c_void {
         b"clSharedMemAllocINTEL" => memory::usm_shared as _,
         b"clMemFreeINTEL" => memory::usm_free as _,
         b"clMemBlockingFreeINTEL" => memory::usm_blocking_free as _,
-        b"clCreateProgramWithILKHR" => programs::with_module as _,
+        b"clSVMFreeWithPropertiesKHR" => memory::svm_free_with_properties as _,
+        b"clCreateProgramWithILKHR" => programs::with_module_khr as _,
         b"clSetProgramSpecializationConstant" => programs::set_constant as _,
         b"clSetKernelArgMemPointerINTEL" => set_usm_argument as _,
         b"clSetKernelArgDevicePointerEXT" => set_device_address as _,
+        b"clSetKernelArgSVMPointerARM" => set_arm_argument as _,
         b"clEnqueueMemcpyINTEL" => usm_copy as _,
         b"clEnqueueMemFillINTEL" => usm_fill as _,
         b"clEnqueueMemsetINTEL" => usm_set as _,
@@ -47,27 +53,28 @@ unsafe fn hooked(found: *mut c_void, name: *const c_char) -> *mut c_void {
         b"clEnqueueWriteGlobalVariableINTEL" => write_variable as _,
         b"clGetDeviceGlobalVariablePointerINTEL" => variable_address as _,
         b"clGetDeviceFunctionPointerINTEL" => function_address as _,
-        _ => found,
+        name => {
+            let name = String::from_utf8_lossy(name);
+            if name.starts_with("clEnqueue") && !HARMLESS_COMMANDS.iter().any(|part| name.contains(part)) {
+                buffers::stop_following_writes(&format!("the program asked for `{name}`"));
+            }
+            found
+        }
     }
 }
 
-/// The function that a hook stands for, on the platform of `context`.
+/// The function that a hook stands for, on the platform of `context`, or else the status for a bad handle.
 ///
 /// # Safety
 /// `F` must be that function's type.
-pub unsafe fn next<F>(context: cl_context, name: &CStr) -> Option<F> {
-    unsafe {
-        let device = *query!(clGetContextInfo(context, CL_CONTEXT_DEVICES)).ok()?.first()?;
-        let platform = Device::from_raw(device).platform()?;
-        let found = raw!(clGetExtensionFunctionAddressForPlatform(platform, name.as_ptr()));
-        (!found.is_null()).then(|| std::mem::transmute_copy(&found))
-    }
+pub unsafe fn next<F>(context: cl_context, name: &CStr) -> Result<F, cl_int> {
+    unsafe { Context::borrow(&context).extension(name) }.map_err(|error| error.status)
 }
 
 /// `next`, for the platform of a queue, kernel or program.
 macro_rules! next_of {
     ($get_info:ident($object:expr, $context:ident), $name:expr) => {
-        query!($get_info($object, $context)).ok().and_then(|found| next(*found.first()?, $name))
+        query_one!($get_info($object, $context)).map_err(|error| error.status).and_then(|context| next(context, $name))
     };
 }
 
@@ -79,8 +86,15 @@ unsafe extern "C" fn set_device_address(kernel: cl_kernel, index: cl_uint, addre
     unsafe { set_pointer_with(c"clSetKernelArgDevicePointerEXT", kernel, index, address) }
 }
 
+unsafe extern "C" fn set_arm_argument(kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
+    unsafe { set_pointer_with(c"clSetKernelArgSVMPointerARM", kernel, index, pointer) }
+}
+
 unsafe fn set_pointer_with(name: &CStr, kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
-    unsafe { kernels::set_pointer(next_of!(clGetKernelInfo(kernel, CL_KERNEL_CONTEXT), name), kernel, index, pointer) }
+    unsafe {
+        let setter = next_of!(clGetKernelInfo(kernel, CL_KERNEL_CONTEXT), name);
+        setter.map_or_else(|why| why, |setter| kernels::set_pointer(setter, kernel, index, pointer))
+    }
 }
 
 /// Defines a hook that finds the function `$name` through one of its parameters, and runs `$body`.
@@ -88,8 +102,8 @@ macro_rules! hook {
     (fn $hook:ident($($parameter:ident: $type:ty),*) for $name:literal of $get_info:ident $through:tt, |$next:ident| $body:expr) => {
         unsafe extern "C" fn $hook($($parameter: $type),*) -> cl_int {
             unsafe {
-                let found: Option<unsafe extern "C" fn($($type),*) -> cl_int> = next_of!($get_info $through, $name);
-                found.map_or(CL_INVALID_VALUE, |$next| $body)
+                let found: Result<unsafe extern "C" fn($($type),*) -> cl_int, _> = next_of!($get_info $through, $name);
+                found.map_or_else(|why| why, |$next| $body)
             }
         }
     };
@@ -101,10 +115,10 @@ type Opaque = *mut c_void;
 hook! {
     fn usm_copy(queue: Opaque, blocking: cl_bool, to: Opaque, from: Opaque, size: usize, count: cl_uint, after: Opaque, event: Opaque)
     for c"clEnqueueMemcpyINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
-        transfers::pointer(to, size);
-        let result = uses::note(vec![to as u64, from as u64], event.cast(), |event| {
+        let result = uses::note(uses::through([to, from]), event.cast(), |event| {
             next(queue, blocking, to, from, size, count, after, event.cast())
         });
+        transfers::wrote(result, to, size);
         waits::after_command(blocking);
         result
     }
@@ -113,18 +127,16 @@ hook! {
 hook! {
     fn usm_fill(queue: Opaque, to: Opaque, pattern: Opaque, length: usize, size: usize, count: cl_uint, after: Opaque, event: Opaque)
     for c"clEnqueueMemFillINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
-        transfers::pointer(to, size);
-        uses::note(vec![to as u64], event.cast(), |event| {
-            next(queue, to, pattern, length, size, count, after, event.cast())
-        })
+        let fill = |event: *mut cl_event| next(queue, to, pattern, length, size, count, after, event.cast());
+        transfers::wrote(uses::note(uses::through([to]), event.cast(), fill), to, size)
     }
 }
 
 hook! {
     fn usm_set(queue: Opaque, to: Opaque, value: cl_int, size: usize, count: cl_uint, after: Opaque, event: Opaque)
     for c"clEnqueueMemsetINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
-        transfers::pointer(to, size);
-        uses::note(vec![to as u64], event.cast(), |event| next(queue, to, value, size, count, after, event.cast()))
+        let set = |event: *mut cl_event| next(queue, to, value, size, count, after, event.cast());
+        transfers::wrote(uses::note(uses::through([to]), event.cast(), set), to, size)
     }
 }
 
@@ -146,8 +158,8 @@ unsafe extern "C" fn create_buffer(
         unsafe extern "C" fn(cl_context, *const cl_mem_properties, cl_mem_flags, usize, Opaque, *mut cl_int) -> cl_mem;
     unsafe {
         match next::<Create>(context, c"clCreateBufferWithPropertiesINTEL") {
-            Some(create) => buffers::created(create(context, properties, flags, size, host, status), properties, flags),
-            None => refuse(status, CL_INVALID_CONTEXT),
+            Ok(create) => buffers::created(create(context, properties, flags, size, host, status), properties, flags),
+            Err(why) => refuse(status, why),
         }
     }
 }
@@ -160,16 +172,14 @@ unsafe extern "C" fn create_command_buffer(
     status: *mut cl_int,
 ) -> Opaque {
     type Create = unsafe extern "C" fn(cl_uint, *const cl_command_queue, Opaque, *mut cl_int) -> Opaque;
-    if monitor().stop_following_writes("the program made a command buffer") {
-        buffers::write_all();
-    }
+    buffers::stop_following_writes("the program made a command buffer");
     unsafe {
         let Some(&queue) = super::slice(queues, count).first() else { return refuse(status, CL_INVALID_VALUE) };
-        let found: Option<Create> =
+        let found: Result<Create, _> =
             next_of!(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), c"clCreateCommandBufferKHR");
         match found {
-            Some(create) => create(count, queues, properties, status),
-            None => refuse(status, CL_INVALID_COMMAND_QUEUE),
+            Ok(create) => create(count, queues, properties, status),
+            Err(why) => refuse(status, why),
         }
     }
 }
@@ -201,8 +211,8 @@ macro_rules! variable_copy {
             )
             for $name of clGetProgramInfo(program, CL_PROGRAM_CONTEXT),
             |next| {
-                transfers::pointer(host, if $reads { size } else { 0 });
                 let result = next(queue, checked_build(program), name, blocking, size, offset, host, count, after, event);
+                transfers::wrote(result, host, if $reads { size } else { 0 });
                 waits::after_command(blocking);
                 result
             }
