@@ -26,7 +26,8 @@ mod report;
 mod runtime;
 mod text;
 
+pub use abi::device_fault::decode_device_fault;
 pub use abi::{AbortMessage, Coverage, Descriptor, Frame, Location, OnError, ReportLine, Site, SiteTable, Tally};
 pub use checks::CheckSet;
 pub use error::Error;
-pub use pipeline::{AbortMode, CheckAt, IgnoreList, Options, Rewritten, rewrite};
+pub use pipeline::{AbortMode, CheckAt, IgnoreList, Options, RecordedFault, Records, Rewritten, rewrite};

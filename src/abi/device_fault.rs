@@ -11,8 +11,16 @@ pub fn shader_format(kind: &Kind) -> String {
     format!("ubsan: {} by 0x%x at gid=[%u,%u,%u] lid=[%u,%u,%u]\n", kind.name())
 }
 
-/// Each message as text, without a line end.
-pub fn read_device_fault(mut blob: &[u8]) -> Result<Vec<String>> {
+/// Reads the abort messages of shaders from the data that VK_KHR_device_fault returns. Each becomes a line without
+/// its end, in which [`ReportLine::find`](crate::ReportLine::find) finds those that are reports.
+///
+/// ```
+/// // The length of a message, then a trap code, then padding.
+/// let data = [4u32, 0, 20, 0].map(u32::to_le_bytes).concat();
+/// assert_eq!(spirv_san::decode_device_fault(&data)?, ["ubsan: trap for shift-out-of-bounds"]);
+/// # Ok::<(), spirv_san::Error>(())
+/// ```
+pub fn decode_device_fault(mut blob: &[u8]) -> Result<Vec<String>> {
     let (mut messages, size) = (Vec::new(), blob.len());
     while !blob.is_empty() {
         let message = blob
@@ -68,9 +76,12 @@ mod tests {
     fn messages_of_any_maker_follow_each_other() {
         let blob =
             [framed(b"test: %u\0???\0\0\x01\0"), framed(b"%d%% %f\0\xff\xff\xff\xff"), framed(&[20, 0, 0, 0])].concat();
-        assert_eq!(read_device_fault(&blob).unwrap(), ["test: 65536", "-1% %f", "ubsan: trap for shift-out-of-bounds"]);
         assert_eq!(
-            read_device_fault(&blob[..30]).unwrap_err().to_string(),
+            decode_device_fault(&blob).unwrap(),
+            ["test: 65536", "-1% %f", "ubsan: trap for shift-out-of-bounds"]
+        );
+        assert_eq!(
+            decode_device_fault(&blob[..30]).unwrap_err().to_string(),
             "the abort message at byte 24 runs past the end of the data"
         );
     }

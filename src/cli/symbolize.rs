@@ -5,12 +5,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::{Failure, files, tell};
-use crate::abi::device_fault::read_device_fault;
-use crate::abi::launch_block::Record;
-use crate::abi::record_buffer::RecordBuffer;
+use crate::abi::device_fault::decode_device_fault;
 use crate::abi::{ReportLine, SiteTable};
-use crate::checks::describe;
 use crate::error::Error;
+use crate::pipeline::{NO_LINES, RecordedFault, Records};
 use crate::report::count;
 use crate::text::printable;
 
@@ -63,7 +61,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
         line.clear();
     }
     if lacked_lines && table.sites.iter().all(|site| site.location.is_none()) {
-        tell("note", crate::pipeline::NO_LINES);
+        tell("note", NO_LINES);
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -72,7 +70,7 @@ fn as_text(args: &Args, table: &SiteTable) -> Result<Box<dyn Read>, Failure> {
     let lines = match args.input {
         Input::Text => return files::open(&args.log),
         Input::Records => recorded_lines(&files::read_start(&args.log, LONGEST_DUMP)?, table),
-        Input::DeviceFault => read_device_fault(&files::read_start(&args.log, LONGEST_DUMP)?),
+        Input::DeviceFault => decode_device_fault(&files::read_start(&args.log, LONGEST_DUMP)?),
     };
     let lines = lines.map_err(|error| files::about(&args.log, error))?;
     let text: String = lines.iter().flat_map(|line| [printable(line), "\n".into()]).collect();
@@ -80,18 +78,11 @@ fn as_text(args: &Args, table: &SiteTable) -> Result<Box<dyn Read>, Failure> {
 }
 
 fn recorded_lines(bytes: &[u8], table: &SiteTable) -> Result<Vec<String>, Error> {
-    if table.record_buffer.is_none() {
-        return Err(Error::Options("the module has no record buffer; rewrite it with --record-buffer".into()));
-    }
-    let (records, lost) = RecordBuffer::decode(bytes, table)?;
-    let line = |record: &Record| {
-        let site = &table.sites[record.site];
-        let line =
-            ReportLine { kind: site.kind.to_string(), caller: site.caller, group: record.group, local: record.local };
-        format!("{line}: {} ({})", describe(site, None, record, "its object").1, count(record.count as usize, "time"))
-    };
+    let Records { faults, lost } = table.decode_records(bytes)?;
+    let line =
+        |fault: &RecordedFault| format!("{}: {} ({})", fault.line, fault.message, count(fault.count as usize, "time"));
     let more = (lost > 0).then(|| format!("{} found no room in the buffer", count(lost as usize, "more failure")));
-    Ok(records.iter().map(line).chain(more).collect())
+    Ok(faults.iter().map(line).chain(more).collect())
 }
 
 fn symbolize(out: &mut dyn Write, table: &SiteTable, line: &[u8], lacked_lines: &mut bool) -> io::Result<()> {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use spirv::{FunctionControl, Op};
 
 use super::Editor;
-use crate::ir::{DebugInst, Id, Inst, OP_ABORT, Operand, Type, encode};
+use crate::ir::{DebugInst, Function, Id, Inst, OP_ABORT, Operand, Type, encode};
 
 pub struct Builder<'e, 'm> {
     editor: &'e mut Editor<'m>,
@@ -279,6 +279,12 @@ impl<'e, 'm> Builder<'e, 'm> {
             Some(value) => self.terminate(Op::ReturnValue, [value.0]),
             None => self.terminate(Op::Return, []),
         }
+    }
+
+    /// Returns nothing, or a zero of the function's type.
+    pub fn ret_zero(&mut self, function: &Function) {
+        let value = (*self.module.ty(function.return_type) != Type::Void).then(|| self.zero(function.return_type));
+        self.ret(value);
     }
 
     pub fn unreachable(&mut self) {

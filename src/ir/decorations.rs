@@ -2,7 +2,7 @@
 
 use spirv::{BuiltIn, Decoration, FunctionParameterAttribute, LinkageType, Op};
 
-use super::{Id, IdMap, Inst, Module, Operand};
+use super::{ABORT_CAPABILITY, ABORT_EXTENSION, Id, IdMap, Inst, Module, Operand};
 
 /// Sorted by target.
 #[derive(Default)]
@@ -56,12 +56,10 @@ impl<'m> Inst<'m> {
         (self.op() == Op::String).then(|| self.string(0).0)
     }
 
-    pub fn as_capability(self) -> Option<u32> {
-        (self.op() == Op::Capability).then(|| self.literal(0))
-    }
-
-    pub fn as_extension(self) -> Option<String> {
-        (self.op() == Op::Extension).then(|| self.string(0).0)
+    /// Whether it is the capability or the extension of `OpAbortKHR`.
+    pub fn enables_abort(self) -> bool {
+        (self.op() == Op::Capability && self.literal(0) == ABORT_CAPABILITY)
+            || (self.op() == Op::Extension && self.string(0).0 == ABORT_EXTENSION)
     }
 }
 

@@ -89,7 +89,10 @@ fn something_else(bytes: &[u8]) -> Error {
     } else if bytes.starts_with(b"BC\xc0\xde") || bytes.starts_with(b"\xde\xc0\x17\x0b") {
         ("this is LLVM bitcode, not SPIR-V", "translate it with `llvm-spirv` first")
     } else if bytes.starts_with(b"\x7fELF") {
-        ("this is an ELF program or object, not SPIR-V", "give the .spv module that went into it")
+        (
+            "this is an ELF program or object, not SPIR-V",
+            "give the .spv module that went into it, or start it with `spirv-san run -- PROGRAM`",
+        )
     } else if mentions("; SPIR-V") || mentions("OpCapability") || mentions("OpMemoryModel") {
         ("this is SPIR-V assembly text, not a binary module", "assemble it with `spirv-as` first")
     } else if bytes.starts_with(b"119734787 ") {

@@ -3,6 +3,7 @@
 mod api;
 mod carry;
 mod clang;
+mod decode;
 mod deferral;
 mod driver;
 mod filter;
@@ -17,6 +18,7 @@ mod tags;
 mod variant;
 mod votes;
 
+pub use decode::{RecordedFault, Records};
 pub use ignorelist::IgnoreList;
 pub use options::{AbortMode, CheckAt, Options};
 pub use plan::NO_LINES;
@@ -207,15 +209,4 @@ fn add_checks(module: &Module, job: &Job<'_>, channel: Channel, warnings: &mut V
         barriers: outcome.barriers,
         footprints,
     }))
-}
-
-impl SiteTable {
-    /// The table in a module; `None` if the module has no checks.
-    pub fn read(module: &[u8]) -> Result<Option<Self>> {
-        Self::of(&Module::parse(module)?)
-    }
-
-    pub(crate) fn of(module: &Module) -> Result<Option<Self>> {
-        Self::from_strings(module.preamble().filter_map(|inst| inst.as_string()))
-    }
 }

@@ -9,9 +9,7 @@ use super::shader_library::ShaderLibrary;
 use crate::analysis::{Analysis, Cfg, Stops, marked};
 use crate::edit::{Body, Builder, Editor};
 use crate::error::Result;
-use crate::ir::{
-    ABORT_CAPABILITY, ABORT_EXTENSION, Effect, Exit, Function, GroupScope, Id, Inst, Module, Scalar, Type,
-};
+use crate::ir::{Effect, Exit, Function, GroupScope, Id, Inst, Module, Scalar};
 
 /// An invocation's state. Once it has halted, it counts the rounds of loops since.
 const RUNNING: u32 = 0;
@@ -33,11 +31,7 @@ pub fn emulate_shader_halts(module: &Module, stops: Stops) -> Result<Option<Vec<
     let halting =
         module.functions().iter().filter(|function| (0..function.blocks.len()).any(|index| stops_at(function, index)));
     let halts = analysis.calls.with_callers(halting.map(|function| function.index));
-    let is_abort_header = |inst: &Inst<'_>| {
-        inst.as_capability() == Some(ABORT_CAPABILITY)
-            || inst.as_extension().is_some_and(|name| name == ABORT_EXTENSION)
-    };
-    let headers: Vec<_> = module.preamble().filter(|inst| stops.aborts && is_abort_header(inst)).collect();
+    let headers: Vec<_> = module.preamble().filter(|inst| stops.aborts && inst.enables_abort()).collect();
     if headers.is_empty() && !halts.contains(&true) {
         return Ok(None);
     }
@@ -97,11 +91,6 @@ struct Lowering {
     can_vote: bool,
 }
 
-fn leave(b: &mut Builder<'_, '_>, function: &Function) {
-    let value = (*b.module.ty(function.return_type) != Type::Void).then(|| b.zero(function.return_type));
-    b.ret(value);
-}
-
 impl Lowering {
     fn load(&self, b: &mut Builder<'_, '_>) -> Id {
         let uint = b.ty(Scalar::Int(32));
@@ -120,13 +109,13 @@ impl Lowering {
     fn halt(&self, b: &mut Builder<'_, '_>, function: &Function) {
         let always = b.boolean(true);
         self.raise(b, always, HALTED);
-        leave(b, function);
+        b.ret_zero(function);
     }
 
     fn count_round(&self, b: &mut Builder<'_, '_>, function: &Function) {
         let now = self.load(b);
         let is_leaving = b.compare_with(Op::UGreaterThanEqual, now, LEAVING);
-        b.if_then(is_leaving, |b| leave(b, function));
+        b.if_then(is_leaving, |b| b.ret_zero(function));
         let (is_halted, counted) = (b.compare_with(Op::INotEqual, now, RUNNING), b.binary_with(Op::IAdd, now, 1));
         let next = b.select(is_halted, counted, now);
         b.store(self.state, next, MemoryAccess::NONE);

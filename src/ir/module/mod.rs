@@ -1,12 +1,14 @@
 //! The module: its words, and the index from ids to instructions.
 
+mod index;
+
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use spirv::{AddressingModel, Capability, ExecutionMode, ExecutionModel, Op};
+use spirv::{AddressingModel, ExecutionModel, Op};
 
 use super::decorations::Decorations;
-use super::read::{self, BOUND_WORD, GENERATOR_WORD, HEADER_WORDS, VERSION_WORD, malformed, truncated};
+use super::read::{self, BOUND_WORD, GENERATOR_WORD, HEADER_WORDS, VERSION_WORD};
 use super::types::Types;
 use super::{Function, Id, IdMap, Inst, Operand};
 use crate::error::Result;
@@ -61,21 +63,6 @@ pub(super) enum ExtendedSet {
     Other,
 }
 
-impl ExtendedSet {
-    fn named(name: &str) -> Self {
-        match name {
-            "OpenCL.std" => Self::OpenCl,
-            "GLSL.std.450" => Self::Glsl,
-            "NonSemantic.DebugPrintf" => Self::DebugPrintf,
-            "OpenCL.DebugInfo.100" | "SPIRV.debug" | "DebugInfo" => Self::OpenClDebug,
-            "NonSemantic.Shader.DebugInfo.200" => Self::ShaderDebug200,
-            _ if name.starts_with("NonSemantic.Shader.DebugInfo.") => Self::ShaderDebug100,
-            _ if name.starts_with("NonSemantic.") => Self::OtherNonSemantic,
-            _ => Self::Other,
-        }
-    }
-}
-
 impl Module {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let (words, big_endian) = read::words(bytes)?;
@@ -87,136 +74,6 @@ impl Module {
         let big_endian = self.big_endian;
         drop(self);
         Self::index(words, big_endian)
-    }
-
-    fn index(words: Vec<u32>, big_endian: bool) -> Result<Self> {
-        let mut module = Self {
-            defs: IdMap::new(0),
-            value_types: IdMap::new(0),
-            preamble_end: words.len(),
-            words,
-            big_endian,
-            names: FxHashMap::default(),
-            function_index: FxHashMap::default(),
-            functions: Vec::new(),
-            entry_points: Vec::new(),
-            group_sizes: FxHashMap::default(),
-            capabilities: Vec::new(),
-            extensions: Vec::new(),
-            addressing: None,
-            sets: FxHashMap::default(),
-            decorations: Decorations::default(),
-            types: Types::default(),
-        };
-        (module.defs, module.value_types) = module.find_definitions()?;
-        module.index_preamble();
-        module.types = Types::read(&module)?;
-        module.index_functions()?;
-        module.check_complete()?;
-        Ok(module)
-    }
-
-    fn find_definitions(&self) -> Result<(IdMap<u32>, IdMap<Id>)> {
-        let (mut defs, mut types, mut unknown) = (self.id_map(), self.id_map(), Vec::new());
-        for inst in self.insts(HEADER_WORDS..self.words.len()) {
-            unknown.extend((!inst.is_known()).then_some(inst));
-            let Some(id) = inst.result() else { continue };
-            if id.0 == 0 || id.0 >= self.bound() {
-                return Err(malformed(
-                    inst.at(),
-                    format!("id {} is outside the header's bound of {}", id.0, self.bound()),
-                ));
-            }
-            if defs.get(id) != 0 {
-                return Err(malformed(inst.at(), format!("id {} is defined twice", id.0)));
-            }
-            defs.set(id, inst.at() as u32);
-            types.set(id, inst.result_type().unwrap_or_default());
-        }
-        // An unknown instruction that names a type and then an id that nothing defines must define that id.
-        for inst in unknown {
-            let (ty, id) = (defs.get(inst.id(0)), inst.id(1));
-            if ty != 0
-                && self.inst(ty as usize).op().is_type()
-                && (1..self.bound()).contains(&id.0)
-                && defs.get(id) == 0
-            {
-                defs.set(id, inst.at() as u32);
-                types.set(id, inst.id(0));
-            }
-        }
-        Ok((defs, types))
-    }
-
-    fn index_preamble(&mut self) {
-        let mut at = HEADER_WORDS;
-        while at < self.words.len() {
-            let inst = Inst::new(&self.words, at);
-            match inst.op() {
-                Op::Function => break,
-                Op::Capability => self.capabilities.push(inst.literal(0)),
-                Op::Extension => self.extensions.push(inst.string(0).0),
-                Op::ExtInstImport => {
-                    self.sets.insert(inst.result().unwrap_or_default(), ExtendedSet::named(&inst.string(0).0));
-                }
-                Op::MemoryModel => self.addressing = Some(inst.literal(0)),
-                Op::Name => drop(self.names.insert(inst.id(0), at as u32)),
-                Op::ExecutionMode if inst.literal(1) == ExecutionMode::LocalSize as u32 => {
-                    self.group_sizes.insert(inst.id(0), at as u32);
-                }
-                Op::EntryPoint => {
-                    let (name, interface) = inst.string(2);
-                    self.entry_points.push(EntryPoint {
-                        model: ExecutionModel::from_u32(inst.literal(0)),
-                        function: inst.id(1),
-                        name,
-                        interface: inst.rest(interface).iter().map(|&id| Id(id)).collect(),
-                        at,
-                    });
-                }
-                _ => self.decorations.note(inst),
-            }
-            at = inst.end();
-        }
-        self.preamble_end = at;
-        let starts = self.id_map();
-        self.decorations.index(starts);
-    }
-
-    fn index_functions(&mut self) -> Result<()> {
-        let mut at = self.preamble_end;
-        while at < self.words.len() {
-            let inst = self.inst(at);
-            at = inst.end();
-            if inst.op() == Op::Function {
-                let function = self.read_function(inst, self.functions.len())?;
-                at = function.range.end;
-                self.function_index.insert(function.id, function.index);
-                self.functions.push(function);
-            }
-        }
-        Ok(())
-    }
-
-    /// A file cut between two instructions shows only in what it refers to.
-    fn check_complete(&self) -> Result<()> {
-        let end = self.words.len();
-        if self.addressing.is_none() {
-            return Err(truncated(end, "without an OpMemoryModel"));
-        }
-        let entries = self.entry_points.iter().map(|entry| entry.function);
-        let callees = self.insts(self.preamble_end..end).filter_map(Inst::as_call).map(|call| call.callee.id);
-        if let Some(id) = entries.chain(callees).find(|&id| self.function(id).is_none()) {
-            return Err(truncated(end, &format!("without the function with id {}, which it uses", id.0)));
-        }
-        let linked = self.decorations.linked(self).find(|&id| self.def(id).is_none());
-        if let Some(id) = linked {
-            return Err(truncated(end, &format!("without id {}, which it exports or imports", id.0)));
-        }
-        if self.entry_points.is_empty() && !self.has_capability(Capability::Linkage as u32) {
-            return Err(truncated(end, "without an entry point"));
-        }
-        Ok(())
     }
 
     pub fn words(&self) -> &[u32] {
