@@ -230,9 +230,22 @@ fn device_addresses_and_images_stay_valid_and_are_counted() {
 
 #[test]
 fn unusual_shaders_stay_valid_for_vulkan() {
-    let mut modules = Vec::from(["half-matrix", "fragment-abort"].map(|name| {
-        Module::assemble_as("1.6", &fs::read_to_string(fixture(&format!("shaders/{name}.spvasm"))).unwrap())
-    }));
+    let aborting_fragment = r#"OpCapability Shader
+        OpCapability AbortKHR
+        OpExtension "SPV_KHR_abort"
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint Fragment %main "main"
+        OpExecutionMode %main OriginUpperLeft
+        %void = OpTypeVoid
+        %signature = OpTypeFunction %void
+        %float = OpTypeFloat 32
+        %message = OpConstant %float 1
+        %main = OpFunction %void None %signature
+        %entry = OpLabel
+        OpAbortKHR %float %message
+        OpFunctionEnd"#;
+    let half_matrix = fs::read_to_string(fixture("shaders/half-matrix.spvasm")).unwrap();
+    let mut modules = Vec::from([aborting_fragment, &half_matrix].map(|text| Module::assemble_as("1.6", text)));
     let unsized_uniform = "#extension GL_EXT_uniform_buffer_unsized_array : require
         layout(binding = 0) uniform U { int n; vec4 a[]; };
         layout(binding = 1) buffer B { vec4 b; };

@@ -175,7 +175,8 @@ class Bench:
 
     def compiled(self, name: str, compiler: str | Path, source: Path, flags: Command) -> Path:
         executable, stamp = self.built / name, self.built / f"{name}.source"
-        text = source.read_text() + (source.parent / "timed.h").read_text() + str(flags)
+        parts = [source, source.parent / "timed.h", ROOT / "tests/run/hosts/host.h"]
+        text = "".join(part.read_text() for part in parts) + str(flags)
         if not stamp.exists() or stamp.read_text() != text:
             subprocess.run([compiler, source, *flags, "-o", executable], check=True)
             stamp.write_text(text)

@@ -1,7 +1,7 @@
 //! Edits what a module says about itself and its ids: capabilities, strings, names, decorations and hints.
 
 use smallvec::SmallVec;
-use spirv::{Decoration, ExecutionMode, Op};
+use spirv::{Capability, Decoration, ExecutionMode, Op};
 
 use super::Editor;
 use crate::ir::{Decorate, Function, Id, Inst, Module, Section, encode, string_words};
@@ -81,6 +81,13 @@ impl<'m> Editor<'m> {
         if !self.module.preamble().any(|inst| inst.op() == Op::ExecutionMode && inst.words()[1..].starts_with(&mode)) {
             self.add(Section::EntryPoints, Op::ExecutionMode, mode.into_iter().chain([FLOAT4]));
         }
+    }
+
+    /// From now on, new code says which of its branches are seldom taken.
+    pub fn hint_at_branches(&mut self) {
+        self.require(Capability::ExpectAssumeKHR as u32);
+        self.require_extension("SPV_KHR_expect_assume");
+        self.hints_at_branches = true;
     }
 
     /// Drops the function's `DontInline` hint.

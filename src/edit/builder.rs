@@ -204,6 +204,7 @@ impl<'e, 'm> Builder<'e, 'm> {
         }
         let (skipped, runs, after) = (self.id(), self.id(), self.id());
         let result = inst.result().zip(inst.result_type()).filter(|&(_, ty)| *self.module.ty(ty) != Type::Void);
+        let skip = self.seldom(skip);
         self.merge_at(after);
         self.branch_if(skip, skipped, runs);
         self.start(skipped);
@@ -298,15 +299,30 @@ impl<'e, 'm> Builder<'e, 'm> {
         self.label = None;
     }
 
-    /// A scalar condition that can hold only if `gate` does, and is computed only then.
+    /// A scalar condition that can hold only if `gate` does, which is seldom, and is computed only then.
     pub fn only_if(&mut self, gate: Id, condition: impl FnOnce(&mut Self) -> Id) -> Id {
         let (never, before) = (self.boolean(false), self.label.unwrap_or_default());
         let mut computed = [never, before];
-        self.if_then(gate, |b| computed = [condition(b), b.label.unwrap_or_default()]);
+        self.if_seldom(gate, |b| computed = [condition(b), b.label.unwrap_or_default()]);
         let ty = self.type_of(never);
         let result = self.value(ty);
         self.raw(Op::Phi, [ty, result, never, before].into_iter().chain(computed).map(|id| id.0));
         result
+    }
+
+    /// The same condition. A driver that takes the hint keeps its spills and long jumps off the other way.
+    fn seldom(&mut self, condition: Id) -> Id {
+        if !self.hints_at_branches || self.known(condition).is_some() {
+            return condition;
+        }
+        let (never, ty) = (self.boolean(false), self.type_of(condition));
+        self.op(Op::ExpectKHR, ty, &[condition, never])
+    }
+
+    /// `if_then`, for what only a fault brings about.
+    pub fn if_seldom(&mut self, condition: Id, then: impl FnOnce(&mut Self)) {
+        let condition = self.seldom(condition);
+        self.if_then(condition, then);
     }
 
     /// `then` may end its block, and so not come back.

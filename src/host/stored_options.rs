@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::abi::{Descriptor, OnError};
 use crate::checks::CheckSet;
-use crate::pipeline::{AbortMode, CheckAt, IgnoreList, Options};
+use crate::pipeline::{AbortMode, CheckAt, IgnoreList, Options, Tuning};
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Options")]
@@ -22,9 +22,7 @@ pub struct Stored {
     proofs: bool,
     /// The device decides.
     #[serde(skip)]
-    defers_reports: bool,
-    #[serde(skip)]
-    scalar_kernel: Option<String>,
+    tuning: Tuning,
     kernels: Vec<String>,
     #[serde(serialize_with = "write_lists", deserialize_with = "read_lists")]
     ignorelist: IgnoreList,

@@ -56,7 +56,7 @@ impl Api {
             _ => {}
         }
         options.checks = options.checks.for_logical_pointers();
-        options.defers_reports = true;
+        options.tuning.defers_reports = true;
         Ok(options)
     }
 

@@ -23,7 +23,7 @@ impl Deferral {
         let (module, calls) = (analysis.module, &analysis.calls);
         // Without a table of sites every failure prints. After a split vote nothing more is recorded.
         let is_wanted = options.proofs
-            && options.defers_reports
+            && options.tuning.defers_reports
             && options.on_error == OnError::Print
             && if is_hosted { !options.checks.watches_items() } else { options.program_scope_variables };
         let mut deferral = Self { is_allowed: Vec::new(), keeps_values: is_hosted || options.record_buffer.is_some() };

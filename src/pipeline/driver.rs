@@ -169,7 +169,7 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
             let is_bad = self.body.any(is_bad);
             match self.faults.poison.only_culprit(value).and_then(|culprit| self.faults.deferred.get(&culprit)) {
                 Some((site, values)) => self.reporter.fail_if(&mut self.body, is_bad, *site, values),
-                None => self.body.if_then(is_bad, |b| {
+                None => self.body.if_seldom(is_bad, |b| {
                     let tag = with_lanes(b, tag, 1);
                     self.reporter.fail_tagged(b, tag);
                 }),

@@ -20,6 +20,7 @@ mod votes;
 
 pub use decode::{RecordedFault, Records};
 pub use ignorelist::IgnoreList;
+pub(crate) use options::Tuning;
 pub use options::{AbortMode, CheckAt, Options};
 pub use plan::NO_LINES;
 pub use variant::{Needed, keeps_state};
@@ -183,9 +184,12 @@ fn add_checks(module: &Module, job: &Job<'_>, channel: Channel, warnings: &mut V
     warnings.extend(planned);
 
     let mut editor = Editor::new(module);
+    if options.tuning.hints_at_branches && !table.sites.is_empty() {
+        editor.hint_at_branches();
+    }
     let mut outcome = instrument::instrument(&analysis, job, functions, observations, &mut editor, &mut reporter);
     reporter.finish(&mut editor);
-    let scalar = module.entry_points().iter().find(|entry| Some(&entry.name) == options.scalar_kernel.as_ref());
+    let scalar = module.entry_points().iter().find(|entry| Some(&entry.name) == options.tuning.scalar_kernel.as_ref());
     scalar.into_iter().for_each(|entry| editor.hint_at_vectors(entry.function));
     if !table.sites.is_empty() {
         editor.mark_functions_impure();

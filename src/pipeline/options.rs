@@ -23,10 +23,7 @@ pub struct Options {
     /// Whether to leave out the tests that value ranges show to be needless, and to move reports out of loops.
     /// The findings are the same.
     pub proofs: bool,
-    /// Whether the driver gains if a function's reports wait until it returns.
-    pub(crate) defers_reports: bool,
-    /// A kernel that the driver is to leave unvectorised.
-    pub(crate) scalar_kernel: Option<String>,
+    pub(crate) tuning: Tuning,
     /// Globs. If there are any, only the kernels that match one, and what they call, get checks.
     pub kernels: Vec<String>,
     /// The functions and files that get no checks.
@@ -44,12 +41,28 @@ impl Default for Options {
             check_at: CheckAt::default(),
             program_scope_variables: true,
             proofs: true,
-            defers_reports: true,
-            scalar_kernel: None,
+            tuning: Tuning::default(),
             kernels: Vec::new(),
             ignorelist: IgnoreList::default(),
             record_buffer: None,
         }
+    }
+}
+
+/// What a host of ours knows of its driver. It changes no finding.
+#[derive(Clone, Debug)]
+pub(crate) struct Tuning {
+    /// Whether the driver gains if a function's reports wait until it returns.
+    pub defers_reports: bool,
+    /// Whether it takes SPV_KHR_expect_assume.
+    pub hints_at_branches: bool,
+    /// A kernel that it is to leave unvectorised.
+    pub scalar_kernel: Option<String>,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self { defers_reports: true, hints_at_branches: false, scalar_kernel: None }
     }
 }
 
@@ -60,7 +73,7 @@ impl Options {
             in_helper: analysis.is_helper(function.id),
             marks_no_wrap: true,
             waits_for_use: self.check_at.waits_for_use(analysis, function),
-            has_cheap_branches: !self.defers_reports,
+            has_cheap_branches: !self.tuning.defers_reports,
         }
     }
 }

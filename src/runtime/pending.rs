@@ -236,7 +236,7 @@ impl Pending {
                 b.if_then(when, |b| report(b, library, failures));
             }
         };
-        b.if_then(any, |b| {
+        b.if_seldom(any, |b| {
             if b.module.is_shader() {
                 return report_all(b, library, &held, &ItemIds::default(), None);
             }

@@ -135,7 +135,7 @@ impl Reporter {
     /// `fail`, if the condition holds.
     pub fn fail_if(&mut self, b: &mut Builder<'_, '_>, fails: Id, site: usize, values: &Values) {
         if !self.pending.as_ref().is_some_and(|pending| pending.note(b, self.key(site), fails, values)) {
-            b.if_then(fails, |b| self.fail(b, site, Some(values)));
+            b.if_seldom(fails, |b| self.fail(b, site, Some(values)));
         }
     }
 

@@ -168,3 +168,20 @@ fn a_checked_module_keeps_its_sites_when_its_aborts_are_lowered() {
     assert!(checked.rewrite(&["--sanitize", "none"]).bytes() == checked.bytes());
     assert_eq!(kinds(&checked.rewrite(&["--sanitize", "none", "--abort", "emulate"])), kinds(&checked));
 }
+
+#[test]
+fn a_large_module_comes_out_the_same_on_one_core() {
+    let function = |n| {
+        let calls = if n == 0 { "i".into() } else { format!("f{}(a, i & {n})", n / 2) };
+        format!("static int f{n}(global int *a, int i) {{ int t[9] = {{i}}; return t[i] / a[{calls}]; }}\n")
+    };
+    let kernel = |n| format!("kernel void k{n}(global int *a) {{ *a = f{n}(a, {}); }}\n", n % 12);
+    let source: String = (0..1300).map(|n| function(n) + &kernel(n)).collect();
+    let module = Producer::TranslatorO0.compile_text(&source, &["-g0"]);
+    assert!(module.bytes().len() > 800_000, "it is too small to be shared out");
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let cores = status.split("Cpus_allowed_list:").nth(1).unwrap().trim_start();
+    let mut pinned = std::process::Command::new("taskset");
+    pinned.args(["-c", cores.split(|c: char| !c.is_ascii_digit()).next().unwrap(), env!("CARGO_BIN_EXE_spirv-san")]);
+    assert!(pinned.arg(module.path()).args(["-o", "-"]).run().success().stdout_bytes == module.rewrite(&[]).bytes());
+}

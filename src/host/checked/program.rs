@@ -120,7 +120,7 @@ impl CheckedProgram {
     pub(super) fn options(&self, monitor: &Monitor) -> Options {
         let mut options = monitor.settings.hosted_options();
         // Only Intel's CPU runtime has this extension. PoCL vectorises little, and is slower with the notes.
-        options.defers_reports = self.device.has_extension("cl_intel_vec_len_hint");
+        options.tuning.defers_reports = self.device.has_extension("cl_intel_vec_len_hint");
         if options.check_at == CheckAt::Auto && self.recipe.sources.is_some() {
             options.check_at = CheckAt::Operation;
         }

@@ -5,9 +5,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::program::{Build, Route};
 use super::variants::{Maker, log};
 use super::{CheckedProgram, Monitor, lowered};
-use crate::abi::SiteTable;
+use crate::abi::{OnError, SiteTable};
 use crate::analysis::{Fact, Input, Launch};
-use crate::pipeline::{Needed, rewrite_hosted};
+use crate::edit::for_driver;
+use crate::ir::Module;
+use crate::pipeline::{Needed, Options, rewrite_hosted};
 use crate::text::printable;
 
 pub struct VariantMaker<'a> {
@@ -22,9 +24,22 @@ impl VariantMaker<'_> {
     /// The tests' arithmetic can tip Intel's CPU runtime into vectorising a kernel that is three times slower so.
     fn is_scalar_when_plain(&self) -> bool {
         let CheckedProgram { recipe, context, device, .. } = self.program;
-        let plain = lowered(&recipe.main.module).and_then(|it| recipe.build(context, *device, it).ok());
+        let plain = lowered(&recipe.main.module).and_then(|it| Module::parse(&it).ok());
+        let alone = plain.map(|plain| plain.bytes_of(&for_driver(&plain, Some(self.kernel))));
+        let plain = alone.and_then(|it| recipe.build(context, *device, it).ok());
         let verdict = format!("Kernel \"{}\" was not vectorized", self.kernel);
         plain.is_some_and(|plain| plain.build_log(*device).contains(&verdict))
+    }
+
+    fn build_with(&self, needed: &Needed, options: &Options) -> Option<Build> {
+        let rewrite = || rewrite_hosted(&self.program.recipe.main.module, options, Some(needed));
+        let rewritten = catch_unwind(AssertUnwindSafe(rewrite)).ok()?.ok()?;
+        let table = rewritten.sites.as_ref()?;
+        log(|| {
+            let kept = table.sites.iter().map(|site| format!("\n    {} ({}) {site}", site.kind, site.check));
+            format!("a variant of `{}` keeps {} tests{}", printable(self.kernel), kept.len(), kept.collect::<String>())
+        });
+        self.program.build_from(rewritten, Route::Records).ok()
     }
 }
 
@@ -43,16 +58,16 @@ impl Maker for VariantMaker<'_> {
 
     fn build(&self, needed: &Needed) -> Option<Build> {
         let mut options = self.program.options(self.monitor);
-        let may_tip = options.defers_reports && needed.count() > 0 && !options.checks.watches_items();
-        options.scalar_kernel = (may_tip && self.is_scalar_when_plain()).then(|| self.kernel.into());
-        options.defers_reports &= options.scalar_kernel.is_none();
-        let rewrite = || rewrite_hosted(&self.program.recipe.main.module, &options, Some(needed));
-        let rewritten = catch_unwind(AssertUnwindSafe(rewrite)).ok()?.ok()?;
-        let table = rewritten.sites.as_ref()?;
-        log(|| {
-            let kept = table.sites.iter().map(|site| format!("\n    {} ({}) {site}", site.kind, site.check));
-            format!("a variant of `{}` keeps {} tests{}", printable(self.kernel), kept.len(), kept.collect::<String>())
-        });
-        self.program.build_from(rewritten, Route::Records).ok()
+        let may_tip = options.tuning.defers_reports && needed.count() > 0 && !options.checks.watches_items();
+        options.tuning.scalar_kernel = (may_tip && self.is_scalar_when_plain()).then(|| self.kernel.into());
+        options.tuning.defers_reports &= options.tuning.scalar_kernel.is_none();
+        // The CPU runtimes take the hints without saying so. If one does not, it gets the variant without them.
+        let device = self.program.device;
+        options.tuning.hints_at_branches = (device.is_cpu() || device.has_extension("cl_khr_expect_assume"))
+            && options.on_error == OnError::Print
+            && !options.checks.watches_items();
+        self.build_with(needed, &options).or_else(|| {
+            std::mem::take(&mut options.tuning.hints_at_branches).then(|| self.build_with(needed, &options))?
+        })
     }
 }

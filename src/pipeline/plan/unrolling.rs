@@ -31,3 +31,53 @@ fn keep_checked_loops_rolled(analysis: &Analysis<'_>, has_sites: &[bool], plans:
         plan.extend(headers.map(|block| (block.terminator, Work::KeepRolled)));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use pretty_assertions::assert_eq;
+    use rspirv::binary::Assemble;
+    use spirv::{AddressingModel, Capability, ExecutionModel, FunctionControl, LoopControl, MemoryModel};
+
+    use crate::ir::Module;
+    use crate::pipeline::{Options, rewrite, rewrite_hosted};
+
+    /// A kernel whose loop asks to be unrolled, and divides by its argument or by a constant.
+    fn looping(by_argument: bool) -> Result<Vec<u8>, rspirv::dr::Error> {
+        let mut b = rspirv::dr::Builder::new();
+        b.set_version(1, 4);
+        [Capability::Addresses, Capability::Kernel, Capability::Int64].into_iter().for_each(|it| b.capability(it));
+        b.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
+        let (void, bool, int) = (b.type_void(), b.type_bool(), b.type_int(32, 0));
+        let (signature, seven) = (b.type_function(void, [int]), b.constant_bit32(int, 7));
+        let kernel = b.begin_function(void, None, FunctionControl::NONE, signature)?;
+        let (argument, header, exit) = (b.function_parameter(int)?, b.id(), b.id());
+        b.begin_block(None)?;
+        b.branch(header)?;
+        b.begin_block(Some(header))?;
+        let quotient = b.u_div(int, None, argument, if by_argument { argument } else { seven })?;
+        let again = b.i_equal(bool, None, quotient, seven)?;
+        b.loop_merge(exit, header, LoopControl::UNROLL, [])?;
+        b.branch_conditional(again, header, exit, [])?;
+        b.begin_block(Some(exit))?;
+        b.ret()?;
+        b.end_function()?;
+        b.entry_point(ExecutionModel::Kernel, kernel, "k", []);
+        Ok(b.module().assemble().into_iter().flat_map(u32::to_le_bytes).collect())
+    }
+
+    fn requests(module: &[u8]) -> usize {
+        let module = Module::parse(module).unwrap();
+        module.insts(module.preamble_end()..module.words().len()).filter_map(|inst| inst.without_unrolling()).count()
+    }
+
+    #[test]
+    fn only_a_hosted_loop_with_tests_loses_its_request() {
+        let (checked, safe, options) = (looping(true).unwrap(), looping(false).unwrap(), Options::default());
+        let outputs = [
+            rewrite_hosted(&checked, &options, None),
+            rewrite_hosted(&safe, &options, None),
+            rewrite(&checked, &options),
+        ];
+        assert_eq!(outputs.map(|output| requests(&output.unwrap().bytes)), [0, 1, 1]);
+    }
+}
