@@ -215,3 +215,27 @@ fn a_shader_beyond_what_vulkan_allows_is_refused() {
         assert!(said.contains(why), "{said}");
     }
 }
+
+#[test]
+fn pocl_computes_the_same_where_a_group_may_skip_a_barrier() {
+    let plain = Producer::TranslatorO0.compile(&support::fixture("modules/skippable-barriers.cl"), &[]);
+    let standalone = ["--abort=emulate", "--on-error=print"].map(|mode| plain.rewrite(&[mode]));
+    for kernel in ["loop_after_a_return", "loop_over_a_buffer", "barrier_after_a_return", "branch_after_that_barrier"] {
+        let digests = |runtime: Runtime, module: &Module| {
+            let mut launch = spirv_san();
+            runtime.select(&mut launch).arg("launch").arg(module.path()).args(["--kernel", kernel]);
+            launch.args([
+                "--global=8",
+                "--local=4",
+                "--arg=buffer int 8 iota",
+                "--arg=buffer int 8 zero",
+                "--arg=int 5",
+            ]);
+            launch.run().success().stdout
+        };
+        let expected = digests(Runtime::Intel, &plain);
+        for module in standalone.iter().chain([&plain]) {
+            assert_eq!(digests(Runtime::Pocl, module), expected, "{kernel}");
+        }
+    }
+}

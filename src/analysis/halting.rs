@@ -51,7 +51,7 @@ struct Flow {
 
 impl Analysis<'_> {
     /// For each function, whether it or one that it calls has a barrier or a group operation.
-    fn synchronising(&self) -> &[bool] {
+    pub fn synchronising(&self) -> &[bool] {
         let module = self.module;
         let has_one =
             |function: &Function| module.insts(function.range.clone()).any(|inst| module.group_scope(inst).is_some());

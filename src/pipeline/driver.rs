@@ -6,6 +6,7 @@ use spirv::Op;
 
 use super::CheckAt;
 use super::carry::{Carried, Carrier};
+use super::divergence::Divergence;
 use super::observe::{Cursor, Observer};
 use super::plan::{FunctionPlan, Planned, Work, tests};
 use super::signatures::Extra;
@@ -26,6 +27,7 @@ pub struct Driver<'d, 'a, 'e, 'm> {
     pub body: Body<'e, 'm>,
     pub plan: FunctionPlan<'m>,
     pub observer: Observer<'d, 'a, 'm>,
+    pub divergence: &'d Divergence,
     pub faults: Faults<'a, 'm>,
     /// Set once an `OpUnreachable` stands for a halt.
     pub halts: &'d mut bool,
@@ -99,6 +101,9 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
         for index in first.into_iter().chain(last) {
             let (block, is_live) = (&self.function.blocks[index], cfg.is_reachable(index));
             self.body.enter(index);
+            if index == 0 {
+                self.divergence.enter(&mut self.body, &mut self.reporter.library, self.function);
+            }
             for inst in module.insts(block.range.start..block.body).filter(|_| is_live) {
                 self.follow(inst, &Recovery::default());
             }
@@ -321,6 +326,7 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
             if matches!(exit, Exit::Return(_)) {
                 self.reporter.before_return(&mut self.body);
             }
+            self.divergence.leave(&mut self.body, self.analysis, self.function, index);
         }
         match self.plan.remove(&block.terminator) {
             // Only `OpUnreachable` has tests, and they always fail.

@@ -6,9 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::carry::Carrier;
 use super::deferral::Deferral;
+use super::divergence::Divergence;
 use super::driver::{Driver, Faults};
 use super::observe::{Cursor, Observations, Observer, begin_kernel, observed_pointers};
-use super::plan::{FunctionPlan, tests};
+use super::plan::{FunctionPlan, Work, tests};
 use super::signatures::extend_signatures;
 use super::votes::Barriers;
 use super::{Job, hosted};
@@ -48,6 +49,9 @@ pub fn instrument<'m>(
     extras.keys().flat_map(|&index| analysis.calls.callers(index)).for_each(|&caller| calls_extended[caller] = true);
     let publishes = carrier.looks_up_addresses();
     let deferral = Deferral::new(analysis, options, is_hosted, &plans);
+    let has_work =
+        plans.iter().zip(&observations).map(|(plan, seen)| plan.values().any(Work::reports) || !seen.is_empty());
+    let divergence = Divergence::new(analysis, &has_work.collect::<Vec<_>>(), options.tuning.may_be_pocl);
 
     let (mut halts, mut barriers, mut footprints) = (false, Barriers::default(), FxHashMap::default());
     for ((function, plan), observations) in module.functions().iter().zip(plans).zip(observations) {
@@ -58,6 +62,7 @@ pub fn instrument<'m>(
         if plan.is_empty()
             && observations.is_empty()
             && extra.is_none()
+            && !divergence.guards(function)
             && !calls_extended[function.index]
             && !carrier.is_active_in(function)
         {
@@ -68,7 +73,8 @@ pub fn instrument<'m>(
             editor.allow_inlining(function);
         }
         reporter.block = extra.and_then(|extra| extra.block);
-        reporter.pending = deferral.of(analysis, function, tests(&plan).count());
+        let pending = deferral.of(analysis, function, tests(&plan).count());
+        reporter.pending = pending.filter(|_| !divergence.has_fragile_join(analysis, function));
         let mut body = Body::new(editor, function);
         if let Some(block) = reporter.block.filter(|_| publishes && analysis.calls.is_entry(function)) {
             hosted::publish_arguments(&mut body, &mut reporter.library, function, block);
@@ -94,6 +100,7 @@ pub fn instrument<'m>(
             function,
             extras: &extras,
             observer,
+            divergence: &divergence,
             faults: Faults::new(analysis, options.check_at, function, &plan),
             carried,
             carrier: &mut carrier,

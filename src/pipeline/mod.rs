@@ -5,6 +5,7 @@ mod carry;
 mod clang;
 mod decode;
 mod deferral;
+mod divergence;
 mod driver;
 mod filter;
 mod hosted;

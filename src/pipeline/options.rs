@@ -56,13 +56,15 @@ pub(crate) struct Tuning {
     pub defers_reports: bool,
     /// Whether it takes SPV_KHR_expect_assume.
     pub hints_at_branches: bool,
+    /// Whether it may have the faults that `Divergence` steers round.
+    pub may_be_pocl: bool,
     /// A kernel that it is to leave unvectorised.
     pub scalar_kernel: Option<String>,
 }
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { defers_reports: true, hints_at_branches: false, scalar_kernel: None }
+        Self { defers_reports: true, hints_at_branches: false, may_be_pocl: true, scalar_kernel: None }
     }
 }
 

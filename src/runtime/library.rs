@@ -81,6 +81,11 @@ impl Library {
         b.call(ty, reader, &[])
     }
 
+    pub fn first_global_id(&mut self, b: &mut Builder<'_, '_>) -> Id {
+        let ids = self.ids(b, BuiltIn::GlobalInvocationId, "global_id");
+        b.lane(ids, 0)
+    }
+
     /// A variable in local memory, one for each name.
     pub(super) fn local_words(&mut self, editor: &mut Editor<'_>, name: &'static str, words: u32) -> Id {
         *self.local_words.entry(name).or_insert_with(|| {

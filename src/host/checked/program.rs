@@ -121,6 +121,7 @@ impl CheckedProgram {
         let mut options = monitor.settings.hosted_options();
         // Only Intel's CPU runtime has this extension. PoCL vectorises little, and is slower with the notes.
         options.tuning.defers_reports = self.device.has_extension("cl_intel_vec_len_hint");
+        options.tuning.may_be_pocl = !options.tuning.defers_reports;
         if options.check_at == CheckAt::Auto && self.recipe.sources.is_some() {
             options.check_at = CheckAt::Operation;
         }
