@@ -6,7 +6,6 @@ use spirv::Op;
 
 use super::CheckAt;
 use super::carry::{Carried, Carrier};
-use super::divergence::Divergence;
 use super::observe::{Cursor, Observer};
 use super::plan::{FunctionPlan, Planned, Work, tests};
 use super::signatures::Extra;
@@ -27,10 +26,11 @@ pub struct Driver<'d, 'a, 'e, 'm> {
     pub body: Body<'e, 'm>,
     pub plan: FunctionPlan<'m>,
     pub observer: Observer<'d, 'a, 'm>,
-    pub divergence: &'d Divergence,
     pub faults: Faults<'a, 'm>,
     /// Set once an `OpUnreachable` stands for a halt.
     pub halts: &'d mut bool,
+    /// The conditions under which a read is dropped, so that it gives a made-up value.
+    pub dropped_reads: &'d mut FxHashSet<Id>,
 }
 
 /// What the tests so far leave for later instructions.
@@ -101,9 +101,6 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
         for index in first.into_iter().chain(last) {
             let (block, is_live) = (&self.function.blocks[index], cfg.is_reachable(index));
             self.body.enter(index);
-            if index == 0 {
-                self.divergence.enter(&mut self.body, &mut self.reporter.library, self.function);
-            }
             for inst in module.insts(block.range.start..block.body).filter(|_| is_live) {
                 self.follow(inst, &Recovery::default());
             }
@@ -286,6 +283,9 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
             return self.body.keep_as(inst, &words);
         }
         let skip = self.body.or_all(recovery.skip_if.iter().copied());
+        if inst.as_store().is_none() {
+            self.dropped_reads.insert(skip);
+        }
         let scratch = match recovery.instead {
             Some(Recover::Discard(pointer)) => {
                 module.pointee(pointer.id).map(|contents| (pointer, self.body.variable(contents)))
@@ -326,7 +326,6 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
             if matches!(exit, Exit::Return(_)) {
                 self.reporter.before_return(&mut self.body);
             }
-            self.divergence.leave(&mut self.body, self.analysis, self.function, index);
         }
         match self.plan.remove(&block.terminator) {
             // Only `OpUnreachable` has tests, and they always fail.

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::carry::Carrier;
 use super::deferral::Deferral;
-use super::divergence::Divergence;
 use super::driver::{Driver, Faults};
 use super::observe::{Cursor, Observations, Observer, begin_kernel, observed_pointers};
-use super::plan::{FunctionPlan, Work, tests};
+use super::plan::{FunctionPlan, tests};
 use super::signatures::extend_signatures;
 use super::votes::Barriers;
 use super::{Job, hosted};
@@ -23,6 +22,8 @@ use crate::runtime::{Hidden, Reporter};
 pub struct Outcome {
     /// Whether an `OpUnreachable` now stands for a halt.
     pub halts: bool,
+    /// The conditions under which a read is dropped.
+    pub dropped_reads: FxHashSet<Id>,
     /// The names that object words refer to.
     pub variables: Vec<Arc<str>>,
     pub barriers: Barriers,
@@ -49,11 +50,9 @@ pub fn instrument<'m>(
     extras.keys().flat_map(|&index| analysis.calls.callers(index)).for_each(|&caller| calls_extended[caller] = true);
     let publishes = carrier.looks_up_addresses();
     let deferral = Deferral::new(analysis, options, is_hosted, &plans);
-    let has_work =
-        plans.iter().zip(&observations).map(|(plan, seen)| plan.values().any(Work::reports) || !seen.is_empty());
-    let divergence = Divergence::new(analysis, &has_work.collect::<Vec<_>>(), options.tuning.may_be_pocl);
 
     let (mut halts, mut barriers, mut footprints) = (false, Barriers::default(), FxHashMap::default());
+    let mut dropped_reads = FxHashSet::default();
     for ((function, plan), observations) in module.functions().iter().zip(plans).zip(observations) {
         if Kind::from_handler(&function.symbol).is_some() && !analysis.calls.is_address_taken(function) {
             editor.remove_declaration(function);
@@ -62,7 +61,6 @@ pub fn instrument<'m>(
         if plan.is_empty()
             && observations.is_empty()
             && extra.is_none()
-            && !divergence.guards(function)
             && !calls_extended[function.index]
             && !carrier.is_active_in(function)
         {
@@ -73,8 +71,7 @@ pub fn instrument<'m>(
             editor.allow_inlining(function);
         }
         reporter.block = extra.and_then(|extra| extra.block);
-        let pending = deferral.of(analysis, function, tests(&plan).count());
-        reporter.pending = pending.filter(|_| !divergence.has_fragile_join(analysis, function));
+        reporter.pending = deferral.of(analysis, function, tests(&plan).count());
         let mut body = Body::new(editor, function);
         if let Some(block) = reporter.block.filter(|_| publishes && analysis.calls.is_entry(function)) {
             hosted::publish_arguments(&mut body, &mut reporter.library, function, block);
@@ -100,7 +97,6 @@ pub fn instrument<'m>(
             function,
             extras: &extras,
             observer,
-            divergence: &divergence,
             faults: Faults::new(analysis, options.check_at, function, &plan),
             carried,
             carrier: &mut carrier,
@@ -108,9 +104,10 @@ pub fn instrument<'m>(
             body,
             plan,
             halts: &mut halts,
+            dropped_reads: &mut dropped_reads,
         };
         driver.run();
     }
     let warnings = module.functions().iter().filter_map(|function| carrier.lost_params(function)).collect();
-    Outcome { warnings, halts, variables: carrier.names.all, barriers, footprints }
+    Outcome { warnings, halts, dropped_reads, variables: carrier.names.all, barriers, footprints }
 }

@@ -5,7 +5,6 @@ mod carry;
 mod clang;
 mod decode;
 mod deferral;
-mod divergence;
 mod driver;
 mod filter;
 mod hosted;

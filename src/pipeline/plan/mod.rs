@@ -73,10 +73,6 @@ pub fn tests<'p, 'm>(plan: &'p FunctionPlan<'m>) -> impl Iterator<Item = (usize,
 }
 
 impl Work<'_> {
-    pub fn reports(&self) -> bool {
-        matches!(self, Self::Test(_) | Self::Handle { .. } | Self::Trap { .. })
-    }
-
     fn for_each_site(&mut self, mut visit: impl FnMut(&mut usize)) {
         match self {
             Self::Test(tests) => {
