@@ -48,12 +48,6 @@ impl Cfg {
         self.predecessors[to].partition_point(|&before| before < from)
     }
 
-    pub fn has_loop(&self) -> bool {
-        self.order
-            .iter()
-            .any(|&block| self.successors[block].iter().any(|&next| self.dominators.dominates(next, block)))
-    }
-
     pub fn is_reachable(&self, block: usize) -> bool {
         self.dominators.is_reachable(block)
     }

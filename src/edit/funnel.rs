@@ -7,7 +7,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{MemoryAccess, Op};
 
-use super::reshape::{renamed, without_merge};
+use super::reshape::{LooseBlocks, renamed, without_merge};
+use super::spill::Spills;
 use super::{Builder, Editor};
 use crate::analysis::{Cfg, Region};
 use crate::ir::{Exit, Function, Id, Inst, Module, Scalar, Type};
@@ -38,8 +39,8 @@ impl<'m> Editor<'m> {
             let unchanged = Ways::default();
             (0..function.blocks.len())
                 .for_each(|block| writer.write_block(b, block, None, ways.get(&block).unwrap_or(&unchanged)));
-            copies = std::mem::take(&mut writer.copies);
-            writer.put_in_order(b);
+            copies = writer.copies;
+            writer.blocks.put_in_order(b, function, function.blocks[0].label);
             variables
         });
         copies
@@ -52,14 +53,11 @@ type Ways = FxHashMap<Option<Id>, Id>;
 struct Writer<'m> {
     module: &'m Module,
     function: &'m Function,
-    /// The variables for values, and those that the edges into a phi fill.
-    values: FxHashMap<Id, Id>,
-    phis: FxHashMap<Id, Id>,
+    spills: Spills<'m>,
     result: Option<Id>,
     /// The place and the number of the exit that was taken.
     taken: [Id; 2],
-    /// By label, each block's code and successors.
-    blocks: FxHashMap<Id, (Vec<u32>, Vec<Id>)>,
+    blocks: LooseBlocks,
     copies: Vec<(Id, Id)>,
 }
 
@@ -72,43 +70,22 @@ impl<'m> Writer<'m> {
             let zero = module.has_null(ty).then(|| b.zero(ty));
             b.declare(variables, ty, zero)
         };
-        let (mut values, mut phis) = (FxHashMap::default(), FxHashMap::default());
-        for (index, block) in function.blocks.iter().enumerate() {
-            for inst in module.insts(block.range.clone()) {
-                phis.extend(
-                    inst.as_phi()
-                        .and(inst.result())
-                        .map(|phi| (phi, declare(b, module.type_of(phi).unwrap_or_default()))),
-                );
-                for id in module.uses(inst).into_iter().map(|operand| operand.id) {
-                    let home = Cfg::block_of(module, function, id).filter(|home| copied.contains(home));
-                    if let Some((home, ty)) = home.zip(module.type_of(id))
-                        && (home != index || inst.op() == Op::Phi)
-                    {
-                        values.entry(id).or_insert_with(|| declare(b, ty));
-                    }
-                }
-            }
-        }
+        let leaves_copy = |value, user: Inst<'_>| {
+            let home = Cfg::block_of(module, function, value).filter(|home| copied.contains(home));
+            home.is_some() && (home != Cfg::block_at(function, user.at()) || user.op() == Op::Phi)
+        };
+        let spills = Spills::new(b, function, leaves_copy, &mut declare);
         let result = (*module.ty(function.return_type) != Type::Void).then(|| declare(b, function.return_type));
         let uint = b.ty(Scalar::Int(32));
         Self {
             module,
             function,
-            values,
-            phis,
+            spills,
             result,
             taken: [uint; 2].map(|ty| declare(b, ty)),
-            blocks: FxHashMap::default(),
+            blocks: LooseBlocks::default(),
             copies: Vec::new(),
         }
-    }
-
-    fn keep(&mut self, b: &mut Builder<'_, 'm>, label: Id, write: impl FnOnce(&Self, &mut Builder<'_, 'm>) -> Vec<Id>) {
-        let start = b.code.len();
-        b.start(label);
-        let successors = write(self, b);
-        self.blocks.insert(label, (b.code.split_off(start), successors));
     }
 
     /// Returns the ways into it.
@@ -126,8 +103,8 @@ impl<'m> Writer<'m> {
 
         let (meeting, end) = (b.id(), b.id());
         for ((&exit, &number), place) in region.exits.iter().zip(&funnel.numbers).zip(0..) {
-            self.keep(b, ways[&label_of(exit)], |this, b| {
-                for (variable, value) in this.taken.into_iter().zip([place, number]) {
+            self.blocks.write(b, ways[&label_of(exit)], |b| {
+                for (variable, value) in self.taken.into_iter().zip([place, number]) {
                     let value = b.uint(value);
                     b.store(variable, value, MemoryAccess::VOLATILE);
                 }
@@ -135,9 +112,9 @@ impl<'m> Writer<'m> {
                 vec![meeting]
             });
         }
-        self.keep(b, meeting, |this, b| {
+        self.blocks.write(b, meeting, |b| {
             let uint = b.ty(Scalar::Int(32));
-            let [place, number] = this.taken.map(|variable| b.load(uint, variable, MemoryAccess::VOLATILE));
+            let [place, number] = self.taken.map(|variable| b.load(uint, variable, MemoryAccess::VOLATILE));
             let chosen = decide(b, place, number);
             let cases: Vec<_> = (0..).zip(region.exits.iter().map(|&exit| label_of(exit).unwrap_or(end))).collect();
             match cases[..] {
@@ -150,8 +127,8 @@ impl<'m> Writer<'m> {
             }
             cases.into_iter().map(|(_, label)| label).collect()
         });
-        self.keep(b, end, |this, b| {
-            let result = this.result.map(|variable| b.load(function.return_type, variable, MemoryAccess::NONE));
+        self.blocks.write(b, end, |b| {
+            let result = self.result.map(|variable| b.load(function.return_type, variable, MemoryAccess::NONE));
             b.ret(result);
             Vec::new()
         });
@@ -163,22 +140,22 @@ impl<'m> Writer<'m> {
         let (module, block) = (self.module, &self.function.blocks[index]);
         // What stands for each original id in this block.
         let mut ids = FxHashMap::default();
-        self.keep(b, copy.unwrap_or(block.label), |this, b| {
+        self.blocks.write(b, copy.unwrap_or(block.label), |b| {
             let mut insts: Vec<_> = without_merge(module, block).collect();
             let terminator = insts.pop().unwrap_or(module.inst(block.terminator));
             for inst in insts {
-                this.write_inst(b, inst, copy.is_some(), &mut ids);
+                self.spills.write(b, inst, copy.is_some(), &mut ids);
             }
             let (targets, returned) = match module.exit(block) {
                 Exit::Branch { targets, .. } => (targets.iter().map(|target| target.id).collect(), None),
                 Exit::Return(value) => (Vec::new(), ways.get(&None).map(|&detour| (value, detour))),
                 _ => (Vec::new(), None),
             };
-            targets.iter().for_each(|&target| this.fill_phis(b, block.label, target, &mut ids));
-            module.uses(terminator).iter().for_each(|operand| _ = this.available(b, operand.id, &mut ids));
+            targets.iter().for_each(|&target| self.spills.fill_phis(b, block.label, target, &mut ids));
+            self.spills.load_operands(b, terminator, &mut ids);
             if let Some((value, detour)) = returned {
-                let value = value.map(|value| this.available(b, value, &mut ids));
-                this.result
+                let value = value.map(|value| self.spills.available(b, value, &mut ids));
+                self.result
                     .zip(value)
                     .into_iter()
                     .for_each(|(variable, value)| b.store(variable, value, MemoryAccess::NONE));
@@ -192,68 +169,5 @@ impl<'m> Writer<'m> {
             successors
         });
         self.copies.extend(ids);
-    }
-
-    fn write_inst(&self, b: &mut Builder<'_, 'm>, inst: Inst<'m>, is_copy: bool, ids: &mut FxHashMap<Id, Id>) {
-        let module = self.module;
-        let phi = inst.result().and_then(|result| self.phis.get(&result));
-        module.uses(inst).iter().filter(|_| phi.is_none()).for_each(|operand| _ = self.available(b, operand.id, ids));
-        let Some(result) = inst.result() else { return b.code.extend(renamed(module, inst, ids)) };
-        let ty = inst.result_type().unwrap_or_default();
-        let own = if is_copy { b.value(ty) } else { result };
-        ids.insert(result, own);
-        match phi {
-            Some(variable) => {
-                b.drop_decorations(result, |_| true);
-                b.raw(Op::Load, [ty.0, own.0, variable.0]);
-            }
-            None => {
-                if is_copy {
-                    b.copy_decorations(module, result, own);
-                }
-                b.code.extend(renamed(module, inst, ids));
-            }
-        }
-        self.values.get(&result).into_iter().for_each(|&variable| b.store(variable, own, MemoryAccess::NONE));
-    }
-
-    /// A value's id in the block being written.
-    fn available(&self, b: &mut Builder<'_, 'm>, value: Id, ids: &mut FxHashMap<Id, Id>) -> Id {
-        let Some(&variable) = self.values.get(&value) else { return ids.get(&value).copied().unwrap_or(value) };
-        *ids.entry(value).or_insert_with(|| b.load(b.type_of(value), variable, MemoryAccess::NONE))
-    }
-
-    fn fill_phis(&self, b: &mut Builder<'_, 'm>, from: Id, to: Id, ids: &mut FxHashMap<Id, Id>) {
-        let Some(target) = Cfg::block_of(self.module, self.function, to).map(|block| &self.function.blocks[block])
-        else {
-            return;
-        };
-        for phi in self.module.insts(target.range.start..target.body) {
-            let value = phi.as_phi().into_iter().flatten().find(|&(_, label)| label == from);
-            if let Some(((value, _), &variable)) = value.zip(phi.result().and_then(|result| self.phis.get(&result))) {
-                let value = self.available(b, value, ids);
-                b.store(variable, value, MemoryAccess::NONE);
-            }
-        }
-    }
-
-    /// Emits the blocks that can still be reached, each after those that dominate it.
-    fn put_in_order(mut self, b: &mut Builder<'_, 'm>) {
-        let entry = self.function.blocks[0].label;
-        let (mut finished, mut stack) = (Vec::new(), Vec::from_iter(self.blocks.remove(&entry)));
-        while let Some((_, successors)) = stack.last_mut() {
-            match successors.pop() {
-                Some(next) => stack.extend(self.blocks.remove(&next)),
-                None => finished.extend(stack.pop().map(|(code, _)| code)),
-            }
-        }
-        b.code.extend(finished.into_iter().rev().flatten());
-        for block in self.function.blocks.iter().filter(|block| self.blocks.contains_key(&block.label)) {
-            self.module
-                .insts(block.range.clone())
-                .filter_map(Inst::result)
-                .chain([block.label])
-                .for_each(|id| b.forget(id));
-        }
     }
 }

@@ -10,6 +10,9 @@ mod operations;
 mod reshape;
 mod shader;
 mod signature;
+mod meeting;
+mod spill;
+mod stages;
 mod strip;
 mod write;
 

@@ -1,6 +1,6 @@
 //! Writes a function anew, for the edits that change its control flow as a whole, and inlines calls that way.
 //!
-//! They drop merge instructions, and expect a module without debug instructions.
+//! They expect a kernel module without debug instructions. Its merge instructions are only hints.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Op, StorageClass};
@@ -45,7 +45,7 @@ impl<'m> Editor<'m> {
             let mut variables = Vec::new();
             for block in &function.blocks {
                 b.start(block.label);
-                for inst in without_merge(module, block) {
+                for inst in module.insts(block.range.clone()) {
                     match (resumes.get(&inst.at()), module.defined_callee(inst)) {
                         (Some(&resume), Some(callee)) => {
                             copies.extend(b.inline_call(inst, callee, resume, &mut variables))
@@ -58,6 +58,46 @@ impl<'m> Editor<'m> {
             variables
         });
         copies
+    }
+}
+
+/// Blocks that are written in any order.
+#[derive(Default)]
+pub(super) struct LooseBlocks {
+    /// By label, each block's code and successors.
+    blocks: FxHashMap<Id, (Vec<u32>, Vec<Id>)>,
+}
+
+impl LooseBlocks {
+    /// `fill` ends the block, and returns the labels that it may go on to.
+    pub fn write<'m>(
+        &mut self,
+        b: &mut Builder<'_, 'm>,
+        label: Id,
+        fill: impl FnOnce(&mut Builder<'_, 'm>) -> Vec<Id>,
+    ) {
+        let start = b.code.len();
+        b.start(label);
+        let successors = fill(b);
+        self.blocks.insert(label, (b.code.split_off(start), successors));
+    }
+
+    /// Emits the blocks that can be reached from `entry`, each after those that dominate it.
+    pub fn put_in_order(mut self, b: &mut Builder<'_, '_>, function: &Function, entry: Id) {
+        let mut finished = Vec::new();
+        let mut stack = Vec::from_iter(self.blocks.remove(&entry));
+        while let Some((_, successors)) = stack.last_mut() {
+            match successors.pop() {
+                Some(next) => stack.extend(self.blocks.remove(&next)),
+                None => finished.extend(stack.pop().map(|(code, _)| code)),
+            }
+        }
+        b.code.extend(finished.into_iter().rev().flatten());
+        for block in function.blocks.iter().filter(|block| self.blocks.contains_key(&block.label)) {
+            for id in b.module.insts(block.range.clone()).filter_map(Inst::result).chain([block.label]) {
+                b.forget(id);
+            }
+        }
     }
 }
 
@@ -93,7 +133,7 @@ impl Builder<'_, '_> {
         let mut returned = Vec::new();
         for block in &callee.blocks {
             self.start(ids[&block.label]);
-            for inst in without_merge(module, block) {
+            for inst in module.insts(block.range.clone()) {
                 match module.exit(block) {
                     Exit::Return(value) if inst.at() == block.terminator => {
                         returned.extend(

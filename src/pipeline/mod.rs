@@ -13,6 +13,7 @@ mod instrument;
 mod observe;
 mod options;
 mod plan;
+mod pocl;
 mod signatures;
 mod tags;
 mod variant;
@@ -23,6 +24,7 @@ pub use ignorelist::IgnoreList;
 pub(crate) use options::Tuning;
 pub use options::{AbortMode, CheckAt, Options};
 pub use plan::NO_LINES;
+pub(crate) use pocl::Pocl;
 pub use variant::{Needed, keeps_state};
 
 use std::collections::BTreeMap;
@@ -37,6 +39,7 @@ use crate::ir::Module;
 use crate::runtime::{Channel, Reporter};
 use api::Api;
 use plan::Plan;
+use pocl::Reshaping;
 use votes::{Barriers, add_votes};
 
 /// SPIR-V's universal limit, and spirv-val's default.
@@ -110,11 +113,15 @@ fn rewrite_for(input: &[u8], options: &Options, has_host: bool, needed: Option<&
     let mut warnings = Vec::new();
     let mut stops = Stops { aborts: options.abort == AbortMode::Emulate, unreachable: false };
     let was_portable = module.bound() <= PORTABLE_ID_BOUND;
+    // PoCL refuses a module with `OpAbortKHR`.
+    let may_be_for_pocl = api == Api::OpenCl && (stops.aborts || options.on_error == OnError::Print);
+    let pocl = if may_be_for_pocl { options.tuning.pocl } else { Pocl::No };
+    let unfit = Reshaping::unfit_kernels(&module, pocl);
 
-    let (mut sites, mut footprints) = (None, BTreeMap::new());
+    let (mut sites, mut footprints, mut has_changed) = (None, BTreeMap::new(), false);
     if !has_table(&module) {
         if let Some(checked) = add_checks(&module, &Job { options, hosted, needed }, channel, &mut warnings)? {
-            if !hosted && !stops.aborts && !checked.halts {
+            if !hosted && !stops.aborts && !checked.halts && options.on_error != OnError::Print {
                 // No later pass needs the words indexed.
                 warnings.extend(too_many_ids(was_portable, checked.bound));
                 let bytes = module.bytes_of(&checked.words);
@@ -122,6 +129,7 @@ fn rewrite_for(input: &[u8], options: &Options, has_host: bool, needed: Option<&
             }
             module = add_votes(module.edited(checked.words)?, checked.barriers, &mut warnings)?;
             (sites, footprints, stops.unreachable) = (Some(checked.table), checked.footprints, checked.halts);
+            has_changed = true;
         }
     } else if options.checks == CheckSet::NONE && !hosted {
         sites = SiteTable::of(&module)?;
@@ -142,11 +150,20 @@ fn rewrite_for(input: &[u8], options: &Options, has_host: bool, needed: Option<&
             warnings.push("an item that halts in a library goes on in its caller; link first, then rewrite".into());
         }
         module = module.edited(words)?;
+        has_changed = true;
+    }
+    let only_kernel = needed.map(|needed| needed.kernel.as_str());
+    if hosted {
+        let words = for_driver(&module, only_kernel);
+        module = module.edited(words)?;
+    }
+    if pocl != Pocl::No && has_changed {
+        // A host builds even a kernel without tests from other code than the program does.
+        let table = sites.as_ref().filter(|_| !hosted);
+        module = Reshaping::new(&module, table, &unfit).apply(module, &mut warnings)?;
     }
     warnings.extend(too_many_ids(was_portable, module.bound()));
-    let only_kernel = needed.map(|needed| needed.kernel.as_str());
-    let bytes = if hosted { module.bytes_of(&for_driver(&module, only_kernel)) } else { module.bytes() };
-    Ok(Rewritten { bytes, sites, warnings, footprints })
+    Ok(Rewritten { bytes: module.bytes(), sites, warnings, footprints })
 }
 
 fn has_table(module: &Module) -> bool {

@@ -1,6 +1,6 @@
 //! What the user can ask of a rewrite.
 
-use super::IgnoreList;
+use super::{IgnoreList, Pocl};
 use crate::abi::{Descriptor, OnError};
 use crate::analysis::Analysis;
 use crate::checks::{CheckSet, Setting};
@@ -56,15 +56,14 @@ pub(crate) struct Tuning {
     pub defers_reports: bool,
     /// Whether it takes SPV_KHR_expect_assume.
     pub hints_at_branches: bool,
-    /// Whether it may have the faults that `Divergence` steers round.
-    pub may_be_pocl: bool,
+    pub pocl: Pocl,
     /// A kernel that it is to leave unvectorised.
     pub scalar_kernel: Option<String>,
 }
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { defers_reports: true, hints_at_branches: false, may_be_pocl: true, scalar_kernel: None }
+        Self { defers_reports: true, hints_at_branches: false, pocl: Pocl::Maybe, scalar_kernel: None }
     }
 }
 

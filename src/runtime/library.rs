@@ -10,10 +10,14 @@ use spirv::{BuiltIn, Op, StorageClass};
 use super::pending::ItemIds;
 use crate::abi::Kind;
 use crate::edit::{Builder, Editor, Linked, Linker};
-use crate::ir::{Id, Module, Scalar, Shape};
+use crate::ir::{Function, Id, Module, Scalar, Shape};
 
 static NARROW: LazyLock<Module> = LazyLock::new(|| parse(include_bytes!("../../runtime-cl/compiled/runtime32.spv")));
 static WIDE: LazyLock<Module> = LazyLock::new(|| parse(include_bytes!("../../runtime-cl/compiled/runtime64.spv")));
+
+/// The size of OpenCL's largest type. A local variable of ours takes a multiple of it, so that wherever a driver puts
+/// it, the program's own arrays stay as aligned as they were.
+const LOCAL_WORDS: u32 = 32;
 
 fn parse(bytes: &[u8]) -> Module {
     Module::parse(bytes).expect("the embedded runtime is a valid module")
@@ -82,15 +86,20 @@ impl Library {
     }
 
     pub fn first_global_id(&mut self, b: &mut Builder<'_, '_>) -> Id {
-        let ids = self.ids(b, BuiltIn::GlobalInvocationId, "global_id");
+        let ids = self.ids(b, BuiltIn::GlobalInvocationId, "first_global_id");
         b.lane(ids, 0)
+    }
+
+    /// Whether a function is one of ours whose result stays the same for as long as an item runs.
+    pub fn is_fixed(module: &Module, function: &Function) -> bool {
+        module.name(function.id).is_some_and(|name| name == "__spirv_san.argument_bounds")
     }
 
     /// A variable in local memory, one for each name.
     pub(super) fn local_words(&mut self, editor: &mut Editor<'_>, name: &'static str, words: u32) -> Id {
         *self.local_words.entry(name).or_insert_with(|| {
             let uint = editor.ty(Scalar::Int(32));
-            let ty = if words == 1 { uint } else { editor.array_type(uint, words) };
+            let ty = editor.array_type(uint, words.next_multiple_of(LOCAL_WORDS));
             let variable = editor.global_variable(StorageClass::Workgroup, ty, None);
             editor.name(variable, &format!("__spirv_san.{name}"));
             variable

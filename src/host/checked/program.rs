@@ -14,7 +14,7 @@ use crate::host::cl::{Context, Device, Program};
 use crate::host::signature::Interface;
 use crate::host::{Error, locked};
 use crate::ir::Module;
-use crate::pipeline::{AbortMode, CheckAt, Options, Rewritten, keeps_state, rewrite, rewrite_hosted};
+use crate::pipeline::{AbortMode, CheckAt, Options, Pocl, Rewritten, keeps_state, rewrite, rewrite_hosted};
 
 pub struct CheckedProgram {
     pub recipe: Recipe,
@@ -121,7 +121,7 @@ impl CheckedProgram {
         let mut options = monitor.settings.hosted_options();
         // Only Intel's CPU runtime has this extension. PoCL vectorises little, and is slower with the notes.
         options.tuning.defers_reports = self.device.has_extension("cl_intel_vec_len_hint");
-        options.tuning.may_be_pocl = !options.tuning.defers_reports;
+        options.tuning.pocl = if self.device.is_pocl() { Pocl::Surely } else { Pocl::No };
         if options.check_at == CheckAt::Auto && self.recipe.sources.is_some() {
             options.check_at = CheckAt::Operation;
         }

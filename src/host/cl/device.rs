@@ -133,6 +133,11 @@ impl Device {
         self.number::<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU != 0
     }
 
+    /// Only PoCL's CPU devices go through its own compiler for work-groups.
+    pub fn is_pocl(self) -> bool {
+        self.is_cpu() && self.platform_text(CL_PLATFORM_NAME) == "Portable Computing Language"
+    }
+
     pub fn has_extension(self, name: &str) -> bool {
         self.extensions().iter().any(|extension| extension == name)
     }

@@ -1,0 +1,108 @@
+//! Keeps a function's phis and some of its values in variables, so that its blocks can be copied and joined anew.
+
+use rustc_hash::FxHashMap;
+use spirv::{MemoryAccess, Op};
+
+use super::Builder;
+use super::reshape::renamed;
+use crate::analysis::Cfg;
+use crate::ir::{Function, Id, Inst};
+
+/// What stands for each original id in the block being written.
+pub(super) type Names = FxHashMap<Id, Id>;
+
+pub(super) struct Spills<'m> {
+    function: &'m Function,
+    values: FxHashMap<Id, Id>,
+    /// The variables that the edges into a phi fill.
+    phis: FxHashMap<Id, Id>,
+}
+
+impl<'m> Spills<'m> {
+    /// `is_needed` says whether a value must reach one of its users through a variable. `declare` makes one of a type.
+    pub fn new(
+        b: &mut Builder<'_, 'm>,
+        function: &'m Function,
+        is_needed: impl Fn(Id, Inst<'m>) -> bool,
+        mut declare: impl FnMut(&mut Builder<'_, 'm>, Id) -> Id,
+    ) -> Self {
+        let module = b.module;
+        let mut spills = Self { function, values: FxHashMap::default(), phis: FxHashMap::default() };
+        for inst in function.blocks.iter().flat_map(|block| module.insts(block.range.clone())) {
+            if let (Op::Phi, Some(phi), Some(ty)) = (inst.op(), inst.result(), inst.result_type()) {
+                spills.phis.insert(phi, declare(b, ty));
+            }
+            for operand in module.uses(inst) {
+                if let Some(ty) = module.type_of(operand.id)
+                    && is_needed(operand.id, inst)
+                {
+                    spills.values.entry(operand.id).or_insert_with(|| declare(b, ty));
+                }
+            }
+        }
+        spills
+    }
+
+    /// Writes an instruction, or with `is_copy` a copy of it under a new id.
+    pub fn write(&self, b: &mut Builder<'_, 'm>, inst: Inst<'m>, is_copy: bool, names: &mut Names) {
+        let module = b.module;
+        let phi = inst.result().and_then(|result| self.phis.get(&result));
+        if phi.is_none() {
+            self.load_operands(b, inst, names);
+        }
+        let Some((result, ty)) = inst.result().zip(inst.result_type()) else {
+            return b.code.extend(renamed(module, inst, names));
+        };
+        let own = if is_copy { b.value(ty) } else { result };
+        names.insert(result, own);
+        match phi {
+            Some(variable) => {
+                b.drop_decorations(result, |_| true);
+                b.raw(Op::Load, [ty.0, own.0, variable.0]);
+            }
+            None => {
+                if is_copy {
+                    b.copy_decorations(module, result, own);
+                }
+                b.code.extend(renamed(module, inst, names));
+            }
+        }
+        self.define(b, result, own, names);
+    }
+
+    /// Makes `own` the value of an original id from here on.
+    pub fn define(&self, b: &mut Builder<'_, 'm>, original: Id, own: Id, names: &mut Names) {
+        names.insert(original, own);
+        if let Some(&variable) = self.values.get(&original) {
+            b.store(variable, own, MemoryAccess::NONE);
+        }
+    }
+
+    pub fn load_operands(&self, b: &mut Builder<'_, 'm>, inst: Inst<'m>, names: &mut Names) {
+        for operand in b.module.uses(inst) {
+            self.available(b, operand.id, names);
+        }
+    }
+
+    /// A value's id in the block being written.
+    pub fn available(&self, b: &mut Builder<'_, 'm>, value: Id, names: &mut Names) -> Id {
+        let Some(&variable) = self.values.get(&value) else { return names.get(&value).copied().unwrap_or(value) };
+        *names.entry(value).or_insert_with(|| b.load(b.type_of(value), variable, MemoryAccess::NONE))
+    }
+
+    /// Stores what the phis of the block `to` take from the block `from`.
+    pub fn fill_phis(&self, b: &mut Builder<'_, 'm>, from: Id, to: Id, names: &mut Names) {
+        let module = b.module;
+        let Some(target) = Cfg::block_of(module, self.function, to) else { return };
+        let target = &self.function.blocks[target];
+        for phi in module.insts(target.range.start..target.body) {
+            let incoming = phi.as_phi().into_iter().flatten().find(|&(_, label)| label == from);
+            if let Some((value, _)) = incoming
+                && let Some(&variable) = phi.result().and_then(|result| self.phis.get(&result))
+            {
+                let value = self.available(b, value, names);
+                b.store(variable, value, MemoryAccess::NONE);
+            }
+        }
+    }
+}
