@@ -14,12 +14,12 @@ typedef struct {
     Clock variables[VARIABLES];
     // What a group's items knew at its last barrier. The other of the two fills up for the next one.
     Clock groups[GROUPS][2];
-    // The latest time that each has released to anyone.
-    uint released_by_item[RELEASING_ITEMS], released_by_group[RELEASING_GROUPS];
+    // The latest time that each has released, to anyone and beyond its group.
+    uint released_by_item[2][RELEASING_ITEMS], released_by_group[2][RELEASING_GROUPS];
 } Clocks;
 
 // Must agree with `CLOCKS_BYTES` in src/abi/shadows.rs.
-_Static_assert(sizeof(Clocks) == 272 * 1024, "the host makes room for it");
+_Static_assert(sizeof(Clocks) == 352 * 1024, "the host makes room for it");
 
 static global Clocks *clocks_of(private Item *item)
 {
@@ -36,14 +36,14 @@ static uint group_lane(uint group)
     return CLOCK_LANES / 2 + group % (CLOCK_LANES / 2);
 }
 
-static global uint *released_by_item(private Item *item, uint group, uint local_number)
+static global uint *released_by_item(private Item *item, uint group, uint local_number, bool is_wide)
 {
-    return clocks_of(item)->released_by_item + (group * 1031 + local_number) % RELEASING_ITEMS;
+    return clocks_of(item)->released_by_item[is_wide] + (group * 1031 + local_number) % RELEASING_ITEMS;
 }
 
-static global uint *released_by_group(private Item *item, uint group)
+static global uint *released_by_group(private Item *item, uint group, bool is_wide)
 {
-    return clocks_of(item)->released_by_group + group % RELEASING_GROUPS;
+    return clocks_of(item)->released_by_group[is_wide] + group % RELEASING_GROUPS;
 }
 
 static global uint *group_clock(private Item *item, uint phase)
@@ -89,10 +89,13 @@ static bool has_acquired(private Item *item)
 // Why another item's access at `time` is not known to have happened, if it is not.
 static uint missing_synchronisation(private Item *item, uint group, uint local_number, uint time)
 {
-    bool by_item = load_lane(released_by_item(item, group, local_number)) > time;
-    bool by_group = load_lane(released_by_group(item, group)) > time;
+    bool is_wide = group != item->group;
+    bool by_item = load_lane(released_by_item(item, group, local_number, is_wide)) > time;
+    bool by_group = load_lane(released_by_group(item, group, is_wide)) > time;
     if ((by_item && known(item, item_lane(group, local_number)) > time) || (by_group && known(item, group_lane(group)) > time))
         return NOTHING;
+    by_item = load_lane(released_by_item(item, group, local_number, false)) > time;
+    by_group = load_lane(released_by_group(item, group, false)) > time;
     return by_item || by_group ? ACQUIRE : RELEASE;
 }
 
@@ -142,19 +145,25 @@ OUT_OF_LINE void pass_fence(private Item *item, uint roles, uint scope, uint sem
         fence_at(item, reach_of(item, scope), semantics);
 }
 
+// Groups may have their local memory at one address, but never meet there.
+static bool reaches_device(private Item *item, uint is_local, uint scope)
+{
+    return !is_local && reach_of(item, scope) == SAME_DEVICE;
+}
+
 // Ahead of an atomic that writes. A relaxed one passes on what the last release fence covered.
-static OUT_OF_LINE void release(private Item *item, size_t address, uint scope, uint semantics)
+static OUT_OF_LINE void release(private Item *item, size_t address, uint is_local, uint scope, uint semantics)
 {
     STAY_SCALAR(item);
     Moment now = {0, 0};
     if (semantics & RELEASES)
         now = moment(item);
-    for (uint is_wide = 0; is_wide <= (reach_of(item, scope) == SAME_DEVICE); is_wide++) {
+    for (uint is_wide = 0; is_wide <= reaches_device(item, is_local, scope); is_wide++) {
         Moment covered = semantics & RELEASES ? now : item->release_fence[is_wide];
         if (!covered.own)
             continue;
-        raise(released_by_item(item, item->group, item->local_number), covered.own);
-        raise(released_by_group(item, item->group), covered.group);
+        raise(released_by_item(item, item->group, item->local_number, is_wide), covered.own);
+        raise(released_by_group(item, item->group, is_wide), covered.group);
         global uint *clock = variable_clock(item, address, is_wide);
         for (uint lane = 0; lane < CLOCK_LANES; lane++)
             raise(clock + lane, known(item, lane));
@@ -165,30 +174,33 @@ static OUT_OF_LINE void release(private Item *item, size_t address, uint scope, 
 }
 
 // After an atomic that reads. What a relaxed one saw counts from the next acquire fence on.
-static OUT_OF_LINE void acquire(private Item *item, size_t address, uint scope, uint semantics)
+static OUT_OF_LINE void acquire(private Item *item, size_t address, uint is_local, uint scope, uint semantics)
 {
     STAY_SCALAR(item);
     mem_fence(CLK_GLOBAL_MEM_FENCE);
-    for (uint is_wide = 0; is_wide <= (reach_of(item, scope) == SAME_DEVICE); is_wide++) {
+    for (uint is_wide = 0; is_wide <= reaches_device(item, is_local, scope); is_wide++) {
         global uint *clock = variable_clock(item, address, is_wide);
         for (uint lane = 0; lane < CLOCK_LANES; lane++) {
             uint time = load_lane(clock + lane);
             item->seen[is_wide][lane] = max(item->seen[is_wide][lane], time);
-            // OpenCL C 1.x has no way to ask for it.
-            if (semantics & ACQUIRES || item->features & IS_LEGACY)
+            if (semantics & ACQUIRES)
                 learn(item, lane, time);
         }
     }
 }
 
-void before_atomic(private Item *item, uint roles, size_t address, uint scope, uint semantics)
+void before_atomic(private Item *item, uint roles, size_t address, uint is_local, uint scope, uint semantics)
 {
     if (roles & SYNCHRONISES)
-        release(item, address, scope, semantics);
+        release(item, address, is_local, scope, semantics);
 }
 
-void after_atomic(private Item *item, uint roles, size_t address, uint scope, uint semantics)
+// OpenCL C 1.x has no way to ask for an acquire, so the use of the result decides: see src/analysis/handovers.rs.
+void after_atomic(private Item *item, uint roles, size_t address, uint is_local, uint is_handover, uint scope, uint semantics)
 {
-    if (roles & SYNCHRONISES)
-        acquire(item, address, scope, semantics);
+    if (!(roles & SYNCHRONISES))
+        return;
+    bool is_legacy = item->features & IS_LEGACY && !(semantics & ACQUIRES);
+    if (!is_legacy || is_handover)
+        acquire(item, address, is_local, scope, is_legacy ? ACQUIRES : semantics);
 }

@@ -77,7 +77,10 @@ static uint missing_order(private Item *item, uint space, ulong own, ulong other
     uint missing = missing_barrier(item, space, own, other, distance_to(item, own, other));
     if (missing == NOTHING || missing == WAIT || !(item->features & HAS_RELEASES))
         return missing;
-    uint unsynchronised = missing_synchronisation(item, group_of(item, other), local_of(item, other), time_of(item, other));
+    // An atomic of OpenCL C 1.x comes after the fence by which it releases, yet whoever draws the last ticket may reset
+    // the counter with a plain store. So any release by its item covers it.
+    uint time = item->features & IS_LEGACY && REACH(other) ? 0 : time_of(item, other);
+    uint unsynchronised = missing_synchronisation(item, group_of(item, other), local_of(item, other), time);
     return unsynchronised == RELEASE ? missing : unsynchronised;
 }
 

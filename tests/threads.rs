@@ -24,8 +24,15 @@ struct Mark {
     line: u64,
     kind: String,
     words: String,
-    /// The producers that leave the fault as it is: `source`, `unoptimised`, `translator`, or all.
-    only: String,
+    only: Routes,
+}
+
+/// The ways to the driver that leave a fault as it is.
+enum Routes {
+    All,
+    Source,
+    Unoptimised,
+    Translator,
 }
 
 /// `None` is source.
@@ -34,29 +41,37 @@ type Route = Option<Producer>;
 impl Mark {
     fn all_in(source: &str) -> Vec<Mark> {
         let pattern = Regex::new(r"// <- ([a-z-]+)(?:: (.*?))?(?: \((?:in (\w+)|(\w+))\))?$").unwrap();
+        let looks_like_mark = Regex::new(r"(//|/\*)\s*<").unwrap();
         let mut kernel = "";
-        let marks = source.lines().zip(1..).filter_map(|(text, line)| {
-            kernel = text.strip_prefix("KERNEL(").map_or(kernel, |rest| rest.trim_end_matches(')'));
-            let found = pattern.captures(text)?;
-            let part = |index| found.get(index).map(|part| part.as_str().to_owned());
-            let kernel = part(3).unwrap_or(kernel.into());
-            Some(Mark {
-                kernel,
-                line,
-                kind: part(1)?,
-                words: part(2).unwrap_or_default(),
-                only: part(4).unwrap_or_default(),
-            })
-        });
-        marks.collect()
+        let mut marks = Vec::new();
+        for (text, line) in source.lines().zip(1..) {
+            if let Some(rest) = text.strip_prefix("KERNEL(") {
+                kernel = rest.trim_end_matches(')');
+            }
+            if !looks_like_mark.is_match(text) {
+                continue;
+            }
+            let found = pattern.captures(text).unwrap_or_else(|| panic!("line {line}: mistyped mark: {text}"));
+            let part = |index| found.get(index).map(|part| part.as_str());
+            let only = match part(4) {
+                None => Routes::All,
+                Some("source") => Routes::Source,
+                Some("unoptimised") => Routes::Unoptimised,
+                Some("translator") => Routes::Translator,
+                Some(other) => panic!("line {line}: mistyped mark: there is no condition `{other}`"),
+            };
+            let kernel = part(3).unwrap_or(kernel).to_owned();
+            marks.push(Mark { kernel, line, kind: found[1].into(), words: part(2).unwrap_or_default().into(), only });
+        }
+        marks
     }
 
     fn holds_for(&self, route: Route) -> bool {
-        match self.only.as_str() {
-            "source" => route.is_none(),
-            "unoptimised" => !route.is_some_and(Producer::optimises),
-            "translator" => !matches!(route, Some(BackendO0 | BackendO2)),
-            only => only.is_empty(),
+        match self.only {
+            Routes::All => true,
+            Routes::Source => route.is_none(),
+            Routes::Unoptimised => !route.is_some_and(Producer::optimises),
+            Routes::Translator => !matches!(route, Some(BackendO0 | BackendO2)),
         }
     }
 
@@ -151,6 +166,7 @@ files! {
     atomics: "atomics", "all", Intel, None;
     atomics_optimised: "atomics", "race", Intel, Some(TranslatorO2);
     legacy: "legacy", "all", Pocl, None;
+    legacy_optimised: "legacy", "race", Intel, Some(TranslatorO2);
     legacy_from_the_backend: "legacy", "all", Intel, Some(BackendO0);
     barriers: "barriers", "all", Intel, None;
     barriers_optimised: "barriers", "barrier", Intel, Some(TranslatorO2);
@@ -159,6 +175,15 @@ files! {
     uninit: "uninit", "all", Intel, None;
     uninit_optimised: "uninit", "uninit", Intel, Some(TranslatorO2);
     uninit_on_pocl: "uninit", "uninit", Pocl, Some(TranslatorO0);
+}
+
+#[test]
+fn a_mistyped_mark_fails() {
+    assert_eq!(Mark::all_in("a[0] = G; // <- data-race: words (source)").len(), 1);
+    for mark in ["// <- data-race (sorce)", "// <- data_race", "//<- data-race", "// <-- data-race", "// <- data-race "]
+    {
+        assert!(std::panic::catch_unwind(|| Mark::all_in(mark)).is_err(), "{mark}");
+    }
 }
 
 /// Groups overlap only when the machine lets two threads run, so the launch is a long one.
@@ -205,11 +230,11 @@ fn a_shadow_that_does_not_fit_is_named_with_the_way_out() {
 fn legacy_atomics_are_ambiguous_only_in_a_later_module() {
     let mut program = Program::new("legacy", Intel, None);
     program.arguments = "kernels.cl -cl-std=CL2.0".into();
-    assert_eq!(program.findings("--sanitize race", 4, "counter").1, [] as [Value; 0]);
+    assert_eq!(program.findings("--sanitize race", 4, "counter_clean").1, [] as [Value; 0]);
 
     program.bench.write("later.spv", TranslatorO0.compile(&fixture("threads/legacy.cl"), &["-cl-std=CL2.0"]).bytes());
     program.arguments = "later.spv -cl-std=CL2.0".into();
-    assert_has(&program.findings("--sanitize race", 4, "counter").1[0]["help"], "--legacy-atomics");
+    assert_has(&program.findings("--sanitize race", 4, "counter_clean").1[0]["help"], "--legacy-atomics");
     assert_eq!(program.findings("--sanitize race --legacy-atomics", 4, "_clean").1, [] as [Value; 0]);
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::ownership::Indexed;
 
 /// The sizes of the runtime's fixed tables in the scratch buffer.
-pub const CLOCKS_BYTES: u64 = 272 * 1024;
+pub const CLOCKS_BYTES: u64 = 352 * 1024;
 pub const WATCHPOINTS_BYTES: u64 = 33 * 1024;
 pub const WITNESSES_BYTES: u64 = 16 * 1024;
 pub const SLOT_OWNER_BYTES: u64 = 64;

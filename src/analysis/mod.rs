@@ -8,6 +8,7 @@ mod doom;
 mod flows;
 mod graph;
 mod halting;
+mod handovers;
 mod helpers;
 mod indexing;
 mod inputs;

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 use spirv::{Op, OpenclStd100Op as Cl, StorageClass};
 
+use super::handovers::Handovers;
 use super::shortcuts::Shortcuts;
 use super::{Analysis, Demand, Extent, Origin, Source};
 use crate::abi::shadows::{Footprint, Orders, SharedVariable, Usage};
@@ -28,6 +29,7 @@ pub struct Sharing {
     grains: [Demand; Usage::LARGEST_GRAIN as usize],
     functions: Vec<Summary>,
     shortcuts: OnceLock<Shortcuts>,
+    handovers: OnceLock<Handovers>,
 }
 
 #[derive(Clone, Default)]
@@ -95,6 +97,7 @@ impl Sharing {
             numbers,
             functions,
             shortcuts: OnceLock::new(),
+            handovers: OnceLock::new(),
         }
     }
 
@@ -105,6 +108,11 @@ impl Sharing {
 
     pub fn is_shared_variable(&self, id: Id) -> bool {
         self.numbers.contains_key(&id)
+    }
+
+    /// Whether an atomic's result is used as that of a lock, a flag or a ticket is.
+    pub fn may_be_handover(&self, analysis: &Analysis<'_>, atomic: Inst<'_>) -> bool {
+        self.handovers.get_or_init(|| Handovers::new(analysis)).may_be_one(atomic)
     }
 
     /// Of a variable. Only buffers are found again by their address, so a pointer that gets loose is lost.

@@ -14,4 +14,4 @@ pub use library::Library;
 pub use pending::Pending;
 pub use report::{Channel, Reporter, Values};
 pub use shader_halt::emulate_shader_halts;
-pub use shadows::{Hidden, ItemCalls, Span, Strided, Watched};
+pub use shadows::{AtomicVariable, Hidden, ItemCalls, Span, Strided, Watched};

@@ -25,6 +25,13 @@ pub struct Watched {
     pub access: Id,
 }
 
+/// What an atomic acts on.
+#[derive(Clone, Copy)]
+pub struct AtomicVariable {
+    pub address: Id,
+    pub is_local: bool,
+}
+
 /// One side of a copy of elements.
 #[derive(Clone, Copy)]
 pub struct Strided {
@@ -160,12 +167,22 @@ impl ItemCalls<'_> {
         self.call(b, "pass_unknown", &[]);
     }
 
-    pub fn before_atomic(&mut self, b: &mut Builder<'_, '_>, address: Id, ordering: Ordering) {
-        self.call_ordered(b, "before_atomic", &[address], ordering);
+    pub fn before_atomic(&mut self, b: &mut Builder<'_, '_>, variable: AtomicVariable, ordering: Ordering) {
+        let is_local = b.uint(variable.is_local.into());
+        self.call_ordered(b, "before_atomic", &[variable.address, is_local], ordering);
     }
 
-    pub fn after_atomic(&mut self, b: &mut Builder<'_, '_>, address: Id, ordering: Ordering) {
-        self.call_ordered(b, "after_atomic", &[address], ordering);
+    /// An atomic of OpenCL C 1.x acquires only if it `is_handover`.
+    pub fn after_atomic(
+        &mut self,
+        b: &mut Builder<'_, '_>,
+        variable: AtomicVariable,
+        ordering: Ordering,
+        is_handover: bool,
+    ) {
+        let is_local = b.uint(variable.is_local.into());
+        let is_handover = b.uint(is_handover.into());
+        self.call_ordered(b, "after_atomic", &[variable.address, is_local, is_handover], ordering);
     }
 
     /// Adds an atomic's scope to its access.

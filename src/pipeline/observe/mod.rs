@@ -226,8 +226,7 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
 
     /// After the instruction, and for each phi.
     pub fn after(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>) {
-        let sited = self.plan.get(&inst.at()).map_or(&[][..], SmallVec::as_slice);
-        self.races.iter_mut().for_each(|races| races.after(at, inst, sited));
+        self.races.iter_mut().for_each(|races| races.after(at, inst));
         self.definedness.iter_mut().for_each(|definedness| definedness.after(at, inst));
     }
 

@@ -10,7 +10,7 @@ use crate::checks::{Observation, Shadows};
 use crate::edit::{Body, Builder};
 use crate::ir::{Access, Atomic, Function, Id, Inst, Length, Scalar, Sync};
 use crate::pipeline::tags::{Tags, with_lanes};
-use crate::runtime::{Span, Watched};
+use crate::runtime::{AtomicVariable, Span, Watched};
 
 pub struct Races<'a, 'm> {
     analysis: &'a Analysis<'m>,
@@ -69,11 +69,13 @@ impl<'a, 'm> Races<'a, 'm> {
         for &sited in sited {
             match sited.what {
                 Observation::Sample(access) => self.sample(at, inst, sited, access),
-                // An atomic is compared after what it acquires, and stamped before what it releases.
-                Observation::Race { .. } if matches!(sync, Some(Sync::Atomic(atomic)) if !atomic.writes) => {}
                 Observation::Race { access, .. } if self.speculated.iter().all(|one| one.load.at() != inst.at()) => {
-                    if let Some(Sync::Atomic(atomic)) = sync.filter(|_| self.shadows.cells) {
-                        acquire(at, atomic);
+                    // An atomic is judged before it acquires: it might as well have come before the release. But a
+                    // compare-exchange that asks for an acquire may be sure to write only after the release.
+                    if let Some(Sync::Atomic(atomic)) = sync
+                        && atomic.comparator.is_some()
+                    {
+                        self.acquire(at, atomic, false);
                     }
                     self.watch(at, inst, sited, access);
                 }
@@ -91,22 +93,17 @@ impl<'a, 'm> Races<'a, 'm> {
                     calls.stop_comparing_lanes(b);
                 }
                 if self.shadows.cells && atomic.writes {
-                    let address = b.address(atomic.pointer);
-                    calls.before_atomic(b, address, atomic.ordering);
+                    let variable = self.variable_of(b, atomic);
+                    calls.before_atomic(b, variable, atomic.ordering);
                 }
             }
             Some(Sync::Fence(_)) | None => {}
         }
     }
 
-    pub fn after(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: &[Sited]) {
+    pub fn after(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>) {
         if let Some(Sync::Atomic(atomic)) = self.analysis.module.as_sync(inst).filter(|_| self.shadows.cells) {
-            acquire(at, atomic);
-            for &sited in sited.iter().filter(|_| !atomic.writes) {
-                if let Observation::Race { access, .. } = sited.what {
-                    self.watch(at, inst, sited, access);
-                }
-            }
+            self.acquire(at, atomic, self.analysis.sharing().may_be_handover(self.analysis, inst));
         }
         for one in &mut self.speculated {
             let Some(result) = inst.result().filter(|&result| one.flow.is_tagged(result)) else { continue };
@@ -118,6 +115,20 @@ impl<'a, 'm> Races<'a, 'm> {
                 one.tags.follow(at.body, inst, &[]);
             }
         }
+    }
+
+    fn acquire(&self, at: &mut Cursor<'_, 'a, '_, 'm>, atomic: Atomic, is_handover: bool) {
+        if atomic.reads {
+            let (mut calls, b) = at.calls();
+            let variable = self.variable_of(b, atomic);
+            calls.after_atomic(b, variable, atomic.ordering, is_handover);
+        }
+    }
+
+    fn variable_of(&self, b: &mut Builder<'_, '_>, atomic: Atomic) -> AtomicVariable {
+        let root = self.analysis.derivation(atomic.pointer).root;
+        let is_local = |pointer| self.analysis.module.storage_class(pointer) == Some(StorageClass::Workgroup);
+        AtomicVariable { address: b.address(atomic.pointer), is_local: is_local(atomic.pointer) || is_local(root) }
     }
 
     fn watch(&self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: Sited, access: Access) {
@@ -156,14 +167,6 @@ impl<'a, 'm> Races<'a, 'm> {
 
     pub fn finish(self, body: &mut Body<'_, 'm>) {
         self.speculated.into_iter().for_each(|one| one.tags.finish(body));
-    }
-}
-
-fn acquire(at: &mut Cursor<'_, '_, '_, '_>, atomic: Atomic) {
-    if atomic.reads {
-        let (mut calls, b) = at.calls();
-        let address = b.address(atomic.pointer);
-        calls.after_atomic(b, address, atomic.ordering);
     }
 }
 
