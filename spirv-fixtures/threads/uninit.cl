@@ -166,3 +166,42 @@ KERNEL(address_out_of_sight_clean)
     *places[a[G] & 1] = G;
     a[G] = hidden;
 }
+
+// Both results of a built-in with a pointer come from its operands.
+KERNEL(returned_by_modf)
+{
+    float whole;
+    a[G] = as_int(modf(as_float(unwritten[G]), &whole)); // <- uninitialized-read: argument 1
+}
+
+KERNEL(private_result_of_frexp)
+{
+    int exponent;
+    frexp(as_float(unwritten[G]), &exponent);
+    a[G] = exponent; // <- uninitialized-read: argument 1
+}
+
+KERNEL(local_result_of_remquo)
+{
+    remquo(8.0f, as_float(unwritten[G]), tile + L);
+    a[G] = tile[L]; // <- uninitialized-read: argument 1
+}
+
+KERNEL(global_result_of_fract)
+{
+    fract(as_float(unwritten[G]), (global float *)a + G); // <- uninitialized-read: argument 1
+}
+
+KERNEL(lane_of_sincos)
+{
+    float2 cosines;
+    sincos((float2)(four, as_float(unwritten[G])), &cosines);
+    a[G] = as_int(cosines.y); // <- uninitialized-read: argument 1
+}
+
+KERNEL(other_lane_of_lgamma_clean)
+{
+    int2 signs;
+    float2 logarithms = lgamma_r((float2)(four, as_float(unwritten[G])), &signs);
+    a[G] = signs.x + (logarithms.x > 1);
+}

@@ -3,7 +3,8 @@
 //! Only scalars, vectors and pointers carry a tag. A struct or array that is loaded as one value counts as defined.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirv::{Op, StorageClass};
+use smallvec::SmallVec;
+use spirv::{Op, OpenclStd100Op as Cl, StorageClass};
 
 use super::{Analysis, Extent, Origin, Source, Spread};
 use crate::ir::{Direction, Exit, Function, Id, IdMap, Inst, Length, Sync};
@@ -197,6 +198,8 @@ impl Unwritten {
         } else if let (Some((call, callee)), Spread::Use) = (inst.as_call().zip(module.defined_callee(inst)), &spread) {
             flows.extend(call.args().zip(callee.params.iter().copied()));
             flows.extend(result.map(|result| (callee.id, result)));
+        } else if let (Some(result), Some(inputs)) = (result, analysis.inputs_of_two_results(inst)) {
+            flows.extend(inputs.into_iter().map(|input| (input, result)));
         } else if let Some(result) = result {
             let operands = analysis.spoiling(inst, &spread).into_iter().filter(|&id| module.function(id).is_none());
             flows.extend(operands.map(|operand| (operand, result)));
@@ -224,6 +227,15 @@ fn can_be_tagged(analysis: &Analysis<'_>, value: Id) -> bool {
 }
 
 impl Analysis<'_> {
+    /// For a built-in such as `modf`, which gives a second result through a pointer, the operands that both come from.
+    pub fn inputs_of_two_results(&self, inst: Inst<'_>) -> Option<SmallVec<[Id; 4]>> {
+        let mut builtin = self.module.as_builtin(inst)?;
+        builtin.args.pop();
+        let has_two =
+            matches!(builtin.function, Cl::fract | Cl::frexp | Cl::lgamma_r | Cl::modf | Cl::remquo | Cl::sincos);
+        has_two.then_some(builtin.args)
+    }
+
     /// Whether the instruction masks or sets bits of a loaded value, which is then stored where it came from.
     pub fn updates_bit_field(&self, inst: Inst<'_>) -> bool {
         const MOST_STEPS: usize = 16;

@@ -69,6 +69,12 @@ fn inspect_global_write(at: &mut Probe<'_, '_>, access: Access, derivation: &Der
     if module.atomic_for(at.inst, access).is_some_and(|atomic| atomic.updates) {
         at.observe(Kind::UNINITIALIZED_READ, "update", Observation::Updated(access));
     }
+    for value in at.analysis.inputs_of_two_results(at.inst).unwrap_or_default() {
+        if at.analysis.unwritten().is_tagged(value) {
+            let stored = Observation::DefinedIfGlobal { value, access, tolerance: Tolerance::Nothing };
+            at.observe(Kind::UNINITIALIZED_READ, "store", stored);
+        }
+    }
     let Some(value) = module.stored_value(at.inst).filter(|&value| at.analysis.unwritten().is_tagged(value)) else {
         return;
     };

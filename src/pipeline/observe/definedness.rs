@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 use spirv::{MemoryAccess, Op};
 
-use super::tag_bytes::computed_tag;
+use super::tag_bytes::{computed_tag, tag_of_inputs};
 use super::{Cursor, Sited};
 use crate::abi::launch_block::{Space, UnwrittenTag};
 use crate::analysis::{Analysis, Spread, Unwritten};
@@ -150,9 +150,16 @@ impl<'a, 'm> Definedness<'a, 'm> {
                 continue;
             }
             let updates = module.atomic_for(inst, access).is_some_and(|atomic| atomic.updates);
-            let (span, value) = (at.span(access), module.stored_value(inst));
-            let tag = value.and_then(|value| self.tags.of(value));
-            let lanes = value.and_then(|value| module.shape_of(value)).map_or(1, |shape| shape.lanes);
+            let span = at.span(access);
+            let value = module.stored_value(inst);
+            let tag = match self.analysis.inputs_of_two_results(inst) {
+                Some(inputs) => tag_of_inputs(at.body, &self.tags, &inputs),
+                None => value.and_then(|value| self.tags.of(value)),
+            };
+            let lanes = match tag {
+                Some(tag) => at.body.shape_of(tag).lanes,
+                None => value.and_then(|value| module.shape_of(value)).map_or(1, |shape| shape.lanes),
+            };
             let touched: Vec<_> = (0..lanes).filter(|&lane| self.analysis.lanes().touches(inst, lane)).collect();
             match (tag, access.length) {
                 // What an atomic makes of an undefined value stays undefined.

@@ -9,7 +9,7 @@ use crate::abi::launch_block::UnwrittenTag;
 use crate::analysis::{Analysis, Spread};
 use crate::edit::Builder;
 use crate::ir::{Id, Inst, Scalar, Shape};
-use crate::pipeline::tags::Tags;
+use crate::pipeline::tags::{Tags, with_lanes};
 use crate::runtime::Library;
 
 pub fn computed_tag<'m>(
@@ -20,6 +20,11 @@ pub fn computed_tag<'m>(
     inst: Inst<'m>,
 ) -> Option<Id> {
     let (module, result) = (analysis.module, inst.result()?);
+    if let Some(inputs) = analysis.inputs_of_two_results(inst) {
+        let tag = tag_of_inputs(b, tags, &inputs)?;
+        let lanes = b.shape_of(result).lanes;
+        return Some(with_lanes(b, tag, lanes));
+    }
     if let Some(Moved { source, shift, kept }) = moved_bytes(analysis, inst) {
         let length = module.shape_of(source)?.bits() / 8;
         return Some(library.moved_tag(b, tags.of(source)?, length, shift, kept));
@@ -37,6 +42,19 @@ pub fn computed_tag<'m>(
             );
     let tag = tags.inherited(b, inst)?;
     Some(if keeps_bytes { tag } else { b.binary_with(Op::BitwiseAnd, tag, !UnwrittenTag::DEFINED_BYTES) })
+}
+
+/// Lane by lane, the tag of what is computed from all of `inputs`.
+pub fn tag_of_inputs(b: &mut Builder<'_, '_>, tags: &Tags<'_, '_>, inputs: &[Id]) -> Option<Id> {
+    let mut own_tags = inputs.iter().filter_map(|&input| tags.of(input));
+    let mut tag = own_tags.next()?;
+    for other in own_tags {
+        let lanes = b.shape_of(tag).lanes;
+        let other = with_lanes(b, other, lanes);
+        let is_undefined = b.compare_with(Op::INotEqual, tag, 0);
+        tag = b.select(is_undefined, tag, other);
+    }
+    Some(b.binary_with(Op::BitwiseAnd, tag, !UnwrittenTag::DEFINED_BYTES))
 }
 
 struct Moved {
