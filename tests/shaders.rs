@@ -66,6 +66,8 @@ fn assert_as_marked(source: &Path, module: &Path, options: &[&str]) {
         (Regex::new(r"// <- (\d+): ([a-z-]+)(?:: (.*))?$").unwrap(), fs::read_to_string(source).unwrap());
     let marks: Vec<_> = text.lines().zip(1..).filter_map(|(text, line)| Some((mark.captures(text)?, line))).collect();
     assert!(!marks.is_empty());
+    let attempts = Regex::new(r"(//|/\*)\s*<").unwrap().find_iter(&text).count();
+    assert_eq!(marks.len(), attempts, "{} has a mistyped mark", source.display());
     for (mark, line) in marks {
         let (_, findings) = run(&with_fault(source, &mark[1]));
         let words = mark.get(3).map_or("", |words| words.as_str());
@@ -317,4 +319,39 @@ fn what_a_shader_cannot_have_is_refused_by_name() {
     }
     assert!(claims().try_rewrite(&["--record-buffer=1:2"]).err().unwrap().contains("uses set 1, binding 2"));
     assert!(claims().try_rewrite(&["--sanitize=concurrency"]).err().unwrap().contains("use `spirv-san launch`"));
+}
+
+#[test]
+fn a_shader_that_needs_more_than_the_device_or_launch_has_is_refused() {
+    let said_about = |module: &Module| {
+        launch(module.path()).args(["--global=4", "--arg=buffer int 2 zero", "--arg=int 1"]).run().exits_with(1).stderr
+    };
+    let claims = fs::read_to_string(fixture("shaders/claims.spvasm")).unwrap();
+    for (declaration, why) in [
+        ("OpCapability DenormFlushToZero", "needs shaderDenormFlushToZero"),
+        ("OpCapability RayQueryKHR", "capability RayQueryKHR, which `launch` cannot give it"),
+        ("OpExtension \"SPV_AMD_gcn_shader\"", "needs VK_AMD_gcn_shader"),
+    ] {
+        let said = said_about(&Module::assemble(&claims.replacen(
+            "OpMemoryModel",
+            &format!("{declaration}\nOpMemoryModel"),
+            1,
+        )));
+        assert!(said.contains(why), "{said}");
+    }
+    let through_address = "layout(buffer_reference) buffer Cell { int value; };
+        layout(binding = 0) buffer B { Cell cell; };
+        layout(push_constant) uniform P { int n; };
+        void main() { cell.value = n; }";
+    assert!(said_about(&compile_text(".comp", "vulkan1.3", through_address)).contains("through a device address"));
+}
+
+#[test]
+fn an_extension_that_the_device_has_is_enabled() {
+    let text = "#extension GL_EXT_shader_atomic_float : enable
+        layout(binding = 0) buffer B { float sums[]; };
+        void main() { atomicAdd(sums[gl_GlobalInvocationID.x], 1.0); }";
+    let module = compile_text(".comp", "vulkan1.3", text);
+    let (_, findings) = outcome(launch(module.path()).args(["--global=4", "--arg=buffer float 3 zero"]));
+    assert_eq!(findings[0]["kind"], "buffer-overflow");
 }

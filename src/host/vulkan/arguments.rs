@@ -8,6 +8,7 @@ use spirv::{Decoration, ExecutionModel, StorageClass};
 
 use super::dispatch::Buffer;
 use crate::abi::SiteTable;
+use crate::analysis::{CallGraph, marked};
 use crate::host::Error;
 use crate::host::case::{Argument, Case, Constant};
 use crate::ir::{Id, Member, Module, Type};
@@ -50,6 +51,27 @@ pub fn check_constants(module: &Module, constants: &[Constant]) -> Result<(), Er
                 return refuse(format!("specialisation constant {id} has {size} bytes, but was given {}", value.len()));
             }
             None => return refuse(format!("the shader has no specialisation constant {id}")),
+        }
+    }
+    Ok(())
+}
+
+/// No number that a case can state is the address of a buffer.
+pub fn check_addresses(module: &Module, entry: Id) -> Result<(), Error> {
+    let reached = CallGraph::new(module).with_callees(module.function(entry).map(|function| function.index));
+    let is_address = |id| module.storage_class(id) == Some(StorageClass::PhysicalStorageBuffer);
+    for function in marked(&reached) {
+        for inst in module.insts(module.functions()[function].range.clone()) {
+            let is_accessed = module.accesses(inst).iter().any(|access| is_address(access.pointer));
+            let may_be_accessed =
+                inst.opaque_access().is_some() && module.uses(inst).iter().any(|it| is_address(it.id));
+            if is_accessed || may_be_accessed {
+                return refuse(
+                    "the shader accesses memory through a device address, and `launch` can give it only \
+                    buffers in descriptors; rewrite it, and run it in its own program"
+                        .into(),
+                );
+            }
         }
     }
     Ok(())

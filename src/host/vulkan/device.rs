@@ -2,6 +2,7 @@
 
 use ash::vk;
 
+use super::features::Features;
 use crate::host::Error;
 
 pub struct Device {
@@ -12,6 +13,7 @@ pub struct Device {
     pub timestamp_bits: u32,
     pub properties: vk::PhysicalDeviceProperties,
     pub memory: vk::PhysicalDeviceMemoryProperties,
+    pub features: Features,
     _instance: Instance,
 }
 
@@ -75,34 +77,21 @@ impl Device {
             let family =
                 family.ok_or_else(|| Error::Unsuitable(format!("{} runs no compute shaders", names[number])))? as u32;
             let offered = instance.raw.enumerate_device_extension_properties(physical)?;
-            let is_offered = |name| offered.iter().any(|it| it.extension_name_as_c_str() == Ok(name));
-            let wanted = [ash::khr::cooperative_matrix::NAME, ash::khr::workgroup_memory_explicit_layout::NAME];
-            let [has_matrices, has_blocks] = wanted.map(is_offered);
-            let extensions: Vec<_> =
-                wanted.into_iter().filter(|name| is_offered(name)).map(|name| name.as_ptr()).collect();
-            let mut blocks = vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR::default();
-
-            let (mut v11, mut v12) =
-                (vk::PhysicalDeviceVulkan11Features::default(), vk::PhysicalDeviceVulkan12Features::default());
-            let (mut v13, mut matrices) = (
-                vk::PhysicalDeviceVulkan13Features::default(),
-                vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default(),
-            );
-            let mut features =
-                vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12).push_next(&mut v13);
-            if has_matrices {
-                features = features.push_next(&mut matrices);
-            }
-            if has_blocks {
-                features = features.push_next(&mut blocks);
-            }
-            instance.raw.get_physical_device_features2(physical, &mut features);
+            let mut features = Features::with_extensions(&offered);
+            let extensions: Vec<_> = features.extensions.iter().map(|name| name.as_ptr()).collect();
+            let more = vk::PhysicalDeviceProperties2::default();
+            let mut more = more.push_next(&mut features.subgroups).push_next(&mut features.floats);
+            instance.raw.get_physical_device_properties2(physical, &mut more);
+            let mut enabled = features.chain();
+            instance.raw.get_physical_device_features2(physical, &mut enabled);
             // It would hide what a shader without checks does, and what that costs.
-            features.features.robust_buffer_access = vk::FALSE;
+            enabled.features.robust_buffer_access = vk::FALSE;
+            let core = enabled.features;
             let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
             let description =
                 vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions);
-            let raw = instance.raw.create_device(physical, &description.push_next(&mut features), None)?;
+            let raw = instance.raw.create_device(physical, &description.push_next(&mut enabled), None)?;
+            features.core = core;
             let memory = instance.raw.get_physical_device_memory_properties(physical);
             Ok(Self {
                 queue: raw.get_device_queue(family, 0),
@@ -111,6 +100,7 @@ impl Device {
                 timestamp_bits: families[family as usize].timestamp_valid_bits,
                 properties,
                 memory,
+                features,
                 _instance: instance,
             })
         }

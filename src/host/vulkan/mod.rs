@@ -1,8 +1,10 @@
 //! `launch` for compute shaders. Vulkan is loaded at run time.
 
 mod arguments;
+mod capabilities;
 mod device;
 mod dispatch;
+mod features;
 mod limits;
 mod session;
 
@@ -46,12 +48,14 @@ impl ShaderLaunch<'_> {
         let (name, function) = arguments::entry_point(module, case.kernel.as_deref())?;
         arguments::check_constants(module, &case.constants)?;
         let (local, groups) = arguments::sizes(module, function, case)?;
+        arguments::check_addresses(module, function)?;
         let device = Device::open(self.device)?;
         let (mut buffers, push_constants) = arguments::bind(module, &case.arguments, &device.properties.limits)?;
         limits::check_sizes(local, groups, &device.properties.limits)?;
 
         let (records_at, Rewritten { bytes, sites, warnings, .. }) = self.rewrite(&settings)?;
         let (checked, table) = (Module::parse(&bytes)?, sites.unwrap_or_default());
+        device.features.check(&checked, &device.name())?;
         let delay =
             settings.threads.sample_delay.unwrap_or(if device.is_cpu() { CPU_SAMPLE_DELAY } else { GPU_SAMPLE_DELAY });
         buffers.push(Buffer {

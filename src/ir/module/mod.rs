@@ -202,6 +202,10 @@ impl Module {
         Some([2, 3, 4].map(|index| mode.literal(index)))
     }
 
+    pub fn capabilities(&self) -> &[u32] {
+        &self.capabilities
+    }
+
     pub fn has_capability(&self, capability: u32) -> bool {
         self.capabilities.contains(&capability)
     }

@@ -1,0 +1,207 @@
+//! What each capability of SPIR-V asks of a Vulkan device.
+
+use ash::vk::{self, SubgroupFeatureFlags as Subgroup};
+use spirv::Capability;
+use spirv::Capability as C;
+
+use super::features::Features;
+
+/// Every device of Vulkan 1.3 has these, as far as `launch` lets a shader use them.
+const IN_VULKAN_1_3: &[Capability] = &[
+    C::Shader,
+    C::Matrix,
+    C::DeviceGroup,
+    C::GroupNonUniform,
+    C::VulkanMemoryModel,
+    C::VulkanMemoryModelDeviceScope,
+    C::DotProduct,
+    C::DotProductInputAll,
+    C::DotProductInput4x8Bit,
+    C::DotProductInput4x8BitPacked,
+    C::PhysicalStorageBufferAddresses,
+    C::DemoteToHelperInvocation,
+];
+
+/// These concern other stages, images and arrays of descriptors, none of which `launch` runs or binds.
+const IDLE: &[Capability] = &[
+    C::InputAttachment,
+    C::Sampled1D,
+    C::Image1D,
+    C::SampledBuffer,
+    C::ImageBuffer,
+    C::ImageQuery,
+    C::DerivativeControl,
+    C::StorageImageExtendedFormats,
+    C::ShaderNonUniform,
+    C::RuntimeDescriptorArray,
+    C::StorageImageReadWithoutFormat,
+    C::StorageImageWriteWithoutFormat,
+    C::StorageBufferArrayDynamicIndexing,
+    C::StorageBufferArrayNonUniformIndexing,
+    C::UniformBufferArrayDynamicIndexing,
+    C::UniformBufferArrayNonUniformIndexing,
+    C::Geometry,
+    C::Tessellation,
+    C::ClipDistance,
+    C::CullDistance,
+    C::DrawParameters,
+    C::MultiView,
+    C::SampleRateShading,
+];
+
+/// These come with an extension, which is checked by itself.
+const WITH_EXTENSION: &[Capability] = &[
+    C::Groups,
+    C::SubgroupBallotKHR,
+    C::SubgroupVoteKHR,
+    C::ExpectAssumeKHR,
+    C::FloatControls2,
+    C::QuadControlKHR,
+    C::ReplicatedCompositesEXT,
+    C::UntypedPointersKHR,
+    C::FMAKHR,
+    C::Float8EXT,
+    C::Float8CooperativeMatrixEXT,
+    C::BFloat16TypeKHR,
+    C::BFloat16DotProductKHR,
+    C::BFloat16CooperativeMatrixKHR,
+    C::CooperativeVectorNV,
+    C::CooperativeMatrixReductionsNV,
+    C::CooperativeMatrixConversionsNV,
+    C::CooperativeMatrixBlockLoadsNV,
+    C::CooperativeMatrixPerElementOperationsNV,
+    C::CooperativeMatrixTensorAddressingNV,
+    C::TensorAddressingNV,
+];
+
+pub enum Need {
+    Nothing,
+    /// Its name, and whether the device has it.
+    Feature(&'static str, bool),
+    /// `launch` gives shaders nothing that they could use it with, or does not know it.
+    Unsupported,
+}
+
+pub fn need_for(capability: Capability, device: &Features) -> Need {
+    let Features { core, v11, v12, atomics, more_atomics: more, blocks, floats, .. } = device;
+    let any = |name, flags: &[vk::Bool32]| Need::Feature(name, flags.contains(&vk::TRUE));
+    let subgroup = |name, operations| Need::Feature(name, device.subgroups.supported_operations.contains(operations));
+    match capability {
+        C::Float16 => any("shaderFloat16", &[v12.shader_float16]),
+        C::Float64 => any("shaderFloat64", &[core.shader_float64]),
+        C::Int8 => any("shaderInt8", &[v12.shader_int8]),
+        C::Int16 => any("shaderInt16", &[core.shader_int16]),
+        C::Int64 => any("shaderInt64", &[core.shader_int64]),
+        C::Int64Atomics => {
+            any("shaderBufferInt64Atomics", &[v12.shader_buffer_int64_atomics, v12.shader_shared_int64_atomics])
+        }
+
+        C::StorageBuffer8BitAccess => any("storageBuffer8BitAccess", &[v12.storage_buffer8_bit_access]),
+        C::StorageBuffer16BitAccess => any("storageBuffer16BitAccess", &[v11.storage_buffer16_bit_access]),
+        C::UniformAndStorageBuffer8BitAccess => {
+            any("uniformAndStorageBuffer8BitAccess", &[v12.uniform_and_storage_buffer8_bit_access])
+        }
+        C::UniformAndStorageBuffer16BitAccess => {
+            any("uniformAndStorageBuffer16BitAccess", &[v11.uniform_and_storage_buffer16_bit_access])
+        }
+        C::StoragePushConstant8 => any("storagePushConstant8", &[v12.storage_push_constant8]),
+        C::StoragePushConstant16 => any("storagePushConstant16", &[v11.storage_push_constant16]),
+        C::StorageInputOutput16 => any("storageInputOutput16", &[v11.storage_input_output16]),
+        C::VariablePointers => any("variablePointers", &[v11.variable_pointers]),
+        C::VariablePointersStorageBuffer => {
+            any("variablePointersStorageBuffer", &[v11.variable_pointers_storage_buffer])
+        }
+        C::WorkgroupMemoryExplicitLayoutKHR => {
+            any("workgroupMemoryExplicitLayout", &[blocks.workgroup_memory_explicit_layout])
+        }
+        C::WorkgroupMemoryExplicitLayout8BitAccessKHR => {
+            any("workgroupMemoryExplicitLayout8BitAccess", &[blocks.workgroup_memory_explicit_layout8_bit_access])
+        }
+        C::WorkgroupMemoryExplicitLayout16BitAccessKHR => {
+            any("workgroupMemoryExplicitLayout16BitAccess", &[blocks.workgroup_memory_explicit_layout16_bit_access])
+        }
+
+        C::AtomicFloat16AddEXT => any(
+            "shaderBufferFloat16AtomicAdd",
+            &[more.shader_buffer_float16_atomic_add, more.shader_shared_float16_atomic_add],
+        ),
+        C::AtomicFloat32AddEXT => any(
+            "shaderBufferFloat32AtomicAdd",
+            &[atomics.shader_buffer_float32_atomic_add, atomics.shader_shared_float32_atomic_add],
+        ),
+        C::AtomicFloat64AddEXT => any(
+            "shaderBufferFloat64AtomicAdd",
+            &[atomics.shader_buffer_float64_atomic_add, atomics.shader_shared_float64_atomic_add],
+        ),
+        C::AtomicFloat16MinMaxEXT => any(
+            "shaderBufferFloat16AtomicMinMax",
+            &[more.shader_buffer_float16_atomic_min_max, more.shader_shared_float16_atomic_min_max],
+        ),
+        C::AtomicFloat32MinMaxEXT => any(
+            "shaderBufferFloat32AtomicMinMax",
+            &[more.shader_buffer_float32_atomic_min_max, more.shader_shared_float32_atomic_min_max],
+        ),
+        C::AtomicFloat64MinMaxEXT => any(
+            "shaderBufferFloat64AtomicMinMax",
+            &[more.shader_buffer_float64_atomic_min_max, more.shader_shared_float64_atomic_min_max],
+        ),
+
+        C::GroupNonUniformArithmetic => subgroup("subgroup arithmetic", Subgroup::ARITHMETIC),
+        C::GroupNonUniformBallot => subgroup("subgroup ballots", Subgroup::BALLOT),
+        C::GroupNonUniformClustered => subgroup("clustered subgroup operations", Subgroup::CLUSTERED),
+        C::GroupNonUniformQuad => subgroup("quad operations", Subgroup::QUAD),
+        C::GroupNonUniformShuffle => subgroup("subgroup shuffles", Subgroup::SHUFFLE),
+        C::GroupNonUniformShuffleRelative => subgroup("relative subgroup shuffles", Subgroup::SHUFFLE_RELATIVE),
+        C::GroupNonUniformVote => subgroup("subgroup votes", Subgroup::VOTE),
+        C::GroupNonUniformRotateKHR => any("shaderSubgroupRotate", &[device.rotation.shader_subgroup_rotate]),
+
+        C::DenormPreserve => any(
+            "shaderDenormPreserve",
+            &[
+                floats.shader_denorm_preserve_float16,
+                floats.shader_denorm_preserve_float32,
+                floats.shader_denorm_preserve_float64,
+            ],
+        ),
+        C::DenormFlushToZero => any(
+            "shaderDenormFlushToZero",
+            &[
+                floats.shader_denorm_flush_to_zero_float16,
+                floats.shader_denorm_flush_to_zero_float32,
+                floats.shader_denorm_flush_to_zero_float64,
+            ],
+        ),
+        C::RoundingModeRTE => any(
+            "shaderRoundingModeRTE",
+            &[
+                floats.shader_rounding_mode_rte_float16,
+                floats.shader_rounding_mode_rte_float32,
+                floats.shader_rounding_mode_rte_float64,
+            ],
+        ),
+        C::RoundingModeRTZ => any(
+            "shaderRoundingModeRTZ",
+            &[
+                floats.shader_rounding_mode_rtz_float16,
+                floats.shader_rounding_mode_rtz_float32,
+                floats.shader_rounding_mode_rtz_float64,
+            ],
+        ),
+        C::SignedZeroInfNanPreserve => any(
+            "shaderSignedZeroInfNanPreserve",
+            &[
+                floats.shader_signed_zero_inf_nan_preserve_float16,
+                floats.shader_signed_zero_inf_nan_preserve_float32,
+                floats.shader_signed_zero_inf_nan_preserve_float64,
+            ],
+        ),
+
+        C::CooperativeMatrixKHR => any("cooperativeMatrix", &[device.matrices.cooperative_matrix]),
+        C::ShaderClockKHR => {
+            any("shaderSubgroupClock", &[device.clocks.shader_subgroup_clock, device.clocks.shader_device_clock])
+        }
+
+        _ if [IN_VULKAN_1_3, IDLE, WITH_EXTENSION].concat().contains(&capability) => Need::Nothing,
+        _ => Need::Unsupported,
+    }
+}
