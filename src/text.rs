@@ -21,6 +21,17 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     escaped.into()
 }
 
+/// The lines of a file that people edit, whichever line ends it has, without its byte-order mark.
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'))
+}
+
+/// A line of a list, trimmed. A comment starts at a `#` that is first or follows a space.
+pub(crate) fn without_comment(line: &str) -> &str {
+    let starts_comment = |&(at, _): &(usize, &str)| line[..at].chars().next_back().is_none_or(char::is_whitespace);
+    line.match_indices('#').find(starts_comment).map_or(line, |(at, _)| &line[..at]).trim()
+}
+
 /// The C++ name behind a mangled one; any other name as it is.
 pub(crate) fn demangled(name: &str) -> Cow<'_, str> {
     demangled_with(name, DemangleOptions::new())

@@ -5,6 +5,7 @@
 
 mod extent;
 mod indices;
+pub mod names;
 mod observation;
 mod overflow;
 mod probe;

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-use super::{Failure, files};
+use super::{Failure, files, tell};
 use crate::abi::OnError;
 use crate::checks::{ALL, CheckSet};
-use crate::pipeline::{AbortMode, CheckAt, Options};
+use crate::pipeline::{AbortMode, CheckAt, IgnoreList, Options};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Checks")]
@@ -69,7 +69,11 @@ impl CheckArgs {
         options.program_scope_variables &= !self.no_program_scope_variables;
         options.proofs &= !self.no_proofs;
         for path in &self.ignorelist {
-            options.ignorelist.append(files::read_text(path)?.parse().map_err(|error| files::about(path, error))?);
+            let list: IgnoreList = files::read_text(path)?.parse().map_err(|error| files::about(path, error))?;
+            for warning in list.warnings() {
+                tell("warning", &format!("{}: {warning}", path.display()));
+            }
+            options.ignorelist.append(list);
         }
         Ok(options)
     }

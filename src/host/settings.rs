@@ -2,7 +2,7 @@
 
 use std::env;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read, Write};
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
@@ -13,6 +13,7 @@ use crate::abi::OnError;
 use crate::checks::{CheckSet, Group};
 use crate::pipeline::{AbortMode, Options};
 use crate::report::Suppressions;
+use crate::text::printable;
 
 const FOUND_SOMETHING: u8 = 66;
 const LONGEST_LIST: u64 = 16 << 20;
@@ -98,6 +99,11 @@ impl Settings {
         }
         let bad_line = |(line, why)| Error::Unsuitable(format!("{}:{line}: {why}", file.display()));
         self.suppressions = encoding_rs::UTF_8.decode(&text).0.parse().map_err(bad_line)?;
+        for (line, warning) in self.suppressions.warnings() {
+            let warning = format!("{}:{line}: {warning}", file.display());
+            // A closed stderr is no reason to stop.
+            let _ = writeln!(io::stderr(), "spirv-san: warning: {}", printable(&warning));
+        }
         Ok(())
     }
 

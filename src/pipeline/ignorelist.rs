@@ -5,8 +5,9 @@ use std::str::FromStr;
 use globset::GlobSet;
 
 use super::filter::{glob, matches_symbol};
-use crate::checks::{ALL, CheckSet};
+use crate::checks::{CheckSet, names};
 use crate::error::{Error, Result};
+use crate::text::{lines, without_comment};
 
 /// Functions and source files that get no checks, in the format of clang's `-fsanitize-ignorelist`.
 ///
@@ -17,6 +18,7 @@ use crate::error::{Error, Result};
 #[derive(Clone, Debug, Default)]
 pub struct IgnoreList {
     entries: Vec<Entry>,
+    warnings: Vec<String>,
     /// The lists as they were written, which is how they reach another process.
     pub(crate) texts: Vec<String>,
 }
@@ -39,42 +41,29 @@ enum Target {
 /// Clang's other prefixes, which name things that a module no longer shows.
 const OTHER_PREFIXES: [&str; 2] = ["global", "type"];
 
-/// Clang's names for parts of our checks.
-const CLANG_NAMES: [(&str, &str); 7] = [
-    ("array-bounds", "bounds"),
-    ("local-bounds", "bounds"),
-    ("shift-base", "shift"),
-    ("shift-exponent", "shift"),
-    ("integer", "signed-integer-overflow"),
-    ("integer", "integer-divide-by-zero"),
-    ("integer", "shift"),
-];
-
 impl FromStr for IgnoreList {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let mut list = Self { entries: Vec::new(), texts: vec![text.into()] };
+        let mut list = Self { texts: vec![text.into()], ..Self::default() };
         let mut checks = section("*").map_err(Error::Options)?;
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        for (line, number) in text.split(['\n', '\r']).zip(1..) {
+        for (line, number) in lines(text).zip(1..) {
             let at_line = |problem| Error::IgnoreList { line: number, problem };
-            let line = without_comment(line).trim();
+            let line = without_comment(line);
             if let Some(rest) = line.strip_prefix('[') {
                 let names =
                     rest.strip_suffix(']').ok_or_else(|| at_line(format!("the section `{line}` lacks its `]`")))?;
-                checks = section(names).map_err(at_line)?;
+                let names = names.to_lowercase();
+                checks = section(&names).map_err(at_line)?;
+                for problem in plain_names(&names).filter_map(names::section_problem) {
+                    list.warnings.push(format!("line {number}: {problem}"));
+                }
             } else if !line.is_empty() {
                 list.entries.extend(entry(line, checks).map_err(at_line)?);
             }
         }
         Ok(list)
     }
-}
-
-fn without_comment(line: &str) -> &str {
-    let starts_comment = |&(at, _): &(usize, &str)| line[..at].chars().next_back().is_none_or(char::is_whitespace);
-    line.match_indices('#').find(starts_comment).map_or(line, |(at, _)| &line[..at])
 }
 
 fn compiled(patterns: &[String]) -> Result<GlobSet, String> {
@@ -85,14 +74,18 @@ fn compiled(patterns: &[String]) -> Result<GlobSet, String> {
 /// The checks that a section header names. One for another sanitizer names none.
 fn section(names: &str) -> Result<CheckSet, String> {
     let globs = compiled(&names.split('|').map(|name| name.trim().to_owned()).collect::<Vec<_>>())?;
-    let mut checks = CheckSet::NONE;
-    for check in ALL {
-        let aliases = CLANG_NAMES.iter().filter(|(_, ours)| *ours == check.name).map(|&(clang, _)| clang);
-        if aliases.chain([check.name]).chain(check.group.map(|group| group.name())).any(|name| globs.is_match(name)) {
-            checks = checks.with(CheckSet::of(check));
+    Ok(names::checks_called(|name| globs.is_match(name)))
+}
+
+/// The names in a section's header, such as `a|b` or `{a,b}`, that are no patterns.
+fn plain_names(header: &str) -> impl Iterator<Item = &str> {
+    let alternatives = header.split('|').map(str::trim).flat_map(|part| {
+        match part.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
+            Some(list) => list.split(',').collect(),
+            None => vec![part],
         }
-    }
-    Ok(checks)
+    });
+    alternatives.filter(|name| !name.contains(['*', '?', '[', '{', '}', '\\']))
 }
 
 fn entry(line: &str, checks: CheckSet) -> Result<Option<Entry>, String> {
@@ -103,7 +96,7 @@ fn entry(line: &str, checks: CheckSet) -> Result<Option<Entry>, String> {
     let (pattern, category) =
         rest.rsplit_once('=').filter(|(_, after)| is_category(after.trim())).unwrap_or((rest, ""));
     let (pattern, category) = (pattern.trim(), category.trim());
-    let (target, patterns) = match prefix.trim() {
+    let (target, patterns) = match prefix.trim().to_lowercase().as_str() {
         _ if pattern.is_empty() => return Err(format!("`{line}` has no pattern")),
         "fun" => (Target::Function, vec![pattern.into()]),
         // Clang matches the path on its command line, but a module records the whole path.
@@ -122,7 +115,13 @@ impl IgnoreList {
     /// Adds the entries of a later list.
     pub fn append(&mut self, later: Self) {
         self.entries.extend(later.entries);
+        self.warnings.extend(later.warnings);
         self.texts.extend(later.texts);
+    }
+
+    /// One message, with its line, for each name of a section that neither this tool nor clang knows.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -5,14 +5,16 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::Finding;
-use crate::checks::CheckSet;
+use crate::checks::names;
+use crate::text::{lines, without_comment};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Suppressions(Vec<Rule>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Rule {
-    /// A kind, a check, a group of checks, or `*`.
+    line: usize,
+    /// A kind, a check, a group of checks, or `*`, in lower case.
     kind: String,
     pattern: String,
 }
@@ -22,28 +24,34 @@ impl FromStr for Suppressions {
     type Err = (usize, String);
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
-        let rules =
-            lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')).map(|(line, number)| {
-                match line.split_once(':').map(|(kind, pattern)| (kind.trim(), pattern.trim())) {
-                    Some((kind, pattern)) if !kind.is_empty() && !pattern.is_empty() => {
-                        Ok(Rule { kind: kind.to_owned(), pattern: pattern.to_owned() })
-                    }
-                    _ => Err((number, "expected `kind:pattern`, such as `add-overflow:hash.cl`".to_owned())),
+        let mut rules = Vec::new();
+        for (text, line) in lines(text).map(without_comment).zip(1..) {
+            match text.split_once(':').map(|(kind, pattern)| (kind.trim(), pattern.trim())) {
+                Some((kind, pattern)) if !kind.is_empty() && !pattern.is_empty() => {
+                    rules.push(Rule { line, kind: kind.to_lowercase(), pattern: pattern.to_owned() });
                 }
-            });
-        rules.collect::<Result<_, _>>().map(Suppressions)
+                _ if text.is_empty() => {}
+                _ => return Err((line, "expected `kind:pattern`, such as `add-overflow:hash.cl`".to_owned())),
+            }
+        }
+        Ok(Suppressions(rules))
     }
 }
 
 impl Suppressions {
+    /// The lines whose kind is none that we or clang's sanitizers know, each with a message.
+    pub fn warnings(&self) -> impl Iterator<Item = (usize, String)> {
+        self.0.iter().filter_map(|rule| Some((rule.line, names::suppression_problem(&rule.kind)?)))
+    }
+
     pub fn cover(&self, finding: &Finding) -> bool {
         let other = finding.other.as_ref().and_then(|other| other.location.as_ref());
         let places = || finding.inlining.iter().chain([&finding.location]).chain(other);
         let names = || places().flat_map(|place| [&place.file, &place.function]).flatten().chain([&finding.kernel]);
-        let has_check = |checks: CheckSet| checks.names().any(|name| name == finding.check);
-        self.0.iter().any(|Rule { kind, pattern }| {
-            let of_kind = kind == "*" || *kind == finding.kind || kind.parse().is_ok_and(has_check);
+        let has_check =
+            |kind: &str| names::checks_called(|name| name == kind).names().any(|name| name == finding.check);
+        self.0.iter().any(|Rule { kind, pattern, .. }| {
+            let of_kind = kind == "*" || *kind == finding.kind || has_check(kind);
             of_kind && names().any(|name| matches(pattern, name))
         })
     }

@@ -89,3 +89,18 @@ fn a_broken_list_is_refused_with_its_line() {
     }
     assert_mentions(&attempt(&minimal(), &["--ignorelist", "absent.txt"]).exits_with(1).stderr, &["absent.txt"]);
 }
+
+#[test]
+fn a_section_that_names_no_check_gets_a_warning_unless_it_is_clangs() {
+    let said_about = |section: &str| {
+        let file = list_file(&format!("# known\r{section}\rfun:*\r"));
+        attempt(&minimal(), &["--ignorelist", file.path().to_str().unwrap()]).success().stderr
+    };
+    assert_mentions(&said_about("[buffer-overflow]"), &[".ignore: line 2", "write `[buffer-bounds]`"]);
+    assert_mentions(&said_about("[null|shfit]"), &["`shfit`", "did you mean `[shift]`?"]);
+    for known in
+        ["[cfi-icall|vptr]", "[{memory,Shift}]", "[unsigned-integer-overflow]", "[shift-{base,exponent}]", "[a*]"]
+    {
+        assert!(!said_about(known).contains(".ignore"), "{known}");
+    }
+}
