@@ -13,7 +13,7 @@ pub struct Args {
     probe: bool,
 }
 
-/// Fails if no kernel can be checked here.
+/// Fails if there is no usable device, or if the layer or the compilers do not work.
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let (observations, usable) = if args.probe { (Vec::new(), doctor::probe()) } else { doctor::examine() };
     files::print(|out| {

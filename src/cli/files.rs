@@ -47,12 +47,25 @@ pub fn read_start(path: &Path, most_bytes: u64) -> Result<Vec<u8>, Failure> {
 
 /// A file that people edit: UTF-8, or with a byte-order mark UTF-16.
 pub fn read_text(path: &Path) -> Result<String, Failure> {
+    Ok(encoding_rs::UTF_8.decode(&read_edited(path)?).0.into_owned())
+}
+
+/// Source as it is, since the bytes of its strings are data. Only UTF-16, which no compiler takes, is converted.
+pub fn read_source(path: &Path) -> Result<Vec<u8>, Failure> {
+    let bytes = read_edited(path)?;
+    Ok(match encoding_rs::Encoding::for_bom(&bytes) {
+        Some((encoding, _)) if encoding != encoding_rs::UTF_8 => encoding.decode(&bytes).0.into_owned().into_bytes(),
+        _ => bytes,
+    })
+}
+
+fn read_edited(path: &Path) -> Result<Vec<u8>, Failure> {
     const LONGEST: u64 = 16 << 20;
     let bytes = read_start(path, LONGEST + 1)?;
     if bytes.len() as u64 > LONGEST {
         return Err(about(path, format!("the file is larger than the limit of {LONGEST} bytes")));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(bytes)
 }
 
 pub fn read_site_table(path: &Path) -> Result<SiteTable, Failure> {

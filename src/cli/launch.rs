@@ -1,5 +1,6 @@
 //! `spirv-san launch`: one kernel on a device, without a host program.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -38,7 +39,7 @@ pub struct Args {
     device: Option<String>,
     /// As for clBuildProgram or glslang, such as '-DN=4'
     #[arg(long, value_name = "OPTIONS", default_value = "", hide_default_value = true, allow_hyphen_values = true)]
-    build_options: String,
+    build_options: OsString,
     #[command(flatten)]
     settings: SettingsArgs,
     #[command(flatten)]
@@ -48,8 +49,8 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let settings = args.settings.over(Settings::default().with_ubsan_options()?)?;
     let (code, own_header) = if args.file.extension().is_some_and(|extension| extension == "cl") {
-        let text = files::read_text(&args.file)?.into_bytes();
-        (Code::Source(SourceFile { name: args.file.display().to_string(), text }), Some(&args.file))
+        let text = files::read_source(&args.file)?;
+        (Code::Source(SourceFile { name: args.file.clone().into(), text }), Some(&args.file))
     } else if args.file.extension().is_some_and(|extension| extension == "comp") {
         // glslang does not say which file it lacks, or why.
         files::open(&args.file)?;

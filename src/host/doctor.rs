@@ -3,12 +3,12 @@
 use super::Error;
 use super::cache;
 use super::cl::Device;
-use super::compiler::{self, SourceFile, Tools};
+use super::compiler::{Compiler, Tools};
 
 const GET_RUNTIME: &str = "For a CPU device, install `pocl-cpu ocl-icd` or `intel-opencl-rt` from conda-forge, \
-    then set OCL_ICD_VENDORS=PREFIX/etc/OpenCL/vendors and LD_LIBRARY_PATH=PREFIX/lib.";
+    then set OCL_ICD_VENDORS=PREFIX/etc/OpenCL/vendors. Intel's runtime also needs LD_LIBRARY_PATH=PREFIX/lib.";
 const GET_COMPILERS: &str = "Install `clang-19 llvm-spirv-19` from conda-forge or your distribution, \
-    or name them in SPIRV_SAN_CLANG and SPIRV_SAN_LLVM_SPIRV.";
+    or another pair of one release from 14 on, or name them in SPIRV_SAN_CLANG and SPIRV_SAN_LLVM_SPIRV.";
 const GET_LAYERS: &str = "Layers need ocl-icd 2.3 or Khronos's loader of 2021 or later, \
     and a TMPDIR from which libraries may be loaded.";
 
@@ -26,7 +26,7 @@ fn bad(text: impl ToString, advice: &'static str) -> Observation {
     Observation { text: text.to_string(), advice: Some(advice) }
 }
 
-/// The observations, and whether kernels can be checked at all.
+/// The observations, and whether `run` can check a program's source here.
 pub fn examine() -> (Vec<Observation>, bool) {
     let mut seen = Vec::new();
     let devices = Device::all().and_then(|all| if all.is_empty() { Err(Error::NoDevice) } else { Ok(all) });
@@ -36,14 +36,16 @@ pub fn examine() -> (Vec<Observation>, bool) {
     });
     seen.extend(devices.iter().enumerate().map(|(number, device)| describe(number, *device)));
     let usable = devices.into_iter().find(|device| device.spirv_version().is_some());
+    let first_trial = seen.len();
     if usable.is_some() {
         seen.push(try_layer());
     }
     seen.push(try_compilers(usable));
+    let is_ready = usable.is_some() && seen[first_trial..].iter().all(|trial| trial.advice.is_none());
     let for_shaders = super::vulkan::device_names().unwrap_or_default();
     seen.extend(for_shaders.iter().zip(0..).map(|(name, number)| good(format!("Vulkan device {number}: {name}"))));
     seen.extend(cache::folder().map(|folder| good(format!("cache: {}", folder.display()))));
-    (seen, usable.is_some())
+    (seen, is_ready)
 }
 
 fn describe(number: usize, device: Device) -> Observation {
@@ -81,8 +83,7 @@ pub fn probe() -> bool {
 fn try_compilers(device: Option<Device>) -> Observation {
     let tried = Tools::find().and_then(|tools| {
         if let Some(device) = device {
-            let file = SourceFile::unnamed(b"kernel void k(global int *a) { *a = 1; }".to_vec());
-            compiler::link(device, &[&compiler::compile(device, &file, &[], "")?])?;
+            Compiler::new(device)?.past_the_cache().try_out()?;
         }
         Ok(format!("compilers: {} and {}", tools.clang.display(), tools.translator.display()))
     });

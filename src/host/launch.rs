@@ -1,5 +1,6 @@
 //! Runs one kernel once, on buffers of its own, by the same path as the layer.
 
+use std::ffi::{OsStr, OsString};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use super::checked::{
     Arguments, Binding, CheckedKernel, CheckedProgram, Contents, Dispatch, Monitor, Part, Recipe, Sink,
 };
 use super::cl::{Context, Device, Value};
-use super::compiler::{self, SourceFile};
+use super::compiler::{self, Compiler, Source, SourceFile};
 use super::signature::{Interface, Parameter, Signature};
 use super::stdout_tap::flush_c_stdout;
 use super::vulkan::ShaderLaunch;
@@ -22,7 +23,7 @@ pub struct Launch<'a> {
     /// A device's number or a part of its name.
     pub device: Option<&'a str>,
     /// As for `clBuildProgram`.
-    pub build_options: &'a str,
+    pub build_options: &'a OsStr,
     /// How many times to run a shader again, for its time.
     pub timed_runs: u32,
 }
@@ -90,18 +91,17 @@ impl Launch<'_> {
         match &self.code {
             Code::Module(module) => Ok(Recipe::of(Part {
                 module: module.clone(),
-                options: self.build_options.to_owned(),
+                options: self.build_options.to_string_lossy().into_owned(),
                 ..Part::default()
             })),
             Code::Source(file) => {
                 let device = choose_device(self.device)?;
                 let standard = self.case.standard.as_deref().unwrap_or("CL1.2");
-                let folder =
-                    std::path::Path::new(&file.name).parent().and_then(|folder| folder.to_str()).unwrap_or_default();
-                let folder = compiler::quoted(if folder.is_empty() { "." } else { folder });
-                let options = format!("-cl-std={standard} -I {folder} {}", self.build_options);
-                let unit = compiler::compile(device, file, &[], &options).map_err(Error::Unsuitable)?;
-                compiler::link(device, &[&unit]).map_err(Error::Unsuitable)
+                let folder = std::path::Path::new(&file.name).parent().filter(|folder| !folder.as_os_str().is_empty());
+                let folder = compiler::quoted(folder.map_or(".".as_ref(), |folder| folder.as_os_str()));
+                let options = [OsString::from(format!("-cl-std={standard} -I")), folder, self.build_options.into()];
+                let source = Source { file: file.clone(), headers: Vec::new(), options: options.join(" ".as_ref()) };
+                Compiler::new(device).and_then(|compiler| compiler.build(&source)).map_err(Error::Unsuitable)
             }
         }
     }

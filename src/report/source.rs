@@ -14,9 +14,13 @@ const LONGEST_LINE: usize = 4096;
 pub struct SourceFiles(pub BTreeMap<String, String>);
 
 impl SourceFiles {
+    pub fn insert(&mut self, file: &str, text: &[u8]) {
+        self.0.insert(file.to_owned(), shown(text));
+    }
+
     pub fn line(&self, file: &str, line: u32) -> Option<String> {
         let pick = |text: &str| {
-            let text = text.trim_start_matches('\u{feff}').lines().nth(line.checked_sub(1)? as usize)?;
+            let text = crate::text::lines(text).nth(line.checked_sub(1)? as usize)?;
             (text.len() <= LONGEST_LINE).then(|| text.to_owned())
         };
         match self.0.get(file) {
@@ -28,5 +32,15 @@ impl SourceFiles {
 
 fn read(file: &str) -> Option<String> {
     fs::metadata(file).ok().filter(|found| found.is_file() && (1..=LARGEST_FILE).contains(&found.len()))?;
-    Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned())
+    Some(shown(&fs::read(file).ok()?))
+}
+
+/// Columns count bytes, so each byte that is not UTF-8 becomes one `?`.
+fn shown(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text += chunk.valid();
+        text += &"?".repeat(chunk.invalid().len());
+    }
+    text
 }

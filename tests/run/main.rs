@@ -2,8 +2,11 @@
 
 mod arrival;
 mod bench;
+mod compilers;
 mod control;
 mod edges;
+mod extensions;
+mod lists;
 mod memory;
 mod reports;
 #[path = "../support/mod.rs"]

@@ -20,6 +20,14 @@ const LEGACY_ATOMICS: [(&str, &str, &str); 11] = [
     ("cmpxchg", "CompareExchange", "CompareExchange"),
 ];
 
+/// Each `dot` of four bytes, with the way that it widens its two operands.
+const INTEGER_DOTS: [(&str, &str, &str); 4] = [
+    ("_Z3dotDv4_cS_", "sext", "sext"),
+    ("_Z3dotDv4_cDv4_h", "sext", "zext"),
+    ("_Z3dotDv4_hDv4_c", "zext", "sext"),
+    ("_Z3dotDv4_hS_", "zext", "zext"),
+];
+
 pub fn mend(assembly: &str, fuses: bool) -> String {
     // Drivers fuse `a * b + c` in their own build. llvm-spirv would make a `mad` of it, which they
     // do not fuse, and results would differ in their last bit.
@@ -35,7 +43,33 @@ pub fn mend(assembly: &str, fuses: bool) -> String {
             mended.extend([&line, "\n"]);
         }
     }
-    mended
+    with_integer_dots_defined(mended)
+}
+
+/// llvm-spirv 14 takes them for the `dot` of floats, which gives wrong results.
+fn with_integer_dots_defined(mut assembly: String) -> String {
+    for (name, widen_left, widen_right) in INTEGER_DOTS {
+        let Some(declaration) = assembly.lines().find(|line| declared_name(line) == Some(name)) else { continue };
+        let mut definition = format!("define internal spir_func i32 @{name}(<4 x i8> %left, <4 x i8> %right) {{\n");
+        for lane in 0..4 {
+            definition += &format!(
+                "%left{lane} = extractelement <4 x i8> %left, i32 {lane}
+                %right{lane} = extractelement <4 x i8> %right, i32 {lane}
+                %wide_left{lane} = {widen_left} i8 %left{lane} to i32
+                %wide_right{lane} = {widen_right} i8 %right{lane} to i32
+                %product{lane} = mul i32 %wide_left{lane}, %wide_right{lane}\n"
+            );
+        }
+        definition += "%low = add i32 %product0, %product1
+            %high = add i32 %product2, %product3
+            %sum = add i32 %low, %high
+            ret i32 %sum
+        }";
+        // The translator goes by the name, even of a function that is defined.
+        let own_name = format!("@integer_dot_{widen_left}_{widen_right}(");
+        assembly = assembly.replace(declaration, &definition).replace(&format!("@{name}("), &own_name);
+    }
+    assembly
 }
 
 /// Linked files each bring their version of OpenCL C, and llvm-spirv aborts unless there is one. This keeps the latest.

@@ -1,5 +1,8 @@
 //! Sorts a program's build options into those for clang and those for the driver.
 
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
 /// Options that clang and the driver both need to hear of.
 const SHARED: [&str; 9] = [
     "-cl-denorms-are-zero",
@@ -19,22 +22,26 @@ const WITH_VALUE: [&str; 4] = ["-D", "-U", "-I", "-include"];
 /// The options of `clBuildProgram`, sorted by who needs them. The rest change no behaviour.
 #[derive(Debug, Default, PartialEq)]
 pub struct BuildOptions {
-    pub clang: Vec<String>,
+    /// Macros and paths may be in any encoding.
+    pub clang: Vec<OsString>,
     pub driver: Vec<String>,
 }
 
 impl BuildOptions {
-    pub fn parse(text: &str) -> Self {
+    pub fn parse(text: &OsStr) -> Self {
         let mut words = split(text).into_iter();
         let mut options = Self::default();
-        while let Some(word) = words.next() {
+        while let Some(given) = words.next() {
+            let word = given.to_string_lossy().into_owned();
             if WITH_VALUE.contains(&word.as_str()) {
-                options.clang.extend(words.next().into_iter().flat_map(|value| [word.clone(), value]));
+                if let Some(value) = words.next() {
+                    options.clang.extend([given, value]);
+                }
             } else if WITH_VALUE.iter().any(|flag| word.starts_with(flag)) {
-                options.clang.push(word);
+                options.clang.push(given);
             } else if SHARED.contains(&word.as_str()) || word.starts_with("-cl-std=") {
                 // clang-19 knows no later OpenCL C than 3.0, which 3.1 only extends.
-                options.clang.push(word.replace("=CL3.1", "=CL3.0"));
+                options.clang.push(word.replace("=CL3.1", "=CL3.0").into());
                 options.driver.push(word);
             } else if FOR_DRIVER.iter().any(|end| word.ends_with(end)) {
                 options.driver.push(word);
@@ -47,29 +54,54 @@ impl BuildOptions {
         options
     }
 
+    /// The values of one of clang's options, whether they stand apart from it or not.
+    pub fn values_of(&self, option: &str) -> impl Iterator<Item = &OsStr> {
+        let mut values = Vec::new();
+        let mut words = self.clang.iter();
+        while let Some(word) = words.next() {
+            match word.as_bytes().strip_prefix(option.as_bytes()) {
+                Some([]) => values.extend(words.next().map(OsString::as_os_str)),
+                Some(joined) => values.push(OsStr::from_bytes(joined)),
+                None => {}
+            }
+        }
+        values.into_iter()
+    }
+
     pub fn standard(&self) -> &str {
         self.driver.iter().rev().find_map(|word| word.strip_prefix("-cl-std=")).unwrap_or("CL1.2")
     }
 }
 
 /// As drivers do, and unlike a shell: `-DC='\n'` keeps its quotes and its backslash.
-fn split(text: &str) -> Vec<String> {
-    let (mut words, mut word, mut is_quoted) = (Vec::new(), String::new(), false);
-    let mut characters = text.chars().peekable();
-    while let Some(character) = characters.next() {
-        match character {
-            '\\' => word.push(characters.next_if(|next| matches!(next, '"' | ' ')).unwrap_or(character)),
-            '"' => is_quoted = !is_quoted,
-            _ if character.is_whitespace() && !is_quoted => words.push(std::mem::take(&mut word)),
-            _ => word.push(character),
+fn split(text: &OsStr) -> Vec<OsString> {
+    let mut words = Vec::new();
+    let mut word = Vec::new();
+    let mut is_quoted = false;
+    let mut bytes = text.as_bytes().iter().copied().peekable();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => word.push(bytes.next_if(|next| matches!(next, b'"' | b' ')).unwrap_or(byte)),
+            b'"' => is_quoted = !is_quoted,
+            _ if byte.is_ascii_whitespace() && !is_quoted => words.push(std::mem::take(&mut word)),
+            _ => word.push(byte),
         }
     }
-    words.into_iter().chain([word]).filter(|word| !word.is_empty()).collect()
+    words.push(word);
+    words.into_iter().filter(|word| !word.is_empty()).map(OsString::from_vec).collect()
 }
 
 /// The text that `split` takes for this one word.
-pub fn quoted(word: &str) -> String {
-    format!("\"{}\"", word.replace('"', "\\\""))
+pub fn quoted(word: &OsStr) -> OsString {
+    let mut text = vec![b'"'];
+    for &byte in word.as_bytes() {
+        if byte == b'"' {
+            text.push(b'\\');
+        }
+        text.push(byte);
+    }
+    text.push(b'"');
+    OsString::from_vec(text)
 }
 
 #[cfg(test)]
@@ -79,18 +111,19 @@ mod tests {
 
     #[test]
     fn options_go_to_whoever_needs_them() {
-        let options =
-            BuildOptions::parse(r#"-D N=4 -DM -I "a b" -Werror -cl-std=CL2.0 -cl-opt-disable -cl-nv-verbose -I"#);
+        let options = BuildOptions::parse(
+            r#"-D N=4 -DM -I "a b" -Werror -cl-std=CL2.0 -cl-opt-disable -cl-nv-verbose -I"#.as_ref(),
+        );
         assert_eq!(options.clang, ["-D", "N=4", "-DM", "-I", "a b", "-cl-std=CL2.0"]);
         assert_eq!(options.driver, ["-cl-std=CL2.0", "-cl-opt-disable"]);
         let large = "-cl-intel-greater-than-4GB-buffer-required";
-        assert_eq!(BuildOptions::parse(large).driver, [large, "-cl-uniform-work-group-size"]);
+        assert_eq!(BuildOptions::parse(large.as_ref()).driver, [large, "-cl-uniform-work-group-size"]);
     }
 
     #[test]
     fn only_double_quotes_group() {
-        let words = split(r#"-DC='\n' -DS=\"s\"  -DN="1 + 2" #x a\ b"#);
+        let words = split(r#"-DC='\n' -DS=\"s\"  -DN="1 + 2" #x a\ b"#.as_ref());
         assert_eq!(words, [r"-DC='\n'", r#"-DS="s""#, "-DN=1 + 2", "#x", "a b"]);
-        assert_eq!(split(&quoted(r#"it's "here""#)), [r#"it's "here""#]);
+        assert_eq!(split(&quoted(r#"it's "here""#.as_ref())), [r#"it's "here""#]);
     }
 }

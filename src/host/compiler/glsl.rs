@@ -1,5 +1,7 @@
 //! Compiles GLSL to SPIR-V with glslang: unoptimised, and with lines.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -8,7 +10,7 @@ use super::{filter, scratch_folder};
 use crate::host::Error;
 
 /// `options` go to glslang.
-pub fn compile(file: &Path, options: &str) -> Result<Vec<u8>, Error> {
+pub fn compile(file: &Path, options: &OsStr) -> Result<Vec<u8>, Error> {
     let on_path = || ["glslang", "glslangValidator"].into_iter().find_map(|name| which::which(name).ok());
     let program = env::var_os("SPIRV_SAN_GLSLANG").map(PathBuf::from).or_else(on_path);
     let program = program.ok_or_else(|| Error::Unsuitable("compiling GLSL needs glslang on PATH".into()))?;
@@ -19,6 +21,7 @@ pub fn compile(file: &Path, options: &str) -> Result<Vec<u8>, Error> {
 
     let mut glslang = Command::new(program);
     glslang.args(["-V", "-g", "--quiet", "--target-env", "vulkan1.3", "-o"]).arg(&output);
-    filter(glslang.args(options.split_whitespace()).arg(file), &[]).map_err(Error::Unsuitable)?;
+    let options = options.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    filter(glslang.args(options.map(OsStr::from_bytes)).arg(file), &[]).map_err(Error::Unsuitable)?;
     fs::read(&output).map_err(Error::file(&output))
 }

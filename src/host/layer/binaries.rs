@@ -7,15 +7,16 @@
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::LazyLock;
+use std::sync::Mutex;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::origin::Origin;
+use super::origin::{Origin, Provenance};
 use super::programs::{PROGRAMS, created};
 use super::{answer, bytes, put, settings, slice};
 use crate::host::cl::{Device, query, raw};
+use crate::host::compiler::Compiler;
 use crate::host::{cache, locked};
 
 pub fn install(table: &mut cl_icd_dispatch) {
@@ -26,6 +27,10 @@ pub fn install(table: &mut cl_icd_dispatch) {
 
 fn key(binary: &[u8]) -> String {
     format!("binary-{}", cache::digest(binary))
+}
+
+fn recall(binary: &[u8]) -> Option<Provenance> {
+    cache::load(&key(binary)).filter(Provenance::holds)
 }
 
 unsafe extern "C" fn with_binaries(
@@ -49,7 +54,7 @@ unsafe extern "C" fn with_binaries(
             return created(program, || Origin::Module(module.to_vec()));
         }
         let known = slice(devices, count).iter().zip(&given);
-        let known = known.filter_map(|(&device, binary)| Some((Device::from_raw(device), cache::load(&key(binary))?)));
+        let known = known.filter_map(|(&device, binary)| Some((Device::from_raw(device), recall(binary)?)));
         let known: BTreeMap<_, _> = known.collect();
         if settings().reject_binaries && known.len() < given.len() {
             raw!(clReleaseProgram(program));
@@ -79,13 +84,16 @@ unsafe extern "C" fn program_info(
 
 unsafe fn remember(program: cl_program, binaries: &[*const c_void]) {
     let Some(state) = PROGRAMS.get(program).filter(|_| !binaries.is_empty()) else { return };
-    let executables = locked(&state).executables();
     unsafe {
         let devices = query!(clGetProgramInfo(program, CL_PROGRAM_DEVICES)).unwrap_or_default();
         let sizes = query!(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES)).unwrap_or_default();
         for ((device, size), &binary) in devices.into_iter().zip(sizes).zip(binaries) {
-            if let (Some(Ok(checked)), false) = (executables.get(&Device::from_raw(device)), binary.is_null()) {
-                cache::store(&key(bytes(binary, size)), &checked.recipe);
+            let provenance = locked(&state).provenance(Device::from_raw(device));
+            let Some(provenance) = provenance.filter(|_| !binary.is_null()) else { continue };
+            let binary = bytes(binary, size);
+            // A run that could not compile must not replace what an earlier one could.
+            if matches!(provenance, Provenance::Recipe(_)) || recall(binary).is_none() {
+                cache::store(&key(binary), &provenance);
             }
         }
     }
@@ -98,16 +106,26 @@ unsafe extern "C" fn device_info(
     value: *mut c_void,
     size_ret: *mut usize,
 ) -> cl_int {
-    // When our cache is deleted we know no binary any more, and the word must change.
-    static WORD: LazyLock<String> = LazyLock::new(|| format!(" spirv-san-{}\0", cache::identity().unwrap_or_default()));
     unsafe {
         if name == CL_DRIVER_VERSION
             && let Ok(mut version) = query!(clGetDeviceInfo(device, name))
         {
             version.retain(|byte: &u8| *byte != 0);
-            version.extend(WORD.as_bytes());
+            version.extend(format!(" spirv-san-{}\0", version_word(Device::from_raw(device))).as_bytes());
             return answer(&version, size, value, size_ret);
         }
         raw!(clGetDeviceInfo(device, name, size, value, size_ret))
     }
+}
+
+/// Changes when our cache is deleted, since we then know no binary any more. It also changes with the compilers, so that
+/// the binaries of a run that could not compile are not those of a run that can.
+fn version_word(device: Device) -> String {
+    static WORDS: Mutex<BTreeMap<Device, String>> = Mutex::new(BTreeMap::new());
+    let new_word = || {
+        let working = Compiler::new(device).ok().filter(|compiler| compiler.try_out().is_ok());
+        let stamp = working.map(|compiler| compiler.tools.stamp());
+        cache::digest(format!("{:?} {stamp:?}", cache::identity()).as_bytes())[..8].to_owned()
+    };
+    locked(&WORDS).entry(device).or_insert_with(new_word).clone()
 }

@@ -127,6 +127,12 @@ unsafe fn text(string: *const c_char) -> String {
     if string.is_null() { String::new() } else { unsafe { CStr::from_ptr(string) }.to_string_lossy().into_owned() }
 }
 
+/// For what reaches a compiler, which takes any encoding.
+unsafe fn os_text(string: *const c_char) -> std::ffi::OsString {
+    let bytes = if string.is_null() { &[] } else { unsafe { CStr::from_ptr(string) }.to_bytes() };
+    std::os::unix::ffi::OsStringExt::from_vec(bytes.to_vec())
+}
+
 /// Fills an optional result parameter.
 unsafe fn put<T>(place: *mut T, value: T) {
     if !place.is_null() {

@@ -2,11 +2,14 @@
 //! reason why its kernels will run unchecked.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use crate::host::checked::{CheckedProgram, Part, Recipe};
 use crate::host::cl::{Context, Device};
-use crate::host::compiler::{self, SourceFile, Unit};
+use crate::host::compiler::{Compiler, IncludedFiles, Source, SourceFile, Unit};
 use crate::ir::Module;
 
 #[derive(Clone)]
@@ -14,8 +17,25 @@ pub enum Origin {
     Source(SourceFile),
     Module(Vec<u8>),
     /// For each device, how the binary was made, if that was seen.
-    Binaries(BTreeMap<Device, Recipe>),
+    Binaries(BTreeMap<Device, Provenance>),
     Linked,
+}
+
+/// How a binary was made.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Provenance {
+    Recipe(Recipe),
+    /// Our own compilation failed at the time, and a later run may do better.
+    Uncompiled(Inputs),
+}
+
+/// All that went into an executable.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Inputs {
+    /// Each with the files that it could include when the driver compiled it, if they are known.
+    sources: Vec<(Source, Option<IncludedFiles>)>,
+    modules: Vec<Part>,
+    link_options: String,
 }
 
 /// What the last step left for one device.
@@ -23,12 +43,20 @@ pub enum Origin {
 pub enum Product {
     Objects(Vec<Object>),
     Executable(Arc<CheckedProgram>),
+    /// An executable that we could not compile, and why.
+    Uncompiled(Arc<Inputs>, String),
 }
 
 #[derive(Clone)]
 pub enum Object {
-    Source(Arc<Unit>),
+    Source(Arc<SourceObject>),
     Module(Arc<Part>),
+}
+
+pub struct SourceObject {
+    source: Source,
+    included: Option<IncludedFiles>,
+    unit: Result<Unit, String>,
 }
 
 pub type Results = BTreeMap<Device, Result<Product, String>>;
@@ -48,22 +76,30 @@ impl ProgramState {
         ProgramState { origin, constants: BTreeMap::new(), results: Results::new() }
     }
 
-    pub fn build(&mut self, context: &Context, device: Device, options: &str) {
-        let recipe = match &self.origin {
+    pub fn build(&mut self, context: &Context, device: Device, options: &OsStr) {
+        let product = match &self.origin {
             Origin::Source(file) => {
-                compiler::compile(device, file, &[], options).and_then(|unit| compiler::link(device, &[&unit]))
+                let source = Source { file: file.clone(), headers: Vec::new(), options: options.into() };
+                link_objects(context, device, &[Object::compiled(device, source)], "")
             }
-            Origin::Module(module) => Ok(Recipe::of(self.part(module, options))),
-            Origin::Binaries(known) => known.get(&device).cloned().ok_or_else(|| UNKNOWN_BINARY.to_owned()),
+            Origin::Module(module) => executable(context, device, Recipe::of(self.part(module, options))),
+            Origin::Binaries(known) => match known.get(&device).filter(|provenance| provenance.holds()) {
+                Some(Provenance::Recipe(recipe)) => executable(context, device, recipe.clone()),
+                Some(Provenance::Uncompiled(inputs)) => {
+                    link_objects(context, device, &inputs.compile(device), &inputs.link_options)
+                }
+                None => Err(UNKNOWN_BINARY.to_owned()),
+            },
             Origin::Linked => return,
         };
-        self.results.insert(device, executable(context, device, recipe));
+        self.results.insert(device, product);
     }
 
-    pub fn compile(&mut self, device: Device, headers: &[SourceFile], options: &str) {
+    pub fn compile(&mut self, device: Device, headers: &[SourceFile], options: &OsStr) {
         let object = match &self.origin {
             Origin::Source(file) => {
-                compiler::compile(device, file, headers, options).map(|unit| Object::Source(unit.into()))
+                let source = Source { file: file.clone(), headers: headers.to_vec(), options: options.into() };
+                Ok(Object::compiled(device, source))
             }
             Origin::Module(module) => Ok(Object::Module(self.part(module, options).into())),
             Origin::Binaries(_) | Origin::Linked => Err(UNKNOWN_BINARY.to_owned()),
@@ -81,7 +117,7 @@ impl ProgramState {
         let product = if options.split_whitespace().any(|word| word == "-create-library") {
             objects.map(Product::Objects)
         } else {
-            executable(context, device, objects.and_then(|objects| combine(device, &objects, options)))
+            objects.and_then(|objects| link_objects(context, device, &objects, options))
         };
         self.results.insert(device, product);
     }
@@ -91,18 +127,69 @@ impl ProgramState {
         let executables = self.results.iter().filter_map(|(&device, result)| match result {
             Ok(Product::Executable(program)) => Some((device, Ok(program.clone()))),
             Ok(Product::Objects(_)) => None,
-            Err(reason) => Some((device, Err(reason.clone()))),
+            Ok(Product::Uncompiled(_, reason)) | Err(reason) => Some((device, Err(reason.clone()))),
         });
         executables.collect()
     }
 
-    fn part(&self, module: &[u8], options: &str) -> Part {
-        Part { module: module.to_vec(), options: options.to_owned(), constants: self.constants.clone() }
+    /// What a later run needs in order to check the device's binary.
+    pub fn provenance(&self, device: Device) -> Option<Provenance> {
+        match self.results.get(&device)? {
+            Ok(Product::Executable(program)) => Some(Provenance::Recipe(program.recipe.clone())),
+            Ok(Product::Uncompiled(inputs, _)) => Some(Provenance::Uncompiled(Inputs::clone(inputs))),
+            Ok(Product::Objects(_)) | Err(_) => None,
+        }
+    }
+
+    fn part(&self, module: &[u8], options: &OsStr) -> Part {
+        let options = options.to_string_lossy().into_owned();
+        Part { module: module.to_vec(), options, constants: self.constants.clone() }
     }
 }
 
-fn executable(context: &Context, device: Device, recipe: Result<Recipe, String>) -> Result<Product, String> {
-    let program = CheckedProgram::new(context, device, recipe?).map_err(|error| error.to_string())?;
+impl Object {
+    fn compiled(device: Device, source: Source) -> Self {
+        let included = IncludedFiles::of(&source);
+        let unit = Compiler::new(device).and_then(|compiler| compiler.compile(&source));
+        Object::Source(Arc::new(SourceObject { source, included, unit }))
+    }
+}
+
+impl Provenance {
+    /// Whether following it now is sure to give the program that the driver built.
+    pub fn holds(&self) -> bool {
+        let Provenance::Uncompiled(inputs) = self else { return true };
+        inputs.sources.iter().all(|(source, included)| included.is_some() && *included == IncludedFiles::of(source))
+    }
+}
+
+impl Inputs {
+    fn of(objects: &[Object], link_options: &str) -> Self {
+        let mut inputs = Inputs { link_options: link_options.to_owned(), ..Inputs::default() };
+        for object in objects {
+            match object {
+                Object::Source(object) => inputs.sources.push((object.source.clone(), object.included.clone())),
+                Object::Module(part) => inputs.modules.push(Part::clone(part)),
+            }
+        }
+        inputs
+    }
+
+    fn compile(&self, device: Device) -> Vec<Object> {
+        let sources = self.sources.iter().map(|(source, _)| Object::compiled(device, source.clone()));
+        sources.chain(self.modules.iter().map(|part| Object::Module(part.clone().into()))).collect()
+    }
+}
+
+fn link_objects(context: &Context, device: Device, objects: &[Object], options: &str) -> Result<Product, String> {
+    match combine(device, objects, options) {
+        Ok(recipe) => executable(context, device, recipe),
+        Err(reason) => Ok(Product::Uncompiled(Inputs::of(objects, options).into(), reason)),
+    }
+}
+
+fn executable(context: &Context, device: Device, recipe: Recipe) -> Result<Product, String> {
+    let program = CheckedProgram::new(context, device, recipe).map_err(|error| error.to_string())?;
     Ok(Product::Executable(program.into()))
 }
 
@@ -111,7 +198,7 @@ fn combine(device: Device, objects: &[Object], options: &str) -> Result<Recipe, 
     let (mut units, mut parts) = (Vec::new(), Vec::new());
     for object in objects {
         match object {
-            Object::Source(unit) => units.push(&**unit),
+            Object::Source(object) => units.push(object.unit.as_ref()?),
             Object::Module(part) => parts.push(Part::clone(part)),
         }
     }
@@ -120,7 +207,7 @@ fn combine(device: Device, objects: &[Object], options: &str) -> Result<Recipe, 
         let main = parts.iter().position(has_kernels).ok_or("its program has no module that could be read")?;
         Recipe::of(parts.remove(main))
     } else {
-        compiler::link(device, &units)?
+        Compiler::new(device)?.link(&units)?
     };
     if parts.iter().any(has_kernels) {
         return Err("its program was linked from several SPIR-V modules with kernels; join them with spirv-link".into());

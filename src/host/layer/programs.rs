@@ -12,7 +12,7 @@ use opencl_sys::*;
 use super::extensions::{next, refuse};
 use super::origin::{Origin, ProgramState};
 use super::registry::Registry;
-use super::{binaries, bytes, slice, text};
+use super::{binaries, bytes, os_text, slice, text};
 use crate::host::cl::{Context, Device, ModuleLoader, query, query_one, raw};
 use crate::host::compiler::SourceFile;
 use crate::host::{checked, locked};
@@ -113,7 +113,7 @@ unsafe extern "C" fn build(
         change(
             program,
             slice(devices, count),
-            |state, context, device| state.build(context, device, &text(options)),
+            |state, context, device| state.build(context, device, &os_text(options)),
             || raw!(clBuildProgram(program, count, devices, options, notify, data)),
         )
     }
@@ -134,14 +134,14 @@ unsafe extern "C" fn compile(
         let named = slice(headers, header_count).iter().zip(slice(names, header_count));
         let files: Vec<_> = named
             .filter_map(|(&header, &name)| match &locked(&*PROGRAMS.get(header)?).origin {
-                Origin::Source(file) => Some(SourceFile { name: text(name), text: file.text.clone() }),
+                Origin::Source(file) => Some(SourceFile { name: os_text(name), text: file.text.clone() }),
                 _ => None,
             })
             .collect();
         change(
             program,
             slice(devices, count),
-            |state, _, device| state.compile(device, &files, &text(options)),
+            |state, _, device| state.compile(device, &files, &os_text(options)),
             || raw!(clCompileProgram(program, count, devices, options, header_count, headers, names, notify, data)),
         )
     }

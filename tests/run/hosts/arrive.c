@@ -37,6 +37,17 @@ static cl_kernel linked(cl_program first, cl_program second)
     return from_callback();
 }
 
+static void save_binary(cl_program program, const char *path)
+{
+    size_t size;
+    CALL(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL));
+    unsigned char *binary = malloc(size);
+    CALL(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL));
+    FILE *file = fopen(path, "wb");
+    fwrite(binary, 1, size, file);
+    fclose(file);
+}
+
 // Keeps the binary in `prefix`, or with `keyed` in a file for each driver version, as caches do.
 static cl_kernel cached(const char *prefix, int keyed)
 {
@@ -53,13 +64,23 @@ static cl_kernel cached(const char *prefix, int keyed)
 
     program = from_source(context, ADD_SOURCE);
     cl_kernel kernel = built_kernel(program, "", "add");
-    CALL(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL));
-    binary = malloc(size);
-    CALL(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL));
-    FILE *file = fopen(path, "wb");
-    fwrite(binary, 1, size, file);
-    fclose(file);
+    save_binary(program, path);
     return kernel;
+}
+
+// Compiles and links `file`, unless the binary is in `path`.
+static cl_kernel cached_link(const char *path, const char *file)
+{
+    size_t size;
+    const unsigned char *binary = read_file(path, &size);
+    puts(binary ? "hit" : "miss");
+    if (binary)
+        return built_kernel(NEW(clCreateProgramWithBinary(context, 1, &device, &size, &binary, NULL, &status)), "", "add");
+    cl_program part = from_source(context, (char *)read_file(file, &size));
+    CALL(clCompileProgram(part, 1, &device, "-I .", 0, NULL, NULL, NULL, NULL));
+    cl_program program = NEW(clLinkProgram(context, 1, &device, "", 1, &part, NULL, NULL, &status));
+    save_binary(program, path);
+    return NEW(clCreateKernel(program, "add", &status));
 }
 
 static cl_kernel make(const char *how, char **files)
@@ -83,6 +104,8 @@ static cl_kernel make(const char *how, char **files)
         return linked(compiled(from_module(files[0]), NULL), compiled(from_module(files[1]), NULL));
     if (!strcmp(how, "cache") || !strcmp(how, "keyed-cache"))
         return cached(files[0], how[0] == 'k');
+    if (!strcmp(how, "linked-cache"))
+        return cached_link(files[0], files[1]);
     if (!strcmp(how, "link")) {
         cl_program header = from_source(context, "int twice(int x);\nstatic int sum(int a, int b) { return a + b; }\n");
         cl_program main = from_source(context, "#include \"lib/sum.h\"\nkernel void add(global int *out, int bias)\n"

@@ -1,0 +1,122 @@
+//! Finding and running clang and llvm-spirv, what they are given, and what a run without them leaves behind.
+
+use std::ffi::OsStr;
+use std::fs::{self, Permissions};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::PathBuf;
+
+use pretty_assertions::assert_eq;
+
+use crate::bench::{Bench, FOUND, OWN_FAILURE, assert_has};
+use crate::support::{Run, tools_folder};
+
+/// A clang that fails unless the shell's `condition` holds.
+fn clang_if(bench: &Bench, condition: &str) -> PathBuf {
+    let clang = tools_folder().join("bin/clang-19");
+    let failure = "echo 'clang: symbol lookup error: libLLVM.so' >&2; exit 127";
+    bench.write("clang", format!("#!/bin/sh\nif {condition}; then exec {clang:?} \"$@\"; fi\n{failure}\n"));
+    fs::set_permissions(bench.path("clang"), Permissions::from_mode(0o755)).unwrap();
+    bench.path("clang")
+}
+
+#[test]
+fn a_compiler_gets_the_library_path_only_if_it_needs_it() {
+    for condition in [r#"[ -z "$LD_LIBRARY_PATH" ]"#, r#"[ -n "$LD_LIBRARY_PATH" ]"#] {
+        let bench = Bench::new("arrive");
+        let clang = clang_if(&bench, condition);
+        bench.checked("", "pieces").env("SPIRV_SAN_CLANG", &clang).run().exits_with(FOUND);
+        bench.write("k.cl", "kernel void k() { oops; }");
+        let refused = bench.spirv_san("launch k.cl --global 1").env("SPIRV_SAN_CLANG", &clang).run().exits_with(1);
+        assert_has(refused.stderr, "k.cl:1:19: error");
+    }
+}
+
+#[test]
+fn doctor_fails_once_a_compiler_has_stopped_working() {
+    let bench = Bench::new("arrive");
+    let clang = clang_if(&bench, "[ ! -e broken ]");
+    bench.spirv_san("doctor").env("SPIRV_SAN_CLANG", &clang).run().success();
+    bench.write("broken", "");
+    assert_has(
+        bench.spirv_san("doctor").env("SPIRV_SAN_CLANG", &clang).run().exits_with(1).stdout,
+        "symbol lookup error",
+    );
+}
+
+#[test]
+fn the_compilers_are_a_pair_of_one_release() {
+    let bench = Bench::new("arrive");
+    let add = |name: &str, release: u32| {
+        symlink(tools_folder().join(format!("bin/{name}-19")), bench.path(&format!("{name}-{release}"))).unwrap();
+    };
+    let doctor = || {
+        let mut doctor = bench.spirv_san("doctor");
+        doctor.env("PATH", bench.path(""));
+        doctor
+    };
+    for (name, release) in [("clang", 19), ("clang", 14), ("llvm-spirv", 14)] {
+        add(name, release);
+    }
+    assert_has(doctor().run().success().stdout, "clang-14 and");
+    add("llvm-spirv", 19);
+    assert_has(doctor().run().success().stdout, "clang-19 and");
+    assert_has(doctor().env("SPIRV_SAN_LLVM_SPIRV", "llvm-spirv-14").run().success().stdout, "clang-14 and");
+}
+
+#[test]
+fn latin_1_reaches_the_compiler_in_source_options_and_headers() {
+    let bench = Bench::new("arrive");
+    let header = bench.path("").join(OsStr::from_bytes(b"caf\xe9.h"));
+    let source = b"// global: 1\n// arg: buffer int 1 zero\n// arg: int 0\n\n#include \"caf\xe9.h\" // d\xe9j\xe0 vu
+        #define TEXT(word) #word
+        #define QUOTED(word) TEXT(word)
+        kernel void add(global int *out, int bias)
+        { *out = (uchar)\"\\1\xfc\"[1] * 1000000 + (uchar)IN_HEADER[0] * 1000 + (uchar)QUOTED(IN_OPTION)[1]; printf(\"%d\\n\", *out); }";
+    bench.write("add.cl", source);
+    let option = OsStr::from_bytes(b"-I. -DIN_OPTION='\xdf'");
+    for byte in [0xe8, 0xe9] {
+        fs::write(&header, [b"#define IN_HEADER \"", &[byte][..], b"\""].concat()).unwrap();
+        let expected = format!("252{byte}223\n");
+        assert_has(bench.checked("", "source add.cl").arg(option).run().success().stdout, &expected);
+        assert_has(bench.spirv_san("launch add.cl --build-options").arg(option).run().success().stdout, &expected);
+    }
+}
+
+fn without_a_compiler(bench: &Bench, arguments: &str) -> String {
+    bench.checked("", arguments).env("SPIRV_SAN_CLANG", "/bin/false").run().exits_with(OWN_FAILURE).stdout
+}
+
+#[test]
+fn a_binary_that_was_saved_without_a_compiler_is_checked_later() {
+    let bench = Bench::new("arrive");
+    assert_has(without_a_compiler(&bench, "cache binary"), "miss");
+    assert_has(without_a_compiler(&bench, "cache binary"), "hit");
+    assert_has(bench.finds("cache binary", &["add-overflow line 3 x15"]).stdout, "hit");
+}
+
+#[test]
+fn such_a_binary_is_unknown_while_a_header_differs() {
+    const ARGUMENTS: &str = "linked-cache binary add.cl";
+    let bench = Bench::new("arrive");
+    bench.write(
+        "add.cl",
+        "#include \"n.h\"\nkernel void add(global int *out, int a) { out[get_global_id(0)] = a + N; }",
+    );
+    bench.write("n.h", "#define N 1");
+    without_a_compiler(&bench, ARGUMENTS);
+    bench.write("n.h", "#define N -1");
+    assert_eq!(bench.checked("", ARGUMENTS).run().exits_with(OWN_FAILURE).stdout, "hit\nfirst: -2147483648\n");
+    bench.write("n.h", "#define N 1");
+    assert_has(bench.finds(ARGUMENTS, &["add-overflow line 2 x16"]).stdout, "hit");
+}
+
+#[test]
+fn a_keyed_cache_misses_once_the_compilers_work() {
+    let bench = Bench::new("arrive");
+    let clang = clang_if(&bench, "[ -e mended ]");
+    let checked = || bench.checked("", "keyed-cache binary").env("SPIRV_SAN_CLANG", &clang).run();
+    checked().exits_with(OWN_FAILURE);
+    bench.write("mended", "");
+    assert_has(checked().exits_with(FOUND).stdout, "miss");
+}
