@@ -9,6 +9,7 @@ mod flows;
 mod gatherings;
 mod graph;
 mod halting;
+mod handovers;
 mod helpers;
 mod indexing;
 mod inputs;
