@@ -5,6 +5,7 @@ mod cfg;
 mod derivation;
 mod dominators;
 mod doom;
+mod endless;
 mod flows;
 mod gatherings;
 mod graph;

@@ -4,6 +4,7 @@ use spirv::Op;
 
 use super::Options;
 use super::plan::{FunctionPlan, Work};
+use super::searches::Searches;
 use crate::abi::OnError;
 use crate::analysis::{Analysis, marked};
 use crate::ir::{Exit, Function};
@@ -19,20 +20,28 @@ pub struct Deferral {
 }
 
 impl Deferral {
-    pub fn new(analysis: &Analysis<'_>, options: &Options, is_hosted: bool, plans: &[FunctionPlan<'_>]) -> Self {
+    pub fn new(
+        analysis: &Analysis<'_>,
+        options: &Options,
+        is_hosted: bool,
+        plans: &[FunctionPlan<'_>],
+        searches: &Searches,
+    ) -> Self {
         let (module, calls) = (analysis.module, &analysis.calls);
-        // Without a table of sites every failure prints. After a split vote nothing more is recorded.
+        // Without a table of sites every failure prints. A host must find a report even if the kernel crashes next.
         let is_wanted = options.proofs
             && options.tuning.defers_reports
             && options.on_error == OnError::Print
-            && if is_hosted { !options.checks.watches_items() } else { options.program_scope_variables };
-        let mut deferral = Self { is_allowed: Vec::new(), keeps_values: is_hosted || options.record_buffer.is_some() };
+            && !is_hosted
+            && options.program_scope_variables;
+        let mut deferral = Self { is_allowed: Vec::new(), keeps_values: options.record_buffer.is_some() };
         if !is_wanted {
             return deferral;
         }
         // An item that halts takes its callers and its group along, past their returns.
         let halts = |(function, plan): &(&Function, &FunctionPlan<'_>)| {
             plan.values().any(|work| matches!(work, Work::Handle { .. }))
+                || searches.has_loop_in(function)
                 || function.blocks.iter().any(|it| {
                     matches!(plan.get(&it.terminator), Some(Work::Test(_))) || matches!(module.exit(it), Exit::Abort)
                 })
@@ -40,8 +49,9 @@ impl Deferral {
         let halting = calls.with_callers(module.functions().iter().zip(plans).filter(halts).map(|(it, _)| it.index));
         let involved = calls.with_callees(marked(&halting));
         let near_barriers = analysis.near_group_operations();
-        deferral.is_allowed =
-            (0..halting.len()).map(|it| !(halting[it] || involved[it] && near_barriers[it])).collect();
+        let may_hang = calls.with_callers(marked(&module.map_functions(|it| analysis.has_uncounted_loop(it))));
+        let may_not_return = |it: usize| halting[it] || may_hang[it] || involved[it] && near_barriers[it];
+        deferral.is_allowed = (0..halting.len()).map(|function| !may_not_return(function)).collect();
         deferral
     }
 

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::carry::Carrier;
 use super::deferral::Deferral;
 use super::driver::{Driver, Faults};
 use super::observe::{Cursor, Observations, Observer, begin_kernel, observed_pointers};
 use super::plan::{FunctionPlan, tests};
+use super::searches::Searches;
 use super::signatures::extend_signatures;
 use super::votes::Barriers;
 use super::{Job, hosted};
-use crate::abi::Kind;
+use crate::abi::{Kind, OnError};
 use crate::abi::shadows::Footprint;
 use crate::analysis::Analysis;
 use crate::edit::{Body, Editor};
@@ -22,8 +23,7 @@ use crate::runtime::{Hidden, Reporter};
 pub struct Outcome {
     /// Whether an `OpUnreachable` now stands for a halt.
     pub halts: bool,
-    /// The conditions under which a read is dropped.
-    pub dropped_reads: FxHashSet<Id>,
+    pub searches: Searches,
     /// The names that object words refer to.
     pub variables: Vec<Arc<str>>,
     pub barriers: Barriers,
@@ -49,10 +49,10 @@ pub fn instrument<'m>(
     let mut calls_extended = vec![false; plans.len()];
     extras.keys().flat_map(|&index| analysis.calls.callers(index)).for_each(|&caller| calls_extended[caller] = true);
     let publishes = carrier.looks_up_addresses();
-    let deferral = Deferral::new(analysis, options, is_hosted, &plans);
+    let mut searches = if options.on_error == OnError::Print { Searches::plan(analysis, &plans) } else { Searches::default() };
+    let deferral = Deferral::new(analysis, options, is_hosted, &plans, &searches);
 
     let (mut halts, mut barriers, mut footprints) = (false, Barriers::default(), FxHashMap::default());
-    let mut dropped_reads = FxHashSet::default();
     for ((function, plan), observations) in module.functions().iter().zip(plans).zip(observations) {
         if Kind::from_handler(&function.symbol).is_some() && !analysis.calls.is_address_taken(function) {
             editor.remove_declaration(function);
@@ -104,10 +104,10 @@ pub fn instrument<'m>(
             body,
             plan,
             halts: &mut halts,
-            dropped_reads: &mut dropped_reads,
+            dropped_reads: &mut searches.dropped_reads,
         };
         driver.run();
     }
     let warnings = module.functions().iter().filter_map(|function| carrier.lost_params(function)).collect();
-    Outcome { warnings, halts, dropped_reads, variables: carrier.names.all, barriers, footprints }
+    Outcome { warnings, halts, searches, variables: carrier.names.all, barriers, footprints }
 }

@@ -14,6 +14,7 @@ mod observe;
 mod options;
 mod plan;
 mod pocl;
+mod searches;
 mod signatures;
 mod tags;
 mod variant;
@@ -40,6 +41,7 @@ use crate::runtime::{Channel, Reporter};
 use api::Api;
 use plan::Plan;
 use pocl::Reshaping;
+use searches::Searches;
 use votes::{Barriers, add_votes};
 
 /// SPIR-V's universal limit, and spirv-val's default.
@@ -127,8 +129,13 @@ fn rewrite_for(input: &[u8], options: &Options, has_host: bool, needed: Option<&
                 let bytes = module.bytes_of(&checked.words);
                 return Ok(Rewritten { bytes, sites: Some(checked.table), warnings, footprints });
             }
-            module = add_votes(module.edited(checked.words)?, checked.barriers, &mut warnings)?;
+            module = module.edited(checked.words)?;
             (sites, footprints, stops.unreachable) = (Some(checked.table), checked.footprints, checked.halts);
+            if let Some(words) = checked.searches.add_halts(&module)? {
+                module = module.edited(words)?;
+                stops.unreachable = true;
+            }
+            module = add_votes(module, checked.barriers, &mut warnings)?;
             has_changed = true;
         }
     } else if options.checks == CheckSet::NONE && !hosted {
@@ -183,6 +190,7 @@ struct Checked {
     /// Whether an `OpUnreachable` stands for a halt.
     halts: bool,
     barriers: Barriers,
+    searches: Searches,
     footprints: BTreeMap<String, Footprint>,
 }
 
@@ -228,6 +236,7 @@ fn add_checks(module: &Module, job: &Job<'_>, channel: Channel, warnings: &mut V
         table,
         halts: outcome.halts,
         barriers: outcome.barriers,
+        searches: outcome.searches,
         footprints,
     }))
 }

@@ -113,7 +113,7 @@ impl Library {
 
     /// As `print` with `once`, for an item whose ids are given.
     pub fn print_for(&mut self, b: &mut Builder<'_, '_>, kind: &Kind, key: Id, item: &ItemIds) {
-        self.call(b, "report_once_for", Some(kind), &[&[key], &item[..6]].concat());
+        self.call(b, "report_once_for", Some(kind), &[&[key], &item[..]].concat());
     }
 
     pub fn caller_of(&mut self, b: &mut Builder<'_, '_>, key: Id) -> Id {
@@ -135,19 +135,6 @@ impl Library {
     /// `values` are four operands and the object, 64 bits each.
     pub fn record(&mut self, b: &mut Builder<'_, '_>, block: Id, site: Id, values: [Id; 5]) {
         self.invoke(b, "record", &[&[block, site][..], &values].concat());
-    }
-
-    /// As `record`, for `count` failures of an item whose ids are given.
-    pub fn record_for(
-        &mut self,
-        b: &mut Builder<'_, '_>,
-        block: Id,
-        site: Id,
-        count: Id,
-        item: &ItemIds,
-        values: [Id; 5],
-    ) {
-        self.invoke(b, "record_for", &[&[block, site, count][..], item, &values].concat());
     }
 
     /// The offset, size, object and start of a kernel argument, as a vector.

@@ -9,9 +9,9 @@ mod shader_library;
 mod shader_report;
 mod shadows;
 
-pub use halt::emulate_halts;
+pub use halt::{emulate_halts, share_word};
 pub use library::Library;
 pub use pending::Pending;
 pub use report::{Channel, Reporter, Values};
-pub use shader_halt::emulate_shader_halts;
+pub use shader_halt::{emulate_shader_halts, may_return};
 pub use shadows::{AtomicVariable, Hidden, ItemCalls, Span, Strided, Watched};

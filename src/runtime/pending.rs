@@ -15,8 +15,8 @@ use crate::ir::{Id, Scalar};
 const MOST_WITH_VALUES: usize = 24;
 const MOST_WITHOUT_VALUES: usize = 256;
 
-/// The group's, the local and the global id.
-pub type ItemIds = [Id; 9];
+/// The group's id and the local id.
+pub type ItemIds = [Id; 6];
 
 #[derive(Default)]
 pub struct Pending {
@@ -58,7 +58,6 @@ pub struct Failures<'a> {
     pub count: Id,
     pub values: &'a Values,
     pub item: &'a ItemIds,
-    pub block: Option<Id>,
 }
 
 impl Pending {
@@ -188,17 +187,13 @@ impl Pending {
         let (zero, step) = (b.uint(0), b.uint(note.bit.unwrap_or(1)));
         let step = b.select(fails, step, zero);
         self.update(b, note.tally, |b, tally| {
-            // The values of every run are kept until one fails. A GPU gains more by keeping the last failure's.
-            let is_kept = (!note.values.is_empty())
-                .then(|| if b.module.is_shader() { fails } else { b.compare(Op::IEqual, tally, zero) });
+            // The last failure's values are kept, which costs a GPU less than the first one's.
             let all = || values.operands.iter().chain(&values.object);
-            for (index, ((&kept, &value), is_kept)) in
-                note.values.iter().zip(all()).zip(is_kept.iter().cycle()).enumerate()
-            {
+            for (index, (&kept, &value)) in note.values.iter().zip(all()).enumerate() {
                 if !all().take(index).any(|&earlier| earlier == value) {
                     self.update(b, kept, |b, old| {
                         let lane = b.first_lane_where(values.when, value);
-                        b.select(*is_kept, lane, old)
+                        b.select(fails, lane, old)
                     });
                 }
             }
@@ -212,7 +207,6 @@ impl Pending {
         &self,
         b: &mut Builder<'_, '_>,
         library: &mut Library,
-        block: Option<Id>,
         mut report: impl FnMut(&mut Builder<'_, '_>, &mut Library, Failures<'_>),
     ) {
         let held: Vec<_> =
@@ -225,29 +219,29 @@ impl Pending {
         let tallies = self.masks.iter().copied().chain(counts).map(|tally| value_among(&held, tally));
         let Some(any) = tallies.reduce(|any, next| b.binary(Op::BitwiseOr, any, next)) else { return };
         let any = b.compare_with(Op::INotEqual, any, 0);
-        let mut report_all = |b: &mut Builder<'_, '_>, library: &mut Library, held: &[Id], item: &ItemIds, block| {
+        let mut report_all = |b: &mut Builder<'_, '_>, library: &mut Library, held: &[Id], item: &ItemIds| {
             for note in &self.notes {
                 let tally = value_among(held, note.tally);
                 let count = note.bit.map_or(tally, |bit| b.binary_with(Op::BitwiseAnd, tally, bit));
                 let when = b.compare_with(Op::INotEqual, count, 0);
                 let mut values = Values::of(when, note.values.iter().map(|&kept| value_among(held, kept)));
                 values.object = note.has_object.then(|| values.operands.pop()).flatten();
-                let failures = Failures { site: note.site, key: note.key, count, values: &values, item, block };
+                let failures = Failures { site: note.site, key: note.key, count, values: &values, item };
                 b.if_then(when, |b| report(b, library, failures));
             }
         };
         b.if_seldom(any, |b| {
             if b.module.is_shader() {
-                return report_all(b, library, &held, &ItemIds::default(), None);
+                return report_all(b, library, &held, &ItemIds::default());
             }
             // They are arguments because CPU drivers inline every function that asks for them.
-            let item = item_ids(b, library, self.keeps_values);
-            let arguments: Vec<_> = held.iter().chain(&item).copied().chain(block).collect();
+            let item = item_ids(b, library);
+            let arguments: Vec<_> = held.iter().chain(&item).copied().collect();
             let types: Vec<_> = arguments.iter().map(|&argument| b.type_of(argument)).collect();
             let (void, function) = (b.void(), b.id());
             b.define_out_of_line(function, void, &types, |b, params| {
                 let item = &std::array::from_fn(|index| params[held.len() + index]);
-                report_all(b, library, params, item, block.and(params.last().copied()));
+                report_all(b, library, params, item);
                 b.ret(None);
             });
             b.call(void, function, &arguments);
@@ -255,16 +249,11 @@ impl Pending {
     }
 }
 
-fn item_ids(b: &mut Builder<'_, '_>, library: &mut Library, wants_global: bool) -> ItemIds {
+fn item_ids(b: &mut Builder<'_, '_>, library: &mut Library) -> ItemIds {
     let group = library.ids(b, BuiltIn::WorkgroupId, "group_id");
     let local = library.ids(b, BuiltIn::LocalInvocationId, "local_id");
-    let global = wants_global.then(|| library.ids(b, BuiltIn::GlobalInvocationId, "global_id"));
-    std::array::from_fn(|index| match (index / 3, global) {
-        (2, Some(global)) => b.lane(global, index as u32 % 3),
-        (2, None) => b.uint(0),
-        (which, _) => {
-            let id = b.lane([group, local][which], index as u32 % 3);
-            b.resize(id, 32, false)
-        }
+    std::array::from_fn(|index| {
+        let id = b.lane([group, local][index / 3], index as u32 % 3);
+        b.resize(id, 32, false)
     })
 }

@@ -146,19 +146,12 @@ impl Reporter {
 
     /// Reports the failures that have waited. Every site must have been prepared by now.
     pub fn before_return(&mut self, b: &mut Builder<'_, '_>) {
-        let Self { pending: Some(pending), library, channel, sites, kinds, shader, .. } = self else { return };
-        pending.flush(b, library, self.block, |b, library, Failures { site, key, count, values, item, block }| {
+        let Self { pending: Some(pending), library, sites, kinds, shader, .. } = self else { return };
+        pending.flush(b, library, |b, library, Failures { site, key, count, values, item }| {
             let key = b.uint(key);
-            if let Some(shader) = shader {
-                return shader.fail(b, [key, key, count], Some(values));
-            }
-            match (*channel, block) {
-                (Channel::Records, Some(block)) => {
-                    let words = record_words(b, Some(values));
-                    library.record_for(b, block, key, count, item, words);
-                }
-                (Channel::Records, None) => {}
-                _ => library.print_for(b, &kinds[sites[site].0], key, item),
+            match shader {
+                Some(shader) => shader.fail(b, [key, key, count], Some(values)),
+                None => library.print_for(b, &kinds[sites[site].0], key, item),
             }
         });
     }

@@ -70,8 +70,8 @@ pub fn emulate_shader_halts(module: &Module, stops: Stops) -> Result<Option<Vec<
     editor.finish().map(Some)
 }
 
-/// Not from a continue construct.
-fn may_return(module: &Module, function: &Function, cfg: &Cfg, block: usize) -> bool {
+/// Whether a shader may return from a block, which it may not from a continue construct.
+pub fn may_return(module: &Module, function: &Function, cfg: &Cfg, block: usize) -> bool {
     let is_under =
         |label| Cfg::block_of(module, function, label).is_some_and(|above| cfg.dominators.dominates(above, block));
     std::iter::successors(Some(block), |&block| cfg.dominators.parent(block)).all(|above| {

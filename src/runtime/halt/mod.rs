@@ -41,7 +41,7 @@ pub fn emulate_halts(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> 
     let mut states = FxHashMap::default();
     let mut rebuilt: Vec<_> = module.functions().iter().map(|function| plan.halts(function)).collect();
     for function in module.functions().iter().filter(|function| plan.shares_state(function)) {
-        states.insert(function.index, share_state(&mut editor, &analysis, function));
+        states.insert(function.index, share_word(&mut editor, &analysis, function));
         analysis.calls.callers(function.index).iter().chain([&function.index]).for_each(|&index| rebuilt[index] = true);
     }
     let mut library = Library::new(module);
@@ -63,8 +63,8 @@ pub fn emulate_halts(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> 
     editor.finish().map(Some)
 }
 
-/// Gives the function a parameter that points to the item's state.
-fn share_state(editor: &mut Editor<'_>, analysis: &Analysis<'_>, function: &Function) -> Id {
+/// Gives the function a parameter that points to a word of the item's own. For a caller from outside it starts as 0.
+pub fn share_word(editor: &mut Editor<'_>, analysis: &Analysis<'_>, function: &Function) -> Id {
     let uint = editor.ty(Scalar::Int(32));
     let pointer = editor.pointer_type(spirv::StorageClass::Function, uint);
     let caller = if analysis.calls.has_other_callers(function) { Caller::Uninformed } else { Caller::Informed };

@@ -1,0 +1,135 @@
+//! Halts an item that a dropped read keeps in a loop. Such a read gives 0, so a search may never find what it looks for.
+//!
+//! Each item keeps a score, which stays 0 until one of its reads is dropped. From then on it rises with each iteration of
+//! a loop that may depend on such a read, and faster with each further read. The pass runs on the finished module.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::{MemoryAccess, Op, StorageClass};
+
+use super::plan::{FunctionPlan, tests};
+use crate::analysis::{Analysis, marked};
+use crate::checks::Recover;
+use crate::edit::{Body, Builder, Editor};
+use crate::error::Result;
+use crate::ir::{Function, Id, Module, Scalar};
+use crate::runtime::{may_return, share_word};
+
+/// An item halts after 1,024 dropped reads, or a million iterations behind one.
+const FOR_A_READ: u32 = 1 << 10;
+const HIGHEST_SCORE: u32 = 1 << 20;
+
+#[derive(Default)]
+pub struct Searches {
+    /// The labels of the loops' headers.
+    pub loops: FxHashSet<Id>,
+    /// The conditions under which a read is dropped.
+    pub dropped_reads: FxHashSet<Id>,
+}
+
+impl Searches {
+    /// The driver adds the conditions.
+    pub fn plan(analysis: &Analysis<'_>, plans: &[FunctionPlan<'_>]) -> Self {
+        let module = analysis.module;
+        let mut reads = Vec::new();
+        for (at, planned) in plans.iter().flat_map(tests) {
+            let inst = module.inst(at);
+            if matches!(planned.hazard.recover, Recover::Skip(_) | Recover::Discard(_)) && inst.as_store().is_none() {
+                reads.push(inst);
+            }
+        }
+        Self { loops: analysis.loops_that_depend_on(&reads), dropped_reads: FxHashSet::default() }
+    }
+
+    pub fn has_loop_in(&self, function: &Function) -> bool {
+        function.blocks.iter().any(|block| self.loops.contains(&block.label))
+    }
+
+    /// The new words, in which an `OpUnreachable` stands for each halt. `None` if no loop needs one.
+    pub fn add_halts(&self, module: &Module) -> Result<Option<Vec<u32>>> {
+        if self.loops.is_empty() {
+            return Ok(None);
+        }
+        let (analysis, mut editor) = (Analysis::new(module), Editor::new(module));
+        let calls = &analysis.calls;
+        let looping: Vec<_> = module.functions().iter().filter(|it| self.has_loop_in(it)).map(|it| it.index).collect();
+        let dropping = self.dropped_reads.iter().filter_map(|&id| module.function_defining(id)).map(|it| it.index);
+        let has_work = calls.with_callers(dropping.chain(looping.iter().copied()));
+        let is_near_loop = calls.with_callees(marked(&calls.with_callers(looping)));
+        let keeps_score = |function: &&Function| has_work[function.index] && is_near_loop[function.index];
+
+        let (uint, zero) = (editor.ty(Scalar::Int(32)), editor.uint(0));
+        let of_shader = module.is_shader().then(|| editor.global_variable(StorageClass::Private, uint, Some(zero)));
+        let mut params = FxHashMap::default();
+        let mut is_rebuilt = vec![false; module.functions().len()];
+        for function in module.functions().iter().filter(keeps_score) {
+            is_rebuilt[function.index] = true;
+            if of_shader.is_none() && !calls.callers(function.index).is_empty() {
+                params.insert(function.id, share_word(&mut editor, &analysis, function));
+                calls.callers(function.index).iter().for_each(|&caller| is_rebuilt[caller] = true);
+            }
+        }
+        for function in module.functions().iter().filter(|function| is_rebuilt[function.index]) {
+            let mut body = Body::new(&mut editor, function);
+            let score = of_shader.or(params.get(&function.id).copied()).unwrap_or_else(|| {
+                let own = body.variable(uint);
+                body.in_prologue(|b| b.store(own, zero, MemoryAccess::NONE));
+                own
+            });
+            self.rewrite(&mut body, &analysis, function, score, &params);
+            body.finish();
+        }
+        editor.finish().map(Some)
+    }
+
+    fn rewrite<'m>(
+        &self,
+        body: &mut Body<'_, 'm>,
+        analysis: &Analysis<'m>,
+        function: &Function,
+        score: Id,
+        params: &FxHashMap<Id, Id>,
+    ) {
+        let (module, cfg) = (analysis.module, analysis.cfg(function));
+        for (index, block) in function.blocks.iter().enumerate() {
+            body.enter(index);
+            if self.loops.contains(&block.label) && (!module.is_shader() || may_return(module, function, cfg, index)) {
+                count_iteration(body, score);
+            }
+            for inst in module.insts(block.body..block.exit) {
+                let words = match inst.as_call() {
+                    Some(call) if params.contains_key(&call.callee.id) => body.extended_call(inst, &[score]),
+                    _ => body.with_moved_function(inst).unwrap_or_else(|| inst.words().into()),
+                };
+                body.keep_as(inst, &words);
+            }
+            // A condition is read where its branch is, since a hint may stand between the two.
+            let operands = module.insts(block.range.clone()).filter(|inst| inst.is_terminator() || inst.op() == Op::ExpectKHR);
+            for operand in operands.flat_map(|inst| module.uses(inst)) {
+                if self.dropped_reads.contains(&operand.id) {
+                    raise(body, score, operand.id, FOR_A_READ);
+                }
+            }
+            body.keep_exit(index);
+            body.leave(index);
+        }
+    }
+}
+
+/// Returns the new score.
+fn raise(b: &mut Builder<'_, '_>, score: Id, when: Id, by: u32) -> Id {
+    let [by, zero] = [by, 0].map(|value| b.uint(value));
+    let step = b.select(when, by, zero);
+    let old = b.load(b.type_of(zero), score, MemoryAccess::NONE);
+    let new = b.binary(Op::IAdd, old, step);
+    b.store(score, new, MemoryAccess::NONE);
+    new
+}
+
+fn count_iteration(b: &mut Builder<'_, '_>, score: Id) {
+    let uint = b.ty(Scalar::Int(32));
+    let now = b.load(uint, score, MemoryAccess::NONE);
+    let has_dropped = b.compare_with(Op::INotEqual, now, 0);
+    let new = raise(b, score, has_dropped, 1);
+    let is_lost = b.compare_with(Op::UGreaterThan, new, HIGHEST_SCORE);
+    b.if_then(is_lost, |b| b.unreachable());
+}
