@@ -46,6 +46,8 @@ typedef struct {
     uint parted;
     // For the host to turn the numbers of a second item and its group into ids.
     uint group_size[3], groups[3];
+    // Further slots, which make up for those that suppressed findings take. They start so many bytes into the block.
+    uint extra_slots, extra_slots_at;
     Record records[RECORD_SLOTS];
     // One for each argument, then the allocations in the order of their addresses. A `Setup` may follow.
     Region regions[1];

@@ -12,6 +12,13 @@ static void add_to(global uint *total, uint count)
         __spirv_AtomicIAdd(total, SCOPE_DEVICE, RELAXED, count < room ? count : room);
 }
 
+static inline global Record *slot_at(global LaunchBlock *block, uint index)
+{
+    if (index < RECORD_SLOTS)
+        return &block->records[index];
+    return (global Record *)((global uchar *)block + block->extra_slots_at) + (index - RECORD_SLOTS);
+}
+
 // The slot that this item is the first to fill, if any.
 static OUT_OF_LINE global Record *count_failures(global LaunchBlock *block, uint key, uint count)
 {
@@ -19,8 +26,9 @@ static OUT_OF_LINE global Record *count_failures(global LaunchBlock *block, uint
     if (!block)
         return 0;
     set_bits(&block->recorded, 1);
-    for (uint probe = 0; probe < RECORD_SLOTS; probe++) {
-        volatile global Record *slot = &block->records[(key + probe) % RECORD_SLOTS];
+    uint slots = RECORD_SLOTS + block->extra_slots;
+    for (uint probe = 0; probe < slots; probe++) {
+        volatile global Record *slot = slot_at(block, (key + probe) % slots);
         uint owner = slot->key;
         if (owner == 0)
             owner = compare_exchange((global uint *)&slot->key, 0, key);

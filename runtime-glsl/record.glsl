@@ -1,8 +1,11 @@
 // Records the first failure at each site, and a count. Must agree with src/abi/record_buffer.rs.
 
 const uint VERSION = 0x53414e01u;
-const uint VERSION_AT = 0u, DROPPED_AT = 1u, HEADER_WORDS = 4u;
+const uint VERSION_AT = 0u, DROPPED_AT = 1u, EXTRA_SLOTS_AT = 2u, HEADER_WORDS = 4u;
 const uint SLOT_WORDS = 20u, MOST_SLOTS = 64u;
+
+// `launch` may give further slots, behind the words of sampling.glsl.
+const uint EXTRA_SLOTS_START = HEADER_WORDS + MOST_SLOTS * SLOT_WORDS + 28u + 1024u * 8u;
 
 // Stop counting well before the count could wrap.
 const uint MOST_COUNTED = 0x70000000u;
@@ -31,9 +34,14 @@ void record(const uint key, const uint times, const uint has_values, const uvec4
     uint slots = (word_count() - HEADER_WORDS) / SLOT_WORDS, claimed = 0u;
     if (slots > MOST_SLOTS)
         slots = MOST_SLOTS;
+    if (word_count() > EXTRA_SLOTS_START && load_word(EXTRA_SLOTS_AT) <= (word_count() - EXTRA_SLOTS_START) / SLOT_WORDS)
+        slots += load_word(EXTRA_SLOTS_AT);
     uint counter = DROPPED_AT;
     for (uint probe = 0u; probe < slots && counter == DROPPED_AT; probe++) {
-        uint slot = HEADER_WORDS + (key + probe) % slots * SLOT_WORDS, owner = load_word(slot);
+        uint index = (key + probe) % slots, slot = HEADER_WORDS + index * SLOT_WORDS;
+        if (index >= MOST_SLOTS)
+            slot = EXTRA_SLOTS_START + (index - MOST_SLOTS) * SLOT_WORDS;
+        uint owner = load_word(slot);
         if (owner == 0u)
             owner = compare_exchange(slot, 0u, key);
         if (owner == 0u)

@@ -3,8 +3,9 @@
 //! Must agree with runtime-cl/launch_block.h. It lives for one launch, so it has no version. A faulty kernel may
 //! have written anything into it.
 
-use std::ops::Range;
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use super::SiteTable;
 
@@ -14,7 +15,8 @@ const DROPPED_AT: usize = 12;
 const GAPS_AT: usize = 16;
 const GROUP_SIZE_AT: usize = 24;
 const GROUPS_AT: usize = 36;
-const HEADER_BYTES: usize = 48;
+const EXTRA_SLOTS_AT: usize = 48;
+const HEADER_BYTES: usize = 56;
 const RECORD_BYTES: usize = 96;
 const REGIONS_AT: usize = HEADER_BYTES + RECORD_SLOTS * RECORD_BYTES;
 const UNKNOWN_SIZE: u64 = u64::MAX;
@@ -160,12 +162,17 @@ pub struct Record {
     pub groups: [u32; 3],
 }
 
+/// The start of a block, as far as it holds records.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct RecordArea {
+    pub length: usize,
+    /// They end the area.
+    extra_slots: usize,
+}
+
 pub struct LaunchBlock;
 
 impl LaunchBlock {
-    /// The bytes to read back after a launch.
-    pub const RECORDS: Range<usize> = 0..REGIONS_AT;
-
     /// `arguments` has an entry for each argument but the hidden ones: `None` for scalars and unknown memory.
     /// `shadowing` is empty, or has an entry for each argument and then each allocation.
     pub fn encode(arguments: &[Option<Extent>], allocations: &[Allocation], shadowing: &[Shadowing]) -> Vec<u8> {
@@ -191,6 +198,18 @@ impl LaunchBlock {
         bytes
     }
 
+    /// Ends a block with so many further slots for records. Says which of its bytes to read back after the launch.
+    pub fn finish(bytes: &mut Vec<u8>, extra_slots: usize) -> RecordArea {
+        if extra_slots == 0 {
+            return RecordArea { length: REGIONS_AT, extra_slots };
+        }
+        let start = bytes.len().next_multiple_of(size_of::<u64>());
+        let header = [extra_slots, start].map(|word| (word as u32).to_ne_bytes()).concat();
+        bytes[EXTRA_SLOTS_AT..HEADER_BYTES].copy_from_slice(&header);
+        bytes.resize(start + extra_slots * RECORD_BYTES, 0);
+        RecordArea { length: bytes.len(), extra_slots }
+    }
+
     /// Whether the launch had nothing to say, and so left the header and the records as they were.
     pub fn is_quiet(header: &[u8]) -> bool {
         word(header, RECORDED_AT) | word(header, GAPS_AT) == 0
@@ -203,10 +222,12 @@ impl LaunchBlock {
     }
 
     /// The records in the order of their sites, and how many failures found no slot or make no sense.
-    pub fn decode(bytes: &[u8], table: &SiteTable) -> (Vec<Record>, u64) {
+    pub fn decode(bytes: &[u8], area: RecordArea, table: &SiteTable) -> (Vec<Record>, u64) {
         let mut lost = u64::from(word(bytes, DROPPED_AT));
         let mut records = Vec::new();
-        for slot in bytes.get(HEADER_BYTES..).unwrap_or_default().chunks_exact(RECORD_BYTES).take(RECORD_SLOTS) {
+        let usual = bytes.get(HEADER_BYTES..REGIONS_AT).unwrap_or_default().chunks_exact(RECORD_BYTES);
+        let extra = bytes.rchunks_exact(RECORD_BYTES).take(area.extra_slots);
+        for slot in usual.chain(extra) {
             match ((word(slot, 0) & SITE_MASK) as usize).checked_sub(1) {
                 None => {}
                 Some(site) if site < table.sites.len() => records.push(read_record(bytes, slot, site, table)),

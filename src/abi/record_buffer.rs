@@ -16,6 +16,8 @@ const SLOT_WORDS: usize = 20;
 const MOST_SLOTS: usize = 64;
 const RECORD_WORDS: usize = HEADER_WORDS + MOST_SLOTS * SLOT_WORDS;
 const SAMPLING_WORDS: usize = 28 + 1024 * 8;
+/// The header's word that counts the further slots, which follow the sampling words.
+const EXTRA_SLOTS_AT: usize = 2;
 const SITE_MASK: u32 = (1 << 25) - 1;
 
 /// Where a shader finds a descriptor.
@@ -48,16 +50,19 @@ pub struct RecordBuffer;
 
 impl RecordBuffer {
     /// The contents for a launch, with the rate and the delay of `concurrency`.
-    pub fn empty(sample_rate: u32, sample_delay: u32) -> Vec<u8> {
-        let mut words = vec![0; RECORD_WORDS + SAMPLING_WORDS];
+    pub fn empty(sample_rate: u32, sample_delay: u32, extra_slots: usize) -> Vec<u8> {
+        let mut words = vec![0; RECORD_WORDS + SAMPLING_WORDS + extra_slots * SLOT_WORDS];
+        words[EXTRA_SLOTS_AT] = extra_slots as u32;
         words[RECORD_WORDS..][..2].copy_from_slice(&[sample_rate, sample_delay]);
         words.into_iter().flat_map(u32::to_le_bytes).collect()
     }
 
     /// The records in the order of their sites, and how many failures found no slot or make no sense.
     pub fn decode(bytes: &[u8], table: &SiteTable) -> Result<(Vec<Record>, u64)> {
-        let words: Vec<_> =
-            bytes.as_chunks().0.iter().take(RECORD_WORDS).map(|&word| u32::from_le_bytes(word)).collect();
+        let all_words = || bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+        let mut words: Vec<_> = all_words().take(RECORD_WORDS).collect();
+        let extra_slots = words.get_mut(EXTRA_SLOTS_AT).map_or(0, std::mem::take) as usize;
+        words.extend(all_words().skip(RECORD_WORDS + SAMPLING_WORDS).take(extra_slots.saturating_mul(SLOT_WORDS)));
         let refuse = |why: String| Err(Error::Unsupported(format!("the record buffer {why}")));
         let Some((&[stamp, dropped, ..], slots)) = words.split_first_chunk::<HEADER_WORDS>() else {
             return refuse(format!("needs {} bytes at least, found {}", 4 * HEADER_WORDS, bytes.len()));

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{CheckArgs, Failure};
-use crate::host::{Error, Settings};
+use crate::host::{Error, OWN_FAILURE, Settings, open_output};
 use crate::report::{Format, Report};
 
 #[derive(Args)]
@@ -52,7 +52,7 @@ pub struct ReportArgs {
     /// The form of the report
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// Write the report here, and only its summary to stderr
+    /// Write the report here (`-` is stdout), and only its summary to stderr
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
 }
@@ -83,21 +83,36 @@ pub struct Destination {
 impl ReportArgs {
     /// Opened before the run, as a shell would: a bad path costs no run, and no old report stays.
     pub fn open(&self, settings: &Settings) -> Result<Destination, Error> {
-        let open = |path: &PathBuf| File::create(path).map_err(Error::file(path)).map(|file| (path.clone(), file));
+        let open = |path: &PathBuf| {
+            let file = open_output(path, File::options().write(true).create(true).truncate(true));
+            file.map_err(Error::file(path)).map(|file| (path.clone(), file))
+        };
         let file = self.report.as_ref().or(settings.log_path.as_ref()).map(open).transpose()?;
         Ok(Destination { format: self.format, file })
     }
 }
 
 impl Destination {
-    pub fn write(self, report: &Report) -> Result<(), Error> {
+    /// `verdict` is a last line for the summary.
+    pub fn write(self, report: &Report, verdict: Option<String>) -> Result<(), Error> {
         let mut shown = report.render(self.format);
+        let shows_summary = self.file.is_some() || self.format == Format::Text;
         if let Some((path, file)) = self.file {
             anstream::AutoStream::never(file).write_all(shown.as_bytes()).map_err(Error::file(&path))?;
             shown = report.summary();
+        }
+        if shows_summary && let Some(verdict) = verdict {
+            shown += &format!("spirv-san: {verdict}\n");
         }
         // With stderr closed, the exit status still tells.
         let _ = anstream::stderr().write_all(shown.as_bytes());
         Ok(())
     }
+}
+
+/// Why a run that ended with `status` and has no finding must not pass, if it must not.
+pub fn why_not_green(report: &Report, status: u8) -> Option<String> {
+    let causes: Vec<_> = report.incomplete().iter().map(ToString::to_string).collect();
+    let would_pass = status == 0 && !report.has_findings();
+    (would_pass && !causes.is_empty()).then(|| format!("exit status {OWN_FAILURE}, because {}", causes.join(" and ")))
 }

@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::hosted::{ReportArgs, SettingsArgs};
+use super::hosted::{ReportArgs, SettingsArgs, why_not_green};
 use super::{Failure, files, tell};
 use crate::host::case::{Argument, Case, Constant, Sizes};
-use crate::host::{Code, Error, Launch, Launched, Settings, SourceFile, compile_shader, digest};
+use crate::host::{Code, Error, Finished, Launch, Launched, OWN_FAILURE, Settings, SourceFile, compile_shader, digest};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,19 +76,33 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
         timed_runs: args.time,
     };
 
-    let (destination, exit_code) = (args.report.open(&settings)?, settings.exit_code);
-    let Launched { report, buffers, best_time } = launch.run(settings).map_err(|error| match error {
+    let destination = args.report.open(&settings)?;
+    let show = |launched| show_results(args, launched).map_or_else(Failure::tell, |()| 0);
+    let Finished { status, was_signalled, report } = launch.run(&settings, show)?;
+    let report = report.unwrap_or_default();
+    if status != 0 && !was_signalled && !report.has_checked_kernels() {
+        // The kernel never ran, and the child has said why.
+        return Ok(status.into());
+    }
+    let objection = why_not_green(&report, status);
+    let status = match objection {
+        Some(_) => OWN_FAILURE,
+        None if report.has_findings() => settings.exit_code,
+        None => status,
+    };
+    destination.write(&report, objection)?;
+    Ok(status.into())
+}
+
+fn show_results(args: &Args, launched: Result<Launched, Error>) -> Result<(), Failure> {
+    let Launched { buffers, best_time } = launched.map_err(|error| match error {
         Error::Module(cause) => files::about(&args.file, cause),
         other => other.into(),
     })?;
-    let printed = files::print(|out| {
-        buffers.iter().try_for_each(|(index, bytes)| writeln!(out, "{}  arg{index}", digest(bytes)))
-    });
     if let Some(time) = best_time {
         tell("note", &format!("best of {}: {:.4} ms", args.time, time.as_secs_f64() * 1e3));
     }
-    destination.write(&report)?;
-    if report.has_findings() { Ok(exit_code.into()) } else { printed.map(|()| ExitCode::SUCCESS) }
+    files::print(|out| buffers.iter().try_for_each(|(index, bytes)| writeln!(out, "{}  arg{index}", digest(bytes))))
 }
 
 fn read_header(path: &Path) -> Result<Case, Failure> {

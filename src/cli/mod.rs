@@ -53,6 +53,10 @@ enum Command {
     /// Write the loader layer to a folder, and print the value for OPENCL_LAYERS
     #[cfg(hosted)]
     Layer(run::LayerArgs),
+    /// How the layer on its own starts the process that outlives a crash
+    #[cfg(hosted)]
+    #[command(hide = true)]
+    Watch(run::WatchArgs),
     /// List the devices and compilers that were found, and say how to get what is missing
     #[cfg(hosted)]
     Doctor(doctor::Args),
@@ -78,6 +82,19 @@ pub(crate) enum Failure {
     OutputClosed,
 }
 
+impl Failure {
+    /// Tells the user, and gives the exit status.
+    fn tell(self) -> u8 {
+        let status = match self {
+            Failure::OutputClosed => return 0,
+            Failure::Failed(_) => 1,
+            Failure::Usage(_) => 2,
+        };
+        tell("error", &self.to_string());
+        status
+    }
+}
+
 #[cfg(hosted)]
 impl From<crate::host::Error> for Failure {
     fn from(error: crate::host::Error) -> Self {
@@ -99,20 +116,14 @@ pub fn main() -> ExitCode {
         #[cfg(hosted)]
         Some(Command::Layer(args)) => run::write_layer(&args),
         #[cfg(hosted)]
+        Some(Command::Watch(args)) => run::watch(&args),
+        #[cfg(hosted)]
         Some(Command::Doctor(args)) => doctor::run(&args),
         Some(Command::Explain(args)) => explain::run(&args),
         Some(Command::Completions(args)) => manual::completions(&args, Cli::command()),
         Some(Command::Man) => manual::man(Cli::command()),
     };
-    outcome.unwrap_or_else(|failure| {
-        let status = match failure {
-            Failure::OutputClosed => return ExitCode::SUCCESS,
-            Failure::Failed(_) => 1,
-            Failure::Usage(_) => 2,
-        };
-        tell("error", &failure.to_string());
-        ExitCode::from(status)
-    })
+    outcome.unwrap_or_else(|failure| failure.tell().into())
 }
 
 /// A mistyped or forgotten subcommand looks like a rewrite without its output.

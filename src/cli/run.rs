@@ -4,17 +4,17 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use super::hosted::{ReportArgs, SettingsArgs};
+use super::hosted::{ReportArgs, SettingsArgs, why_not_green};
 use super::{Failure, files, tell};
 use crate::host::{self, Finished, LayerFolder, OWN_FAILURE, Settings};
-use crate::report::{Note, Report};
+use crate::report::{Cause, Note, Report};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
-    /// Succeed even if no checked kernel ran
+    /// Accept a run that was not checked in full
     #[arg(long)]
     allow_unchecked: bool,
     #[command(flatten)]
@@ -29,6 +29,11 @@ pub struct LayerArgs {
     folder: PathBuf,
     #[command(flatten)]
     program: ProgramArgs,
+}
+
+#[derive(clap::Args)]
+pub struct WatchArgs {
+    folder: PathBuf,
 }
 
 #[derive(clap::Args)]
@@ -68,26 +73,29 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
 fn supervise(args: &Args) -> Result<u8, Failure> {
     let settings = args.program.over(Settings::default().with_ubsan_options()?)?;
     let destination = args.report.open(&settings)?;
-    let Finished { status, report } = host::run(Command::new(&args.command[0]).args(&args.command[1..]), &settings)?;
+    let Finished { status, report, .. } =
+        host::run(Command::new(&args.command[0]).args(&args.command[1..]), &settings)?;
 
     let idle = why_nothing_was_checked(report.as_ref());
     let mut report = report.unwrap_or_default();
     if let Some(reason) = idle {
-        report.note(Note::Warning(format!("no checked kernel ran: {reason}")));
+        report.note(Note::lapse(Cause::NothingChecked, format!("no checked kernel ran: {reason}")));
     }
-    destination.write(&report)?;
-    Ok(match status {
-        _ if report.has_findings() => settings.exit_code,
-        0 if idle.is_some() && !args.allow_unchecked => OWN_FAILURE,
-        _ => status,
-    })
+    let objection = why_not_green(&report, status).filter(|_| !args.allow_unchecked);
+    let status = match objection {
+        Some(_) => OWN_FAILURE,
+        None if report.has_findings() => settings.exit_code,
+        None => status,
+    };
+    destination.write(&report, objection.map(|why| format!("{why}; --allow-unchecked accepts that")))?;
+    Ok(status)
 }
 
 fn why_nothing_was_checked(report: Option<&Report>) -> Option<&'static str> {
     match report {
         None => Some("the program never loaded the layer; if it does use OpenCL, see `spirv-san doctor`"),
         Some(report) if report.has_checked_kernels() => None,
-        Some(report) if report.has_unchecked_kernels() => Some("all ran unchecked, which `--allow-unchecked` accepts"),
+        Some(report) if report.has_unchecked_kernels() => Some("all ran unchecked"),
         Some(_) => Some("the program launched none"),
     }
 }
@@ -95,5 +103,10 @@ fn why_nothing_was_checked(report: Option<&Report>) -> Option<&'static str> {
 pub fn write_layer(args: &LayerArgs) -> Result<ExitCode, Failure> {
     let library = LayerFolder(args.folder.clone()).fill(&args.program.over(Settings::default())?)?;
     files::print(|out| writeln!(out, "{}", library.display()))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn watch(args: &WatchArgs) -> Result<ExitCode, Failure> {
+    host::watch(&LayerFolder(args.folder.clone()))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -14,6 +14,7 @@ mod meeting;
 mod spill;
 mod stages;
 mod strip;
+mod subgroups;
 mod write;
 
 pub use body::Body;
@@ -24,3 +25,4 @@ pub use link::{Linked, Linker};
 pub use shader::merge_built_ins;
 pub use signature::Caller;
 pub use strip::{for_driver, without_debug};
+pub use subgroups::{kernels_that_see_subgroups, with_subgroup_sizes};

@@ -27,6 +27,12 @@ pub enum Error {
     Build { device: String, cause: CallError, log: String },
     #[error("`uninit` can follow {} MB of partly written memory at a time; use less, or fill it when it is made", limit >> 20)]
     ArenaFull { limit: u64 },
+    #[error("{} is mounted noexec, so no program can load the layer from it; {advice}", folder.display())]
+    NoExec { folder: PathBuf, advice: &'static str },
+    #[error("it was launched from a callback, where its checks cannot be built")]
+    InCallback,
+    #[error("cannot start or follow a process: {0}")]
+    Process(io::Error),
     #[error("cannot catch the device's output: {0}")]
     Output(io::Error),
     #[error("{}: {cause}", path.display())]

@@ -5,17 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::case::{Argument, Case};
-use super::checked::{
-    Arguments, Binding, CheckedKernel, CheckedProgram, Contents, Dispatch, Monitor, Part, Recipe, Sink,
-};
+use super::checked::{Arguments, Binding, CheckedKernel, CheckedProgram, Contents, Dispatch, Monitor, Part, Recipe};
 use super::cl::{Context, Device, Value};
 use super::compiler::{self, Compiler, Source, SourceFile};
 use super::signature::{Interface, Parameter, Signature};
 use super::stdout_tap::flush_c_stdout;
+use super::supervisor::{Finished, die_with_parent, fork, supervise};
 use super::vulkan::ShaderLaunch;
-use super::{Error, Settings};
+use super::{Error, LayerFolder, Settings};
 use crate::ir::Module;
-use crate::report::{Report, count};
+use crate::report::count;
 
 pub struct Launch<'a> {
     pub code: Code,
@@ -34,19 +33,35 @@ pub enum Code {
 }
 
 pub struct Launched {
-    pub report: Report,
     /// Each buffer's argument number and final contents.
     pub buffers: Vec<(usize, Vec<u8>)>,
     pub best_time: Option<Duration>,
 }
 
 impl Launch<'_> {
-    pub fn run(&self, settings: Settings) -> Result<Launched, Error> {
+    /// Runs the kernel in a child process, so that its findings survive a crash or a signal. That process then calls
+    /// `show`, and exits with what it gives. This process must have only one thread.
+    pub fn run(
+        &self,
+        settings: &Settings,
+        show: impl FnOnce(Result<Launched, Error>) -> u8,
+    ) -> Result<Finished, Error> {
+        let (_, journals, _removed_on_drop) = LayerFolder::temporary()?;
+        let child = || {
+            die_with_parent();
+            // The driver's callbacks may come at any time, so the monitor lives for good.
+            let monitor = journals.monitor(settings.clone());
+            show(monitor.and_then(|monitor| self.run_here(Box::leak(Box::new(monitor)))))
+        };
+        supervise(&journals, settings, || fork(child))
+    }
+
+    fn run_here(&self, monitor: &'static Monitor) -> Result<Launched, Error> {
         let recipe = self.recipe()?;
         let module = Module::parse(&recipe.main.module)?;
         if module.is_shader() {
             return ShaderLaunch { module, case: self.case, device: self.device, timed_runs: self.timed_runs }
-                .run(settings);
+                .run(monitor);
         }
         if self.timed_runs > 0 || !self.case.constants.is_empty() {
             return Err(Error::Unsuitable("--time and specialisation constants are for shaders".into()));
@@ -56,8 +71,6 @@ impl Launch<'_> {
         check_arguments(signature, &self.case.arguments)?;
         let (global, local) = sizes(self.case)?;
 
-        // The driver's callbacks may come at any time.
-        let monitor = Box::leak(Box::new(Monitor::new(settings, Sink::Memory(Report::default()))));
         let device = choose_device(self.device)?;
         let context = Context::new(device)?;
         let queue = context.queue(device)?;
@@ -84,7 +97,7 @@ impl Launch<'_> {
                 buffers.push((index, queue.read(buffer, *size as usize)?));
             }
         }
-        Ok(Launched { report: monitor.take_report(), buffers, best_time: None })
+        Ok(Launched { buffers, best_time: None })
     }
 
     fn recipe(&self) -> Result<Recipe, Error> {

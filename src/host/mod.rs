@@ -1,7 +1,7 @@
 //! Runs checked kernels on OpenCL and Vulkan devices. The only module with `unsafe` code.
 //!
 //! `launch` and `layer` both run their kernels through `checked`. `run` starts a program with the
-//! layer, and reads its findings from the `layer_folder`.
+//! layer. A `supervisor` outlives either, and reads the findings from the `journals`.
 #![allow(unsafe_code)]
 
 mod cache;
@@ -11,15 +11,20 @@ mod cl;
 mod compiler;
 pub mod doctor;
 mod error;
+mod journals;
 mod launch;
 mod layer;
 mod layer_folder;
+mod mapping;
+mod output;
 mod run;
 mod settings;
 mod signature;
 mod stdout_tap;
 mod stored_options;
+mod supervisor;
 mod vulkan;
+mod watcher;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -29,10 +34,13 @@ pub use compiler::glsl::compile as compile_shader;
 pub use error::Error;
 pub use launch::{Code, Launch, Launched};
 pub use layer_folder::LayerFolder;
-pub use run::{Finished, run};
+pub use output::open_output;
+pub use run::run;
 pub use settings::Settings;
+pub use supervisor::Finished;
+pub use watcher::watch;
 
-/// The exit status of `run` when the failure is not the program's.
+/// The exit status when the failure is not the program's, or the program was not checked in full.
 pub const OWN_FAILURE: u8 = 125;
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -6,6 +6,7 @@ use spirv::{Capability, StorageClass};
 
 use super::case::Argument;
 use super::cl::Device;
+use crate::analysis::CallGraph;
 use crate::ir::{Id, Module, Scalar, Shape};
 
 pub struct Interface {
@@ -22,6 +23,8 @@ pub struct Signature {
     pub parameter_names: Vec<Option<String>>,
     /// Of all its parameters.
     pub bytes: u64,
+    /// Whether another kernel calls it.
+    pub is_called: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,13 +39,16 @@ pub enum Parameter {
 
 impl Interface {
     pub fn of(module: &Module) -> Self {
+        let calls = CallGraph::new(module);
         let kernels = module.entry_points().iter().filter_map(|entry| {
-            let ids = &module.function(entry.function)?.params;
+            let function = module.function(entry.function)?;
+            let ids = &function.params;
             Some(Signature {
                 name: entry.name.clone(),
                 parameters: ids.iter().map(|&id| Parameter::of(module, id)).collect(),
                 parameter_names: ids.iter().map(|&id| module.name(id)).collect(),
                 bytes: ids.iter().map(|&id| bytes_of(module, id)).fold(0, u64::saturating_add),
+                is_called: !calls.callers(function.index).is_empty(),
             })
         });
         let enqueues = module.has_capability(Capability::DeviceEnqueue as u32);

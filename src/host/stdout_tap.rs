@@ -11,9 +11,8 @@ pub struct StdoutTap {
 }
 
 impl StdoutTap {
-    pub fn open() -> io::Result<Self> {
+    pub fn open(caught: File) -> io::Result<Self> {
         let original = io::stdout().as_fd().try_clone_to_owned()?.into();
-        let caught = tempfile::tempfile()?;
         redirect_stdout(&caught)?;
         Ok(StdoutTap { original, caught })
     }

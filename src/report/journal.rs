@@ -8,7 +8,7 @@ use std::io::{self, BufRead, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, FindingKey, Note, Report};
+use super::{Cause, Finding, FindingKey, Note, Report};
 
 const VERSION: u32 = 1;
 
@@ -50,7 +50,7 @@ impl<W: Write> JournalWriter<W> {
 }
 
 impl Report {
-    /// Adds what can be read of a journal, and warns of the rest.
+    /// Adds what can be read of a journal, and notes the loss of the rest.
     pub fn read_journal(&mut self, journal: impl BufRead) {
         let mut findings: Vec<Finding> = Vec::new();
         for line in journal.lines() {
@@ -62,7 +62,10 @@ impl Report {
                 }
                 Some(Line::Note(note)) => self.note(*note),
                 _ => {
-                    self.note(Note::Warning("a process left a damaged journal; findings may be missing".into()));
+                    self.note(Note::lapse(
+                        Cause::DroppedRecords,
+                        "a process left a damaged journal; findings may be missing",
+                    ));
                     break;
                 }
             }
@@ -89,7 +92,7 @@ mod tests {
     fn read(journal: &[u8]) -> (Vec<(String, u64)>, usize) {
         let mut report = Report::default();
         report.read_journal(journal);
-        (report.findings().map(|found| (found.kind.clone(), found.count)).collect(), report.warnings.len())
+        (report.findings().map(|found| (found.kind.clone(), found.count)).collect(), report.incomplete().len())
     }
 
     #[test]

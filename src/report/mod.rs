@@ -2,6 +2,7 @@
 
 mod finding;
 mod journal;
+mod lapse;
 mod printed;
 mod sarif;
 mod source;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use finding::FindingKey;
 pub use finding::{Finding, OtherSide, Place};
 pub use journal::JournalWriter;
+pub use lapse::{Cause, Lapse};
 pub use printed::Printed;
 pub use source::SourceFiles;
 pub use suppressions::Suppressions;
@@ -34,6 +36,7 @@ pub enum Format {
 pub enum Note {
     Checked(String),
     Unchecked(Unchecked),
+    Lapse(Lapse),
     Gap(Gap),
     Suppressed(FindingKey),
     Warning(String),
@@ -43,6 +46,8 @@ pub enum Note {
 pub struct Unchecked {
     pub kernel: String,
     pub reason: String,
+    /// Whether the user asked for it, with `--kernel` or `--sanitize none`.
+    pub requested: bool,
 }
 
 /// Instructions of a checked module that one check could not cover.
@@ -61,6 +66,7 @@ pub struct Report {
     findings: BTreeMap<FindingKey, Finding>,
     checked: BTreeSet<String>,
     unchecked: BTreeSet<Unchecked>,
+    lapses: BTreeSet<Lapse>,
     gaps: BTreeSet<Gap>,
     suppressed: BTreeSet<FindingKey>,
     warnings: BTreeSet<String>,
@@ -85,6 +91,7 @@ impl Report {
         match note {
             Note::Checked(kernel) => self.checked.insert(kernel),
             Note::Unchecked(unchecked) => self.unchecked.insert(unchecked),
+            Note::Lapse(lapse) => self.lapses.insert(lapse),
             Note::Gap(gap) => self.gaps.insert(gap),
             Note::Suppressed(key) => self.suppressed.insert(key),
             Note::Warning(text) => self.warnings.insert(text),
@@ -101,6 +108,15 @@ impl Report {
 
     pub fn has_unchecked_kernels(&self) -> bool {
         !self.unchecked.is_empty()
+    }
+
+    /// Why the lack of findings proves nothing. It is empty for a run that was checked in full.
+    pub fn incomplete(&self) -> BTreeSet<Cause> {
+        let mut causes: BTreeSet<_> = self.lapses.iter().map(|lapse| lapse.cause).collect();
+        if self.unchecked.iter().any(|kernel| !kernel.requested) {
+            causes.insert(Cause::UncheckedKernel);
+        }
+        causes
     }
 
     /// Text comes with colours, which `anstream` takes out again where they are unwanted.
@@ -120,7 +136,7 @@ impl Report {
     fn caveats(&self) -> impl Iterator<Item = String> {
         let unchecked = self.unchecked.iter();
         let unchecked =
-            unchecked.map(|Unchecked { kernel, reason }| format!("kernel `{kernel}` was not checked: {reason}"));
+            unchecked.map(|Unchecked { kernel, reason, .. }| format!("kernel `{kernel}` was not checked: {reason}"));
         let mut gaps = BTreeMap::<_, usize>::new();
         for gap in &self.gaps {
             *gaps.entry((&gap.check, &gap.reason)).or_default() += gap.count as usize;
@@ -128,7 +144,11 @@ impl Report {
         let gaps = gaps
             .into_iter()
             .map(|((check, reason), sum)| format!("no `{check}` check at {}: {reason}", count(sum, "instruction")));
-        unchecked.chain(gaps).chain(self.warnings.iter().cloned())
+        unchecked.chain(gaps).chain(self.warnings().cloned())
+    }
+
+    fn warnings(&self) -> impl Iterator<Item = &String> {
+        self.warnings.iter().chain(self.lapses.iter().map(|lapse| &lapse.message))
     }
 
     fn json(&self) -> serde_json::Value {
@@ -139,7 +159,8 @@ impl Report {
             "unchecked": self.unchecked,
             "gaps": self.gaps,
             "suppressed": self.suppressed.len(),
-            "warnings": self.warnings,
+            "warnings": self.warnings().collect::<Vec<_>>(),
+            "incomplete": self.incomplete(),
         })
     }
 }

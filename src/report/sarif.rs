@@ -20,7 +20,7 @@ pub fn log(report: &Report) -> Value {
         "runs": [{
             "tool": { "driver": { "name": "spirv-san", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
             "invocations": [{
-                "executionSuccessful": !report.checked.is_empty(),
+                "executionSuccessful": report.has_checked_kernels() && report.incomplete().is_empty(),
                 "toolExecutionNotifications": notifications.collect::<Vec<_>>(),
             }],
             "results": report.findings().map(result).collect::<Vec<_>>(),

@@ -44,6 +44,11 @@ impl Suppressions {
         self.0.iter().filter_map(|rule| Some((rule.line, names::suppression_problem(&rule.kind)?)))
     }
 
+    /// Whether any pattern matches one of a site's names, whatever the rule's kind.
+    pub fn may_cover(&self, mut names: impl Iterator<Item = impl AsRef<str>>) -> bool {
+        !self.0.is_empty() && names.any(|name| self.0.iter().any(|rule| matches(&rule.pattern, name.as_ref())))
+    }
+
     pub fn cover(&self, finding: &Finding) -> bool {
         let other = finding.other.as_ref().and_then(|other| other.location.as_ref());
         let places = || finding.inlining.iter().chain([&finding.location]).chain(other);

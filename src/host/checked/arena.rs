@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex};
 
 use range_alloc::RangeAllocator;
 
+use super::CheckedProgram;
 use super::per_context::PerContext;
-use crate::host::cl::{Buffer, Context, Device};
+use crate::host::cl::{Buffer, Context, Device, Event, Progress};
 use crate::host::{Error, locked};
 
 const ARENA_LIMIT: u64 = 256 << 20;
@@ -28,6 +29,7 @@ struct Arena {
 pub struct Bits {
     arena: Arc<Arena>,
     region: Range<u64>,
+    zeroed: Option<Event>,
 }
 
 impl Arena {
@@ -42,21 +44,25 @@ impl Arena {
 }
 
 impl Bits {
-    /// Gives at least `count` bits, all zero.
-    pub(super) fn new(context: &Context, device: Device, count: u64) -> Result<Self, Error> {
-        let arena = Arena::of(context, device)?;
+    /// Gives at least `count` bits. It does not wait until they are `zeroed`, so a callback may call it.
+    pub(super) fn new(program: &CheckedProgram, count: u64) -> Result<Self, Error> {
+        let queue = program.own_queue()?;
+        let arena = Arena::of(&program.context, program.device)?;
         let size = count.div_ceil(8).max(1).next_multiple_of(WORD_BYTES);
         let region = {
             let mut space = locked(&arena.space);
             let limit = space.initial_range().end * 8;
             space.allocate_range(size).map_err(|_| Error::ArenaFull { limit })?
         };
-        let bits = Bits { arena, region };
-        // The program's own queues may be blocked until it sets an event.
-        let queue = context.queue(device)?;
-        queue.zero(bits.buffer(), bits.region.start as usize..bits.region.end as usize, &[])?;
-        queue.finish()?;
+        let mut bits = Bits { arena, region, zeroed: None };
+        bits.zeroed = Some(queue.zero(bits.buffer(), bits.region.start as usize..bits.region.end as usize, &[])?);
+        queue.flush()?;
         Ok(bits)
+    }
+
+    /// What a launch that uses them must wait for.
+    pub fn zeroed(&self) -> Option<&Event> {
+        self.zeroed.as_ref()
     }
 
     /// The same for all bits of a context.
@@ -72,6 +78,10 @@ impl Bits {
 
 impl Drop for Bits {
     fn drop(&mut self) {
+        // A fill that is still to come would wipe out the bits of the region's next owner.
+        if self.zeroed.as_ref().is_some_and(|zeroed| zeroed.progress() == Progress::Pending) {
+            return;
+        }
         locked(&self.arena.space).free_range(self.region.clone());
     }
 }

@@ -1,16 +1,15 @@
 //! Takes a launch block to the device, and its records back.
 //!
-//! A CPU device shares the block with the host, so that a launch needs no second command. Any
-//! other gets a buffer in its own memory, which is read after the kernel. So does the first launch
-//! on a CPU: sharing pays only from the second, and tests on CPUs then take both ways.
+//! A CPU device shares the block with the host, so that a launch needs no second command. That memory lies in a file of
+//! the ledger's, and so outlives the process. Any other device gets a buffer of its own, which is read after the kernel.
 
-use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::ledger::{Ledger, Trace};
 use super::per_context::PerContext;
-use crate::host::cl::{Buffer, CallError, Context, Device, Download, Event, Queue, SharedMemory, Value};
-use crate::host::locked;
+use crate::abi::launch_block::RecordArea;
+use crate::host::cl::{Buffer, CallError, Context, Device, Download, Event, Progress, Queue, SharedMemory, Value};
+use crate::host::{locked, mapping};
 
 /// How much memory one context keeps for later launches.
 const SPARE_BYTES: usize = 16 << 20;
@@ -23,101 +22,132 @@ static POOLS: PerContext<Blocks> = PerContext::new();
 pub struct Blocks {
     context: Context,
     are_shared: bool,
-    was_used: AtomicBool,
-    spare: Mutex<Vec<SharedMemory>>,
+    spare: Mutex<Vec<SharedBlock>>,
 }
 
-pub enum Block {
+struct SharedBlock {
+    memory: SharedMemory,
+    /// The number of its file in the ledger, and its offset in that.
+    place: Option<(u64, u64)>,
+    generation: u64,
+}
+
+pub struct Block {
+    memory: Memory,
+    area: RecordArea,
+}
+
+enum Memory {
     Shared(Loan),
     OnDevice(Buffer),
 }
 
 /// Goes back to its `Blocks` when dropped.
 pub struct Loan {
-    memory: Option<SharedMemory>,
+    block: Option<SharedBlock>,
     lender: Arc<Blocks>,
 }
 
 /// A part of the block of a launch that is under way. Keep it until that has ended.
 pub enum Records {
-    Shared(Loan, Range<usize>),
-    Downloaded(Download),
+    Shared(Loan, RecordArea),
+    Downloaded(Download, RecordArea),
 }
 
 impl Blocks {
     pub fn new(context: &Context, device: Device) -> Arc<Self> {
         let shares = device.is_cpu() && device.has_fine_grained_svm();
-        let fresh =
-            || Blocks { context: context.clone(), are_shared: shares, was_used: false.into(), spare: Mutex::default() };
+        let fresh = || Blocks { context: context.clone(), are_shared: shares, spare: Mutex::default() };
         if shares { POOLS.get(context).unwrap_or_else(|| POOLS.insert(context, fresh())) } else { fresh().into() }
     }
 
-    pub fn filled(self: &Arc<Self>, bytes: &[u8]) -> Result<Block, CallError> {
-        let shared = || {
-            let spare = locked(&self.spare).pop();
-            // This fails if another device of the context cannot share memory.
-            let fresh = || {
-                let size = bytes.len().next_power_of_two();
-                let mut parts = SharedMemory::parts(&self.context, size, ALLOCATION_BYTES.div_ceil(size))?;
-                let first = parts.pop();
-                locked(&self.spare).extend(parts);
-                first
-            };
-            spare.filter(|spare| spare.size() >= bytes.len()).or_else(fresh)
-        };
-        let shares = self.are_shared && self.was_used.swap(true, Ordering::Relaxed);
-        let Some(mut memory) = shares.then(shared).flatten() else {
-            return self.context.buffer(bytes).map(Block::OnDevice);
+    pub fn filled(self: &Arc<Self>, ledger: &Ledger, bytes: &[u8], area: RecordArea) -> Result<Block, CallError> {
+        let Some(mut block) = self.shared_block(ledger, bytes.len()) else {
+            return Ok(Block { memory: Memory::OnDevice(self.context.buffer(bytes)?), area });
         };
         // SAFETY: no launch has the memory.
-        let room = unsafe { memory.bytes_mut() };
+        let room = unsafe { block.memory.bytes_mut() };
         room[..bytes.len()].copy_from_slice(bytes);
-        Ok(Block::Shared(Loan { memory: Some(memory), lender: self.clone() }))
+        Ok(Block { memory: Memory::Shared(Loan { block: Some(block), lender: self.clone() }), area })
+    }
+
+    /// This fails if another device of the context cannot share memory.
+    fn shared_block(&self, ledger: &Ledger, size: usize) -> Option<SharedBlock> {
+        if !self.are_shared {
+            return None;
+        }
+        let generation = mapping::generation();
+        let spare = locked(&self.spare).pop();
+        if let Some(block) = spare.filter(|block| block.memory.size() >= size && block.generation == generation) {
+            return Some(block);
+        }
+        let size = size.next_power_of_two();
+        let (file, path) = ledger.name_file().unzip();
+        let parts = SharedMemory::parts(&self.context, size, ALLOCATION_BYTES.div_ceil(size), path)?;
+        let mut blocks = parts.into_iter().enumerate().map(|(index, memory)| {
+            let place = file.map(|file| (file, (index * size) as u64));
+            SharedBlock { memory, place, generation }
+        });
+        let first = blocks.next();
+        locked(&self.spare).extend(blocks);
+        first
     }
 }
 
 impl Block {
     pub fn as_argument(&self) -> Value {
-        match self {
-            Block::Shared(loan) => loan.memory().as_argument(),
-            Block::OnDevice(buffer) => Value::Buffer(buffer.clone()),
+        match &self.memory {
+            Memory::Shared(loan) => loan.block().memory.as_argument(),
+            Memory::OnDevice(buffer) => Value::Buffer(buffer.clone()),
+        }
+    }
+
+    pub fn trace(&self) -> Trace {
+        match &self.memory {
+            Memory::Shared(Loan { block: Some(SharedBlock { place: Some((file, offset)), .. }), .. }) => {
+                Trace::Block { file: *file, offset: *offset, area: self.area }
+            }
+            _ => Trace::Lost,
         }
     }
 
     /// Also gives the event after which the records are there.
-    pub fn read_after(self, queue: &Queue, kernel: &Event, range: Range<usize>) -> Result<(Records, Event), CallError> {
-        Ok(match self {
-            Block::Shared(loan) => (Records::Shared(loan, range), kernel.clone()),
-            Block::OnDevice(buffer) => {
-                let (download, done) = Download::start(queue, &buffer, range, kernel)?;
-                (Records::Downloaded(download), done)
+    pub fn read_after(self, queue: &Queue, kernel: &Event) -> Result<(Records, Event), CallError> {
+        Ok(match self.memory {
+            Memory::Shared(loan) => (Records::Shared(loan, self.area), kernel.clone()),
+            Memory::OnDevice(buffer) => {
+                let (download, done) = Download::start(queue, &buffer, 0..self.area.length, kernel)?;
+                (Records::Downloaded(download, self.area), done)
             }
         })
     }
 }
 
 impl Records {
+    /// `None` if they did not arrive.
+    ///
     /// # Safety
-    /// Their event must be complete.
-    pub unsafe fn bytes(&self) -> &[u8] {
-        match self {
-            Records::Shared(loan, range) => &(unsafe { loan.memory().bytes() })[range.clone()],
-            Records::Downloaded(download) => unsafe { download.bytes() },
+    /// Their event must have `ended` so.
+    pub unsafe fn bytes(&self, ended: Progress) -> Option<(&[u8], RecordArea)> {
+        match (self, ended) {
+            (Records::Shared(loan, area), _) => Some((&(unsafe { loan.block().memory.bytes() })[..area.length], *area)),
+            (Records::Downloaded(download, area), Progress::Complete) => Some((unsafe { download.bytes() }, *area)),
+            (Records::Downloaded(..), _) => None,
         }
     }
 }
 
 impl Loan {
-    fn memory(&self) -> &SharedMemory {
-        self.memory.as_ref().expect("only `drop` takes it")
+    fn block(&self) -> &SharedBlock {
+        self.block.as_ref().expect("only `drop` takes it")
     }
 }
 
 impl Drop for Loan {
     fn drop(&mut self) {
         let mut spare = locked(&self.lender.spare);
-        let has_room = |memory: &mut SharedMemory| spare.len() * memory.size() < SPARE_BYTES;
-        let kept = self.memory.take_if(has_room);
+        let has_room = |block: &mut SharedBlock| spare.len() * block.memory.size() < SPARE_BYTES;
+        let kept = self.block.take_if(has_room);
         spare.extend(kept);
     }
 }

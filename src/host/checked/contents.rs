@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex};
 
 use rangemap::RangeSet;
 
+use super::CheckedProgram;
 use super::arena::Bits;
-use crate::host::cl::{Context, Device};
+use crate::host::cl::Context;
 use crate::host::{Error, locked};
 
 /// A launch carries the ranges to the device, so there may be only so many.
@@ -96,15 +97,15 @@ impl Contents {
 
     /// One bit for each byte, for kernels to set as they write. They are zero at first, and the
     /// same on every call. A launch must hold them until it has ended.
-    pub fn device_bits(&self, context: &Context, device: Device) -> Result<Arc<Bits>, Error> {
-        if !self.is_in(context) {
+    pub fn device_bits(&self, program: &CheckedProgram) -> Result<Arc<Bits>, Error> {
+        if !self.is_in(&program.context) {
             return Err(Error::Unsuitable("the memory belongs to another context".into()));
         }
         if let Some(bits) = &*locked(&self.bits) {
             return Ok(bits.clone());
         }
         // No lock is held across a call to the driver, so another thread may be first.
-        let fresh = Arc::new(Bits::new(context, device, self.size)?);
+        let fresh = Arc::new(Bits::new(program, self.size)?);
         Ok(locked(&self.bits).get_or_insert_with(|| fresh.clone()).clone())
     }
 }

@@ -3,25 +3,21 @@
 use std::sync::Arc;
 
 use super::arguments::Version;
-use super::blocks::{Block, Blocks};
+use super::blocks::Block;
 use super::inputs::Inputs;
 use super::launches::Launches;
-use super::program::{Build, Route, SharedVariants};
+use super::program::{Build, Choice, Route, SharedVariants};
 use super::shadows::{Layout, Planner};
 use super::variant_maker::VariantMaker;
 use super::wording::{KernelFacts, LaunchFacts};
-use super::{Arguments, Binding, CheckedProgram, Monitor};
+use super::{Arguments, Binding, CheckedProgram, Geometry, Monitor, Trace};
 use crate::abi::launch_block::{Extent, LaunchBlock, Object};
 use crate::abi::shadows::Footprint;
-use crate::checks::Shadows;
-use crate::host::cl::{Buffer, CallError, Event, Kernel, Queue, Value};
+use crate::checks::{CheckSet, Shadows};
+use crate::host::cl::{Buffer, CallError, Event, Kernel, Queue, Value, is_in_callback};
+use crate::host::signature::Signature;
 use crate::host::{Error, locked};
-use crate::report::{Note, Unchecked};
-
-const CALLED: &str = "another kernel calls it, so it can keep no shadows; check it without `thread` and `uninit`";
-
-/// They follow the launch block: the scratch buffer and the arena.
-const SHADOW_ARGUMENTS: usize = 2;
+use crate::report::{Cause, Note};
 
 /// Where the driver does not say.
 const USUAL_SUBGROUP_SIZE: usize = 32;
@@ -52,7 +48,8 @@ pub struct CheckedKernel {
     kernel: Kernel,
     /// The arguments that `kernel` has.
     applied: Version,
-    blocks: Arc<Blocks>,
+    checks: CheckSet,
+    extra_slots: usize,
     /// A kernel without sites writes nothing to its block, so this one serves all its launches.
     idle_block: Option<Buffer>,
     route: Route,
@@ -62,8 +59,7 @@ pub struct CheckedKernel {
     /// Whether the user has yet to hear of a pointer argument that has no bounds.
     warns_of_unbounded: bool,
     facts: Arc<KernelFacts>,
-    /// What to note of it, once it has really run.
-    first_launch: Option<Note>,
+    has_run: bool,
     /// `None` in a variant, and in a kernel that can have none.
     variants: Option<SharedVariants>,
     /// This kernel in each variant that it has run in.
@@ -72,9 +68,19 @@ pub struct CheckedKernel {
 
 impl CheckedKernel {
     pub fn new(monitor: &'static Monitor, program: &Arc<CheckedProgram>, name: &str) -> Result<Self, Error> {
-        let mut kernel = Self::in_build(monitor, program, program.build(monitor)?, name)?;
+        let signature =
+            program.interface.kernel(name).ok_or_else(|| Error::Unsuitable("its SPIR-V lacks it".into()))?;
+        let Choice { build, obstacles } = program.build_for(monitor, signature)?;
+        let mut kernel = Self::in_build(monitor, program, build, signature)?;
         if kernel.route == Route::Records && kernel.idle_block.is_none() {
             kernel.variants = program.variants_of(monitor, name);
+        }
+        program.note_use(monitor, build);
+        if !obstacles.is_empty() && !kernel.is_left_out {
+            let missing = monitor.settings.options.checks.without(build.checks);
+            let missing: Vec<_> = missing.names().map(|check| format!("`{check}`")).collect();
+            let name = &kernel.facts.name;
+            monitor.warn(format!("kernel `{name}` ran without {}: {}", missing.join(", "), obstacles.join("; ")));
         }
         Ok(kernel)
     }
@@ -83,28 +89,15 @@ impl CheckedKernel {
         monitor: &'static Monitor,
         program: &Arc<CheckedProgram>,
         build: &Build,
-        name: &str,
+        signature: &Signature,
     ) -> Result<Self, Error> {
-        let signature =
-            program.interface.kernel(name).ok_or_else(|| Error::Unsuitable("its SPIR-V lacks it".into()))?;
-        let facts = Arc::new(KernelFacts::new(signature.clone(), build.sites.clone()));
-        let left_out = (build.route == Route::Records).then(|| monitor.settings.leaves_out(name)).flatten();
-        let first_launch = Some(match left_out {
-            Some(reason) => Note::Unchecked(Unchecked { kernel: facts.name.clone(), reason: reason.into() }),
-            None => Note::Checked(facts.name.clone()),
-        });
+        let name = &signature.name;
+        let (facts, extra_slots) = build.facts(monitor, signature);
+        let is_left_out = build.route == Route::Records && monitor.settings.leaves_out(name).is_some();
         let mut kernel = build.program.kernel(name)?;
         let has_sites = build.sites.table.sites.iter().any(|site| site.may_be_reached_by(name));
-        let has_shadows = build.route == Route::Records && monitor.settings.options.checks.shadows().any();
-        // Only a kernel that another one calls has none.
-        let footprint = has_shadows
-            .then(|| build.footprints.get(name).cloned().ok_or(Error::Unsuitable(CALLED.into())))
-            .transpose()?;
-        if build.route == Route::Records {
-            let hidden = 1 + if has_shadows { SHADOW_ARGUMENTS } else { 0 };
-            signature.check_room(hidden, program.device).map_err(Error::Unsuitable)?;
-        }
-        let is_idle = build.route == Route::Records && !has_sites && !has_shadows;
+        let footprint = build.footprints.get(name).cloned();
+        let is_idle = build.route == Route::Records && !has_sites && !build.checks.shadows().any();
         let idle_block =
             is_idle.then(|| set_idle_block(program, &mut kernel, signature.parameters.len())).transpose()?;
         Ok(CheckedKernel {
@@ -112,14 +105,15 @@ impl CheckedKernel {
             program: program.clone(),
             kernel,
             applied: Version::default(),
-            blocks: Blocks::new(&program.context, program.device),
+            checks: build.checks,
+            extra_slots,
             idle_block,
             route: build.route,
             footprint,
-            is_left_out: left_out.is_some(),
-            warns_of_unbounded: left_out.is_none() && monitor.settings.has_check("buffer-bounds"),
+            is_left_out,
+            warns_of_unbounded: !is_left_out && monitor.settings.has_check("buffer-bounds"),
             facts,
-            first_launch,
+            has_run: false,
             variants: None,
             siblings: Vec::new(),
         })
@@ -149,46 +143,94 @@ impl CheckedKernel {
         }
         // SAFETY: the caller's promise.
         unsafe { arguments.apply(monitor, &mut self.kernel, &mut self.applied) }?;
-        let number = monitor.launches.next_number();
-        let mut facts = LaunchFacts::new(self.facts.clone(), number, dispatch.local);
+        if !self.shadows().marks {
+            arguments.write_all(monitor);
+        }
+        let facts = LaunchFacts::new(self.facts.clone(), monitor.launches.next_number(), Geometry::of(dispatch));
         let done = match self.route {
             Route::Printed => {
                 let facts = Arc::new(facts);
-                arguments.write_all(monitor);
-                monitor.launches.printing.begin(&facts).map_err(Error::Output)?;
+                monitor.launches.printing.begin(monitor, &facts).map_err(Error::Output)?;
+                let entry = monitor.ledger.enter(&facts, Trace::Printed);
                 let done = enqueue(&self.kernel, &[]).inspect_err(|_| monitor.launches.printing.end(monitor))?;
-                Launches::watch(monitor, queue, facts, done.clone(), None);
+                self.note_launch(dispatch);
+                Launches::watch(monitor, queue, facts, done.clone(), None, entry);
                 done
             }
-            Route::Records if self.idle_block.is_some() => enqueue(&self.kernel, &[])?,
-            Route::Records => {
-                facts.may_be_held_back = monitor.may_hold_back();
-                let (block, layout) = self.set_launch_block(arguments, dispatch, number)?;
-                let cleared = layout.as_ref().map(|layout| self.set_shadows(queue, layout, dispatch)).transpose()?;
-                let done = enqueue(&self.kernel, cleared.as_ref().map(|(event, _)| event.clone()).as_slice())?;
-                facts.followed = layout.map(|layout| layout.followed).unwrap_or_default();
-                match block.read_after(queue, &done, LaunchBlock::RECORDS) {
-                    Ok(records) => Launches::watch(monitor, queue, Arc::new(facts), done.clone(), Some(records)),
-                    Err(error) => monitor.warn(format!("a launch of `{}` could not report: {error}", self.facts.name)),
+            Route::Records if self.idle_block.is_some() => {
+                let entry = monitor.ledger.enter(&facts, Trace::Quiet);
+                let done = enqueue(&self.kernel, &[])?;
+                self.note_launch(dispatch);
+                if let Some(entry) = entry {
+                    monitor.launches.quiet.add(queue, &self.facts, done.clone(), entry);
                 }
                 done
             }
+            Route::Records => self.launch_with_block(queue, arguments, dispatch, facts, enqueue)?,
         };
-        if let Some(note) = self.first_launch.take_if(|_| dispatch.has_items()) {
-            monitor.note(note);
+        Ok(done)
+    }
+
+    fn launch_with_block(
+        &mut self,
+        queue: &Queue,
+        arguments: &Arguments,
+        dispatch: &Dispatch<'_>,
+        mut facts: LaunchFacts,
+        enqueue: impl FnOnce(&Kernel, &[Event]) -> Result<Event, CallError>,
+    ) -> Result<Event, CallError> {
+        let monitor = self.monitor;
+        facts.may_be_held_back = monitor.may_hold_back();
+        let (block, layout) = self.set_launch_block(arguments, dispatch, facts.number)?;
+        let shadows = layout.as_ref().map(|layout| self.set_shadows(queue, layout, dispatch)).transpose()?;
+        let entry = monitor.ledger.enter(&facts, block.trace());
+        let done = enqueue(&self.kernel, shadows.as_ref().map_or(&[], |(zeroed, _scratch)| zeroed))?;
+        self.note_launch(dispatch);
+        facts.followed = layout.map(|layout| layout.followed).unwrap_or_default();
+        match block.read_after(queue, &done) {
+            Ok(records) => Launches::watch(monitor, queue, Arc::new(facts), done.clone(), Some(records), entry),
+            Err(error) => {
+                let message = format!("a launch of `{}` could not report: {error}", self.facts.name);
+                monitor.note(Note::lapse(Cause::UnreportedLaunch, message));
+            }
         }
         Ok(done)
     }
 
+    /// Notes the first launch that really runs.
+    fn note_launch(&mut self, dispatch: &Dispatch<'_>) {
+        if self.has_run || !dispatch.has_items() {
+            return;
+        }
+        self.has_run = true;
+        match self.route {
+            Route::Records => self.monitor.launched(&self.facts),
+            Route::Printed => self.monitor.note(Note::Checked(self.facts.name.clone())),
+        }
+        if let Some(why) = self.monitor.ledger.failure() {
+            self.monitor.warn(format!("the findings of a kernel that crashes or hangs would be lost: {why}"));
+        }
+    }
+
+    fn shadows(&self) -> Shadows {
+        if self.is_left_out { Shadows::default() } else { self.checks.shadows() }
+    }
+
     /// This kernel without the tests that the launch cannot fail.
     fn variant(&mut self, inputs: &Inputs<'_>) -> Option<&mut Self> {
-        let (monitor, program, name) = (self.monitor, &self.program, &self.facts.signature.name);
-        let maker = VariantMaker { monitor, program, kernel: name, sites: &self.facts.sites.table };
+        // A callback may neither build nor wait for a thread that does.
+        if is_in_callback() {
+            return None;
+        }
+        let Self { monitor, checks, .. } = *self;
+        let KernelFacts { signature, sites, .. } = &*self.facts;
+        let maker =
+            VariantMaker { monitor, program: &self.program, kernel: &signature.name, checks, sites: &sites.table };
         let build = locked(self.variants.as_ref()?).choose(&maker, inputs.work(), &|input| inputs.answer(input))?;
         let known = self.siblings.iter().position(|(known, _)| Arc::ptr_eq(known, &build));
         let number = known.unwrap_or(self.siblings.len());
         if known.is_none() {
-            let sibling = Self::in_build(monitor, program, &build, name).ok()?;
+            let sibling = Self::in_build(monitor, &self.program, &build, signature).ok()?;
             self.siblings.push((build, sibling));
         }
         Some(&mut self.siblings[number].1)
@@ -207,7 +249,7 @@ impl CheckedKernel {
             Binding { size, .. } => Some(Extent { offset: 0, size: size?, freed: false }),
         };
         let extents: Vec<_> = (0..parameters).map(extent).collect();
-        let shadows = if self.is_left_out { Shadows::default() } else { monitor.settings.options.checks.shadows() };
+        let shadows = self.shadows();
         let (program, kernel) = (&*self.program, &*self.facts);
         let planner = self.footprint.as_ref().map(|footprint| Planner {
             monitor,
@@ -219,9 +261,6 @@ impl CheckedKernel {
         });
         let (parts, all) = (planner.as_ref().map(|planner| planner.parts(&allocations)), allocations.all());
         drop(allocations);
-        if self.is_left_out {
-            arguments.write_all(monitor);
-        }
         if self.warns_of_unbounded {
             self.warns_of_unbounded = !warn_of_unbounded(monitor, kernel, arguments, &extents);
         }
@@ -235,20 +274,21 @@ impl CheckedKernel {
                 (number, lanes.unwrap_or(USUAL_SUBGROUP_SIZE).clamp(1, LARGEST_SUBGROUP_SIZE) as u64);
             bytes.extend(setup.encode());
         }
-        let block = self.blocks.filled(&bytes)?;
+        let area = LaunchBlock::finish(&mut bytes, self.extra_slots);
+        let block = program.blocks.filled(&monitor.ledger, &bytes, area)?;
         // SAFETY: the hosted rewrite gave every kernel this parameter.
         unsafe { self.kernel.set(parameters, &block.as_argument()) }?;
         Ok((block, layout))
     }
 
-    /// Returns the event after which the scratch buffer is zero. It waits as the launch does, so that a driver need
+    /// Returns the events after which the shadows are zero. The scratch buffer's fill waits as the launch does, so that a driver need
     /// not find memory for all queued launches at once. The buffer must live until the launch is enqueued.
     fn set_shadows(
         &mut self,
         queue: &Queue,
         layout: &Layout,
         dispatch: &Dispatch<'_>,
-    ) -> Result<(Event, Buffer), CallError> {
+    ) -> Result<(Vec<Event>, Buffer), CallError> {
         let (after_block, size) = (self.facts.signature.parameters.len() + 1, layout.scratch_bytes as usize);
         let scratch = self.program.context.unwritten_buffer(size)?;
         let arena = layout.followed.first().map_or(&scratch, |followed| followed.bits.buffer());
@@ -256,7 +296,9 @@ impl CheckedKernel {
             // SAFETY: a kernel with a footprint has these parameters.
             unsafe { self.kernel.set(index, &Value::Buffer(buffer.clone())) }?;
         }
-        Ok((queue.zero(&scratch, 0..size, dispatch.after)?, scratch))
+        let mut zeroed = vec![queue.zero(&scratch, 0..size, dispatch.after)?];
+        zeroed.extend(layout.followed.iter().filter_map(|followed| followed.bits.zeroed()).cloned());
+        Ok((zeroed, scratch))
     }
 }
 

@@ -14,10 +14,13 @@ use opencl_sys::{cl_event, cl_int};
 
 use super::Monitor;
 use super::blocks::Records;
+use super::ledger::Entry;
 use super::printing::Printing;
+use super::quiet::QuietLaunches;
 use super::wording::LaunchFacts;
 use crate::host::cl::{CallError, Event, Progress, Queue};
 use crate::host::locked;
+use crate::report::{Cause, Note};
 
 /// The records follow their kernel at once, unless another thread has put a blocked command
 /// between the two. Waiting for that for ever could hang a correct program.
@@ -31,6 +34,7 @@ pub struct Launches {
     started: AtomicU64,
     pending: Mutex<BTreeMap<Key, Arc<InFlight>>>,
     pub(super) printing: Printing,
+    pub quiet: QuietLaunches,
 }
 
 pub struct InFlight {
@@ -40,6 +44,7 @@ pub struct InFlight {
     facts: Arc<LaunchFacts>,
     kernel_done: Event,
     records_done: Option<Event>,
+    entry: Mutex<Option<Entry>>,
     /// `None` for a kernel that prints its reports, and once they are reported.
     records: Mutex<Option<Records>>,
     reported: Once,
@@ -73,6 +78,7 @@ impl Launches {
         facts: Arc<LaunchFacts>,
         kernel_done: Event,
         records: Option<(Records, Event)>,
+        entry: Option<Entry>,
     ) {
         let key = (queue.raw() as usize, facts.number);
         let in_order = queue.is_in_order();
@@ -85,6 +91,7 @@ impl Launches {
             facts,
             kernel_done,
             records_done,
+            entry: Mutex::new(entry),
             records,
             reported: Once::new(),
         });
@@ -104,6 +111,7 @@ impl Launches {
     }
 
     fn settle_where(&self, may_wait: impl Fn(&InFlight) -> bool) {
+        self.quiet.forget_ended();
         let after = |key: Key| {
             let pending = locked(&self.pending);
             pending.range((Bound::Excluded(key), Bound::Unbounded)).next().map(|(_, launch)| launch.clone())
@@ -123,8 +131,8 @@ impl Launches {
         locked(&self.pending).values().rev().find(|launch| launch.kernel_done.raw() == kernel_done).cloned()
     }
 
-    pub fn unfinished(&self) -> usize {
-        locked(&self.pending).len()
+    pub fn unfinished(&self) -> Vec<Arc<LaunchFacts>> {
+        locked(&self.pending).values().map(|launch| launch.facts.clone()).collect()
     }
 }
 
@@ -156,16 +164,35 @@ impl InFlight {
 
     /// A second caller returns only when the first has finished.
     fn report(&self, ended: Progress) {
-        let take_records = || locked(&self.records).take();
-        self.reported.call_once(|| match (take_records(), ended) {
-            (None, _) => self.monitor.launches.printing.end(self.monitor),
-            // SAFETY: their event is complete.
-            (Some(records), Progress::Complete) => self.facts.report_records(self.monitor, unsafe { records.bytes() }),
-            (Some(_), _) => {
-                self.monitor.warn(format!("a launch of `{}` failed, and could not report", self.facts.kernel.name))
+        self.reported.call_once(|| {
+            let records = locked(&self.records).take();
+            match &records {
+                None => self.monitor.launches.printing.end(self.monitor),
+                Some(records) => {
+                    // SAFETY: their event has ended so.
+                    if let Some((bytes, area)) = unsafe { records.bytes(ended) } {
+                        self.facts.report_records(self.monitor, bytes, area);
+                    }
+                }
             }
+            if ended != Progress::Complete {
+                self.note_failure();
+            }
+            // The entry goes first, since it names a block that the next launch may get.
+            drop(locked(&self.entry).take());
+            drop(records);
         });
         let removed = locked(&self.monitor.launches.pending).remove(&self.key);
         drop(removed);
+    }
+
+    /// Drivers differ in the status of a cancelled launch, so that cannot tell it from one that broke off.
+    fn note_failure(&self) {
+        let message = format!("a launch of `{}` failed, and could not report", self.facts.kernel.name);
+        if self.monitor.has_cancelled.load(Ordering::Relaxed) {
+            self.monitor.warn(message);
+        } else {
+            self.monitor.note(Note::lapse(Cause::UnreportedLaunch, message));
+        }
     }
 }

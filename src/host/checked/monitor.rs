@@ -1,5 +1,6 @@
 //! What all checked kernels of a process share, and where their findings go.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -7,17 +8,24 @@ use std::sync::{Mutex, MutexGuard};
 
 use super::allocations::Allocations;
 use super::launches::Launches;
+use super::wording::{KernelFacts, LaunchFacts};
+use super::{Ledger, salvage};
 use crate::abi::SiteTable;
-use crate::host::layer_folder::Journal;
-use crate::host::{OWN_FAILURE, Settings, digest, leave, locked};
-use crate::report::{Finding, Gap, Note, Report, Unchecked, count};
+use crate::host::journals::Journal;
+use crate::host::{OWN_FAILURE, Settings, digest, leave, locked, open_output};
+use crate::report::{Cause, Finding, Gap, Note, Report, Unchecked};
 use crate::text::demangled;
 
 pub struct Monitor {
     pub settings: Settings,
     pub launches: Launches,
+    pub ledger: Ledger,
     /// How many user events the program has made and not yet set.
     pub unset_events: AtomicUsize,
+    /// Whether it has set one to an error, which cancels the launches that wait for it.
+    pub has_cancelled: AtomicBool,
+    /// Whether a finding ends the process.
+    stops: bool,
     allocations: Mutex<Allocations>,
     follows_writes: AtomicBool,
     holds_frees: bool,
@@ -25,9 +33,9 @@ pub struct Monitor {
 }
 
 pub enum Sink {
-    /// For `launch`, which reports by itself afterwards.
+    /// For what is salvaged from other processes.
     Memory(Report),
-    /// For `run`, which reads it when the program has ended.
+    /// For `run` and `launch`, which read it when the process has ended.
     Journal(Journal),
     /// For the layer on its own: new findings are printed at once, and the summary at exit.
     Log(Report),
@@ -40,11 +48,23 @@ impl Monitor {
             settings,
             follows_writes,
             unset_events: 0.into(),
+            has_cancelled: false.into(),
+            stops: false,
             holds_frees,
+            ledger: Ledger::default(),
             launches: Launches::default(),
             allocations: Mutex::default(),
             sink: Mutex::new(sink),
         }
+    }
+
+    pub fn with_ledger(self, ledger: Ledger) -> Self {
+        Monitor { ledger, ..self }
+    }
+
+    /// For the user's own process, which the settings may want ended at its first finding.
+    pub fn in_program(self) -> Self {
+        Monitor { stops: self.settings.stops_at_first_fault(), ..self }
     }
 
     pub fn allocations(&self) -> MutexGuard<'_, Allocations> {
@@ -103,8 +123,37 @@ impl Monitor {
         }
     }
 
+    /// A kernel of a build with our checks has run.
+    pub fn launched(&self, kernel: &KernelFacts) {
+        match self.settings.leaves_out(&kernel.signature.name) {
+            Some(reason) => self.unchecked(&kernel.signature.name, reason),
+            None => self.note(Note::Checked(kernel.name.clone())),
+        }
+    }
+
+    /// If the user has left the kernel out, that is the reason.
     pub fn unchecked(&self, kernel: &str, reason: &str) {
-        self.note(Note::Unchecked(Unchecked { kernel: demangled(kernel).into(), reason: reason.into() }));
+        let left_out = self.settings.leaves_out(kernel);
+        self.note(Note::Unchecked(Unchecked {
+            kernel: demangled(kernel).into(),
+            reason: left_out.unwrap_or(reason).into(),
+            requested: left_out.is_some(),
+        }));
+    }
+
+    /// Names the first of these launches for each kernel.
+    pub fn never_reported<'a>(&self, launches: impl Iterator<Item = &'a LaunchFacts>) {
+        let mut firsts = BTreeMap::new();
+        for launch in launches {
+            let first = firsts.entry(&launch.kernel.name).or_insert(launch.number);
+            *first = launch.number.min(*first);
+        }
+        for (kernel, number) in firsts {
+            let launch = if number > 0 { format!("launch {number} of ") } else { String::new() };
+            let message =
+                format!("{launch}kernel `{kernel}` was still running or queued at the end, and never reported");
+            self.note(Note::lapse(Cause::UnreportedLaunch, message));
+        }
     }
 
     /// Takes all the findings of one launch, and stops the process after them if so asked.
@@ -124,12 +173,13 @@ impl Monitor {
                 Sink::Journal(journal) => must(journal.writer().and_then(|writer| writer.add(finding))),
                 Sink::Log(report) => {
                     if report.add(finding.clone()) {
-                        self.log(&finding.render());
+                        must(log(&self.settings, &finding.render()));
                     }
                 }
             }
         }
-        if self.settings.stops_at_first_fault() && !matches!(*sink, Sink::Memory(_)) {
+        if self.stops {
+            self.ledger.close();
             leave(self.settings.exit_code);
         }
     }
@@ -145,26 +195,27 @@ impl Monitor {
     /// The process is exiting. Gives the status that it should have instead of its own.
     pub fn finish(&self) -> Option<u8> {
         self.launches.settle();
-        if let unfinished @ 1.. = self.launches.unfinished() {
-            self.warn(format!(
-                "the program exited with {} still queued, which could not report",
-                count(unfinished, "kernel")
-            ));
+        self.launches.quiet.forget_all();
+        self.never_reported(self.launches.unfinished().iter().map(|launch| &**launch));
+        let has_last_word = matches!(*locked(&self.sink), Sink::Log(_));
+        if has_last_word && let Some(ledger) = self.ledger.folder() {
+            salvage(&ledger, self);
+            self.ledger.close();
         }
         let Sink::Log(report) = &*locked(&self.sink) else { return None };
-        self.log(&report.summary());
+        must(log(&self.settings, &report.summary()));
         report.has_findings().then_some(self.settings.exit_code)
     }
+}
 
-    fn log(&self, text: &str) {
-        must(match &self.settings.log_path {
-            Some(path) => File::options()
-                .create(true)
-                .append(true)
-                .open(path)
-                .and_then(|file| anstream::AutoStream::never(file).write_all(text.as_bytes())),
-            None => anstream::stderr().write_all(text.as_bytes()),
-        });
+/// Prints where the layer on its own reports.
+pub fn log(settings: &Settings, text: &str) -> io::Result<()> {
+    match &settings.log_path {
+        Some(path) => {
+            let file = open_output(path, File::options().create(true).append(true))?;
+            anstream::AutoStream::never(file).write_all(text.as_bytes())
+        }
+        None => anstream::stderr().write_all(text.as_bytes()),
     }
 }
 

@@ -7,7 +7,7 @@ use super::Monitor;
 use super::wording::LaunchFacts;
 use crate::host::locked;
 use crate::host::stdout_tap::StdoutTap;
-use crate::report::Printed;
+use crate::report::{Cause, Finding, Note, Printed};
 
 /// There is one stdout, so launches that overlap share one tap.
 #[derive(Default)]
@@ -21,11 +21,14 @@ struct Listening {
 }
 
 impl Printing {
-    pub fn begin(&self, launch: &Arc<LaunchFacts>) -> io::Result<()> {
+    pub fn begin(&self, monitor: &Monitor, launch: &Arc<LaunchFacts>) -> io::Result<()> {
         let mut state = locked(&self.0);
         let listening = match &mut *state {
             Some(listening) => listening,
-            None => state.insert(Listening { tap: StdoutTap::open()?, running: 0, launches: Vec::new() }),
+            None => {
+                let tap = StdoutTap::open(monitor.ledger.output()?)?;
+                state.insert(Listening { tap, running: 0, launches: Vec::new() })
+            }
         };
         listening.running += 1;
         if !listening.launches.iter().any(|known| Arc::ptr_eq(&known.kernel, &launch.kernel)) {
@@ -42,17 +45,23 @@ impl Printing {
         };
         let Some(Listening { tap, launches, .. }) = state.take_if(last_one) else { return };
         let mut findings = Vec::new();
-        let closed = tap.close(|line| match Printed::take_from(line) {
-            Some(Printed::Report(line)) => {
-                let launch = launches.iter().find(|launch| launch.can_print(&line)).unwrap_or(&launches[0]);
-                findings.push(launch.printed_finding(&line));
-            }
-            Some(Printed::TooMany) => monitor.warn(Printed::TOO_MANY.to_owned()),
-            None => {}
-        });
-        if let Err(error) = closed {
-            monitor.warn(format!("some of the device's output was lost: {error}"));
+        if let Err(error) = tap.close(|line| findings.extend(take_report(monitor, &launches, line))) {
+            monitor.note(Note::lapse(Cause::DroppedRecords, format!("some of the device's output was lost: {error}")));
         }
         monitor.found(findings);
+    }
+}
+
+/// Cuts the report of one of the `launches` off a line, if it has one.
+pub fn take_report(monitor: &Monitor, launches: &[Arc<LaunchFacts>], line: &mut Vec<u8>) -> Option<Finding> {
+    match Printed::take_from(line)? {
+        Printed::Report(report) => {
+            let launch = launches.iter().find(|launch| launch.can_print(&report)).or(launches.first())?;
+            Some(launch.printed_finding(&report))
+        }
+        Printed::TooMany => {
+            monitor.note(Note::lapse(Cause::DroppedRecords, Printed::TOO_MANY));
+            None
+        }
     }
 }

@@ -9,7 +9,7 @@ use super::allocations::Allocations;
 use super::arena::Bits;
 use super::contents::Written;
 use super::wording::KernelFacts;
-use super::{Arguments, Binding, CheckedProgram, Contents, Dispatch, Monitor};
+use super::{Arguments, Binding, CheckedProgram, Contents, Dispatch, Geometry, Monitor};
 use crate::abi::launch_block::{Shadowing, Space};
 use crate::abi::ownership::Grid;
 use crate::abi::shadows::*;
@@ -248,15 +248,8 @@ impl Planner<'_> {
             (Value::Bytes(bytes), 64) => Some(i64::from_ne_bytes(bytes[..].try_into().ok()?)),
             _ => None,
         };
-        let in_three =
-            |sizes: &[usize], usual| std::array::from_fn(|axis| sizes.get(axis).map_or(usual, |&size| size as u64));
-        let local = (!dispatch.local.is_empty()).then(|| in_three(dispatch.local, 1));
-        let grid = Grid {
-            global: in_three(dispatch.global, 1),
-            offset: in_three(dispatch.offset, 0),
-            local,
-            argument: &argument,
-        };
+        let Geometry { global, offset, local } = Geometry::of(dispatch);
+        let grid = Grid { global, offset, local, argument: &argument };
         let accesses = aliases.iter().map(|part| {
             Some(self.footprint.indexed.get(part.object)?.as_ref()?.iter().map(|access| (access, part.pointer)))
         });
@@ -300,7 +293,7 @@ impl Planner<'_> {
             contents.write_all();
         }
         let written = Some(contents.written()).filter(|written| self.shadows.marks && *written != Written::All)?;
-        match contents.device_bits(&self.program.context, self.program.device) {
+        match contents.device_bits(self.program) {
             Ok(bits) => {
                 Some(Followed { objects: aliases.iter().map(|part| part.object).collect(), contents, written, bits })
             }

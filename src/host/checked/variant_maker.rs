@@ -2,11 +2,12 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::program::{Build, Route};
+use super::program::Build;
 use super::variants::{Maker, log};
 use super::{CheckedProgram, Monitor, lowered};
 use crate::abi::{OnError, SiteTable};
 use crate::analysis::{Fact, Input, Launch};
+use crate::checks::CheckSet;
 use crate::edit::for_driver;
 use crate::ir::Module;
 use crate::pipeline::{Needed, Options, rewrite_hosted};
@@ -16,6 +17,7 @@ pub struct VariantMaker<'a> {
     pub monitor: &'a Monitor,
     pub program: &'a CheckedProgram,
     pub kernel: &'a str,
+    pub checks: CheckSet,
     /// Those of the build with all the tests.
     pub sites: &'a SiteTable,
 }
@@ -39,7 +41,7 @@ impl VariantMaker<'_> {
             let kept = table.sites.iter().map(|site| format!("\n    {} ({}) {site}", site.kind, site.check));
             format!("a variant of `{}` keeps {} tests{}", printable(self.kernel), kept.len(), kept.collect::<String>())
         });
-        self.program.build_from(rewritten, Route::Records).ok()
+        self.program.build_from(rewritten, self.checks).ok()
     }
 }
 
@@ -48,7 +50,7 @@ impl Maker for VariantMaker<'_> {
     type Build = Build;
 
     fn prove(&self, ask: &dyn Fn(Input) -> Fact) -> Option<Needed> {
-        let options = self.program.options(self.monitor);
+        let options = self.program.options(self.monitor, self.checks);
         let prove = || Needed::by(&self.program.module, &Launch { kernel: self.kernel, ask }, &options);
         let needed = catch_unwind(AssertUnwindSafe(prove)).ok()?;
         log(|| format!("analysed a launch of `{}`", printable(self.kernel)));
@@ -57,8 +59,11 @@ impl Maker for VariantMaker<'_> {
     }
 
     fn build(&self, needed: &Needed) -> Option<Build> {
-        let mut options = self.program.options(self.monitor);
-        let may_tip = options.tuning.defers_reports && needed.count() > 0 && !options.checks.watches_items();
+        let mut options = self.program.options(self.monitor, self.checks);
+        // The hint that keeps a kernel scalar would contradict a subgroup size.
+        let has_subgroups = self.program.subgroup_sizes().iter().any(|(name, _)| name == self.kernel);
+        let may_tip =
+            options.tuning.defers_reports && needed.count() > 0 && !options.checks.watches_items() && !has_subgroups;
         options.tuning.scalar_kernel = (may_tip && self.is_scalar_when_plain()).then(|| self.kernel.into());
         options.tuning.defers_reports &= options.tuning.scalar_kernel.is_none();
         // The CPU runtimes take the hints without saying so. If one does not, it gets the variant without them.

@@ -1,28 +1,33 @@
 //! Makes findings of what a device recorded or printed.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use super::Monitor;
+use super::geometry::Geometry;
 use super::shadows::Followed;
 use crate::abi::conflict::{Conflict, Missing, OtherItem, Parting, Reach};
-use crate::abi::launch_block::{LaunchBlock, Object, Record, UnwrittenTag};
+use crate::abi::launch_block::{LaunchBlock, Object, Record, RecordArea, UnwrittenTag};
+use crate::abi::record_buffer::RecordBuffer;
 use crate::abi::{Kind, ReportLine, Site, SiteTable};
 use crate::host::locked;
 use crate::host::signature::Signature;
-use crate::report::{Finding, OtherSide, SourceFiles};
+use crate::report::{Cause, Finding, Note, OtherSide, SourceFiles};
 use crate::text::demangled;
 
-const RACE_CHECKS: [&str; 2] = ["race", "concurrency"];
+pub(super) const RACE_CHECKS: [&str; 2] = ["race", "concurrency"];
 
 const LEGACY_HINT: &str = "compilers also give work-group scope to `atomic_add` and its like from OpenCL C 1.x, \
     which reach the whole device; if that is what this is, pass `--legacy-atomics`";
 
 /// The sites of one build.
 pub struct Sites {
+    /// No other build of this process has it.
+    pub(super) id: u64,
     pub table: SiteTable,
     /// What we compiled the module from, if we did.
-    sources: Option<SourceFiles>,
+    pub(super) sources: Option<SourceFiles>,
     /// For `race` and `concurrency`, their sites in the order of their numbers.
     accesses: [Vec<usize>; 2],
     /// By caller. A fault comes back with every launch, and its source line may be on disk.
@@ -40,17 +45,21 @@ pub struct KernelFacts {
 pub struct LaunchFacts {
     pub kernel: Arc<KernelFacts>,
     pub number: u64,
-    local_size: Option<[u64; 3]>,
+    pub geometry: Geometry,
     /// It must live until the launch has ended.
     pub followed: Vec<Followed>,
     pub may_be_held_back: bool,
+    /// Whether it comes from a ledger, which does not know what was `followed`.
+    pub is_salvaged: bool,
 }
 
 impl Sites {
     pub fn new(table: SiteTable, sources: Option<SourceFiles>) -> Self {
+        static BUILDS: AtomicU64 = AtomicU64::new(0);
+        let id = BUILDS.fetch_add(1, Ordering::Relaxed);
         let of_check =
             |check: &str| (0..table.sites.len()).filter(|&site| *table.sites[site].check == *check).collect();
-        Sites { accesses: RACE_CHECKS.map(of_check), table, sources, placed: Mutex::default() }
+        Sites { id, accesses: RACE_CHECKS.map(of_check), table, sources, placed: Mutex::default() }
     }
 
     pub fn race_sites(&self) -> usize {
@@ -96,31 +105,60 @@ impl KernelFacts {
 }
 
 impl LaunchFacts {
-    pub fn new(kernel: Arc<KernelFacts>, number: u64, local: &[usize]) -> Self {
-        let local_size =
-            (!local.is_empty()).then(|| std::array::from_fn(|axis| local.get(axis).map_or(1, |size| *size as u64)));
-        LaunchFacts { kernel, number, local_size, followed: Vec::new(), may_be_held_back: false }
+    pub fn new(kernel: Arc<KernelFacts>, number: u64, geometry: Geometry) -> Self {
+        LaunchFacts { kernel, number, geometry, followed: Vec::new(), may_be_held_back: false, is_salvaged: false }
     }
 
-    pub fn report_records(&self, monitor: &Monitor, bytes: &[u8]) {
+    /// Such a launch has the number 0.
+    pub fn unchecked(kernel: &str) -> Self {
+        static NO_SITES: LazyLock<Arc<Sites>> = LazyLock::new(|| Sites::new(SiteTable::default(), None).into());
+        let signature = Signature { name: kernel.to_owned(), ..Signature::default() };
+        Self::new(KernelFacts::new(signature, NO_SITES.clone()).into(), 0, Geometry::default())
+    }
+
+    pub fn report_records(&self, monitor: &Monitor, bytes: &[u8], area: RecordArea) {
         if LaunchBlock::is_quiet(bytes) {
             return;
         }
         for gap in LaunchBlock::gaps(bytes) {
             monitor.warn(format!("a launch of `{}` was not checked in full: {gap}", self.kernel.name));
         }
-        let (records, dropped) = LaunchBlock::decode(bytes, &self.kernel.sites.table);
+        let (records, dropped) = LaunchBlock::decode(bytes, area, &self.kernel.sites.table);
         self.report(monitor, &records, dropped);
     }
 
-    pub fn report(&self, monitor: &Monitor, records: &[Record], dropped: u64) {
-        if dropped > 0 {
-            monitor.warn(format!(
-                "a launch of `{}` had more faults, whose records did not fit or were damaged",
-                self.kernel.name
-            ));
+    pub fn report_shader_records(&self, monitor: &Monitor, bytes: &[u8]) -> crate::error::Result<()> {
+        let (mut records, dropped) = RecordBuffer::decode(bytes, &self.kernel.sites.table)?;
+        for record in &mut records {
+            record.group_size = self.geometry.most_items().map(|size| size as u32);
+            record.groups = self.geometry.most_groups().map(|count| count as u32);
         }
-        monitor.found(records.iter().filter_map(|record| self.recorded_finding(monitor, record)).collect());
+        self.report(monitor, &records, dropped);
+        Ok(())
+    }
+
+    fn report(&self, monitor: &Monitor, records: &[Record], dropped: u64) {
+        if dropped > 0 {
+            let name = &self.kernel.name;
+            let message = format!("a launch of `{name}` had more faults, whose records did not fit or were damaged");
+            monitor.note(Note::lapse(Cause::DroppedRecords, message));
+        }
+        let findings = records.iter().filter_map(|record| self.recorded_finding(monitor, record));
+        monitor.found(findings.filter(|finding| self.is_credible(monitor, finding)).collect());
+    }
+
+    /// A work-item that the launch does not have cannot be the program's fault. Such a finding is noted as the driver's.
+    fn is_credible(&self, monitor: &Monitor, finding: &Finding) -> bool {
+        let is_credible = self.geometry.has_item(finding.group, finding.local, finding.global);
+        if !is_credible {
+            let Finding { kernel, kind, site, .. } = finding;
+            let message = format!(
+                "kernel `{kernel}` recorded `{kind}` at {site:#x} for a work-item outside its launch; \
+                 that is the driver's fault, not the program's, and the kernel's results may be wrong"
+            );
+            monitor.note(Note::lapse(Cause::DriverFault, message));
+        }
+        is_credible
     }
 
     fn recorded_finding(&self, monitor: &Monitor, record: &Record) -> Option<Finding> {
@@ -182,7 +220,7 @@ impl LaunchFacts {
         };
         let has_changed =
             |followed: &Followed| followed.objects.contains(&place) && followed.contents.written() != followed.written;
-        self.may_be_held_back && self.followed.iter().any(has_changed)
+        self.may_be_held_back && (self.is_salvaged || self.followed.iter().any(has_changed))
     }
 
     pub fn can_print(&self, line: &ReportLine) -> bool {
@@ -204,7 +242,8 @@ impl LaunchFacts {
             group,
             local,
             global: self
-                .local_size
+                .geometry
+                .local
                 .map(|size| std::array::from_fn(|axis| group[axis].wrapping_mul(size[axis]).wrapping_add(local[axis]))),
             ..site.map(|site| self.kernel.sites.finding_at(site)).unwrap_or_default()
         }
@@ -237,7 +276,15 @@ mod tests {
         let pairs = crate::checks::ALL.iter().flat_map(|check| operations.map(|operation| (check.name, operation)));
         let table = SiteTable { sites: pairs.map(site).collect(), ..SiteTable::default() };
         let signature = Signature { name: "k".into(), parameter_names: vec![None], ..Signature::default() };
-        LaunchFacts::new(KernelFacts::new(signature, Sites::new(table, None).into()).into(), 1, &[])
+        LaunchFacts::new(
+            KernelFacts::new(signature, Sites::new(table, None).into()).into(),
+            1,
+            Geometry::of_groups([u32::MAX; 3], [u32::MAX; 3]),
+        )
+    }
+
+    fn area() -> RecordArea {
+        LaunchBlock::finish(&mut LaunchBlock::encode(&[], &[], &[]), 0)
     }
 
     proptest! {
@@ -248,13 +295,13 @@ mod tests {
         fn a_block_that_the_kernel_scribbled_on_is_reported_and_survived(
             words in prop::collection::vec(
                 prop_oneof![0..128u32, Just(0), Just(u32::MAX), Just(1 << 31), any::<u32>()],
-                LaunchBlock::RECORDS.len() / 4,
+                area().length / 4,
             )
         ) {
             let monitor = Monitor::new(Settings::default(), Sink::Memory(Default::default()));
             let bytes: Vec<_> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
             prop_assume!(!LaunchBlock::is_quiet(&bytes));
-            launch().report_records(&monitor, &bytes);
+            launch().report_records(&monitor, &bytes, area());
             let report = monitor.take_report();
             prop_assert!(report.render(Format::Text).contains("were damaged"));
             prop_assert!(report.render(Format::Sarif).contains("were damaged"));

@@ -41,7 +41,12 @@ impl Device {
         self.values(CL_DEVICE_PLATFORM).first().copied()
     }
 
-    pub fn parent(self) -> Option<Device> {
+    /// The device, then those that it is a part of. A program that is built for one of them runs on it.
+    pub fn lineage(self) -> impl Iterator<Item = Device> {
+        std::iter::successors(Some(self), |device| device.parent())
+    }
+
+    fn parent(self) -> Option<Device> {
         let parent: cl_device_id = *self.values(CL_DEVICE_PARENT_DEVICE).first()?;
         (!parent.is_null()).then_some(Device(parent))
     }
@@ -127,6 +132,15 @@ impl Device {
     pub fn has_subgroups(self) -> bool {
         self.number::<cl_uint>(CL_DEVICE_MAX_NUM_SUB_GROUPS) > 0
             || ["cl_khr_subgroups", "cl_intel_subgroups"].into_iter().any(|name| self.has_extension(name))
+    }
+
+    /// The subgroup sizes that a kernel may require. Empty without cl_intel_required_subgroup_size.
+    pub fn subgroup_sizes(self) -> Vec<usize> {
+        if self.has_extension("cl_intel_required_subgroup_size") {
+            self.values(CL_DEVICE_SUB_GROUP_SIZES_INTEL)
+        } else {
+            Vec::new()
+        }
     }
 
     pub fn is_cpu(self) -> bool {

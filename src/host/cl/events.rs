@@ -38,7 +38,12 @@ impl Event {
     }
 
     /// Calls `then` with the final status, on a thread of the driver's choice.
-    pub fn when_done<F: FnOnce(cl_int) + Send + 'static>(&self, then: F) -> Result<(), CallError> {
+    pub fn when_done(&self, then: impl FnOnce(cl_int) + Send + 'static) -> Result<(), CallError> {
+        self.when(CL_COMPLETE, then)
+    }
+
+    /// As `when_done`, but once the command has reached or passed `status`.
+    pub fn when<F: FnOnce(cl_int) + Send + 'static>(&self, status: cl_int, then: F) -> Result<(), CallError> {
         unsafe extern "C" fn notify<F: FnOnce(cl_int)>(_: cl_event, status: cl_int, then: *mut c_void) {
             // SAFETY: this is the box from below, and the driver calls once.
             unsafe { Box::from_raw(then.cast::<F>())(status) }
@@ -46,7 +51,7 @@ impl Event {
         let then = Box::into_raw(Box::new(then));
         // SAFETY: `notify` takes the box, unless the driver refuses it.
         unsafe {
-            call!(clSetEventCallback(self.0, CL_COMPLETE, Some(notify::<F>), then.cast()))
+            call!(clSetEventCallback(self.0, status, Some(notify::<F>), then.cast()))
                 .inspect_err(|_| drop(Box::from_raw(then)))
         }
     }

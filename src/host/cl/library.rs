@@ -41,7 +41,7 @@ fn read_table(library: &'static Library) -> Result<cl_icd_dispatch, Error> {
     read! {
         clGetPlatformIDs clGetPlatformInfo clGetExtensionFunctionAddressForPlatform clGetDeviceIDs clGetDeviceInfo
         clCreateContext clRetainContext clReleaseContext clGetContextInfo
-        clCreateCommandQueue clRetainCommandQueue clReleaseCommandQueue clFinish
+        clCreateCommandQueue clRetainCommandQueue clReleaseCommandQueue clFlush clFinish
         clCreateBuffer clRetainMemObject clReleaseMemObject clEnqueueReadBuffer clEnqueueFillBuffer
         clCreateProgramWithIL clRetainProgram clReleaseProgram clBuildProgram clGetProgramBuildInfo
         clCreateKernel clRetainKernel clReleaseKernel clSetKernelArg clGetKernelWorkGroupInfo

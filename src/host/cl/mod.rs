@@ -4,6 +4,7 @@
 //! loader, so that it starts and rewrites on a machine without OpenCL, and in the layer from
 //! whatever is below it.
 
+mod callback;
 mod device;
 mod events;
 mod library;
@@ -18,6 +19,7 @@ use std::sync::OnceLock;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::{CL_SUCCESS, cl_int};
 
+pub use callback::{as_callback, is_in_callback};
 pub use device::Device;
 pub use events::{Download, Progress};
 pub use objects::{Buffer, Context, Event, Kernel, ModuleLoader, PointerSetter, Program, Queue, Value};

@@ -132,6 +132,12 @@ impl Context {
 }
 
 impl Program {
+    /// # Safety
+    /// Someone else must keep the program alive for as long as it is borrowed.
+    pub unsafe fn borrow(program: &cl_program) -> &Self {
+        unsafe { &*std::ptr::from_ref(program).cast() }
+    }
+
     pub fn raw(&self) -> cl_program {
         self.0
     }
@@ -192,6 +198,10 @@ impl Kernel {
     /// The local memory that a work-group needs, with the arguments set so far.
     pub fn local_memory(&self, device: Device) -> Result<u64> {
         unsafe { query_one!(clGetKernelWorkGroupInfo(self.0, device.0, CL_KERNEL_LOCAL_MEM_SIZE)) }
+    }
+
+    pub fn largest_group(&self, device: Device) -> Result<usize> {
+        unsafe { query_one!(clGetKernelWorkGroupInfo(self.0, device.0, CL_KERNEL_WORK_GROUP_SIZE)) }
     }
 
     /// The largest subgroup in a work-group of the size `local`, if the driver can tell.
@@ -279,6 +289,10 @@ impl Queue {
                 call!(clEnqueueFillBuffer(self.0, buffer.0, pattern, length, start, size, count, after, done))
             })
         }
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        unsafe { call!(clFlush(self.0)) }
     }
 
     pub fn finish(&self) -> Result<()> {

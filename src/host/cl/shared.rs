@@ -1,11 +1,13 @@
 //! Fine-grained shared virtual memory, which host and device both reach without any command.
 
+use std::path::PathBuf;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 use opencl_sys::*;
 
 use super::{Context, Value, raw, svm_setter};
+use crate::host::mapping::{Overlay, page_size};
 
 pub struct SharedMemory {
     bytes: NonNull<[u8]>,
@@ -15,6 +17,7 @@ pub struct SharedMemory {
 struct Allocation {
     context: Context,
     start: NonNull<u8>,
+    overlay: Option<Overlay>,
 }
 
 // SAFETY: each part owns its bytes, as a `Box` does, and the allocation only frees them.
@@ -24,15 +27,25 @@ unsafe impl Send for Allocation {}
 unsafe impl Sync for Allocation {}
 
 impl SharedMemory {
-    /// Gives `count` parts of one allocation, full of zeros. They are as aligned as `size` is.
-    pub fn parts(context: &Context, size: usize, count: usize) -> Option<Vec<Self>> {
-        let (flags, total) = (CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER, size.checked_mul(count)?);
-        // SAFETY: the context is alive, and the driver gives `total` bytes or none.
+    /// Gives `count` parts of one allocation, full of zeros. They are as aligned as `size` is, up to a page. With a
+    /// `file`, which suits only a device that runs in this process, they lie in that, one after the other.
+    pub fn parts(context: &Context, size: usize, count: usize, file: Option<PathBuf>) -> Option<Vec<Self>> {
+        let flags = CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER;
+        let page = page_size();
+        let total = size.checked_mul(count)?.next_multiple_of(page);
+        // SAFETY: the context is alive, and the driver gives none or enough bytes for `total` in whole pages.
         unsafe {
-            let start = NonNull::new(raw!(clSVMAlloc(context.0, flags, total, 0)))?.cast::<u8>();
-            start.write_bytes(0, total);
-            let whole = Arc::new(Allocation { context: context.clone(), start });
-            let bytes = |index| NonNull::slice_from_raw_parts(start.add(index * size), size);
+            let start = NonNull::new(raw!(clSVMAlloc(context.0, flags, total + page, 0)))?.cast::<u8>();
+            let mut whole = Allocation { context: context.clone(), start, overlay: None };
+            let first = start.add(start.align_offset(page));
+            match file {
+                Some(file) => {
+                    whole.overlay = Some(Overlay::new(NonNull::slice_from_raw_parts(first, total), file).ok()?)
+                }
+                None => first.write_bytes(0, total),
+            }
+            let whole = Arc::new(whole);
+            let bytes = |index| NonNull::slice_from_raw_parts(first.add(index * size), size);
             Some((0..count).map(|index| SharedMemory { bytes: bytes(index), _part_of: whole.clone() }).collect())
         }
     }
@@ -61,6 +74,7 @@ impl SharedMemory {
 impl Drop for Allocation {
     /// Whoever gives a part to a kernel keeps it until that has ended.
     fn drop(&mut self) {
+        drop(self.overlay.take());
         // SAFETY: this is the allocation from `parts`.
         unsafe { raw!(clSVMFree(self.context.0, self.start.as_ptr().cast())) }
     }

@@ -5,8 +5,8 @@ use std::ffi::{c_char, c_void};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::answer;
 use super::quarantine::{CONTEXTS, Quarantine};
+use super::{answer, monitor};
 use crate::host::cl::raw;
 
 type Notify = Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
@@ -56,6 +56,10 @@ unsafe extern "C" fn retain(context: cl_context) -> cl_int {
 }
 
 unsafe extern "C" fn release(context: cl_context) -> cl_int {
+    if CONTEXTS.references(context) == Some(1) {
+        // Their events would keep the context alive.
+        monitor().launches.quiet.forget_all();
+    }
     CONTEXTS.release(context);
     unsafe { raw!(clReleaseContext(context)) }
 }

@@ -7,7 +7,7 @@ use opencl_sys::*;
 
 use super::programs::PROGRAMS;
 use super::{buffers, kernels, memory, monitor, programs, put, transfers, uses, waits};
-use crate::host::cl::{Context, query_one, raw};
+use crate::host::cl::{Context, Device, Queue, query_one, raw};
 use crate::host::locked;
 
 /// Parts of the names of commands that write to no memory whose writes are followed. Any other may.
@@ -195,11 +195,13 @@ hook! {
     }
 }
 
-/// Kernels use the variables and functions of the checked build, so the host must too.
-fn checked_build(program: cl_program) -> cl_program {
+/// Kernels use the variables and functions of their device's checked build, so the host must too.
+fn checked_build(program: cl_program, device: Option<Device>) -> cl_program {
     let executables = PROGRAMS.get(program).map(|state| locked(&state).executables()).unwrap_or_default();
-    let built = executables.values().flatten().find_map(|checked| Some(checked.build(monitor()).ok()?.program.raw()));
-    built.unwrap_or(program)
+    match device.and_then(|device| device.lineage().find_map(|device| executables.get(&device))) {
+        Some(Ok(checked)) => checked.shared_build(monitor()).unwrap_or(program),
+        _ => program,
+    }
 }
 
 macro_rules! variable_copy {
@@ -211,7 +213,7 @@ macro_rules! variable_copy {
             )
             for $name of clGetProgramInfo(program, CL_PROGRAM_CONTEXT),
             |next| {
-                let result = next(queue, checked_build(program), name, blocking, size, offset, host, count, after, event);
+                let result = next(queue, checked_build(program, Queue::borrow(&queue).device().ok()), name, blocking, size, offset, host, count, after, event);
                 transfers::wrote(result, host, if $reads { size } else { 0 });
                 waits::after_command(blocking);
                 result
@@ -226,11 +228,11 @@ variable_copy!(write_variable, c"clEnqueueWriteGlobalVariableINTEL", reads: fals
 hook! {
     fn variable_address(device: Opaque, program: Opaque, name: Opaque, size: Opaque, address: Opaque)
     for c"clGetDeviceGlobalVariablePointerINTEL" of clGetProgramInfo(program, CL_PROGRAM_CONTEXT),
-    |next| next(device, checked_build(program), name, size, address)
+    |next| next(device, checked_build(program, Some(Device::from_raw(device))), name, size, address)
 }
 
 hook! {
     fn function_address(device: Opaque, program: Opaque, name: Opaque, address: Opaque)
     for c"clGetDeviceFunctionPointerINTEL" of clGetProgramInfo(program, CL_PROGRAM_CONTEXT),
-    |next| next(device, checked_build(program), name, address)
+    |next| next(device, checked_build(program, Some(Device::from_raw(device))), name, address)
 }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
@@ -12,7 +12,7 @@ use opencl_sys::*;
 use super::programs::PROGRAMS;
 use super::registry::Registry;
 use super::{buffers, bytes, monitor, put, slice, start, uses};
-use crate::host::checked::{Arguments, Binding, CheckedKernel, CheckedProgram, Dispatch};
+use crate::host::checked::{Arguments, Binding, CheckedKernel, CheckedProgram, Dispatch, LaunchFacts, Trace};
 use crate::host::cl::{self, Device, Event, Kernel, PointerSetter, Queue, Value, check, query, query_one, raw};
 use crate::host::locked;
 use crate::host::signature::Parameter;
@@ -26,8 +26,9 @@ struct KernelState {
     executables: BTreeMap<Device, Result<Arc<CheckedProgram>, String>>,
     /// Empty if there is no module to tell.
     parameters: Vec<Parameter>,
-    arguments: Arguments,
-    twins: BTreeMap<Device, Result<CheckedKernel, String>>,
+    arguments: Arc<Arguments>,
+    /// Those that no launch has borrowed.
+    twins: BTreeMap<Device, CheckedKernel>,
 }
 
 pub fn install(table: &mut cl_icd_dispatch) {
@@ -43,17 +44,31 @@ pub fn install(table: &mut cl_icd_dispatch) {
     table.clEnqueueTask = Some(enqueue_task);
 }
 
-impl KernelState {
-    fn twin(&mut self, device: Device) -> Result<(&mut CheckedKernel, &Arguments), String> {
-        let twin = self.twins.entry(device).or_insert_with(|| {
-            // A program built for a device runs on its sub-devices too.
-            let mut devices = std::iter::successors(Some(device), |device| device.parent());
-            let built = devices.find_map(|device| self.executables.get(&device)).cloned();
-            let program = built.unwrap_or_else(|| Err("it is built into the driver".to_owned()))?;
-            CheckedKernel::new(monitor(), &program, &self.name).map_err(|error| error.to_string())
-        });
-        Ok((twin.as_mut().map_err(|reason| reason.clone())?, &self.arguments))
-    }
+/// Lends the kernel's twin with no lock held, since a launch may build, and a callback must not wait for that. A second
+/// thread that comes meanwhile makes a twin of its own.
+fn with_twin<T>(
+    state: &Mutex<KernelState>,
+    device: Device,
+    work: impl FnOnce(&mut CheckedKernel) -> Result<T, String>,
+) -> Result<T, String> {
+    let idle = locked(state).twins.remove(&device);
+    let mut twin = match idle {
+        Some(twin) => twin,
+        None => new_twin(state, device)?,
+    };
+    let done = work(&mut twin);
+    let spare = locked(state).twins.insert(device, twin);
+    drop(spare);
+    done
+}
+
+fn new_twin(state: &Mutex<KernelState>, device: Device) -> Result<CheckedKernel, String> {
+    let (built, name) = {
+        let state = locked(state);
+        (device.lineage().find_map(|device| state.executables.get(&device)).cloned(), state.name.clone())
+    };
+    let program = built.unwrap_or_else(|| Err("it is built into the driver".to_owned()))?;
+    CheckedKernel::new(monitor(), &program, &name).map_err(|error| error.to_string())
 }
 
 impl Drop for KernelState {
@@ -62,7 +77,7 @@ impl Drop for KernelState {
     }
 }
 
-unsafe fn created(kernel: cl_kernel, arguments: Arguments) -> cl_kernel {
+unsafe fn created(kernel: cl_kernel, arguments: Arc<Arguments>) -> cl_kernel {
     if kernel.is_null() {
         return kernel;
     }
@@ -77,7 +92,7 @@ unsafe fn created(kernel: cl_kernel, arguments: Arguments) -> cl_kernel {
 }
 
 unsafe extern "C" fn create(program: cl_program, name: *const std::ffi::c_char, status: *mut cl_int) -> cl_kernel {
-    unsafe { created(raw!(clCreateKernel(program, name, status)), Arguments::default()) }
+    unsafe { created(raw!(clCreateKernel(program, name, status)), Arc::default()) }
 }
 
 unsafe extern "C" fn create_all(
@@ -92,7 +107,7 @@ unsafe extern "C" fn create_all(
         if result == CL_SUCCESS {
             put(count_ret, count);
             for &kernel in slice(kernels, count.min(room)) {
-                created(kernel, Arguments::default());
+                created(kernel, Arc::default());
             }
         }
         result
@@ -141,7 +156,7 @@ unsafe extern "C" fn set_argument(kernel: cl_kernel, index: cl_uint, size: usize
             },
             memory: view.map(|view| (view.contents, view.offset)),
         };
-        state.arguments.set(index as usize, binding);
+        Arc::make_mut(&mut state.arguments).set(index as usize, binding);
     })
 }
 
@@ -152,7 +167,7 @@ unsafe extern "C" fn set_svm_argument(kernel: cl_kernel, index: cl_uint, pointer
 pub unsafe fn set_pointer(setter: PointerSetter, kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
     note(unsafe { setter(kernel, index, pointer) }, kernel, |state| {
         let value = Value::Pointer { address: pointer as u64, setter };
-        state.arguments.set(index as usize, Binding { value, size: None, memory: None });
+        Arc::make_mut(&mut state.arguments).set(index as usize, Binding { value, size: None, memory: None });
     })
 }
 
@@ -163,7 +178,7 @@ unsafe extern "C" fn set_exec_info(
     value: *const c_void,
 ) -> cl_int {
     note(unsafe { raw!(clSetKernelExecInfo(kernel, name, size, value)) }, kernel, |state| {
-        state.arguments.set_exec_info(name, unsafe { bytes(value, size) });
+        Arc::make_mut(&mut state.arguments).set_exec_info(name, unsafe { bytes(value, size) });
     })
 }
 
@@ -226,19 +241,24 @@ unsafe fn launch(
         let waits = if is_malformed || all.is_empty() { waits } else { (all.len() as cl_uint, all.as_ptr()) };
         unsafe { Event::of(|event| check("the launch", enqueue(twin.raw(), waits, event))) }
     };
-    let reach = locked(&state).arguments.reach();
+    let arguments = locked(&state).arguments.clone();
     let either = |event: *mut cl_event| {
-        let launched = locked(&state).twin(device).and_then(|(twin, arguments)| {
-            unsafe { twin.launch(queue, arguments, dispatch, enqueue_twin) }.map_err(|error| error.to_string())
+        let launched = with_twin(&state, device, |twin| {
+            unsafe { twin.launch(queue, &arguments, dispatch, enqueue_twin) }.map_err(|error| error.to_string())
         });
         match launched {
             Ok(done) if !event.is_null() => unsafe { event.write(done.into_raw()) },
             Ok(_) => {}
-            Err(reason) => return ran_plain(enqueue(kernel, waits, event), kernel, &reason),
+            Err(reason) => {
+                // The kernel may end the process before the enqueue has returned.
+                let name = locked(&state).name.clone();
+                let _entry = monitor().ledger.enter(&LaunchFacts::unchecked(&name), Trace::Unchecked);
+                return ran_plain(enqueue(kernel, waits, event), kernel, &reason);
+            }
         }
         CL_SUCCESS
     };
-    unsafe { uses::note(reach, event, either) }
+    unsafe { uses::note(arguments.reach(), event, either) }
 }
 
 pub fn ran_plain(result: cl_int, kernel: cl_kernel, reason: &str) -> cl_int {

@@ -6,9 +6,9 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::extensions::{next, refuse};
-use super::{monitor, quarantine, slice, uses, waits};
+use super::{callbacks, monitor, quarantine, slice, uses, waits};
 use crate::host::checked::{Contents, UsmKind};
-use crate::host::cl::{Context, Queue, query_one, raw};
+use crate::host::cl::{Context, Queue, as_callback, query_one, raw};
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clSVMAlloc = Some(svm_allocate);
@@ -66,11 +66,25 @@ pub unsafe extern "C" fn svm_free_with_properties(
     free.map_or_else(|why| why, |free| unsafe { free(context, properties, flags, pointer) })
 }
 
+type FreeAll = unsafe extern "C" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void);
+
+/// Calls the program's own function, which comes boxed with its data.
+unsafe extern "C" fn free_in_callback(
+    queue: cl_command_queue,
+    count: cl_uint,
+    list: *mut *mut c_void,
+    boxed: *mut c_void,
+) {
+    // SAFETY: this is the box from `svm_enqueue_free`, and the driver calls once.
+    let (free, data) = *unsafe { Box::from_raw(boxed.cast::<(FreeAll, *mut c_void)>()) };
+    as_callback(|| unsafe { free(queue, count, list, data) });
+}
+
 unsafe extern "C" fn svm_enqueue_free(
     queue: cl_command_queue,
     count: cl_uint,
     pointers: *mut *mut c_void,
-    free: Option<unsafe extern "C" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void)>,
+    free: Option<FreeAll>,
     data: *mut c_void,
     wait_count: cl_uint,
     wait_list: *const cl_event,
@@ -90,7 +104,11 @@ unsafe extern "C" fn svm_enqueue_free(
         let forward =
             |free, data| raw!(clEnqueueSVMFree(queue, count, pointers, free, data, wait_count, wait_list, event));
         // A function of the program's own either calls `clSVMFree` or keeps the memory.
-        let (None, Ok(context)) = (free, query_one!(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT))) else {
+        if let Some(free) = free {
+            callbacks::expect();
+            return forward(Some(free_in_callback), Box::into_raw(Box::new((free, data))).cast());
+        }
+        let Ok(context) = query_one!(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT)) else {
             return forward(free, data);
         };
         // Otherwise a kernel that is enqueued later may still run first.

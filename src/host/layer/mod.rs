@@ -8,6 +8,7 @@
 
 mod binaries;
 mod buffers;
+mod callbacks;
 mod contexts;
 mod extensions;
 mod kernels;
@@ -81,6 +82,7 @@ unsafe extern "C" fn clInitLayer(
             transfers::install,
             waits::install,
             extensions::install,
+            callbacks::install,
         ] {
             install(&mut table);
         }

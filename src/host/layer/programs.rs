@@ -9,18 +9,17 @@ use std::sync::{Arc, Once};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
+use super::callbacks::{self, Notify};
 use super::extensions::{next, refuse};
 use super::origin::{Origin, ProgramState};
 use super::registry::Registry;
 use super::{binaries, bytes, os_text, slice, text};
-use crate::host::cl::{Context, Device, ModuleLoader, query, query_one, raw};
+use crate::host::cl::{Context, Device, ModuleLoader, Program, query, query_one, raw};
 use crate::host::compiler::SourceFile;
 use crate::host::{checked, locked};
 
 /// A kernel counts as a reference to its program.
 pub static PROGRAMS: Registry<ProgramState> = Registry::new();
-
-type Notify = Option<unsafe extern "C" fn(cl_program, *mut c_void)>;
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clCreateProgramWithSource = Some(with_source);
@@ -114,8 +113,33 @@ unsafe extern "C" fn build(
             program,
             slice(devices, count),
             |state, context, device| state.build(context, device, &os_text(options)),
-            || raw!(clBuildProgram(program, count, devices, options, notify, data)),
+            || {
+                let (notify, data) = callbacks::marked(notify, data);
+                if notify.is_some() {
+                    prepare(program);
+                }
+                let result = raw!(clBuildProgram(program, count, devices, options, notify, data));
+                if notify.is_none() && result == CL_SUCCESS {
+                    built(program);
+                }
+                result
+            },
         )
+    }
+}
+
+/// The driver has finished its own build of a program.
+unsafe fn built(program: cl_program) {
+    let executables = PROGRAMS.get(program).map(|state| locked(&state).executables()).unwrap_or_default();
+    for checked in executables.values().flatten() {
+        checked.match_subgroups_of(unsafe { Program::borrow(&program) });
+    }
+    prepare(program);
+}
+
+fn prepare(program: cl_program) {
+    if let Some(state) = PROGRAMS.get(program) {
+        callbacks::prepare(&state);
     }
 }
 
@@ -131,6 +155,7 @@ unsafe extern "C" fn compile(
     data: *mut c_void,
 ) -> cl_int {
     unsafe {
+        let (notify, data) = callbacks::marked(notify, data);
         let named = slice(headers, header_count).iter().zip(slice(names, header_count));
         let files: Vec<_> = named
             .filter_map(|(&header, &name)| match &locked(&*PROGRAMS.get(header)?).origin {
@@ -231,6 +256,10 @@ unsafe extern "C" fn link(
         for device in chosen(known, slice(devices, count)) {
             state.link(Context::borrow(&context), device, &parts, &text(options));
         }
+        let (notify, data) = callbacks::marked(notify, data);
+        if notify.is_some() {
+            callbacks::prepare(&state.clone().into());
+        }
         let linking = Arc::new(Linking { state, registered: Once::new(), notify, data });
         let (notify, data): (Notify, _) = match notify {
             Some(_) => (Some(linked), Arc::into_raw(linking.clone()).cast_mut().cast()),
@@ -238,6 +267,9 @@ unsafe extern "C" fn link(
         };
         let program = raw!(clLinkProgram(context, count, devices, options, input_count, inputs, notify, data, status));
         linking.register(program);
+        if notify.is_none() {
+            built(program);
+        }
         program
     }
 }

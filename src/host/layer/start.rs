@@ -5,9 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use crate::host::checked::{Monitor, Sink};
+use crate::host::checked::{Ledger, Monitor, Sink};
 use crate::host::layer_folder::LayerFolder;
-use crate::host::{Error, OWN_FAILURE, Settings, leave};
+use crate::host::{Error, OWN_FAILURE, Settings, leave, watcher};
 
 static MONITOR: OnceLock<Monitor> = OnceLock::new();
 
@@ -34,15 +34,15 @@ fn new_monitor() -> Result<Monitor, Error> {
     let folder = LayerFolder(
         pin_library((&raw const MONITOR).cast()).and_then(Path::parent).unwrap_or(Path::new(".")).to_owned(),
     );
-    let mut settings = folder.settings()?;
-    let sink = match folder.new_journal() {
-        Some(journal) => Sink::Journal(journal.map_err(Error::file(&folder.0))?),
-        None => {
-            settings = settings.with_ubsan_options()?;
-            Sink::Log(Default::default())
-        }
-    };
-    Ok(Monitor::new(settings, sink))
+    let settings = folder.settings()?;
+    if let Some(journals) = folder.journals() {
+        return Ok(journals.monitor(settings)?.in_program());
+    }
+    let settings = settings.with_ubsan_options()?;
+    let monitor = Monitor::new(settings.clone(), Sink::Log(Default::default()));
+    // The program may have changed its folder by its first launch.
+    let folder = LayerFolder(std::path::absolute(&folder.0).map_err(Error::file(&folder.0))?);
+    Ok(monitor.with_ledger(Ledger::new(move || watcher::start(&folder, &settings))).in_program())
 }
 
 /// Handlers run in the reverse order of their arrival. Call this once a driver is at work, and

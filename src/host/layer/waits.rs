@@ -9,8 +9,8 @@ use std::sync::atomic::Ordering;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::{monitor, status, uses};
-use crate::host::cl::{Event, raw};
+use super::{callbacks, monitor, status, uses};
+use crate::host::cl::{Event, as_callback, raw};
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clCreateUserEvent = Some(create_user_event);
@@ -53,6 +53,7 @@ unsafe extern "C" fn create_user_event(context: cl_context, status: *mut cl_int)
 }
 
 unsafe extern "C" fn set_user_event(event: cl_event, status: cl_int) -> cl_int {
+    monitor().has_cancelled.fetch_or(status < CL_COMPLETE, Ordering::Relaxed);
     let result = unsafe { raw!(clSetUserEventStatus(event, status)) };
     // Only the first call for an event succeeds.
     monitor().unset_events.fetch_sub(usize::from(result == CL_SUCCESS), Ordering::Relaxed);
@@ -94,18 +95,17 @@ unsafe extern "C" fn set_callback(
     notify: Option<Callback>,
     data: *mut c_void,
 ) -> cl_int {
-    let (CL_COMPLETE, Some(notify)) = (when, notify) else {
-        return unsafe { raw!(clSetEventCallback(event, when, notify, data)) };
-    };
+    let Some(notify) = notify else { return unsafe { raw!(clSetEventCallback(event, when, None, data)) } };
+    callbacks::expect();
     let (handle, data) = (event as usize, data as usize);
     let then = move |status| {
         // Any event may be one that follows a kernel.
         monitor().launches.settle_without_blocking(std::ptr::null_mut());
         // SAFETY: the driver, or else the launch, keeps the event alive until this has run.
-        unsafe { notify(handle as _, status, data as _) };
+        as_callback(|| unsafe { notify(handle as _, status, data as _) });
     };
     status(match monitor().launches.find(event) {
-        Some(launch) => launch.when_reported(then),
-        None => unsafe { Event::borrow(&event) }.when_done(then),
+        Some(launch) if when == CL_COMPLETE => launch.when_reported(then),
+        _ => unsafe { Event::borrow(&event) }.when(when, then),
     })
 }

@@ -2,6 +2,8 @@
 //!
 //! Each `unsafe` block passes objects that a `Session` keeps alive, and descriptions that outlive the call.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use ash::vk;
@@ -41,14 +43,20 @@ pub struct Dispatched {
 const WARM_UP: Duration = Duration::from_millis(700);
 
 impl Dispatch<'_> {
-    /// The timed runs go on from what the first has left in the buffers.
-    pub fn run(&self, device: &Device, timed_runs: u32) -> Result<Dispatched, Error> {
+    /// The timed runs go on from what the first has left in the buffers. While the first runs, `show_records` gets
+    /// the contents of the last buffer again and again, where the device lets the host see them.
+    pub fn run(
+        &self,
+        device: &Device,
+        timed_runs: u32,
+        show_records: &(dyn Fn(&[u8]) + Sync),
+    ) -> Result<Dispatched, Error> {
         if timed_runs > 0 && device.timestamp_bits == 0 {
             return Err(Error::Unsuitable(format!("{} has no timestamps, which --time needs", device.name())));
         }
         let (mut session, raw) = (Session::new(device), &device.raw);
-        let staged =
-            self.buffers.iter().map(|buffer| session.stage(buffer.contents.len())).collect::<Result<Vec<_>, _>>()?;
+        let stage = |buffer: &Buffer| session.stage(buffer.contents.len(), buffer.starts_anew);
+        let staged = self.buffers.iter().map(stage).collect::<Result<Vec<_>, _>>()?;
         let (layouts, sets) = session.bind(&self.buffers, &staged)?;
         let (pipeline, layout) = session.build(self, &layouts)?;
         let (clock, lists) = (session.clock()?, session.command_lists(2)?);
@@ -87,7 +95,7 @@ impl Dispatch<'_> {
             one.mapped.copy_from_nonoverlapping(buffer.contents.as_ptr(), one.size)
         };
         staged.iter().zip(&self.buffers).for_each(fill);
-        submit(device, first)?;
+        watching(staged.last(), show_records, || submit(device, first))?;
         let buffers =
             staged.iter().map(|one| unsafe { std::slice::from_raw_parts(one.mapped, one.size) }.to_vec()).collect();
 
@@ -109,6 +117,28 @@ fn await_all(raw: &ash::Device, list: vk::CommandBuffer) {
         [vk::MemoryBarrier::default().src_access_mask(vk::AccessFlags::MEMORY_WRITE).dst_access_mask(visible)];
     let (all, flags) = (vk::PipelineStageFlags::ALL_COMMANDS, vk::DependencyFlags::empty());
     unsafe { raw.cmd_pipeline_barrier(list, all, all | vk::PipelineStageFlags::HOST, flags, &barrier, &[], &[]) }
+}
+
+/// Shows a buffer's contents from another thread for as long as `wait` takes, which may be for ever.
+fn watching<T>(buffer: Option<&Staged>, show: &(dyn Fn(&[u8]) + Sync), wait: impl FnOnce() -> T) -> T {
+    const INTERVAL: Duration = Duration::from_millis(10);
+    let Some(&Staged { live: Some(live), size, .. }) = buffer else { return wait() };
+    // Fresh memory may hold anything until the device has copied the buffer's first contents there.
+    unsafe { live.write_bytes(0, size) };
+    let words = unsafe { std::slice::from_raw_parts(live.cast::<AtomicU32>(), size / 4) };
+    let look = || show(&words.iter().flat_map(|word| word.load(Ordering::Relaxed).to_ne_bytes()).collect::<Vec<_>>());
+    let (waiting, has_ended) = mpsc::channel::<()>();
+    std::thread::scope(|threads| {
+        threads.spawn(move || {
+            while has_ended.recv_timeout(INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
+                look();
+            }
+            look();
+        });
+        let ended = wait();
+        drop(waiting);
+        ended
+    })
 }
 
 /// Waits for the list.

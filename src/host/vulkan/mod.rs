@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use device::device_names;
 
 use super::case::Case;
-use super::checked::{KernelFacts, LaunchFacts, Monitor, Sink, Sites};
+use super::checked::{Geometry, KernelFacts, LaunchFacts, Monitor, Sites, extra_slots};
 use super::signature::Signature;
 use super::{Error, Launched, Settings};
 use crate::abi::SiteTable;
@@ -21,7 +21,7 @@ use crate::abi::record_buffer::{Descriptor, RecordBuffer};
 use crate::checks::CheckSet;
 use crate::ir::Module;
 use crate::pipeline::{Options, Rewritten, rewrite_hosted};
-use crate::report::{Note, Report};
+use crate::report::Note;
 use device::Device;
 use dispatch::{Buffer, Dispatch};
 
@@ -43,7 +43,8 @@ pub struct ShaderLaunch<'a> {
 }
 
 impl ShaderLaunch<'_> {
-    pub fn run(&self, settings: Settings) -> Result<Launched, Error> {
+    pub fn run(&self, monitor: &'static Monitor) -> Result<Launched, Error> {
+        let settings = &monitor.settings;
         let Self { module, case, .. } = self;
         let (name, function) = arguments::entry_point(module, case.kernel.as_deref())?;
         arguments::check_constants(module, &case.constants)?;
@@ -53,34 +54,35 @@ impl ShaderLaunch<'_> {
         let (mut buffers, push_constants) = arguments::bind(module, &case.arguments, &device.properties.limits)?;
         limits::check_sizes(local, groups, &device.properties.limits)?;
 
-        let (records_at, Rewritten { bytes, sites, warnings, .. }) = self.rewrite(&settings)?;
+        let (records_at, Rewritten { bytes, sites, warnings, .. }) = self.rewrite(settings)?;
         let (checked, table) = (Module::parse(&bytes)?, sites.unwrap_or_default());
         device.features.check(&checked, &device.name())?;
+        let signature = Signature { name: name.to_owned(), ..Signature::default() };
+        let kernel = Arc::new(KernelFacts::new(signature, Sites::new(table, None).into()));
+        let extra_slots = extra_slots(&kernel, &settings.suppressions);
         let delay =
             settings.threads.sample_delay.unwrap_or(if device.is_cpu() { CPU_SAMPLE_DELAY } else { GPU_SAMPLE_DELAY });
         buffers.push(Buffer {
             at: records_at,
             is_storage: true,
             starts_anew: true,
-            contents: RecordBuffer::empty(settings.threads.sample_rate.get(), delay),
+            contents: RecordBuffer::empty(settings.threads.sample_rate.get(), delay, extra_slots),
         });
         limits::check_descriptors(&buffers, &device.properties.limits)?;
         limits::check_shared_memory(&checked, name, &case.constants, &device.properties.limits)?;
         let dispatch =
             Dispatch { module: &checked, entry: name, groups, buffers, push_constants, constants: &case.constants };
-        let mut done = dispatch.run(&device, self.timed_runs)?;
+        let launch = LaunchFacts::new(kernel, 1, Geometry::of_groups(local, groups));
+        let mirror = monitor.ledger.mirror(&launch);
+        let show_records = |records: &[u8]| mirror.iter().for_each(|mirror| mirror.update(records));
+        let mut done = dispatch.run(&device, self.timed_runs, &show_records)?;
 
-        let monitor = Monitor::new(settings, Sink::Memory(Report::default()));
         warnings.into_iter().for_each(|warning| monitor.warn(warning));
-        monitor.note_gaps(&table, &module.bytes());
+        monitor.note_gaps(&launch.kernel.sites.table, &module.bytes());
         monitor.note(Note::Checked(name.to_owned()));
-        let (mut records, lost) = RecordBuffer::decode(&done.buffers.pop().unwrap_or_default(), &table)?;
-        records.iter_mut().for_each(|record| (record.group_size, record.groups) = (local, groups));
-        let signature = Signature { name: name.to_owned(), ..Signature::default() };
-        let kernel = Arc::new(KernelFacts::new(signature, Sites::new(table, None).into()));
-        LaunchFacts::new(kernel, 1, &[]).report(&monitor, &records, lost);
+        launch.report_shader_records(monitor, &done.buffers.pop().unwrap_or_default())?;
         let buffers = arguments::buffer_positions(&case.arguments).zip(done.buffers).collect();
-        Ok(Launched { report: monitor.take_report(), buffers, best_time: done.times.into_iter().min() })
+        Ok(Launched { buffers, best_time: done.times.into_iter().min() })
     }
 
     /// A shader that has its checks keeps them, and the binding of its record buffer.

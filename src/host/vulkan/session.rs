@@ -24,6 +24,8 @@ pub struct Staged {
     pub own: vk::Buffer,
     pub staging: vk::Buffer,
     pub mapped: *mut u8,
+    /// The bytes of `own`, if the host was to see them and can.
+    pub live: Option<*mut u8>,
     pub size: usize,
 }
 
@@ -67,13 +69,17 @@ impl<'d> Session<'d> {
         Ok(unsafe { self.device.raw.allocate_command_buffers(&description) }?)
     }
 
-    pub fn stage(&mut self, size: usize) -> Result<Staged, Error> {
+    pub fn stage(&mut self, size: usize, is_watched: bool) -> Result<Staged, Error> {
         use vk::MemoryPropertyFlags as Memory;
-        let (own, _) = self.buffer(size, &[Memory::DEVICE_LOCAL])?;
         let shared = Memory::HOST_VISIBLE | Memory::HOST_COHERENT;
+        let raw = &self.device.raw;
+        let map = |memory| unsafe { raw.map_memory(memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty()) };
+        let (own, live) = match is_watched.then(|| self.buffer(size, &[Memory::DEVICE_LOCAL | shared])) {
+            Some(Ok((own, memory))) => (own, Some(map(memory)?.cast())),
+            _ => (self.buffer(size, &[Memory::DEVICE_LOCAL])?.0, None),
+        };
         let (staging, memory) = self.buffer(size, &[shared | Memory::HOST_CACHED, shared])?;
-        let mapped = unsafe { self.device.raw.map_memory(memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty()) }?;
-        Ok(Staged { own, staging, mapped: mapped.cast(), size })
+        Ok(Staged { own, staging, mapped: map(memory)?.cast(), live, size })
     }
 
     /// In the first of the `wanted` kinds of memory that the device has.

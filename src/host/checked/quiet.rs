@@ -1,0 +1,42 @@
+//! Keeps launches that have nothing to report in the ledger, so that a crash or a hang in them is named too.
+//!
+//! They get no callback, which would cost more than the launch. They are struck out when the program next waits.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use super::ledger::Entry;
+use super::wording::KernelFacts;
+use crate::host::cl::{Event, Progress, Queue};
+use crate::host::locked;
+
+/// The last launch of each kernel in each queue, by the addresses of the two.
+#[derive(Default)]
+pub struct QuietLaunches(Mutex<BTreeMap<(usize, usize), Arc<QuietLaunch>>>);
+
+struct QuietLaunch {
+    done: Event,
+    _entry: Entry,
+}
+
+// The driver is asked, and the events are released, with no lock held.
+impl QuietLaunches {
+    pub fn add(&self, queue: &Queue, kernel: &Arc<KernelFacts>, done: Event, entry: Entry) {
+        let key = (queue.raw() as usize, Arc::as_ptr(kernel) as usize);
+        let earlier = locked(&self.0).insert(key, Arc::new(QuietLaunch { done, _entry: entry }));
+        drop(earlier);
+    }
+
+    pub fn forget_ended(&self) {
+        let mut ended: Vec<_> = locked(&self.0).values().cloned().collect();
+        ended.retain(|launch| launch.done.progress() != Progress::Pending);
+        if !ended.is_empty() {
+            locked(&self.0).retain(|_, launch| !ended.iter().any(|other| Arc::ptr_eq(launch, other)));
+        }
+    }
+
+    pub fn forget_all(&self) {
+        let all = std::mem::take(&mut *locked(&self.0));
+        drop(all);
+    }
+}

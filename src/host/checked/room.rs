@@ -1,0 +1,36 @@
+//! Works out how many records a kernel's suppressed findings may take, so that the others keep their room.
+
+use std::borrow::Cow;
+
+use super::wording::{KernelFacts, RACE_CHECKS};
+use crate::abi::Site;
+use crate::report::Suppressions;
+use crate::text::demangled;
+
+/// A site of a race has a record for each of the accesses that it meets, of which the device tells so many apart.
+const MOST_PARTNERS: usize = 32;
+/// There is one for each way in which the two race.
+const RECORDS_PER_PARTNER: usize = 4;
+/// Few of the possible pairs ever race, and every launch has to clear their slots.
+const MOST_RACE_SLOTS: usize = 8192;
+
+pub fn extra_slots(kernel: &KernelFacts, suppressions: &Suppressions) -> usize {
+    let covers_all = suppressions.may_cover([&kernel.name].into_iter());
+    let reached = kernel.sites.table.sites.iter().filter(|site| site.may_be_reached_by(&kernel.signature.name));
+    let (races, others): (Vec<_>, Vec<_>) = reached.partition(|site| RACE_CHECKS.contains(&&*site.check));
+    let covered =
+        |sites: &[&Site]| sites.iter().filter(|site| covers_all || suppressions.may_cover(names(site))).count();
+
+    // A suppression covers a race from either side.
+    let pairs = covered(&races) * races.len().min(MOST_PARTNERS) + covered(&races).min(MOST_PARTNERS) * races.len();
+    covered(&others) + (pairs * RECORDS_PER_PARTNER).min(MOST_RACE_SLOTS)
+}
+
+/// The functions and files that a finding at the site shows.
+fn names(site: &Site) -> impl Iterator<Item = Cow<'_, str>> {
+    let callers = site.inlined_at.iter().map(|frame| (&frame.function, &frame.location));
+    [(&site.function, &site.location)].into_iter().chain(callers).flat_map(|(function, location)| {
+        let file = location.as_ref().map(|location| location.file.trim_start_matches("./").into());
+        [demangled(function)].into_iter().chain(file)
+    })
+}

@@ -1,0 +1,123 @@
+//! Reports the launches that a `Ledger` still lists, as far as they have come.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Monitor;
+use super::ledger::{DESCRIPTIONS, Description, IN_USE, LAUNCHES, Listed, OUTPUT, SLOT_BYTES, Trace, records_path};
+use super::printing::take_report;
+use super::wording::{KernelFacts, LaunchFacts, Sites};
+use crate::abi::SiteTable;
+use crate::host::signature::Signature;
+use crate::report::{Cause, Note};
+
+/// `ledger` is its folder.
+pub fn salvage(ledger: &Path, monitor: &Monitor) {
+    if let Err(error) = report_listed(ledger, monitor) {
+        let message = format!("a process left launches under way, whose records cannot be read: {error}");
+        monitor.note(Note::lapse(Cause::UnreportedLaunch, message));
+    }
+}
+
+fn report_listed(ledger: &Path, monitor: &Monitor) -> io::Result<()> {
+    let listed = read_listed(ledger)?;
+    if listed.is_empty() {
+        return Ok(());
+    }
+    let kernels = read_kernels(ledger)?;
+    let mut launches = Vec::new();
+    for one in &listed {
+        let kernel = kernels.get(one.kernel).ok_or(io::ErrorKind::InvalidData)?;
+        let mut launch = LaunchFacts::new(kernel.clone(), one.launch, one.geometry);
+        launch.may_be_held_back = one.may_be_held_back;
+        launch.is_salvaged = true;
+        launches.push((Arc::new(launch), one.trace));
+    }
+    let unreported = launches.iter().filter(|(_, trace)| !matches!(trace, Trace::Quiet));
+    monitor.never_reported(unreported.map(|(launch, _)| &**launch));
+
+    let mut printing = Vec::new();
+    for (launch, trace) in launches {
+        match trace {
+            Trace::Unchecked => {}
+            Trace::Printed => monitor.note(Note::Checked(launch.kernel.name.clone())),
+            _ => monitor.launched(&launch.kernel),
+        }
+        match trace {
+            Trace::Quiet => {
+                let name = &launch.kernel.name;
+                monitor.warn(format!("kernel `{name}` may still have been running when its process ended"));
+            }
+            Trace::Unchecked | Trace::Lost => {}
+            Trace::Block { file, offset, area } => {
+                let mut bytes = vec![0; area.length];
+                File::open(records_path(ledger, file))?.read_exact_at(&mut bytes, offset)?;
+                launch.report_records(monitor, &bytes, area);
+            }
+            Trace::Mirror { file } => {
+                let bytes = fs::read(records_path(ledger, file))?;
+                if !bytes.is_empty() {
+                    launch.report_shader_records(monitor, &bytes).map_err(io::Error::other)?;
+                }
+            }
+            Trace::Printed => printing.push(launch),
+        }
+    }
+    if !printing.is_empty() {
+        report_output(ledger, monitor, &printing)?;
+    }
+    Ok(())
+}
+
+/// In the order of their launches.
+fn read_listed(ledger: &Path) -> io::Result<Vec<Listed>> {
+    let slots = match fs::read(ledger.join(LAUNCHES)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        read => read?,
+    };
+    let mut listed: Vec<Listed> = Vec::new();
+    for slot in slots.chunks_exact(SLOT_BYTES).filter(|slot| slot[0] == IN_USE) {
+        listed.push(postcard::from_bytes(&slot[1..]).map_err(io::Error::other)?);
+    }
+    listed.sort_by_key(|one| one.launch);
+    Ok(listed)
+}
+
+fn read_kernels(ledger: &Path) -> io::Result<Vec<Arc<KernelFacts>>> {
+    let mut builds = FxHashMap::default();
+    let mut kernels = Vec::new();
+    for line in BufReader::new(File::open(ledger.join(DESCRIPTIONS))?).split(b'\n') {
+        match serde_json::from_slice(&line?) {
+            Ok(Description::Build { id, table, sources }) => {
+                let table = SiteTable::from_strings(table.into_iter()).map_err(io::Error::other)?;
+                builds.insert(id, Arc::new(Sites::new(table.unwrap_or_default(), sources)));
+            }
+            Ok(Description::Kernel { build, name, parameter_names }) => {
+                let sites = builds.get(&build).ok_or(io::ErrorKind::InvalidData)?;
+                let signature = Signature { name, parameter_names, ..Signature::default() };
+                kernels.push(Arc::new(KernelFacts::new(signature, sites.clone())));
+            }
+            // The process died in the middle of this line, and so has listed no launch that needs it.
+            Err(_) => break,
+        }
+    }
+    Ok(kernels)
+}
+
+/// The lines that are no reports are the program's own output, which it had no chance to pass on.
+fn report_output(ledger: &Path, monitor: &Monitor, launches: &[Arc<LaunchFacts>]) -> io::Result<()> {
+    let mut findings = Vec::new();
+    for line in fs::read(ledger.join(OUTPUT))?.split_inclusive(|&byte| byte == b'\n') {
+        let mut line = line.to_vec();
+        findings.extend(take_report(monitor, launches, &mut line));
+        let _ = io::stdout().write_all(&line);
+    }
+    let _ = io::stdout().flush();
+    monitor.found(findings);
+    Ok(())
+}

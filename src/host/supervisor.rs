@@ -1,0 +1,151 @@
+//! Outlives a checked process and its children, and gathers what they found however they ended.
+
+use std::ffi::c_int;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::time::{Duration, Instant};
+
+use super::journals::Journals;
+use super::{Error, Settings};
+use crate::report::{Cause, Note, Report};
+
+/// How long a process with the layer may take to end after the program.
+const TIME_TO_END: Duration = Duration::from_millis(500);
+/// How long any other process that the program has left behind gets to load the layer.
+const TIME_TO_LOAD: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+
+pub struct Finished {
+    /// As a shell would give it.
+    pub status: u8,
+    pub was_signalled: bool,
+    /// `None` if no process started a journal.
+    pub report: Option<Report>,
+}
+
+/// `start` starts the program as a child, and gives its id.
+pub fn supervise(
+    journals: &Journals,
+    settings: &Settings,
+    start: impl FnOnce() -> Result<i32, Error>,
+) -> Result<Finished, Error> {
+    // The program's orphans then become our children, which is how we learn that there are any.
+    // SAFETY: this option takes one number.
+    unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) };
+    let ended = wait_for(start()?).map_err(Error::Process)?;
+    let mut notes = wait_for_stragglers(journals)?;
+    if let Some(signal) = ended.signal() {
+        notes.push(Note::Warning(format!("the program was ended by signal {signal}")));
+    }
+    let mut report = journals.read(settings)?;
+    if let Some(report) = &mut report {
+        for note in notes {
+            report.note(note);
+        }
+    }
+    let status = ended.code().or(ended.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8;
+    Ok(Finished { status, was_signalled: ended.signal().is_some(), report })
+}
+
+/// Runs `work` in a copy of this process, which must have only one thread. What it gives is the copy's exit status.
+pub fn fork(work: impl FnOnce() -> u8) -> Result<i32, Error> {
+    // SAFETY: with one thread, no lock can be held in the copy.
+    match unsafe { libc::fork() } {
+        -1 => Err(Error::Process(io::Error::last_os_error())),
+        0 => {
+            // A panic must not unwind into the supervisor's code, which would remove its folder.
+            const PANICKED: u8 = 101;
+            let status = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+            std::process::exit(status.unwrap_or(PANICKED).into())
+        }
+        child => Ok(child),
+    }
+}
+
+/// Ends this process when its supervisor is killed, so that no hung kernel is left behind.
+pub fn die_with_parent() {
+    // SAFETY: this option takes one number.
+    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) };
+}
+
+/// Outlives the signals that end the program, so that a hung or cancelled run still has a report.
+fn wait_for(child: i32) -> io::Result<ExitStatus> {
+    static CHILD: AtomicI32 = AtomicI32::new(0);
+    extern "C" fn pass_on(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
+        let child = CHILD.load(Ordering::Relaxed);
+        // SAFETY: the system passes a valid `info`, and `kill` may be called in a handler.
+        unsafe {
+            // What the terminal sends has gone to the child as well.
+            if child > 0 && (*info).si_code != libc::SI_KERNEL {
+                libc::kill(child, signal);
+            }
+        }
+    }
+    CHILD.store(child, Ordering::Relaxed);
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+        // SAFETY: zeros are an empty mask, and the handler has the form that `SA_SIGINFO` asks for.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            action.sa_sigaction = pass_on as *const () as usize;
+            action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+            libc::sigaction(signal, &action, std::ptr::null_mut());
+        }
+    }
+    let ended = loop {
+        match reap(0) {
+            Ok((process, status)) if process == child => break Ok(status),
+            Ok(_orphan) => {}
+            Err(error) => break Err(error),
+        }
+    };
+    CHILD.store(0, Ordering::Relaxed);
+    ended
+}
+
+/// Gives what the program has left running a moment to end, and tells of what has not.
+fn wait_for_stragglers(journals: &Journals) -> Result<Vec<Note>, Error> {
+    let start = Instant::now();
+    loop {
+        let has_orphans = has_children();
+        let writers = journals.writers()?;
+        if writers.is_empty() && !has_orphans {
+            return Ok(Vec::new());
+        }
+        if writers.is_empty() && start.elapsed() > TIME_TO_LOAD {
+            let text =
+                "the program left a process running that has not used OpenCL; if it does so later, that is not checked";
+            return Ok(vec![Note::Warning(text.into())]);
+        }
+        if !writers.is_empty() && start.elapsed() > TIME_TO_END {
+            let tell = |process| {
+                let text =
+                    format!("process {process} uses OpenCL and outlived the program; its later findings are lost");
+                Note::lapse(Cause::LingeringProcess, text)
+            };
+            return Ok(writers.into_iter().map(tell).collect());
+        }
+        std::thread::sleep(POLL_INTERVAL);
+    }
+}
+
+fn has_children() -> bool {
+    loop {
+        match reap(libc::WNOHANG) {
+            Ok((0, _)) => return true,
+            Ok(_ended) => {}
+            Err(_) => return false,
+        }
+    }
+}
+
+/// The id and status of a child that has ended. With `WNOHANG` the id is 0 if all still run.
+fn reap(options: c_int) -> io::Result<(i32, ExitStatus)> {
+    let mut status = 0;
+    // SAFETY: `waitpid` only fills `status`.
+    match unsafe { libc::waitpid(-1, &mut status, options) } {
+        -1 => Err(io::Error::last_os_error()),
+        process => Ok((process, ExitStatus::from_raw(status))),
+    }
+}
