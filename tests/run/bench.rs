@@ -74,6 +74,36 @@ impl Bench {
         self.spirv_san(&format!("run --format json --report report.json {options} -- {HOST} {arguments}"))
     }
 
+    /// As `checked`, on a driver that has the trait `mock` of `hosts/mock.c`.
+    pub fn mocked(&self, mock: &str, options: &str, arguments: &str) -> Command {
+        self.build_mock();
+        let mut command = self.spirv_san(&format!("run --format json --report report.json {options} -- sh -c"));
+        // The first layer in the list is the one next to the driver.
+        command.arg(format!("OPENCL_LAYERS=./mock.so:$OPENCL_LAYERS exec {HOST} {arguments}")).env("MOCK", mock);
+        command
+    }
+
+    pub fn build_mock(&self) {
+        if !self.path("mock.so").exists() {
+            self.build_library("mock");
+        }
+    }
+
+    /// Makes `NAME.so` of a file in `hosts/`.
+    pub fn build_library(&self, name: &str) {
+        let mut cc = Command::new("cc");
+        cc.args(["-shared", "-fPIC", "-I"]).arg(tools_folder().join("pocl/include"));
+        cc.arg(repository().join(format!("tests/run/hosts/{name}.c")));
+        cc.arg("-o").arg(self.path(&format!("{name}.so"))).run().success();
+    }
+
+    /// A script in which `$TOOL` is spirv-san.
+    pub fn shell(&self, script: &str) -> Command {
+        let mut command = self.prepare(Command::new("sh"));
+        command.arg("-c").arg(script).env("TOOL", spirv_san().get_program());
+        command
+    }
+
     pub fn report(&self) -> Value {
         serde_json::from_str(&self.read("report.json")).unwrap()
     }

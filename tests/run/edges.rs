@@ -1,12 +1,10 @@
 //! The layer at the edges of the OpenCL specification: refused calls, limits, old drivers and lifetimes.
 
-use std::process::Command;
-
 use pretty_assertions::assert_eq;
 use serde_json::json;
 
 use crate::bench::{Bench, FOUND, OWN_FAILURE, assert_has};
-use crate::support::{Producer, Run, repository, tools_folder};
+use crate::support::{Producer, Run};
 
 #[test]
 fn errors_are_the_drivers_own_and_a_refused_free_frees_nothing() {
@@ -19,7 +17,7 @@ fn errors_are_the_drivers_own_and_a_refused_free_frees_nothing() {
 #[test]
 fn a_kernel_without_room_for_a_hidden_argument_is_named() {
     let bench = Bench::new("edges");
-    bench.checked("", "large").run().success();
+    bench.checked("--allow-unchecked", "large").run().success();
     assert_eq!(bench.report()["checked"], json!(["roomy"]));
     assert_has(&bench.report()["unchecked"], r#""kernel":"full","reason":"its arguments leave no room"#);
     assert_has(&bench.report()["warnings"], "`full` shared no program-scope variables");
@@ -47,13 +45,11 @@ fn the_loader_may_be_closed_and_opened_again() {
 #[test]
 fn a_driver_from_before_opencl_2_1_is_checked_through_its_extension() {
     let bench = Bench::new("arrive");
-    let mut cc = Command::new("cc");
-    cc.args(["-shared", "-fPIC", "-I"]).arg(tools_folder().join("pocl/include"));
-    cc.arg(repository().join("tests/run/hosts/old_driver.c")).arg("-o").arg(bench.path("old.so")).run().success();
+    bench.build_library("old_driver");
     let add = "kernel void add(global int *out, int bias) { *out = bias + 1; }";
     bench.write("add.spv", Producer::TranslatorO0.compile_text(add, &[]).bytes());
 
-    let layers = format!("./old.so:{}", bench.spirv_san("layer kept").run().success().stdout.trim());
+    let layers = format!("./old_driver.so:{}", bench.spirv_san("layer kept").run().success().stdout.trim());
     let finished = bench.plain("module-khr add.spv").env("OPENCL_LAYERS", &layers).run();
     assert_has(finished.exits_with(FOUND).stderr, "error[add-overflow]");
     assert_eq!(bench.plain("module add.spv").env("OPENCL_LAYERS", &layers).run().status.code(), None);

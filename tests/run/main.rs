@@ -4,12 +4,16 @@ mod arrival;
 mod bench;
 mod compilers;
 mod control;
+mod drivers;
 mod edges;
 mod extensions;
+mod files;
 mod lists;
 mod memory;
 mod reports;
 #[path = "../support/mod.rs"]
 mod support;
+mod survival;
 mod transparency;
+mod verdict;
 mod writes;

@@ -34,7 +34,7 @@ fn what_was_written_may_be_used() {
     for bench in Bench::on_each_runtime("writes") {
         bench.plain("").run().success();
         let ways = format!("8 {} {WHOLE} late late-behind-marker", EXACT.join(" "));
-        bench.checked("--sanitize uninit", &ways).run().success();
+        bench.checked("--sanitize uninit --allow-unchecked", &ways).run().success();
     }
 }
 
