@@ -1,8 +1,10 @@
 //! An access through a pointer that is less aligned than the access claims.
+//!
+//! Most devices carry such an access out, and programs rely on that, so it still happens after its report.
 
 use spirv::{Decoration, Op};
 
-use super::{Check, Failure, Group, Probe};
+use super::{Check, Failure, Group, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::{Derivation, Origin};
 use crate::ir::{Id, Step, Type};
@@ -37,7 +39,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
         }
         // The root changes less often than the pointer, so drivers can test it once.
         let tested = if keeps_alignment { derivation.root } else { access.pointer };
-        at.report_if(Kind::TYPE_MISMATCH, access.verb(), at.without(access), move |b, _| {
+        at.report_if(Kind::TYPE_MISMATCH, access.verb(), Recover::Unaligned(access), move |b, _| {
             let address = b.address(tested);
             let excess = b.binary_with(Op::BitwiseAnd, address, align - 1);
             let is_misaligned = b.compare_with(Op::INotEqual, excess, 0);

@@ -52,6 +52,8 @@ pub enum Recover {
     Skip(Option<Id>),
     /// It runs for its result, but writes through a pointer to scratch memory in place of this one.
     Discard(Operand),
+    /// It runs, but claims no alignment for this access.
+    Unaligned(Access),
     /// As `Proceed`, but accesses through the resulting pointer do not run.
     DropAccesses,
     Halt,
@@ -198,12 +200,12 @@ impl<'m> Probe<'_, 'm> {
     pub fn without(&self, access: Access) -> Recover {
         let module = self.module;
         match access.length {
-            // The whole group must still run an async copy.
+            // The whole group must still run an async copy, or a wait for events.
             Length::Elements { count, .. } if module.group_scope(self.inst).is_some() => Recover::Replace(count, 0),
             Length::Bytes(bytes) if self.inst.op() == Op::ExtInst && access.writes() => {
                 let has_result = self.inst.result().and_then(|id| module.shape_of(id)).is_some();
                 let room = module.pointee(access.pointer).and_then(|pointee| module.access_size(pointee));
-                let pointer = module.uses(self.inst).into_iter().rfind(|operand| operand.id == access.pointer);
+                let pointer = module.address_operands(self.inst, access).map(|(pointer, _)| pointer);
                 pointer.filter(|_| has_result && room >= Some(bytes)).map_or(Recover::Skip(None), Recover::Discard)
             }
             _ => Recover::Skip(None),

@@ -46,7 +46,7 @@ impl Probe<'_, '_> {
                 let gaps = (self.unsigned_range(count.id).max - 1).max(0);
                 gaps.saturating_mul(apart).saturating_add(1).saturating_mul(size.into())
             }
-            // A variable without a layout, such as an event, can only be accessed as a whole.
+            // A variable without a layout, such as an image, can only be accessed as a whole.
             Length::Unknown => return matches!(extent(), Some(None)) && derivation.chains.is_empty(),
         };
         let displacement =

@@ -227,6 +227,35 @@ impl<'e, 'm> Builder<'e, 'm> {
         }
     }
 
+    /// Runs one of two ways, each of which gives a value of type `ty`, or else stands for zero. Returns that value,
+    /// unless there is no such type. `way` is told whether the condition holds.
+    pub fn either(
+        &mut self,
+        condition: Id,
+        ty: Option<Id>,
+        mut way: impl FnMut(&mut Self, bool) -> Option<Id>,
+    ) -> Option<Id> {
+        let ty = ty.filter(|&ty| *self.module.ty(ty) != Type::Void);
+        let [if_true, if_false, after] = [self.id(), self.id(), self.id()];
+        self.merge_at(after);
+        self.branch_if(condition, if_true, if_false);
+        let mut incoming = Vec::new();
+        for (label, holds) in [(if_true, true), (if_false, false)] {
+            self.start(label);
+            let value = way(self, holds);
+            if let Some(ty) = ty {
+                incoming.push(value.unwrap_or_else(|| self.zero(ty)).0);
+                incoming.push(self.label.unwrap_or(label).0);
+            }
+            self.branch(after);
+        }
+        self.start(after);
+        let ty = ty?;
+        let result = self.value(ty);
+        self.raw(Op::Phi, [ty.0, result.0].into_iter().chain(incoming));
+        Some(result)
+    }
+
     /// An instruction with a result.
     pub fn op(&mut self, op: Op, ty: Id, operands: &[Id]) -> Id {
         self.op_with(op, ty, operands.iter().map(|operand| operand.0))

@@ -11,6 +11,7 @@ mod reshape;
 mod shader;
 mod signature;
 mod strip;
+mod unaligned;
 mod write;
 
 pub use body::Body;

@@ -172,7 +172,8 @@ impl Types {
         let natural = |size: u64| size.checked_next_power_of_two().map(|size| Layout { size, align: size });
         match ty {
             Type::Scalar(scalar) => natural(u64::from(Shape::from(*scalar).bits().div_ceil(8))),
-            Type::Pointer { .. } => natural(u64::from(module.pointer_bits() / 8)),
+            // Compilers lay an event out as a pointer.
+            Type::Pointer { .. } | Type::Event => natural(u64::from(module.pointer_bits() / 8)),
             Type::Vector { element, lanes } => natural(layout_of(element)?.size.checked_mul(u64::from(*lanes))?),
             Type::Array { element, length } => {
                 let element = layout_of(element)?;
@@ -191,7 +192,7 @@ impl Types {
                 *offsets = found;
                 Some(Layout { size: whole.size.checked_next_multiple_of(whole.align)?, ..whole })
             }
-            Type::Void | Type::Event | Type::Other => None,
+            Type::Void | Type::Other => None,
         }
     }
 }

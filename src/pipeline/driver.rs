@@ -13,7 +13,7 @@ use super::tags::{Tags, with_lanes};
 use crate::analysis::{Analysis, Poison};
 use crate::checks::{Bounds, Recover};
 use crate::edit::{Body, Builder};
-use crate::ir::{Decorate, Exit, Function, Id, Inst, Operand};
+use crate::ir::{Access, Decorate, Exit, Function, Id, Inst, Operand};
 use crate::runtime::{Reporter, Values};
 
 pub struct Driver<'d, 'a, 'e, 'm> {
@@ -66,9 +66,11 @@ struct Recovery {
     operands: SmallVec<[(Operand, Id); 2]>,
     skip_if: SmallVec<[Id; 4]>,
     instead: Option<Recover>,
+    /// The accesses that may be misaligned, each with the condition under which it is.
+    misaligned: SmallVec<[(Access, Id); 2]>,
     /// Where the instruction spoiled its own result, each with its site's tag.
     spoiled: SmallVec<[(Id, u32); 2]>,
-    /// Those that go into the branch that skips it.
+    /// Those that go into the branch that skips it, or that runs it misaligned.
     reports: SmallVec<[Report; 2]>,
 }
 
@@ -185,7 +187,7 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
         // The driver could otherwise fold the test away, since a broken claim is undefined.
         self.body.drop_decorations(result, Decorate::claims_no_wrap);
         let mut reports = SmallVec::<[Report; 2]>::new();
-        let mut all_skip = true;
+        let mut all_branch = true;
         for Planned { site, hazard, silent_after, repeats } in planned {
             let values = repeats.and_then(|earlier| self.faults.reusable.get(&earlier).cloned()).unwrap_or_else(|| {
                 let bounds = hazard
@@ -216,14 +218,14 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
                 }
                 continue;
             }
-            all_skip &= matches!(hazard.recover, Recover::Skip(_) | Recover::Discard(_));
+            all_branch &= matches!(hazard.recover, Recover::Skip(_) | Recover::Discard(_) | Recover::Unaligned(_));
             let fails = self.body.any(reported);
             match reports.iter_mut().find(|report| self.reporter.prints_alike(report.site, site)) {
                 Some(alike) => alike.conditions.push(fails),
                 None => reports.push(Report { conditions: [fails].into_iter().collect(), site, values }),
             }
         }
-        if all_skip && self.reporter.continues() {
+        if all_branch && self.reporter.continues() {
             recovery.reports = reports;
         } else {
             // After all the tests, so that nothing but branches stands between a report and its instruction.
@@ -248,6 +250,7 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
                 recovery.skip_if.push(when);
                 recovery.instead = Some(recover);
             }
+            Recover::Unaligned(access) => recovery.misaligned.push((access, when)),
             Recover::DropAccesses if self.reporter.continues() => drop(self.faults.wrapped.insert(result, when)),
             Recover::DropAccesses => {}
         }
@@ -257,6 +260,7 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
         let module = self.analysis.module;
         if recovery.operands.is_empty()
             && recovery.skip_if.is_empty()
+            && recovery.misaligned.is_empty()
             && inst.as_call().is_none()
             && !module.is_debug(inst)
         {
@@ -279,24 +283,60 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
             }
             None => self.body.with_moved_function(inst).unwrap_or_else(|| inst.with(recovery.operands.iter().copied())),
         };
-        if recovery.skip_if.is_empty() {
-            return self.body.keep_as(inst, &words);
+        self.emit_guarded(inst, &words, recovery);
+    }
+
+    /// Emits the instruction as `words`, with one branch round it for all of its failures.
+    fn emit_guarded(&mut self, inst: Inst<'m>, words: &[u32], recovery: &Recovery) {
+        let module = self.analysis.module;
+        let unaligned = recovery.misaligned.first().and_then(|&(access, _)| self.body.plan_unaligned(inst, access));
+        let mut failures = recovery.skip_if.clone();
+        if unaligned.is_some() {
+            failures.extend(recovery.misaligned.iter().map(|&(_, when)| when));
+        }
+        // An instruction with only one form runs as it is when it is misaligned, so that report is not in the branch.
+        let reports_in_branch = recovery.misaligned.is_empty() || unaligned.is_some();
+        if !reports_in_branch {
+            for report in &recovery.reports {
+                report.emit(&mut self.body, self.reporter, &[]);
+            }
+        }
+        if failures.is_empty() {
+            return self.body.keep_as(inst, words);
         }
         let skip = self.body.or_all(recovery.skip_if.iter().copied());
-        if inst.as_store().is_none() {
+        if inst.as_store().is_none() && !recovery.skip_if.is_empty() {
             self.dropped_reads.insert(skip);
         }
+        let fails = self.body.or_all([skip].into_iter().chain(failures[recovery.skip_if.len()..].iter().copied()));
         let scratch = match recovery.instead {
             Some(Recover::Discard(pointer)) => {
                 module.pointee(pointer.id).map(|contents| (pointer, self.body.variable(contents)))
             }
             _ => None,
         };
-        self.body.keep_unless(skip, inst, &words, |b| {
-            recovery.reports.iter().for_each(|report| report.emit(b, self.reporter, &recovery.skip_if));
-            match recovery.instead {
-                Some(Recover::Skip(value)) => value,
-                _ => b.duplicate(inst, &inst.with([scratch?])),
+        let skipped = |b: &mut Builder<'_, 'm>| match recovery.instead {
+            Some(Recover::Skip(value)) => value,
+            _ => b.duplicate(inst, &inst.with([scratch?])),
+        };
+        self.body.keep_unless(fails, inst, words, |b| {
+            if reports_in_branch {
+                for report in &recovery.reports {
+                    report.emit(b, self.reporter, &failures);
+                }
+            }
+            match &unaligned {
+                None => skipped(b),
+                Some(how) if recovery.skip_if.is_empty() => b.run_unaligned(inst, how),
+                Some(how) => {
+                    b.either(
+                        skip,
+                        inst.result_type(),
+                        |b, is_skipped| {
+                            if is_skipped { skipped(b) } else { b.run_unaligned(inst, how) }
+                        },
+                    )
+                }
             }
         });
     }

@@ -5,7 +5,7 @@
 // arg: buffer uchar 64 1
 // expect: type-mismatch group=1,0,0 local=0,0,0
 // twin: arg0 0,16,32,48
-// after-print: arg0 0x01010101,0x01010101,0,0x01010101
+// after-print: arg0 0x01010101,0x01010101,0x01010101,0x01010101
 // after-halt: arg0 0x01010101,0x01010101,34,0x01010101
 
 kernel void load(global int *offset, global uchar *bytes)
@@ -18,7 +18,7 @@ kernel void load(global int *offset, global uchar *bytes)
 // arg: buffer int 4 0,4,10,12
 // arg: buffer int 16 zero
 // twin: arg0 0,4,8,12
-// after-print: arg1 7,7,7,7,7,7,7,7,0,0,0,0,7,7,7,7
+// after-print: arg1 7,7,7,7,7,7,7,7,0,0,7,7,7,7,7,7
 // after-halt: arg1 7,7,7,7,7,7,7,7,0,0,0,0,7,7,7,7
 
 // Aligned for an int, but not for an int4.
@@ -28,6 +28,10 @@ kernel void vector_store(global const int *offset, global int *words)
 }
 
 // kernel: atomic
+// expect: type-mismatch group=1,0,0 local=0,0,0
+// twin: arg0 0,16,32,48
+// after-print: arg0 _,_,0x01010101,_
+// after-halt: arg0 _,_,34,_
 
 kernel void atomic(global int *offset, global uchar *bytes)
 {

@@ -29,3 +29,22 @@ kernel void strided_out_of_local(global int *a, int count)
     event_t copied = async_work_group_strided_copy(a, tile, count, 3, 0); // <- here
     wait_group_events(1, &copied);
 }
+
+// kernel: more_events_than_listed
+// arg: buffer int 32 iota
+// arg: int 3
+// expect: out-of-bounds
+// twin: arg1 2
+// after-print: arg0 3,2,1,0
+// skip: backend
+
+kernel void more_events_than_listed(global int *a, int count)
+{
+    local int tile[8];
+    event_t copied[2];
+    copied[0] = async_work_group_copy(tile, a, 4, 0);
+    copied[1] = async_work_group_copy(tile + 4, a + 4, 4, 0);
+    wait_group_events(count, copied); // <- here
+    barrier(CLK_LOCAL_MEM_FENCE);
+    a[get_global_id(0)] = tile[3 - get_local_id(0)];
+}

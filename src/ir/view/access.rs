@@ -82,6 +82,31 @@ impl Inst<'_> {
         })
     }
 
+    /// The words of a load, a store or a copy that claims no alignment for its pointers.
+    pub fn without_alignment(self) -> Option<SmallVec<[u32; 8]>> {
+        let mut operands = match self.op() {
+            Op::Load => self.rest(1),
+            Op::Store | Op::CopyMemory => self.rest(2),
+            Op::CopyMemorySized => self.rest(3),
+            _ => return None,
+        };
+        let mut words = SmallVec::<[u32; 8]>::from_slice(&self.words()[..self.words().len() - operands.len()]);
+        // No set of memory operands would claim the type's own alignment, and a copy may have two.
+        loop {
+            let (stated, later_sets) = stated_align(operands);
+            let set = &operands[..operands.len() - later_sets.len()];
+            let mask = set.first().copied().unwrap_or(0);
+            words.extend([mask | MemoryAccess::ALIGNED.bits(), 1]);
+            words.extend(set.iter().copied().skip(1 + usize::from(stated.is_some())));
+            operands = later_sets;
+            if operands.is_empty() {
+                break;
+            }
+        }
+        words[0] = u32::from(u16::try_from(words.len()).ok()?) << 16 | u32::from(self.opcode());
+        Some(words)
+    }
+
     /// The variable whose contents become undefined.
     pub fn as_lifetime_start(self) -> Option<Id> {
         (self.op() == Op::LifetimeStart).then(|| self.id(0))
@@ -155,6 +180,7 @@ impl Module {
             Op::UntypedGroupAsyncCopyKHR => {
                 self.async_copy(inst.id(1), inst.id(2), self.constant(inst.id(3)), inst.operand(4), Some(inst.id(5)))
             }
+            Op::GroupWaitEvents => smallvec![self.event_list(inst.operand(1), inst.id(2))],
             Op::SubgroupBlockReadINTEL => smallvec![Access::new(inst.id(0), Read, Length::Unknown, None)],
             Op::SubgroupBlockWriteINTEL => smallvec![Access::new(inst.id(0), Write, Length::Unknown, None)],
             Op::ExtInst | Op::FunctionCall => match self.as_builtin(inst) {
@@ -214,6 +240,25 @@ impl Module {
         smallvec![side(target, Direction::Write), side(source, Direction::Read)]
     }
 
+    fn event_list(&self, count: Operand, events: Id) -> Access {
+        let size = u64::from(self.pointer_bits() / 8);
+        Access::new(events, Direction::Read, Length::Elements { count, size, stride: None }, None)
+    }
+
+    /// The operands of an extended instruction that say where it accesses memory: its pointer, and its index if any.
+    pub fn address_operands(&self, inst: Inst<'_>, access: Access) -> Option<(Operand, Option<Operand>)> {
+        if inst.op() != Op::ExtInst {
+            return None;
+        }
+        let operands = self.uses(inst);
+        let place = operands.iter().rposition(|operand| operand.id == access.pointer)?;
+        let index = match access.displacement {
+            Some(_) => Some(operands[place.checked_sub(1)?]),
+            None => None,
+        };
+        Some((operands[place], index))
+    }
+
     fn builtin_access(&self, builtin: &Builtin, result: Option<Id>) -> Option<Access> {
         let arg = |index: usize| builtin.args.get(index).copied();
         let (direction, data, index, pointer) = match builtin.function {
@@ -259,6 +304,11 @@ impl Module {
         {
             let stride = name.contains("strided").then(|| arg(3));
             return self.async_copy(arg(0), arg(1), import.first_pointee_size(), count, stride);
+        }
+        if let ("wait_group_events", &[count, events]) | ("__spirv_GroupWaitEvents", &[_, count, events]) =
+            (name, import.args.as_slice())
+        {
+            return smallvec![self.event_list(count, events.id)];
         }
         let is_atomic = import.is_opencl_atomic() || name.starts_with("__spirv_Atomic");
         if !is_atomic || !self.is_pointer(arg(0)) {
