@@ -38,6 +38,8 @@ enum Space { UNKNOWN, GLOBAL, LOCAL, PRIVATE };
 #define NO_GROUP_SLOT 1
 #define OUT_OF_TIME 2
 #define TOO_MANY_ITEMS 4
+#define UNKNOWN_ADDRESS 8
+#define UNKNOWN_CALLEE 16
 
 typedef struct {
     uint arguments, allocations;

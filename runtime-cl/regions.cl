@@ -1,4 +1,4 @@
-// Gives pointers their bounds from what the host knows: offset, size, object and start, in that order.
+// Gives pointers their bounds from what the host and the item know: offset, size, object and start, in that order.
 
 #include "launch_block.h"
 #include "spirv.h"
@@ -51,12 +51,9 @@ static void widen(private Region *found, private bool *inside, Region region, ul
     *inside |= within;
 }
 
-// For a pointer that was loaded from memory or made from an integer.
-OUT_OF_LINE Bounds address_bounds(global ulong *words, size_t address)
+// Whether a buffer or an allocation holds the address.
+static bool find_region(global LaunchBlock *block, size_t address, private Bounds *bounds)
 {
-    global LaunchBlock *block = (global LaunchBlock *)words;
-    if (!block)
-        return unbounded();
     global Region *arguments = block->regions, *allocations = arguments + block->arguments;
     uint low = 0, high = block->allocations;
     while (low < high) {
@@ -73,6 +70,106 @@ OUT_OF_LINE Bounds address_bounds(global ulong *words, size_t address)
         widen(&found, &inside, allocations[index], address);
     for (uint index = 0; index < block->arguments; index++)
         widen(&found, &inside, arguments[index], address);
+    *bounds = bounds_in(found, address - found.address, found.address - found.offset);
     // Just past a region may lie memory that the host never heard of.
-    return inside ? bounds_in(found, address - found.address, found.address - found.offset) : unbounded();
+    return inside;
+}
+
+// A variable or a local argument in the item's own list. Must agree with `LISTED_WORDS` in src/runtime/lookup.rs.
+typedef struct {
+    size_t address, size, object, start;
+    size_t has_loose_end; // Whether a pointer just past it may be looked up.
+} Listed;
+
+#define SPACE_SHIFT 6
+_Static_assert(SPACE(LOCAL << SPACE_SHIFT) == LOCAL, "it is where `SPACE` looks");
+
+// One of unknown size keeps its first byte, so that nobody takes its address for the end of its neighbour.
+void list_object(global ulong *words, private size_t *list, uint place, uint space, size_t address, size_t size,
+                 size_t object, size_t start, uint has_loose_end)
+{
+    if (!words)
+        return;
+    private Listed *listed = (private Listed *)list + place;
+    listed->address = address;
+    listed->size = object & CLASS ? size : 1;
+    listed->object = object | space << SPACE_SHIFT;
+    listed->start = start;
+    listed->has_loose_end = has_loose_end;
+}
+
+// Stands in an object's word for its space and its shadows, if the bounds span two objects. `start` is then an address.
+#define TWO_OBJECTS WRITES_FOLLOWED
+#define SHADOWING (RACES_WATCHED | WRITES_FOLLOWED | 3 << SPACE_SHIFT)
+
+// The place of the object that holds the address, or else `count`. A generic address has the space `UNKNOWN`.
+static uint find_listed(private Listed *list, uint count, uint space, size_t address)
+{
+    for (uint place = count; place-- > 0;)
+        if (address - list[place].address < list[place].size && (space == UNKNOWN || SPACE(list[place].object) == space))
+            return place;
+    return count;
+}
+
+// No system maps memory below this, so such an address is null, or a member of null.
+#define FIRST_PAGE_END 4096
+
+static OUT_OF_LINE Bounds look_up(global LaunchBlock *block, private Listed *list, uint count, uint space, size_t address)
+{
+    uint place = find_listed(list, count, space, address);
+    bool is_listed = place < count;
+    if (is_listed && !(list[place].object & CLASS))
+        return unbounded();
+    Bounds bounds = 0;
+    if (is_listed)
+        bounds = (Bounds)(address - list[place].address, list[place].size, list[place].object, list[place].start);
+    if (is_listed ? bounds.x != 0 : space <= GLOBAL && find_region(block, address, &bounds))
+        return bounds;
+
+    // The start of one object may be the end of another.
+    place = find_listed(list, count, space, address - 1);
+    if (place < count && list[place].has_loose_end && list[place].object & CLASS) {
+        private Listed *before = list + place;
+        if (!is_listed)
+            return (Bounds)(before->size, before->size, before->object, before->start);
+        return (Bounds)(before->size, before->size + bounds.y, (bounds.z & ~SHADOWING) | TWO_OBJECTS, before->address);
+    }
+    if (is_listed)
+        return bounds;
+    if (address >= FIRST_PAGE_END)
+        set_bits(&block->gaps, UNKNOWN_ADDRESS);
+    return unbounded();
+}
+
+// For a pointer that was loaded from memory or made from an integer, unless its bounds are known already.
+Bounds address_bounds(global ulong *words, private size_t *list, uint count, uint space, size_t address, uint is_known)
+{
+    if (is_known || !words)
+        return unbounded();
+    return look_up((global LaunchBlock *)words, (private Listed *)list, count, space, address);
+}
+
+typedef size_t Position __attribute__((ext_vector_type(2)));
+
+static OUT_OF_LINE Position position_of(private Listed *list, uint count, uint space, size_t address)
+{
+    uint place = find_listed(list, count, space, address);
+    if (place == count)
+        return 0;
+    return (Position)(list[place].object, list[place].start + (address - list[place].address));
+}
+
+// The object that an access is to, and its offset in the shadows. Only the access tells two objects apart.
+Position shadow_position(private size_t *list, uint count, uint space, size_t object, size_t offset)
+{
+    if ((object & SHADOWING) != TWO_OBJECTS)
+        return (Position)(object, offset);
+    return position_of((private Listed *)list, count, space, offset);
+}
+
+// A call through a pointer is about to run code that has no launch block.
+void note_unknown_callee(global ulong *words)
+{
+    if (words)
+        set_bits(&((global LaunchBlock *)words)->gaps, UNKNOWN_CALLEE);
 }

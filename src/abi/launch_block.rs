@@ -21,11 +21,14 @@ const UNKNOWN_SIZE: u64 = u64::MAX;
 const SITE_MASK: u32 = (1 << 25) - 1;
 
 /// Why a launch may have missed a fault, by bit.
-const GAPS: [&str; 3] = [
+const GAPS: [&str; 5] = [
     "more groups ran at once than had room for shadows of their local memory, which went unchecked; use larger groups",
     "an item passed more barriers or releases than `race` can count, and races after those went unchecked; \
      launch fewer items, or use `--sanitize concurrency`",
     "it has too many items and accesses for `race` to tell apart; launch fewer items, or use `--sanitize concurrency`",
+    "a pointer from memory or from an integer lay in no known buffer, allocation or variable, \
+     and accesses through it went unchecked",
+    "a call through a pointer ran a function that is not known there, and that function went unchecked",
 ];
 
 /// Where a pointer argument lies in the memory that it points into.
@@ -79,8 +82,8 @@ pub struct ObjectWord;
 impl ObjectWord {
     const ARGUMENT: u64 = 1;
     const ALLOCATION: u64 = 2;
-    const VARIABLE: u64 = 3;
-    const CLASS: u64 = 3;
+    pub const VARIABLE: u64 = 3;
+    pub const CLASS: u64 = 3;
     pub const FREED: u64 = 4;
     /// The bounds are those of an array member of the object.
     pub const MEMBER: u64 = 8;

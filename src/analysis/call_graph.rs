@@ -1,19 +1,32 @@
 //! Who calls whom. Functions go by their place in the module.
+//!
+//! A call through a pointer counts as a call to each function that the pointer may point to.
 
 use std::sync::Arc;
 
-use spirv::Op;
-
 use super::graph::{self, Edges};
-use crate::ir::{Function, Id, Module};
+use crate::ir::{Function, Id, Inst, Module, Type};
 
 /// How many kernels a site names. The bound keeps the site table linear in the module's size.
 const NAMED_KERNELS: usize = 16;
+
+/// How many functions one call through a pointer may stand for. Each costs a comparison and a call there.
+const MOST_TARGETS: usize = 128;
 
 pub struct CallGraph {
     callees: Vec<Edges>,
     callers: Vec<Edges>,
     roles: Vec<Role>,
+    /// The constants that point to functions, each with the place of its function.
+    pointers: Vec<(Id, usize)>,
+}
+
+/// A function that a call through a pointer may run.
+#[derive(Clone, Copy)]
+pub struct Target<'m> {
+    pub function: &'m Function,
+    /// A constant that points to it.
+    pub pointer: Id,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -40,10 +53,16 @@ impl CallGraph {
                 named.for_each(|function| roles[function].address_taken = true);
             }
         }
+        let pointers = function_pointers(module);
         for function in module.functions() {
-            let calls = module.insts(function.range.clone()).filter(|inst| inst.op() == Op::FunctionCall);
             let called = &mut callees[function.index];
-            called.extend(calls.filter_map(|inst| index_of(inst.as_call()?.callee.id)));
+            for inst in module.insts(function.range.clone()) {
+                if let Some(call) = inst.as_call() {
+                    called.extend(index_of(call.callee.id));
+                } else if inst.as_indirect_call().is_some() {
+                    called.extend(targets(module, &pointers, inst).iter().map(|target| target.function.index));
+                }
+            }
             called.sort_unstable();
             called.dedup();
             roles[function.index].exported = module.linkage(function.id).is_some_and(|linkage| !linkage.imported);
@@ -56,7 +75,12 @@ impl CallGraph {
                 roles[callee].kernel_body |= name.trim_start_matches("__clang_ocl_kern_imp_") == entry.name;
             }
         }
-        Self { callers: graph::reversed(&callees), callees, roles }
+        Self { callers: graph::reversed(&callees), callees, roles, pointers }
+    }
+
+    /// The functions of this module that an instruction may call through a pointer.
+    pub fn targets<'m>(&self, module: &'m Module, inst: Inst<'_>) -> Vec<Target<'m>> {
+        targets(module, &self.pointers, inst)
     }
 
     pub fn is_entry(&self, function: &Function) -> bool {
@@ -113,4 +137,38 @@ impl CallGraph {
         }
         names.into_iter().map(Arc::from).collect()
     }
+}
+
+/// One for each function that is defined and is no kernel.
+fn function_pointers(module: &Module) -> Vec<(Id, usize)> {
+    let mut pointers = Vec::new();
+    for inst in module.preamble() {
+        let Some(function) = inst.as_function_pointer().and_then(|id| module.function(id)) else { continue };
+        if function.is_defined() && module.entry_points().iter().all(|entry| entry.function != function.id) {
+            pointers.extend(inst.result().map(|pointer| (pointer, function.index)));
+        }
+    }
+    pointers.sort_by_key(|&(_, function)| function);
+    pointers.dedup_by_key(|&mut (_, function)| function);
+    pointers
+}
+
+fn targets<'m>(module: &'m Module, pointers: &[(Id, usize)], inst: Inst<'_>) -> Vec<Target<'m>> {
+    let (Some(call), Some(returns)) = (inst.as_indirect_call(), inst.result_type()) else { return Vec::new() };
+    // Producers guess what a pointer points to, and may guess differently for a call and for its callee.
+    let is_alike = |one: Id, other: Id| match (module.ty(one), module.ty(other)) {
+        (Type::Pointer { class, .. }, Type::Pointer { class: other_class, .. }) => class == other_class,
+        _ => one == other,
+    };
+    let takes = |(&param, arg): (&Id, Id)| {
+        module.type_of(param).zip(module.type_of(arg)).is_some_and(|(param, arg)| is_alike(param, arg))
+    };
+    let fits = |target: &Target<'_>| {
+        let params = &target.function.params;
+        is_alike(target.function.return_type, returns)
+            && params.len() == call.args().count()
+            && params.iter().zip(call.args()).all(takes)
+    };
+    let all = pointers.iter().map(|&(pointer, index)| Target { function: &module.functions()[index], pointer });
+    all.filter(fits).take(MOST_TARGETS).collect()
 }

@@ -5,7 +5,7 @@ use spirv::Op;
 
 use super::range::{constant_range, offset_range};
 use super::{Analysis, Range};
-use crate::ir::{Chain, Id, Scalar, Step, Type};
+use crate::ir::{Chain, Id, Step};
 
 /// The longest walk. A longer one only has a root that says less.
 const MOST_HOPS: usize = 24;
@@ -15,14 +15,6 @@ pub struct Derivation {
     pub root: Id,
     /// From the root to the pointer, each with its result. All have known steps.
     pub chains: SmallVec<[(Id, Chain); 2]>,
-}
-
-/// A chain indexes a struct's array member, which is the object from there on.
-#[derive(Clone, Copy)]
-pub struct Narrowing {
-    /// How many of the chain's steps lead to the member.
-    pub after: usize,
-    pub size: u64,
 }
 
 impl Derivation {
@@ -65,7 +57,7 @@ impl Analysis<'_> {
         pointer
     }
 
-    fn chain(&self, pointer: Id) -> Option<Chain> {
+    pub(super) fn chain(&self, pointer: Id) -> Option<Chain> {
         self.module.as_chain(self.module.def(pointer)?.unwrapped())
     }
 
@@ -97,43 +89,5 @@ impl Analysis<'_> {
             }
         };
         self.module.constant(index).map(u64::trailing_zeros).or_else(of_factor).unwrap_or(0)
-    }
-
-    /// The innermost array member that a chain indexes, if it is one whose end is a real bound.
-    pub(super) fn member_indexed_by(&self, chain: &Chain) -> Option<Narrowing> {
-        let steps = chain.steps.as_deref()?;
-        (0..steps.len()).rev().filter(|&index| matches!(steps[index], Step::Element { .. })).find_map(|after| {
-            let (of, number) = match after.checked_sub(1).map(|before| steps[before]) {
-                Some(Step::Member { of, number, .. }) => (of, number),
-                Some(_) => return None,
-                None => self.member_pointed_to(chain.base)?,
-            };
-            Some(Narrowing { after, size: self.bounded_member_size(of, number)? })
-        })
-    }
-
-    /// The struct and the member that an array pointer points to.
-    fn member_pointed_to(&self, pointer: Id) -> Option<(Id, usize)> {
-        let module = self.module;
-        let array = module.pointee(pointer)?;
-        let uncast = module.def(pointer).and_then(|def| module.as_pointer_cast(def.unwrapped())).unwrap_or(pointer);
-        let last_step = self.chain(uncast).and_then(|chain| chain.steps?.last().copied());
-        let (of, number) = match last_step {
-            Some(Step::Member { of, number, .. }) if module.pointee(uncast) == Some(array) => (of, number),
-            // Compilers leave out the step to a first member.
-            _ => (module.pointee(uncast)?, 0),
-        };
-        matches!(module.ty(of), Type::Struct { members, .. } if members.get(number) == Some(&array))
-            .then_some((of, number))
-    }
-
-    /// `None` for an array that may stand for a longer tail, or for the rest of a union.
-    fn bounded_member_size(&self, of: Id, number: usize) -> Option<u64> {
-        let module = self.module;
-        let Type::Struct { members, .. } = module.ty(of) else { return None };
-        let &Type::Array { length, .. } = module.ty(members[number]) else { return None };
-        let is_padding = |&member: &Id| matches!(*module.ty(member), Type::Array { element, .. } if *module.ty(element) == Type::Scalar(Scalar::Int(8)));
-        let is_tail = module.constant(length)? <= 1 || members[number + 1..].iter().all(is_padding);
-        module.layout(members[number]).filter(|_| !is_tail).map(|layout| layout.size)
     }
 }

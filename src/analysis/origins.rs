@@ -3,11 +3,14 @@
 use std::ops::BitOr;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 use spirv::Op;
 
 use super::flows::Flows;
+use super::inner_arrays::InnerArray;
+use super::tails::Tails;
 use super::{Analysis, Narrowing, Source};
-use crate::ir::{Exit, Function, Id, IdMap, Inst, Step, Type};
+use crate::ir::{Call, Chain, Exit, Function, Id, IdMap, Inst, Step, Type};
 
 /// A set of places that a pointer may come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,7 +22,7 @@ impl Origin {
     /// A local, constant or program-scope variable.
     pub const SHARED: Self = Self(1 << 1);
     /// A struct's array member, in whatever the other bits say.
-    pub const MEMBER: Self = Self(1 << 2);
+    const FIELD: Self = Self(1 << 2);
     pub const BUFFER: Self = Self(1 << 3);
     pub const LOCAL_ARGUMENT: Self = Self(1 << 4);
     pub const NULL: Self = Self(1 << 5);
@@ -30,12 +33,20 @@ impl Origin {
     /// An exported function's caller in another module, which a linked module does not have.
     pub const OTHER_CALLER: Self = Self(1 << 9);
     pub const NO_LAYOUT: Self = Self(1 << 10);
+    /// A row of an array of arrays, in whatever the other bits say.
+    pub const ROW: Self = Self(1 << 11);
+
+    /// An array inside a larger object.
+    pub const MEMBER: Self = Self::FIELD.or(Self::ROW);
+
+    /// Those that a hosted module looks up by their address.
+    pub const LOOSE: Self = Self::MEMORY.or(Self::INTEGER);
 
     /// Those whose size the module states.
     pub const OBJECT: Self = Self::PRIVATE.or(Self::SHARED).or(Self::MEMBER);
 
     /// Those whose size only the host can know.
-    pub const HOSTED: Self = Self::BUFFER.or(Self::LOCAL_ARGUMENT).or(Self::MEMORY).or(Self::INTEGER);
+    pub const HOSTED: Self = Self::BUFFER.or(Self::LOCAL_ARGUMENT).or(Self::LOOSE);
     pub const ANY: Self = Self(u16::MAX);
 
     pub const fn or(self, other: Self) -> Self {
@@ -64,7 +75,7 @@ pub struct Origins {
     origins: IdMap<Origin>,
     /// For each node, those that flow into it.
     inflows: Flows,
-    narrowings: FxHashMap<Id, Narrowing>,
+    narrowings: FxHashMap<Id, SmallVec<[Narrowing; 1]>>,
     exposed: FxHashSet<Id>,
 }
 
@@ -106,12 +117,20 @@ impl Origins {
             let is_end = |next| analysis.copy_of(next).is_some() && outflows.after(next).next().is_none();
             outflows.after(chain).all(is_end)
         };
-        for (chain, narrowing, unoptimised) in parts.into_iter().flat_map(|part| part.members) {
-            if !recast.0.get(chain) && (unoptimised || is_only_accessed(chain)) {
-                found.narrowings.insert(chain, narrowing);
-                seeds.push((chain, Origin::MEMBER));
+        let tails = Tails { analysis, origins: &found };
+        let mut narrowings = FxHashMap::<_, SmallVec<_>>::default();
+        for (chain, array, unoptimised) in parts.into_iter().flat_map(|part| part.inner_arrays) {
+            let is_bounded = array.member.as_ref().is_none_or(|member| {
+                !recast.0.get(chain)
+                    && (unoptimised || is_only_accessed(chain))
+                    && tails.is_bounded(member, array.length, unoptimised)
+            });
+            if is_bounded {
+                narrowings.entry(chain).or_default().push(array.narrowing);
+                seeds.push((chain, if array.narrowing.is_row { Origin::ROW } else { Origin::FIELD }));
             }
         }
+        found.narrowings = narrowings;
 
         while let Some((node, origin)) = seeds.pop() {
             let known = found.origins.get(node);
@@ -132,8 +151,18 @@ impl Origins {
         self.exposed.contains(&variable)
     }
 
-    pub fn narrowing(&self, chain: Id) -> Option<Narrowing> {
-        self.narrowings.get(&chain).copied()
+    /// The inner arrays that bound a chain's result, from the outermost.
+    pub fn narrowings(&self, chain: Id) -> &[Narrowing] {
+        self.narrowings.get(&chain).map_or(&[], SmallVec::as_slice)
+    }
+
+    /// The pointers that one is made from, a single step back.
+    pub(super) fn sources(&self, analysis: &Analysis<'_>, pointer: Id) -> impl Iterator<Item = Id> {
+        self.inflows.after(match analysis.source(pointer) {
+            Source::Held(holder) => contents(holder.variable),
+            Source::Returned(callee) => callee,
+            _ => pointer,
+        })
     }
 
     /// Everything that the bounds of `pointers` depend on, when objects of the `tracked` origins have bounds.
@@ -170,8 +199,8 @@ struct Graph<'a, 'm> {
     seeds: Vec<(Id, Origin)>,
     /// Each as (to, from).
     inflows: Vec<(Id, Id)>,
-    /// Chains into array members, and whether their function is unoptimised.
-    members: Vec<(Id, Narrowing, bool)>,
+    /// Chains into inner arrays, and whether their function is unoptimised.
+    inner_arrays: Vec<(Id, InnerArray, bool)>,
     /// Pointers that are taken for a struct of another type.
     recast: Vec<Id>,
     exposed: FxHashSet<Id>,
@@ -179,8 +208,8 @@ struct Graph<'a, 'm> {
 
 impl<'a, 'm> Graph<'a, 'm> {
     fn of(analysis: &'a Analysis<'m>, function: Option<&Function>) -> Self {
-        let (seeds, inflows, members, recast, exposed) = Default::default();
-        let mut graph = Self { analysis, seeds, inflows, members, recast, exposed };
+        let (seeds, inflows, inner_arrays, recast, exposed) = Default::default();
+        let mut graph = Self { analysis, seeds, inflows, inner_arrays, recast, exposed };
         match function {
             Some(function) if function.is_defined() => graph.note_function(function),
             Some(_) => {}
@@ -200,13 +229,12 @@ impl<'a, 'm> Graph<'a, 'm> {
             } else if let Some(store) = inst.as_store() {
                 let overwritten = analysis.variables.plain(store.pointer).filter(|&v| self.holds_pointer(v));
                 self.seeds.extend(overwritten.map(|variable| (contents(variable), Origin::INTEGER)));
-            } else if let Some(call) = inst.as_call() {
-                let params = module.defined_callee(inst).map_or(&[][..], |callee| &callee.params);
-                let passed = params
-                    .iter()
-                    .zip(call.args())
-                    .filter(|&(&param, _)| module.is_pointer(param) && !module.is_by_value(param));
-                self.inflows.extend(passed.map(|(&param, arg)| (param, arg)));
+            } else if let Some((call, callee)) = inst.as_call().zip(module.defined_callee(inst)) {
+                self.note_arguments(call, callee);
+            } else if let Some(call) = inst.as_indirect_call() {
+                for target in analysis.calls.targets(module, inst) {
+                    self.note_arguments(call, target.function);
+                }
             }
         }
         for block in &function.blocks {
@@ -214,6 +242,15 @@ impl<'a, 'm> Graph<'a, 'm> {
                 && module.is_pointer(value)
             {
                 self.inflows.push((function.id, value));
+            }
+        }
+    }
+
+    fn note_arguments(&mut self, call: Call<'_>, callee: &Function) {
+        let module = self.analysis.module;
+        for (&param, arg) in callee.params.iter().zip(call.args()) {
+            if module.is_pointer(param) && !module.is_by_value(param) {
+                self.inflows.push((param, arg));
             }
         }
     }
@@ -240,6 +277,23 @@ impl<'a, 'm> Graph<'a, 'm> {
         ty.is_some_and(|ty| matches!(module.ty(ty), Type::Pointer { .. }))
     }
 
+    fn note_inner_arrays(&mut self, result: Id, chain: &Chain, function: &Function) {
+        let unoptimised = self.analysis.variables.is_unoptimised(function);
+        for array in self.analysis.inner_arrays(chain) {
+            let constant = self.analysis.module.constant(array.index);
+            let counts = if array.narrowing.is_row {
+                // Optimisers fold the offset of a pointer that walks through all rows into the index of one.
+                unoptimised && constant.is_none_or(|index| index >= array.length)
+            } else {
+                // Optimisers merge accesses at constant places into wider ones, across members.
+                unoptimised || constant.is_none()
+            };
+            if counts {
+                self.inner_arrays.push((result, array, unoptimised));
+            }
+        }
+    }
+
     fn note_pointer(&mut self, inst: Inst<'_>, function: Option<&Function>) {
         let (analysis, module) = (self.analysis, self.analysis.module);
         let Some(id) = inst.result().filter(|&id| inst.op() != Op::Function && module.is_pointer(id)) else { return };
@@ -258,13 +312,8 @@ impl<'a, 'm> Graph<'a, 'm> {
                 {
                     self.recast.push(chain.base);
                 }
-                if let (Some(function), Some(narrowing)) = (function, analysis.member_indexed_by(&chain)) {
-                    let unoptimised = analysis.variables.is_unoptimised(function);
-                    let index = chain.steps.iter().flatten().nth(narrowing.after).and_then(|step| step.scaled());
-                    // Optimisers merge accesses at constant places into wider ones, across members.
-                    if unoptimised || index.is_some_and(|(index, _)| module.constant(index).is_none()) {
-                        self.members.push((id, narrowing, unoptimised));
-                    }
+                if let Some(function) = function {
+                    self.note_inner_arrays(id, &chain, function);
                 }
             }
             Source::Copy(from) | Source::Displaced(from) => {

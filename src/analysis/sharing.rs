@@ -6,12 +6,9 @@ use rustc_hash::FxHashMap;
 use spirv::{Op, OpenclStd100Op as Cl, StorageClass};
 
 use super::shortcuts::Shortcuts;
-use super::{Analysis, Demand, Extent, Origin, Source};
+use super::{Analysis, Demand, Extent, Loose, Origin, Source};
 use crate::abi::shadows::{Footprint, Orders, SharedVariable, Usage};
 use crate::ir::{Access, Function, GroupScope, Id, Inst, Length, Sync};
-
-/// Pointers that the device looks up by their address.
-const LOOSE: Origin = Origin::MEMORY.or(Origin::INTEGER);
 
 /// For `parallel_for_work_group`, DPC++ has every item of a group fill this local variable with the same values.
 const SYCL_FUNCTOR: &str = "__SYCLKernel";
@@ -24,6 +21,7 @@ pub struct Sharing {
     hidden: Demand,
     /// What pointers may get into memory, or become integers.
     loosened: Demand,
+    pub loose: Loose,
     /// By grain, what has accesses that are no coarser.
     grains: [Demand; Usage::LARGEST_GRAIN as usize],
     functions: Vec<Summary>,
@@ -74,7 +72,7 @@ impl Sharing {
             let is_loose = |pointer| {
                 let is_own =
                     matches!(module.storage_class(pointer), Some(StorageClass::Function | StorageClass::Workgroup));
-                analysis.origins.of(pointer).intersects(LOOSE) && !is_own
+                analysis.origins.of(pointer).intersects(Origin::LOOSE) && !is_own
             };
             let loose = pointers.used[first..].iter().filter(|&&(pointer, _)| is_loose(pointer));
             summary.elsewhere = loose.map(|&(_, usage)| usage).reduce(Usage::and);
@@ -86,11 +84,13 @@ impl Sharing {
         let where_used = |is_so: &dyn Fn(Usage) -> bool| {
             sources(pointers.used.iter().filter(|&&(_, usage)| is_so(usage)).map(|&(pointer, _)| pointer).collect())
         };
+        let loosened = sources(pointers.loosened);
         Self {
+            loose: Loose::new(analysis, &loosened, &pointers.used),
             written: where_used(&|usage| usage.is_written),
             hidden: where_used(&|usage| usage.is_hidden),
             grains: std::array::from_fn(|grain| where_used(&|usage| usage.grain as usize == grain)),
-            loosened: sources(pointers.loosened),
+            loosened,
             variables,
             numbers,
             functions,
@@ -107,10 +107,10 @@ impl Sharing {
         self.numbers.contains_key(&id)
     }
 
-    /// Of a variable. Only buffers are found again by their address, so a pointer that gets loose is lost.
+    /// Of a variable or a local argument, with the accesses that may find it by its address.
     pub fn of_variable(&self, variable: Id) -> Usage {
         let usage = self.usage(variable);
-        Usage { is_hidden: usage.is_hidden || self.loosened.wants(variable), ..usage }
+        self.loose.usage(variable).map_or(usage, |by_address| usage.and(by_address))
     }
 
     fn usage(&self, root: Id) -> Usage {

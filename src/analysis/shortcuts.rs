@@ -70,6 +70,9 @@ fn differs_by_group(analysis: &Analysis<'_>) -> Vec<bool> {
                 let is_decided = varying.decides(function, index);
                 match module.defined_callee(inst) {
                     Some(callee) => is_decided && matters[callee.index],
+                    None if inst.as_indirect_call().is_some() => {
+                        analysis.calls.targets(module, inst).iter().any(|target| matters[target.function.index])
+                    }
                     None => local_operands(analysis, inst)
                         .is_some_and(|ids| is_decided || differ(analysis, &varying, function, inst, &ids)),
                 }
@@ -91,7 +94,11 @@ fn local_operands(analysis: &Analysis<'_>, inst: Inst<'_>) -> Option<Vec<Id>> {
         return Some(operands.filter(|&id| module.shape_of(id).is_some()).collect());
     }
     let may_be_local = |pointer| match module.storage_class(pointer) {
-        Some(StorageClass::Generic) => analysis.origins.of(pointer).intersects(Origin::SHARED | Origin::LOCAL_ARGUMENT),
+        Some(StorageClass::Generic) => {
+            let origin = analysis.origins.of(pointer);
+            origin.intersects(Origin::SHARED | Origin::LOCAL_ARGUMENT)
+                || (origin.intersects(Origin::LOOSE) && analysis.sharing().loose.lists_local_memory())
+        }
         class => class == Some(StorageClass::Workgroup),
     };
     let local = module.accesses(inst).into_iter().filter(|access| may_be_local(access.pointer));

@@ -238,7 +238,7 @@ impl Analysis<'_> {
     }
 
     /// Each function after all that call it. Those in or below a cycle are left out.
-    fn callers_first(&self) -> Vec<usize> {
+    pub(super) fn callers_first(&self) -> Vec<usize> {
         let count = self.module.functions().len();
         let mut callees = vec![Vec::new(); count];
         let mut waiting: Vec<_> = (0..count).map(|function| self.calls.callers(function).len()).collect();

@@ -1,24 +1,21 @@
-//! An access outside a variable or past a struct's array member, and a dynamic index outside a vector.
+//! An access outside a variable or past a struct's array member or a row, and a dynamic index outside a vector.
 
 use spirv::Op;
 
-use super::{Bounds, Check, Failure, Group, Probe, Recover, Tracking, indices};
+use super::outside::{self, IN_ROWS};
+use super::{Check, Failure, Group, Probe, Recover, buffer_bounds, indices};
 use crate::abi::Kind;
-use crate::analysis::Origin;
-use crate::edit::Builder;
-use crate::ir::{Access, DynamicLane, Effect, Id, Length};
+use crate::analysis::{Derivation, Origin, Range};
+use crate::ir::{Access, DynamicLane, Effect};
 use crate::runtime::Values;
 
 pub static CHECK: Check = Check {
     name: "bounds",
     group: Some(Group::Undefined),
-    summary: "an access outside a private, local, constant or program-scope object or an array member; a bad vector index",
+    summary: "an access outside a private, local, constant or program-scope object or an inner array; a bad vector index",
     inspect,
     word,
 };
-
-/// An offset within this many bytes of an object no larger fits in 32 bits.
-const NEAR: u64 = 1 << 30;
 
 /// Why a pointer has no bounds, by its origin.
 const GAPS: [(Origin, &str); 6] = [
@@ -40,30 +37,60 @@ fn inspect(at: &mut Probe<'_, '_>) {
     if at.module.is_shader() {
         return indices::inspect(at, false);
     }
-    at.for_each_access(|at, access, derivation| {
-        let origin = at.analysis.origins.of(access.pointer);
-        if origin.intersects(Tracking::HOSTED) && at.setting.enabled.tracking().buffers {
-            return;
-        }
-        let has_bounds = origin.intersects(Origin::OBJECT);
-        // In a linked module, a function that has callers has no others.
-        let is_linked = has_bounds && !at.module.entry_points().is_empty();
-        let gaps =
-            GAPS.iter().filter(|&&(gap, _)| origin.intersects(gap) && !(is_linked && gap == Origin::OTHER_CALLER));
-        let gap = gaps.map(|&(_, reason)| reason).next();
-        match (has_bounds, gap) {
-            _ if at.is_within_bounds(access, derivation) => at.proved_safe(),
-            (false, None) if origin == Origin::NULL => at.cannot_check("the pointer was made from null"),
-            (false, gap) => at.cannot_check(gap.unwrap_or("the pointer's origin is not known")),
-            (true, gap) => {
-                gap.into_iter().for_each(|reason| at.cannot_check(reason));
-                report_if_outside(at, Kind::OUT_OF_BOUNDS, access);
-            }
-        }
-    });
+    at.for_each_access(inspect_access);
     if let Some(reason) = hidden_access(at) {
         at.cannot_check(reason);
     }
+}
+
+fn inspect_access(at: &mut Probe<'_, '_>, access: Access, derivation: &Derivation) {
+    if may_leave_row_unseen(at, derivation) {
+        at.cannot_check("an optimiser may have folded a walk through all rows into the index of one");
+    }
+    let causes = outside::causes(at, access.pointer);
+    let has_bounds = causes.contains(&CHECK);
+    let is_left_to_host = causes.contains(&buffer_bounds::CHECK) && at.setting.enabled.tracking().buffers;
+    if !is_left_to_host {
+        if at.is_within_bounds(access, derivation) {
+            return at.proved_safe();
+        }
+        if let Some(reason) = gap(at, access, has_bounds) {
+            at.cannot_check(reason);
+        }
+    }
+    if has_bounds {
+        outside::inspect(at, &CHECK, Kind::OUT_OF_BOUNDS, causes, access, derivation);
+    }
+}
+
+/// Why the pointer has no bounds, or has them only for some of the objects that it may point into.
+fn gap(at: &Probe<'_, '_>, access: Access, has_bounds: bool) -> Option<&'static str> {
+    let origin = at.analysis.origins.of(access.pointer);
+    let mut covered = Origin::NONE;
+    // In a linked module, a function that has callers has no others.
+    if has_bounds && !at.module.entry_points().is_empty() {
+        covered = Origin::OTHER_CALLER;
+    }
+    if outside::may_be_listed(at, access.pointer) {
+        covered = covered | Origin::LOOSE;
+    }
+    match GAPS.iter().find(|&&(gap, _)| origin.intersects(gap) && !gap.is_within(covered)) {
+        Some(&(_, reason)) => Some(reason),
+        None if has_bounds => None,
+        None if origin == Origin::NULL => Some("the pointer was made from null"),
+        None => Some("the pointer's origin is not known"),
+    }
+}
+
+/// Whether an index that is not tested against its row may be outside it.
+fn may_leave_row_unseen(at: &Probe<'_, '_>, derivation: &Derivation) -> bool {
+    derivation.chains.iter().any(|(id, chain)| {
+        let is_tested = at.analysis.origins.narrowings(*id).iter().any(|array| array.is_row);
+        let Some(inst) = at.module.def(*id).filter(|_| !is_tested) else { return false };
+        at.analysis.row_indices(chain).any(|(index, length)| {
+            !at.known.range(inst, index, true).is_within(Range { min: 0, max: i128::from(length) - 1 })
+        })
+    })
 }
 
 /// Why the instruction may touch memory in a way that `Access` does not describe.
@@ -84,46 +111,9 @@ fn hidden_access(at: &Probe<'_, '_>) -> Option<&'static str> {
         && !inst.is_terminator()
         && module.accesses(inst).is_empty()
         && module.as_builtin(inst).is_none()
+        && at.analysis.calls.targets(module, inst).is_empty()
         && module.uses(inst).iter().any(|operand| module.is_pointer(operand.id));
     is_opaque.then_some("an import or an instruction of unknown reach gets the pointer")
-}
-
-pub(super) fn report_if_outside(at: &mut Probe<'_, '_>, kind: Kind, access: Access) {
-    report_if(at, kind, access, |_, outside, _| outside);
-}
-
-/// `narrow` may restrict the condition, given the bounds.
-pub(super) fn report_if(
-    at: &mut Probe<'_, '_>,
-    kind: Kind,
-    access: Access,
-    narrow: impl FnOnce(&mut Builder<'_, '_>, Id, Bounds) -> Id + Send + 'static,
-) {
-    if matches!(access.length, Length::Unknown) {
-        return at.cannot_check("the size of the access is not known");
-    }
-    // Narrow lanes are cheaper. The place says nothing of the size, so that must be a constant.
-    let is_near = access.displacement.is_none() && at.place(access.pointer).is_some_and(|place| place.is_near(NEAR));
-    let operation = format!("i{} {}", at.module.pointer_bits(), access.verb());
-    let hazard = at.report_if(kind, operation, at.without(access), move |b, bounds| {
-        let (offset, length, mut failures) = b.extent(access, bounds);
-        // One comparison with a limit that drivers compute once.
-        let (last_start, zero) = (b.binary(Op::ISub, bounds.size, length), b.size(0));
-        let (is_too_long, starts) =
-            (b.compare(Op::ULessThan, bounds.size, length), b.binary_with(Op::IAdd, last_start, 1));
-        let starts = b.select(is_too_long, zero, starts);
-        let is_small = b.known(starts).is_some_and(|starts| starts < NEAR);
-        let bits = if is_near && is_small { 32 } else { b.module.pointer_bits() };
-        let [start, starts] = [offset, starts].map(|bytes| b.resize(bytes, bits, false));
-        failures.push(b.compare(Op::UGreaterThanEqual, start, starts));
-        let outside = b.or_all(failures);
-        let outside = b.unless_empty(access, outside);
-        Values { object: Some(bounds.object), ..Values::of(narrow(b, outside, bounds), [offset, length, bounds.size]) }
-    });
-    hazard.needs_bounds_of(access.pointer);
-    if let (Length::Bytes(length), None) = (access.length, access.displacement) {
-        hazard.depends_only_on(access, access.pointer, length);
-    }
 }
 
 fn inspect_lane(at: &mut Probe<'_, '_>, lane: DynamicLane) {
@@ -148,7 +138,7 @@ pub(super) fn word(failure: &Failure<'_>) -> String {
     }
     let (offset, [_, length, size, _], object) = (failure.int(0, true), failure.values, failure.object);
     let bytes = |count| if count == 1 { "1 byte".into() } else { format!("{count} bytes") };
-    match failure.symbol() {
+    match failure.symbol().trim_end_matches(IN_ROWS) {
         "lane" => format!("index {offset} is outside a vector of {length} lanes"),
         verb if failure.freed => {
             format!("{verb} of {} at offset {offset} of {object}, which has been freed", bytes(length))

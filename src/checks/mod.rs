@@ -6,16 +6,19 @@
 mod extent;
 mod indices;
 mod observation;
+mod outside;
 mod overflow;
 mod probe;
 mod proofs;
 mod set;
 mod wording;
 
+pub use bounds::CHECK as BOUNDS;
 pub use observation::{Observation, Observed, Tolerance};
+pub use outside::keep_faults_of;
 pub use probe::{Bounds, Findings, Hazard, Outcome, Probe, Recover, Setting, Tracking};
 pub use set::{CheckSet, Shadows};
-pub use wording::{Failure, describe};
+pub use wording::{Failure, check_of, describe, inner_array};
 
 macro_rules! checks {
     ($($file:ident),* $(,)?) => {

@@ -64,6 +64,8 @@ type Test<'m> = Box<dyn FnOnce(&mut Builder<'_, 'm>, Bounds) -> Values + Send + 
 /// One way in which an instruction can fail.
 pub struct Hazard<'m> {
     pub check: &'static Check,
+    /// If several checks share the test, all that a failure may belong to. Otherwise none.
+    pub causes: CheckSet,
     pub kind: Kind,
     pub operation: Cow<'static, str>,
     pub recover: Recover,
@@ -78,6 +80,13 @@ pub struct Hazard<'m> {
 }
 
 impl Hazard<'_> {
+    /// The checks that the test serves, of those that are `enabled`. Its own comes first.
+    pub fn checks(&self, enabled: CheckSet) -> impl Iterator<Item = &'static Check> + use<> {
+        let own = self.check;
+        let others = self.causes.iter().filter(move |&other| !std::ptr::eq(other, own) && enabled.contains(other));
+        [own].into_iter().chain(others)
+    }
+
     pub fn only_spoils_result(&mut self) {
         self.only_spoils = true;
     }
@@ -119,6 +128,8 @@ pub struct Findings<'m> {
 #[derive(Clone, Copy)]
 pub struct Setting {
     pub enabled: CheckSet,
+    /// Whether the kernels get a launch block, so that the device can look an address up.
+    pub is_hosted: bool,
     /// The function stands for an LLVM intrinsic, whose arithmetic wraps and overshifts by design.
     pub in_helper: bool,
     /// Whether the module's producer could have marked signed arithmetic.
@@ -222,6 +233,7 @@ impl<'m> Probe<'_, 'm> {
         let (check, operation, test) = (self.check, operation.into(), Box::new(test));
         self.found.hazards.push(Hazard {
             check,
+            causes: CheckSet::NONE,
             kind,
             operation,
             recover,

@@ -32,7 +32,7 @@ impl Probe<'_, '_> {
         self.known.offset_range(self.inst, steps)
     }
 
-    /// Whether the access stays inside its object, and inside every member on the way.
+    /// Whether the access stays inside its object, and inside every inner array on the way.
     pub fn is_within_bounds(&self, access: Access, derivation: &Derivation) -> bool {
         let may_be_object = self.analysis.origins.of(derivation.root).intersects(Origin::OBJECT);
         let extent = || match may_be_object.then(|| self.analysis.source(derivation.root))? {
@@ -67,7 +67,7 @@ impl Probe<'_, '_> {
         };
         let mut skipped = 0;
         for (id, chain) in &derivation.chains {
-            if self.analysis.origins.narrowing(*id).is_some_and(|member| !fits(skipped + member.after, member.size)) {
+            if self.analysis.origins.narrowings(*id).iter().any(|array| !fits(skipped + array.after, array.size)) {
                 return false;
             }
             skipped += chain.steps.iter().flatten().count();

@@ -4,7 +4,7 @@
 
 use spirv::StorageClass;
 
-use super::{Check, Failure, Group, Observation, Probe};
+use super::{Check, Failure, Group, Observation, Probe, outside};
 use crate::abi::Kind;
 use crate::abi::conflict::{Conflict, Missing, Reach};
 use crate::abi::launch_block::Space;
@@ -20,7 +20,8 @@ pub static CHECK: Check = Check {
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
-    if matches!(at.module.as_sync(at.inst), Some(Sync::Unknown)) {
+    let is_unknown = matches!(at.module.as_sync(at.inst), Some(Sync::Unknown));
+    if is_unknown && at.analysis.calls.targets(at.module, at.inst).is_empty() {
         at.cannot_check("code outside the module may synchronise, so the item is not heard after calling it");
     }
     for_each_shared_access(at, |at, access, derivation| {
@@ -34,7 +35,8 @@ fn inspect(at: &mut Probe<'_, '_>) {
         if is_local && at.module.is_global(derivation.root) && !sharing.is_shared_variable(derivation.root) {
             return at.cannot_check("the variable is the compiler's own, or its size is not known");
         }
-        if !origin.intersects(has_shadow) || origin.intersects(Origin::NO_LAYOUT) {
+        let is_known = origin.intersects(has_shadow) || outside::may_be_listed(at, access.pointer);
+        if !is_known || origin.intersects(Origin::NO_LAYOUT) {
             return at.cannot_check("the pointer's object, or its size, is not known");
         }
         let speculated = at.may_be_speculated();

@@ -1,17 +1,12 @@
-//! An access to an SVM or USM allocation that has been freed. `buffer-bounds` finds these too when both are on.
+//! An access to an SVM or USM allocation that has been freed.
 
-use super::{Check, Group, Probe, bounds, buffer_bounds};
+use super::{Check, Group, bounds, buffer_bounds};
+use crate::abi::Kind;
 
 pub static CHECK: Check = Check {
     name: "use-after-free",
     group: Some(Group::Address),
     summary: "an access to an SVM or USM allocation that has been freed",
-    inspect,
+    inspect: |at| buffer_bounds::inspect(at, &CHECK, &Kind::USE_AFTER_FREE),
     word: bounds::word,
 };
-
-fn inspect(at: &mut Probe<'_, '_>) {
-    if !at.setting.enabled.contains(&buffer_bounds::CHECK) {
-        buffer_bounds::inspect(at, &CHECK);
-    }
-}

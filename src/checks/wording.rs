@@ -1,6 +1,7 @@
 //! Words a failure from the raw values that the device recorded.
 
-use super::ALL;
+use super::outside::IN_ROWS;
+use super::{ALL, bounds, buffer_bounds, use_after_free};
 use crate::abi::conflict::{Conflict, Missing};
 use crate::abi::launch_block::{Object, Record};
 use crate::abi::{Kind, Site};
@@ -35,6 +36,21 @@ pub fn describe(site: &Site, other: Option<&Site>, record: &Record, object: &str
         (None, _) => "a check that clang compiled in failed".into(),
     };
     (kind, message)
+}
+
+/// The check that a failure belongs to. Three checks share their sites, and only the record tells them apart.
+pub fn check_of<'s>(site: &'s Site, record: &Record) -> &'s str {
+    match kind_of(site, record) {
+        Some(kind) if kind == Kind::OUT_OF_BOUNDS => bounds::CHECK.name,
+        Some(kind) if kind == Kind::BUFFER_OVERFLOW => buffer_bounds::CHECK.name,
+        Some(kind) if kind == Kind::USE_AFTER_FREE => use_after_free::CHECK.name,
+        _ => &site.check,
+    }
+}
+
+/// What to call the array inside an object that a site's access has left.
+pub fn inner_array(site: &Site) -> &'static str {
+    if site.operation.ends_with(IN_ROWS) { "an inner array" } else { "an array member" }
 }
 
 /// One site can fail in several ways, and only the record says which it was.

@@ -256,6 +256,15 @@ impl<'e, 'm> Builder<'e, 'm> {
         Some(result)
     }
 
+    /// Defines the result of an original instruction that is not kept, as `value`. `None` if it has no value.
+    pub fn stand_in_for(&mut self, inst: Inst<'m>, value: Option<Id>) {
+        let Some((result, ty)) = inst.result().zip(inst.result_type()) else { return };
+        self.forget(result);
+        if let Some(value) = value {
+            self.effect(Op::CopyObject, [ty.0, result.0, value.0]);
+        }
+    }
+
     /// An instruction with a result.
     pub fn op(&mut self, op: Op, ty: Id, operands: &[Id]) -> Id {
         self.op_with(op, ty, operands.iter().map(|operand| operand.0))

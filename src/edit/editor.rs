@@ -279,7 +279,7 @@ impl<'m> Editor<'m> {
         id
     }
 
-    fn add_to_interface(&mut self, variable: Id, class: Option<StorageClass>) {
+    pub fn add_to_interface(&mut self, variable: Id, class: Option<StorageClass>) {
         let is_listed = class == Some(StorageClass::Input) || self.module.version() >= (1, 4);
         if is_listed && self.interface.iter().all(|&(known, _)| known != variable) {
             self.interface.push((variable, class));

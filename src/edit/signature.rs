@@ -82,6 +82,11 @@ impl<'m> Editor<'m> {
         Some(inst.with([(function, self.extensions.get(&function.id)?.body)]))
     }
 
+    /// The function that has this one's code, and any new parameters.
+    pub fn body_of(&self, function: &Function) -> Id {
+        self.extensions.get(&function.id).map_or(function.id, |extension| extension.body)
+    }
+
     /// The words of a call to an extended function, with the new arguments.
     pub fn extended_call(&mut self, inst: Inst<'_>, arguments: &[Id]) -> SmallVec<[u32; 8]> {
         let callee = inst.as_call().and_then(|call| Some((call.callee, self.extensions.get(&call.callee.id)?.body)));

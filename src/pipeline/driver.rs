@@ -11,7 +11,7 @@ use super::plan::{FunctionPlan, Planned, Work, tests};
 use super::signatures::Extra;
 use super::tags::{Tags, with_lanes};
 use crate::analysis::{Analysis, Poison};
-use crate::checks::{Bounds, Recover};
+use crate::checks::{Bounds, Recover, keep_faults_of};
 use crate::edit::{Body, Builder};
 use crate::ir::{Access, Decorate, Exit, Function, Id, Inst, Operand};
 use crate::runtime::{Reporter, Values};
@@ -188,15 +188,19 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
         self.body.drop_decorations(result, Decorate::claims_no_wrap);
         let mut reports = SmallVec::<[Report; 2]>::new();
         let mut all_branch = true;
-        for Planned { site, hazard, silent_after, repeats } in planned {
-            let values = repeats.and_then(|earlier| self.faults.reusable.get(&earlier).cloned()).unwrap_or_else(|| {
-                let bounds = hazard
-                    .bounded
-                    .map(|pointer| self.carrier.bounds_of(&mut self.carried, &mut self.body, self.reporter, pointer));
-                (hazard.test)(&mut self.body, bounds.unwrap_or_default())
-            });
+        for Planned { site, hazard, silent_after, repeats, only_for } in planned {
+            let mut values =
+                repeats.and_then(|earlier| self.faults.reusable.get(&earlier).cloned()).unwrap_or_else(|| {
+                    let bounds = hazard.bounded.map(|pointer| {
+                        self.carrier.bounds_of(&mut self.carried, &mut self.body, self.reporter, pointer)
+                    });
+                    (hazard.test)(&mut self.body, bounds.unwrap_or_default())
+                });
             if hazard.subject.is_some() && repeats.is_none() {
                 self.faults.reusable.insert(site, values.clone());
+            }
+            if let Some(checks) = only_for {
+                keep_faults_of(&mut self.body, checks, &mut values);
             }
             self.reporter.prepare(&mut self.body, site, &values);
             let mut reported = values.when;
@@ -258,6 +262,12 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
 
     fn emit(&mut self, inst: Inst<'m>, recovery: &Recovery) {
         let module = self.analysis.module;
+        if let Some(call) = inst.as_indirect_call() {
+            return self.call_through_pointer(inst, call);
+        }
+        if self.carrier.limits_listed_lifetime(&self.carried, inst) {
+            return;
+        }
         if recovery.operands.is_empty()
             && recovery.skip_if.is_empty()
             && recovery.misaligned.is_empty()
@@ -266,21 +276,9 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
         {
             return self.body.keep(inst);
         }
-        let callee = inst.as_call().and_then(|call| module.function(call.callee.id));
-        let words = match callee.and_then(|callee| Some((callee, self.extras.get(&callee.index)?))) {
-            Some((callee, extra)) => {
-                let mut arguments =
-                    self.carrier.arguments(&mut self.carried, &mut self.body, self.reporter, inst, callee);
-                if let Some(ty) = extra.block.map(|block| self.body.type_of(block)) {
-                    arguments.push(self.reporter.block.unwrap_or_else(|| self.body.zero(ty)));
-                }
-                for &param in &extra.for_shadows {
-                    let (item, ty) =
-                        (self.reporter.item.filter(|_| extra.for_shadows.len() == 1), self.body.type_of(param));
-                    arguments.push(item.unwrap_or_else(|| self.body.zero(ty)));
-                }
-                self.body.extended_call(inst, &arguments)
-            }
+        let arguments = inst.as_call().and_then(|call| self.extra_arguments(call, module.function(call.callee.id)?));
+        let words = match arguments {
+            Some(arguments) => self.body.extended_call(inst, &arguments),
             None => self.body.with_moved_function(inst).unwrap_or_else(|| inst.with(recovery.operands.iter().copied())),
         };
         self.emit_guarded(inst, &words, recovery);

@@ -37,7 +37,7 @@ pub fn namesakes(analysis: &Analysis<'_>) -> FxHashSet<Id> {
 pub fn publish_arguments(body: &mut Body<'_, '_>, library: &mut Library, kernel: &Function, block: Id) {
     let module = body.module;
     for (index, &param) in kernel.params.iter().enumerate() {
-        if module.storage_class(param) == Some(StorageClass::CrossWorkgroup) {
+        if matches!(module.storage_class(param), Some(StorageClass::CrossWorkgroup | StorageClass::UniformConstant)) {
             body.in_prologue(|b| {
                 let address = b.address(param);
                 library.publish_argument(b, block, index, address);

@@ -8,7 +8,7 @@ use super::carry::Carrier;
 use super::deferral::Deferral;
 use super::driver::{Driver, Faults};
 use super::observe::{Cursor, Observations, Observer, begin_kernel, observed_pointers};
-use super::plan::{FunctionPlan, tests};
+use super::plan::{FunctionPlan, exempt_from_bounds, tests};
 use super::signatures::extend_signatures;
 use super::votes::Barriers;
 use super::{Job, hosted};
@@ -44,7 +44,8 @@ pub fn instrument<'m>(
     let shadows = options.checks.shadows();
     let mut accessed = observed_pointers(analysis, shadows, &observations);
     accessed.extend(plans.iter().flat_map(tests).filter_map(|(_, planned)| planned.hazard.bounded));
-    let mut carrier = Carrier::new(analysis, accessed, options.checks, is_hosted);
+    let exempt = if is_hosted { exempt_from_bounds(analysis, options) } else { Vec::new() };
+    let mut carrier = Carrier::new(analysis, accessed, exempt, options.checks, is_hosted);
     let extras = extend_signatures(analysis, &carrier, is_hosted, editor);
     let mut calls_extended = vec![false; plans.len()];
     extras.keys().flat_map(|&index| analysis.calls.callers(index)).for_each(|&caller| calls_extended[caller] = true);
@@ -78,6 +79,7 @@ pub fn instrument<'m>(
         }
         barriers.blocks.extend(reporter.block);
         let mut carried = carrier.enter(function, extra.map_or(&[], |extra| &extra.for_bounds));
+        carrier.list_objects(&mut carried, &mut body, reporter, function);
         let at = &mut Cursor { body: &mut body, carrier: &mut carrier, carried: &mut carried, reporter, skip_if: &[] };
         let (mut holds_slot, for_shadows) = (false, extra.map_or(&[][..], |extra| &extra.for_shadows));
         at.reporter.item = None;

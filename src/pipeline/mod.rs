@@ -1,6 +1,7 @@
 //! The rewrite from end to end: read, plan, instrument, link, lower the halts, write.
 
 mod api;
+mod calls;
 mod carry;
 mod clang;
 mod decode;

@@ -72,6 +72,7 @@ impl Options {
     pub(crate) fn setting_in(&self, analysis: &Analysis<'_>, function: &Function) -> Setting {
         Setting {
             enabled: self.checks,
+            is_hosted: false,
             in_helper: analysis.is_helper(function.id),
             marks_no_wrap: true,
             waits_for_use: self.check_at.waits_for_use(analysis, function),

@@ -6,7 +6,7 @@ use spirv::{Decoration, Op, StorageClass};
 use super::Options;
 use crate::abi::{OnError, Site};
 use crate::analysis::{Analysis, Launch, Ranges};
-use crate::checks::{ALL, Check, Findings};
+use crate::checks::{ALL, Check, Findings, Setting};
 use crate::ir::{Inst, Module};
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -23,14 +23,14 @@ impl Needed {
         let ranges = Ranges::new(&analysis, Some(launch), options.on_error != OnError::Print);
         let (mut needed, mut found) = (FxHashSet::default(), Findings::default());
         for function in module.functions() {
-            let setting = options.setting_in(&analysis, function);
+            let setting = Setting { is_hosted: true, ..options.setting_in(&analysis, function) };
             for (index, block) in function.blocks.iter().enumerate() {
                 let known = ranges.in_block(module, function, index);
                 for inst in module.insts(block.body..block.terminator + 1).take_while(|_| known.is_reached) {
                     found.inspect(&analysis, setting, known, inst);
                     found.outcomes.clear();
-                    let checks =
-                        found.hazards.drain(..).map(|it| it.check).chain(found.observed.drain(..).map(|it| it.check));
+                    let tested = found.hazards.drain(..).flat_map(|hazard| hazard.checks(options.checks));
+                    let checks = tested.chain(found.observed.drain(..).map(|it| it.check));
                     needed.extend(checks.map(|check| (4 * inst.at() as u64, check.name)));
                 }
             }

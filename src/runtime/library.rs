@@ -152,11 +152,6 @@ impl Library {
         let argument = b.uint(argument as u32);
         self.invoke(b, "publish_argument", &[block, argument, address]);
     }
-
-    /// The same of whatever holds an address.
-    pub fn address_bounds(&mut self, b: &mut Builder<'_, '_>, block: Id, address: Id) -> Id {
-        self.invoke(b, "address_bounds", &[block, address])
-    }
 }
 
 fn size3(module: &Module) -> Shape {

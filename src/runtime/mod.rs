@@ -2,6 +2,7 @@
 
 mod halt;
 mod library;
+mod lookup;
 mod pending;
 mod report;
 mod shader_halt;
@@ -11,6 +12,7 @@ mod shadows;
 
 pub use halt::emulate_halts;
 pub use library::Library;
+pub use lookup::{Listed, ObjectList};
 pub use pending::Pending;
 pub use report::{Channel, Reporter, Values};
 pub use shader_halt::emulate_shader_halts;

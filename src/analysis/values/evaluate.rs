@@ -131,16 +131,19 @@ impl Walk<'_, '_> {
     }
 
     pub fn chain(&mut self, mut place: Place, result: Id, chain: &Chain, reach: u32) -> Option<Place> {
-        let member = self.analysis.origins.narrowing(result);
+        let narrowings = self.analysis.origins.narrowings(result);
         for (number, &step) in chain.steps.as_ref()?.iter().enumerate() {
-            if let Some(member) = member.filter(|member| member.after == number) {
-                place = place.in_member(member.size);
-            }
             place = match step {
                 Step::Member { offset, .. } => place.moved(Range::exactly(offset.into()), offset.trailing_zeros()),
                 Step::Across { index, stride } | Step::Element { index, stride } => {
                     let index = self.fact_within(index, reach).interval()?;
                     let bytes = index.signed().times(Range::exactly(stride.into()));
+                    if let Some(array) = narrowings.iter().find(|array| array.after == number) {
+                        let is_inside = bytes.is_within(Range { min: 0, max: i128::from(array.size) - 1 });
+                        if !(array.is_row && is_inside) {
+                            place = place.in_member(array.size);
+                        }
+                    }
                     place.moved(bytes, index.zero_bits() + stride.trailing_zeros())
                 }
             };

@@ -145,7 +145,7 @@ impl Walk<'_, '_> {
             _ => {
                 let chain = module.as_chain(def).filter(|chain| names.of(chain.base) == phi.id)?;
                 let &[step] = chain.steps.as_deref()? else { return None };
-                let (index, stride) = step.scaled().filter(|_| self.analysis.origins.narrowing(next).is_none())?;
+                let (index, stride) = step.scaled().filter(|_| self.analysis.origins.narrowings(next).is_empty())?;
                 scaled(index, stride.into())
             }
         }

@@ -138,9 +138,9 @@ impl LaunchFacts {
             }
         }
         let name = match (record.in_member, &object) {
-            (true, Object::Unknown) => "an array member".to_owned(),
+            (true, Object::Unknown) => crate::checks::inner_array(site).to_owned(),
             (true, _) if *site.kind != *Kind::DATA_RACE.name() => {
-                format!("an array member of {}", self.kernel.name_of(&object))
+                format!("{} of {}", crate::checks::inner_array(site), self.kernel.name_of(&object))
             }
             _ => self.kernel.name_of(&object),
         };
@@ -154,6 +154,7 @@ impl LaunchFacts {
             && conflict.as_ref().is_some_and(has_group_scope);
         Some(Finding {
             kind,
+            check: crate::checks::check_of(site, record).to_owned(),
             message,
             kernel: self.kernel.name.clone(),
             count: record.count,

@@ -72,6 +72,16 @@ impl<'m> Inst<'m> {
         (self.op() == Op::FunctionCall).then(|| Call { callee: self.operand(0), args: self.rest(1) })
     }
 
+    /// A call whose `callee` is a pointer to a function.
+    pub fn as_indirect_call(self) -> Option<Call<'m>> {
+        (self.op() == Op::FunctionPointerCallINTEL).then(|| Call { callee: self.operand(0), args: self.rest(1) })
+    }
+
+    /// The function that a constant points to.
+    pub fn as_function_pointer(self) -> Option<Id> {
+        (self.op() == Op::ConstantFunctionPointerINTEL).then(|| self.id(0))
+    }
+
     /// Each value with the label of the block that it comes from.
     pub fn as_phi(self) -> Option<impl Iterator<Item = (Id, Id)> + use<'m>> {
         let pairs = self.args().as_chunks().0;

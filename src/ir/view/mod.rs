@@ -12,7 +12,7 @@ mod sync;
 pub use access::{Access, Direction, Length};
 pub use arithmetic::{Arithmetic, Division, DynamicLane, Select};
 pub use builtin::{Broadcast, Builtin, GroupScope};
-pub use control::Exit;
+pub use control::{Call, Exit};
 pub use effect::Effect;
 pub use pointer::{Chain, Step};
 pub use shader::{Count, Level, Member, Path};

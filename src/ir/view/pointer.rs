@@ -8,6 +8,8 @@ use crate::ir::{Id, Inst, Module, Type};
 /// Pointer arithmetic, in bytes.
 pub struct Chain {
     pub base: Id,
+    /// The type that the first index applies to.
+    pub pointee: Option<Id>,
     pub in_bounds: bool,
     /// `None` where a type's layout is not known.
     pub steps: Option<SmallVec<[Step; 2]>>,
@@ -70,7 +72,7 @@ impl Module {
         let base = inst.id(usize::from(untyped));
         let pointee = if untyped { Some(inst.id(0)) } else { self.pointee(base) };
         let indices = inst.rest(usize::from(untyped) + 1);
-        Some(Chain { base, in_bounds, steps: pointee.and_then(|ty| self.steps(ty, across, indices)) })
+        Some(Chain { base, pointee, in_bounds, steps: pointee.and_then(|ty| self.steps(ty, across, indices)) })
     }
 
     fn steps(&self, mut ty: Id, across: bool, indices: &[u32]) -> Option<SmallVec<[Step; 2]>> {

@@ -5,12 +5,12 @@ use spirv::StorageClass;
 use super::{Carried, Carrier, store_cells};
 use crate::analysis::Source;
 use crate::edit::{Body, Builder, Editor};
-use crate::ir::{Exit, Function, Id, Inst, MOST_PARAMETERS};
-use crate::runtime::Reporter;
+use crate::ir::{Call, Exit, Function, Id, MOST_PARAMETERS};
+use crate::runtime::{ObjectList, Reporter};
 use crate::text::printable;
 
-/// Parameters that may follow those for bounds: the result's cells, the launch block, the item, and its halt state.
-const RESERVED: usize = 4;
+/// The other new parameters: two for the list of objects, the result's cells, the launch block, the item, and its halt state.
+const RESERVED: usize = 6;
 
 impl<'m> Carrier<'_, 'm> {
     fn bounded_params(&self, function: &Function) -> impl Iterator<Item = (usize, Id)> {
@@ -39,7 +39,11 @@ impl<'m> Carrier<'_, 'm> {
     /// The types of the parameters that the function needs for bounds.
     pub fn extra_params(&self, editor: &mut Editor<'_>, function: &Function) -> Vec<Id> {
         let count = self.bounded_params(function).count() * self.width();
-        let mut types: Vec<_> = (0..count).map(|_| editor.size_type()).collect();
+        let mut types = Vec::new();
+        if self.takes_list(function) {
+            types.extend(ObjectList::types(editor));
+        }
+        types.extend((0..count).map(|_| editor.size_type()));
         if self.demand.wants(function.id) {
             let cells = self.cells_type(editor, self.width());
             types.push(editor.pointer_type(StorageClass::Function, cells));
@@ -50,6 +54,10 @@ impl<'m> Carrier<'_, 'm> {
     /// The arguments for those parameters from a caller that knows no bounds.
     pub fn no_bounds(&self, b: &mut Builder<'_, '_>, function: &Function) -> Vec<Id> {
         let mut arguments = Vec::new();
+        if self.takes_list(function) {
+            let list = ObjectList::none(b);
+            arguments.extend([list.first, list.count]);
+        }
         for _ in self.bounded_params(function) {
             arguments.extend(self.parts(Self::unbounded(b)));
         }
@@ -62,10 +70,15 @@ impl<'m> Carrier<'_, 'm> {
 
     /// `params` are those that `extra_params` asked for.
     pub fn enter(&self, function: &Function, params: &[Id]) -> Carried<'m> {
+        let (list, params) = match *params {
+            [first, count, ref rest @ ..] if self.takes_list(function) => (Some(ObjectList { first, count }), rest),
+            _ => (None, params),
+        };
         let passed = self.bounded_params(function).zip(params.chunks_exact(self.width()));
         let known = passed.map(|((_, param), parts)| (param, Self::joined(parts))).collect();
         Carried {
             known,
+            list,
             result: params.last().copied().filter(|_| self.demand.wants(function.id)),
             ..Carried::default()
         }
@@ -77,12 +90,16 @@ impl<'m> Carrier<'_, 'm> {
         at: &mut Carried<'m>,
         body: &mut Body<'_, 'm>,
         reporter: &mut Reporter,
-        call: Inst<'_>,
+        call: Call<'_>,
         callee: &Function,
     ) -> Vec<Id> {
         let mut arguments = Vec::new();
+        if self.takes_list(callee) {
+            let list = at.list.unwrap_or_else(|| ObjectList::none(body));
+            arguments.extend([list.first, list.count]);
+        }
         for (position, _) in self.bounded_params(callee).collect::<Vec<_>>() {
-            let pointer = call.as_call().and_then(|call| call.arg(position)).unwrap_or_default();
+            let pointer = call.arg(position).unwrap_or_default();
             let bounds = self.bounds_of(at, body, reporter, pointer);
             arguments.extend(self.parts(bounds));
         }

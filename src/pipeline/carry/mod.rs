@@ -4,19 +4,21 @@
 //! fold them.
 
 mod calls;
+mod lookup;
 mod objects;
 mod shadow;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use spirv::{MemoryAccess, Op, StorageClass};
+use spirv::{MemoryAccess, Op};
 
 use crate::abi::launch_block::ObjectWord;
-use crate::analysis::{Analysis, Demand, Origin, Source};
+use crate::analysis::{Analysis, Demand, Narrowing, Origin, Source};
 use crate::checks::{Bounds, CheckSet, Shadows, Tracking};
 use crate::edit::{Body, Builder, Editor};
 use crate::ir::{Chain, Function, Id, Inst, Step};
-use crate::runtime::Reporter;
+use crate::runtime::{ObjectList, Reporter};
+use lookup::Lookups;
 use objects::Names;
 
 type Parts = SmallVec<[Id; 4]>;
@@ -25,7 +27,12 @@ type Parts = SmallVec<[Id; 4]>;
 pub struct Carrier<'a, 'm> {
     analysis: &'a Analysis<'m>,
     demand: Demand,
+    /// The chains that keep their object's bounds, though they index an inner array.
+    unnarrowed: Demand,
     pub tracking: Tracking,
+    /// The origins of the pointers that have bounds.
+    tracked: Origin,
+    lookups: Lookups,
     shadows: Shadows,
     /// Whether bounds name their object.
     hosted: bool,
@@ -43,17 +50,35 @@ pub struct Carried<'m> {
     result: Option<Id>,
     /// Where callees leave theirs.
     callee_result: Option<Id>,
+    /// The objects that the function can find by their address.
+    list: Option<ObjectList>,
+    /// Those of them that it has listed itself.
+    listed: FxHashSet<Id>,
     /// What the item does for the checks that keep shadows.
     pub roles: Id,
 }
 
 impl<'a, 'm> Carrier<'a, 'm> {
-    /// `accessed` are the pointers whose bounds some test needs.
-    pub fn new(analysis: &'a Analysis<'m>, accessed: Vec<Id>, checks: CheckSet, hosted: bool) -> Self {
-        let (tracking, shadows) = (checks.tracking(), checks.shadows());
-        let demand = analysis.origins.demand(analysis, accessed, tracking.origins());
-        let names = if hosted { Names::new(analysis, shadows.any()) } else { Names::default() };
-        Self { analysis, demand, tracking, shadows, hosted, names }
+    /// `accessed` are the pointers whose bounds some test needs, and `exempt` those that `bounds` is not to judge.
+    pub fn new(analysis: &'a Analysis<'m>, accessed: Vec<Id>, exempt: Vec<Id>, checks: CheckSet, hosted: bool) -> Self {
+        let tracking = checks.tracking();
+        let shadows = checks.shadows();
+        // A variable may be found by its address too.
+        let tracked = if hosted { tracking.origins() | Origin::LOOSE } else { tracking.origins() };
+        let mut carrier = Self {
+            analysis,
+            demand: analysis.origins.demand(analysis, accessed, tracked),
+            // The other checks must still see what an access does outside its inner array.
+            unnarrowed: analysis.origins.demand(analysis, exempt, Origin::MEMBER),
+            tracking,
+            tracked,
+            lookups: Lookups::default(),
+            shadows,
+            hosted,
+            names: if hosted { Names::new(analysis, shadows.any()) } else { Names::default() },
+        };
+        carrier.lookups = Lookups::new(&carrier);
+        carrier
     }
 
     fn width(&self) -> usize {
@@ -95,26 +120,8 @@ impl<'a, 'm> Carrier<'a, 'm> {
 
     /// Whether the function computes any bounds.
     pub fn is_active_in(&self, function: &Function) -> bool {
-        self.analysis.module.insts(function.range.clone()).filter_map(Inst::result).any(|id| self.demand.wants(id))
-    }
-
-    /// Whether a test depends on finding an address among the host's buffers and allocations.
-    pub fn looks_up_addresses(&self) -> bool {
-        let module = self.analysis.module;
-        let mut results = module.insts(module.preamble_end()..module.words().len()).filter_map(Inst::result);
-        results.any(|id| {
-            self.demand.wants(id) && module.function(id).is_none() && self.is_looked_up(id, &self.analysis.source(id))
-        })
-    }
-
-    fn is_looked_up(&self, pointer: Id, source: &Source) -> bool {
-        let is_loose = match *source {
-            Source::Unknown(origin) => origin.intersects(Origin::MEMORY | Origin::INTEGER),
-            Source::Held(holder) => holder.slots.is_some(),
-            _ => false,
-        };
-        let class = self.analysis.module.storage_class(pointer);
-        is_loose && self.has_buffers() && !matches!(class, Some(StorageClass::Function | StorageClass::Workgroup))
+        let mut results = self.analysis.module.insts(function.range.clone()).filter_map(Inst::result);
+        self.needs_list(function) || results.any(|id| self.demand.wants(id))
     }
 
     pub fn bounds_of(
@@ -158,11 +165,7 @@ impl<'a, 'm> Carrier<'a, 'm> {
         }
         let Some(pointer) = inst.result().filter(|&result| self.demand.wants(result)) else { return };
         let source = self.analysis.source(pointer);
-        let looked_up = reporter.block.filter(|_| self.is_looked_up(pointer, &source)).map(|block| {
-            let address = body.address(pointer);
-            let vector = reporter.library.address_bounds(body, block, address);
-            self.of_vector(body, vector)
-        });
+        let is_looked_up = self.is_looked_up(pointer, &source);
         let bounds = match source {
             Source::Chain(chain) => {
                 let base = self.bounds_of(at, body, reporter, chain.base);
@@ -193,14 +196,27 @@ impl<'a, 'm> Carrier<'a, 'm> {
                 None => Self::unbounded(body),
             },
             Source::Held(holder) if self.demand.wants_contents(holder.variable) => {
-                let otherwise = looked_up.unwrap_or_else(|| Self::unbounded(body));
-                self.load_held(at, body, holder, pointer, otherwise)
+                match self.load_held(at, body, holder, pointer) {
+                    (held, None) => held,
+                    (held, Some(is_current)) => {
+                        let otherwise = if is_looked_up {
+                            self.look_up(at, body, reporter, pointer, is_current)
+                        } else {
+                            Self::unbounded(body)
+                        };
+                        self.select(body, is_current, held, otherwise)
+                    }
+                }
             }
             Source::Object(_, Some(extent)) if self.analysis.module.as_variable(inst).is_none() => {
                 self.of_object(body, pointer, extent)
             }
             Source::Object(..) => return,
-            _ => looked_up.unwrap_or_else(|| Self::unbounded(body)),
+            _ if is_looked_up => {
+                let is_known = body.boolean(false);
+                self.look_up(at, body, reporter, pointer, is_known)
+            }
+            _ => Self::unbounded(body),
         };
         at.known.insert(pointer, bounds);
     }
@@ -210,33 +226,57 @@ impl<'a, 'm> Carrier<'a, 'm> {
         Self::joined(&pairs.map(|(if_true, if_false)| b.select(condition, if_true, if_false)).collect::<Parts>())
     }
 
-    fn after_chain(&mut self, b: &mut Builder<'_, '_>, pointer: Id, chain: &Chain, base: Bounds) -> Bounds {
-        let steps = chain.steps.as_deref().unwrap_or_default();
-        let Some(member) = self.analysis.origins.narrowing(pointer).filter(|_| self.tracking.objects) else {
-            return Bounds { offset: add_steps(b, base.offset, steps.iter().copied()), ..base };
-        };
-        let (to_member, within) = steps.split_at(member.after);
-        let (zero, size) = (b.size(0), b.size(member.size));
-        let start = add_steps(b, base.offset, to_member.iter().copied());
-        let own = Bounds {
-            offset: add_steps(b, zero, within.iter().copied()),
-            size,
-            object: if self.hosted {
-                b.binary_with(Op::BitwiseOr, base.object, ObjectWord::MEMBER)
-            } else {
-                base.object
-            },
-            start: if self.tracking.shadows { b.binary(Op::IAdd, base.start, start) } else { base.start },
-        };
-        if !self.analysis.origins.of(chain.base).intersects(self.tracking.origins()) {
-            return own;
+    fn after_chain(&self, b: &mut Builder<'_, '_>, pointer: Id, chain: &Chain, mut bounds: Bounds) -> Bounds {
+        let origins = &self.analysis.origins;
+        let narrows = self.tracking.objects && !self.unnarrowed.wants(pointer);
+        let narrowings = if narrows { origins.narrowings(pointer) } else { &[] };
+        let mut has_bounds = origins.of(chain.base).intersects(self.tracked);
+        for (number, &step) in chain.steps.iter().flatten().enumerate() {
+            let distance = distance_of(b, step);
+            match narrowings.iter().find(|array| array.after == number) {
+                Some(&array) => {
+                    bounds = self.in_inner_array(b, bounds, has_bounds, array, distance);
+                    has_bounds = true;
+                }
+                None => bounds.offset = b.binary(Op::IAdd, bounds.offset, distance),
+            }
         }
-        // A member that is not wholly inside the object gets the object's bounds.
-        let last_start = b.binary(Op::ISub, base.size, size);
-        let is_outside = [b.compare(Op::ULessThan, base.size, size), b.compare(Op::UGreaterThan, start, last_start)];
-        let is_outside = b.or_all(is_outside);
-        let outer = Bounds { offset: b.binary(Op::IAdd, start, own.offset), ..base };
-        self.select(b, is_outside, outer, own)
+        bounds
+    }
+
+    /// The bounds `distance` bytes into an inner array. `around` are those at its start, which may be no real bounds.
+    fn in_inner_array(
+        &self,
+        b: &mut Builder<'_, '_>,
+        around: Bounds,
+        has_bounds: bool,
+        array: Narrowing,
+        distance: Id,
+    ) -> Bounds {
+        let size = b.size(array.size);
+        let mut inner = Bounds { offset: distance, size, ..around };
+        if self.hosted {
+            inner.object = b.binary_with(Op::BitwiseOr, around.object, ObjectWord::MEMBER);
+        }
+        if self.tracking.shadows {
+            inner.start = b.binary(Op::IAdd, around.start, around.offset);
+        }
+        let mut keeps_outer = Vec::new();
+        if has_bounds {
+            // An array that is not wholly inside the object gets the object's bounds.
+            let last_start = b.binary(Op::ISub, around.size, size);
+            keeps_outer.push(b.compare(Op::ULessThan, around.size, size));
+            keeps_outer.push(b.compare(Op::UGreaterThan, around.offset, last_start));
+        }
+        if array.is_row {
+            keeps_outer.push(b.compare(Op::ULessThan, distance, size));
+        }
+        if keeps_outer.is_empty() {
+            return inner;
+        }
+        let keeps_outer = b.or_all(keeps_outer);
+        let outer = Bounds { offset: b.binary(Op::IAdd, around.offset, distance), ..around };
+        self.select(b, keeps_outer, outer, inner)
     }
 
     /// Completes the phis, once every block has been through `follow`.
@@ -257,16 +297,20 @@ impl<'a, 'm> Carrier<'a, 'm> {
     }
 }
 
+fn distance_of(b: &mut Builder<'_, '_>, step: Step) -> Id {
+    match step {
+        Step::Member { offset, .. } => b.size(offset),
+        Step::Across { index, stride } | Step::Element { index, stride } => {
+            let index = b.size_from(index, true);
+            b.binary_with(Op::IMul, index, stride)
+        }
+    }
+}
+
 fn add_steps(b: &mut Builder<'_, '_>, offset: Id, steps: impl Iterator<Item = Step>) -> Id {
     steps.fold(offset, |sum, step| {
-        let term = match step {
-            Step::Member { offset, .. } => b.size(offset),
-            Step::Across { index, stride } | Step::Element { index, stride } => {
-                let index = b.size_from(index, true);
-                b.binary_with(Op::IMul, index, stride)
-            }
-        };
-        b.binary(Op::IAdd, sum, term)
+        let distance = distance_of(b, step);
+        b.binary(Op::IAdd, sum, distance)
     })
 }
 

@@ -64,6 +64,10 @@ impl Carrier<'_, '_> {
         if !self.tracking.objects && !self.tracking.shadows {
             return Self::unbounded(b);
         }
+        self.at_start_of(b, object, extent)
+    }
+
+    pub(super) fn at_start_of(&mut self, b: &mut Builder<'_, '_>, object: Id, extent: Extent) -> Bounds {
         let size = match extent {
             Extent::Bytes(bytes) => b.size(bytes),
             Extent::Elements { count, size } => {

@@ -61,18 +61,18 @@ impl<'m> Carrier<'_, 'm> {
         store_cells(body, shadow, first, &parts);
     }
 
+    /// The bounds in the shadow, and for a struct or an array, whether they are still those of `pointer`.
     pub(super) fn load_held(
         &self,
         at: &mut Carried<'m>,
         body: &mut Body<'_, 'm>,
         holder: Holder,
         pointer: Id,
-        otherwise: Bounds,
-    ) -> Bounds {
+    ) -> (Bounds, Option<Id>) {
         let (shadow, first) = self.cells(at, body, holder);
         let cells = load_cells(body, shadow, first, self.width() + usize::from(holder.slots.is_some()));
         let (parts, checked_address) = cells.split_at(self.width());
-        let &[expected] = checked_address else { return Self::joined(parts) };
+        let &[expected] = checked_address else { return (Self::joined(parts), None) };
         let found = inverted_address(body, pointer);
         let mut is_current = body.compare(Op::IEqual, found, expected);
         if self.analysis.origins.is_exposed(holder.variable) {
@@ -80,7 +80,7 @@ impl<'m> Carrier<'_, 'm> {
             let is_inside = body.compare(Op::ULessThan, parts[0], parts[1]);
             is_current = body.and(is_current, is_inside);
         }
-        self.select(body, is_current, Self::joined(parts), otherwise)
+        (Self::joined(parts), Some(is_current))
     }
 }
 

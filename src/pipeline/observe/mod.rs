@@ -8,6 +8,8 @@ mod races;
 mod shader_samples;
 mod tag_bytes;
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{Op, StorageClass};
@@ -80,11 +82,12 @@ impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
         let (offset, length, is_outside) = b.locate(access, bounds);
         let is_dropped = b.or_all(self.skip_if.iter().copied().chain([is_outside]));
         let none = b.size(0);
-        Span {
+        let span = Span {
             object: bounds.object,
             offset: b.binary(Op::IAdd, bounds.start, offset),
             length: b.select(is_dropped, none, length),
-        }
+        };
+        self.carrier.settle_span(self.carried, b, self.reporter, access.pointer, span)
     }
 
     /// Some bytes of a span, if it has any.
@@ -221,7 +224,34 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
         }
         sited.iter().for_each(|&sited| _ = shader_samples::sample(at, self.analysis, inst, sited));
         self.definedness.iter_mut().for_each(|definedness| definedness.before(at, inst, sited));
+        if inst.as_indirect_call().is_some() {
+            return self.pass_no_tags(at, inst);
+        }
         self.races.iter_mut().for_each(|races| races.before(at, inst, sited));
+    }
+
+    /// The arguments of a call through a pointer count as defined, whichever function gets them.
+    fn pass_no_tags(&self, at: &mut Cursor<'_, 'a, '_, 'm>, call: Inst<'m>) {
+        if self.definedness.is_none() {
+            return;
+        }
+        let analysis = self.analysis;
+        let mut places = BTreeSet::new();
+        for target in analysis.calls.targets(analysis.module, call) {
+            for (index, first) in analysis.unwritten().passed(analysis, target.function) {
+                places.extend(first..first + at.body.shape_of(target.function.params[index]).lanes);
+            }
+        }
+        let (mut calls, b) = at.calls();
+        let defined = b.uint(0);
+        for place in places {
+            calls.pass_tag(b, place, defined);
+        }
+    }
+
+    /// Whether the item keeps a time, which code without checks may put wrong.
+    pub fn watches_races(&self) -> bool {
+        self.races.is_some()
     }
 
     /// After the instruction, and for each phi.

@@ -2,11 +2,12 @@
 //! planned side by side.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 use spirv::Op;
 
+use super::ignored::Ignored;
 use super::ledger::{Count, Entries, NewSite};
 use super::repeats::Repeats;
 use super::{FunctionPlan, Planned, Work};
@@ -51,7 +52,7 @@ struct Within<'a, 'm> {
     /// The values behind branches that are not taken for a use.
     hoisted: FxHashSet<Id>,
     locations: Locations<'m>,
-    ignored: FxHashMap<(Arc<str>, Option<Arc<str>>), CheckSet>,
+    ignored: Ignored<'a>,
     draft: Draft<'m>,
 }
 
@@ -65,7 +66,11 @@ impl<'m> Planner<'_, 'm> {
         is_dead: bool,
     ) -> Draft<'m> {
         let (analysis, options) = (self.analysis, self.job.options);
-        let setting = Setting { marks_no_wrap: self.marks_no_wrap, ..options.setting_in(analysis, function) };
+        let setting = Setting {
+            marks_no_wrap: self.marks_no_wrap,
+            is_hosted: self.job.hosted,
+            ..options.setting_in(analysis, function)
+        };
         let unswitched = if setting.waits_for_use { analysis.unswitched_branches(function) } else { &[] };
         let mut within = Within {
             planner: self,
@@ -80,7 +85,7 @@ impl<'m> Planner<'_, 'm> {
             repeats: Repeats::default(),
             hoisted: unswitched.iter().flat_map(|&(_, condition)| analysis.inputs_of([condition])).collect(),
             locations: Locations::new(analysis.module, function, kernel),
-            ignored: FxHashMap::default(),
+            ignored: Ignored::new(&options.ignorelist),
             draft: Draft::default(),
         };
         for block in 0..function.blocks.len() {
@@ -161,45 +166,51 @@ impl<'m> Within<'_, 'm> {
     }
 
     fn plan_test(&mut self, block: usize, known: Known<'_>, inst: Inst<'m>, hazard: Hazard<'m>) -> Option<Planned<'m>> {
-        let (&Planner { analysis, job, .. }, check) = (self.planner, hazard.check);
+        let &Planner { analysis, job, .. } = self.planner;
         let repeats = self.repeats.earlier(analysis.cfg(self.function), block, &hazard);
-        let is_needed = known.is_reached && job.needed.is_none_or(|needed| needed.has(inst, check));
+        let is_needed = known.is_reached && job.needed.is_none_or(|needed| needed.has(inst, hazard.check));
+        let checks = hazard.checks(job.options.checks);
         if !is_needed || (repeats.is_some() && self.stops_at_fault) {
-            self.count(check, Outcome::Safe);
+            checks.for_each(|check| self.count(check, Outcome::Safe));
             return None;
         }
-        let silent_after =
-            match (self.left_out(check), self.guards.overlap(analysis, self.function, inst, &hazard.kind)) {
-                (None, Overlap::SilentAfter(guards)) => guards,
-                (reason, _) => {
-                    self.count(check, Outcome::Unchecked(reason.unwrap_or("clang checks it")));
-                    return None;
+        let mut wanted = SmallVec::<[_; 3]>::new();
+        let mut is_whole = true;
+        for check in checks {
+            match self.left_out(check) {
+                Some(reason) => {
+                    self.count(check, Outcome::Unchecked(reason));
+                    is_whole = false;
                 }
-            };
+                None => wanted.push(check),
+            }
+        }
+        let (&check, sharers) = wanted.split_first()?;
+        let Overlap::SilentAfter(silent_after) = self.guards.overlap(analysis, self.function, inst, &hazard.kind)
+        else {
+            self.count(check, Outcome::Unchecked("clang checks it"));
+            return None;
+        };
         let site = self.add_site(check.name, hazard.kind.clone(), hazard.operation.clone(), inst.at());
+        for sharer in sharers {
+            self.draft.entries.counts.add(sharer.name, Count::Sites, 1);
+        }
         if hazard.only_spoils && inst.result().is_some_and(|result| self.hoisted.contains(&result)) {
             self.count(check, Outcome::Unchecked("a branch on it may have been moved out of a loop"));
         }
-        if repeats.is_none() {
+        if repeats.is_none() && is_whole {
             self.repeats.note(block, &hazard, site);
         }
-        Some(Planned { site, hazard, silent_after, repeats })
+        let is_masked = hazard.causes.iter().count() > wanted.len();
+        let only_for =
+            is_masked.then(|| wanted.iter().fold(CheckSet::NONE, |set, check| set.with(CheckSet::of(check))));
+        Some(Planned { site, hazard, silent_after, repeats, only_for })
     }
 
     /// Why the user wants no such check here.
     fn left_out(&mut self, check: &Check) -> Option<&'static str> {
-        self.left_out.or_else(|| self.ignored_here().contains(check).then_some("the ignore list names it"))
-    }
-
-    /// As in clang, an entry applies to the function that the code was written in, wherever that was inlined.
-    fn ignored_here(&mut self) -> CheckSet {
-        let list = &self.planner.job.options.ignorelist;
-        if list.is_empty() {
-            return CheckSet::NONE;
-        }
-        let here = self.locations.here();
-        let place = (here.function, here.location.map(|location| location.file));
-        *self.ignored.entry(place).or_insert_with_key(|(function, file)| list.ignored(function, file.as_deref()))
+        self.left_out
+            .or_else(|| self.ignored.at(&mut self.locations).contains(check).then_some("the ignore list names it"))
     }
 
     fn count(&mut self, check: &'static Check, outcome: Outcome) {

@@ -1,10 +1,12 @@
 //! Decides what to do at each instruction, and numbers the sites. Nothing is edited yet.
 
 mod function;
+mod ignored;
 mod ledger;
 mod repeats;
 mod unrolling;
 
+pub use ignored::exempt_from_bounds;
 pub use ledger::NO_LINES;
 
 use rustc_hash::FxHashMap;
@@ -62,6 +64,8 @@ pub struct Planned<'m> {
     pub silent_after: SmallVec<[Guard; 2]>,
     /// The site whose test has the same outcome, and comes first.
     pub repeats: Option<usize>,
+    /// If the test is shared and some of its checks are not wanted here, those that are.
+    pub only_for: Option<CheckSet>,
 }
 
 /// Each with its position.

@@ -1,0 +1,123 @@
+//! The arrays inside an object that an index must not leave: a struct's members, and the rows of an array of arrays.
+
+use smallvec::SmallVec;
+
+use super::Analysis;
+use crate::ir::{Chain, Id, Step, Type};
+
+/// How many casts, or levels of a type, may lie between an array and the pointer that it is reached from.
+const MOST_HOPS: usize = 8;
+
+/// A chain indexes an inner array, which may be the object from there on.
+#[derive(Clone, Copy)]
+pub struct Narrowing {
+    /// How many of the chain's steps lead to the array. The next one indexes it.
+    pub after: usize,
+    pub size: u64,
+    /// A row becomes the object only if the index is outside it. A pointer to one of its elements may walk on into
+    /// the other rows, as in `flat = &tile[0][0]`.
+    pub is_row: bool,
+}
+
+pub(super) struct InnerArray {
+    pub narrowing: Narrowing,
+    pub index: Id,
+    pub length: u64,
+    /// `None` for a row.
+    pub member: Option<Member>,
+}
+
+/// A member of the struct that some steps from `base` lead to.
+pub(super) struct Member {
+    pub of: Id,
+    pub number: usize,
+    pub base: Id,
+    pub steps: SmallVec<[Step; 2]>,
+}
+
+/// What an array is a part of.
+enum Around {
+    Array,
+    Struct(Member),
+    Unknown,
+}
+
+impl Analysis<'_> {
+    /// Those that a chain indexes, from the outermost.
+    pub(super) fn inner_arrays(&self, chain: &Chain) -> Vec<InnerArray> {
+        let module = self.module;
+        let mut found = Vec::new();
+        let (Some(mut ty), Some(steps)) = (chain.pointee, &chain.steps) else { return found };
+        for (after, &step) in steps.iter().enumerate() {
+            match (step, module.ty(ty)) {
+                (Step::Member { number, .. }, Type::Struct { members, .. }) => ty = members[number],
+                (Step::Element { index, .. }, &Type::Array { element, length }) => {
+                    let around = self.around_array(chain.base, &steps[..after], ty);
+                    if let Some((length, layout)) = module.constant(length).zip(module.layout(ty)) {
+                        let narrowing = Narrowing { after, size: layout.size, is_row: matches!(around, Around::Array) };
+                        match around {
+                            Around::Array => found.push(InnerArray { narrowing, index, length, member: None }),
+                            Around::Struct(member) => {
+                                found.push(InnerArray { narrowing, index, length, member: Some(member) });
+                            }
+                            Around::Unknown => {}
+                        }
+                    }
+                    ty = element;
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+
+    /// The indices with which a chain picks an element of a row, each with the length of that row.
+    pub fn row_indices(&self, chain: &Chain) -> impl Iterator<Item = (Id, u64)> {
+        let rows = self.inner_arrays(chain).into_iter().filter(|array| array.narrowing.is_row);
+        rows.map(|row| (row.index, row.length))
+    }
+
+    /// `steps` lead from `base` to an array of the type `array`.
+    fn around_array(&self, base: Id, steps: &[Step], array: Id) -> Around {
+        match steps.split_last() {
+            Some((&Step::Member { of, number, .. }, before)) => {
+                Around::Struct(Member { of, number, base, steps: before.into() })
+            }
+            Some(_) => Around::Array,
+            None => self.around_pointee(base, array),
+        }
+    }
+
+    fn around_pointee(&self, mut pointer: Id, array: Id) -> Around {
+        let module = self.module;
+        for _ in 0..MOST_HOPS {
+            let Some(pointee) = module.pointee(pointer) else { break };
+            if pointee != array {
+                return self.around_start(pointer, pointee, array);
+            }
+            if let Some(Chain { base, steps: Some(steps), .. }) = self.chain(pointer) {
+                // A chain without steps is the subscript 0 of a pointer to rows.
+                return if steps.is_empty() { Around::Array } else { self.around_array(base, &steps, array) };
+            }
+            let Some(source) = self.copy_of(pointer) else { break };
+            pointer = source;
+        }
+        Around::Unknown
+    }
+
+    /// Compilers leave out the steps to a first member and to a first row, and cast the pointer instead.
+    fn around_start(&self, base: Id, mut outer: Id, array: Id) -> Around {
+        if matches!(self.module.ty(outer), Type::Struct { members, .. } if members.first() == Some(&array)) {
+            return Around::Struct(Member { of: outer, number: 0, base, steps: SmallVec::new() });
+        }
+        for _ in 0..MOST_HOPS {
+            outer = match self.module.ty(outer) {
+                &Type::Array { element, .. } if element == array => return Around::Array,
+                &Type::Array { element, .. } => element,
+                Type::Struct { members, .. } if !members.is_empty() => members[0],
+                _ => break,
+            };
+        }
+        Around::Unknown
+    }
+}
