@@ -1,17 +1,20 @@
-//! Keeps every check honest: it has its twins, and it alone finds its fault, on the second runtime too.
+//! Keeps every check honest: it has its twins, it alone finds its fault, on the second runtime too, and it has the same
+//! sites whichever other check is left out. tests/hosted.rs does the last for the checks that need a host.
 
 use std::collections::BTreeSet;
 
 use libtest_mimic::Trial;
 use spirv_san::{CheckSet, Options, rewrite};
 
-use crate::fixtures::{read_folder, run_first_case_alone};
-use crate::support::{Module, Run, Runtime, fixture, minimal_text, spirv_san};
+use crate::fixtures::{compile, read_folder, run_first_case_alone};
+use crate::support::{Module, Producer, Run, Runtime, fixture, minimal_text, spirv_san};
 
 pub fn trials() -> Vec<Trial> {
     let trials = check_names().into_iter().flat_map(|check| {
         let name = check.clone();
+        let kept = check.clone();
         [
+            crate::trial(format!("checks::{check}::needs-no-other"), move || needs_no_other(&kept)),
             crate::trial(format!("checks::{check}::has-twins"), move || has_twins(&name)),
             crate::trial(format!("checks::{check}::alone::pocl"), move || {
                 run_first_case_alone(read_folder(&format!("checks/{check}")).remove(0), &check, Runtime::Pocl);
@@ -41,5 +44,26 @@ fn has_twins(check: &str) {
     assert!(fixture(&folder).is_dir(), "the check needs a faulty kernel and its clean twin in spirv-fixtures/{folder}");
     for file in read_folder(&folder) {
         assert!(file.faults().any(|fault| fault.twin.is_some()), "{} has no `twin:`", file.path.display());
+    }
+}
+
+fn needs_no_other(check: &str) {
+    let names = check_names();
+    let all: CheckSet = Vec::from_iter(names.iter().cloned()).join(",").parse().unwrap();
+    for file in read_folder(&format!("checks/{check}")) {
+        let module = compile(&file, (!file.is_assembly()).then_some(Producer::TranslatorO0));
+        let sites_with = |checks| {
+            let mut options = Options::default();
+            options.checks = checks;
+            let sites = rewrite(module.bytes(), &options).unwrap().sites.unwrap().sites;
+            let own = sites.into_iter().filter(|site| *site.check == *check);
+            own.map(|site| (site.caller, site.kind, site.operation)).collect::<Vec<_>>()
+        };
+        let expected = sites_with(all);
+        assert!(!expected.is_empty(), "{} has no site", file.path.display());
+        for other in names.iter().filter(|&other| other != check) {
+            let sites = sites_with(all.without(other.parse().unwrap()));
+            assert_eq!(sites, expected, "{}, without `{other}`", file.path.display());
+        }
     }
 }
