@@ -93,7 +93,7 @@ impl Analysis<'_> {
         for _ in 0..MOST_HOPS {
             let Some(pointee) = module.pointee(pointer) else { break };
             if pointee != array {
-                return self.around_start(pointer, pointee, array);
+                return self.around_cast(pointer, pointee, array);
             }
             if let Some(Chain { base, steps: Some(steps), .. }) = self.chain(pointer) {
                 // A chain without steps is the subscript 0 of a pointer to rows.
@@ -105,19 +105,44 @@ impl Analysis<'_> {
         Around::Unknown
     }
 
-    /// Compilers leave out the steps to a first member and to a first row, and cast the pointer instead.
-    fn around_start(&self, base: Id, mut outer: Id, array: Id) -> Around {
-        if matches!(self.module.ty(outer), Type::Struct { members, .. } if members.first() == Some(&array)) {
-            return Around::Struct(Member { of: outer, number: 0, base, steps: SmallVec::new() });
+    /// Compilers leave out the steps to a first member and to a first row, and cast the pointer instead. Newer ones
+    /// also reach any constant place in a variable by its offset in bytes.
+    fn around_cast(&self, base: Id, pointee: Id, array: Id) -> Around {
+        if matches!(self.module.ty(pointee), Type::Struct { members, .. } if members.first() == Some(&array)) {
+            return Around::Struct(Member { of: pointee, number: 0, base, steps: SmallVec::new() });
         }
+        let derivation = self.derivation(base);
+        let offsets = self.offset_range(derivation.steps());
+        let offset = u64::try_from(offsets.min).ok().filter(|_| offsets.min == offsets.max);
+        let in_root = self.module.pointee(derivation.root).zip(offset);
+        if self.has_row_at(pointee, 0, array) || in_root.is_some_and(|(root, at)| self.has_row_at(root, at, array)) {
+            Around::Array
+        } else {
+            Around::Unknown
+        }
+    }
+
+    /// Whether a row of the type `row` starts `offset` bytes into the type `outer`.
+    fn has_row_at(&self, mut outer: Id, mut offset: u64, row: Id) -> bool {
         for _ in 0..MOST_HOPS {
-            outer = match self.module.ty(outer) {
-                &Type::Array { element, .. } if element == array => return Around::Array,
-                &Type::Array { element, .. } => element,
-                Type::Struct { members, .. } if !members.is_empty() => members[0],
+            match self.module.ty(outer) {
+                &Type::Array { element, .. } => {
+                    let within = self.module.layout(element).and_then(|layout| offset.checked_rem(layout.size));
+                    let Some(within) = within else { break };
+                    offset = within;
+                    if element == row && offset == 0 {
+                        return true;
+                    }
+                    outer = element;
+                }
+                Type::Struct { members, offsets, .. } => {
+                    let Some(number) = offsets.iter().rposition(|&start| start <= offset) else { break };
+                    offset -= offsets[number];
+                    outer = members[number];
+                }
                 _ => break,
-            };
+            }
         }
-        Around::Unknown
+        false
     }
 }

@@ -23,7 +23,7 @@ pub struct AlignedCopy {
 }
 
 impl<'m> Body<'_, 'm> {
-    /// `None` for an instruction that has only one form: an atomic, an async copy, or a call to an import.
+    /// `None` for an instruction that has only one form: an atomic, a group operation, or a call to an import.
     pub fn plan_unaligned(&mut self, inst: Inst<'m>, access: Access) -> Option<Unaligned> {
         if let Some(words) = inst.without_alignment() {
             return Some(Unaligned::Restated(words.into_vec()));

@@ -8,12 +8,13 @@ use super::CheckAt;
 use super::carry::{Carried, Carrier};
 use super::observe::{Cursor, Observer};
 use super::plan::{FunctionPlan, Planned, Work, tests};
+use super::recovery::{Recovery, Report};
 use super::signatures::Extra;
 use super::tags::{Tags, with_lanes};
 use crate::analysis::{Analysis, Poison};
 use crate::checks::{Bounds, Recover, keep_faults_of};
 use crate::edit::{Body, Builder};
-use crate::ir::{Access, Decorate, Exit, Function, Id, Inst, Operand};
+use crate::ir::{Decorate, Exit, Function, Id, Inst};
 use crate::runtime::{Reporter, Values};
 
 pub struct Driver<'d, 'a, 'e, 'm> {
@@ -40,7 +41,7 @@ pub struct Faults<'a, 'm> {
     /// For each result whose fault waits for a use, its site and values.
     deferred: FxHashMap<Id, (usize, Values)>,
     /// For each pointer that may have wrapped, whether it has.
-    wrapped: FxHashMap<Id, Id>,
+    pub(super) wrapped: FxHashMap<Id, Id>,
     /// By site, the tests that later ones may repeat.
     reusable: FxHashMap<usize, Values>,
 }
@@ -57,38 +58,6 @@ impl<'a, 'm> Faults<'a, 'm> {
             wrapped: FxHashMap::default(),
             reusable: FxHashMap::default(),
         }
-    }
-}
-
-/// How an instruction runs after its tests.
-#[derive(Default)]
-struct Recovery {
-    operands: SmallVec<[(Operand, Id); 2]>,
-    skip_if: SmallVec<[Id; 4]>,
-    instead: Option<Recover>,
-    /// The accesses that may be misaligned, each with the condition under which it is.
-    misaligned: SmallVec<[(Access, Id); 2]>,
-    /// Where the instruction spoiled its own result, each with its site's tag.
-    spoiled: SmallVec<[(Id, u32); 2]>,
-    /// Those that go into the branch that skips it, or that runs it misaligned.
-    reports: SmallVec<[Report; 2]>,
-}
-
-struct Report {
-    /// It is made if any of these holds.
-    conditions: SmallVec<[Id; 4]>,
-    site: usize,
-    values: Values,
-}
-
-impl Report {
-    /// `known` are conditions of which one is known to hold.
-    fn emit(&self, b: &mut Builder<'_, '_>, reporter: &mut Reporter, known: &[Id]) {
-        if self.conditions.as_slice() == known {
-            return reporter.fail(b, self.site, Some(&self.values));
-        }
-        let fails = b.or_all(self.conditions.iter().copied());
-        reporter.fail_if(b, fails, self.site, &self.values);
     }
 }
 
@@ -235,29 +204,8 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
             // After all the tests, so that nothing but branches stands between a report and its instruction.
             reports.iter().for_each(|report| report.emit(&mut self.body, self.reporter, &[]));
         }
+        self.copy_if_misaligned(inst, &mut recovery);
         recovery
-    }
-
-    fn recover(&mut self, recovery: &mut Recovery, result: Id, recover: Recover, when: Id) {
-        match recover {
-            Recover::Proceed | Recover::Halt => {}
-            Recover::Replace(operand, constant) => {
-                let so_far = recovery
-                    .operands
-                    .iter()
-                    .rfind(|(known, _)| *known == operand)
-                    .map_or(operand.id, |&(_, value)| value);
-                let constant = self.body.like(operand.id, constant);
-                recovery.operands.push((operand, self.body.select(when, constant, so_far)));
-            }
-            Recover::Skip(_) | Recover::Discard(_) => {
-                recovery.skip_if.push(when);
-                recovery.instead = Some(recover);
-            }
-            Recover::Unaligned(access) => recovery.misaligned.push((access, when)),
-            Recover::DropAccesses if self.reporter.continues() => drop(self.faults.wrapped.insert(result, when)),
-            Recover::DropAccesses => {}
-        }
     }
 
     fn emit(&mut self, inst: Inst<'m>, recovery: &Recovery) {
@@ -282,61 +230,6 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
             None => self.body.with_moved_function(inst).unwrap_or_else(|| inst.with(recovery.operands.iter().copied())),
         };
         self.emit_guarded(inst, &words, recovery);
-    }
-
-    /// Emits the instruction as `words`, with one branch round it for all of its failures.
-    fn emit_guarded(&mut self, inst: Inst<'m>, words: &[u32], recovery: &Recovery) {
-        let module = self.analysis.module;
-        let unaligned = recovery.misaligned.first().and_then(|&(access, _)| self.body.plan_unaligned(inst, access));
-        let mut failures = recovery.skip_if.clone();
-        if unaligned.is_some() {
-            failures.extend(recovery.misaligned.iter().map(|&(_, when)| when));
-        }
-        // An instruction with only one form runs as it is when it is misaligned, so that report is not in the branch.
-        let reports_in_branch = recovery.misaligned.is_empty() || unaligned.is_some();
-        if !reports_in_branch {
-            for report in &recovery.reports {
-                report.emit(&mut self.body, self.reporter, &[]);
-            }
-        }
-        if failures.is_empty() {
-            return self.body.keep_as(inst, words);
-        }
-        let skip = self.body.or_all(recovery.skip_if.iter().copied());
-        if inst.as_store().is_none() && !recovery.skip_if.is_empty() {
-            self.dropped_reads.insert(skip);
-        }
-        let fails = self.body.or_all([skip].into_iter().chain(failures[recovery.skip_if.len()..].iter().copied()));
-        let scratch = match recovery.instead {
-            Some(Recover::Discard(pointer)) => {
-                module.pointee(pointer.id).map(|contents| (pointer, self.body.variable(contents)))
-            }
-            _ => None,
-        };
-        let skipped = |b: &mut Builder<'_, 'm>| match recovery.instead {
-            Some(Recover::Skip(value)) => value,
-            _ => b.duplicate(inst, &inst.with([scratch?])),
-        };
-        self.body.keep_unless(fails, inst, words, |b| {
-            if reports_in_branch {
-                for report in &recovery.reports {
-                    report.emit(b, self.reporter, &failures);
-                }
-            }
-            match &unaligned {
-                None => skipped(b),
-                Some(how) if recovery.skip_if.is_empty() => b.run_unaligned(inst, how),
-                Some(how) => {
-                    b.either(
-                        skip,
-                        inst.result_type(),
-                        |b, is_skipped| {
-                            if is_skipped { skipped(b) } else { b.run_unaligned(inst, how) }
-                        },
-                    )
-                }
-            }
-        });
     }
 
     /// Stands in for a call to one of clang's handlers.

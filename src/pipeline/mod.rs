@@ -14,6 +14,7 @@ mod instrument;
 mod observe;
 mod options;
 mod plan;
+mod recovery;
 mod signatures;
 mod tags;
 mod variant;

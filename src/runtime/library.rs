@@ -10,7 +10,7 @@ use spirv::{BuiltIn, Op, StorageClass};
 use super::pending::ItemIds;
 use crate::abi::Kind;
 use crate::edit::{Builder, Editor, Linked, Linker};
-use crate::ir::{Id, Module, Scalar, Shape};
+use crate::ir::{Access, Id, Length, Module, Scalar, Shape};
 
 static NARROW: LazyLock<Module> = LazyLock::new(|| parse(include_bytes!("../../runtime-cl/compiled/runtime32.spv")));
 static WIDE: LazyLock<Module> = LazyLock::new(|| parse(include_bytes!("../../runtime-cl/compiled/runtime64.spv")));
@@ -139,6 +139,15 @@ impl Library {
         values: [Id; 5],
     ) {
         self.invoke(b, "record_for", &[&[block, site, count][..], item, &values].concat());
+    }
+
+    /// Copies `count` elements between local and global memory, a byte at a time. `far` is the side in global memory.
+    pub fn copy_unaligned(&mut self, b: &mut Builder<'_, '_>, near: Access, far: Access, count: Id) {
+        let Length::Elements { size, stride, .. } = far.length else { return };
+        let size = b.size(size);
+        let stride = stride.unwrap_or_else(|| b.size(1));
+        let to_local = b.uint(near.writes().into());
+        self.invoke(b, "copy_unaligned", &[near.pointer, far.pointer, count, size, stride, to_local]);
     }
 
     /// The offset, size, object and start of a kernel argument, as a vector.

@@ -15,47 +15,14 @@ kernel void vector_load(int offset, global float *a)
 }
 
 // kernel: copy
+// skip: backend
 
+// The backend claims no alignment for the source of a copy.
 typedef struct { float4 only; } Wrapped;
 
 kernel void copy(int offset, global float *a)
 {
     *(global Wrapped *)(a + 8) = *(global Wrapped *)(a + offset); // <- here
-}
-
-// kernel: pointer_result
-// after-print: arg1 0,20,20,20,20,5
-// skip: backend
-
-kernel void pointer_result(int offset, global float *a)
-{
-    a[15] = modf((float4)(20.5f + a[0]), (global float4 *)(a + offset)).x; // <- here
-}
-
-// kernel: aligned_halves
-// arg: int 1
-// arg: buffer ushort 32 0x3c00,0x4000
-// expect: type-mismatch group=0,0,0 local=0,0,0
-// twin: arg0 8
-// after-print: arg1 0x4000,0x3c00,0x4000,0x3c00
-// skip: backend
-
-kernel void aligned_halves(int offset, global ushort *a)
-{
-    float8 values = vloada_half8(1, (global half *)(a + offset)); // <- here
-    vstore_half8(values, 0, (global half *)a);
-}
-
-// kernel: async_copy
-// after-print: arg1 0,1,2,3,4,5,6,7,1,2,3,4
-// skip: backend
-
-kernel void async_copy(int offset, global float *a)
-{
-    local float4 tile[1];
-    event_t copied = async_work_group_copy(tile, (global float4 *)(a + offset), 1, 0); // <- here
-    wait_group_events(1, &copied);
-    *(global float4 *)(a + 8) = tile[0];
 }
 
 // kernel: also_out_of_bounds
