@@ -28,8 +28,10 @@ pub struct Listed {
 }
 
 impl ObjectList {
+    pub const PARTS: usize = 2;
+
     /// Those of its parts, as parameters.
-    pub fn types(editor: &mut Editor<'_>) -> [Id; 2] {
+    pub fn types(editor: &mut Editor<'_>) -> [Id; Self::PARTS] {
         let size = editor.size_type();
         [editor.pointer_type(StorageClass::Function, size), editor.ty(Scalar::Int(32))]
     }

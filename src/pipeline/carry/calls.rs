@@ -9,12 +9,13 @@ use crate::ir::{Call, Exit, Function, Id, MOST_PARAMETERS};
 use crate::runtime::{ObjectList, Reporter};
 use crate::text::printable;
 
-/// The other new parameters: two for the list of objects, the result's cells, the launch block, the item, and its halt state.
-const RESERVED: usize = 6;
+/// Parameters that may follow those for bounds: the result's cells, the launch block, the item, and its halt state.
+const RESERVED: usize = 4;
 
 impl<'m> Carrier<'_, 'm> {
     fn bounded_params(&self, function: &Function) -> impl Iterator<Item = (usize, Id)> {
-        let room = MOST_PARAMETERS.saturating_sub(function.params.len() + RESERVED);
+        let for_list = if self.takes_list(function) { ObjectList::PARTS } else { 0 };
+        let room = MOST_PARAMETERS.saturating_sub(function.params.len() + for_list + RESERVED);
         self.params_with_bounds(function).take(room / self.width())
     }
 
