@@ -105,16 +105,19 @@ void list_object(global ulong *words, private size_t *list, uint place, uint spa
 // The place of the object that holds the address, or else `count`. A generic address has the space `UNKNOWN`.
 static uint find_listed(private Listed *list, uint count, uint space, size_t address)
 {
-    for (uint place = count; place-- > 0;)
-        if (address - list[place].address < list[place].size && (space == UNKNOWN || SPACE(list[place].object) == space))
+    for (uint place = count; place-- > 0;) {
+        bool is_in_space = space == UNKNOWN || SPACE(list[place].object) == space;
+        if (is_in_space && address - list[place].address < list[place].size)
             return place;
+    }
     return count;
 }
 
 // No system maps memory below this, so such an address is null, or a member of null.
 #define FIRST_PAGE_END 4096
 
-static OUT_OF_LINE Bounds look_up(global LaunchBlock *block, private Listed *list, uint count, uint space, size_t address)
+static OUT_OF_LINE Bounds look_up(global LaunchBlock *block, private Listed *list, uint count, uint space,
+                                  size_t address)
 {
     uint place = find_listed(list, count, space, address);
     bool is_listed = place < count;

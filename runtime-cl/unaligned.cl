@@ -4,7 +4,8 @@
 
 // The group's first item copies for all, who then wait for the group as they would for the copy.
 // `stride` counts elements in global memory.
-OUT_OF_LINE void copy_unaligned(local uchar *near, global uchar *far, size_t count, size_t size, size_t stride, uint to_local)
+OUT_OF_LINE void copy_unaligned(local uchar *near, global uchar *far, size_t count, size_t size, size_t stride,
+                                uint to_local)
 {
     size3 id = local_id();
     if (id.x | id.y | id.z)

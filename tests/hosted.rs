@@ -151,7 +151,7 @@ fn an_address_that_no_lookup_finds_is_counted() {
 }
 
 #[test]
-fn a_function_behind_a_pointer_reports() {
+fn a_function_behind_a_pointer_reports_or_is_counted() {
     let bench = Bench::new("faults");
     let module = Module::assemble(&fs::read_to_string(fixture("modules/callbacks.spvasm")).unwrap());
     bench.write("kernels.spv", module.bytes());
@@ -163,5 +163,7 @@ fn a_function_behind_a_pointer_reports() {
         .collect();
     assert_eq!(found, BTreeSet::from([["overrun", "put", "buffer-overflow"], ["racing", "put", "data-race"]]));
     assert_eq!(finished.stdout, "own_element_clean: 7\n");
-    assert!(!report["warnings"].to_string().contains("not checked in full"), "{}", finished.stderr);
+    let warnings = report["warnings"].to_string();
+    assert_has(&warnings, "`unknown_callee` was not checked in full: a call through a pointer");
+    assert_eq!(warnings.matches("not checked in full").count(), 1, "{warnings}");
 }

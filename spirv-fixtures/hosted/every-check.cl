@@ -1,6 +1,7 @@
 // A fault for each check, for tests/run/hosts/faults.c. A faulty line names the check that finds it.
 // A kernel named `needs_CHECK` would crash or hang without that check. The other faults do no harm if they are let go.
-#define KERNEL(name) kernel void name(global int *zeros, global int *unwritten, local int *tile, global int *freed, int four)
+#define KERNEL(name) \
+    kernel void name(global int *zeros, global int *unwritten, local int *tile, global int *freed, int four)
 #define L ((int)get_local_id(0))
 
 typedef struct { int low[4], high[4]; } Halves;

@@ -1,5 +1,6 @@
 // Local and private objects whose address goes through memory, for tests/run/hosts/faults.c.
-#define KERNEL(name) kernel void name(global int *zeros, global int *unwritten, local int *tile, global int *freed, int four)
+#define KERNEL(name) \
+    kernel void name(global int *zeros, global int *unwritten, local int *tile, global int *freed, int four)
 #define L ((int)get_local_id(0))
 #define NOINLINE __attribute__((noinline))
 

@@ -45,7 +45,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
 
 fn inspect_access(at: &mut Probe<'_, '_>, access: Access, derivation: &Derivation) {
     if may_leave_row_unseen(at, derivation) {
-        at.cannot_check("an optimiser may have folded a walk through all rows into the index of one");
+        at.cannot_check("optimised code does not show whether an index may leave its row: compile with `-O0`");
     }
     let causes = outside::causes(at, access.pointer);
     let has_bounds = causes.contains(&CHECK);
