@@ -31,3 +31,5 @@ pub use abi::{AbortMessage, Coverage, Descriptor, Frame, Location, OnError, Repo
 pub use checks::CheckSet;
 pub use error::Error;
 pub use pipeline::{AbortMode, CheckAt, IgnoreList, Options, RecordedFault, Records, Rewritten, rewrite};
+#[doc(hidden)]
+pub use pipeline::{HostedForm, rewrite_as_host};

@@ -4,15 +4,26 @@
 #![no_main]
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
-use spirv_san::{AbortMode, CheckAt, OnError, Options, SiteTable, rewrite};
+use spirv_san::{AbortMode, CheckAt, HostedForm, OnError, Options, SiteTable, rewrite, rewrite_as_host};
 
 const HEADER_WORDS: usize = 5;
 /// The header's generator word means nothing to a reader, so a saved input stays a plain module.
 const OPTIONS_BYTE: usize = 8;
+const FORMS: [Option<HostedForm>; 4] = [None, Some(HostedForm::Full), Some(HostedForm::Pocl), Some(HostedForm::Variant)];
 
 fuzz_target!(|input: &[u8]| {
     let _ = SiteTable::read(input);
-    let Ok(output) = rewrite(input, &options(input.get(OPTIONS_BYTE).copied().unwrap_or(0))) else { return };
+    let choice = input.get(OPTIONS_BYTE).copied().unwrap_or(0);
+    let mut options = options(choice);
+    let output = match FORMS[usize::from(choice >> 6)] {
+        Some(form) => {
+            let checks = if options.program_scope_variables { "all" } else { "undefined,address,concurrency" };
+            options.checks = checks.parse().expect("these are checks");
+            rewrite_as_host(input, &options, form)
+        }
+        None => rewrite(input, &options),
+    };
+    let Ok(output) = output else { return };
     SiteTable::read(&output.bytes).expect("the output should be readable");
 });
 

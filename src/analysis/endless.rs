@@ -88,7 +88,8 @@ impl Analysis<'_> {
             }
         }
         // What goes through an unknown pointer may come out of any object that can be written, and the other way round.
-        objects.retain(|&it| !matches!(module.storage_class(it), Some(StorageClass::Input | StorageClass::PushConstant)));
+        objects
+            .retain(|&it| !matches!(module.storage_class(it), Some(StorageClass::Input | StorageClass::PushConstant)));
         let is_stored_to = edges.iter().any(|&(_, to)| to == anywhere) || starts.contains(&anywhere);
         for object in objects {
             edges.push((object, anywhere));
@@ -127,15 +128,20 @@ impl Inside<'_, '_> {
             let block = super::Cfg::block_of(module, self.function, value).filter(|block| self.body.contains(block));
             let Some((block, def)) = block.zip(module.def(value)).filter(|_| seen.insert(value)) else { continue };
             if let Some(load) = def.as_load() {
-                let Some(stored) = self.stored_every_time(load.pointer).filter(|_| !load.volatile) else { return false };
+                let Some(stored) = self.stored_every_time(load.pointer).filter(|_| !load.volatile) else {
+                    return false;
+                };
                 steps |= !stored.is_empty();
                 pending.extend(stored);
             } else if def.op() == Op::Phi && block == self.found.header {
                 steps = true;
-            } else if module.effect(def) != Effect::Pure && module.as_import(def).is_none_or(|it| !it.name.starts_with("get_")) {
+            } else if module.effect(def) != Effect::Pure
+                && module.as_import(def).is_none_or(|it| !it.name.starts_with("get_"))
+            {
                 return false;
             }
-            pending.extend(module.uses(def).iter().map(|operand| operand.id).filter(|&id| module.type_of(id).is_some()));
+            pending
+                .extend(module.uses(def).iter().map(|operand| operand.id).filter(|&id| module.type_of(id).is_some()));
         }
         steps && self.runs_every_time(exit)
     }

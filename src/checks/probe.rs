@@ -52,6 +52,8 @@ pub enum Recover {
     Skip(Option<Id>),
     /// It runs for its result, but writes through a pointer to scratch memory in place of this one.
     Discard(Operand),
+    /// It runs, but claims no alignment for this access.
+    Unaligned(Access),
     /// As `Proceed`, but accesses through the resulting pointer do not run.
     DropAccesses,
     Halt,
@@ -62,6 +64,8 @@ type Test<'m> = Box<dyn FnOnce(&mut Builder<'_, 'm>, Bounds) -> Values + Send + 
 /// One way in which an instruction can fail.
 pub struct Hazard<'m> {
     pub check: &'static Check,
+    /// If several checks share the test, all that a failure may belong to. Otherwise none.
+    pub causes: CheckSet,
     pub kind: Kind,
     pub operation: Cow<'static, str>,
     pub recover: Recover,
@@ -76,6 +80,13 @@ pub struct Hazard<'m> {
 }
 
 impl Hazard<'_> {
+    /// The checks that the test serves, of those that are `enabled`. Its own comes first.
+    pub fn checks(&self, enabled: CheckSet) -> impl Iterator<Item = &'static Check> + use<> {
+        let own = self.check;
+        let others = self.causes.iter().filter(move |&other| !std::ptr::eq(other, own) && enabled.contains(other));
+        [own].into_iter().chain(others)
+    }
+
     pub fn only_spoils_result(&mut self) {
         self.only_spoils = true;
     }
@@ -117,6 +128,8 @@ pub struct Findings<'m> {
 #[derive(Clone, Copy)]
 pub struct Setting {
     pub enabled: CheckSet,
+    /// Whether the kernels get a launch block, so that the device can look an address up.
+    pub is_hosted: bool,
     /// The function stands for an LLVM intrinsic, whose arithmetic wraps and overshifts by design.
     pub in_helper: bool,
     /// Whether the module's producer could have marked signed arithmetic.
@@ -198,12 +211,12 @@ impl<'m> Probe<'_, 'm> {
     pub fn without(&self, access: Access) -> Recover {
         let module = self.module;
         match access.length {
-            // The whole group must still run an async copy.
+            // The whole group must still run an async copy, or a wait for events.
             Length::Elements { count, .. } if module.group_scope(self.inst).is_some() => Recover::Replace(count, 0),
             Length::Bytes(bytes) if self.inst.op() == Op::ExtInst && access.writes() => {
                 let has_result = self.inst.result().and_then(|id| module.shape_of(id)).is_some();
                 let room = module.pointee(access.pointer).and_then(|pointee| module.access_size(pointee));
-                let pointer = module.uses(self.inst).into_iter().rfind(|operand| operand.id == access.pointer);
+                let pointer = module.address_operands(self.inst, access).map(|(pointer, _)| pointer);
                 pointer.filter(|_| has_result && room >= Some(bytes)).map_or(Recover::Skip(None), Recover::Discard)
             }
             _ => Recover::Skip(None),
@@ -220,6 +233,7 @@ impl<'m> Probe<'_, 'm> {
         let (check, operation, test) = (self.check, operation.into(), Box::new(test));
         self.found.hazards.push(Hazard {
             check,
+            causes: CheckSet::NONE,
             kind,
             operation,
             recover,

@@ -9,7 +9,7 @@ use super::coverage::{self, Format};
 use super::{CheckArgs, Failure, files, tell};
 use crate::abi::Descriptor;
 use crate::error::Error;
-use crate::pipeline::{Options, Rewritten, rewrite};
+use crate::pipeline::{HostedForm, Options, Rewritten, rewrite, rewrite_as_host};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,6 +33,9 @@ pub struct Args {
     /// Make a shader record its faults in a storage buffer here, in place of printing them
     #[arg(long, value_name = "SET:BINDING")]
     record_buffer: Option<Descriptor>,
+    /// Write what `run` would give a driver, for the project's own tests
+    #[arg(long, value_enum, hide = true)]
+    as_hosted: Option<HostedForm>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
@@ -54,7 +57,8 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     };
 
     // Nothing is written unless all can be.
-    let modules = args.inputs.iter().map(|input| rewritten(input, &options)).collect::<Result<Vec<_>, _>>()?;
+    let modules =
+        args.inputs.iter().map(|input| rewritten(input, &options, args.as_hosted)).collect::<Result<Vec<_>, _>>()?;
     if is_folder {
         std::fs::create_dir_all(&output).map_err(|error| files::about(&output, error))?;
     }
@@ -76,8 +80,13 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn rewritten(input: &Path, options: &Options) -> Result<Rewritten, Failure> {
-    rewrite(&files::read_module(input)?, options).map_err(|error| match error {
+fn rewritten(input: &Path, options: &Options, form: Option<HostedForm>) -> Result<Rewritten, Failure> {
+    let module = files::read_module(input)?;
+    let output = match form {
+        Some(form) => rewrite_as_host(&module, options, form),
+        None => rewrite(&module, options),
+    };
+    output.map_err(|error| match error {
         Error::UnsuitableCheck(why) => Failure::Usage(why),
         other => files::about(input, other),
     })

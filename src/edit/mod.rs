@@ -6,15 +6,16 @@ mod builder;
 mod editor;
 mod funnel;
 mod link;
+mod meeting;
 mod operations;
 mod reshape;
 mod shader;
 mod signature;
-mod meeting;
 mod spill;
 mod stages;
 mod strip;
 mod subgroups;
+mod unaligned;
 mod write;
 
 pub use body::Body;

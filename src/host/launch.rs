@@ -82,7 +82,7 @@ impl Launch<'_> {
         let mut kernel = CheckedKernel::new(monitor, &program, &signature.name)?;
         check_local_memory(kernel.own_local_memory()?, device, &self.case.arguments)?;
 
-        let dispatch = Dispatch { global, offset: &[], local: local.unwrap_or_default(), after: &[] };
+        let dispatch = Dispatch { global, offset: &[], local: local.unwrap_or_default(), after: &[], plain: None };
         // SAFETY: `check_arguments` has compared the arguments with the parameters.
         unsafe {
             kernel.launch(&queue, &arguments, &dispatch, |kernel, after| queue.enqueue(kernel, global, local, after))

@@ -30,7 +30,7 @@ impl Deferral {
         let (module, calls) = (analysis.module, &analysis.calls);
         // Without a table of sites every failure prints. A host must find a report even if the kernel crashes next.
         let is_wanted = options.proofs
-            && options.tuning.defers_reports
+            && options.tuning.vectorises
             && options.on_error == OnError::Print
             && !is_hosted
             && options.program_scope_variables;

@@ -8,12 +8,13 @@ use super::CheckAt;
 use super::carry::{Carried, Carrier};
 use super::observe::{Cursor, Observer};
 use super::plan::{FunctionPlan, Planned, Work, tests};
+use super::recovery::{Recovery, Report};
 use super::signatures::Extra;
 use super::tags::{Tags, with_lanes};
 use crate::analysis::{Analysis, Poison};
-use crate::checks::{Bounds, Recover};
+use crate::checks::{Bounds, Recover, keep_faults_of};
 use crate::edit::{Body, Builder};
-use crate::ir::{Decorate, Exit, Function, Id, Inst, Operand};
+use crate::ir::{Decorate, Exit, Function, Id, Inst};
 use crate::runtime::{Reporter, Values};
 
 pub struct Driver<'d, 'a, 'e, 'm> {
@@ -40,7 +41,7 @@ pub struct Faults<'a, 'm> {
     /// For each result whose fault waits for a use, its site and values.
     deferred: FxHashMap<Id, (usize, Values)>,
     /// For each pointer that may have wrapped, whether it has.
-    wrapped: FxHashMap<Id, Id>,
+    pub(super) wrapped: FxHashMap<Id, Id>,
     /// By site, the tests that later ones may repeat.
     reusable: FxHashMap<usize, Values>,
 }
@@ -57,36 +58,6 @@ impl<'a, 'm> Faults<'a, 'm> {
             wrapped: FxHashMap::default(),
             reusable: FxHashMap::default(),
         }
-    }
-}
-
-/// How an instruction runs after its tests.
-#[derive(Default)]
-struct Recovery {
-    operands: SmallVec<[(Operand, Id); 2]>,
-    skip_if: SmallVec<[Id; 4]>,
-    instead: Option<Recover>,
-    /// Where the instruction spoiled its own result, each with its site's tag.
-    spoiled: SmallVec<[(Id, u32); 2]>,
-    /// Those that go into the branch that skips it.
-    reports: SmallVec<[Report; 2]>,
-}
-
-struct Report {
-    /// It is made if any of these holds.
-    conditions: SmallVec<[Id; 4]>,
-    site: usize,
-    values: Values,
-}
-
-impl Report {
-    /// `known` are conditions of which one is known to hold.
-    fn emit(&self, b: &mut Builder<'_, '_>, reporter: &mut Reporter, known: &[Id]) {
-        if self.conditions.as_slice() == known {
-            return reporter.fail(b, self.site, Some(&self.values));
-        }
-        let fails = b.or_all(self.conditions.iter().copied());
-        reporter.fail_if(b, fails, self.site, &self.values);
     }
 }
 
@@ -185,16 +156,20 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
         // The driver could otherwise fold the test away, since a broken claim is undefined.
         self.body.drop_decorations(result, Decorate::claims_no_wrap);
         let mut reports = SmallVec::<[Report; 2]>::new();
-        let mut all_skip = true;
-        for Planned { site, hazard, silent_after, repeats } in planned {
-            let values = repeats.and_then(|earlier| self.faults.reusable.get(&earlier).cloned()).unwrap_or_else(|| {
-                let bounds = hazard
-                    .bounded
-                    .map(|pointer| self.carrier.bounds_of(&mut self.carried, &mut self.body, self.reporter, pointer));
-                (hazard.test)(&mut self.body, bounds.unwrap_or_default())
-            });
+        let mut all_branch = true;
+        for Planned { site, hazard, silent_after, repeats, only_for } in planned {
+            let mut values =
+                repeats.and_then(|earlier| self.faults.reusable.get(&earlier).cloned()).unwrap_or_else(|| {
+                    let bounds = hazard.bounded.map(|pointer| {
+                        self.carrier.bounds_of(&mut self.carried, &mut self.body, self.reporter, pointer)
+                    });
+                    (hazard.test)(&mut self.body, bounds.unwrap_or_default())
+                });
             if hazard.subject.is_some() && repeats.is_none() {
                 self.faults.reusable.insert(site, values.clone());
+            }
+            if let Some(checks) = only_for {
+                keep_faults_of(&mut self.body, checks, &mut values);
             }
             self.reporter.prepare(&mut self.body, site, &values);
             let mut reported = values.when;
@@ -216,89 +191,45 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
                 }
                 continue;
             }
-            all_skip &= matches!(hazard.recover, Recover::Skip(_) | Recover::Discard(_));
+            all_branch &= matches!(hazard.recover, Recover::Skip(_) | Recover::Discard(_) | Recover::Unaligned(_));
             let fails = self.body.any(reported);
             match reports.iter_mut().find(|report| self.reporter.prints_alike(report.site, site)) {
                 Some(alike) => alike.conditions.push(fails),
                 None => reports.push(Report { conditions: [fails].into_iter().collect(), site, values }),
             }
         }
-        if all_skip && self.reporter.continues() {
+        if all_branch && self.reporter.continues() {
             recovery.reports = reports;
         } else {
             // After all the tests, so that nothing but branches stands between a report and its instruction.
             reports.iter().for_each(|report| report.emit(&mut self.body, self.reporter, &[]));
         }
+        self.copy_if_misaligned(inst, &mut recovery);
         recovery
-    }
-
-    fn recover(&mut self, recovery: &mut Recovery, result: Id, recover: Recover, when: Id) {
-        match recover {
-            Recover::Proceed | Recover::Halt => {}
-            Recover::Replace(operand, constant) => {
-                let so_far = recovery
-                    .operands
-                    .iter()
-                    .rfind(|(known, _)| *known == operand)
-                    .map_or(operand.id, |&(_, value)| value);
-                let constant = self.body.like(operand.id, constant);
-                recovery.operands.push((operand, self.body.select(when, constant, so_far)));
-            }
-            Recover::Skip(_) | Recover::Discard(_) => {
-                recovery.skip_if.push(when);
-                recovery.instead = Some(recover);
-            }
-            Recover::DropAccesses if self.reporter.continues() => drop(self.faults.wrapped.insert(result, when)),
-            Recover::DropAccesses => {}
-        }
     }
 
     fn emit(&mut self, inst: Inst<'m>, recovery: &Recovery) {
         let module = self.analysis.module;
+        if let Some(call) = inst.as_indirect_call() {
+            return self.call_through_pointer(inst, call);
+        }
+        if self.carrier.limits_listed_lifetime(&self.carried, inst) {
+            return;
+        }
         if recovery.operands.is_empty()
             && recovery.skip_if.is_empty()
+            && recovery.misaligned.is_empty()
             && inst.as_call().is_none()
             && !module.is_debug(inst)
         {
             return self.body.keep(inst);
         }
-        let callee = inst.as_call().and_then(|call| module.function(call.callee.id));
-        let words = match callee.and_then(|callee| Some((callee, self.extras.get(&callee.index)?))) {
-            Some((callee, extra)) => {
-                let mut arguments =
-                    self.carrier.arguments(&mut self.carried, &mut self.body, self.reporter, inst, callee);
-                if let Some(ty) = extra.block.map(|block| self.body.type_of(block)) {
-                    arguments.push(self.reporter.block.unwrap_or_else(|| self.body.zero(ty)));
-                }
-                for &param in &extra.for_shadows {
-                    let (item, ty) =
-                        (self.reporter.item.filter(|_| extra.for_shadows.len() == 1), self.body.type_of(param));
-                    arguments.push(item.unwrap_or_else(|| self.body.zero(ty)));
-                }
-                self.body.extended_call(inst, &arguments)
-            }
+        let arguments = inst.as_call().and_then(|call| self.extra_arguments(call, module.function(call.callee.id)?));
+        let words = match arguments {
+            Some(arguments) => self.body.extended_call(inst, &arguments),
             None => self.body.with_moved_function(inst).unwrap_or_else(|| inst.with(recovery.operands.iter().copied())),
         };
-        if recovery.skip_if.is_empty() {
-            return self.body.keep_as(inst, &words);
-        }
-        let skip = self.body.or_all(recovery.skip_if.iter().copied());
-        if inst.as_store().is_none() {
-            self.dropped_reads.insert(skip);
-        }
-        let scratch = match recovery.instead {
-            Some(Recover::Discard(pointer)) => {
-                module.pointee(pointer.id).map(|contents| (pointer, self.body.variable(contents)))
-            }
-            _ => None,
-        };
-        self.body.keep_unless(skip, inst, &words, |b| {
-            recovery.reports.iter().for_each(|report| report.emit(b, self.reporter, &recovery.skip_if));
-            match recovery.instead {
-                Some(Recover::Skip(value)) => value,
-                _ => b.duplicate(inst, &inst.with([scratch?])),
-            }
-        });
+        self.emit_guarded(inst, &words, recovery);
     }
 
     /// Stands in for a call to one of clang's handlers.

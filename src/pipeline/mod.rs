@@ -1,6 +1,7 @@
 //! The rewrite from end to end: read, plan, instrument, link, lower the halts, write.
 
 mod api;
+mod calls;
 mod carry;
 mod clang;
 mod decode;
@@ -14,6 +15,8 @@ mod observe;
 mod options;
 mod plan;
 mod pocl;
+mod recovery;
+mod rehearsal;
 mod searches;
 mod signatures;
 mod tags;
@@ -26,6 +29,7 @@ pub(crate) use options::Tuning;
 pub use options::{AbortMode, CheckAt, Options};
 pub use plan::NO_LINES;
 pub(crate) use pocl::Pocl;
+pub use rehearsal::{HostedForm, rewrite_as_host};
 pub use variant::{Needed, keeps_state};
 
 use std::collections::BTreeMap;

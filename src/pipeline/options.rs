@@ -52,8 +52,8 @@ impl Default for Options {
 /// What a host of ours knows of its driver. It changes no finding.
 #[derive(Clone, Debug)]
 pub(crate) struct Tuning {
-    /// Whether the driver gains if a function's reports wait until it returns.
-    pub defers_reports: bool,
+    /// Whether it runs items in vector lanes, so that branches and calls cost it more than arithmetic does.
+    pub vectorises: bool,
     /// Whether it takes SPV_KHR_expect_assume.
     pub hints_at_branches: bool,
     pub pocl: Pocl,
@@ -63,7 +63,7 @@ pub(crate) struct Tuning {
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { defers_reports: true, hints_at_branches: false, pocl: Pocl::Maybe, scalar_kernel: None }
+        Self { vectorises: true, hints_at_branches: false, pocl: Pocl::Maybe, scalar_kernel: None }
     }
 }
 
@@ -71,10 +71,11 @@ impl Options {
     pub(crate) fn setting_in(&self, analysis: &Analysis<'_>, function: &Function) -> Setting {
         Setting {
             enabled: self.checks,
+            is_hosted: false,
             in_helper: analysis.is_helper(function.id),
             marks_no_wrap: true,
             waits_for_use: self.check_at.waits_for_use(analysis, function),
-            has_cheap_branches: !self.tuning.defers_reports,
+            has_cheap_branches: !self.tuning.vectorises,
         }
     }
 }

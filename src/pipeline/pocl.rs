@@ -38,7 +38,8 @@ pub struct Reshaping {
 impl Reshaping {
     /// It takes the kernels that reach a site of the table, or without a table all.
     pub fn new(module: &Module, table: Option<&SiteTable>, unfit: &FxHashSet<Id>) -> Self {
-        let has_site = |name: &str| table.is_none_or(|table| table.sites.iter().any(|site| site.may_be_reached_by(name)));
+        let has_site =
+            |name: &str| table.is_none_or(|table| table.sites.iter().any(|site| site.may_be_reached_by(name)));
         let mut entries: Vec<_> = module.entry_points().iter().collect();
         entries.retain(|entry| !unfit.contains(&entry.function) && has_site(&entry.name));
         let names: FxHashSet<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
@@ -125,7 +126,8 @@ impl Reshaping {
         let mut editor = Editor::new(module);
         let mut has_changed = false;
         for kernel in self.kernels_in(module) {
-            let calls = module.insts(kernel.range.clone()).filter_map(|inst| Some((inst, module.defined_callee(inst)?)));
+            let calls =
+                module.insts(kernel.range.clone()).filter_map(|inst| Some((inst, module.defined_callee(inst)?)));
             let (calls, callees): (Vec<_>, Vec<_>) = calls.filter(|(_, callee)| gathers[callee.index]).unzip();
             let all = || callees.iter().chain([&kernel]);
             let fits = all().map(|function| function.range.len()).sum::<usize>() <= MOST_WORDS && may_go_on;
@@ -152,9 +154,8 @@ impl Reshaping {
 
 /// For each function, whether it or one that it calls has a `Gathering`.
 fn gathering_functions(module: &Module) -> Vec<bool> {
-    let gathers = |function: &&Function| {
-        module.insts(function.range.clone()).any(|inst| Gathering::at(module, inst).is_some())
-    };
+    let gathers =
+        |function: &&Function| module.insts(function.range.clone()).any(|inst| Gathering::at(module, inst).is_some());
     CallGraph::new(module).with_callers(module.functions().iter().filter(gathers).map(|function| function.index))
 }
 

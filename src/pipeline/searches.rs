@@ -103,7 +103,8 @@ impl Searches {
                 body.keep_as(inst, &words);
             }
             // A condition is read where its branch is, since a hint may stand between the two.
-            let operands = module.insts(block.range.clone()).filter(|inst| inst.is_terminator() || inst.op() == Op::ExpectKHR);
+            let operands =
+                module.insts(block.range.clone()).filter(|inst| inst.is_terminator() || inst.op() == Op::ExpectKHR);
             for operand in operands.flat_map(|inst| module.uses(inst)) {
                 if self.dropped_reads.contains(&operand.id) {
                     raise(body, score, operand.id, FOR_A_READ);

@@ -8,6 +8,7 @@ mod bad_input;
 mod command_line;
 mod debug_info;
 mod embedded;
+mod hosted;
 mod limits;
 mod manual;
 mod mutation;

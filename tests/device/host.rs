@@ -20,7 +20,7 @@ use opencl3::types::CL_BLOCKING;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::support::{Module, Run, Runtime};
+use crate::support::{Module, Run, Runtime, spirv_san, tool};
 
 /// Set in the child, to the file that it writes the final arguments to.
 const RESULTS_VARIABLE: &str = "SPIRV_SAN_TEST_HOST_RESULTS";
@@ -107,12 +107,21 @@ pub fn try_run(
     build_options: &str,
     launches: &[Launch],
 ) -> Result<Vec<Outcome>, String> {
-    try_run_with(&[], runtime, module, build_options, launches)
+    try_run_with(Around::default(), runtime, module, build_options, launches)
 }
 
-/// As `try_run`, with more variables in the runtime's environment.
+/// How the host is started.
+#[derive(Clone, Copy, Default)]
+pub struct Around<'a> {
+    /// More variables for its environment.
+    pub variables: &'a [(&'a str, &'a str)],
+    /// With these options, it runs under `spirv-san run`.
+    pub run: Option<&'a [&'a str]>,
+}
+
+/// As `try_run`. The module's bytes may also be OpenCL C.
 pub fn try_run_with(
-    variables: &[(&str, &str)],
+    around: Around<'_>,
     runtime: Runtime,
     module: &Module,
     build_options: &str,
@@ -121,8 +130,15 @@ pub fn try_run_with(
     let job = Job { module: module.path().into(), build_options: build_options.into(), launches: launches.into() };
     let results = tempfile::NamedTempFile::new().unwrap();
     let mut child = Command::new(env::current_exe().unwrap());
+    if let Some(options) = around.run {
+        child = spirv_san();
+        child.env("SPIRV_SAN_CLANG", tool("clang-19").get_program());
+        child.env("SPIRV_SAN_LLVM_SPIRV", tool("llvm-spirv-19").get_program());
+        child.env("SPIRV_SAN_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        child.arg("run").args(options).arg("--").arg(env::current_exe().unwrap());
+    }
     runtime.select(&mut child).env("OPENCL_DYLIB_PATH", runtime.loader()).env(RESULTS_VARIABLE, results.path());
-    let finished = child.envs(variables.iter().copied()).run_with_input(&serde_json::to_vec(&job).unwrap());
+    let finished = child.envs(around.variables.iter().copied()).run_with_input(&serde_json::to_vec(&job).unwrap());
     if !finished.status.success() {
         let done = finished.stdout.matches(END_OF_LAUNCH).count();
         let kernel = launches.get(done).map_or("exit", |launch| &launch.kernel);
@@ -151,7 +167,11 @@ fn serve(results: &Path) -> Result<(), Box<dyn Error>> {
     let device = Device::new(*get_all_devices(CL_DEVICE_TYPE_ALL)?.first().ok_or("no OpenCL device")?);
     let context = Context::from_device(&device)?;
     let queue = CommandQueue::create_default(&context, 0)?;
-    let mut program = Program::create_from_il(&context, &fs::read(&job.module)?)?;
+    let code = fs::read(&job.module)?;
+    let mut program = match str::from_utf8(&code) {
+        Ok(source) if !source.contains('\0') => Program::create_from_source(&context, source)?,
+        _ => Program::create_from_il(&context, &code)?,
+    };
     if let Err(error) = program.build(&[device.id()], &job.build_options) {
         let log = program.get_build_log(device.id())?;
         let complaints: Vec<&str> = log.lines().filter(|line| !line.starts_with("remark")).collect();

@@ -28,7 +28,7 @@ fn main() {
         differential::trials(),
     ];
     let conclusion = libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect());
-    differential::print_tally();
+    differential::tally::conclude();
     conclusion.exit();
 }
 

@@ -58,7 +58,7 @@ mod tests {
 
     #[test]
     fn ids_count_from_the_offset_and_the_last_group_may_be_short() {
-        let launch = Geometry::of(&Dispatch { global: &[10], offset: &[100], local: &[4], after: &[] });
+        let launch = Geometry::of(&Dispatch { global: &[10], offset: &[100], local: &[4], after: &[], plain: None });
         let has = |group, local, global| launch.has_item([group, 0, 0], [local, 0, 0], Some([global, 0, 0]));
         assert!(has(0, 0, 100) && has(2, 1, 109));
         assert!(!has(0, 0, 99) && !has(2, 2, 110) && !has(3, 0, 109) && !has(0, 4, 104));

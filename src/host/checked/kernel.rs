@@ -33,6 +33,8 @@ pub struct Dispatch<'a> {
     pub local: &'a [usize],
     /// The program's wait list.
     pub after: &'a [Event],
+    /// The program's own kernel with the same arguments, if there is one.
+    pub plain: Option<&'a Kernel>,
 }
 
 impl Dispatch<'_> {
@@ -159,7 +161,9 @@ impl CheckedKernel {
             }
             Route::Records if self.idle_block.is_some() => {
                 let entry = monitor.ledger.enter(&facts, Trace::Quiet);
-                let done = enqueue(&self.kernel, &[])?;
+                // With nothing to test, the program's own kernel is both the fastest and the most faithful.
+                let plain = dispatch.plain.filter(|_| !self.program.has_own_state());
+                let done = enqueue(plain.unwrap_or(&self.kernel), &[])?;
                 self.note_launch(dispatch);
                 if let Some(entry) = entry {
                     monitor.launches.quiet.add(queue, &self.facts, done.clone(), entry);
@@ -281,8 +285,8 @@ impl CheckedKernel {
         Ok((block, layout))
     }
 
-    /// Returns the events after which the shadows are zero. The scratch buffer's fill waits as the launch does, so that a driver need
-    /// not find memory for all queued launches at once. The buffer must live until the launch is enqueued.
+    /// Returns the events after which the shadows are zero. The scratch buffer's fill waits as the launch does, so that a
+    /// driver need not find memory for all queued launches at once. The buffer must live until the launch is enqueued.
     fn set_shadows(
         &mut self,
         queue: &Queue,

@@ -210,8 +210,8 @@ impl CheckedProgram {
 
     pub(super) fn options(&self, monitor: &Monitor, checks: CheckSet) -> Options {
         let mut options = Options { checks, ..monitor.settings.hosted_options() };
-        // Only Intel's CPU runtime has this extension. PoCL vectorises little, and is slower with the notes.
-        options.tuning.defers_reports = self.device.has_extension("cl_intel_vec_len_hint");
+        // Only Intel's CPU runtime has this extension. PoCL vectorises little.
+        options.tuning.vectorises = self.device.has_extension("cl_intel_vec_len_hint");
         options.tuning.pocl = if self.device.is_pocl() { Pocl::Surely } else { Pocl::No };
         if options.check_at == CheckAt::Auto && self.recipe.sources.is_some() {
             options.check_at = CheckAt::Operation;

@@ -63,9 +63,9 @@ impl Maker for VariantMaker<'_> {
         // The hint that keeps a kernel scalar would contradict a subgroup size.
         let has_subgroups = self.program.subgroup_sizes().iter().any(|(name, _)| name == self.kernel);
         let may_tip =
-            options.tuning.defers_reports && needed.count() > 0 && !options.checks.watches_items() && !has_subgroups;
+            options.tuning.vectorises && needed.count() > 0 && !options.checks.watches_items() && !has_subgroups;
         options.tuning.scalar_kernel = (may_tip && self.is_scalar_when_plain()).then(|| self.kernel.into());
-        options.tuning.defers_reports &= options.tuning.scalar_kernel.is_none();
+        options.tuning.vectorises &= options.tuning.scalar_kernel.is_none();
         // The CPU runtimes take the hints without saying so. If one does not, it gets the variant without them.
         let device = self.program.device;
         options.tuning.hints_at_branches = (device.is_cpu() || device.has_extension("cl_khr_expect_assume"))

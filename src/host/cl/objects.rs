@@ -170,6 +170,12 @@ impl Program {
 }
 
 impl Kernel {
+    /// # Safety
+    /// Someone else must keep the kernel alive for as long as it is borrowed.
+    pub unsafe fn borrow(kernel: &cl_kernel) -> &Self {
+        unsafe { &*std::ptr::from_ref(kernel).cast() }
+    }
+
     pub fn raw(&self) -> cl_kernel {
         self.0
     }

@@ -197,7 +197,8 @@ unsafe extern "C" fn enqueue_range(
         let [global_size, global_offset, local_size] =
             [global, offset, local].map(|sizes| slice(sizes, dimensions.min(3)));
         let after = Event::borrow_all(slice(wait_list, wait_count));
-        let dispatch = Dispatch { global: global_size, offset: global_offset, local: local_size, after };
+        let plain = Some(Kernel::borrow(&kernel));
+        let dispatch = Dispatch { global: global_size, offset: global_offset, local: local_size, after, plain };
         launch(queue, kernel, &dispatch, (wait_count, wait_list), event, |kernel, (count, after), event| {
             raw!(clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, count, after, event))
         })
@@ -213,7 +214,7 @@ unsafe extern "C" fn enqueue_task(
 ) -> cl_int {
     unsafe {
         let after = Event::borrow_all(slice(wait_list, wait_count));
-        let dispatch = Dispatch { global: &[1], offset: &[], local: &[1], after };
+        let dispatch = Dispatch { global: &[1], offset: &[], local: &[1], after, plain: Some(Kernel::borrow(&kernel)) };
         launch(queue, kernel, &dispatch, (wait_count, wait_list), event, |kernel, (count, after), event| {
             raw!(clEnqueueTask(queue, kernel, count, after, event))
         })

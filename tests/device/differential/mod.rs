@@ -6,18 +6,18 @@
 
 mod evaluate;
 mod generate;
+mod groups;
 mod program;
-
-use std::collections::BTreeMap;
-use std::sync::Mutex;
+pub mod tally;
 
 use libtest_mimic::Trial;
 
-use crate::host::{self, Argument, Launch, Outcome};
+use crate::host::{self, Argument, Around, Launch, Outcome};
 use crate::support::{Module, Producer, Runtime};
 use evaluate::{Fault, Inputs, evaluate};
 use generate::Generator;
 use program::{OUTPUTS, Program};
+use tally::{Problem, count, excuse, judged};
 
 const QUICK_SAMPLE: u64 = 40;
 /// Kernels in one module. Larger batches save little, and one kernel can spoil a build for all.
@@ -27,35 +27,24 @@ const ROUTES: [[Producer; 2]; 2] =
     [[Producer::BackendO0, Producer::BackendO2], [Producer::TranslatorO0, Producer::TranslatorO2]];
 const INPUTS: usize = 64;
 
-/// What all batches have seen, for the long run's summary.
-static TALLY: Mutex<BTreeMap<String, usize>> = Mutex::new(BTreeMap::new());
-
 pub fn trials() -> Vec<Trial> {
-    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let first = setting("DIFFERENTIAL_SEED", 0);
-    let seeds: Vec<u64> = (first..first + setting("DIFFERENTIAL_KERNELS", QUICK_SAMPLE)).collect();
-    let mut trials = Vec::new();
-    for seeds in seeds.chunks(BATCH) {
+    let mut trials = groups::trials();
+    for seeds in seeds(QUICK_SAMPLE).chunks(BATCH) {
         for producer in ROUTES[seeds[0] as usize / BATCH % ROUTES.len()] {
             let seeds = seeds.to_vec();
             trials.push(crate::trial(format!("differential::from-seed-{}::{producer}", seeds[0]), move || {
                 let kernels: Vec<Kernel> = seeds.into_iter().map(|seed| Kernel::new(seed, producer)).collect();
-                let judged = test(&kernels, producer);
-                assert!(judged > 0 || kernels.len() < BATCH, "no kernel of the batch ran, even without checks");
+                test(&kernels, producer);
             }));
         }
     }
     trials
 }
 
-pub fn print_tally() {
-    for (what, count) in TALLY.lock().unwrap().iter() {
-        println!("differential, {what}: {count}");
-    }
-}
-
-fn count(producer: Producer, what: &str, number: usize) {
-    *TALLY.lock().unwrap().entry(format!("{producer}, {what}")).or_default() += number;
+fn seeds(quick_sample: u64) -> Vec<u64> {
+    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let first = setting("DIFFERENTIAL_SEED", 0);
+    (first..first + setting("DIFFERENTIAL_KERNELS", quick_sample)).collect()
 }
 
 struct Kernel {
@@ -91,13 +80,13 @@ impl Kernel {
         let expected = self.items.iter().filter_map(|(_, expected)| expected.clone().ok());
         // Checks can tip Intel's runtime into vectorising a kernel, so it must get that right too.
         [&[][..], &[("CL_CONFIG_CPU_VECTORIZER_MODE", "8")]].into_iter().all(|variables| {
-            host::try_run_with(variables, Runtime::Intel, module, "", &launches)
+            host::try_run_with(Around { variables, run: None }, Runtime::Intel, module, "", &launches)
                 .is_ok_and(|outcomes| outcomes.iter().flat_map(results).eq(expected.clone()))
         })
     }
 
     /// `first_line` is where the kernel starts in its file, for the producer that gives lines.
-    fn judge(&self, outcome: &Outcome, module: &Module, first_line: Option<usize>) -> Result<(), String> {
+    fn judge(&self, outcome: &Outcome, module: &Module, first_line: Option<usize>) -> Result<(), Problem> {
         let reports = outcome.reports();
         let places = first_line.map(|_| module.symbolize(&outcome.printed));
         for (item, ((inputs, expected), result)) in self.items.iter().zip(results(outcome)).enumerate() {
@@ -113,7 +102,8 @@ impl Kernel {
             };
             if !right {
                 let printed: Vec<_> = own.iter().map(|report| &report.line).collect();
-                return Err(format!("on {inputs:?}\nexpected {expected:?}\nprinted {printed:?}\nand gave {result:?}"));
+                let text = format!("on {inputs:?}\nexpected {expected:?}\nprinted {printed:?}\nand gave {result:?}");
+                return Err(Problem { text, is_false_alarm: expected.is_ok() && !own.is_empty() });
             }
         }
         Ok(())
@@ -126,34 +116,34 @@ fn results(outcome: &Outcome) -> Vec<Vec<i64>> {
 }
 
 /// Returns how many kernels were judged. A batch that goes wrong is halved until the kernel at fault
-/// is alone, and that one is excused only if it goes wrong without checks too.
+/// is alone, and that one is excused only if it goes wrong without checks too, and was not accused.
 fn test(kernels: &[Kernel], producer: Producer) -> usize {
     let source: String = kernels.iter().map(|kernel| kernel.program.to_string()).collect();
     let module = producer.try_compile_text(&source, &[]);
-    let verdict = module.as_ref().map_err(String::clone).and_then(|module| run_checked(kernels, module, producer));
+    let verdict =
+        module.as_ref().map_err(|why| why.clone().into()).and_then(|module| run_checked(kernels, module, producer));
     match (verdict, kernels) {
         (Ok(()), _) => {
             let items = kernels.iter().flat_map(|kernel| &kernel.items);
-            count(producer, "kernels", kernels.len());
+            judged(producer, kernels.len());
             count(producer, "defined inputs", items.clone().filter(|(_, expected)| expected.is_ok()).count());
             count(producer, "undefined inputs", items.filter(|(_, expected)| expected.is_err()).count());
             kernels.len()
         }
         (Err(problem), [kernel]) => {
-            assert!(!module.is_ok_and(|module| kernel.works_without_checks(&module)), "{source}{problem}");
-            count(producer, "kernels that fail without checks too", 1);
+            excuse(producer, &source, &problem, module.is_ok_and(|module| kernel.works_without_checks(&module)));
             0
         }
         (Err(problem), _) => {
             let (first, second) = kernels.split_at(kernels.len() / 2);
-            let judged = test(first, producer) + test(second, producer);
-            assert!(judged < kernels.len(), "these kernels go wrong only in one module:\n{source}{problem}");
-            judged
+            let right = test(first, producer) + test(second, producer);
+            assert!(right < kernels.len(), "these kernels go wrong only in one module:\n{source}{}", problem.text);
+            right
         }
     }
 }
 
-fn run_checked(kernels: &[Kernel], module: &Module, producer: Producer) -> Result<(), String> {
+fn run_checked(kernels: &[Kernel], module: &Module, producer: Producer) -> Result<(), Problem> {
     // Each faulty item prints its first fault, and no other.
     let checked = module.rewrite(&["--abort", "emulate", "--no-program-scope-variables"]);
     let with_inputs = kernels.iter().filter(|kernel| !kernel.items.is_empty());
