@@ -48,6 +48,8 @@ pub struct Stages<'a> {
     pub steps: Vec<Step>,
     /// The headers of the loops with gatherings.
     pub gathering_loops: FxHashSet<usize>,
+    /// Whether a cycle has several ways in. The whole kernel is then one stage, and has no loop but that.
+    pub is_irreducible: bool,
 }
 
 /// The kernel's outermost code, or a loop with gatherings.
@@ -70,6 +72,7 @@ impl<'a> Stages<'a> {
             entries: Vec::new(),
             steps: Vec::new(),
             gathering_loops: FxHashSet::default(),
+            is_irreducible: cfg.irreducible_edges().next().is_some(),
         };
         stages.cut_into_pieces(module, kernel);
         let (mut levels, level_of) = stages.find_levels();
@@ -87,7 +90,8 @@ impl<'a> Stages<'a> {
     /// Whether a branch goes through its target's place. To resume inside a loop would otherwise be a second way into
     /// it, which some drivers cannot build.
     pub fn is_indirect(&self, from: &Piece, to: usize) -> bool {
-        let repeats = self.gathering_loops.contains(&to) && self.cfg.is_back_edge(from.block, to);
+        let leads_back = self.first_piece[to] <= self.first_piece[from.block];
+        let repeats = leads_back && (self.is_irreducible || self.gathering_loops.contains(&to));
         repeats || from.stage != self.pieces[self.first_piece[to]].stage
     }
 
@@ -111,8 +115,7 @@ impl<'a> Stages<'a> {
 
     /// Also gives each block's level.
     fn find_levels(&mut self) -> (Vec<Level>, Vec<usize>) {
-        let is_one_stage = self.cfg.irreducible_edges().next().is_some();
-        let mut levels = vec![Level { parent: 0, header: 0, nesting: 0, is_one_stage, rank: 0 }];
+        let mut levels = vec![Level { parent: 0, header: 0, nesting: 0, is_one_stage: self.is_irreducible, rank: 0 }];
         let mut level_of = vec![0; self.first_piece.len()];
         for found in self.cfg.loops() {
             let body = self.cfg.body_of(&found);

@@ -36,6 +36,8 @@ pub struct Editor<'m> {
     pub(super) extensions: FxHashMap<Id, Extension>,
     /// By the function's place. Empty for one that is removed.
     pub(super) bodies: FxHashMap<usize, Vec<u32>>,
+    /// By the function's place, which its wrapper keeps. Drivers lose a kernel whose namesake comes after its entry point.
+    pub(super) wrappers: FxHashMap<usize, Vec<u32>>,
     pub(super) new_functions: Vec<u32>,
     pub(super) impure: bool,
     pub(super) hints_at_branches: bool,
@@ -66,6 +68,7 @@ impl<'m> Editor<'m> {
             interface: Vec::new(),
             extensions: FxHashMap::default(),
             bodies: FxHashMap::default(),
+            wrappers: FxHashMap::default(),
             new_functions: Vec::new(),
             impure: false,
             hints_at_branches: false,

@@ -60,6 +60,7 @@ impl<'m> Editor<'m> {
         let module = self.module;
         let Some(body) = self.extensions.get(&function.id).map(|extension| extension.body) else { return };
         let types: Vec<_> = function.params.iter().map(|&param| self.type_of(param)).collect();
+        let start = self.new_functions.len();
         self.define(function.id, function.return_type, &types, |b, params| {
             for (&original, &copy) in function.params.iter().zip(params) {
                 b.copy_decorations(module, original, copy);
@@ -70,6 +71,7 @@ impl<'m> Editor<'m> {
             let result = b.call(function.return_type, body, &all);
             b.ret(Some(result));
         });
+        self.wrappers.insert(function.index, self.new_functions.split_off(start));
     }
 
     /// A debug instruction's words, pointing to where the code that it describes has moved.

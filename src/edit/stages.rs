@@ -177,6 +177,7 @@ impl<'p, 'm> Writer<'p, 'm> {
         hint.as_loop_merge().is_some_and(|found| is_live(found.merge) && is_live(found.continue_target.id))
             && cfg.predecessors[block].iter().any(|&latch| cfg.is_back_edge(latch, block))
             && !self.plan.gathering_loops.contains(&block)
+            && !self.plan.is_irreducible
     }
 
     /// Sets the item's place, and ends the block.

@@ -20,6 +20,7 @@ impl Editor<'_> {
         for function in module.functions() {
             out.extend(&module.words()[copied..function.range.start]);
             copied = function.range.end;
+            out.extend(self.wrappers.remove(&function.index).unwrap_or_default());
             if let Some(body) = self.bodies.remove(&function.index) {
                 out.extend(body);
             } else {

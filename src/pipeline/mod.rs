@@ -122,7 +122,9 @@ fn rewrite_for(input: &[u8], options: &Options, has_host: bool, needed: Option<&
     // PoCL refuses a module with `OpAbortKHR`.
     let may_be_for_pocl = api == Api::OpenCl && (stops.aborts || options.on_error == OnError::Print);
     let pocl = if may_be_for_pocl { options.tuning.pocl } else { Pocl::No };
-    let unfit = Reshaping::unfit_kernels(&module, pocl);
+    let may_vote = hosted && options.checks.watches_items();
+    let may_reshape_for_gpu = pocl == Pocl::Maybe || (pocl == Pocl::No && may_vote);
+    let unfit = if may_reshape_for_gpu { Reshaping::unfit_kernels(&module) } else { Default::default() };
 
     let (mut sites, mut footprints, mut has_changed) = (None, BTreeMap::new(), false);
     if !has_table(&module) {
@@ -172,6 +174,8 @@ fn rewrite_for(input: &[u8], options: &Options, has_host: bool, needed: Option<&
         // A host builds even a kernel without tests from other code than the program does.
         let table = sites.as_ref().filter(|_| !hosted);
         module = Reshaping::new(&module, table, &unfit).apply(module, &mut warnings)?;
+    } else if may_vote {
+        module = Reshaping::of_irreducible(&module, &unfit).apply(module, &mut warnings)?;
     }
     warnings.extend(too_many_ids(was_portable, module.bound()));
     Ok(Rewritten { bytes: module.bytes(), sites, warnings, footprints })

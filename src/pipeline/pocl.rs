@@ -49,11 +49,22 @@ impl Reshaping {
         Self { kernels: entries.iter().map(|entry| entry.function).chain(namesakes).collect() }
     }
 
+    /// It takes the kernels with a barrier in a cycle that has several ways in, which votes can leave behind. Intel's
+    /// CPU runtime miscompiles those too.
+    pub fn of_irreducible(module: &Module, unfit: &FxHashSet<Id>) -> Self {
+        let gathers = gathering_functions(module);
+        let is_irreducible = |it: &Function| gathers[it.index] && Cfg::new(module, it).irreducible_edges().next().is_some();
+        let reaches_one = CallGraph::new(module).with_callers(marked(&module.map_functions(is_irreducible)));
+        let entries = module.entry_points().iter().filter_map(|entry| module.function(entry.function));
+        let kernels = entries.filter(|kernel| reaches_one[kernel.index] && !unfit.contains(&kernel.id));
+        Self { kernels: kernels.map(|kernel| kernel.id).collect() }
+    }
+
     /// The kernels that stay as they are, because on a GPU stages would change which lanes take part in an operation. It goes by
     /// the module without checks, where fewer branches seem to differ between lanes.
-    pub fn unfit_kernels(module: &Module, pocl: Pocl) -> FxHashSet<Id> {
+    pub fn unfit_kernels(module: &Module) -> FxHashSet<Id> {
         let in_subgroup = |inst| module.group_scope(inst) == Some(GroupScope::Subgroup);
-        if pocl != Pocl::Maybe || !module.insts(module.preamble_end()..module.words().len()).any(in_subgroup) {
+        if !module.insts(module.preamble_end()..module.words().len()).any(in_subgroup) {
             return FxHashSet::default();
         }
         let is_loose = Analysis::new(module).gathers_loosely();

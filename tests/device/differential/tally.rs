@@ -38,6 +38,7 @@ pub fn judged(route: impl Display, kernels: usize) {
 #[track_caller]
 pub fn excuse(route: impl Display, source: &str, problem: &Problem, works_without_checks: bool) {
     assert!(!problem.is_false_alarm && !works_without_checks, "{source}{}", problem.text);
+    println!("excused for {route}: {source}{}", problem.text);
     count(route, EXCUSED, 1);
 }
 
