@@ -21,7 +21,7 @@ use super::reshape::{LooseBlocks, renamed};
 use super::spill::{Names, Spills};
 use super::{Builder, Editor};
 use crate::analysis::{Cfg, Invariant, Stages, Step};
-use crate::ir::{Exit, Function, Id, Inst, Scalar, Shape};
+use crate::ir::{Exit, Function, Id, Inst, Scalar, Shape, Type};
 
 /// The place of an item that has returned.
 const END: u32 = 0;
@@ -59,6 +59,9 @@ struct Writer<'p, 'm> {
     invariants: FxHashSet<Id>,
     variables: Vec<u32>,
     spills: Spills<'m>,
+    /// The variables that are to stay in memory. In a kernel that is all one stage, each would become a web of phis
+    /// with an edge for every place, over which LLVM takes very long.
+    pinned: Vec<Id>,
     place: Id,
     /// It gets volatile stores, so that no optimiser merges their blocks with others, or runs a stage for all items.
     anchor: Id,
@@ -90,7 +93,14 @@ impl<'p, 'm> Writer<'p, 'm> {
             !is_beside && !invariants.contains(&value) && module.as_variable(def).is_none()
         };
         let mut variables = Vec::new();
-        let spills = Spills::new(b, kernel, leaves_piece, |b, ty| b.declare(&mut variables, ty, None));
+        let own = module.insts(kernel.blocks[0].range.clone());
+        let mut shared: Vec<_> = own.filter_map(|inst| inst.result().zip(module.as_variable(inst))).collect();
+        let spills = Spills::new(b, kernel, leaves_piece, |b, ty| {
+            let variable = b.declare(&mut variables, ty, None);
+            shared.push((variable, ty));
+            variable
+        });
+        shared.retain(|&(_, ty)| plan.is_irreducible && !matches!(module.ty(ty), Type::Event | Type::Other));
         let mut labels: Vec<_> = plan.pieces.iter().map(|_| b.id()).collect();
         for &block in &plan.cfg.order {
             labels[plan.first_piece[block]] = kernel.blocks[block].label;
@@ -104,6 +114,7 @@ impl<'p, 'm> Writer<'p, 'm> {
             anchor: b.declare(&mut variables, uint, None),
             variables,
             spills,
+            pinned: shared.into_iter().map(|(variable, _)| variable).collect(),
             labels,
             ends: plan.entries.iter().map(|_| Ends { switch: b.id(), after: b.id() }).collect(),
             meetings: plan.entries.iter().map(|_| Default::default()).collect(),
@@ -198,6 +209,11 @@ impl<'p, 'm> Writer<'p, 'm> {
         let mut zero = b.uint(0);
         blocks.write(b, entry, |b| {
             zero = opaque_zero(b);
+            for &variable in &self.pinned {
+                let address = b.address(variable);
+                let address = b.resize(address, 32, false);
+                b.store(self.anchor, address, MemoryAccess::VOLATILE);
+            }
             invariants.iter().for_each(|invariant| write_invariant(b, invariant));
             self.leave(b, self.plan.pieces[0].place, label)
         });

@@ -53,7 +53,8 @@ impl Reshaping {
     /// CPU runtime miscompiles those too.
     pub fn of_irreducible(module: &Module, unfit: &FxHashSet<Id>) -> Self {
         let gathers = gathering_functions(module);
-        let is_irreducible = |it: &Function| gathers[it.index] && Cfg::new(module, it).irreducible_edges().next().is_some();
+        let is_irreducible =
+            |it: &Function| gathers[it.index] && Cfg::new(module, it).irreducible_edges().next().is_some();
         let reaches_one = CallGraph::new(module).with_callers(marked(&module.map_functions(is_irreducible)));
         let entries = module.entry_points().iter().filter_map(|entry| module.function(entry.function));
         let kernels = entries.filter(|kernel| reaches_one[kernel.index] && !unfit.contains(&kernel.id));
