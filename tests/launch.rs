@@ -239,3 +239,22 @@ fn pocl_computes_the_same_where_a_group_may_skip_a_barrier() {
         }
     }
 }
+
+#[test]
+fn local_arrays_keep_their_alignment_beside_a_ballot() {
+    let source = "kernel void k(global int *out, int index) {
+        local float first[5], second[4];
+        first[index] = second[index] = 1;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[0] = (size_t)first % 128, out[1] = (size_t)second % 128, out[2] = first[index] + second[index];
+    }";
+    let plain = Producer::TranslatorO0.compile_text(source, &[]);
+    let digests = |module: &Module, checks| {
+        let mut launch = spirv_san();
+        Runtime::Intel.select(&mut launch).arg("launch").arg(module.path()).args(["--sanitize", checks]);
+        launch.args(["--global=1", "--local=1", "--arg=buffer int 3 zero", "--arg=int 0"]).run().success().stdout
+    };
+    let expected = digests(&plain, "none");
+    assert_eq!(digests(&plain, "all"), expected);
+    assert_eq!(digests(&plain.rewrite(&["--abort=emulate"]), "none"), expected);
+}

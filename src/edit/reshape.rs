@@ -86,14 +86,18 @@ impl LooseBlocks {
     pub fn put_in_order(mut self, b: &mut Builder<'_, '_>, function: &Function, entry: Id) {
         let mut finished = Vec::new();
         let mut stack = Vec::from_iter(self.blocks.remove(&entry));
+        let mut reached = FxHashSet::from_iter([entry]);
         while let Some((_, successors)) = stack.last_mut() {
             match successors.pop() {
-                Some(next) => stack.extend(self.blocks.remove(&next)),
+                Some(next) => {
+                    reached.insert(next);
+                    stack.extend(self.blocks.remove(&next));
+                }
                 None => finished.extend(stack.pop().map(|(code, _)| code)),
             }
         }
         b.code.extend(finished.into_iter().rev().flatten());
-        for block in function.blocks.iter().filter(|block| self.blocks.contains_key(&block.label)) {
+        for block in function.blocks.iter().filter(|block| !reached.contains(&block.label)) {
             for id in b.module.insts(block.range.clone()).filter_map(Inst::result).chain([block.label]) {
                 b.forget(id);
             }

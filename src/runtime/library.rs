@@ -172,6 +172,7 @@ fn define_id_reader(editor: &mut Editor<'_>, built_in: BuiltIn, name: &str) -> I
     editor.name(function, &format!("__spirv_san.{name}"));
     editor.define(function, returns, &[], |b, _| {
         let ids = b.load_built_in(built_in, size3(b.module));
+        let ids = b.as_type(ids, returns);
         b.ret(Some(ids));
     });
     function

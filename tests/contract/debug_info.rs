@@ -16,17 +16,21 @@ kernel void describe(volatile global int *a, int n) {
     int table[4] = {1, 2, 3, n};
     for (int k = 0; k < a[3]; k++)
         a[0] = scale(table[a[1]], n) / a[2] ^ a[k];
-    barrier(CLK_GLOBAL_MEM_FENCE);
+    WAIT(CLK_GLOBAL_MEM_FENCE);
     a[1] = a[2];
 }
 ";
 const FLAVOURS: [&str; 4] = ["legacy", "ocl-100", "nonsemantic-shader-100", "nonsemantic-shader-200"];
+/// In these modes a kernel with a barrier is written anew, without debug instructions.
+const FOR_POCL: [&[&str]; 2] = [&["--on-error", "print"], &["--abort", "emulate"]];
 
-fn compile(level: &str, flavour: &str) -> Module {
+/// `wait` is `barrier` or `mem_fence`.
+fn compile(level: &str, flavour: &str, wait: &str) -> Module {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("lines.cl"), SOURCE).unwrap();
     let mut clang = tool("clang-19");
     clang.current_dir(&folder).args(["--target=spir64", "-emit-llvm", "-g", level, "-c", "lines.cl", "-o", "-"]);
+    clang.arg(format!("-DWAIT={wait}"));
     let mut translator = tool("llvm-spirv-19");
     translator.arg(format!("--spirv-debug-info-version={flavour}"));
     translator.args(["--spirv-ext=+SPV_KHR_non_semantic_info", "-", "-o", "-"]);
@@ -64,9 +68,10 @@ fn places(module: &Module) -> BTreeMap<(u16, u32), Place> {
 #[test]
 fn instructions_keep_their_line_and_scope() {
     for (flavour, level) in FLAVOURS.into_iter().flat_map(|flavour| [(flavour, "-O0"), (flavour, "-O2")]) {
-        let input = compile(level, flavour);
+        let [with_barrier, without] = ["barrier", "mem_fence"].map(|wait| compile(level, flavour, wait));
         for mode in MODES {
-            let (mut before, mut after) = (places(&input), places(&input.rewrite(mode)));
+            let input = if FOR_POCL.contains(&mode) { &without } else { &with_barrier };
+            let (mut before, mut after) = (places(input), places(&input.rewrite(mode)));
             let all = before.len();
             before.retain(|key, _| after.contains_key(key));
             after.retain(|key, _| before.contains_key(key));
@@ -80,7 +85,10 @@ fn instructions_keep_their_line_and_scope() {
 #[test]
 fn sites_get_their_file_line_and_function() {
     for (flavour, level) in FLAVOURS.into_iter().flat_map(|flavour| [(flavour, "-O0"), (flavour, "-O2")]) {
-        let table = SiteTable::read(compile(level, flavour).rewrite(&[]).bytes()).unwrap().unwrap();
+        let input = compile(level, flavour, "barrier");
+        let tables = [&[][..], FOR_POCL[1]].map(|mode| SiteTable::read(input.rewrite(mode).bytes()).unwrap().unwrap());
+        assert_eq!(tables[0].sites, tables[1].sites);
+        let table = &tables[0];
         // At -O2 `scale` is inlined, and only the debug information knows of it.
         for (kind, function, line) in [("mul-overflow", "scale", 2), ("divrem-overflow", "describe", 7)] {
             let site = table.sites.iter().find(|site| &*site.kind == kind).unwrap();

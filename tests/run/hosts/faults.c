@@ -12,9 +12,10 @@ static void run(cl_kernel kernel, const char *name)
     SET(kernel, 0, zeros);
     SET(kernel, 1, NEW(clCreateBuffer(context, 0, BYTES, NULL, &status)));
     CALL(clSetKernelArg(kernel, 2, BYTES, NULL));
+    // Intel's runtime crashes at the launch if the memory is freed after it has become an argument.
+    clSVMFree(context, freed);
     CALL(clSetKernelArgSVMPointer(kernel, 3, freed));
     SET(kernel, 4, 4);
-    clSVMFree(context, freed);
     enqueue(queue, kernel, NULL);
     CALL(clFinish(queue));
     if (strstr(name, "_clean"))
