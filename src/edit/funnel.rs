@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{MemoryAccess, Op};
 
 use super::reshape::{LooseBlocks, renamed, without_merge};
-use super::spill::Spills;
+use super::spill::{Slot, Spills, has_subgroup_operation};
 use super::{Builder, Editor};
 use crate::analysis::{Cfg, Region};
 use crate::ir::{Exit, Function, Id, Inst, Module, Scalar, Type};
@@ -74,7 +74,8 @@ impl<'m> Writer<'m> {
             let home = Cfg::block_of(module, function, value).filter(|home| copied.contains(home));
             home.is_some() && (home != Cfg::block_at(function, user.at()) || user.op() == Op::Phi)
         };
-        let spills = Spills::new(b, function, leaves_copy, &mut declare);
+        let widens = has_subgroup_operation(module, function);
+        let spills = Spills::new(b, function, leaves_copy, |b, ty| Slot::new(b, ty, widens, &mut declare));
         let result = (*module.ty(function.return_type) != Type::Void).then(|| declare(b, function.return_type));
         let uint = b.ty(Scalar::Int(32));
         Self {

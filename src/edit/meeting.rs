@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use spirv::{MemoryAccess, MemorySemantics, Op, Scope};
 
 use super::Builder;
+use super::spill::Slot;
 use crate::ir::{GroupScope, Id, Inst, Operand, Ordering, Word};
 
 /// PoCL would repeat a plain load behind the barriers that it has inside each group operation.
@@ -23,8 +24,8 @@ struct Operation<'m> {
     /// Its words, with types in the place of its result and of the operands that are not constants.
     likeness: SmallVec<[u32; 8]>,
     /// Those operands, each with the variable that brings it.
-    operands: Vec<(Operand, Id)>,
-    result: Id,
+    operands: Vec<(Operand, Slot)>,
+    result: Slot,
 }
 
 impl<'m> Meeting<'m> {
@@ -35,7 +36,7 @@ impl<'m> Meeting<'m> {
         variables: &mut Vec<u32>,
         inst: Inst<'m>,
         value_of: impl Fn(Id) -> Id,
-    ) -> Option<Id> {
+    ) -> Option<Slot> {
         let module = b.module;
         let mut values = module.uses(inst);
         values.retain(|operand| module.function(operand.id).is_none() && !module.is_global(operand.id));
@@ -43,17 +44,18 @@ impl<'m> Meeting<'m> {
         let likeness = inst.with(typed.map(|operand| (operand, b.type_of(operand.id))));
         if self.operations.iter().all(|known| known.likeness != likeness) {
             let mut declare = |like: Id| {
-                let ty = b.type_of(like);
-                let zero = b.zero(ty);
-                b.declare(variables, ty, Some(zero))
+                Slot::new(b, b.type_of(like), true, |b, contents| {
+                    let zero = b.zero(contents);
+                    b.declare(variables, contents, Some(zero))
+                })
             };
             let operands = values.iter().map(|&operand| (operand, declare(operand.id))).collect();
             let result = declare(inst.result()?);
             self.operations.push(Operation { inst, likeness: likeness.clone(), operands, result });
         }
         let operation = self.operations.iter().find(|known| known.likeness == likeness)?;
-        for (value, &(_, variable)) in values.iter().zip(&operation.operands) {
-            b.store(variable, value_of(value.id), HANDED_OVER);
+        for (value, &(_, slot)) in values.iter().zip(&operation.operands) {
+            slot.store(b, value_of(value.id), HANDED_OVER);
         }
         Some(operation.result)
     }
@@ -67,11 +69,11 @@ impl<'m> Meeting<'m> {
         }
         for operation in &self.operations {
             let mut loaded = Vec::new();
-            for &(operand, variable) in &operation.operands {
-                loaded.push((operand, b.load(b.type_of(operand.id), variable, HANDED_OVER)));
+            for &(operand, slot) in &operation.operands {
+                loaded.push((operand, slot.load(b, b.type_of(operand.id), HANDED_OVER)));
             }
             if let Some(value) = b.duplicate(operation.inst, &operation.inst.with(loaded)) {
-                b.store(operation.result, value, HANDED_OVER);
+                operation.result.store(b, value, HANDED_OVER);
             }
         }
     }

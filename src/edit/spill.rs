@@ -6,16 +6,63 @@ use spirv::{MemoryAccess, Op};
 use super::Builder;
 use super::reshape::renamed;
 use crate::analysis::Cfg;
-use crate::ir::{Function, Id, Inst};
+use crate::ir::{Function, GroupScope, Id, Inst, Module, Scalar};
 
 /// What stands for each original id in the block being written.
 pub(super) type Names = FxHashMap<Id, Id>;
 
+/// A variable that holds a value for a while.
+#[derive(Clone, Copy)]
+pub(super) struct Slot {
+    pub variable: Id,
+    /// The value's type, or the integer type that stands for a Boolean one.
+    contents: Id,
+}
+
+impl Slot {
+    /// Where Intel's CPU runtime emulates subgroups, it garbles Boolean variables. `widens` keeps those as integers.
+    pub fn new<'m>(
+        b: &mut Builder<'_, 'm>,
+        ty: Id,
+        widens: bool,
+        declare: impl FnOnce(&mut Builder<'_, 'm>, Id) -> Id,
+    ) -> Self {
+        let boolean = b.module.shape(ty).filter(|shape| widens && shape.scalar == Scalar::Bool);
+        let contents = boolean.map_or(ty, |shape| b.ty(shape.of(Scalar::Int(32))));
+        Self { variable: declare(b, contents), contents }
+    }
+
+    pub fn store(self, b: &mut Builder<'_, '_>, mut value: Id, access: MemoryAccess) {
+        if b.type_of(value) != self.contents {
+            let [one, zero] = [1, 0].map(|number| b.constant(self.contents, number));
+            value = b.select(value, one, zero);
+        }
+        b.store(self.variable, value, access);
+    }
+
+    /// Loads the value, which has the type `ty`, under a new id.
+    pub fn load(self, b: &mut Builder<'_, '_>, ty: Id, access: MemoryAccess) -> Id {
+        let result = b.value(ty);
+        self.load_as(b, result, access);
+        result
+    }
+
+    fn load_as(self, b: &mut Builder<'_, '_>, result: Id, access: MemoryAccess) {
+        let ty = b.type_of(result);
+        if ty == self.contents {
+            return b.raw(Op::Load, [ty.0, result.0, self.variable.0, access.bits()]);
+        }
+        let number = b.load(self.contents, self.variable, access);
+        let zero = b.constant(self.contents, 0);
+        b.raw(Op::INotEqual, [ty.0, result.0, number.0, zero.0]);
+    }
+}
+
 pub(super) struct Spills<'m> {
     function: &'m Function,
-    values: FxHashMap<Id, Id>,
+    values: FxHashMap<Id, Slot>,
     /// The variables that the edges into a phi fill.
-    phis: FxHashMap<Id, Id>,
+    phis: FxHashMap<Id, Slot>,
 }
 
 impl<'m> Spills<'m> {
@@ -24,7 +71,7 @@ impl<'m> Spills<'m> {
         b: &mut Builder<'_, 'm>,
         function: &'m Function,
         is_needed: impl Fn(Id, Inst<'m>) -> bool,
-        mut declare: impl FnMut(&mut Builder<'_, 'm>, Id) -> Id,
+        mut declare: impl FnMut(&mut Builder<'_, 'm>, Id) -> Slot,
     ) -> Self {
         let module = b.module;
         let mut spills = Self { function, values: FxHashMap::default(), phis: FxHashMap::default() };
@@ -56,9 +103,9 @@ impl<'m> Spills<'m> {
         let own = if is_copy { b.value(ty) } else { result };
         names.insert(result, own);
         match phi {
-            Some(variable) => {
+            Some(slot) => {
                 b.drop_decorations(result, |_| true);
-                b.raw(Op::Load, [ty.0, own.0, variable.0]);
+                slot.load_as(b, own, MemoryAccess::NONE);
             }
             None => {
                 if is_copy {
@@ -73,8 +120,8 @@ impl<'m> Spills<'m> {
     /// Makes `own` the value of an original id from here on.
     pub fn define(&self, b: &mut Builder<'_, 'm>, original: Id, own: Id, names: &mut Names) {
         names.insert(original, own);
-        if let Some(&variable) = self.values.get(&original) {
-            b.store(variable, own, MemoryAccess::NONE);
+        if let Some(slot) = self.values.get(&original) {
+            slot.store(b, own, MemoryAccess::NONE);
         }
     }
 
@@ -86,8 +133,8 @@ impl<'m> Spills<'m> {
 
     /// A value's id in the block being written.
     pub fn available(&self, b: &mut Builder<'_, 'm>, value: Id, names: &mut Names) -> Id {
-        let Some(&variable) = self.values.get(&value) else { return names.get(&value).copied().unwrap_or(value) };
-        *names.entry(value).or_insert_with(|| b.load(b.type_of(value), variable, MemoryAccess::NONE))
+        let Some(slot) = self.values.get(&value) else { return names.get(&value).copied().unwrap_or(value) };
+        *names.entry(value).or_insert_with(|| slot.load(b, b.type_of(value), MemoryAccess::NONE))
     }
 
     /// Stores what the phis of the block `to` take from the block `from`.
@@ -98,11 +145,15 @@ impl<'m> Spills<'m> {
         for phi in module.insts(target.range.start..target.body) {
             let incoming = phi.as_phi().into_iter().flatten().find(|&(_, label)| label == from);
             if let Some((value, _)) = incoming
-                && let Some(&variable) = phi.result().and_then(|result| self.phis.get(&result))
+                && let Some(slot) = phi.result().and_then(|result| self.phis.get(&result))
             {
                 let value = self.available(b, value, names);
-                b.store(variable, value, MemoryAccess::NONE);
+                slot.store(b, value, MemoryAccess::NONE);
             }
         }
     }
+}
+
+pub(super) fn has_subgroup_operation(module: &Module, function: &Function) -> bool {
+    module.insts(function.range.clone()).any(|inst| module.group_scope(inst) == Some(GroupScope::Subgroup))
 }

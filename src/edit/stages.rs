@@ -18,7 +18,7 @@ use spirv::{BuiltIn, MemoryAccess, Op, OpenclStd100Op as Cl};
 
 use super::meeting::{HANDED_OVER, Meeting};
 use super::reshape::{LooseBlocks, renamed};
-use super::spill::{Names, Spills};
+use super::spill::{Names, Slot, Spills, has_subgroup_operation};
 use super::{Builder, Editor};
 use crate::analysis::{Cfg, Invariant, Stages, Step};
 use crate::ir::{Exit, Function, Id, Inst, Scalar, Shape, Type};
@@ -74,7 +74,7 @@ struct Writer<'p, 'm> {
     /// By label, the blocks that only set a place and go to a label.
     detours: Vec<(Id, (u32, Id))>,
     /// By piece, the result of the operation that it resumes behind, and the variable that has it.
-    results: FxHashMap<usize, (Id, Id)>,
+    results: FxHashMap<usize, (Id, Slot)>,
 }
 
 impl<'p, 'm> Writer<'p, 'm> {
@@ -95,10 +95,11 @@ impl<'p, 'm> Writer<'p, 'm> {
         let mut variables = Vec::new();
         let own = module.insts(kernel.blocks[0].range.clone());
         let mut shared: Vec<_> = own.filter_map(|inst| inst.result().zip(module.as_variable(inst))).collect();
+        let widens = has_subgroup_operation(module, kernel);
         let spills = Spills::new(b, kernel, leaves_piece, |b, ty| {
-            let variable = b.declare(&mut variables, ty, None);
-            shared.push((variable, ty));
-            variable
+            let slot = Slot::new(b, ty, widens, |b, contents| b.declare(&mut variables, contents, None));
+            shared.push((slot.variable, ty));
+            slot
         });
         shared.retain(|&(_, ty)| plan.is_irreducible && !matches!(module.ty(ty), Type::Event | Type::Other));
         let mut labels: Vec<_> = plan.pieces.iter().map(|_| b.id()).collect();
@@ -126,8 +127,8 @@ impl<'p, 'm> Writer<'p, 'm> {
     fn write_piece(&mut self, b: &mut Builder<'_, 'm>, index: usize) -> Vec<Id> {
         let (module, piece) = (b.module, &self.plan.pieces[index]);
         let mut names = Names::default();
-        if let Some((result, variable)) = self.results.remove(&index) {
-            let own = b.load(b.type_of(result), variable, HANDED_OVER);
+        if let Some((result, slot)) = self.results.remove(&index) {
+            let own = slot.load(b, b.type_of(result), HANDED_OVER);
             self.spills.define(b, result, own, &mut names);
         }
         for inst in module.insts(piece.range.clone()) {
@@ -144,8 +145,8 @@ impl<'p, 'm> Writer<'p, 'm> {
             meeting.barriers.push(ordering);
         } else {
             self.spills.load_operands(b, inst, &mut names);
-            let variable = meeting.hand_in(b, &mut self.variables, inst, |id| names.get(&id).copied().unwrap_or(id));
-            self.results.extend(inst.result().zip(variable).map(|result| (index + 1, result)));
+            let slot = meeting.hand_in(b, &mut self.variables, inst, |id| names.get(&id).copied().unwrap_or(id));
+            self.results.extend(inst.result().zip(slot).map(|result| (index + 1, result)));
         }
         if let Some(result) = inst.result() {
             b.forget(result);
