@@ -38,6 +38,8 @@ int main(int count, char **words)
         variables();
         return 0;
     }
-    const char *source = "kernel void lanes(global int *out) { out[get_global_id(0)] = get_max_sub_group_size(); }";
+    // The product keeps a test in every variant. Without one, the plain kernel would run.
+    const char *source = "kernel void lanes(global int *out)"
+                         "{ out += get_global_id(0); *out = *out * *out + get_max_sub_group_size(); }";
     run_and_print(built_kernel(from_source(context, source), "-cl-std=CL3.0", "lanes"));
 }
