@@ -24,6 +24,7 @@ mod meetings;
 mod origins;
 mod poison;
 mod range;
+mod scatter;
 mod shader_places;
 mod sharing;
 mod shortcuts;

@@ -90,7 +90,7 @@ impl Analysis<'_> {
         Varying { values: varying, apart: partings.into_iter().map(|(index, found)| (index, found.is_apart)).collect() }
     }
 
-    fn note_edges(&self, inst: Inst<'_>, edges: &mut Vec<(Id, Id)>) {
+    pub(super) fn note_edges(&self, inst: Inst<'_>, edges: &mut Vec<(Id, Id)>) {
         let module = self.module;
         if let Some(store) = inst.as_store() {
             edges.extend(self.variables.plain(store.pointer).map(|variable| (store.value, variable)));
@@ -105,7 +105,7 @@ impl Analysis<'_> {
         }
     }
 
-    fn varies_by_itself(&self, inst: Inst<'_>, among: Among) -> bool {
+    pub(super) fn varies_by_itself(&self, inst: Inst<'_>, among: Among) -> bool {
         let module = self.module;
         if let Some(load) = inst.as_load() {
             return self.variables.plain(load.pointer).is_none() && !self.holds_the_same_for_all(load.pointer, among);

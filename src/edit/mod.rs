@@ -26,4 +26,4 @@ pub use link::{Linked, Linker};
 pub use shader::merge_built_ins;
 pub use signature::Caller;
 pub use strip::{for_driver, without_debug};
-pub use subgroups::{kernels_that_see_subgroups, with_subgroup_sizes};
+pub use subgroups::{kernels_that_see_subgroups, kernels_without_subgroups, with_subgroup_sizes};

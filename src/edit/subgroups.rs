@@ -5,26 +5,35 @@ use spirv::{BuiltIn, Capability, ExecutionMode, Op};
 use super::Editor;
 use crate::analysis::CallGraph;
 use crate::error::Result;
-use crate::ir::{GroupScope, Inst, Module, Section};
+use crate::ir::{EntryPoint, GroupScope, Id, Inst, Module, Section};
 
 /// The version that brought the execution mode.
 const SUBGROUP_SIZE_VERSION: (u8, u8) = (1, 1);
 
 /// The names of the kernels that can tell their subgroups' size, and do not require one.
 pub fn kernels_that_see_subgroups(module: &Module) -> Vec<String> {
+    let sees = functions_that_see_subgroups(module);
+    let is_wanted = |entry: &&EntryPoint| sees(entry.function) && !requires_size(module, entry.function);
+    module.entry_points().iter().filter(is_wanted).map(|entry| entry.name.clone()).collect()
+}
+
+/// The functions of the kernels that neither see their subgroups nor require a size for them.
+pub fn kernels_without_subgroups(module: &Module) -> Vec<Id> {
+    let sees = functions_that_see_subgroups(module);
+    let kernels = module.entry_points().iter().map(|entry| entry.function);
+    kernels.filter(|&kernel| !sees(kernel) && !requires_size(module, kernel)).collect()
+}
+
+fn functions_that_see_subgroups(module: &Module) -> impl Fn(Id) -> bool {
     let sees = |range| module.insts(range).any(|inst| sees_subgroup(module, inst));
     let seeing = module.functions().iter().filter(|function| sees(function.range.clone()));
     let may_see = CallGraph::new(module).with_callers(seeing.map(|function| function.index));
-    let mut names = Vec::new();
-    for entry in module.entry_points() {
-        let mode = [entry.function.0, ExecutionMode::SubgroupSize as u32];
-        let is_requirement = |inst: Inst<'_>| inst.op() == Op::ExecutionMode && inst.words()[1..].starts_with(&mode);
-        let sees = module.function(entry.function).is_some_and(|kernel| may_see[kernel.index]);
-        if sees && !module.preamble().any(is_requirement) {
-            names.push(entry.name.clone());
-        }
-    }
-    names
+    move |id| module.function(id).is_some_and(|function| may_see[function.index])
+}
+
+fn requires_size(module: &Module, kernel: Id) -> bool {
+    let mode = [kernel.0, ExecutionMode::SubgroupSize as u32];
+    module.preamble().any(|inst| inst.op() == Op::ExecutionMode && inst.words()[1..].starts_with(&mode))
 }
 
 fn sees_subgroup(module: &Module, inst: Inst<'_>) -> bool {

@@ -22,7 +22,7 @@ pub use function::{Block, Function, MOST_PARAMETERS};
 pub use grammar::{ABORT_CAPABILITY, ABORT_EXTENSION, OP_ABORT, Section};
 pub use id::{Id, IdMap};
 pub use inst::{Inst, Operand, encode, string_words};
-pub use module::Module;
+pub use module::{EntryPoint, Module};
 pub use read::{FILE_SIZE, has_magic, in_host_order};
 pub use types::{Scalar, Shape, Type};
 pub use view::*;

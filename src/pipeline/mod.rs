@@ -21,6 +21,7 @@ mod searches;
 mod signatures;
 mod tags;
 mod variant;
+mod vectoriser;
 mod votes;
 
 pub use decode::{RecordedFault, Records};
@@ -46,6 +47,7 @@ use api::Api;
 use plan::Plan;
 use pocl::Reshaping;
 use searches::Searches;
+use vectoriser::ScalarKernels;
 use votes::{Barriers, add_votes};
 
 /// SPIR-V's universal limit, and spirv-val's default.
@@ -125,6 +127,8 @@ fn rewrite_for(input: &[u8], options: &Options, has_host: bool, needed: Option<&
     let may_vote = hosted && options.checks.watches_items();
     let may_reshape_for_gpu = pocl == Pocl::Maybe || (pocl == Pocl::No && may_vote);
     let unfit = if may_reshape_for_gpu { Reshaping::unfit_kernels(&module) } else { Default::default() };
+    let may_be_vectorised = may_be_for_pocl && options.tuning.vectorises;
+    let scalar = if may_be_vectorised { ScalarKernels::of(&module) } else { ScalarKernels::default() };
 
     let (mut sites, mut footprints, mut has_changed) = (None, BTreeMap::new(), false);
     if !has_table(&module) {
@@ -164,6 +168,9 @@ fn rewrite_for(input: &[u8], options: &Options, has_host: bool, needed: Option<&
         }
         module = module.edited(words)?;
         has_changed = true;
+    }
+    if has_changed {
+        module = scalar.apply(module)?;
     }
     let only_kernel = needed.map(|needed| needed.kernel.as_str());
     if hosted {

@@ -12,7 +12,7 @@ pub mod tally;
 
 use libtest_mimic::Trial;
 
-use crate::host::{self, Argument, Around, Launch, Outcome};
+use crate::host::{self, Argument, Launch, Outcome};
 use crate::support::{Module, Producer, Runtime};
 use evaluate::{Fault, Inputs, evaluate};
 use generate::Generator;
@@ -26,6 +26,8 @@ const BATCH: usize = 10;
 const ROUTES: [[Producer; 2]; 2] =
     [[Producer::BackendO0, Producer::BackendO2], [Producer::TranslatorO0, Producer::TranslatorO2]];
 const INPUTS: usize = 64;
+/// The seed of a kernel that Intel's runtime vectorises only with checks, and then gets wrong.
+const SCATTERS_IN_PRIVATE_MEMORY: u64 = 1193;
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = groups::trials();
@@ -37,6 +39,11 @@ pub fn trials() -> Vec<Trial> {
                 test(&kernels, producer);
             }));
         }
+    }
+    for producer in [Producer::TranslatorO0, Producer::TranslatorO2] {
+        trials.push(crate::trial(format!("differential::scattered-private-array::{producer}"), move || {
+            assert_eq!(test(&[Kernel::new(SCATTERS_IN_PRIVATE_MEMORY, producer)], producer), 1);
+        }));
     }
     trials
 }
@@ -78,11 +85,8 @@ impl Kernel {
         let inputs = self.inputs(true);
         let launches = Vec::from_iter((!inputs.is_empty()).then(|| self.launch(&inputs)));
         let expected = self.items.iter().filter_map(|(_, expected)| expected.clone().ok());
-        // Checks can tip Intel's runtime into vectorising a kernel, so it must get that right too.
-        [&[][..], &[("CL_CONFIG_CPU_VECTORIZER_MODE", "8")]].into_iter().all(|variables| {
-            host::try_run_with(Around { variables, run: None }, Runtime::Intel, module, "", &launches)
-                .is_ok_and(|outcomes| outcomes.iter().flat_map(results).eq(expected.clone()))
-        })
+        host::try_run(Runtime::Intel, module, "", &launches)
+            .is_ok_and(|outcomes| outcomes.iter().flat_map(results).eq(expected))
     }
 
     /// `first_line` is where the kernel starts in its file, for the producer that gives lines.
