@@ -20,6 +20,9 @@ pub static CHECK: Check = Check {
     word,
 };
 
+/// The most factors of a product by which LLVM replaces a loop. Each may add a bit to its width.
+const MOST_FACTORS: u32 = 4;
+
 fn inspect(at: &mut Probe<'_, '_>) {
     let Some(result) = at.computed() else { return };
     if let Some(arithmetic) = at.module.as_arithmetic(at.inst) {
@@ -56,6 +59,9 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
     if !signed && !unsigned {
         return at.proved_safe();
     }
+    if is_widened_product(at, arithmetic, bits) {
+        return at.cannot_check("the producer has widened it from a width that SPIR-V lacks");
+    }
     let (kind, symbol) = match arithmetic {
         Arithmetic::Add(..) => (Kind::ADD_OVERFLOW, "+"),
         Arithmetic::Sub(..) => (Kind::SUB_OVERFLOW, "-"),
@@ -86,6 +92,22 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
         Values::of(when, [left, right].into_iter().chain(as_signed))
     })
     .only_spoils_result();
+}
+
+/// LLVM sums a loop's counter as `(n - 1) * (n - 2) / 2`, in one bit more than the sum has. Its SPIR-V backend widens such
+/// a product, leaves the small negative constants without their sign, and keeps the decoration, which no longer holds.
+fn is_widened_product(at: &Probe<'_, '_>, arithmetic: Arithmetic, bits: u32) -> bool {
+    let Arithmetic::Mul(left, right) = arithmetic else { return false };
+    let module = at.module;
+    let has_lost_sign = |constant: u64| {
+        let width = u64::BITS - constant.leading_zeros();
+        (1..=MOST_FACTORS).contains(&width.saturating_sub(bits / 2)) && (1 << width) - constant <= MOST_FACTORS.into()
+    };
+    let counts_down = |factor| match module.def(factor).and_then(|def| module.as_arithmetic(def)) {
+        Some(Arithmetic::Add(_, step)) => module.constant(step).is_some_and(has_lost_sign),
+        _ => false,
+    };
+    module.is_from_llvm_backend() && at.setting.waits_for_use && (counts_down(left) || counts_down(right))
 }
 
 /// If one factor is small: the other, and the values with which it cannot overflow.
