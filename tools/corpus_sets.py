@@ -8,7 +8,9 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import zip_longest
 from pathlib import Path
 
 from project import TOOLS
@@ -31,7 +33,7 @@ class Store:
         self.folder = folder
 
     def provide(self, name: str) -> Path:
-        return self._once(self.folder / "spv" / name, lambda into: SETS[name](self, into))
+        return self.once(self.folder / "spv" / name, lambda into: SETS[name](self, into))
 
     def ocloc(self) -> Path:
         return self.debian(*OCLOC_PACKAGES)
@@ -45,17 +47,17 @@ class Store:
                 for archive in Path(downloads).iterdir():
                     subprocess.run(["dpkg", "--extract", archive, into], check=True)
 
-        return self._once(self.folder / "pkg" / packages[0], unpack)
+        return self.once(self.folder / "pkg" / packages[0], unpack)
 
     def wheel(self, name: str, version: str) -> Path:
         def download(into: Path) -> None:
             flags = ["--quiet", "--no-deps", "--only-binary", ":all:", "--python-version", "3.12", "--dest", str(into)]
             subprocess.run([sys.executable, "-m", "pip", "download", *flags, f"{name}=={version}"], check=True)
 
-        return next(self._once(self.folder / "dl" / name, download).glob("*.whl"))
+        return next(self.once(self.folder / "dl" / name, download).glob("*.whl"))
 
     @staticmethod
-    def _once(folder: Path, fill: Callable[[Path], None]) -> Path:
+    def once(folder: Path, fill: Callable[[Path], None]) -> Path:
         """The folder gets its name last, so an interrupted run leaves none that looks complete."""
         if not folder.exists():
             print(f"making {folder}", file=sys.stderr)
@@ -65,6 +67,17 @@ class Store:
             fill(unfinished)
             unfinished.rename(folder)
         return folder
+
+
+def is_shader(module: Path) -> bool:
+    return module.parent.parent.name == "vulkan"
+
+
+def spread(groups: list[list[Path]], count: int) -> list[Path]:
+    """Pick evenly through each group, and as equally among the groups as their sizes allow."""
+    turns = [index for row in zip_longest(*groups) for index, module in enumerate(row) if module]
+    shares = Counter(turns[:count])
+    return [group[n * len(group) // shares[index]] for index, group in enumerate(groups) for n in range(shares[index])]
 
 
 def compile_four_ways(source: Path, name: str, flags: list[str], into: Path) -> None:

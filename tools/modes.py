@@ -1,0 +1,18 @@
+"""The options with which `tools/corpus` and `tools/digests` rewrite each module."""
+
+MODES = {
+    "abort": [],
+    "print": ["--on-error", "print"],
+    "trap": ["--on-error", "trap"],
+    "emulate": ["--abort", "emulate"],
+}
+SHADER_MODES = {
+    name: [*options, "--sanitize", "undefined,address"]
+    for name, options in (MODES | {"records": ["--on-error", "print", "--record-buffer", "0:15"]}).items()
+}
+KERNEL_MODES = MODES | {
+    "hosted": ["--as-hosted", "pocl", "--on-error", "print", "--sanitize", "all"],
+    "hosted-halting": ["--as-hosted", "full", "--sanitize", "undefined,address,concurrency"],
+    "variant": ["--as-hosted", "variant", "--on-error", "print", "--sanitize", "undefined,address"],
+}
+SHADER_MODES["hosted"] = [*SHADER_MODES["records"], "--sanitize", "concurrency", "--as-hosted", "full"]
