@@ -20,6 +20,20 @@ fn a_launch_from_a_callback_is_checked_and_neither_builds_nor_waits() {
 }
 
 #[test]
+fn a_kernel_that_a_callback_ran_plain_is_checked_at_a_later_launch() {
+    let bench = Bench::new("callbacks");
+    bench.checked("", "nested").run().exits_with(FOUND);
+    assert_eq!(bench.findings(), ["add-overflow line 3 x15"]);
+    assert_eq!(bench.report()["incomplete"], json!(["unchecked-kernel"]));
+}
+
+#[test]
+fn a_twin_that_the_driver_refuses_is_asked_for_once() {
+    let finished = Bench::new("ending").mocked("one-kernel", "", "twice").run().exits_with(OWN_FAILURE);
+    assert_eq!(finished.stdout.matches("refused").count(), 1, "{}", finished.stdout);
+}
+
+#[test]
 fn a_kernel_keeps_the_subgroup_size_that_it_has_without_checks() {
     for bench in Bench::on_each_runtime("devices") {
         assert_eq!(bench.finds("subgroups", &[]).stdout, bench.plain("subgroups").run().success().stdout);

@@ -14,8 +14,8 @@ use super::registry::Registry;
 use super::{buffers, bytes, monitor, put, slice, start, uses};
 use crate::host::checked::{Arguments, Binding, CheckedKernel, CheckedProgram, Dispatch, LaunchFacts, Trace};
 use crate::host::cl::{self, Device, Event, Kernel, PointerSetter, Queue, Value, check, query, query_one, raw};
-use crate::host::locked;
 use crate::host::signature::Parameter;
+use crate::host::{Error, locked};
 use crate::text::demangled;
 
 static KERNELS: Registry<KernelState> = Registry::new();
@@ -29,6 +29,8 @@ struct KernelState {
     arguments: Arc<Arguments>,
     /// Those that no launch has borrowed.
     twins: BTreeMap<Device, CheckedKernel>,
+    /// Why a device can have none.
+    refusals: BTreeMap<Device, String>,
 }
 
 pub fn install(table: &mut cl_icd_dispatch) {
@@ -65,10 +67,19 @@ fn with_twin<T>(
 fn new_twin(state: &Mutex<KernelState>, device: Device) -> Result<CheckedKernel, String> {
     let (built, name) = {
         let state = locked(state);
+        if let Some(reason) = state.refusals.get(&device) {
+            return Err(reason.clone());
+        }
         (device.lineage().find_map(|device| state.executables.get(&device)).cloned(), state.name.clone())
     };
     let program = built.unwrap_or_else(|| Err("it is built into the driver".to_owned()))?;
-    CheckedKernel::new(monitor(), &program, &name).map_err(|error| error.to_string())
+    CheckedKernel::new(monitor(), &program, &name).map_err(|error| {
+        // A launch from elsewhere may still build what a callback must not.
+        if !matches!(error, Error::InCallback) {
+            locked(state).refusals.insert(device, error.to_string());
+        }
+        error.to_string()
+    })
 }
 
 impl Drop for KernelState {
@@ -87,7 +98,8 @@ unsafe fn created(kernel: cl_kernel, arguments: Arc<Arguments>) -> cl_kernel {
     let executables = PROGRAMS.get(program as cl_program).map(|state| locked(&state).executables()).unwrap_or_default();
     let signature = executables.values().flatten().find_map(|program| program.interface.kernel(&name));
     let parameters = signature.map(|signature| signature.parameters.clone()).unwrap_or_default();
-    KERNELS.insert(kernel, KernelState { name, program, executables, parameters, arguments, twins: BTreeMap::new() });
+    let (twins, refusals) = Default::default();
+    KERNELS.insert(kernel, KernelState { name, program, executables, parameters, arguments, twins, refusals });
     kernel
 }
 

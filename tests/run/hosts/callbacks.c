@@ -28,6 +28,13 @@ static void CL_CALLBACK on_build(cl_program program, void *unused)
     launch(program);
 }
 
+// Such a program has had no chance to get its checks.
+static void CL_CALLBACK build_and_launch(cl_program unused, void *program)
+{
+    CALL(clBuildProgram(program, 0, NULL, "", NULL, NULL));
+    launch(program);
+}
+
 static void CL_CALLBACK on_release(cl_mem buffer, void *program)
 {
     launch(program);
@@ -48,6 +55,14 @@ int main(int count, char **words)
     cl_event gate = NEW(clCreateUserEvent(context, &status)), marker;
     CALL(clEnqueueMarkerWithWaitList(other, 1, &gate, &marker));
 
+    if (!strcmp(how, "nested")) {
+        CALL(clBuildProgram(from_source(context, ADD_SOURCE), 0, NULL, "", build_and_launch, program));
+        CALL(clSetUserEventStatus(gate, CL_COMPLETE));
+        while (!__atomic_load_n(&has_launched, __ATOMIC_ACQUIRE))
+            usleep(1000);
+        run_add(add, INT_MAX);
+        return 0;
+    }
     if (!strcmp(how, "early"))
         CALL(clSetEventCallback(marker, CL_COMPLETE, on_event, program));
     CALL(clBuildProgram(program, 0, NULL, "", !strcmp(how, "build") ? on_build : NULL, NULL));

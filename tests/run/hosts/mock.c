@@ -43,6 +43,18 @@ static cl_program refuse_atomics(cl_context context, const void *module, size_t 
     return below->clCreateProgramWithIL(context, module, size, status);
 }
 
+// one-kernel: it makes only the first kernel, and tells of each that it refuses.
+
+static cl_kernel first_only(cl_program program, const char *name, cl_int *status)
+{
+    static int count;
+    if (count++ == 0)
+        return below->clCreateKernel(program, name, status);
+    puts("refused");
+    *status = CL_OUT_OF_RESOURCES;
+    return NULL;
+}
+
 // wrong-ids: it runs work-items that the launch does not have.
 
 static cl_int shifted(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset,
@@ -131,6 +143,8 @@ cl_int clInitLayer(cl_uint entries, const struct _cl_icd_dispatch *target, cl_ui
         hooks.clGetDeviceInfo = without_atomics;
     } else if (!strcmp(trait, "refuses-atomics")) {
         hooks.clCreateProgramWithIL = refuse_atomics;
+    } else if (!strcmp(trait, "one-kernel")) {
+        hooks.clCreateKernel = first_only;
     } else if (!strcmp(trait, "wrong-ids")) {
         hooks.clEnqueueNDRangeKernel = shifted;
     } else if (!strcmp(trait, "narrow")) {
