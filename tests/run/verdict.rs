@@ -29,6 +29,14 @@ fn a_launch_that_never_reported_fails_the_run_if_it_has_sites() {
 }
 
 #[test]
+fn a_launch_that_an_exit_handler_waits_for_has_reported() {
+    let bench = Bench::new("fates");
+    bench.finds("waits-at-exit", &[]);
+    bench.finds("waits-at-exit 2147483647", &["add-overflow line 3 x1"]);
+    assert_eq!(bench.report()["incomplete"], json!([]));
+}
+
+#[test]
 fn a_process_that_outlives_the_program_fails_the_run_if_it_uses_the_layer() {
     let bench = Bench::new("fates");
     let run = |script: String| bench.spirv_san(&format!("run {TO_FILE} -- sh -c")).arg(script).run();

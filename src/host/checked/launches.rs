@@ -44,6 +44,7 @@ pub struct InFlight {
     facts: Arc<LaunchFacts>,
     kernel_done: Event,
     records_done: Option<Event>,
+    is_in_ledger: bool,
     entry: Mutex<Option<Entry>>,
     /// `None` for a kernel that prints its reports, and once they are reported.
     records: Mutex<Option<Records>>,
@@ -91,6 +92,7 @@ impl Launches {
             facts,
             kernel_done,
             records_done,
+            is_in_ledger: entry.is_some(),
             entry: Mutex::new(entry),
             records,
             reported: Once::new(),
@@ -131,8 +133,13 @@ impl Launches {
         locked(&self.pending).values().rev().find(|launch| launch.kernel_done.raw() == kernel_done).cloned()
     }
 
-    pub fn unfinished(&self) -> Vec<Arc<LaunchFacts>> {
-        locked(&self.pending).values().map(|launch| launch.facts.clone()).collect()
+    /// The unfinished launches that no ledger tells of.
+    pub fn unlisted(&self) -> Vec<Arc<LaunchFacts>> {
+        locked(&self.pending)
+            .values()
+            .filter(|launch| !launch.is_in_ledger)
+            .map(|launch| launch.facts.clone())
+            .collect()
     }
 }
 

@@ -196,7 +196,8 @@ impl Monitor {
     pub fn finish(&self) -> Option<u8> {
         self.launches.settle();
         self.launches.quiet.forget_all();
-        self.never_reported(self.launches.unfinished().iter().map(|launch| &**launch));
+        // A later exit handler may still wait for a launch, so those in the ledger are left to whoever salvages it.
+        self.never_reported(self.launches.unlisted().iter().map(|launch| &**launch));
         let has_last_word = matches!(*locked(&self.sink), Sink::Log(_));
         if has_last_word && let Some(ledger) = self.ledger.folder() {
             salvage(&ledger, self);

@@ -18,6 +18,14 @@ static void launch(cl_kernel kernel, cl_event after)
     CALL(clFlush(queue));
 }
 
+static cl_event gate;
+
+static void open_gate_and_wait(void)
+{
+    CALL(clSetUserEventStatus(gate, CL_COMPLETE));
+    CALL(clFinish(queue));
+}
+
 int main(int count, char **words)
 {
     const char *how = words[1];
@@ -31,6 +39,12 @@ int main(int count, char **words)
     SET(doomed, 1, count > 2 ? atoi(words[2]) : 0);
     SET(doomed, 2, (int)(!strcmp(how, "crash") ? CRASHES : !strcmp(how, "hang") ? HANGS : RETURNS));
 
+    if (!strcmp(how, "waits-at-exit")) {
+        gate = NEW(clCreateUserEvent(context, &status));
+        atexit(open_gate_and_wait);
+        launch(doomed, gate);
+        return 0;
+    }
     if (!strncmp(how, "queued", strlen("queued"))) {
         launch(strstr(how, "quiet") ? quiet : doomed, NEW(clCreateUserEvent(context, &status)));
         if (strstr(how, "killed"))
