@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::layer_folder::{LayerFolder, is_library, is_noexec};
-use super::supervisor::{Finished, supervise};
+use super::supervisor::{Finished, pass_on_ignored_children, supervise};
 use super::{Error, Settings};
 
 pub fn run(command: &mut Command, settings: &Settings) -> Result<Finished, Error> {
@@ -19,6 +19,7 @@ pub fn run(command: &mut Command, settings: &Settings) -> Result<Finished, Error
     if env::var_os("ONEAPI_DEVICE_SELECTOR").is_none() {
         command.env("ONEAPI_DEVICE_SELECTOR", "opencl:*");
     }
+    pass_on_ignored_children(command);
     supervise(&journals, settings, || start(command))
 }
 

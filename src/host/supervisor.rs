@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::{Duration, Instant};
 
@@ -34,6 +34,9 @@ pub fn supervise(
     // The program's orphans then become our children, which is how we learn that there are any.
     // SAFETY: this option takes one number.
     unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) };
+    // If it is ignored, as a parent can arrange, children leave no status.
+    // SAFETY: the default needs no handler.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     let ended = wait_for(start()?).map_err(Error::Process)?;
     let mut notes = wait_for_stragglers(journals)?;
     if let Some(signal) = ended.signal() {
@@ -47,6 +50,21 @@ pub fn supervise(
     }
     let status = ended.code().or(ended.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8;
     Ok(Finished { status, was_signalled: ended.signal().is_some(), report })
+}
+
+/// Call this before `supervise`, so that the program ignores `SIGCHLD` if it would have without us.
+pub fn pass_on_ignored_children(command: &mut Command) {
+    // SAFETY: `sigaction` only fills `current`, and `signal` may be called between `fork` and `exec`.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGCHLD, std::ptr::null(), &mut current);
+        if current.sa_sigaction == libc::SIG_IGN {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGCHLD, libc::SIG_IGN);
+                Ok(())
+            });
+        }
+    }
 }
 
 /// Runs `work` in a copy of this process, which must have only one thread. What it gives is the copy's exit status.

@@ -71,6 +71,17 @@ fn the_layer_on_its_own_reports_a_crash_and_leaves_nothing_behind() {
 }
 
 #[test]
+fn findings_survive_a_parent_that_ignores_its_children() {
+    let bench = Bench::new("fates");
+    bench.write("k.cl", format!("{HEADER}kernel void k(global int *a) {{ a[0] += 1; }}"));
+    let tool = |arguments: &str| bench.shell(&format!("env --ignore-signal=CHLD \"$TOOL\" {arguments}")).run();
+    tool(&format!("run -- {HOST} return {OVERFLOWS}")).exits_with(FOUND);
+    tool("launch k.cl").exits_with(FOUND);
+    let listed = tool("run --allow-unchecked -- env --list-signal-handling true").success();
+    assert_has(listed.stderr, "CHLD");
+}
+
+#[test]
 fn launch_reports_a_kernel_that_crashes() {
     let bench = Bench::new("fates");
     bench.write("k.cl", format!("{HEADER}{CRASHING}"));
