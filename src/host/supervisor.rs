@@ -1,6 +1,7 @@
 //! Outlives a checked process and its children, and gathers what they found however they ended.
 
 use std::ffi::c_int;
+use std::fs;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
@@ -37,8 +38,10 @@ pub fn supervise(
     // If it is ignored, as a parent can arrange, children leave no status.
     // SAFETY: the default needs no handler.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    // A shell leaves us the command behind `> >(...)`, which ends only after us.
+    let inherited = if has_children() { children() } else { Vec::new() };
     let ended = wait_for(start()?).map_err(Error::Process)?;
-    let mut notes = wait_for_stragglers(journals)?;
+    let mut notes = wait_for_stragglers(journals, &inherited)?;
     if let Some(signal) = ended.signal() {
         notes.push(Note::Warning(format!("the program was ended by signal {signal}")));
     }
@@ -123,10 +126,11 @@ fn wait_for(child: i32) -> io::Result<ExitStatus> {
 }
 
 /// Gives what the program has left running a moment to end, and tells of what has not.
-fn wait_for_stragglers(journals: &Journals) -> Result<Vec<Note>, Error> {
+fn wait_for_stragglers(journals: &Journals, inherited: &[i32]) -> Result<Vec<Note>, Error> {
     let start = Instant::now();
     loop {
-        let has_orphans = has_children();
+        let has_orphans =
+            has_children() && (inherited.is_empty() || children().iter().any(|child| !inherited.contains(child)));
         let writers = journals.writers()?;
         if writers.is_empty() && !has_orphans {
             return Ok(Vec::new());
@@ -156,6 +160,18 @@ fn has_children() -> bool {
             Err(_) => return false,
         }
     }
+}
+
+/// This reads all of `/proc`, since not every kernel lists a process's children.
+fn children() -> Vec<i32> {
+    let if_child = |entry: fs::DirEntry| {
+        let process = entry.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // The state and the parent follow the name, which is in brackets and may hold anything.
+        let parent: u32 = String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?;
+        (parent == std::process::id()).then_some(process)
+    };
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(if_child).collect()
 }
 
 /// The id and status of a child that has ended. With `WNOHANG` the id is 0 if all still run.

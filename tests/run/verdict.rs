@@ -47,6 +47,18 @@ fn a_process_that_outlives_the_program_fails_the_run_if_it_uses_the_layer() {
 }
 
 #[test]
+fn a_child_that_run_inherits_is_not_the_programs() {
+    let bench = Bench::new("fates");
+    // Each loop stays until the test has removed its folder.
+    let stay = format!("while [ -e {HOST} ]; do sleep 0.1; done &");
+    let run = |script: String| bench.shell(&format!("{stay} exec \"$TOOL\" run {TO_FILE} -- sh -c '{script}'")).run();
+    run(format!("{HOST} return")).success();
+    assert_eq!(bench.report()["warnings"], json!([]));
+    run(format!("{HOST} return; {stay}")).success();
+    assert_has(&bench.report()["warnings"], "left a process running");
+}
+
+#[test]
 fn a_damaged_journal_fails_the_run() {
     let bench = Bench::new("fates");
     let script = format!("{HOST} return; echo '{{' >\"${{OPENCL_LAYERS%/*}}\"/spirv-san-journals/cut");
