@@ -2,7 +2,7 @@
 //!
 //! Conditions are not evaluated, and each name is looked for in every folder, so more files count than are included.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -13,9 +13,6 @@ use serde::{Deserialize, Serialize};
 use super::Source;
 use super::flags::BuildOptions;
 use crate::host::cache;
-
-/// Names with `..` can lead in circles.
-const MOST_PATHS: usize = 10_000;
 
 /// The digest of each file that the source may include, by its path.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -33,9 +30,10 @@ impl IncludedFiles {
             names.extend(included_names(&file.text)?);
         }
         let mut pending: Vec<PathBuf> = names.iter().flat_map(|name| in_each(&folders, name)).collect();
-        let mut files = BTreeMap::new();
+        let (mut files, mut seen) = (BTreeMap::new(), BTreeSet::new());
         while let Some(path) = pending.pop() {
-            if files.contains_key(path.as_os_str()) || !path.is_file() {
+            // Names with `..` can lead in circles.
+            if !path.is_file() || !seen.insert(place_of(&path)?) {
                 continue;
             }
             let text = fs::read(&path).ok()?;
@@ -44,12 +42,14 @@ impl IncludedFiles {
                 pending.push(path.parent()?.join(name));
             }
             files.insert(path.into_os_string(), cache::digest(&text));
-            if files.len() > MOST_PATHS {
-                return None;
-            }
         }
         Some(Self(files))
     }
+}
+
+/// The same for each way to a file's folder. A link to the file is not followed, since it includes its own neighbours.
+fn place_of(file: &Path) -> Option<PathBuf> {
+    Some(Path::new(".").join(file.parent()?).canonicalize().ok()?.join(file.file_name()?))
 }
 
 fn in_each(folders: &[PathBuf], name: &Path) -> Vec<PathBuf> {
@@ -100,5 +100,17 @@ mod tests {
         assert!(before != IncludedFiles::of(&source));
         write("lib/inner.h", "#include NAME");
         assert!(IncludedFiles::of(&source).is_none());
+    }
+
+    #[test]
+    fn files_that_include_each_other_through_a_parent_are_read_once() {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["a", "b"] {
+            fs::create_dir(folder.path().join(name)).unwrap();
+            fs::write(folder.path().join(name).join("f.h"), "#include \"../a/f.h\"\n#include \"../b/f.h\"").unwrap();
+        }
+        let text = format!("#include \"{}/a/f.h\"", folder.path().display());
+        let source = Source { file: SourceFile::unnamed(text.into()), headers: Vec::new(), options: OsString::new() };
+        assert_eq!(IncludedFiles::of(&source).map(|files| files.0.len()), Some(2));
     }
 }
