@@ -96,10 +96,11 @@ fn wait_for(child: i32) -> io::Result<ExitStatus> {
     static CHILD: AtomicI32 = AtomicI32::new(0);
     extern "C" fn pass_on(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
         let child = CHILD.load(Ordering::Relaxed);
-        // SAFETY: the system passes a valid `info`, and `kill` may be called in a handler.
+        // SAFETY: the system passes a valid `info`, and these calls may be made in a handler.
         unsafe {
-            // What the terminal sends has gone to the child as well.
-            if child > 0 && (*info).si_code != libc::SI_KERNEL {
+            // What the terminal sends has gone to the child as well, but for its hangup, which only the leader gets.
+            let is_ours_alone = signal == libc::SIGHUP && libc::getsid(0) == libc::getpid();
+            if child > 0 && ((*info).si_code != libc::SI_KERNEL || is_ours_alone) {
                 libc::kill(child, signal);
             }
         }

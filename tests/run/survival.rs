@@ -82,6 +82,12 @@ fn findings_survive_a_parent_that_ignores_its_children() {
 }
 
 #[test]
+fn a_terminals_hangup_reaches_the_program_when_run_leads_the_session() {
+    let script = format!("{HOST} \"$TOOL\" run -- sh -c 'sleep 1; echo; exec sleep 30'");
+    Bench::new("hangup").shell(&script).run().exits_with(128 + 1);
+}
+
+#[test]
 fn launch_reports_a_kernel_that_crashes() {
     let bench = Bench::new("fates");
     bench.write("k.cl", format!("{HEADER}{CRASHING}"));
