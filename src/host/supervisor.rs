@@ -1,9 +1,10 @@
 //! Outlives a checked process and its children, and gathers what they found however they ended.
 
 use std::ffi::c_int;
+use std::fs;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::{Duration, Instant};
 
@@ -34,8 +35,13 @@ pub fn supervise(
     // The program's orphans then become our children, which is how we learn that there are any.
     // SAFETY: this option takes one number.
     unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) };
+    // If it is ignored, as a parent can arrange, children leave no status.
+    // SAFETY: the default needs no handler.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    // A shell leaves us the command behind `> >(...)`, which ends only after us.
+    let inherited = if has_children() { children() } else { Vec::new() };
     let ended = wait_for(start()?).map_err(Error::Process)?;
-    let mut notes = wait_for_stragglers(journals)?;
+    let mut notes = wait_for_stragglers(journals, &inherited)?;
     if let Some(signal) = ended.signal() {
         notes.push(Note::Warning(format!("the program was ended by signal {signal}")));
     }
@@ -47,6 +53,21 @@ pub fn supervise(
     }
     let status = ended.code().or(ended.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8;
     Ok(Finished { status, was_signalled: ended.signal().is_some(), report })
+}
+
+/// Call this before `supervise`, so that the program ignores `SIGCHLD` if it would have without us.
+pub fn pass_on_ignored_children(command: &mut Command) {
+    // SAFETY: `sigaction` only fills `current`, and `signal` may be called between `fork` and `exec`.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGCHLD, std::ptr::null(), &mut current);
+        if current.sa_sigaction == libc::SIG_IGN {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGCHLD, libc::SIG_IGN);
+                Ok(())
+            });
+        }
+    }
 }
 
 /// Runs `work` in a copy of this process, which must have only one thread. What it gives is the copy's exit status.
@@ -75,10 +96,11 @@ fn wait_for(child: i32) -> io::Result<ExitStatus> {
     static CHILD: AtomicI32 = AtomicI32::new(0);
     extern "C" fn pass_on(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
         let child = CHILD.load(Ordering::Relaxed);
-        // SAFETY: the system passes a valid `info`, and `kill` may be called in a handler.
+        // SAFETY: the system passes a valid `info`, and these calls may be made in a handler.
         unsafe {
-            // What the terminal sends has gone to the child as well.
-            if child > 0 && (*info).si_code != libc::SI_KERNEL {
+            // What the terminal sends has gone to the child as well, but for its hangup, which only the leader gets.
+            let is_ours_alone = signal == libc::SIGHUP && libc::getsid(0) == libc::getpid();
+            if child > 0 && ((*info).si_code != libc::SI_KERNEL || is_ours_alone) {
                 libc::kill(child, signal);
             }
         }
@@ -105,10 +127,11 @@ fn wait_for(child: i32) -> io::Result<ExitStatus> {
 }
 
 /// Gives what the program has left running a moment to end, and tells of what has not.
-fn wait_for_stragglers(journals: &Journals) -> Result<Vec<Note>, Error> {
+fn wait_for_stragglers(journals: &Journals, inherited: &[i32]) -> Result<Vec<Note>, Error> {
     let start = Instant::now();
     loop {
-        let has_orphans = has_children();
+        let has_orphans =
+            has_children() && (inherited.is_empty() || children().iter().any(|child| !inherited.contains(child)));
         let writers = journals.writers()?;
         if writers.is_empty() && !has_orphans {
             return Ok(Vec::new());
@@ -138,6 +161,18 @@ fn has_children() -> bool {
             Err(_) => return false,
         }
     }
+}
+
+/// This reads all of `/proc`, since not every kernel lists a process's children.
+fn children() -> Vec<i32> {
+    let if_child = |entry: fs::DirEntry| {
+        let process = entry.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // The state and the parent follow the name, which is in brackets and may hold anything.
+        let parent: u32 = String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?;
+        (parent == std::process::id()).then_some(process)
+    };
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(if_child).collect()
 }
 
 /// The id and status of a child that has ended. With `WNOHANG` the id is 0 if all still run.

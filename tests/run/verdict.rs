@@ -29,12 +29,32 @@ fn a_launch_that_never_reported_fails_the_run_if_it_has_sites() {
 }
 
 #[test]
+fn a_launch_that_an_exit_handler_waits_for_has_reported() {
+    let bench = Bench::new("fates");
+    bench.finds("waits-at-exit", &[]);
+    bench.finds("waits-at-exit 2147483647", &["add-overflow line 3 x1"]);
+    assert_eq!(bench.report()["incomplete"], json!([]));
+}
+
+#[test]
 fn a_process_that_outlives_the_program_fails_the_run_if_it_uses_the_layer() {
     let bench = Bench::new("fates");
     let run = |script: String| bench.spirv_san(&format!("run {TO_FILE} -- sh -c")).arg(script).run();
     run(format!("{HOST} linger & until [ -e lingering ]; do sleep 0.1; done")).exits_with(OWN_FAILURE);
     assert_eq!(bench.report()["incomplete"], json!(["lingering-process"]));
     run(format!("{HOST} return; while [ -e lingering ]; do sleep 0.1; done &")).success();
+    assert_has(&bench.report()["warnings"], "left a process running");
+}
+
+#[test]
+fn a_child_that_run_inherits_is_not_the_programs() {
+    let bench = Bench::new("fates");
+    // Each loop stays until the test has removed its folder.
+    let stay = format!("while [ -e {HOST} ]; do sleep 0.1; done &");
+    let run = |script: String| bench.shell(&format!("{stay} exec \"$TOOL\" run {TO_FILE} -- sh -c '{script}'")).run();
+    run(format!("{HOST} return")).success();
+    assert_eq!(bench.report()["warnings"], json!([]));
+    run(format!("{HOST} return; {stay}")).success();
     assert_has(&bench.report()["warnings"], "left a process running");
 }
 
