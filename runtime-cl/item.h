@@ -53,8 +53,8 @@ typedef struct {
 // How far apart two items are.
 enum Distance { SAME_ITEM, SAME_SUBGROUP, SAME_GROUP, SAME_DEVICE };
 
-// Why two accesses race. Must agree with `Missing` in src/abi/conflict.rs.
-enum Missing { NOTHING, BARRIER, FENCE_FLAG, WAIT, RELEASE, ACQUIRE, SCOPE, OVERLAP, CHANGE, LANES };
+// Why two accesses race. Must agree with `RaceCause` in src/abi/conflict.rs.
+enum RaceCause { NOTHING, BARRIER, FENCE_FLAG, WAIT, RELEASE, ACQUIRE, SCOPE, OVERLAP, CHANGE, LANES };
 
 #define EQUAL_VALUES 16
 #define NOBODY (~0u)

@@ -38,7 +38,7 @@ static inline void record_parting(global ulong *words, uint site, uint arrived, 
     global LaunchBlock *block = (global LaunchBlock *)words;
     size3 group = group_id();
     note_sizes(block, group_size(), group_count());
-    // Must agree with `Parting` in src/abi/conflict.rs.
+    // Must agree with `DivergentBarrier` in src/abi/conflict.rs.
     record(words, site, arrived, items, other_site, other, 0);
     set_bits(&block->parted, group_bit(group.x, group.y, group.z));
 }

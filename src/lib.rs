@@ -20,16 +20,20 @@ mod error;
 #[cfg(hosted)]
 mod host;
 mod ir;
+mod options;
+mod passes;
 mod pipeline;
 #[cfg(feature = "cli")]
 mod report;
 mod runtime;
+mod target;
 mod text;
 
 pub use abi::device_fault::decode_device_fault;
 pub use abi::{AbortMessage, Coverage, Descriptor, Frame, Location, OnError, ReportLine, Site, SiteTable, Tally};
 pub use checks::CheckSet;
 pub use error::Error;
-pub use pipeline::{AbortMode, CheckAt, IgnoreList, Options, RecordedFault, Records, Rewritten, rewrite};
+pub use options::{AbortMode, CheckAt, IgnoreList, Options};
 #[doc(hidden)]
 pub use pipeline::{HostedForm, rewrite_as_host};
+pub use pipeline::{RecordedFault, Records, Rewritten, rewrite};

@@ -7,7 +7,7 @@ use super::shadows::ACCESS_NUMBER_SHIFT;
 
 /// Why two accesses race.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Missing {
+pub enum RaceCause {
     Barrier,
     FenceFlag,
     Wait,
@@ -47,7 +47,7 @@ pub struct OtherItem {
 
 pub struct Conflict {
     pub offset: u64,
-    pub missing: Missing,
+    pub missing: RaceCause,
     pub has_equal_values: bool,
     pub own: AccessKind,
     pub other: AccessKind,
@@ -56,7 +56,7 @@ pub struct Conflict {
     pub other_item: OtherItem,
 }
 
-pub struct Parting {
+pub struct DivergentBarrier {
     pub arrived: u64,
     pub items: u64,
     /// The barrier that the other item went to, if it went to one.
@@ -96,8 +96,8 @@ impl OtherItem {
 
 impl Conflict {
     pub fn decode(record: &Record) -> Option<Self> {
-        use Missing::*;
-        const CAUSES: [Missing; 9] = [Barrier, FenceFlag, Wait, Release, Acquire, Scope, Overlap, Change, Lanes];
+        use RaceCause::*;
+        const CAUSES: [RaceCause; 9] = [Barrier, FenceFlag, Wait, Release, Acquire, Scope, Overlap, Change, Lanes];
         const EQUAL_VALUES: u64 = 16;
         let [offset, own, other, who] = record.values?;
         let cause = own >> 8;
@@ -113,7 +113,7 @@ impl Conflict {
     }
 }
 
-impl Parting {
+impl DivergentBarrier {
     pub fn decode(record: &Record) -> Option<Self> {
         let [arrived, items, other_site, other] = record.values?;
         Some(Self {

@@ -27,7 +27,7 @@ pub enum Treatment {
     Run,
     Skip,
     /// Run it, unless one of these checks failed or the group is on its way out.
-    Needed(SmallVec<[Guard; 4]>),
+    RequiredTests(SmallVec<[Guard; 4]>),
     /// Tell the group first.
     Vote,
 }
@@ -264,7 +264,7 @@ impl<'a, 'm> Halting<'a, 'm> {
         };
         match &self.flows[function.index] {
             Some(flow) if is_unseen && self.is_needed(inst) => {
-                Treatment::Needed(slice::guards(analysis, function, &flow.doom, block, inst))
+                Treatment::RequiredTests(slice::guards(analysis, function, &flow.doom, block, inst))
             }
             _ => Treatment::Skip,
         }

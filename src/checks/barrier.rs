@@ -2,7 +2,7 @@
 
 use super::{Check, Failure, Group, Observation, Probe};
 use crate::abi::Kind;
-use crate::abi::conflict::Parting;
+use crate::abi::conflict::DivergentBarrier;
 use crate::ir::{GroupScope, Sync};
 
 pub static CHECK: Check = Check {
@@ -25,7 +25,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
 }
 
 fn word(failure: &Failure<'_>) -> String {
-    let Some(Parting { arrived, items, .. }) = Parting::decode(failure.record) else { return failure.operation.into() };
+    let Some(DivergentBarrier { arrived, items, .. }) = DivergentBarrier::decode(failure.record) else {
+        return failure.operation.into();
+    };
     let (group, what) = failure.operation.split_once(' ').unwrap_or_default();
     let others =
         if failure.other_operation.is_some() { "others wait at a different one" } else { "the others go past it" };

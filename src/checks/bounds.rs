@@ -34,7 +34,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
     if let Some(lane) = at.inst.as_dynamic_lane() {
         return inspect_lane(at, lane);
     }
-    if at.module.is_shader() {
+    if at.module.environment().has_logical_pointers() {
         return indices::inspect(at, false);
     }
     at.for_each_access(inspect_access);

@@ -11,7 +11,11 @@ pub static CHECK: Check = Check {
     group: Some(Group::Address),
     summary: "an access outside a buffer, a local argument or an SVM or USM allocation",
     inspect: |at| {
-        if at.module.is_shader() { indices::inspect(at, true) } else { inspect(at, &CHECK, &Kind::BUFFER_OVERFLOW) }
+        if at.module.environment().has_logical_pointers() {
+            indices::inspect(at, true)
+        } else {
+            inspect(at, &CHECK, &Kind::BUFFER_OVERFLOW)
+        }
     },
     word: bounds::word,
 };

@@ -15,7 +15,7 @@ pub static CHECK: Check = Check {
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
-    if at.module.is_shader() {
+    if at.module.environment().has_logical_pointers() {
         at.inst.opaque_access().into_iter().for_each(|reason| at.cannot_check(reason));
         return at.for_each_access(|at, access, _| inspect_in_shader(at, access));
     }

@@ -21,7 +21,7 @@ pub(super) const IN_ROWS: &str = " in rows";
 
 /// Whether the device may find a variable or a local argument by the pointer's address.
 pub(super) fn may_be_listed(at: &Probe<'_, '_>, pointer: Id) -> bool {
-    at.setting.is_hosted
+    at.setting.has_launch_block
         && at.analysis.origins.of(pointer).intersects(Origin::LOOSE)
         && at.analysis.sharing().loose.may_list(at.module, pointer)
 }
@@ -39,7 +39,7 @@ pub(super) fn causes(at: &Probe<'_, '_>, pointer: Id) -> CheckSet {
     if origin.intersects(Origin::OBJECT) || may_be_listed {
         causes = CheckSet::of(&bounds::CHECK);
     }
-    if is_sized_by_host && at.setting.is_hosted {
+    if is_sized_by_host && at.setting.has_launch_block {
         causes = causes.with(CheckSet::of(&buffer_bounds::CHECK)).with(CheckSet::of(&use_after_free::CHECK));
     }
     causes

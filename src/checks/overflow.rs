@@ -5,6 +5,7 @@ use spirv::Op;
 use crate::analysis::Range;
 use crate::edit::Builder;
 use crate::ir::{Id, Scalar};
+use crate::target::Quirk;
 
 impl Builder<'_, '_> {
     /// The lanes in which a signed quotient or product is one above the largest number.
@@ -44,8 +45,7 @@ impl Builder<'_, '_> {
             let high = self.high_product(left, right, signed);
             let expected = if signed { self.binary_with(Op::ShiftRightArithmetic, low, 63) } else { self.like(low, 0) };
             overflows.push(self.compare(Op::INotEqual, high, expected));
-            // Intel's CPU runtime folds that test away once it knows that a factor is -1.
-            if signed {
+            if signed && self.quirks.has(Quirk::TestMinTimesMinusOne) {
                 overflows.extend([self.is_min_and_minus_one(left, right), self.is_min_and_minus_one(right, left)]);
             }
         } else if bits > 16 {
@@ -55,7 +55,7 @@ impl Builder<'_, '_> {
     }
 
     /// A product of 32 bits that wraps is off by 2^32 or more, which no rounding of floats can hide or feign.
-    /// This keeps the lanes narrow, whereas Intel's vectoriser is slow with a wider product, and miscompiles some.
+    /// This keeps the lanes narrow, whereas vectorisers are slow with a wider product.
     fn word_product_wraps(&mut self, left: Id, right: Id, low: Id, signed: bool) -> Id {
         let float = self.shape_of(low).of(Scalar::Float(32));
         let (float, convert) = (self.ty(float), if signed { Op::ConvertSToF } else { Op::ConvertUToF });

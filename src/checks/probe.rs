@@ -100,7 +100,7 @@ impl Hazard<'_> {
     /// LLVM never computes the operation ahead of its guard, but its SPIR-V backend does, to get it out of a loop.
     /// So does spirv-opt.
     pub fn may_be_hoisted_in(&mut self, module: &Module) {
-        self.only_spoils = module.is_from_llvm_backend() || module.is_shader();
+        self.only_spoils = module.is_from_llvm_backend() || module.environment().guards_with_selects();
     }
 
     pub fn needs_bounds_of(&mut self, pointer: Id) {
@@ -129,7 +129,7 @@ pub struct Findings<'m> {
 pub struct Setting {
     pub enabled: CheckSet,
     /// Whether the kernels get a launch block, so that the device can look an address up.
-    pub is_hosted: bool,
+    pub has_launch_block: bool,
     /// The function stands for an LLVM intrinsic, whose arithmetic wraps and overshifts by design.
     pub in_helper: bool,
     /// Whether the module's producer could have marked signed arithmetic.

@@ -6,7 +6,7 @@ use spirv::StorageClass;
 
 use super::{Check, Failure, Group, Observation, Probe, outside};
 use crate::abi::Kind;
-use crate::abi::conflict::{Conflict, Missing, Reach};
+use crate::abi::conflict::{Conflict, RaceCause, Reach};
 use crate::abi::launch_block::Space;
 use crate::analysis::{Derivation, Origin};
 use crate::ir::{Access, Direction, Inst, Length, Sync};
@@ -88,7 +88,7 @@ pub(super) fn word(failure: &Failure<'_>) -> String {
     let Some(conflict) = Conflict::decode(failure.record) else { return "a race, whose record is damaged".into() };
     let (operation, object) = failure.operation.split_once(" of ").unwrap_or((failure.operation, failure.object));
     let own = format!("{operation} at offset {} of {object}", conflict.offset);
-    if conflict.missing == Missing::Change {
+    if conflict.missing == RaceCause::Change {
         return format!("the value changed during the {own}, and no checked access wrote it");
     }
     let other = failure.other_operation.unwrap_or(if conflict.other.writes { "write" } else { "read" });
@@ -101,14 +101,16 @@ pub(super) fn word(failure: &Failure<'_>) -> String {
 fn cause(failure: &Failure<'_>, conflict: &Conflict) -> String {
     let flag = if failure.record.space == Space::Local { "CLK_LOCAL_MEM_FENCE" } else { "CLK_GLOBAL_MEM_FENCE" };
     match conflict.missing {
-        Missing::Barrier => "no barrier lies between them".into(),
-        Missing::FenceFlag => format!("the barrier between them lacks {flag}"),
-        Missing::Wait => "the group has not waited for the copy".into(),
-        Missing::Release => "they are in different groups, and no release follows the earlier one".into(),
-        Missing::Acquire => "the earlier one was released, but not acquired through a scope that includes both".into(),
-        Missing::Overlap | Missing::Change => "both were under way at once".into(),
-        Missing::Lanes => "they are lanes of one subgroup".into(),
-        Missing::Scope => {
+        RaceCause::Barrier => "no barrier lies between them".into(),
+        RaceCause::FenceFlag => format!("the barrier between them lacks {flag}"),
+        RaceCause::Wait => "the group has not waited for the copy".into(),
+        RaceCause::Release => "they are in different groups, and no release follows the earlier one".into(),
+        RaceCause::Acquire => {
+            "the earlier one was released, but not acquired through a scope that includes both".into()
+        }
+        RaceCause::Overlap | RaceCause::Change => "both were under way at once".into(),
+        RaceCause::Lanes => "they are lanes of one subgroup".into(),
+        RaceCause::Scope => {
             let name = |reach| match reach {
                 Some(Reach::Subgroup) => "sub-group",
                 Some(Reach::Group) => "work-group",

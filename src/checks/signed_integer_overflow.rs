@@ -42,8 +42,7 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
     let claims =
         [Decoration::NoSignedWrap, Decoration::NoUnsignedWrap].map(|claim| at.module.has_decoration(result, claim));
     if claims == [false; 2] {
-        // GLSL and HLSL define all integers to wrap.
-        if at.module.is_shader() {
+        if at.module.environment().integers_wrap() {
             return;
         }
         if !at.setting.marks_no_wrap {

@@ -2,7 +2,7 @@
 
 use super::outside::IN_ROWS;
 use super::{ALL, bounds, buffer_bounds, use_after_free};
-use crate::abi::conflict::{Conflict, Missing};
+use crate::abi::conflict::{Conflict, RaceCause};
 use crate::abi::launch_block::{Object, Record};
 use crate::abi::{Kind, Site};
 
@@ -57,9 +57,9 @@ pub fn inner_array(site: &Site) -> &'static str {
 fn kind_of(site: &Site, record: &Record) -> Option<Kind> {
     if *site.kind == *Kind::DATA_RACE.name() {
         return match Conflict::decode(record)?.missing {
-            Missing::Scope => Some(Kind::SCOPE_RACE),
-            Missing::Change => Some(Kind::UNKNOWN_ORIGIN),
-            Missing::Lanes => Some(Kind::INTRA_WAVE),
+            RaceCause::Scope => Some(Kind::SCOPE_RACE),
+            RaceCause::Change => Some(Kind::UNKNOWN_ORIGIN),
+            RaceCause::Lanes => Some(Kind::INTRA_WAVE),
             _ => None,
         };
     }

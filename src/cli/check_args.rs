@@ -8,7 +8,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use super::{Failure, files, tell};
 use crate::abi::OnError;
 use crate::checks::{ALL, CheckSet};
-use crate::pipeline::{AbortMode, CheckAt, IgnoreList, Options};
+use crate::options::{AbortMode, CheckAt, IgnoreList, Options};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Checks")]

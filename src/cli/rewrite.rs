@@ -9,7 +9,8 @@ use super::coverage::{self, Format};
 use super::{CheckArgs, Failure, files, tell};
 use crate::abi::Descriptor;
 use crate::error::Error;
-use crate::pipeline::{HostedForm, Options, Rewritten, rewrite, rewrite_as_host};
+use crate::options::Options;
+use crate::pipeline::{HostedForm, Rewritten, rewrite, rewrite_as_host};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,7 +8,9 @@ use super::coverage::{self, Format};
 use super::{Failure, embedded, files};
 use crate::abi::{OnError, SiteTable};
 use crate::checks::CheckSet;
-use crate::pipeline::{AbortMode, Options, rewrite_hosted};
+use crate::options::{AbortMode, Options};
+use crate::pipeline::rewrite_hosted;
+use crate::target::Quirks;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,5 +58,5 @@ fn sites_under_run(module: &[u8], checks: CheckSet) -> crate::error::Result<Site
         return Ok(own);
     }
     let options = Options { checks, on_error: OnError::Print, abort: AbortMode::Emulate, ..Options::default() };
-    Ok(rewrite_hosted(module, &options, None)?.sites.unwrap_or_default())
+    Ok(rewrite_hosted(module, &options, Quirks::NONE, None)?.sites.unwrap_or_default())
 }

@@ -8,7 +8,8 @@ use super::{Failure, files, tell};
 use crate::abi::device_fault::decode_device_fault;
 use crate::abi::{ReportLine, SiteTable};
 use crate::error::Error;
-use crate::pipeline::{NO_LINES, RecordedFault, Records};
+use crate::passes::instrument::NO_LINES;
+use crate::pipeline::{RecordedFault, Records};
 use crate::report::count;
 use crate::text::printable;
 

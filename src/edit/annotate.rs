@@ -74,8 +74,8 @@ impl<'m> Editor<'m> {
         self.bodies.insert(function.index, Vec::new());
     }
 
-    /// Says that the kernel is written in `float4`s, which keeps Intel's CPU runtime from vectorising it.
-    pub fn hint_at_vectors(&mut self, kernel: Id) {
+    /// Says that the kernel is written in `float4`s, which keeps a driver from vectorising it across items.
+    pub fn keep_scalar(&mut self, kernel: Id) {
         const FLOAT4: u32 = 4 << 16 | 5;
         let mode = [kernel.0, ExecutionMode::VecTypeHint as u32];
         if !self.module.preamble().any(|inst| inst.op() == Op::ExecutionMode && inst.words()[1..].starts_with(&mode)) {

@@ -80,7 +80,10 @@ impl<'e, 'm> Body<'e, 'm> {
         let (module, block) = (self.module, &self.function.blocks[index]);
         self.blocks[index].last_label = self.label().unwrap_or_default();
         let merge = module.inst(block.exit);
-        if module.is_shader() && merge.as_loop_merge().is_some() && self.label() != Some(block.label) {
+        if module.environment().has_structured_flow()
+            && merge.as_loop_merge().is_some()
+            && self.label() != Some(block.label)
+        {
             let latch = self.end_split_header(block, merge);
             return latch.into_iter().for_each(|latch| self.reroute(index, block.label, [latch]));
         }

@@ -2,16 +2,18 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use spirv::{BuiltIn, Capability, Decoration, LinkageType, Op, StorageClass};
+use spirv::{BuiltIn, Capability, Decoration, LinkageType, MemoryAccess, Op, StorageClass};
 
 use super::signature::Extension;
-use crate::ir::{Id, Inst, Module, Scalar, Section, Shape, encode, string_words};
+use crate::ir::{Environment, Id, Inst, Module, Scalar, Section, Shape, encode, string_words};
+use crate::target::{Quirk, Quirks};
 
 /// An opcode, and the operands without the result id.
 type Definition = SmallVec<[u32; 6]>;
 
 pub struct Editor<'m> {
     pub module: &'m Module,
+    pub quirks: Quirks,
     pub(super) next_id: u32,
     /// The type of each new id; id 0 for one that is no value.
     new_types: Vec<Id>,
@@ -47,9 +49,20 @@ pub struct Editor<'m> {
 }
 
 impl<'m> Editor<'m> {
+    /// For new code that no driver's quirk concerns.
     pub fn new(module: &'m Module) -> Self {
+        Self::with_quirks(module, Quirks::NONE)
+    }
+
+    /// How new code loads and stores a flag or a tally of the item's own.
+    pub fn flag_access(&self) -> MemoryAccess {
+        if self.quirks.has(Quirk::VolatileFlags) { MemoryAccess::VOLATILE } else { MemoryAccess::NONE }
+    }
+
+    pub fn with_quirks(module: &'m Module, quirks: Quirks) -> Self {
         let mut editor = Self {
             module,
+            quirks,
             next_id: module.bound().max(1),
             new_types: Vec::new(),
             interned: FxHashMap::default(),
@@ -99,7 +112,7 @@ impl<'m> Editor<'m> {
             // A shader's must be one that a compute stage lists.
             let is_listed =
                 || self.module.entry_points().iter().any(|it| it.computes() && it.interface.contains(&result.id));
-            if !self.module.is_shader() || is_listed() {
+            if self.module.environment() == Environment::OpenCl || is_listed() {
                 self.built_ins.entry(built_in).or_insert((result.id, contents));
             }
         }
@@ -313,10 +326,11 @@ impl<'m> Editor<'m> {
         }
         let variable = self.global_variable(StorageClass::Input, usual_type, None);
         self.decorate(variable, Decoration::BuiltIn, [built_in as u32]);
-        if !self.module.is_shader() {
+        let is_kernel = self.module.environment() == Environment::OpenCl;
+        if is_kernel {
             self.decorate(variable, Decoration::Constant, []);
         }
-        if !self.module.is_shader() && self.module.has_capability(Capability::Linkage as u32) {
+        if is_kernel && self.module.has_capability(Capability::Linkage as u32) {
             let name = string_words(&format!("__spirv_BuiltIn{built_in:?}"));
             self.decorate(
                 variable,

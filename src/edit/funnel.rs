@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{MemoryAccess, Op};
 
 use super::reshape::{LooseBlocks, renamed, without_merge};
-use super::spill::{Slot, Spills, has_subgroup_operation};
+use super::spill::{Slot, Spills, widens_booleans};
 use super::{Builder, Editor};
 use crate::analysis::{Cfg, Region};
 use crate::ir::{Exit, Function, Id, Inst, Module, Scalar, Type};
@@ -74,7 +74,7 @@ impl<'m> Writer<'m> {
             let home = Cfg::block_of(module, function, value).filter(|home| copied.contains(home));
             home.is_some() && (home != Cfg::block_at(function, user.at()) || user.op() == Op::Phi)
         };
-        let widens = has_subgroup_operation(module, function);
+        let widens = widens_booleans(b, function);
         let spills = Spills::new(b, function, leaves_copy, |b, ty| Slot::new(b, ty, widens, &mut declare));
         let result = (*module.ty(function.return_type) != Type::Void).then(|| declare(b, function.return_type));
         let uint = b.ty(Scalar::Int(32));
@@ -107,7 +107,7 @@ impl<'m> Writer<'m> {
             self.blocks.write(b, ways[&label_of(exit)], |b| {
                 for (variable, value) in self.taken.into_iter().zip([place, number]) {
                     let value = b.uint(value);
-                    b.store(variable, value, MemoryAccess::VOLATILE);
+                    b.store(variable, value, b.flag_access());
                 }
                 b.branch(meeting);
                 vec![meeting]
@@ -115,7 +115,7 @@ impl<'m> Writer<'m> {
         }
         self.blocks.write(b, meeting, |b| {
             let uint = b.ty(Scalar::Int(32));
-            let [place, number] = self.taken.map(|variable| b.load(uint, variable, MemoryAccess::VOLATILE));
+            let [place, number] = self.taken.map(|variable| b.load(uint, variable, b.flag_access()));
             let chosen = decide(b, place, number);
             let cases: Vec<_> = (0..).zip(region.exits.iter().map(|&exit| label_of(exit).unwrap_or(end))).collect();
             match cases[..] {

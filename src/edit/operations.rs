@@ -226,7 +226,7 @@ impl Builder<'_, '_> {
 
     /// The upper half of a product of twice the width.
     pub fn high_product(&mut self, left: Id, right: Id, signed: bool) -> Id {
-        if !self.module.is_shader() {
+        if self.module.environment().has_opencl_builtins() {
             return self.builtin(if signed { Cl::s_mul_hi } else { Cl::u_mul_hi }, &[left, right]);
         }
         let shape = self.shape_of(left);

@@ -93,7 +93,7 @@ impl Editor<'_> {
 impl<'m> Builder<'_, 'm> {
     /// Says where the ways of the branch that follows meet again. Kernels need not say.
     pub(super) fn merge_at(&mut self, label: Id) {
-        if self.module.is_shader() {
+        if self.module.environment().has_structured_flow() {
             self.effect(Op::SelectionMerge, [label.0, SelectionControl::NONE.bits()]);
         }
     }
@@ -147,7 +147,11 @@ impl<'m> Builder<'_, 'm> {
 
     /// A load's words, with a pointer to the start of each array where `is_bad`. It is for values that have no zero, or no phi.
     pub(super) fn redirected(&mut self, load: Inst<'m>, is_bad: Id) -> Option<smallvec::SmallVec<[u32; 8]>> {
-        let pointer = *self.module.uses(load).first().filter(|_| load.op() == Op::Load && self.module.is_shader())?;
+        let pointer = *self
+            .module
+            .uses(load)
+            .first()
+            .filter(|_| load.op() == Op::Load && self.module.environment().has_logical_pointers())?;
         let path = self.module.path(pointer.id).filter(|_| {
             load.result_type().is_some_and(|ty| self.module.is_storage_only(ty) || !self.module.has_null(ty))
         })?;

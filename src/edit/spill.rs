@@ -4,9 +4,11 @@ use rustc_hash::FxHashMap;
 use spirv::{MemoryAccess, Op};
 
 use super::Builder;
+use super::Editor;
 use super::reshape::renamed;
 use crate::analysis::Cfg;
-use crate::ir::{Function, GroupScope, Id, Inst, Module, Scalar};
+use crate::ir::{Function, GroupScope, Id, Inst, Scalar};
+use crate::target::Quirk;
 
 /// What stands for each original id in the block being written.
 pub(super) type Names = FxHashMap<Id, Id>;
@@ -20,7 +22,7 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    /// Where Intel's CPU runtime emulates subgroups, it garbles Boolean variables. `widens` keeps those as integers.
+    /// With `widens`, a Boolean is kept as an integer.
     pub fn new<'m>(
         b: &mut Builder<'_, 'm>,
         ty: Id,
@@ -154,6 +156,8 @@ impl<'m> Spills<'m> {
     }
 }
 
-pub(super) fn has_subgroup_operation(module: &Module, function: &Function) -> bool {
-    module.insts(function.range.clone()).any(|inst| module.group_scope(inst) == Some(GroupScope::Subgroup))
+pub(super) fn widens_booleans(editor: &Editor<'_>, function: &Function) -> bool {
+    let module = editor.module;
+    editor.quirks.has(Quirk::WidenBooleans)
+        && module.insts(function.range.clone()).any(|inst| module.group_scope(inst) == Some(GroupScope::Subgroup))
 }

@@ -18,7 +18,7 @@ use spirv::{BuiltIn, MemoryAccess, Op, OpenclStd100Op as Cl};
 
 use super::meeting::{HANDED_OVER, Meeting};
 use super::reshape::{LooseBlocks, renamed};
-use super::spill::{Names, Slot, Spills, has_subgroup_operation};
+use super::spill::{Names, Slot, Spills, widens_booleans};
 use super::{Builder, Editor};
 use crate::analysis::{Cfg, Invariant, Stages, Step};
 use crate::ir::{Exit, Function, Id, Inst, Scalar, Shape, Type};
@@ -95,7 +95,7 @@ impl<'p, 'm> Writer<'p, 'm> {
         let mut variables = Vec::new();
         let own = module.insts(kernel.blocks[0].range.clone());
         let mut shared: Vec<_> = own.filter_map(|inst| inst.result().zip(module.as_variable(inst))).collect();
-        let widens = has_subgroup_operation(module, kernel);
+        let widens = widens_booleans(b, kernel);
         let spills = Spills::new(b, kernel, leaves_piece, |b, ty| {
             let slot = Slot::new(b, ty, widens, |b, contents| b.declare(&mut variables, contents, None));
             shared.push((slot.variable, ty));

@@ -13,6 +13,7 @@ use super::stdout_tap::flush_c_stdout;
 use super::supervisor::{Finished, die_with_parent, fork, supervise};
 use super::vulkan::ShaderLaunch;
 use super::{Error, LayerFolder, Settings};
+use crate::ir::Environment;
 use crate::ir::Module;
 use crate::report::count;
 
@@ -59,7 +60,7 @@ impl Launch<'_> {
     fn run_here(&self, monitor: &'static Monitor) -> Result<Launched, Error> {
         let recipe = self.recipe()?;
         let module = Module::parse(&recipe.main.module)?;
-        if module.is_shader() {
+        if module.environment() == Environment::Vulkan {
             return ShaderLaunch { module, case: self.case, device: self.device, timed_runs: self.timed_runs }
                 .run(monitor);
         }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Error;
 use crate::abi::OnError;
 use crate::checks::{CheckSet, Group};
-use crate::pipeline::{AbortMode, Options};
+use crate::options::{AbortMode, Options};
 use crate::report::Suppressions;
 use crate::text::printable;
 

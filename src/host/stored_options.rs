@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::abi::{Descriptor, OnError};
 use crate::checks::CheckSet;
-use crate::pipeline::{AbortMode, CheckAt, IgnoreList, Options, Tuning};
+use crate::options::{AbortMode, CheckAt, IgnoreList, Options};
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Options")]
@@ -20,9 +20,6 @@ pub struct Stored {
     check_at: CheckAt,
     program_scope_variables: bool,
     proofs: bool,
-    /// The device decides.
-    #[serde(skip)]
-    tuning: Tuning,
     kernels: Vec<String>,
     #[serde(serialize_with = "write_lists", deserialize_with = "read_lists")]
     ignorelist: IgnoreList,

@@ -6,6 +6,7 @@
 mod constants;
 mod debug;
 mod decorations;
+mod environment;
 mod function;
 mod grammar;
 mod id;
@@ -18,6 +19,7 @@ mod view;
 
 pub use debug::{DebugInst, LineMark};
 pub use decorations::Decorate;
+pub use environment::Environment;
 pub use function::{Block, Function, MOST_PARAMETERS};
 pub use grammar::{ABORT_CAPABILITY, ABORT_EXTENSION, OP_ABORT, Section};
 pub use id::{Id, IdMap};

@@ -32,7 +32,7 @@ impl Options {
 }
 
 /// For each function, whether a selected kernel reaches it. A host hands over modules without one; a user errs.
-pub(super) fn selected_functions(analysis: &Analysis<'_>, options: &Options, hosted: bool) -> Result<Vec<bool>> {
+pub fn selected_functions(analysis: &Analysis<'_>, options: &Options, hosted: bool) -> Result<Vec<bool>> {
     let module = analysis.module;
     if options.kernels.is_empty() && !hosted {
         return Ok(vec![true; module.functions().len()]);

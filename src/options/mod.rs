@@ -1,9 +1,14 @@
 //! What the user can ask of a rewrite.
 
-use super::{IgnoreList, Pocl};
+mod filter;
+mod ignorelist;
+
+pub use filter::selected_functions;
+pub use ignorelist::IgnoreList;
+
 use crate::abi::{Descriptor, OnError};
 use crate::analysis::Analysis;
-use crate::checks::{CheckSet, Setting};
+use crate::checks::CheckSet;
 use crate::ir::Function;
 
 /// How to rewrite a module. Start from the default, which is the command line's.
@@ -23,7 +28,6 @@ pub struct Options {
     /// Whether to leave out the tests that value ranges show to be needless, and to move reports out of loops.
     /// The findings are the same.
     pub proofs: bool,
-    pub(crate) tuning: Tuning,
     /// Globs. If there are any, only the kernels that match one, and what they call, get checks.
     pub kernels: Vec<String>,
     /// The functions and files that get no checks.
@@ -41,41 +45,9 @@ impl Default for Options {
             check_at: CheckAt::default(),
             program_scope_variables: true,
             proofs: true,
-            tuning: Tuning::default(),
             kernels: Vec::new(),
             ignorelist: IgnoreList::default(),
             record_buffer: None,
-        }
-    }
-}
-
-/// What a host of ours knows of its driver. It changes no finding.
-#[derive(Clone, Debug)]
-pub(crate) struct Tuning {
-    /// Whether it runs items in vector lanes, so that branches and calls cost it more than arithmetic does.
-    pub vectorises: bool,
-    /// Whether it takes SPV_KHR_expect_assume.
-    pub hints_at_branches: bool,
-    pub pocl: Pocl,
-    /// A kernel that it is to leave unvectorised.
-    pub scalar_kernel: Option<String>,
-}
-
-impl Default for Tuning {
-    fn default() -> Self {
-        Self { vectorises: true, hints_at_branches: false, pocl: Pocl::Maybe, scalar_kernel: None }
-    }
-}
-
-impl Options {
-    pub(crate) fn setting_in(&self, analysis: &Analysis<'_>, function: &Function) -> Setting {
-        Setting {
-            enabled: self.checks,
-            is_hosted: false,
-            in_helper: analysis.is_helper(function.id),
-            marks_no_wrap: true,
-            waits_for_use: self.check_at.waits_for_use(analysis, function),
-            has_cheap_branches: !self.tuning.vectorises,
         }
     }
 }
@@ -106,10 +78,11 @@ pub enum CheckAt {
 
 impl CheckAt {
     pub(crate) fn waits_for_use(self, analysis: &Analysis<'_>, function: &Function) -> bool {
-        // GLSL's `mix` computes both sides, and is how shaders guard without a branch.
         let module = analysis.module;
-        let may_discard =
-            || module.is_shader() && module.insts(function.range.clone()).any(|inst| module.may_discard_fault(inst));
+        let may_discard = || {
+            module.environment().guards_with_selects()
+                && module.insts(function.range.clone()).any(|inst| module.may_discard_fault(inst))
+        };
         self == Self::Use || (self == Self::Auto && (!analysis.variables.is_unoptimised(function) || may_discard()))
     }
 }

@@ -6,13 +6,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{MemoryAccess, Op, StorageClass};
 
-use super::plan::{FunctionPlan, tests};
+use super::halts::{may_return, share_word};
 use crate::analysis::{Analysis, marked};
-use crate::checks::Recover;
 use crate::edit::{Body, Builder, Editor};
 use crate::error::Result;
-use crate::ir::{Function, Id, Module, Scalar};
-use crate::runtime::{may_return, share_word};
+use crate::ir::{Function, Id, Inst, Module, Scalar};
+use crate::target::Quirks;
 
 /// An item halts after 1,024 dropped reads, or a million iterations behind one.
 const FOR_A_READ: u32 = 1 << 10;
@@ -27,17 +26,9 @@ pub struct Searches {
 }
 
 impl Searches {
-    /// The driver adds the conditions.
-    pub fn plan(analysis: &Analysis<'_>, plans: &[FunctionPlan<'_>]) -> Self {
-        let module = analysis.module;
-        let mut reads = Vec::new();
-        for (at, planned) in plans.iter().flat_map(tests) {
-            let inst = module.inst(at);
-            if matches!(planned.hazard.recover, Recover::Skip(_) | Recover::Discard(_)) && inst.as_store().is_none() {
-                reads.push(inst);
-            }
-        }
-        Self { loops: analysis.loops_that_depend_on(&reads), dropped_reads: FxHashSet::default() }
+    /// `reads` are those that a failed test drops. The rewriter adds the conditions.
+    pub fn plan(analysis: &Analysis<'_>, reads: &[Inst<'_>]) -> Self {
+        Self { loops: analysis.loops_that_depend_on(reads), dropped_reads: FxHashSet::default() }
     }
 
     pub fn has_loop_in(&self, function: &Function) -> bool {
@@ -45,11 +36,12 @@ impl Searches {
     }
 
     /// The new words, in which an `OpUnreachable` stands for each halt. `None` if no loop needs one.
-    pub fn add_halts(&self, module: &Module) -> Result<Option<Vec<u32>>> {
+    pub fn add_halts(&self, module: &Module, quirks: Quirks) -> Result<Option<Vec<u32>>> {
         if self.loops.is_empty() {
             return Ok(None);
         }
-        let (analysis, mut editor) = (Analysis::new(module), Editor::new(module));
+        let analysis = Analysis::new(module);
+        let mut editor = Editor::with_quirks(module, quirks);
         let calls = &analysis.calls;
         let looping: Vec<_> = module.functions().iter().filter(|it| self.has_loop_in(it)).map(|it| it.index).collect();
         let dropping = self.dropped_reads.iter().filter_map(|&id| module.function_defining(id)).map(|it| it.index);
@@ -58,7 +50,10 @@ impl Searches {
         let keeps_score = |function: &&Function| has_work[function.index] && is_near_loop[function.index];
 
         let (uint, zero) = (editor.ty(Scalar::Int(32)), editor.uint(0));
-        let of_shader = module.is_shader().then(|| editor.global_variable(StorageClass::Private, uint, Some(zero)));
+        let of_shader = module
+            .environment()
+            .has_private_globals()
+            .then(|| editor.global_variable(StorageClass::Private, uint, Some(zero)));
         let mut params = FxHashMap::default();
         let mut is_rebuilt = vec![false; module.functions().len()];
         for function in module.functions().iter().filter(keeps_score) {
@@ -92,7 +87,9 @@ impl Searches {
         let (module, cfg) = (analysis.module, analysis.cfg(function));
         for (index, block) in function.blocks.iter().enumerate() {
             body.enter(index);
-            if self.loops.contains(&block.label) && (!module.is_shader() || may_return(module, function, cfg, index)) {
+            if self.loops.contains(&block.label)
+                && (!module.environment().has_structured_flow() || may_return(module, function, cfg, index))
+            {
                 count_iteration(body, score);
             }
             for inst in module.insts(block.body..block.exit) {

@@ -9,6 +9,7 @@ use crate::edit::{Builder, Editor, Funnel, without_debug};
 use crate::error::Result;
 use crate::ir::{Exit, Function, GroupScope, Id, Inst, Module};
 use crate::runtime::Library;
+use crate::target::Quirks;
 
 /// Each round inlines one level of calls. Past these bounds a function gets no votes.
 const MOST_ROUNDS: usize = 24;
@@ -26,7 +27,12 @@ pub struct Barriers {
 
 const SCOPES: [GroupScope; 2] = [GroupScope::Workgroup, GroupScope::Subgroup];
 
-pub fn add_votes(mut module: Module, mut barriers: Barriers, warnings: &mut Vec<String>) -> Result<Module> {
+pub fn add_votes(
+    mut module: Module,
+    mut barriers: Barriers,
+    quirks: Quirks,
+    warnings: &mut Vec<String>,
+) -> Result<Module> {
     if barriers.sites.is_empty() {
         return Ok(module);
     }
@@ -38,7 +44,7 @@ pub fn add_votes(mut module: Module, mut barriers: Barriers, warnings: &mut Vec<
             module = module.edited(words)?;
             round += 1;
         }
-        if let Some(words) = barriers.lead_through_votes(&module, scope)? {
+        if let Some(words) = barriers.lead_through_votes(&module, scope, quirks)? {
             module = module.edited(words)?;
         }
     }
@@ -160,8 +166,9 @@ impl Barriers {
     }
 
     /// `None` if no function needs a vote.
-    fn lead_through_votes(&mut self, module: &Module, scope: usize) -> Result<Option<Vec<u32>>> {
-        let (survey, mut editor) = (Survey::new(self, module, scope), Editor::new(module));
+    fn lead_through_votes(&mut self, module: &Module, scope: usize, quirks: Quirks) -> Result<Option<Vec<u32>>> {
+        let survey = Survey::new(self, module, scope);
+        let mut editor = Editor::with_quirks(module, quirks);
         let mut library = Library::for_pass(module, ["votes", "subgroup_votes"][scope]);
         let mut copies = None::<Vec<_>>;
         for (function, launch_block, meetings) in survey.meetings().filter(|(.., found)| !found.regions.is_empty()) {

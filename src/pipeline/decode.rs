@@ -35,6 +35,10 @@ impl SiteTable {
         Self::of(&Module::parse(module)?)
     }
 
+    pub(crate) fn is_in(module: &Module) -> bool {
+        module.preamble().filter_map(|inst| inst.as_string()).any(|string| Self::is_part(&string))
+    }
+
     pub(crate) fn of(module: &Module) -> Result<Option<Self>> {
         Self::from_strings(module.preamble().filter_map(|inst| inst.as_string()))
     }

@@ -1,18 +1,21 @@
 //! Rewrites a module as a host would, without a device, so that validators and the fuzzer can see that output too.
 
-use super::{AbortMode, Needed, Options, Pocl, Rewritten, rewrite_hosted};
+use super::{Rewritten, rewrite_hosted};
 use crate::analysis::{Fact, Input, Launch, Place};
 use crate::error::Result;
-use crate::ir::Module;
+use crate::ir::{Environment, Module};
+use crate::options::{AbortMode, Options};
+use crate::passes::instrument::{RequiredTests, Variant};
+use crate::target::{Driver, Quirks};
 
 /// The builds that a host makes of a module.
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum HostedForm {
-    /// With all the tests.
+    /// With all the tests, for Intel's CPU runtime.
     Full,
-    /// The same in the shapes for PoCL.
+    /// The same for PoCL.
     Pocl,
     /// The first kernel's variant for a made-up launch.
     Variant,
@@ -20,13 +23,16 @@ pub enum HostedForm {
 
 #[doc(hidden)]
 pub fn rewrite_as_host(input: &[u8], options: &Options, form: HostedForm) -> Result<Rewritten> {
-    let mut options = Options { abort: AbortMode::Emulate, ..options.clone() };
-    options.tuning.pocl = if matches!(form, HostedForm::Pocl) { Pocl::Surely } else { Pocl::No };
+    let options = Options { abort: AbortMode::Emulate, ..options.clone() };
+    let quirks = Quirks::of(if matches!(form, HostedForm::Pocl) { Driver::Pocl } else { Driver::IntelCpu });
     let module = Module::parse(input)?;
-    let kernel = module.entry_points().first().filter(|_| matches!(form, HostedForm::Variant) && !module.is_shader());
-    let needed = kernel.map(|entry| Needed::by(&module, &Launch { kernel: &entry.name, ask: &made_up }, &options));
-    options.tuning.hints_at_branches = needed.is_some() && !options.checks.watches_items();
-    rewrite_hosted(input, &options, needed.as_ref())
+    let is_variant = matches!(form, HostedForm::Variant) && module.environment() == Environment::OpenCl;
+    let Some(entry) = module.entry_points().first().filter(|_| is_variant) else {
+        return rewrite_hosted(input, &options, quirks, None);
+    };
+    let tests = RequiredTests::by(&module, &Launch { kernel: &entry.name, ask: &made_up }, &options);
+    let variant = Variant { tests: &tests, stays_scalar: false, hints_at_branches: !options.checks.watches_items() };
+    rewrite_hosted(input, &options, quirks, Some(variant))
 }
 
 fn made_up(input: Input) -> Fact {

@@ -9,7 +9,8 @@ use spirv::{BuiltIn, MemoryAccess, Op};
 
 use super::{Library, Values};
 use crate::edit::{Body, Builder};
-use crate::ir::{Id, Scalar};
+use crate::ir::{Environment, Id, Scalar};
+use crate::target::Quirk;
 
 /// With more sites the notes outgrow the registers, and the call its limit of 255 arguments.
 const MOST_WITH_VALUES: usize = 24;
@@ -78,11 +79,10 @@ impl Pending {
         self.variables.len() - 1
     }
 
-    /// It starts from a 0 that the driver must take to differ between items. PoCL and Intel's CPU runtime both
-    /// give every item the first one's value of some variables that differ only by the way that the item took.
+    /// Under `Quirk::VolatileFlags` a tally starts from a 0 that the driver must take to differ between items.
     fn tally(&mut self, body: &mut Body<'_, '_>, library: &mut Library) -> Kept {
         let uint = body.ty(Scalar::Int(32));
-        if body.module.is_shader() {
+        if !body.quirks.has(Quirk::VolatileFlags) {
             return Kept::Variable(self.variable(body, uint, None));
         }
         let first = *self.own_zero.get_or_insert_with(|| {
@@ -231,7 +231,7 @@ impl Pending {
             }
         };
         b.if_seldom(any, |b| {
-            if b.module.is_shader() {
+            if b.module.environment() == Environment::Vulkan {
                 return report_all(b, library, &held, &ItemIds::default());
             }
             // They are arguments because CPU drivers inline every function that asks for them.

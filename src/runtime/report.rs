@@ -8,21 +8,11 @@ use super::pending::Failures;
 use super::shader_report::ShaderReports;
 use super::{Library, Pending};
 use crate::abi::launch_block::ObjectWord;
-use crate::abi::{ABORT_FORMAT, Descriptor, KINDS, Kind, OnError, SiteKey};
+use crate::abi::{ABORT_FORMAT, KINDS, Kind, OnError, SiteKey};
 use crate::edit::{Body, Builder, Editor};
 use crate::error::Result;
-use crate::ir::{ABORT_CAPABILITY, ABORT_EXTENSION, Id, Module, Scalar, Shape};
-
-/// How a report leaves the device.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Channel {
-    /// Through printf, once for each site.
-    PrintOnce,
-    /// Through printf, every time.
-    PrintAlways,
-    /// As a record in the launch block.
-    Records,
-}
+use crate::ir::{ABORT_CAPABILITY, ABORT_EXTENSION, Environment, Id, Module, Scalar, Shape};
+use crate::target::Delivery;
 
 /// What a record keeps of a failure.
 #[derive(Clone, Default)]
@@ -49,7 +39,7 @@ pub struct Reporter {
     pub pending: Option<Pending>,
     /// In a shader, it stands in for all of the above.
     pub shader: Option<ShaderReports>,
-    channel: Channel,
+    delivery: Delivery,
     on_error: OnError,
     /// False if the aborts are about to be emulated, so that nobody would read their message.
     typed_messages: bool,
@@ -62,20 +52,15 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(
-        module: &Module,
-        channel: Channel,
-        on_error: OnError,
-        typed_messages: bool,
-        records_at: Option<Descriptor>,
-    ) -> Self {
+    pub fn new(module: &Module, delivery: Delivery, on_error: OnError, typed_messages: bool) -> Self {
         Self {
             library: Library::new(module),
             block: None,
             item: None,
             pending: None,
-            shader: module.is_shader().then(|| ShaderReports::new(records_at, on_error)),
-            channel,
+            shader: (module.environment() == Environment::Vulkan)
+                .then(|| ShaderReports::new(delivery.record_buffer(), on_error)),
+            delivery,
             on_error,
             typed_messages,
             sites: Vec::new(),
@@ -103,7 +88,7 @@ impl Reporter {
     }
 
     fn key(&self, site: usize) -> u32 {
-        if self.channel == Channel::Records { site as u32 + 1 } else { self.printed_key(site) }
+        if self.delivery.is_printed() { self.printed_key(site) } else { site as u32 + 1 }
     }
 
     fn printed_key(&self, site: usize) -> u32 {
@@ -170,9 +155,9 @@ impl Reporter {
             let (printed_key, once) = (b.uint(printed_key), b.uint(1));
             return shader.fail(b, [key, printed_key, once], values);
         }
-        match self.channel {
-            Channel::Records => self.record(b, key, values),
-            Channel::PrintOnce | Channel::PrintAlways => self.print(b, kind, key),
+        match self.delivery {
+            Delivery::LaunchBlock | Delivery::RecordBuffer(_) => self.record(b, key, values),
+            Delivery::PrintOnce | Delivery::PrintAlways => self.print(b, kind, key),
         }
         self.stop(b, kind, |_, b| b.size(caller));
     }
@@ -188,7 +173,7 @@ impl Reporter {
         if let Some(pending) = self.pending.as_ref().filter(|pending| pending.takes_tags()) {
             return pending.note_tag(b, tag);
         }
-        if self.channel == Channel::Records && self.shader.is_none() {
+        if self.delivery == Delivery::LaunchBlock {
             self.record(b, tag, None);
             return self.stop(b, 0, |_, b| b.size(0));
         }
@@ -201,7 +186,7 @@ impl Reporter {
 
     fn print(&mut self, b: &mut Builder<'_, '_>, kind: usize, key: Id) {
         if self.on_error != OnError::Trap {
-            self.library.print(b, &self.kinds[kind], key, self.channel == Channel::PrintOnce);
+            self.library.print(b, &self.kinds[kind], key, self.delivery == Delivery::PrintOnce);
         }
     }
 

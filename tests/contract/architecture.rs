@@ -7,15 +7,18 @@ use regex::Regex;
 use crate::support::{files_under, repository};
 
 /// A module may import from the layers before its own.
-const LAYERS: [&[&str]; 11] = [
+const LAYERS: [&[&str]; 14] = [
     &["text"],
     &["error"],
     &["abi"],
     &["ir"],
+    &["target"],
     &["analysis"],
     &["edit"],
     &["runtime"],
     &["checks"],
+    &["options"],
+    &["passes"],
     &["pipeline", "report"],
     &["host"],
     &["cli"],

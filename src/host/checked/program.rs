@@ -20,7 +20,9 @@ use crate::host::cl::{Context, Device, Program, Queue, is_in_callback};
 use crate::host::signature::{Interface, Signature};
 use crate::host::{Error, locked};
 use crate::ir::Module;
-use crate::pipeline::{AbortMode, CheckAt, Options, Pocl, Rewritten, keeps_state, rewrite, rewrite_hosted};
+use crate::options::{AbortMode, CheckAt, Options};
+use crate::passes::instrument::keeps_state;
+use crate::pipeline::{Rewritten, rewrite, rewrite_hosted};
 
 pub struct CheckedProgram {
     pub recipe: Recipe,
@@ -151,7 +153,10 @@ impl CheckedProgram {
         let module = &self.recipe.main.module;
         let rewrite_and_build = || match self.route {
             Route::Printed => self.build_from(lower(module)?, checks),
-            Route::Records => self.build_from(rewrite_hosted(module, &self.options(monitor, checks), None)?, checks),
+            Route::Records => self.build_from(
+                rewrite_hosted(module, &self.options(monitor, checks), self.device.quirks(), None)?,
+                checks,
+            ),
         };
         // A bug in the rewriter should cost the user one program's checks, not the process.
         let built = catch_unwind(AssertUnwindSafe(rewrite_and_build));
@@ -210,9 +215,6 @@ impl CheckedProgram {
 
     pub(super) fn options(&self, monitor: &Monitor, checks: CheckSet) -> Options {
         let mut options = Options { checks, ..monitor.settings.hosted_options() };
-        // Only Intel's CPU runtime has this extension. PoCL vectorises little.
-        options.tuning.vectorises = self.device.has_extension("cl_intel_vec_len_hint");
-        options.tuning.pocl = if self.device.is_pocl() { Pocl::Surely } else { Pocl::No };
         if options.check_at == CheckAt::Auto && self.recipe.sources.is_some() {
             options.check_at = CheckAt::Operation;
         }

@@ -10,7 +10,11 @@ use crate::analysis::{Fact, Input, Launch};
 use crate::checks::CheckSet;
 use crate::edit::for_driver;
 use crate::ir::Module;
-use crate::pipeline::{Needed, Options, rewrite_hosted};
+use crate::options::Options;
+use crate::passes::instrument::RequiredTests;
+use crate::passes::instrument::Variant;
+use crate::pipeline::rewrite_hosted;
+use crate::target::Quirk;
 use crate::text::printable;
 
 pub struct VariantMaker<'a> {
@@ -23,7 +27,7 @@ pub struct VariantMaker<'a> {
 }
 
 impl VariantMaker<'_> {
-    /// The tests' arithmetic can tip Intel's CPU runtime into vectorising a kernel that is three times slower so.
+    /// Builds the plain kernel, and reads the driver's verdict from the log.
     fn is_scalar_when_plain(&self) -> bool {
         let CheckedProgram { recipe, context, device, .. } = self.program;
         let plain = lowered(&recipe.main.module).and_then(|it| Module::parse(&it).ok());
@@ -33,8 +37,9 @@ impl VariantMaker<'_> {
         plain.is_some_and(|plain| plain.build_log(*device).contains(&verdict))
     }
 
-    fn build_with(&self, needed: &Needed, options: &Options) -> Option<Build> {
-        let rewrite = || rewrite_hosted(&self.program.recipe.main.module, options, Some(needed));
+    fn build_with(&self, variant: Variant<'_>, options: &Options) -> Option<Build> {
+        let rewrite =
+            || rewrite_hosted(&self.program.recipe.main.module, options, self.program.device.quirks(), Some(variant));
         let rewritten = catch_unwind(AssertUnwindSafe(rewrite)).ok()?.ok()?;
         let table = rewritten.sites.as_ref()?;
         log(|| {
@@ -49,30 +54,34 @@ impl VariantMaker<'_> {
 impl Maker for VariantMaker<'_> {
     type Build = Build;
 
-    fn prove(&self, ask: &dyn Fn(Input) -> Fact) -> Option<Needed> {
+    fn prove(&self, ask: &dyn Fn(Input) -> Fact) -> Option<RequiredTests> {
         let options = self.program.options(self.monitor, self.checks);
-        let prove = || Needed::by(&self.program.module, &Launch { kernel: self.kernel, ask }, &options);
+        let prove = || RequiredTests::by(&self.program.module, &Launch { kernel: self.kernel, ask }, &options);
         let needed = catch_unwind(AssertUnwindSafe(prove)).ok()?;
         log(|| format!("analysed a launch of `{}`", printable(self.kernel)));
         let mut reached = self.sites.sites.iter().filter(|site| site.may_be_reached_by(self.kernel));
         reached.any(|site| needed.drops(site)).then_some(needed)
     }
 
-    fn build(&self, needed: &Needed) -> Option<Build> {
-        let mut options = self.program.options(self.monitor, self.checks);
+    fn build(&self, tests: &RequiredTests) -> Option<Build> {
+        let options = self.program.options(self.monitor, self.checks);
+        let device = self.program.device;
+        let quirks = device.quirks();
+        let is_light = !options.checks.watches_items();
         // The hint that keeps a kernel scalar would contradict a subgroup size.
         let has_subgroups = self.program.subgroup_sizes().iter().any(|(name, _)| name == self.kernel);
-        let may_tip =
-            options.tuning.vectorises && needed.count() > 0 && !options.checks.watches_items() && !has_subgroups;
-        options.tuning.scalar_kernel = (may_tip && self.is_scalar_when_plain()).then(|| self.kernel.into());
-        options.tuning.vectorises &= options.tuning.scalar_kernel.is_none();
-        // The CPU runtimes take the hints without saying so. If one does not, it gets the variant without them.
-        let device = self.program.device;
-        options.tuning.hints_at_branches = (device.is_cpu() || device.has_extension("cl_khr_expect_assume"))
-            && options.on_error == OnError::Print
-            && !options.checks.watches_items();
-        self.build_with(needed, &options).or_else(|| {
-            std::mem::take(&mut options.tuning.hints_at_branches).then(|| self.build_with(needed, &options))?
-        })
+        let may_tip = quirks.has(Quirk::ScalarVariants) && tests.count() > 0 && is_light && !has_subgroups;
+        let takes_hints = quirks.has(Quirk::UnannouncedBranchHints) || device.has_extension("cl_khr_expect_assume");
+        let variant = Variant {
+            tests,
+            stays_scalar: may_tip && self.is_scalar_when_plain(),
+            hints_at_branches: takes_hints && options.on_error == OnError::Print && is_light,
+        };
+        match self.build_with(variant, &options) {
+            None if variant.hints_at_branches => {
+                self.build_with(Variant { hints_at_branches: false, ..variant }, &options)
+            }
+            built => built,
+        }
     }
 }

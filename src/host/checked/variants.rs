@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{Fact, Input};
-use crate::pipeline::Needed;
+use crate::passes::instrument::RequiredTests;
 
 const MOST_VARIANTS: usize = 4;
 
@@ -41,9 +41,9 @@ pub trait Maker {
     type Build;
 
     /// `None` if the launch needs every test that the kernel has.
-    fn prove(&self, ask: &dyn Fn(Input) -> Fact) -> Option<Needed>;
+    fn prove(&self, ask: &dyn Fn(Input) -> Fact) -> Option<RequiredTests>;
 
-    fn build(&self, needed: &Needed) -> Option<Self::Build>;
+    fn build(&self, needed: &RequiredTests) -> Option<Self::Build>;
 }
 
 pub struct Variants<Build> {
@@ -52,12 +52,12 @@ pub struct Variants<Build> {
     work: u64,
     proofs: Vec<Proof>,
     /// A build that failed is not tried again.
-    built: Vec<(Needed, Option<Arc<Build>>)>,
+    built: Vec<(RequiredTests, Option<Arc<Build>>)>,
 }
 
 struct Proof {
     assumed: FxHashMap<Input, Fact>,
-    needed: Option<Needed>,
+    needed: Option<RequiredTests>,
     /// That of its launches, as long as no variant has just the tests that they need.
     work: u64,
     /// The variant with the fewest tests among those that have all that it needs.
@@ -118,7 +118,7 @@ impl<Build> Variants<Build> {
     }
 }
 
-fn best<T>(built: &[(Needed, T)], needed: Option<&Needed>) -> Option<usize> {
+fn best<T>(built: &[(RequiredTests, T)], needed: Option<&RequiredTests>) -> Option<usize> {
     let needed = needed?;
     (0..built.len())
         .filter(|&variant| needed.is_within(&built[variant].0))

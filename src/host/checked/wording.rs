@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use super::Monitor;
 use super::geometry::Geometry;
 use super::shadows::Followed;
-use crate::abi::conflict::{Conflict, Missing, OtherItem, Parting, Reach};
+use crate::abi::conflict::{Conflict, DivergentBarrier, OtherItem, RaceCause, Reach};
 use crate::abi::launch_block::{LaunchBlock, Object, Record, RecordArea, UnwrittenTag};
 use crate::abi::record_buffer::RecordBuffer;
 use crate::abi::{Kind, ReportLine, Site, SiteTable};
@@ -75,10 +75,10 @@ impl Sites {
     /// The second site and item of a fault that has two.
     fn other_side(&self, site: &Site, record: &Record) -> Option<(Option<&Site>, OtherItem)> {
         let (other, item) = if *site.kind == *Kind::BARRIER_DIVERGENCE.name() {
-            Parting::decode(record).map(|parting| (parting.other_site, parting.other_item))?
+            DivergentBarrier::decode(record).map(|parting| (parting.other_site, parting.other_item))?
         } else {
             let accesses = &self.accesses[RACE_CHECKS.iter().position(|&check| *check == *site.check)?];
-            let conflict = Conflict::decode(record).filter(|conflict| conflict.missing != Missing::Change)?;
+            let conflict = Conflict::decode(record).filter(|conflict| conflict.missing != RaceCause::Change)?;
             (conflict.other_access.and_then(|number| accesses.get(number).copied()), conflict.other_item)
         };
         Some((other.and_then(|other| self.table.sites.get(other)), item))

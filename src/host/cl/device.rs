@@ -6,6 +6,7 @@ use opencl_sys::*;
 
 use super::{call, library, query, text};
 use crate::host::Error;
+use crate::target::{DeviceIdentity, Driver, Quirk, Quirks};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Device(pub(super) cl_device_id);
@@ -87,10 +88,10 @@ impl Device {
         self.number::<cl_device_svm_capabilities>(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0
     }
 
-    /// Intel's CPU runtime admits it only for `double`, and fuses `float` too.
+    /// Whether its compiler contracts `a * b + c` of floats.
     pub fn has_fused_multiply_add(self) -> bool {
-        let fuses = |config| self.number::<cl_device_fp_config>(config) & CL_FP_FMA != 0;
-        fuses(CL_DEVICE_SINGLE_FP_CONFIG) || fuses(CL_DEVICE_DOUBLE_FP_CONFIG)
+        self.number::<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_FMA != 0
+            || self.quirks().has(Quirk::FuseFloats)
     }
 
     /// The newest SPIR-V version that the device takes, as major and minor.
@@ -147,9 +148,13 @@ impl Device {
         self.number::<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU != 0
     }
 
-    /// Only PoCL's CPU devices go through its own compiler for work-groups.
-    pub fn is_pocl(self) -> bool {
-        self.is_cpu() && self.platform_text(CL_PLATFORM_NAME) == "Portable Computing Language"
+    pub fn quirks(self) -> Quirks {
+        let platform = self.platform_text(CL_PLATFORM_NAME);
+        Quirks::of(Driver::of(&DeviceIdentity {
+            platform: &platform,
+            is_cpu: self.is_cpu(),
+            extensions: &self.extensions(),
+        }))
     }
 
     pub fn has_extension(self, name: &str) -> bool {

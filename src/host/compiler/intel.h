@@ -89,8 +89,8 @@ void SPIRV_SAN_BUILT_IN intel_work_group_barrier_wait(cl_mem_fence_flags, memory
 #endif
 #endif
 
-// PoCL has the blocks of bytes only for source, not for SPIR-V. They are written out as the extension defines them.
-#if defined(cl_intel_subgroups_char) && defined(cl_pocl_svm_rect)
+// For `Quirk::SpellOutByteBlocks`: the blocks of bytes, written out as the extension defines them.
+#if defined(cl_intel_subgroups_char) && defined(SPIRV_SAN_SPELL_OUT_BYTE_BLOCKS)
 #define SPIRV_SAN_COPY_BYTES(count, assignment)                                                                        \
     for (uint lane_ = 0, at_ = get_sub_group_local_id(); lane_ < count; lane_++, at_ += get_max_sub_group_size())      \
         assignment

@@ -23,6 +23,7 @@ use super::checked::{Part, Recipe};
 use super::cl::Device;
 use crate::ir::{Module, encode, string_words};
 use crate::report::SourceFiles;
+use crate::target::Quirk;
 use extensions::NO_WRAP;
 use flags::BuildOptions;
 pub use flags::quoted;
@@ -129,6 +130,9 @@ impl Compiler {
         let names_intel = [text, &expanded, source.options.as_bytes()].iter().any(|code| contains(code, "intel_"));
         if names_intel || self.tools.release()? == 14 {
             arguments.splice(0..0, ["-include".into(), "opencl-c.h".into()]);
+            if self.device.quirks().has(Quirk::SpellOutByteBlocks) {
+                prelude += "#define SPIRV_SAN_SPELL_OUT_BYTE_BLOCKS\n";
+            }
             prelude += INTEL_BUILT_INS;
         }
         let input = input_with(&prelude);

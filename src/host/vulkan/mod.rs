@@ -20,8 +20,10 @@ use crate::abi::SiteTable;
 use crate::abi::record_buffer::{Descriptor, RecordBuffer};
 use crate::checks::CheckSet;
 use crate::ir::Module;
-use crate::pipeline::{Options, Rewritten, rewrite_hosted};
+use crate::options::Options;
+use crate::pipeline::{Rewritten, rewrite_hosted};
 use crate::report::Note;
+use crate::target::Quirks;
 use device::Device;
 use dispatch::{Buffer, Dispatch};
 
@@ -94,7 +96,7 @@ impl ShaderLaunch<'_> {
         };
         let version = if checks.shadows().samples { module.version().max(SUBGROUP_VERSION) } else { module.version() };
         let options = Options { checks, record_buffer: Some(records_at), ..options };
-        Ok((records_at, rewrite_hosted(&module.bytes_in_version(version), &options, None)?))
+        Ok((records_at, rewrite_hosted(&module.bytes_in_version(version), &options, Quirks::NONE, None)?))
     }
 }
 

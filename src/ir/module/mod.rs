@@ -4,9 +4,10 @@ mod index;
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{AddressingModel, ExecutionModel, Op};
 
+use super::Environment;
 use super::decorations::Decorations;
 use super::read::{self, BOUND_WORD, GENERATOR_WORD, HEADER_WORDS, VERSION_WORD};
 use super::types::Types;
@@ -194,8 +195,14 @@ impl Module {
         &self.entry_points
     }
 
+    /// The functions that have the name of one of these kernels. A driver takes such a function for the kernel.
+    pub fn namesakes<'k>(&self, kernels: impl Iterator<Item = &'k EntryPoint>) -> impl Iterator<Item = &Function> {
+        let names: FxHashSet<_> = kernels.map(|entry| entry.name.clone()).collect();
+        self.functions().iter().filter(move |function| self.name(function.id).is_some_and(|name| names.contains(&name)))
+    }
+
     pub fn required_group_size(&self, kernel: &Function) -> Option<[u32; 3]> {
-        if self.is_shader() {
+        if self.environment() == Environment::Vulkan {
             return self.local_size(kernel.id, |_, _| None);
         }
         let mode = self.inst(*self.group_sizes.get(&kernel.id)? as usize);

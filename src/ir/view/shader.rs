@@ -8,7 +8,7 @@ use spirv::{
 
 use crate::abi::record_buffer::Descriptor;
 use crate::ir::module::ExtendedSet;
-use crate::ir::{Id, Inst, Module, Operand, Scalar, Type};
+use crate::ir::{Environment, Id, Inst, Module, Operand, Scalar, Type};
 
 /// The most access chains behind one pointer.
 const MOST_CHAINS: usize = 64;
@@ -67,10 +67,6 @@ impl Inst<'_> {
 }
 
 impl Module {
-    pub fn is_shader(&self) -> bool {
-        self.physical_pointer_bits().is_none()
-    }
-
     /// Whether it is a select of which a side is more than a constant or a load.
     pub fn may_discard_fault(&self, inst: Inst<'_>) -> bool {
         let is_computed = |side| !self.is_global(side) && self.def(side).is_some_and(|def| def.op() != Op::Load);
@@ -166,7 +162,7 @@ impl Module {
             Some(Scalar::Float(16)) => Capability::Float16,
             _ => return false,
         };
-        self.is_shader() && !self.has_capability(needed as u32)
+        self.environment() == Environment::Vulkan && !self.has_capability(needed as u32)
     }
 
     /// Kernels have no signed types.

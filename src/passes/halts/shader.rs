@@ -5,11 +5,11 @@
 
 use spirv::{Capability, MemoryAccess, Op, StorageClass};
 
-use super::shader_library::ShaderLibrary;
 use crate::analysis::{Analysis, Cfg, Stops, marked};
 use crate::edit::{Body, Builder, Editor};
 use crate::error::Result;
 use crate::ir::{Effect, Exit, Function, GroupScope, Id, Inst, Module, Scalar};
+use crate::runtime::ShaderLibrary;
 
 /// An invocation's state. Once it has halted, it counts the rounds of loops since.
 const RUNNING: u32 = 0;
@@ -18,7 +18,7 @@ const HALTED: u32 = 1;
 const LEAVING: u32 = 1 << 15;
 
 /// The new words, or `None` if there is nothing to lower.
-pub fn emulate_shader_halts(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> {
+pub fn emulate(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> {
     let analysis = Analysis::new(module);
     let is_unchecked = analysis.in_other_stages();
     let stops_at = |function: &Function, index: usize| match module.exit(&function.blocks[index]) {

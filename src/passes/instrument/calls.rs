@@ -5,7 +5,7 @@
 
 use spirv::Op;
 
-use super::driver::Driver;
+use super::rewriter::FunctionRewriter;
 use crate::edit::Builder;
 use crate::ir::{Call, Function, Id, Inst};
 use crate::runtime::ItemCalls;
@@ -17,11 +17,11 @@ struct Direct<'m> {
     extra_arguments: Vec<Id>,
 }
 
-impl<'m> Driver<'_, '_, '_, 'm> {
+impl<'m> FunctionRewriter<'_, '_, '_, 'm> {
     /// `None` if the callee has no new parameters.
     pub(super) fn extra_arguments(&mut self, call: Call<'_>, callee: &Function) -> Option<Vec<Id>> {
         let extra = self.extras.get(&callee.index)?;
-        let mut arguments = self.carrier.arguments(&mut self.carried, &mut self.body, self.reporter, call, callee);
+        let mut arguments = self.tracker.arguments(&mut self.tracked, &mut self.body, self.reporter, call, callee);
         if let Some(ty) = extra.block.map(|block| self.body.type_of(block)) {
             arguments.push(self.reporter.block.unwrap_or_else(|| self.body.zero(ty)));
         }
@@ -41,7 +41,7 @@ impl<'m> Driver<'_, '_, '_, 'm> {
             }
         }
         let item = self.reporter.item.filter(|_| self.observer.watches_races());
-        let roles = self.carried.roles;
+        let roles = self.tracked.roles;
         let reporter = &mut *self.reporter;
         let mut before_unknown_code = |b: &mut Builder<'_, 'm>| {
             if let Some(block) = reporter.block {

@@ -2,13 +2,14 @@
 
 use spirv::Op;
 
-use super::Options;
+use super::job::Job;
 use super::plan::{FunctionPlan, Work};
-use super::searches::Searches;
 use crate::abi::OnError;
 use crate::analysis::{Analysis, marked};
 use crate::ir::{Exit, Function};
+use crate::passes::searches::Searches;
 use crate::runtime::Pending;
+use crate::target::{Quirk, Quirks};
 
 /// Each has its own copy of the reports.
 const MOST_RETURNS: usize = 4;
@@ -17,24 +18,22 @@ pub struct Deferral {
     /// By function. Empty if none may defer.
     is_allowed: Vec<bool>,
     keeps_values: bool,
+    quirks: Quirks,
 }
 
 impl Deferral {
-    pub fn new(
-        analysis: &Analysis<'_>,
-        options: &Options,
-        is_hosted: bool,
-        plans: &[FunctionPlan<'_>],
-        searches: &Searches,
-    ) -> Self {
-        let (module, calls) = (analysis.module, &analysis.calls);
+    pub fn new(analysis: &Analysis<'_>, job: &Job<'_>, plans: &[FunctionPlan<'_>], searches: &Searches) -> Self {
+        let module = analysis.module;
+        let calls = &analysis.calls;
+        let Job { options, target, .. } = job;
         // Without a table of sites every failure prints. A host must find a report even if the kernel crashes next.
         let is_wanted = options.proofs
-            && options.tuning.vectorises
+            && !target.quirks.has(Quirk::CheapBranches)
             && options.on_error == OnError::Print
-            && !is_hosted
+            && !target.has_launch_block()
             && options.program_scope_variables;
-        let mut deferral = Self { is_allowed: Vec::new(), keeps_values: options.record_buffer.is_some() };
+        let mut deferral =
+            Self { is_allowed: Vec::new(), keeps_values: !target.delivery.is_printed(), quirks: target.quirks };
         if !is_wanted {
             return deferral;
         }
@@ -59,12 +58,17 @@ impl Deferral {
         let blocks = analysis.cfg(function).order.iter().map(|&block| &function.blocks[block]);
         let returns = || blocks.filter(|block| matches!(analysis.module.exit(block), Exit::Return(_))).count();
         let is_allowed = *self.is_allowed.get(function.index)? && sites > 0 && (1..=MOST_RETURNS).contains(&returns());
-        (is_allowed && !may_divide_product(analysis, function)).then(|| Pending::new(sites, self.keeps_values))?
+        if !is_allowed
+            || (self.quirks.has(Quirk::ReportBesideDividedProducts) && may_divide_product(analysis, function))
+        {
+            return None;
+        }
+        Pending::new(sites, self.keeps_values)
     }
 }
 
 /// LLVM turns `x * y / x != y` into an intrinsic that returns a struct, and copies it when it threads a jump through a
-/// conditional load. Intel's vectoriser crashes where two such structs meet, so the reports' calls must keep it away.
+/// conditional load. The vectoriser crashes where two such structs meet.
 fn may_divide_product(analysis: &Analysis<'_>, function: &Function) -> bool {
     let (module, variables) = (analysis.module, &analysis.variables);
     let may_be_product = |value| {
@@ -75,5 +79,5 @@ fn may_divide_product(analysis: &Analysis<'_>, function: &Function) -> bool {
     };
     let divisions = module.insts(function.range.clone()).filter_map(|inst| inst.as_int_division());
     let mut by_variables = divisions.filter(|it| !it.remainder && module.constant(it.divisor.id).is_none());
-    !module.is_shader() && by_variables.any(|it| !it.signed && may_be_product(it.dividend))
+    by_variables.any(|it| !it.signed && may_be_product(it.dividend))
 }

@@ -1,26 +1,30 @@
-//! Prepares each function that changes: its signature, its bounds and its item's state. The `Driver` does the rest.
+//! Prepares each function that changes: its signature, its bounds and its item's state. The `FunctionRewriter` does the rest.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::carry::Carrier;
+use super::carry::BoundsTracker;
 use super::deferral::Deferral;
-use super::driver::{Driver, Faults};
+use super::hosted;
+use super::job::Job;
 use super::observe::{Cursor, Observations, Observer, begin_kernel, observed_pointers};
 use super::plan::{FunctionPlan, exempt_from_bounds, tests};
-use super::searches::Searches;
+use super::rewriter::{Faults, FunctionRewriter};
 use super::signatures::extend_signatures;
-use super::votes::Barriers;
-use super::{Job, hosted};
 use crate::abi::shadows::Footprint;
 use crate::abi::{Kind, OnError};
 use crate::analysis::Analysis;
+use crate::checks::Recover;
 use crate::edit::{Body, Editor};
-use crate::ir::Id;
+use crate::ir::{Id, Inst, Module};
+use crate::passes::searches::Searches;
+use crate::passes::votes::Barriers;
 use crate::runtime::{Hidden, Reporter};
+use crate::target::Quirk;
 
-pub struct Outcome {
+/// What the new code leaves for the site table and for later passes.
+pub struct Emitted {
     /// Whether an `OpUnreachable` now stands for a halt.
     pub halts: bool,
     pub searches: Searches,
@@ -32,27 +36,32 @@ pub struct Outcome {
     pub footprints: FxHashMap<Id, Footprint>,
 }
 
-pub fn instrument<'m>(
+pub fn rewrite_all<'m>(
     analysis: &Analysis<'m>,
     job: &Job<'_>,
     plans: Vec<FunctionPlan<'m>>,
     observations: Vec<Observations>,
     editor: &mut Editor<'m>,
     reporter: &mut Reporter,
-) -> Outcome {
-    let (module, options, is_hosted) = (analysis.module, job.options, job.hosted);
+) -> Emitted {
+    let module = analysis.module;
+    let options = job.options;
+    let is_hosted = job.target.has_launch_block();
     let shadows = options.checks.shadows();
     let mut accessed = observed_pointers(analysis, shadows, &observations);
     accessed.extend(plans.iter().flat_map(tests).filter_map(|(_, planned)| planned.hazard.bounded));
     let exempt = if is_hosted { exempt_from_bounds(analysis, options) } else { Vec::new() };
-    let mut carrier = Carrier::new(analysis, accessed, exempt, options.checks, is_hosted);
-    let extras = extend_signatures(analysis, &carrier, is_hosted, editor);
+    let mut tracker = BoundsTracker::new(analysis, accessed, exempt, options.checks, is_hosted);
+    let extras = extend_signatures(analysis, &tracker, is_hosted, editor);
     let mut calls_extended = vec![false; plans.len()];
     extras.keys().flat_map(|&index| analysis.calls.callers(index)).for_each(|&caller| calls_extended[caller] = true);
-    let publishes = carrier.looks_up_addresses();
-    let mut searches =
-        if options.on_error == OnError::Print { Searches::plan(analysis, &plans) } else { Searches::default() };
-    let deferral = Deferral::new(analysis, options, is_hosted, &plans, &searches);
+    let publishes = tracker.looks_up_addresses();
+    let mut searches = if options.on_error == OnError::Print {
+        Searches::plan(analysis, &droppable_reads(module, &plans))
+    } else {
+        Searches::default()
+    };
+    let deferral = Deferral::new(analysis, job, &plans, &searches);
 
     let (mut halts, mut barriers, mut footprints) = (false, Barriers::default(), FxHashMap::default());
     for ((function, plan), observations) in module.functions().iter().zip(plans).zip(observations) {
@@ -64,12 +73,14 @@ pub fn instrument<'m>(
             && observations.is_empty()
             && extra.is_none()
             && !calls_extended[function.index]
-            && !carrier.is_active_in(function)
+            && !tracker.is_active_in(function)
         {
             continue;
         }
-        // Behind a call, checks make Intel's CPU runtime vectorise kernels that it otherwise would not, some wrongly.
-        if analysis.calls.is_kernel(function) && !analysis.calls.is_entry(function) {
+        if job.target.quirks.has(Quirk::InlineKernelBodies)
+            && analysis.calls.is_kernel(function)
+            && !analysis.calls.is_entry(function)
+        {
             editor.allow_inlining(function);
         }
         reporter.block = extra.and_then(|extra| extra.block);
@@ -79,9 +90,9 @@ pub fn instrument<'m>(
             hosted::publish_arguments(&mut body, &mut reporter.library, function, block);
         }
         barriers.blocks.extend(reporter.block);
-        let mut carried = carrier.enter(function, extra.map_or(&[], |extra| &extra.for_bounds));
-        carrier.list_objects(&mut carried, &mut body, reporter, function);
-        let at = &mut Cursor { body: &mut body, carrier: &mut carrier, carried: &mut carried, reporter, skip_if: &[] };
+        let mut tracked = tracker.enter(function, extra.map_or(&[], |extra| &extra.for_bounds));
+        tracker.list_objects(&mut tracked, &mut body, reporter, function);
+        let at = &mut Cursor { body: &mut body, tracker: &mut tracker, tracked: &mut tracked, reporter, skip_if: &[] };
         let (mut holds_slot, for_shadows) = (false, extra.map_or(&[][..], |extra| &extra.for_shadows));
         at.reporter.item = None;
         match (at.reporter.block, for_shadows) {
@@ -95,14 +106,14 @@ pub fn instrument<'m>(
             _ => {}
         }
         let observer = Observer::new(at, analysis, function, shadows, observations, &mut barriers, holds_slot);
-        let driver = Driver {
+        let driver = FunctionRewriter {
             analysis,
             function,
             extras: &extras,
             observer,
             faults: Faults::new(analysis, options.check_at, function, &plan),
-            carried,
-            carrier: &mut carrier,
+            tracked,
+            tracker: &mut tracker,
             reporter,
             body,
             plan,
@@ -111,6 +122,18 @@ pub fn instrument<'m>(
         };
         driver.run();
     }
-    let warnings = module.functions().iter().filter_map(|function| carrier.lost_params(function)).collect();
-    Outcome { warnings, halts, searches, variables: carrier.names.all, barriers, footprints }
+    let warnings = module.functions().iter().filter_map(|function| tracker.lost_params(function)).collect();
+    Emitted { warnings, halts, searches, variables: tracker.names.all, barriers, footprints }
+}
+
+/// The instructions that give a made-up value if their test fails.
+fn droppable_reads<'m>(module: &'m Module, plans: &[FunctionPlan<'_>]) -> Vec<Inst<'m>> {
+    let mut reads = Vec::new();
+    for (at, planned) in plans.iter().flat_map(tests) {
+        let inst = module.inst(at);
+        if matches!(planned.hazard.recover, Recover::Skip(_) | Recover::Discard(_)) && inst.as_store().is_none() {
+            reads.push(inst);
+        }
+    }
+    reads
 }

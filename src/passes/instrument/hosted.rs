@@ -24,13 +24,8 @@ pub fn describe_hidden_arguments(editor: &mut Editor<'_>, count: usize) {
 /// The functions that a driver would take for a kernel, by name, in place of its entry point.
 pub fn namesakes(analysis: &Analysis<'_>) -> FxHashSet<Id> {
     let module = analysis.module;
-    let kernels: FxHashSet<_> = module.entry_points().iter().map(|entry| entry.name.as_str()).collect();
-    let is_namesake = |function: &&Function| {
-        function.is_defined()
-            && !analysis.calls.is_entry(function)
-            && module.name(function.id).is_some_and(|name| kernels.contains(name.as_str()))
-    };
-    module.functions().iter().filter(is_namesake).map(|function| function.id).collect()
+    let namesakes = module.namesakes(module.entry_points().iter());
+    namesakes.filter(|it| it.is_defined() && !analysis.calls.is_entry(it)).map(|function| function.id).collect()
 }
 
 /// Tells the launch block where each buffer argument lies, so that a pointer into it can be found by its address.

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use spirv::StorageClass;
 
-use super::driver::Driver;
+use super::rewriter::FunctionRewriter;
 use crate::checks::Recover;
 use crate::edit::Builder;
 use crate::ir::{Access, Id, Inst, Length, Operand};
@@ -48,7 +48,7 @@ impl Report {
     }
 }
 
-impl<'m> Driver<'_, '_, '_, 'm> {
+impl<'m> FunctionRewriter<'_, '_, '_, 'm> {
     pub(super) fn recover(&mut self, recovery: &mut Recovery, result: Id, recover: Recover, when: Id) {
         match recover {
             Recover::Proceed | Recover::Halt => {}

@@ -4,8 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirv::Op;
 
-use super::CheckAt;
-use super::carry::{Carried, Carrier};
+use super::carry::{BoundsTracker, TrackedBounds};
 use super::observe::{Cursor, Observer};
 use super::plan::{FunctionPlan, Planned, Work, tests};
 use super::recovery::{Recovery, Report};
@@ -15,14 +14,15 @@ use crate::analysis::{Analysis, Poison};
 use crate::checks::{Bounds, Recover, keep_faults_of};
 use crate::edit::{Body, Builder};
 use crate::ir::{Decorate, Exit, Function, Id, Inst};
+use crate::options::CheckAt;
 use crate::runtime::{Reporter, Values};
 
-pub struct Driver<'d, 'a, 'e, 'm> {
+pub struct FunctionRewriter<'d, 'a, 'e, 'm> {
     pub analysis: &'a Analysis<'m>,
     pub function: &'m Function,
     pub extras: &'d FxHashMap<usize, Extra>,
-    pub carrier: &'d mut Carrier<'a, 'm>,
-    pub carried: Carried<'m>,
+    pub tracker: &'d mut BoundsTracker<'a, 'm>,
+    pub tracked: TrackedBounds<'m>,
     pub reporter: &'d mut Reporter,
     pub body: Body<'e, 'm>,
     pub plan: FunctionPlan<'m>,
@@ -61,7 +61,7 @@ impl<'a, 'm> Faults<'a, 'm> {
     }
 }
 
-impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
+impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
     pub fn run(mut self) {
         let (module, cfg) = (self.analysis.module, self.analysis.cfg(self.function));
         // Failures that wait are reported at the returns, so those come last.
@@ -81,7 +81,7 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
             self.end_block(index, is_live);
             self.body.leave(index);
         }
-        self.carrier.leave(self.carried, &mut self.body, self.reporter);
+        self.tracker.leave(self.tracked, &mut self.body, self.reporter);
         self.faults.tags.finish(&mut self.body);
         self.observer.finish(&mut self.body);
         self.body.finish();
@@ -91,13 +91,13 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
         if inst.result().is_some_and(|result| self.faults.poison.is_tagged(result)) {
             self.faults.tags.follow(&mut self.body, inst, &recovery.spoiled);
         }
-        self.carrier.follow(&mut self.carried, &mut self.body, self.reporter, inst);
+        self.tracker.follow(&mut self.tracked, &mut self.body, self.reporter, inst);
         self.observe(&recovery.skip_if, |observer, at| observer.after(at, inst));
     }
 
     fn observe(&mut self, skip_if: &[Id], step: impl FnOnce(&mut Observer<'d, 'a, 'm>, &mut Cursor<'_, 'a, 'e, 'm>)) {
-        let Self { body, carrier, carried, reporter, .. } = self;
-        step(&mut self.observer, &mut Cursor { body, carrier, carried, reporter, skip_if });
+        let Self { body, tracker, tracked, reporter, .. } = self;
+        step(&mut self.observer, &mut Cursor { body, tracker, tracked, reporter, skip_if });
     }
 
     fn rewrite(&mut self, inst: Inst<'m>, is_live: bool) {
@@ -161,7 +161,7 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
             let mut values =
                 repeats.and_then(|earlier| self.faults.reusable.get(&earlier).cloned()).unwrap_or_else(|| {
                     let bounds = hazard.bounded.map(|pointer| {
-                        self.carrier.bounds_of(&mut self.carried, &mut self.body, self.reporter, pointer)
+                        self.tracker.bounds_of(&mut self.tracked, &mut self.body, self.reporter, pointer)
                     });
                     (hazard.test)(&mut self.body, bounds.unwrap_or_default())
                 });
@@ -213,7 +213,7 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
         if let Some(call) = inst.as_indirect_call() {
             return self.call_through_pointer(inst, call);
         }
-        if self.carrier.limits_listed_lifetime(&self.carried, inst) {
+        if self.tracker.limits_listed_lifetime(&self.tracked, inst) {
             return;
         }
         if recovery.operands.is_empty()
@@ -252,7 +252,7 @@ impl<'d, 'a, 'e, 'm> Driver<'d, 'a, 'e, 'm> {
         if is_live {
             self.report_uses(terminator);
             let exit = self.analysis.module.exit(block);
-            self.carrier.before_exit(&mut self.carried, &mut self.body, self.reporter, &exit);
+            self.tracker.before_exit(&mut self.tracked, &mut self.body, self.reporter, &exit);
             self.observe(&[], |observer, at| observer.before_exit(at, &exit));
             if matches!(exit, Exit::Return(_)) {
                 self.reporter.before_return(&mut self.body);

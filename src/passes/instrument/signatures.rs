@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::carry::Carrier;
+use super::carry::BoundsTracker;
 use super::hosted;
 use crate::analysis::Analysis;
 use crate::edit::{Caller, Editor};
@@ -20,14 +20,14 @@ pub struct Extra {
 /// By the function's place.
 pub fn extend_signatures(
     analysis: &Analysis<'_>,
-    carrier: &Carrier<'_, '_>,
+    tracker: &BoundsTracker<'_, '_>,
     is_hosted: bool,
     editor: &mut Editor<'_>,
 ) -> FxHashMap<usize, Extra> {
     let (module, calls) = (analysis.module, &analysis.calls);
     let (mut has_block, mut namesakes) = (vec![false; module.functions().len()], FxHashSet::default());
     if is_hosted {
-        hosted::describe_hidden_arguments(editor, if carrier.tracking.shadows { 3 } else { 1 });
+        hosted::describe_hidden_arguments(editor, if tracker.tracking.shadows { 3 } else { 1 });
         has_block = calls.with_callees(module.functions().iter().filter(|f| calls.is_entry(f)).map(|f| f.index));
         namesakes = hosted::namesakes(analysis);
     }
@@ -43,11 +43,11 @@ pub fn extend_signatures(
         if is_namesake {
             editor.make_internal(function);
         }
-        let mut types = carrier.extra_params(editor, function);
+        let mut types = tracker.extra_params(editor, function);
         let (for_bounds, mut hidden) = (types.len(), Vec::new());
         if has_block[function.index] {
             hidden.push(Library::block_type(editor));
-            match (carrier.tracking.shadows, calls.is_entry(function)) {
+            match (tracker.tracking.shadows, calls.is_entry(function)) {
                 (true, true) => hidden.extend([hidden[0]; 2]),
                 (true, false) => hidden.push(Library::item_type(editor)),
                 (false, _) => {}
@@ -63,7 +63,7 @@ pub fn extend_signatures(
             editor.extend_signature(function, &types, if is_informed { Caller::Informed } else { Caller::Uninformed });
         if !is_informed {
             editor.wrap(function, |b| {
-                let mut arguments = carrier.no_bounds(b, function);
+                let mut arguments = tracker.no_bounds(b, function);
                 arguments.extend(hidden.iter().map(|&ty| b.zero(ty)));
                 arguments
             });

@@ -3,27 +3,49 @@
 use rustc_hash::FxHashSet;
 use spirv::{Decoration, Op, StorageClass};
 
-use super::Options;
+use super::job::Job;
 use crate::abi::{OnError, Site};
 use crate::analysis::{Analysis, Launch, Ranges};
-use crate::checks::{ALL, Check, Findings, Setting};
+use crate::checks::{ALL, Check, Findings};
 use crate::ir::{Inst, Module};
+use crate::options::Options;
+use crate::target::{Delivery, Quirks, Target};
 
+/// A build of one kernel for the launches that cannot fail its other tests.
+#[derive(Clone, Copy)]
+pub struct Variant<'a> {
+    pub tests: &'a RequiredTests,
+    /// Whether to tell the driver not to vectorise the kernel.
+    pub stays_scalar: bool,
+    /// Whether to mark the branches to reports as seldom taken, through SPV_KHR_expect_assume.
+    pub hints_at_branches: bool,
+}
+
+impl<'a> Variant<'a> {
+    pub fn kernel(self) -> &'a str {
+        &self.tests.kernel
+    }
+}
+
+/// The tests that one launch of a kernel can fail.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Needed {
+pub struct RequiredTests {
     /// The one kernel that the variant is for.
-    pub(super) kernel: String,
+    kernel: String,
     /// Each by its instruction's byte offset and its check.
     tests: FxHashSet<(u64, &'static str)>,
 }
 
-impl Needed {
+impl RequiredTests {
     pub fn by(module: &Module, launch: &Launch<'_>, options: &Options) -> Self {
         let analysis = Analysis::new(module);
+        let target =
+            Target { environment: module.environment(), delivery: Delivery::LaunchBlock, quirks: Quirks::NONE };
+        let job = Job { options, target, variant: None };
         let ranges = Ranges::new(&analysis, Some(launch), options.on_error != OnError::Print);
         let (mut needed, mut found) = (FxHashSet::default(), Findings::default());
         for function in module.functions() {
-            let setting = Setting { is_hosted: true, ..options.setting_in(&analysis, function) };
+            let setting = job.setting_in(&analysis, function);
             for (index, block) in function.blocks.iter().enumerate() {
                 let known = ranges.in_block(module, function, index);
                 for inst in module.insts(block.body..block.terminator + 1).take_while(|_| known.is_reached) {

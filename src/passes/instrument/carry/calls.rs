@@ -2,7 +2,7 @@
 
 use spirv::StorageClass;
 
-use super::{Carried, Carrier, store_cells};
+use super::{BoundsTracker, TrackedBounds, store_cells};
 use crate::analysis::Source;
 use crate::edit::{Body, Builder, Editor};
 use crate::ir::{Call, Exit, Function, Id, MOST_PARAMETERS};
@@ -12,7 +12,7 @@ use crate::text::printable;
 /// Parameters that may follow those for bounds: the result's cells, the launch block, the item, and its halt state.
 const RESERVED: usize = 4;
 
-impl<'m> Carrier<'_, 'm> {
+impl<'m> BoundsTracker<'_, 'm> {
     fn bounded_params(&self, function: &Function) -> impl Iterator<Item = (usize, Id)> {
         let for_list = if self.takes_list(function) { ObjectList::PARTS } else { 0 };
         let room = MOST_PARAMETERS.saturating_sub(function.params.len() + for_list + RESERVED);
@@ -70,25 +70,25 @@ impl<'m> Carrier<'_, 'm> {
     }
 
     /// `params` are those that `extra_params` asked for.
-    pub fn enter(&self, function: &Function, params: &[Id]) -> Carried<'m> {
+    pub fn enter(&self, function: &Function, params: &[Id]) -> TrackedBounds<'m> {
         let (list, params) = match *params {
             [first, count, ref rest @ ..] if self.takes_list(function) => (Some(ObjectList { first, count }), rest),
             _ => (None, params),
         };
         let passed = self.bounded_params(function).zip(params.chunks_exact(self.width()));
         let known = passed.map(|((_, param), parts)| (param, Self::joined(parts))).collect();
-        Carried {
+        TrackedBounds {
             known,
             list,
             result: params.last().copied().filter(|_| self.demand.wants(function.id)),
-            ..Carried::default()
+            ..TrackedBounds::default()
         }
     }
 
     /// The extra arguments of a call.
     pub fn arguments(
         &mut self,
-        at: &mut Carried<'m>,
+        at: &mut TrackedBounds<'m>,
         body: &mut Body<'_, 'm>,
         reporter: &mut Reporter,
         call: Call<'_>,
@@ -112,7 +112,13 @@ impl<'m> Carrier<'_, 'm> {
     }
 
     /// Hands the bounds of a returned pointer to the caller.
-    pub fn before_exit(&mut self, at: &mut Carried<'m>, body: &mut Body<'_, 'm>, reporter: &mut Reporter, exit: &Exit) {
+    pub fn before_exit(
+        &mut self,
+        at: &mut TrackedBounds<'m>,
+        body: &mut Body<'_, 'm>,
+        reporter: &mut Reporter,
+        exit: &Exit,
+    ) {
         if let (Some(cells), &Exit::Return(Some(pointer))) = (at.result, exit) {
             let (bounds, first) = (self.bounds_of(at, body, reporter, pointer), body.size(0));
             store_cells(body, cells, first, &self.parts(bounds));

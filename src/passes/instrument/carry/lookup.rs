@@ -5,7 +5,7 @@
 
 use spirv::{Op, StorageClass};
 
-use super::{Carried, Carrier};
+use super::{BoundsTracker, TrackedBounds};
 use crate::abi::launch_block::Space;
 use crate::analysis::{Loose, Origin, Source};
 use crate::checks::Bounds;
@@ -21,19 +21,19 @@ pub struct Lookups {
 }
 
 impl Lookups {
-    pub(super) fn new(carrier: &Carrier<'_, '_>) -> Self {
+    pub(super) fn new(tracker: &BoundsTracker<'_, '_>) -> Self {
         let mut lookups = Self::default();
-        if !carrier.hosted {
+        if !tracker.hosted {
             return lookups;
         }
-        let analysis = carrier.analysis;
+        let analysis = tracker.analysis;
         let mut searching = Vec::new();
         for function in analysis.module.functions() {
             let results = analysis.module.insts(function.range.clone()).filter_map(Inst::result);
-            for pointer in results.filter(|&id| id != function.id && carrier.demand.wants(id)) {
-                let is_looked_up = carrier.is_looked_up(pointer, &analysis.source(pointer));
+            for pointer in results.filter(|&id| id != function.id && tracker.demand.wants(id)) {
+                let is_looked_up = tracker.is_looked_up(pointer, &analysis.source(pointer));
                 lookups.has_any |= is_looked_up;
-                if (is_looked_up && carrier.may_be_listed(pointer)) || carrier.may_span_two_objects(pointer) {
+                if (is_looked_up && tracker.may_be_listed(pointer)) || tracker.may_span_two_objects(pointer) {
                     searching.push(function.index);
                 }
             }
@@ -45,7 +45,7 @@ impl Lookups {
     }
 }
 
-impl<'m> Carrier<'_, 'm> {
+impl<'m> BoundsTracker<'_, 'm> {
     fn loose(&self) -> &Loose {
         &self.analysis.sharing().loose
     }
@@ -110,7 +110,7 @@ impl<'m> Carrier<'_, 'm> {
     /// Adds the function's objects to the list, which a kernel starts.
     pub fn list_objects(
         &mut self,
-        at: &mut Carried<'m>,
+        at: &mut TrackedBounds<'m>,
         body: &mut Body<'_, 'm>,
         reporter: &mut Reporter,
         function: &Function,
@@ -150,14 +150,14 @@ impl<'m> Carrier<'_, 'm> {
     }
 
     /// Whether the instruction would let a driver give a listed variable the same address as another.
-    pub fn limits_listed_lifetime(&self, at: &Carried<'m>, inst: Inst<'_>) -> bool {
+    pub fn limits_listed_lifetime(&self, at: &TrackedBounds<'m>, inst: Inst<'_>) -> bool {
         inst.is_lifetime_marker() && at.listed.contains(&self.analysis.root(inst.unary()))
     }
 
     /// Where the condition `is_known` holds, the result is of no use.
     pub(super) fn look_up(
         &self,
-        at: &Carried<'m>,
+        at: &TrackedBounds<'m>,
         body: &mut Body<'_, 'm>,
         reporter: &mut Reporter,
         pointer: Id,
@@ -173,7 +173,7 @@ impl<'m> Carrier<'_, 'm> {
     /// An address between two objects gets bounds that span both. This finds the one that an access is to.
     pub fn settle_span(
         &self,
-        at: &Carried<'m>,
+        at: &TrackedBounds<'m>,
         b: &mut Builder<'_, '_>,
         reporter: &mut Reporter,
         pointer: Id,

@@ -24,7 +24,7 @@ use objects::Names;
 type Parts = SmallVec<[Id; 4]>;
 
 /// What is the same for all functions.
-pub struct Carrier<'a, 'm> {
+pub struct BoundsTracker<'a, 'm> {
     analysis: &'a Analysis<'m>,
     demand: Demand,
     /// The chains that keep their object's bounds, though they index an inner array.
@@ -41,7 +41,7 @@ pub struct Carrier<'a, 'm> {
 
 /// The bounds inside one function.
 #[derive(Default)]
-pub struct Carried<'m> {
+pub struct TrackedBounds<'m> {
     known: FxHashMap<Id, Bounds>,
     /// For each variable that holds pointers, the array that holds their bounds.
     shadows: FxHashMap<Id, Id>,
@@ -58,14 +58,14 @@ pub struct Carried<'m> {
     pub roles: Id,
 }
 
-impl<'a, 'm> Carrier<'a, 'm> {
+impl<'a, 'm> BoundsTracker<'a, 'm> {
     /// `accessed` are the pointers whose bounds some test needs, and `exempt` those that `bounds` is not to judge.
     pub fn new(analysis: &'a Analysis<'m>, accessed: Vec<Id>, exempt: Vec<Id>, checks: CheckSet, hosted: bool) -> Self {
         let tracking = checks.tracking();
         let shadows = checks.shadows();
         // A variable may be found by its address too.
         let tracked = if hosted { tracking.origins() | Origin::LOOSE } else { tracking.origins() };
-        let mut carrier = Self {
+        let mut tracker = Self {
             analysis,
             demand: analysis.origins.demand(analysis, accessed, tracked),
             // The other checks must still see what an access does outside its inner array.
@@ -77,8 +77,8 @@ impl<'a, 'm> Carrier<'a, 'm> {
             hosted,
             names: if hosted { Names::new(analysis, shadows.any()) } else { Names::default() },
         };
-        carrier.lookups = Lookups::new(&carrier);
-        carrier
+        tracker.lookups = Lookups::new(&tracker);
+        tracker
     }
 
     fn width(&self) -> usize {
@@ -126,7 +126,7 @@ impl<'a, 'm> Carrier<'a, 'm> {
 
     pub fn bounds_of(
         &mut self,
-        at: &mut Carried<'m>,
+        at: &mut TrackedBounds<'m>,
         body: &mut Body<'_, 'm>,
         reporter: &mut Reporter,
         pointer: Id,
@@ -159,7 +159,13 @@ impl<'a, 'm> Carrier<'a, 'm> {
     }
 
     /// To be called after each instruction of a reachable block, and for each phi.
-    pub fn follow(&mut self, at: &mut Carried<'m>, body: &mut Body<'_, 'm>, reporter: &mut Reporter, inst: Inst<'m>) {
+    pub fn follow(
+        &mut self,
+        at: &mut TrackedBounds<'m>,
+        body: &mut Body<'_, 'm>,
+        reporter: &mut Reporter,
+        inst: Inst<'m>,
+    ) {
         if let Some(store) = inst.as_store() {
             return self.follow_store(at, body, reporter, store.pointer, store.value);
         }
@@ -280,7 +286,7 @@ impl<'a, 'm> Carrier<'a, 'm> {
     }
 
     /// Completes the phis, once every block has been through `follow`.
-    pub fn leave(&mut self, mut at: Carried<'m>, body: &mut Body<'_, 'm>, reporter: &mut Reporter) {
+    pub fn leave(&mut self, mut at: TrackedBounds<'m>, body: &mut Body<'_, 'm>, reporter: &mut Reporter) {
         for phi in std::mem::take(&mut at.phis) {
             let incoming = phi.as_phi().into_iter().flatten();
             let incoming: Vec<_> =

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spirv::{Op, StorageClass};
 
-use super::Carrier;
+use super::BoundsTracker;
 use crate::abi::launch_block::{ObjectWord, Shadowing, Space};
 use crate::analysis::{Analysis, Extent};
 use crate::checks::Bounds;
@@ -49,7 +49,7 @@ impl Names {
     }
 }
 
-impl Carrier<'_, '_> {
+impl BoundsTracker<'_, '_> {
     pub fn number_of(&mut self, variable: Id) -> usize {
         let names = &mut self.names;
         names.shared.get(&variable).copied().unwrap_or_else(|| {

@@ -2,19 +2,19 @@
 
 use spirv::{MemoryAccess, Op};
 
-use super::{Carried, Carrier, add_steps, load_cells, store_cells};
+use super::{BoundsTracker, TrackedBounds, add_steps, load_cells, store_cells};
 use crate::analysis::Holder;
 use crate::checks::Bounds;
 use crate::edit::{Body, Builder};
 use crate::ir::Id;
 use crate::runtime::Reporter;
 
-impl<'m> Carrier<'_, 'm> {
+impl<'m> BoundsTracker<'_, 'm> {
     /// The shadow array of a variable, and the first cell for the pointer at `holder.address`.
     ///
     /// Stores to an aggregate may go unseen, so each of its slots also keeps the address that its bounds are for,
     /// inverted so that a zeroed slot matches nothing.
-    fn cells(&self, at: &mut Carried<'m>, body: &mut Body<'_, 'm>, holder: Holder) -> (Id, Id) {
+    fn cells(&self, at: &mut TrackedBounds<'m>, body: &mut Body<'_, 'm>, holder: Holder) -> (Id, Id) {
         let stride = self.width() + usize::from(holder.slots.is_some());
         let shadow = *at.shadows.entry(holder.variable).or_insert_with(|| {
             let ty = self.cells_type(body, stride * holder.slots.unwrap_or(1) as usize);
@@ -40,7 +40,7 @@ impl<'m> Carrier<'_, 'm> {
 
     pub(super) fn follow_store(
         &mut self,
-        at: &mut Carried<'m>,
+        at: &mut TrackedBounds<'m>,
         body: &mut Body<'_, 'm>,
         reporter: &mut Reporter,
         address: Id,
@@ -64,7 +64,7 @@ impl<'m> Carrier<'_, 'm> {
     /// The bounds in the shadow, and for a struct or an array, whether they are still those of `pointer`.
     pub(super) fn load_held(
         &self,
-        at: &mut Carried<'m>,
+        at: &mut TrackedBounds<'m>,
         body: &mut Body<'_, 'm>,
         holder: Holder,
         pointer: Id,

@@ -11,7 +11,7 @@ use crate::analysis::{Analysis, Spread, Unwritten};
 use crate::checks::{Observation, Tolerance};
 use crate::edit::{Body, Builder};
 use crate::ir::{Access, Function, Id, Inst, Length, Scalar, Shape, Sync};
-use crate::pipeline::tags::{Tags, with_lanes};
+use crate::passes::instrument::tags::{Tags, with_lanes};
 use crate::runtime::Values;
 
 pub struct Definedness<'a, 'm> {
@@ -21,7 +21,7 @@ pub struct Definedness<'a, 'm> {
     tags: Tags<'a, 'm>,
     /// For each variable that holds one value, the variable that holds its tag.
     registers: FxHashMap<Id, Id>,
-    /// PoCL gives every item the first one's value of a flag that is carried round a barrier loop, unless it is volatile.
+    /// They count as flags wherever a barrier may lie between their store and their load.
     register_access: MemoryAccess,
 }
 
@@ -39,11 +39,8 @@ impl<'a, 'm> Definedness<'a, 'm> {
     pub fn new(at: &mut Cursor<'_, 'a, '_, 'm>, analysis: &'a Analysis<'m>, function: &'m Function) -> Self {
         let (module, unwritten) = (analysis.module, analysis.unwritten());
         let may_wait = |inst| module.group_scope(inst).is_some() || module.defined_callee(inst).is_some();
-        let register_access = if module.insts(function.range.clone()).any(may_wait) {
-            MemoryAccess::VOLATILE
-        } else {
-            MemoryAccess::NONE
-        };
+        let register_access =
+            if module.insts(function.range.clone()).any(may_wait) { at.body.flag_access() } else { MemoryAccess::NONE };
         let mut tags = Tags::new(analysis);
         let (mut calls, body) = at.calls();
         body.in_prologue(|b| {
@@ -214,7 +211,7 @@ impl<'a, 'm> Definedness<'a, 'm> {
         let module = self.analysis.module;
         let contents = module.def(variable).and_then(|def| module.as_variable(def)).unwrap_or_default();
         let is_unwritten = self.unwritten.may_be_read_first(variable);
-        let tag = if is_unwritten { UnwrittenTag::of_variable(at.carrier.number_of(variable)) } else { 0 };
+        let tag = if is_unwritten { UnwrittenTag::of_variable(at.tracker.number_of(variable)) } else { 0 };
         let ty = tag_type(at.body, contents);
         at.body.constant(ty, tag.into())
     }

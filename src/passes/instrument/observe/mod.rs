@@ -14,14 +14,14 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{Op, StorageClass};
 
-use super::carry::{Carried, Carrier};
-use super::votes::Barriers;
+use super::carry::{BoundsTracker, TrackedBounds};
 use crate::abi::launch_block::{ObjectWord, Space};
 use crate::abi::shadows::{ACCESS_NUMBER_SHIFT, Footprint};
 use crate::analysis::Analysis;
 use crate::checks::{Observation, Shadows};
 use crate::edit::Body;
 use crate::ir::{Access, Exit, Function, Id, Inst, Length, Scalar};
+use crate::passes::votes::Barriers;
 use crate::runtime::{Hidden, ItemCalls, Reporter, Span, Strided};
 use definedness::Definedness;
 use races::Races;
@@ -41,7 +41,11 @@ pub type Observations = FxHashMap<usize, SmallVec<[Sited; 1]>>;
 pub fn observed_pointers(analysis: &Analysis<'_>, shadows: Shadows, plans: &[Observations]) -> Vec<Id> {
     let module = analysis.module;
     let mut pointers = Vec::new();
-    for sited in plans.iter().flat_map(|plan| plan.values().flatten()).take_while(|_| !module.is_shader()) {
+    for sited in plans
+        .iter()
+        .flat_map(|plan| plan.values().flatten())
+        .take_while(|_| !module.environment().has_logical_pointers())
+    {
         if let Observation::Race { access, .. } | Observation::Sample(access) = sited.what {
             pointers.push(access.pointer);
         }
@@ -56,8 +60,8 @@ pub fn observed_pointers(analysis: &Analysis<'_>, shadows: Shadows, plans: &[Obs
 /// Where the driver is, and what it lends.
 pub struct Cursor<'c, 'a, 'e, 'm> {
     pub body: &'c mut Body<'e, 'm>,
-    pub carrier: &'c mut Carrier<'a, 'm>,
-    pub carried: &'c mut Carried<'m>,
+    pub tracker: &'c mut BoundsTracker<'a, 'm>,
+    pub tracked: &'c mut TrackedBounds<'m>,
     pub reporter: &'c mut Reporter,
     /// The instruction does not run if any of these holds.
     pub skip_if: &'c [Id],
@@ -68,7 +72,7 @@ impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
         (
             ItemCalls {
                 item: self.reporter.item.unwrap_or_default(),
-                roles: self.carried.roles,
+                roles: self.tracked.roles,
                 library: &mut self.reporter.library,
             },
             self.body,
@@ -77,7 +81,7 @@ impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
 
     /// All the bytes from an access's first to its last. One that leaves its object has none.
     fn span(&mut self, access: Access) -> Span {
-        let bounds = self.carrier.bounds_of(self.carried, self.body, self.reporter, access.pointer);
+        let bounds = self.tracker.bounds_of(self.tracked, self.body, self.reporter, access.pointer);
         let b = &mut **self.body;
         let (offset, length, is_outside) = b.locate(access, bounds);
         let is_dropped = b.or_all(self.skip_if.iter().copied().chain([is_outside]));
@@ -87,7 +91,7 @@ impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
             offset: b.binary(Op::IAdd, bounds.start, offset),
             length: b.select(is_dropped, none, length),
         };
-        self.carrier.settle_span(self.carried, b, self.reporter, access.pointer, span)
+        self.tracker.settle_span(self.tracked, b, self.reporter, access.pointer, span)
     }
 
     /// Some bytes of a span, if it has any.
@@ -166,7 +170,7 @@ pub fn begin_kernel(
 ) -> bool {
     let marked_bytes = if shadows.marks { analysis.unwritten().marked_bytes } else { 0 };
     let (item, roles) = at.reporter.library.begin_item(at.body, hidden, marked_bytes);
-    (at.reporter.item, at.carried.roles) = (Some(item), roles);
+    (at.reporter.item, at.tracked.roles) = (Some(item), roles);
     let is_local = |&param: &Id| analysis.module.storage_class(param) == Some(StorageClass::Workgroup);
     let has_local = kernel.params.iter().any(is_local) || footprint.variables.iter().any(|variable| variable.is_local);
     let holds_slot = has_local && (shadows.cells || shadows.marks);
@@ -196,7 +200,7 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
         if let Some((item, block)) =
             at.reporter.item.zip(at.reporter.block).filter(|_| !analysis.calls.is_entry(function))
         {
-            at.carried.roles = at.body.in_prologue(|b| at.reporter.library.roles_of(b, item, block));
+            at.tracked.roles = at.body.in_prologue(|b| at.reporter.library.roles_of(b, item, block));
         }
         let races =
             (has_item && (shadows.cells || shadows.samples)).then(|| Races::new(analysis, function, shadows, &plan));

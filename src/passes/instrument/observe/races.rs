@@ -9,7 +9,7 @@ use crate::analysis::{Analysis, Poison};
 use crate::checks::{Observation, Shadows};
 use crate::edit::{Body, Builder};
 use crate::ir::{Access, Atomic, Function, Id, Inst, Length, Scalar, Sync};
-use crate::pipeline::tags::{Tags, with_lanes};
+use crate::passes::instrument::tags::{Tags, with_lanes};
 use crate::runtime::{AtomicVariable, Span, Watched};
 
 pub struct Races<'a, 'm> {
@@ -197,7 +197,7 @@ fn pieces(
 /// The span of an access at a constant place in a variable or behind a parameter. It is valid in the whole function.
 fn fixed_span<'m>(at: &mut Cursor<'_, '_, '_, 'm>, analysis: &Analysis<'m>, access: Access) -> Span {
     let derivation = analysis.derivation(access.pointer);
-    let root = at.carrier.bounds_of(at.carried, at.body, at.reporter, derivation.root);
+    let root = at.tracker.bounds_of(at.tracked, at.body, at.reporter, derivation.root);
     let place = analysis.offset_range(derivation.steps()).min;
     at.body.in_prologue(|b| {
         let start = b.binary(Op::IAdd, root.start, root.offset);

@@ -19,7 +19,9 @@ pub(super) fn sample(
     sited: Sited,
 ) -> Option<()> {
     let module = analysis.module;
-    let (true, Observation::Sample(access)) = (module.is_shader(), sited.what) else { return None };
+    let (true, Observation::Sample(access)) = (module.environment().has_logical_pointers(), sited.what) else {
+        return None;
+    };
     let (place, Length::Bytes(length)) = (analysis.place_in_shader(access.pointer)?, access.length) else {
         return None;
     };

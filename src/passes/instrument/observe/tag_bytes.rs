@@ -9,7 +9,7 @@ use crate::abi::launch_block::UnwrittenTag;
 use crate::analysis::{Analysis, Spread};
 use crate::edit::Builder;
 use crate::ir::{Id, Inst, Scalar, Shape};
-use crate::pipeline::tags::{Tags, with_lanes};
+use crate::passes::instrument::tags::{Tags, with_lanes};
 use crate::runtime::Library;
 
 pub fn computed_tag<'m>(

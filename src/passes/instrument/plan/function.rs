@@ -15,9 +15,9 @@ use crate::abi::Kind;
 use crate::analysis::{Analysis, Known, Locations, Ranges};
 use crate::checks::{Check, CheckSet, Findings, Hazard, Observed, Outcome, Setting};
 use crate::ir::{Function, Id, Inst};
-use crate::pipeline::Job;
-use crate::pipeline::clang::{self, Guards, Overlap};
-use crate::pipeline::observe::{Observations, Sited};
+use crate::passes::instrument::clang::{self, Guards, Overlap};
+use crate::passes::instrument::job::Job;
+use crate::passes::instrument::observe::{Observations, Sited};
 
 /// What clang's own checks count under.
 const CLANG: &str = "clang";
@@ -66,11 +66,7 @@ impl<'m> Planner<'_, 'm> {
         is_dead: bool,
     ) -> Draft<'m> {
         let (analysis, options) = (self.analysis, self.job.options);
-        let setting = Setting {
-            marks_no_wrap: self.marks_no_wrap,
-            is_hosted: self.job.hosted,
-            ..options.setting_in(analysis, function)
-        };
+        let setting = Setting { marks_no_wrap: self.marks_no_wrap, ..self.job.setting_in(analysis, function) };
         let unswitched = if setting.waits_for_use { analysis.unswitched_branches(function) } else { &[] };
         let mut within = Within {
             planner: self,
@@ -131,7 +127,7 @@ impl<'m> Within<'_, 'm> {
     fn plan_clang(&mut self, inst: Inst<'_>, failure: clang::Failure) -> Work<'m> {
         match failure {
             clang::Failure::Handler { kind, fatal } => {
-                let at = if kind == Kind::ABORT && !self.planner.job.hosted { 0 } else { inst.at() };
+                let at = if kind == Kind::ABORT && !self.planner.job.target.has_launch_block() { 0 } else { inst.at() };
                 Work::Handle { site: self.add_site(CLANG, kind, "handler".into(), at), fatal }
             }
             clang::Failure::Trap { code, kinds } => {
@@ -168,7 +164,7 @@ impl<'m> Within<'_, 'm> {
     fn plan_test(&mut self, block: usize, known: Known<'_>, inst: Inst<'m>, hazard: Hazard<'m>) -> Option<Planned<'m>> {
         let &Planner { analysis, job, .. } = self.planner;
         let repeats = self.repeats.earlier(analysis.cfg(self.function), block, &hazard);
-        let is_needed = known.is_reached && job.needed.is_none_or(|needed| needed.has(inst, hazard.check));
+        let is_needed = known.is_reached && job.variant.is_none_or(|variant| variant.tests.has(inst, hazard.check));
         let checks = hazard.checks(job.options.checks);
         if !is_needed || (repeats.is_some() && self.stops_at_fault) {
             checks.for_each(|check| self.count(check, Outcome::Safe));

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::{Analysis, Locations};
 use crate::checks::{BOUNDS, CheckSet};
 use crate::ir::Id;
-use crate::pipeline::{IgnoreList, Options};
+use crate::options::{IgnoreList, Options};
 
 pub struct Ignored<'l> {
     list: &'l IgnoreList,

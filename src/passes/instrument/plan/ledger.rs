@@ -10,7 +10,7 @@ use crate::abi::{Frame, Kind, Site, SiteTable, Tally};
 use crate::checks::Outcome;
 use crate::error::{Limit, Result};
 use crate::ir::{Function, Module};
-use crate::pipeline::{Options, api};
+use crate::options::Options;
 use crate::runtime::Reporter;
 
 const SITES: Limit = Limit { what: "the number of sites", most: 1 << 24 };
@@ -123,7 +123,7 @@ impl Ledger {
             } += number;
         }
 
-        let mut warnings = Vec::from_iter(api::note_on_stages(module));
+        let mut warnings = Vec::from_iter(note_on_stages(module));
         let has_unmarked = tallies.get("signed-integer-overflow").is_some_and(|tally| !tally.unchecked.is_empty());
         if !marks_no_wrap && has_unmarked {
             warnings.push(format!(
@@ -141,4 +141,10 @@ impl Ledger {
         }
         (table, warnings)
     }
+}
+
+fn note_on_stages(module: &Module) -> Option<String> {
+    let entry = module.entry_points().iter().find(|entry| !entry.computes())?;
+    let stage = entry.model.map_or("unknown".into(), |model| format!("{model:?}"));
+    Some(format!("only compute shaders are checked, so the {stage} stage and what it calls stay as they are"))
 }

@@ -13,13 +13,14 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::clang::Guard;
+use super::job::Job;
 use super::observe::Observations;
-use super::{Job, filter};
 use crate::abi::{OnError, SiteTable};
 use crate::analysis::{Analysis, Ranges};
 use crate::checks::{CheckSet, Hazard};
 use crate::error::Result;
 use crate::ir::{Id, Module};
+use crate::options::selected_functions;
 use crate::runtime::Reporter;
 use function::{Draft, Planner};
 use ledger::Ledger;
@@ -42,14 +43,14 @@ pub enum Work<'m> {
         site: usize,
         fatal: bool,
     },
-    /// Arithmetic of clang's checks that neither PoCL nor Intel's CPU runtime can link.
+    /// Arithmetic of clang's checks that drivers cannot link.
     SpellOut,
     /// The branch in the header of a loop that the driver is to unroll.
     Unroll {
         exit: Id,
         latch: Id,
     },
-    /// The same of one that asks for it, but is to stay a loop.
+    /// The branch in the header of a loop that asks to be unrolled, and is to lose that request.
     KeepRolled,
     /// Clang's trap. Each site has its code, and the last stands for any other.
     Trap {
@@ -108,7 +109,7 @@ impl<'m> Plan<'m> {
             marks_no_wrap: marks_no_wrap(module),
             has_clang_checks,
         };
-        let selected = filter::selected_functions(analysis, options, job.hosted)?;
+        let selected = selected_functions(analysis, options, job.target.has_launch_block())?;
         let in_other_stages = analysis.in_other_stages();
         let kernels = analysis.calls.kernel_names(module);
         let entry_names: FxHashMap<_, _> =
@@ -120,7 +121,7 @@ impl<'m> Plan<'m> {
                 true => None,
             };
             // No kernel of a hosted module reaches it, so there is nothing to count.
-            let is_dead = job.hosted && kernels[function.index].is_empty();
+            let is_dead = job.target.has_launch_block() && kernels[function.index].is_empty();
             planner.plan(function, entry_names.get(&function.id).copied(), left_out, is_dead)
         });
 
@@ -145,7 +146,7 @@ const NO_WRAP_EXTENSION: &str = "SPV_KHR_no_integer_wrap_decoration";
 
 /// Whether the producer could have marked signed arithmetic. LLVM's backend needs the extension in any version.
 fn marks_no_wrap(module: &Module) -> bool {
-    module.is_shader()
+    module.environment().integers_wrap()
         || module.has_extension(NO_WRAP_EXTENSION)
         || (module.version() >= (1, 4) && !module.is_from_llvm_backend())
         || module.preamble().filter_map(|inst| inst.as_decorate()).any(|found| found.claims_no_wrap())

@@ -2,18 +2,20 @@
 
 use super::{FunctionPlan, Work};
 use crate::analysis::{Analysis, marked};
-use crate::pipeline::Job;
+use crate::passes::instrument::job::Job;
+use crate::target::Quirk;
 
 pub fn plan(analysis: &Analysis<'_>, job: &Job<'_>, has_sites: &[bool], plans: &mut [FunctionPlan<'_>]) {
     // Only a variant has few enough tests, and runs long enough, to pay for the larger code.
-    if job.needed.is_some() && !job.options.checks.watches_items() {
-        unroll_short_loops(analysis, plans);
-    } else if job.hosted {
+    if job.variant.is_some() && !job.options.checks.watches_items() {
+        if job.target.quirks.has(Quirk::UnrollShortLoops) {
+            unroll_short_loops(analysis, plans);
+        }
+    } else if job.target.has_launch_block() {
         keep_checked_loops_rolled(analysis, has_sites, plans);
     }
 }
 
-/// PoCL unrolls only those that ask for it.
 fn unroll_short_loops(analysis: &Analysis<'_>, plans: &mut [FunctionPlan<'_>]) {
     for ((function, plan), loops) in analysis.module.functions().iter().zip(plans).zip(analysis.short_loops()) {
         for it in loops {
@@ -39,7 +41,9 @@ mod tests {
     use spirv::{AddressingModel, Capability, ExecutionModel, FunctionControl, LoopControl, MemoryModel};
 
     use crate::ir::Module;
-    use crate::pipeline::{Options, rewrite, rewrite_hosted};
+    use crate::options::Options;
+    use crate::pipeline::{rewrite, rewrite_hosted};
+    use crate::target::Quirks;
 
     /// A kernel whose loop asks to be unrolled, and divides by its argument or by a constant.
     fn looping(by_argument: bool) -> Result<Vec<u8>, rspirv::dr::Error> {
@@ -74,8 +78,8 @@ mod tests {
     fn only_a_hosted_loop_with_tests_loses_its_request() {
         let (checked, safe, options) = (looping(true).unwrap(), looping(false).unwrap(), Options::default());
         let outputs = [
-            rewrite_hosted(&checked, &options, None),
-            rewrite_hosted(&safe, &options, None),
+            rewrite_hosted(&checked, &options, Quirks::NONE, None),
+            rewrite_hosted(&safe, &options, Quirks::NONE, None),
             rewrite(&checked, &options),
         ];
         assert_eq!(outputs.map(|output| requests(&output.unwrap().bytes)), [0, 1, 1]);

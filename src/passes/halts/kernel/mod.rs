@@ -1,18 +1,17 @@
-//! Lowers `OpAbortKHR` and `OpUnreachable` to code that halts the work-item, as `Halting` plans it.
-//!
-//! This is a pass of its own over a finished module, so that it serves other tools' aborts as it serves ours.
+//! Lowers the halts of a kernel module, as `Halting` plans it.
 
 mod steer;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirv::{MemoryAccess, Op};
+use spirv::Op;
 
-use super::Library;
 use crate::analysis::{Analysis, Halting, Stops, Treatment};
 use crate::edit::{Body, Builder, Caller, Editor};
 use crate::error::Result;
 use crate::ir::{Exit, Function, Id, Inst, Length, Module, Scalar};
+use crate::runtime::Library;
+use crate::target::Quirks;
 
 /// An item's state. Once it has halted, it counts the decisions that the item has followed since.
 const RUNNING: u32 = 0;
@@ -21,11 +20,8 @@ const HALTED: u32 = 1;
 /// decisions that it must be in a loop which only its skipped effects could end.
 const LEAVING: u32 = 1 << 22;
 
-/// PoCL gives every item the first one's value of a flag that is carried round a barrier loop, unless it is volatile.
-const STATE_ACCESS: MemoryAccess = MemoryAccess::VOLATILE;
-
 /// The new words, or `None` if there is nothing to lower.
-pub fn emulate_halts(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> {
+pub fn emulate(module: &Module, stops: Stops, quirks: Quirks) -> Result<Option<Vec<u32>>> {
     let mut blocks = module.functions().iter().flat_map(|function| &function.blocks);
     let keeps_aborts = !stops.aborts && blocks.any(|block| matches!(module.exit(block), Exit::Abort));
     let abort_headers: Vec<_> = module.preamble().filter(|inst| !keeps_aborts && inst.enables_abort()).collect();
@@ -34,7 +30,7 @@ pub fn emulate_halts(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> 
     if abort_headers.is_empty() && !plan.halts_anywhere() {
         return Ok(None);
     }
-    let mut editor = Editor::new(module);
+    let mut editor = Editor::with_quirks(module, quirks);
     abort_headers.into_iter().for_each(|inst| editor.remove(inst));
     editor.mark_functions_impure();
 
@@ -81,7 +77,7 @@ pub fn share_word(editor: &mut Editor<'_>, analysis: &Analysis<'_>, function: &F
 
 fn set_state(b: &mut Builder<'_, '_>, state: Id, value: u32) {
     let value = b.uint(value);
-    b.store(state, value, STATE_ACCESS);
+    b.store(state, value, b.flag_access());
 }
 
 /// Returns from the function, or goes to the block at which the item resumes.
@@ -130,7 +126,8 @@ impl<'m> Lowering<'_, '_, 'm> {
 
     fn load_state(&mut self) -> Id {
         let (state, uint) = (self.state(), self.body.ty(Scalar::Int(32)));
-        self.body.load(uint, state, STATE_ACCESS)
+        let access = self.body.flag_access();
+        self.body.load(uint, state, access)
     }
 
     fn is_halted(&mut self) -> Id {
@@ -212,7 +209,7 @@ impl<'m> Lowering<'_, '_, 'm> {
         let skip = match treatment {
             Treatment::Run => None,
             Treatment::Skip => Some(self.is_halted()),
-            Treatment::Needed(guards) => {
+            Treatment::RequiredTests(guards) => {
                 let failed = |&(value, fails_if)| if fails_if { value } else { self.body.not(value) };
                 let mut reasons: Vec<_> = guards.iter().map(failed).collect();
                 reasons.push(self.is_leaving());
@@ -257,7 +254,8 @@ impl<'m> Lowering<'_, '_, 'm> {
         let is_halted = self.body.compare_with(Op::INotEqual, now, RUNNING);
         let counted = self.body.binary_with(Op::IAdd, now, 1);
         let next = self.body.select(is_halted, counted, now);
-        self.body.store(state, next, STATE_ACCESS);
+        let access = self.body.flag_access();
+        self.body.store(state, next, access);
         self.body.compare_with(Op::UGreaterThanEqual, now, LEAVING)
     }
 
@@ -268,7 +266,8 @@ impl<'m> Lowering<'_, '_, 'm> {
         let any = self.body.compare_with(Op::INotEqual, any, 0);
         let [leaving, running] = [LEAVING, RUNNING].map(|value| self.body.uint(value));
         let next = self.body.select(any, leaving, running);
-        self.body.store(state, next, STATE_ACCESS);
+        let access = self.body.flag_access();
+        self.body.store(state, next, access);
         any
     }
 }

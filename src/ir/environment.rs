@@ -1,0 +1,50 @@
+//! The two dialects of SPIR-V, and the questions whose answers differ between them.
+
+use super::Module;
+
+/// The client API whose rules a module follows. Ask it a named question where one fits, so that the reason shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Environment {
+    /// Kernels, with those of SYCL and Level Zero.
+    OpenCl,
+    /// Shaders.
+    Vulkan,
+}
+
+impl Environment {
+    /// Whether each branch must name the block at which its ways meet again.
+    pub fn has_structured_flow(self) -> bool {
+        self == Self::Vulkan
+    }
+
+    /// Whether a pointer is a path of indices, with no address or offset to test.
+    pub fn has_logical_pointers(self) -> bool {
+        self == Self::Vulkan
+    }
+
+    /// Whether the source languages define all integers to wrap, as GLSL and HLSL do.
+    pub fn integers_wrap(self) -> bool {
+        self == Self::Vulkan
+    }
+
+    /// Whether unoptimised code guards a value with a select, as GLSL's `mix` does, which computes both sides.
+    pub fn guards_with_selects(self) -> bool {
+        self == Self::Vulkan
+    }
+
+    /// Whether a variable at module scope can be each invocation's own.
+    pub fn has_private_globals(self) -> bool {
+        self == Self::Vulkan
+    }
+
+    /// Whether the extended instructions of OpenCL.std are there.
+    pub fn has_opencl_builtins(self) -> bool {
+        self == Self::OpenCl
+    }
+}
+
+impl Module {
+    pub fn environment(&self) -> Environment {
+        if self.physical_pointer_bits().is_some() { Environment::OpenCl } else { Environment::Vulkan }
+    }
+}

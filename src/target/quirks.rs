@@ -1,0 +1,166 @@
+//! The one table of what we do for particular drivers. docs/quirks.md is made from it.
+
+use super::Driver::{self, Any, IntelCpu, Pocl};
+
+/// A workaround for a driver's fault, or a way to get faster code from it. `TABLE` has the reason for each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quirk {
+    BarriersInStages,
+    StagesForAllLanes,
+    GuardLoops,
+    VolatileFlags,
+    TangledVotesInStages,
+    ScalarScatter,
+    InlineKernelBodies,
+    WidenBooleans,
+    TestMinTimesMinusOne,
+    ReportBesideDividedProducts,
+    SpellOutByteBlocks,
+    FuseFloats,
+    CheapBranches,
+    UnrollShortLoops,
+    ScalarVariants,
+    UnannouncedBranchHints,
+}
+
+#[allow(dead_code, reason = "the words are for readers, and for the tests that make the page")]
+struct Row {
+    quirk: Quirk,
+    /// With `Any` if a module for an unknown driver needs it too.
+    drivers: &'static [Driver],
+    reason: &'static str,
+    /// The file of its regression test, and a part of that test's name.
+    test: (&'static str, &'static str),
+}
+
+const TABLE: &[Row] = &[
+    Row {
+        quirk: Quirk::BarriersInStages,
+        drivers: &[Pocl, Any],
+        reason: "It miscompiles barriers in branches and loops, and repeats loads on the far side of a barrier. \
+            So a kernel with barriers runs in stages.",
+        test: ("tests/device/differential/groups/mod.rs", "differential::groups"),
+    },
+    Row {
+        quirk: Quirk::StagesForAllLanes,
+        drivers: &[Pocl],
+        reason: "Its subgroup operations are barriers, which every lane reaches anyway. So a kernel runs in stages even if only \
+            some lanes may reach a shuffle or a ballot. On another driver, stages would bring the others along.",
+        test: ("", ""),
+    },
+    Row {
+        quirk: Quirk::GuardLoops,
+        drivers: &[Pocl, Any],
+        reason: "It adds barriers of its own to the loops that all items run alike, and then miscompiles them. \
+            So a kernel with loops starts with a return that no item takes.",
+        test: ("tests/proofs/main.rs", "generated_kernels_have_the_same_findings_without_proofs"),
+    },
+    Row {
+        quirk: Quirk::VolatileFlags,
+        drivers: &[Pocl, IntelCpu, Any],
+        reason: "They give every item the first one's value of a variable that differs only by the way that the item took. \
+            So our own flags and tallies are volatile.",
+        test: ("spirv-fixtures/halting/barriers.cl", "kernel"),
+    },
+    Row {
+        quirk: Quirk::TangledVotesInStages,
+        drivers: &[IntelCpu],
+        reason: "It miscompiles a barrier in a cycle with several ways in, which votes can leave behind. \
+            So such a kernel runs in stages.",
+        test: ("tests/device/differential/groups/mod.rs", "differential::groups"),
+    },
+    Row {
+        quirk: Quirk::ScalarScatter,
+        drivers: &[IntelCpu, Any],
+        reason: "Its vectoriser loses stores to a private array whose index is a choice between two values, and checks can \
+            tip it into vectorising. So a kernel that indexes private memory by an item's own data stays scalar.",
+        test: ("tests/device/differential/mod.rs", "scattered-private-array"),
+    },
+    Row {
+        quirk: Quirk::InlineKernelBodies,
+        drivers: &[IntelCpu, Any],
+        reason: "Behind a call, checks make it vectorise kernels that it otherwise would not, some wrongly. \
+            So a kernel's body loses its request not to be inlined.",
+        test: ("", ""),
+    },
+    Row {
+        quirk: Quirk::WidenBooleans,
+        drivers: &[IntelCpu, Any],
+        reason: "Where it emulates subgroups, it garbles Boolean variables. So votes and stages keep those as integers.",
+        test: ("", ""),
+    },
+    Row {
+        quirk: Quirk::TestMinTimesMinusOne,
+        drivers: &[IntelCpu, Any],
+        reason: "It folds the test of a 64-bit product's upper half away once it knows that a factor is -1. \
+            So that case gets a test of its own.",
+        test: ("", ""),
+    },
+    Row {
+        quirk: Quirk::ReportBesideDividedProducts,
+        drivers: &[IntelCpu, Any],
+        reason: "Its vectoriser crashes on some forms of `x * y / x != y`. So a function that may have one reports at once, \
+            and the calls keep the vectoriser away.",
+        test: ("", ""),
+    },
+    Row {
+        quirk: Quirk::SpellOutByteBlocks,
+        drivers: &[Pocl],
+        reason: "It has Intel's block reads and writes of bytes for source, but not for SPIR-V. So they are written out.",
+        test: ("tests/run/extensions.rs", "they_are_checked_and_give_the_plain_results"),
+    },
+    Row {
+        quirk: Quirk::FuseFloats,
+        drivers: &[IntelCpu],
+        reason: "It announces a fused multiply-add only for `double`, and fuses `float` too. So we compile source likewise.",
+        test: ("tests/run/arrival.rs", "source_sees_the_features_and_the_rounding_of_its_device"),
+    },
+    Row {
+        quirk: Quirk::CheapBranches,
+        drivers: &[Pocl],
+        reason: "It vectorises little, so a branch that is not taken costs less than arithmetic. \
+            So a product's test is skipped while its factor is small.",
+        test: ("", ""),
+    },
+    Row {
+        quirk: Quirk::UnrollShortLoops,
+        drivers: &[Pocl],
+        reason: "It unrolls only the loops that ask for it. So in a variant the short constant loops do.",
+        test: ("", ""),
+    },
+    Row {
+        quirk: Quirk::ScalarVariants,
+        drivers: &[IntelCpu],
+        reason: "The tests' arithmetic can tip it into vectorising a kernel that is three times slower so. \
+            So a variant stays scalar if the plain kernel is, which costs one more build to find out.",
+        test: ("", ""),
+    },
+    Row {
+        quirk: Quirk::UnannouncedBranchHints,
+        drivers: &[Pocl, IntelCpu],
+        reason: "They take SPV_KHR_expect_assume without saying so. So a variant marks its branches to reports as seldom taken.",
+        test: ("", ""),
+    },
+];
+
+/// The quirks that a rewrite or a launch heeds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Quirks(u32);
+
+impl Quirks {
+    pub const NONE: Self = Self(0);
+
+    pub fn of(driver: Driver) -> Self {
+        let rows = TABLE.iter().filter(|row| row.drivers.contains(&driver));
+        rows.fold(Self::NONE, |quirks, row| quirks.with(row.quirk))
+    }
+
+    pub fn has(self, quirk: Quirk) -> bool {
+        self.0 & 1 << quirk as u32 != 0
+    }
+
+    #[must_use]
+    pub fn with(self, quirk: Quirk) -> Self {
+        Self(self.0 | 1 << quirk as u32)
+    }
+}
