@@ -3,6 +3,7 @@
 #pragma once
 
 #define RECORD_SLOTS 64
+#define STRAY_WORDS 128
 
 // A record's key is its site, from 1, below this many bits. Those above keep apart the pairs that one site is part of.
 #define SITE_BITS 25
@@ -51,6 +52,8 @@ typedef struct {
     // Further slots, which make up for those that suppressed findings take. They start so many bytes into the block.
     uint extra_slots, extra_slots_at;
     Record records[RECORD_SLOTS];
+    // A Bloom filter of the addresses that got into memory while they were outside their object.
+    uint strays[STRAY_WORDS];
     // One for each argument, then the allocations in the order of their addresses. A `Setup` may follow.
     Region regions[1];
 } LaunchBlock;

@@ -113,12 +113,51 @@ static uint find_listed(private Listed *list, uint count, uint space, size_t add
     return count;
 }
 
+// A stray is a pointer that got into memory while it was outside its object, as `tile - 1` may. Its address says nothing
+// of its object, and may well lie in another. Returns its bits, and the word of the filter that they are in.
+static uint stray_bits(size_t address, private uint *word)
+{
+    uint hash = ((uint)address ^ (uint)((ulong)address >> 32)) * 0x9e3779b1u;
+    *word = (hash >> 25) % STRAY_WORDS;
+    return 1u << (hash >> 20 & 31) | 1u << (hash >> 15 & 31);
+}
+
+static OUT_OF_LINE void add_stray(global LaunchBlock *block, size_t address)
+{
+    uint word, bits = stray_bits(address, &word);
+    set_bits(block->strays + word, bits);
+}
+
+static bool is_stray(global LaunchBlock *block, size_t address)
+{
+    uint word, bits = stray_bits(address, &word);
+    return (((volatile global uint *)block->strays)[word] & bits) == bits;
+}
+
+// Any access passes, and finds its shadows by its own address.
+static Bounds bounds_of_stray(size_t address)
+{
+    Bounds bounds = unbounded();
+    return (Bounds)(bounds.x, bounds.y, TWO_OBJECTS, address - bounds.x);
+}
+
+// A pointer with these bounds gets into memory. One that was made from a stray is a stray too.
+void note_loosened(global ulong *words, size_t address, size_t offset, size_t size, size_t object)
+{
+    if (words && !(object & FREED) && (offset > size || (object & (SHADOWING | CLASS)) == TWO_OBJECTS))
+        add_stray((global LaunchBlock *)words, address);
+}
+
 // No system maps memory below this, so such an address is null, or a member of null.
 #define FIRST_PAGE_END 4096
 
 static OUT_OF_LINE Bounds look_up(global LaunchBlock *block, private Listed *list, uint count, uint space,
                                   size_t address)
 {
+    if (address >= FIRST_PAGE_END && is_stray(block, address)) {
+        set_bits(&block->gaps, UNKNOWN_ADDRESS);
+        return bounds_of_stray(address);
+    }
     uint place = find_listed(list, count, space, address);
     bool is_listed = place < count;
     if (is_listed && !(list[place].object & CLASS))
@@ -154,20 +193,27 @@ Bounds address_bounds(global ulong *words, private size_t *list, uint count, uin
 
 typedef size_t Position __attribute__((ext_vector_type(2)));
 
-static OUT_OF_LINE Position position_of(private Listed *list, uint count, uint space, size_t address)
+static OUT_OF_LINE Position position_of(global LaunchBlock *block, private Listed *list, uint count, uint space,
+                                        size_t address, size_t length)
 {
     uint place = find_listed(list, count, space, address);
-    if (place == count)
+    Bounds bounds = 0;
+    if (place < count)
+        bounds = (Bounds)(address - list[place].address, list[place].size, list[place].object, list[place].start);
+    else if (space > GLOBAL || !find_region(block, address, &bounds))
         return 0;
-    return (Position)(list[place].object, list[place].start + (address - list[place].address));
+    if (bounds.x >= bounds.y || length > bounds.y - bounds.x)
+        return 0;
+    return (Position)(bounds.z, bounds.w + bounds.x);
 }
 
 // The object that an access is to, and its offset in the shadows. Only the access tells two objects apart.
-Position shadow_position(private size_t *list, uint count, uint space, size_t object, size_t offset)
+Position shadow_position(global ulong *words, private size_t *list, uint count, uint space, size_t object,
+                         size_t offset, size_t length)
 {
     if ((object & SHADOWING) != TWO_OBJECTS)
         return (Position)(object, offset);
-    return position_of((private Listed *)list, count, space, offset);
+    return position_of((global LaunchBlock *)words, (private Listed *)list, count, space, offset, length);
 }
 
 // A call through a pointer is about to run code that has no launch block.

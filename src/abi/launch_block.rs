@@ -18,7 +18,9 @@ const GROUPS_AT: usize = 36;
 const EXTRA_SLOTS_AT: usize = 48;
 const HEADER_BYTES: usize = 56;
 const RECORD_BYTES: usize = 96;
-const REGIONS_AT: usize = HEADER_BYTES + RECORD_SLOTS * RECORD_BYTES;
+const STRAYS_AT: usize = HEADER_BYTES + RECORD_SLOTS * RECORD_BYTES;
+const STRAYS_BYTES: usize = 512;
+const REGIONS_AT: usize = STRAYS_AT + STRAYS_BYTES;
 const UNKNOWN_SIZE: u64 = u64::MAX;
 const SITE_MASK: u32 = (1 << 25) - 1;
 
@@ -228,7 +230,7 @@ impl LaunchBlock {
     pub fn decode(bytes: &[u8], area: RecordArea, table: &SiteTable) -> (Vec<Record>, u64) {
         let mut lost = u64::from(word(bytes, DROPPED_AT));
         let mut records = Vec::new();
-        let usual = bytes.get(HEADER_BYTES..REGIONS_AT).unwrap_or_default().chunks_exact(RECORD_BYTES);
+        let usual = bytes.get(HEADER_BYTES..STRAYS_AT).unwrap_or_default().chunks_exact(RECORD_BYTES);
         let extra = bytes.rchunks_exact(RECORD_BYTES).take(area.extra_slots);
         for slot in usual.chain(extra) {
             match ((word(slot, 0) & SITE_MASK) as usize).checked_sub(1) {

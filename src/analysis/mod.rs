@@ -48,7 +48,7 @@ pub use inner_arrays::Narrowing;
 pub use invariants::Invariant;
 pub use lanes::Lanes;
 pub use locations::Locations;
-pub use loose::Loose;
+pub use loose::{Loose, possible_strays};
 pub use meetings::{Meetings, Region, Waits};
 pub use origins::{Demand, Origin, Origins};
 pub use poison::{Decisive, Poison, Spread};

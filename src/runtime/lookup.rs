@@ -82,10 +82,26 @@ impl Library {
     }
 
     /// The same bytes in the object that they belong to, if their pointer's bounds span two.
-    pub fn settle_span(&mut self, b: &mut Builder<'_, '_>, list: ObjectList, space: Space, span: Span) -> Span {
+    pub fn settle_span(
+        &mut self,
+        b: &mut Builder<'_, '_>,
+        block: Id,
+        list: ObjectList,
+        space: Space,
+        span: Span,
+    ) -> Span {
         let space = b.uint(space as u32);
-        let position = self.invoke(b, "shadow_position", &[list.first, list.count, space, span.object, span.offset]);
+        let position = self.invoke(
+            b,
+            "shadow_position",
+            &[block, list.first, list.count, space, span.object, span.offset, span.length],
+        );
         Span { object: b.lane(position, 0), offset: b.lane(position, 1), length: span.length }
+    }
+
+    /// Keeps lookups from trusting the address, if its offset is outside its size.
+    pub fn note_loosened(&mut self, b: &mut Builder<'_, '_>, block: Id, address: Id, [offset, size, object]: [Id; 3]) {
+        self.invoke(b, "note_loosened", &[block, address, offset, size, object]);
     }
 
     /// Counts the launch as not checked in full.

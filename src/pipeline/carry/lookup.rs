@@ -3,11 +3,12 @@
 //! The launch block lists the buffers and allocations. The variables and local arguments of `Loose` are in a private
 //! list, which a kernel starts and passes down. Each function adds its own objects behind those of its callers.
 
+use rustc_hash::FxHashSet;
 use spirv::{Op, StorageClass};
 
 use super::{Carried, Carrier};
 use crate::abi::launch_block::Space;
-use crate::analysis::{Loose, Origin, Source};
+use crate::analysis::{Loose, Origin, Source, possible_strays};
 use crate::checks::Bounds;
 use crate::edit::{Body, Builder};
 use crate::ir::{Function, Id, Inst};
@@ -71,7 +72,42 @@ impl<'m> Carrier<'_, 'm> {
     fn may_span_two_objects(&self, pointer: Id) -> bool {
         self.tracking.shadows
             && self.analysis.origins.of(pointer).intersects(Origin::LOOSE)
-            && self.loose().has_loose_ends()
+            && (self.loose().has_loose_ends() || !self.strays.is_empty())
+    }
+
+    /// Also carries the bounds of the pointers that may get loose outside their object, where a lookup could meet them.
+    pub(super) fn watch_strays(&mut self, mut accessed: Vec<Id>) {
+        if !self.lookups.has_any {
+            return;
+        }
+        let analysis = self.analysis;
+        let mut strays = possible_strays(analysis);
+        strays.retain(|&(_, pointer)| analysis.origins.of(pointer).intersects(self.tracked));
+        if strays.is_empty() {
+            return;
+        }
+        accessed.extend(strays.iter().map(|&(_, pointer)| pointer));
+        self.demand = analysis.origins.demand(analysis, accessed, self.tracked);
+        self.strays = strays.into_iter().collect::<FxHashSet<_>>();
+        self.lookups = Lookups::new(self);
+    }
+
+    /// Notes each pointer that the instruction lets loose outside its object.
+    pub(super) fn note_strays(
+        &mut self,
+        at: &mut Carried<'m>,
+        body: &mut Body<'_, 'm>,
+        reporter: &mut Reporter,
+        inst: Inst<'m>,
+    ) {
+        let Some(block) = reporter.block.filter(|_| !self.strays.is_empty()) else { return };
+        for operand in self.analysis.module.uses(inst) {
+            if self.strays.contains(&(inst.at(), operand.id)) {
+                let Bounds { offset, size, object, .. } = self.bounds_of(at, body, reporter, operand.id);
+                let address = self.comparable_address(body, operand.id);
+                reporter.library.note_loosened(body, block, address, [offset, size, object]);
+            }
+        }
     }
 
     pub(super) fn is_looked_up(&self, pointer: Id, source: &Source) -> bool {
@@ -179,9 +215,9 @@ impl<'m> Carrier<'_, 'm> {
         pointer: Id,
         span: Span,
     ) -> Span {
-        match at.list {
-            Some(list) if self.may_span_two_objects(pointer) => {
-                reporter.library.settle_span(b, list, self.space_of(pointer), span)
+        match at.list.zip(reporter.block) {
+            Some((list, block)) if self.may_span_two_objects(pointer) => {
+                reporter.library.settle_span(b, block, list, self.space_of(pointer), span)
             }
             _ => span,
         }

@@ -33,6 +33,8 @@ pub struct Carrier<'a, 'm> {
     /// The origins of the pointers that have bounds.
     tracked: Origin,
     lookups: Lookups,
+    /// The pointers that may get loose outside their object, each after the position where it does.
+    strays: FxHashSet<(usize, Id)>,
     shadows: Shadows,
     /// Whether bounds name their object.
     hosted: bool,
@@ -67,17 +69,19 @@ impl<'a, 'm> Carrier<'a, 'm> {
         let tracked = if hosted { tracking.origins() | Origin::LOOSE } else { tracking.origins() };
         let mut carrier = Self {
             analysis,
-            demand: analysis.origins.demand(analysis, accessed, tracked),
+            demand: analysis.origins.demand(analysis, accessed.clone(), tracked),
             // The other checks must still see what an access does outside its inner array.
             unnarrowed: analysis.origins.demand(analysis, exempt, Origin::MEMBER),
             tracking,
             tracked,
             lookups: Lookups::default(),
+            strays: FxHashSet::default(),
             shadows,
             hosted,
             names: if hosted { Names::new(analysis, shadows.any()) } else { Names::default() },
         };
         carrier.lookups = Lookups::new(&carrier);
+        carrier.watch_strays(accessed);
         carrier
     }
 
@@ -121,7 +125,8 @@ impl<'a, 'm> Carrier<'a, 'm> {
     /// Whether the function computes any bounds.
     pub fn is_active_in(&self, function: &Function) -> bool {
         let mut results = self.analysis.module.insts(function.range.clone()).filter_map(Inst::result);
-        self.needs_list(function) || results.any(|id| self.demand.wants(id))
+        let has_stray = || self.strays.iter().any(|(at, _)| function.range.contains(at));
+        self.needs_list(function) || has_stray() || results.any(|id| self.demand.wants(id))
     }
 
     pub fn bounds_of(
@@ -160,6 +165,7 @@ impl<'a, 'm> Carrier<'a, 'm> {
 
     /// To be called after each instruction of a reachable block, and for each phi.
     pub fn follow(&mut self, at: &mut Carried<'m>, body: &mut Body<'_, 'm>, reporter: &mut Reporter, inst: Inst<'m>) {
+        self.note_strays(at, body, reporter, inst);
         if let Some(store) = inst.as_store() {
             return self.follow_store(at, body, reporter, store.pointer, store.value);
         }
