@@ -145,6 +145,22 @@ fn a_pointer_stored_outside_its_object_is_not_taken_for_a_neighbour() {
 }
 
 #[test]
+fn a_pointer_walks_back_through_the_rows_from_the_end_of_one() {
+    let source =
+        "kernel void back_clean(global int *zeros, global int *unwritten, local int *tile, global int *freed, int four)
+        {
+            int own[3][4];
+            for (int *at = &own[2][four]; at != &own[0][0];)
+                *--at = 7;
+            int *end = &own[1][4];
+            zeros[get_local_id(0)] = own[0][0] + end[-8];
+            end[four - 4] = 1; // <- bounds
+        }";
+    let finished = Program::new(Runtime::Intel, source.to_owned()).finds_its_marks("--sanitize all", &checks("all"));
+    assert_eq!(finished.stdout, "back_clean: 14\n");
+}
+
+#[test]
 fn an_address_that_no_lookup_finds_is_counted() {
     let source =
         "kernel void stray(global int *zeros, global int *unwritten, local int *tile, global int *freed, int four)

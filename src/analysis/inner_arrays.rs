@@ -17,6 +17,8 @@ pub struct Narrowing {
     /// A row becomes the object only if the index is outside it. A pointer to one of its elements may walk on into
     /// the other rows, as in `flat = &tile[0][0]`.
     pub is_row: bool,
+    /// The result may be moved on. From the end of a row, as in `end = &tile[3][8]`, it may walk back through all rows.
+    pub is_moved: bool,
 }
 
 pub(super) struct InnerArray {
@@ -54,7 +56,8 @@ impl Analysis<'_> {
                 (Step::Element { index, .. }, &Type::Array { element, length }) => {
                     let around = self.around_array(chain.base, &steps[..after], ty);
                     if let Some((length, layout)) = module.constant(length).zip(module.layout(ty)) {
-                        let narrowing = Narrowing { after, size: layout.size, is_row: matches!(around, Around::Array) };
+                        let is_row = matches!(around, Around::Array);
+                        let narrowing = Narrowing { after, size: layout.size, is_row, is_moved: false };
                         match around {
                             Around::Array => found.push(InnerArray { narrowing, index, length, member: None }),
                             Around::Struct(member) => {

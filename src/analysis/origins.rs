@@ -112,6 +112,8 @@ impl Origins {
 
         // A pointer to a member may be cast back to the struct around it.
         let recast = found.upstream(analysis, recast, |_| true);
+        let moved =
+            found.upstream(analysis, parts.iter().flat_map(|part| part.moved.iter().copied()).collect(), |_| true);
         // An optimiser may reach one member from a pointer to another, but indexes only within its own.
         let is_only_accessed = |chain| {
             let is_end = |next| analysis.copy_of(next).is_some() && outflows.after(next).next().is_none();
@@ -126,7 +128,10 @@ impl Origins {
                     && tails.is_bounded(member, array.length, unoptimised)
             });
             if is_bounded {
-                narrowings.entry(chain).or_default().push(array.narrowing);
+                narrowings
+                    .entry(chain)
+                    .or_default()
+                    .push(Narrowing { is_moved: moved.0.get(chain), ..array.narrowing });
                 seeds.push((chain, if array.narrowing.is_row { Origin::ROW } else { Origin::FIELD }));
             }
         }
@@ -203,13 +208,15 @@ struct Graph<'a, 'm> {
     inner_arrays: Vec<(Id, InnerArray, bool)>,
     /// Pointers that are taken for a struct of another type.
     recast: Vec<Id>,
+    /// Pointers that are added to.
+    moved: Vec<Id>,
     exposed: FxHashSet<Id>,
 }
 
 impl<'a, 'm> Graph<'a, 'm> {
     fn of(analysis: &'a Analysis<'m>, function: Option<&Function>) -> Self {
-        let (seeds, inflows, inner_arrays, recast, exposed) = Default::default();
-        let mut graph = Self { analysis, seeds, inflows, inner_arrays, recast, exposed };
+        let (seeds, inflows, inner_arrays, recast, moved, exposed) = Default::default();
+        let mut graph = Self { analysis, seeds, inflows, inner_arrays, recast, moved, exposed };
         match function {
             Some(function) if function.is_defined() => graph.note_function(function),
             Some(_) => {}
@@ -307,6 +314,9 @@ impl<'a, 'm> Graph<'a, 'm> {
             Source::Argument(origin, _) | Source::Unknown(origin) => self.seeds.push((id, origin)),
             Source::Chain(chain) => {
                 self.inflows.push((id, chain.base));
+                if chain.steps.iter().flatten().any(|step| matches!(step, Step::Across { .. })) {
+                    self.moved.push(chain.base);
+                }
                 if module.pointee(chain.base).is_none()
                     && chain.steps.iter().flatten().any(|s| matches!(s, Step::Member { .. }))
                 {

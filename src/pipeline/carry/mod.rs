@@ -267,6 +267,13 @@ impl<'a, 'm> Carrier<'a, 'm> {
         if self.tracking.shadows {
             inner.start = b.binary(Op::IAdd, around.start, around.offset);
         }
+        if array.is_row && array.is_moved {
+            // The end of a row is also the end of all rows up to it.
+            let is_end = b.compare(Op::IEqual, distance, size);
+            let end = b.binary(Op::IAdd, around.offset, size);
+            let up_to_end = Bounds { offset: end, size: end, start: around.start, ..inner };
+            inner = self.select(b, is_end, up_to_end, inner);
+        }
         let mut keeps_outer = Vec::new();
         if has_bounds {
             // An array that is not wholly inside the object gets the object's bounds.
