@@ -135,10 +135,11 @@ fn local_and_private_objects_are_found_by_their_address() {
 fn a_pointer_stored_outside_its_object_is_not_taken_for_a_neighbour() {
     for runtime in Runtime::ALL {
         let program = Program::of_fixture(runtime, "stray-addresses");
-        for list in ["all", "bounds,address"] {
+        for list in ["all", "bounds", "buffer-bounds"] {
             let finished = program.finds_its_marks(&format!("--sanitize {list}"), &checks(list));
             let printed: BTreeSet<_> = finished.stdout.lines().collect();
-            let expected = ["private_clean: 66", "local_clean: 3", "moved_again_clean: 66", "buffer_clean: 5"];
+            let expected =
+                ["private_clean: 66", "local_clean: 3", "moved_again_clean: 66", "buffer_clean: 5", "across_clean: 3"];
             assert_eq!(printed, BTreeSet::from(expected));
         }
     }

@@ -6,7 +6,7 @@
 
 typedef struct { int *at; } Cursor;
 
-NOINLINE int *element(const Cursor *cursor, int index)
+NOINLINE int *element(const Cursor *cursor, long index)
 {
     return cursor->at + index;
 }
@@ -58,6 +58,17 @@ KERNEL(moved_again_clean)
     for (int k = 0; k < 4; k++)
         sum += first[k] + second[k] + third[k];
     zeros[L] = sum;
+}
+
+// Each pointer lies in the other object, and another check answers for that.
+KERNEL(across_clean)
+{
+    local int own[16];
+    long apart = ((long)tile - (long)own) / 4;
+    Cursor cursors[4] = {{own + apart + 1}, {tile - apart + 1}, {own}, {tile}};
+    *element(cursors, L - apart - 1) = 1;
+    *element(cursors + 1, L + apart - 1) = 2;
+    zeros[L] = own[L] + tile[L];
 }
 
 KERNEL(buffer_clean)

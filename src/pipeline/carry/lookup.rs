@@ -81,11 +81,12 @@ impl<'m> Carrier<'_, 'm> {
             return;
         }
         let analysis = self.analysis;
-        let mut strays = possible_strays(analysis);
-        strays.retain(|&(_, pointer)| analysis.origins.of(pointer).intersects(self.tracked));
+        let strays = possible_strays(analysis);
         if strays.is_empty() {
             return;
         }
+        // One may leave an object whose check is off, and land in one whose check is on.
+        self.tracked = self.tracked | Origin::PRIVATE | Origin::SHARED | Origin::HOSTED;
         accessed.extend(strays.iter().map(|&(_, pointer)| pointer));
         self.demand = analysis.origins.demand(analysis, accessed, self.tracked);
         self.strays = strays.into_iter().collect::<FxHashSet<_>>();

@@ -152,7 +152,7 @@ impl<'a, 'm> Carrier<'a, 'm> {
         let bounds = body.in_prologue(|b| {
             let root = match (self.analysis.source(derivation.root), reporter.block) {
                 (Source::Object(_, Some(extent)), _) => self.of_object(b, derivation.root, extent),
-                (Source::Argument(_, index), Some(block)) if self.has_buffers() => {
+                (Source::Argument(_, index), Some(block)) if self.has_buffers() || !self.strays.is_empty() => {
                     let vector = reporter.library.argument_bounds(b, block, index);
                     self.of_vector(b, vector)
                 }

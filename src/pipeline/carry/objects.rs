@@ -61,7 +61,7 @@ impl Carrier<'_, '_> {
     }
 
     pub(super) fn of_object(&mut self, b: &mut Builder<'_, '_>, object: Id, extent: Extent) -> Bounds {
-        if !self.tracking.objects && !self.tracking.shadows {
+        if !self.tracking.objects && !self.tracking.shadows && self.strays.is_empty() {
             return Self::unbounded(b);
         }
         self.at_start_of(b, object, extent)
