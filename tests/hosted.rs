@@ -132,6 +132,36 @@ fn local_and_private_objects_are_found_by_their_address() {
 }
 
 #[test]
+fn a_pointer_stored_outside_its_object_is_not_taken_for_a_neighbour() {
+    for runtime in Runtime::ALL {
+        let program = Program::of_fixture(runtime, "stray-addresses");
+        for list in ["all", "bounds", "buffer-bounds"] {
+            let finished = program.finds_its_marks(&format!("--sanitize {list}"), &checks(list));
+            let printed: BTreeSet<_> = finished.stdout.lines().collect();
+            let expected =
+                ["private_clean: 66", "local_clean: 3", "moved_again_clean: 66", "buffer_clean: 5", "across_clean: 3"];
+            assert_eq!(printed, BTreeSet::from(expected));
+        }
+    }
+}
+
+#[test]
+fn a_pointer_walks_back_through_the_rows_from_the_end_of_one() {
+    let source =
+        "kernel void back_clean(global int *zeros, global int *unwritten, local int *tile, global int *freed, int four)
+        {
+            int own[3][4];
+            for (int *at = &own[2][four]; at != &own[0][0];)
+                *--at = 7;
+            int *end = &own[1][4];
+            zeros[get_local_id(0)] = own[0][0] + end[-8];
+            end[four - 4] = 1; // <- bounds
+        }";
+    let finished = Program::new(Runtime::Intel, source.to_owned()).finds_its_marks("--sanitize all", &checks("all"));
+    assert_eq!(finished.stdout, "back_clean: 14\n");
+}
+
+#[test]
 fn an_address_that_no_lookup_finds_is_counted() {
     let source =
         "kernel void stray(global int *zeros, global int *unwritten, local int *tile, global int *freed, int four)

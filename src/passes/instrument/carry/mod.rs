@@ -33,6 +33,8 @@ pub struct BoundsTracker<'a, 'm> {
     /// The origins of the pointers that have bounds.
     tracked: Origin,
     lookups: Lookups,
+    /// The pointers that may get loose outside their object, each after the position where it does.
+    strays: FxHashSet<(usize, Id)>,
     shadows: Shadows,
     /// Whether bounds name their object.
     hosted: bool,
@@ -67,17 +69,19 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
         let tracked = if hosted { tracking.origins() | Origin::LOOSE } else { tracking.origins() };
         let mut tracker = Self {
             analysis,
-            demand: analysis.origins.demand(analysis, accessed, tracked),
+            demand: analysis.origins.demand(analysis, accessed.clone(), tracked),
             // The other checks must still see what an access does outside its inner array.
             unnarrowed: analysis.origins.demand(analysis, exempt, Origin::MEMBER),
             tracking,
             tracked,
             lookups: Lookups::default(),
+            strays: FxHashSet::default(),
             shadows,
             hosted,
             names: if hosted { Names::new(analysis, shadows.any()) } else { Names::default() },
         };
         tracker.lookups = Lookups::new(&tracker);
+        tracker.watch_strays(accessed);
         tracker
     }
 
@@ -121,7 +125,8 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
     /// Whether the function computes any bounds.
     pub fn is_active_in(&self, function: &Function) -> bool {
         let mut results = self.analysis.module.insts(function.range.clone()).filter_map(Inst::result);
-        self.needs_list(function) || results.any(|id| self.demand.wants(id))
+        let has_stray = || self.strays.iter().any(|(at, _)| function.range.contains(at));
+        self.needs_list(function) || has_stray() || results.any(|id| self.demand.wants(id))
     }
 
     pub fn bounds_of(
@@ -147,7 +152,7 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
         let bounds = body.in_prologue(|b| {
             let root = match (self.analysis.source(derivation.root), reporter.block) {
                 (Source::Object(_, Some(extent)), _) => self.of_object(b, derivation.root, extent),
-                (Source::Argument(_, index), Some(block)) if self.has_buffers() => {
+                (Source::Argument(_, index), Some(block)) if self.has_buffers() || !self.strays.is_empty() => {
                     let vector = reporter.library.argument_bounds(b, block, index);
                     self.of_vector(b, vector)
                 }
@@ -166,6 +171,7 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
         reporter: &mut Reporter,
         inst: Inst<'m>,
     ) {
+        self.note_strays(at, body, reporter, inst);
         if let Some(store) = inst.as_store() {
             return self.follow_store(at, body, reporter, store.pointer, store.value);
         }
@@ -266,6 +272,13 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
         }
         if self.tracking.shadows {
             inner.start = b.binary(Op::IAdd, around.start, around.offset);
+        }
+        if array.is_row && array.is_moved {
+            // The end of a row is also the end of all rows up to it.
+            let is_end = b.compare(Op::IEqual, distance, size);
+            let end = b.binary(Op::IAdd, around.offset, size);
+            let up_to_end = Bounds { offset: end, size: end, start: around.start, ..inner };
+            inner = self.select(b, is_end, up_to_end, inner);
         }
         let mut keeps_outer = Vec::new();
         if has_bounds {
