@@ -4,7 +4,7 @@
 
 use spirv::{Decoration, Op};
 
-use super::{Check, Failure, Group, Probe, Recover};
+use super::{Check, Failure, Group, InShaders, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::{Derivation, Origin};
 use crate::ir::{Id, Step, Type};
@@ -14,8 +14,11 @@ pub static CHECK: Check = Check {
     name: "alignment",
     group: Some(Group::Undefined),
     summary: "an access through a pointer that is less aligned than the access claims",
+    kinds: &[Kind::TYPE_MISMATCH],
+    needs: &[],
+    in_shaders: InShaders::CannotFail,
     inspect,
-    word,
+    message,
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
@@ -59,7 +62,8 @@ fn is_packed(at: &Probe<'_, '_>, derivation: &Derivation) -> bool {
 
 /// Drivers align variables, and OpenCL obliges the host to align a kernel's arguments.
 fn known_alignment(at: &Probe<'_, '_>, root: Id) -> Option<u64> {
-    let (module, def) = (at.module, at.module.def(root)?);
+    let module = at.module;
+    let def = at.module.def(root)?;
     let stated = module.decoration_value(root, Decoration::Alignment).map(u64::from);
     let natural = |ty| module.layout(ty).map(|layout| layout.align);
     if let Some(contents) = module.as_variable(def) {
@@ -72,7 +76,7 @@ fn known_alignment(at: &Probe<'_, '_>, root: Id) -> Option<u64> {
     stated.filter(|_| def.op() == Op::FunctionParameter && (module.is_by_value(root) || is_kernel_argument()))
 }
 
-fn word(failure: &Failure<'_>) -> String {
+fn message(failure: &Failure<'_>) -> String {
     let [excess, align, ..] = failure.values;
-    format!("{} needs an address that is a multiple of {align}, but this one is {excess} past one", failure.operation)
+    format!("{} needs an address that is a multiple of {align}, but this one is {excess} past one", failure.action())
 }

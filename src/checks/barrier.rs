@@ -1,6 +1,6 @@
 //! A barrier or group operation that only some items of its group, or its subgroup, reach.
 
-use super::{Check, Failure, Group, Observation, Probe};
+use super::{Check, Failure, Group, InShaders, Need, Observation, Probe};
 use crate::abi::Kind;
 use crate::abi::conflict::DivergentBarrier;
 use crate::ir::{GroupScope, Sync};
@@ -9,8 +9,11 @@ pub static CHECK: Check = Check {
     name: "barrier",
     group: Some(Group::Thread),
     summary: "a barrier or group operation that only some items of the group reach",
+    kinds: &[Kind::BARRIER_DIVERGENCE],
+    needs: &[Need::Votes],
+    in_shaders: InShaders::Unsupported,
     inspect,
-    word,
+    message,
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
@@ -24,11 +27,11 @@ fn inspect(at: &mut Probe<'_, '_>) {
     at.observe(Kind::BARRIER_DIVERGENCE, operation, Observation::Together);
 }
 
-fn word(failure: &Failure<'_>) -> String {
+fn message(failure: &Failure<'_>) -> String {
     let Some(DivergentBarrier { arrived, items, .. }) = DivergentBarrier::decode(failure.record) else {
-        return failure.operation.into();
+        return failure.action().into();
     };
-    let (group, what) = failure.operation.split_once(' ').unwrap_or_default();
+    let (group, what) = failure.action().split_once(' ').unwrap_or_default();
     let others =
         if failure.other_operation.is_some() { "others wait at a different one" } else { "the others go past it" };
     format!("only {arrived} of the {group}'s {items} items reach this {what}; {others}")

@@ -2,8 +2,9 @@
 
 use spirv::Op;
 
-use super::outside::{self, IN_ROWS};
-use super::{Check, Failure, Group, Probe, Recover, buffer_bounds, indices};
+use super::indices::{self, Arrays};
+use super::operation::{NumberType, Operation};
+use super::{Check, Failure, Group, InShaders, Need, Probe, Recover, outside};
 use crate::abi::Kind;
 use crate::analysis::{Derivation, Origin, Range};
 use crate::ir::{Access, DynamicLane, Effect};
@@ -13,9 +14,15 @@ pub static CHECK: Check = Check {
     name: "bounds",
     group: Some(Group::Undefined),
     summary: "an access outside a private, local, constant or program-scope object or an inner array; a bad vector index",
+    kinds: &[Kind::OUT_OF_BOUNDS, Kind::VECTOR_INDEX_OUT_OF_BOUNDS],
+    needs: &[Need::ObjectSizes],
+    in_shaders: InShaders::Runs,
     inspect,
-    word,
+    message,
 };
+
+/// The action of a dynamic index into a vector.
+const LANE: &str = "lane";
 
 /// Why a pointer has no bounds, by its origin.
 const GAPS: [(Origin, &str); 6] = [
@@ -35,7 +42,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
         return inspect_lane(at, lane);
     }
     if at.module.environment().has_logical_pointers() {
-        return indices::inspect(at, false);
+        return indices::inspect(at, Arrays::SizedByModule);
     }
     at.for_each_access(inspect_access);
     if let Some(reason) = hidden_access(at) {
@@ -49,7 +56,7 @@ fn inspect_access(at: &mut Probe<'_, '_>, access: Access, derivation: &Derivatio
     }
     let causes = outside::causes(at, access.pointer);
     let has_bounds = causes.contains(&CHECK);
-    let is_left_to_host = causes.contains(&buffer_bounds::CHECK) && at.setting.enabled.tracking().buffers;
+    let is_left_to_host = causes.needs_buffers() && at.facts.enabled.needs_buffers();
     if !is_left_to_host {
         if at.is_within_bounds(access, derivation) {
             return at.proved_safe();
@@ -59,7 +66,7 @@ fn inspect_access(at: &mut Probe<'_, '_>, access: Access, derivation: &Derivatio
         }
     }
     if has_bounds {
-        outside::inspect(at, &CHECK, Kind::OUT_OF_BOUNDS, causes, access, derivation);
+        outside::inspect(at, Kind::OUT_OF_BOUNDS, causes, access, derivation);
     }
 }
 
@@ -95,7 +102,8 @@ fn may_leave_row_unseen(at: &Probe<'_, '_>, derivation: &Derivation) -> bool {
 
 /// Why the instruction may touch memory in a way that `Access` does not describe.
 fn hidden_access(at: &Probe<'_, '_>) -> Option<&'static str> {
-    let (module, inst) = (at.module, at.inst);
+    let module = at.module;
+    let inst = at.inst;
     if let Some(reason) = inst.opaque_access() {
         return Some(reason);
     }
@@ -125,26 +133,18 @@ fn inspect_lane(at: &mut Probe<'_, '_>, lane: DynamicLane) {
         return at.proved_safe();
     }
     let unchanged = lane.inserted.map(|_| lane.vector);
-    at.report_if(Kind::VECTOR_INDEX_OUT_OF_BOUNDS, format!("i{bits} lane"), Recover::Skip(unchanged), move |b, _| {
+    let operation = Operation::on(NumberType::signed(bits), LANE);
+    at.report_if(Kind::VECTOR_INDEX_OUT_OF_BOUNDS, operation, Recover::Skip(unchanged), move |b, _| {
         let count = b.uint(lanes);
         Values::of(b.compare_with(Op::UGreaterThan, lane.index, lanes - 1), [lane.index, count])
     })
     .only_spoils_result();
 }
 
-pub(super) fn word(failure: &Failure<'_>) -> String {
-    if let Some(message) = indices::word(failure) {
-        return message;
-    }
-    let (offset, [_, length, size, _], object) = (failure.int(0, true), failure.values, failure.object);
-    let bytes = |count| if count == 1 { "1 byte".into() } else { format!("{count} bytes") };
-    match failure.symbol().trim_end_matches(IN_ROWS) {
-        "lane" => format!("index {offset} is outside a vector of {length} lanes"),
-        verb if failure.freed => {
-            format!("{verb} of {} at offset {offset} of {object}, which has been freed", bytes(length))
-        }
-        verb => {
-            format!("{verb} of {} at offset {offset} is outside {object}, which has {}", bytes(length), bytes(size))
-        }
+fn message(failure: &Failure<'_>) -> String {
+    if failure.action() == LANE {
+        format!("index {} is outside a vector of {} lanes", failure.int(0, true), failure.values[1])
+    } else {
+        outside::message(failure)
     }
 }

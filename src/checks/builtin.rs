@@ -2,8 +2,8 @@
 
 use spirv::{BuiltIn, Op, OpenclStd100Op as Cl};
 
-use super::wording::int_type;
-use super::{Check, Failure, Group, Probe, Recover};
+use super::operation::{NumberClass, NumberType, Operation};
+use super::{Check, Failure, Group, InShaders, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::Range;
 use crate::edit::Builder;
@@ -14,8 +14,11 @@ pub static CHECK: Check = Check {
     name: "builtin",
     group: Some(Group::Undefined),
     summary: "clamp with min > max, mul24 or mad24 out of range, a false assumption, a broadcast from outside the group",
+    kinds: &[Kind::INVALID_BUILTIN],
+    needs: &[],
+    in_shaders: InShaders::Runs,
     inspect,
-    word,
+    message,
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
@@ -31,9 +34,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
         inspect_broadcast(at, broadcast);
     } else if let Some(builtin) = at.module.as_builtin(at.inst) {
         match (builtin.function, builtin.args.as_slice()) {
-            (Cl::s_clamp, &[_, min, max]) => inspect_clamp(at, 'i', min, max),
-            (Cl::u_clamp, &[_, min, max]) => inspect_clamp(at, 'u', min, max),
-            (Cl::fclamp, &[_, min, max]) => inspect_clamp(at, 'f', min, max),
+            (Cl::s_clamp, &[_, min, max]) => inspect_clamp(at, NumberClass::Signed, min, max),
+            (Cl::u_clamp, &[_, min, max]) => inspect_clamp(at, NumberClass::Unsigned, min, max),
+            (Cl::fclamp, &[_, min, max]) => inspect_clamp(at, NumberClass::Float, min, max),
             (Cl::s_mul24 | Cl::s_mad24, &[left, right, ..]) => inspect_mul24(at, true, [left, right]),
             (Cl::u_mul24 | Cl::u_mad24, &[left, right, ..]) => inspect_mul24(at, false, [left, right]),
             _ => {}
@@ -41,19 +44,20 @@ fn inspect(at: &mut Probe<'_, '_>) {
     }
 }
 
-fn inspect_clamp(at: &mut Probe<'_, '_>, class: char, min: Id, max: Id) {
+fn inspect_clamp(at: &mut Probe<'_, '_>, class: NumberClass, min: Id, max: Id) {
     let Some(shape) = at.module.shape_of(min).filter(|&shape| Some(shape) == at.module.shape_of(max)) else {
         return at.cannot_check("the limits differ in type");
     };
     let (above, is_safe) = match class {
-        'i' => (Op::SGreaterThan, at.range(min).max <= at.range(max).min),
-        'u' => (Op::UGreaterThan, at.unsigned_range(min).max <= at.unsigned_range(max).min),
-        _ => (Op::FOrdGreaterThan, are_ordered_floats(at, min, max, shape.bits()).unwrap_or(false)),
+        NumberClass::Signed => (Op::SGreaterThan, at.range(min).max <= at.range(max).min),
+        NumberClass::Unsigned => (Op::UGreaterThan, at.unsigned_range(min).max <= at.unsigned_range(max).min),
+        NumberClass::Float => (Op::FOrdGreaterThan, are_ordered_floats(at, min, max, shape.bits()).unwrap_or(false)),
     };
     if is_safe {
         return at.proved_safe();
     }
-    at.report_if(Kind::INVALID_BUILTIN, format!("{class}{} clamp", shape.bits()), Recover::Proceed, move |b, _| {
+    let operation = Operation::on(NumberType { class, bits: shape.bits() }, "clamp");
+    at.report_if(Kind::INVALID_BUILTIN, operation, Recover::Proceed, move |b, _| {
         Values::of(b.compare(above, min, max), [min, max])
     })
     .only_spoils_result();
@@ -79,7 +83,8 @@ fn inspect_mul24(at: &mut Probe<'_, '_>, signed: bool, factors: [Id; 2]) {
     if doubtful.is_empty() {
         return at.proved_safe();
     }
-    at.report_if(Kind::INVALID_BUILTIN, format!("{} mul24", int_type(bits, signed)), Recover::Proceed, move |b, _| {
+    let operation = Operation::on(NumberType::int(bits, signed), "mul24");
+    at.report_if(Kind::INVALID_BUILTIN, operation, Recover::Proceed, move |b, _| {
         let outside: Vec<_> = doubtful.into_iter().map(|factor| b.is_outside(factor, allowed)).collect();
         Values::of(b.or_all(outside), factors)
     })
@@ -117,9 +122,11 @@ fn inspect_broadcast(at: &mut Probe<'_, '_>, broadcast: Broadcast) {
         };
         let mut found = Values::of(b.boolean(false), []);
         for (&(id, lane), dimension) in ids.iter().zip(0..) {
-            let (id, size) = (b.lane(id, lane), size_of(b, dimension));
+            let id = b.lane(id, lane);
+            let size = size_of(b, dimension);
             let bits = b.shape_of(id).bits().max(b.shape_of(size).bits());
-            let (id, size) = (b.resize(id, bits, false), b.resize(size, bits, false));
+            let id = b.resize(id, bits, false);
+            let size = b.resize(size, bits, false);
             let outside = b.compare(Op::UGreaterThanEqual, id, size);
             found.when = b.or(found.when, outside);
             found.operands.push(id);
@@ -129,9 +136,10 @@ fn inspect_broadcast(at: &mut Probe<'_, '_>, broadcast: Broadcast) {
     .only_spoils = broadcast.only_spoils;
 }
 
-fn word(failure: &Failure<'_>) -> String {
-    let (first, second) = (failure.number(0), failure.number(1));
-    match failure.symbol() {
+fn message(failure: &Failure<'_>) -> String {
+    let first = failure.number(0);
+    let second = failure.number(1);
+    match failure.action() {
         "clamp" => format!("clamp's minimum, {first}, is above its maximum, {second}"),
         "mul24" => {
             format!("a factor of mul24({first}, {second}) does not fit in 24 bits (implementation-defined in OpenCL C)")

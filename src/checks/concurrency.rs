@@ -2,7 +2,8 @@
 
 use spirv::StorageClass;
 
-use super::{Check, Observation, Probe, race};
+use super::operation::Operation;
+use super::{Check, InShaders, Need, Observation, Probe, race};
 use crate::abi::Kind;
 use crate::ir::Access;
 
@@ -10,13 +11,18 @@ pub static CHECK: Check = Check {
     name: "concurrency",
     group: None,
     summary: "accesses by two work-items that overlap in time, found by sampling; needs no shadow memory",
+    kinds: &[Kind::DATA_RACE, Kind::SCOPE_RACE, Kind::UNKNOWN_ORIGIN, Kind::INTRA_WAVE],
+    needs: &[Need::Watchpoints, Need::WideAtomics],
+    in_shaders: InShaders::Runs,
     inspect,
-    word: race::word,
+    message: race::message,
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
     if at.module.environment().has_logical_pointers() {
-        at.inst.opaque_access().into_iter().for_each(|reason| at.cannot_check(reason));
+        for reason in at.inst.opaque_access().into_iter() {
+            at.cannot_check(reason);
+        }
         return at.for_each_access(|at, access, _| inspect_in_shader(at, access));
     }
     race::for_each_shared_access(at, |at, access, _| {
@@ -32,20 +38,24 @@ fn inspect(at: &mut Probe<'_, '_>) {
 
 fn inspect_in_shader(at: &mut Probe<'_, '_>, access: Access) {
     use StorageClass::{Image, PhysicalStorageBuffer, StorageBuffer, Uniform, Workgroup};
-    let (module, path) = (at.module, at.module.path(access.pointer));
+    let module = at.module;
+    let path = at.module.path(access.pointer);
     let is_shared = match module.storage_class(access.pointer) {
         Some(Workgroup | StorageBuffer | PhysicalStorageBuffer | Image) => true,
         Some(Uniform) => path.as_ref().is_some_and(|path| module.is_storage_buffer(path.root)),
         _ => false,
     };
+    if !is_shared {
+        return;
+    }
     let has_shape = module.pointee(access.pointer).is_some_and(|ty| module.shape(ty).is_some());
     match path.filter(|_| at.analysis.place_in_shader(access.pointer).is_some()) {
-        _ if !is_shared => {}
         None => at.cannot_check("the place of the access in its object is not known"),
         Some(_) if !has_shape => at.cannot_check("it accesses a whole struct, array or matrix"),
         Some(path) => {
             // A shader's records name no object, so the site does.
-            let operation = format!("{} of {}", name_of(at, access), at.name_in_shader(&path, path.levels.len()));
+            let variable = at.name_in_shader(&path, path.levels.len());
+            let operation = Operation { object: Some(&variable), ..Operation::new(name_of(at, access)) };
             at.observe(Kind::DATA_RACE, operation, Observation::Sample(access));
         }
     }

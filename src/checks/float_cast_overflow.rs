@@ -4,8 +4,8 @@
 
 use spirv::{Decoration, FPRoundingMode, Op};
 
-use super::wording::int_type;
-use super::{Check, Failure, Group, Probe, Recover};
+use super::operation::{NumberType, Operation};
+use super::{Check, Failure, Group, InShaders, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::Range;
 use crate::ir::Scalar;
@@ -15,8 +15,11 @@ pub static CHECK: Check = Check {
     name: "float-cast-overflow",
     group: Some(Group::Undefined),
     summary: "a float that is out of range, or NaN, converted to an integer without saturation",
+    kinds: &[Kind::FLOAT_CAST_OVERFLOW],
+    needs: &[],
+    in_shaders: InShaders::Runs,
     inspect,
-    word,
+    message,
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
@@ -35,8 +38,10 @@ fn inspect(at: &mut Probe<'_, '_>) {
         return at.proved_safe();
     }
     let sign = 1 << (bits - 1);
-    let (lowest, highest) = (farthest(sign, sign, fits), farthest(0, sign, fits));
-    let operation = format!("f{bits} to {}", int_type(int_bits, signed));
+    let lowest = farthest(sign, sign, fits);
+    let highest = farthest(0, sign, fits);
+    let action = format!("to {}", NumberType::int(int_bits, signed));
+    let operation = Operation::on(NumberType::float(bits), &action);
     at.report_if(Kind::FLOAT_CAST_OVERFLOW, operation, Recover::Proceed, move |b, _| {
         let too_low = b.compare_with(Op::FUnordLessThan, value, lowest);
         let too_high = b.compare_with(Op::FOrdGreaterThan, value, highest);
@@ -65,15 +70,20 @@ fn fits(value: f64, rounding: FPRoundingMode, target: Range) -> bool {
 
 /// The last of `count` encodings from `zero` that fits. Floats of one sign grow with their encoding.
 fn farthest(zero: u64, count: u64, fits: impl Fn(u64) -> bool) -> u64 {
-    let (mut good, mut bad) = (0, count);
+    let mut good = 0;
+    let mut bad = count;
     while bad - good > 1 {
         let middle = good + (bad - good) / 2;
-        *(if fits(zero + middle) { &mut good } else { &mut bad }) = middle;
+        if fits(zero + middle) {
+            good = middle;
+        } else {
+            bad = middle;
+        }
     }
     zero + good
 }
 
-fn word(failure: &Failure<'_>) -> String {
-    let target = failure.symbol().trim_start_matches("to ");
+fn message(failure: &Failure<'_>) -> String {
+    let target = failure.action().trim_start_matches("to ");
     format!("{} does not fit in {target} (undefined in SPIR-V, implementation-defined in OpenCL C)", failure.number(0))
 }

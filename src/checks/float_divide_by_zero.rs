@@ -2,7 +2,8 @@
 
 use spirv::Op;
 
-use super::{Check, Failure, Probe, Recover};
+use super::operation::{NumberType, Operation};
+use super::{Check, Failure, InShaders, Probe, Recover};
 use crate::abi::Kind;
 use crate::ir::Scalar;
 use crate::runtime::Values;
@@ -11,8 +12,11 @@ pub static CHECK: Check = Check {
     name: "float-divide-by-zero",
     group: None,
     summary: "a floating-point division or remainder by zero",
+    kinds: &[Kind::DIVREM_OVERFLOW],
+    needs: &[],
+    in_shaders: InShaders::Runs,
     inspect,
-    word,
+    message,
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
@@ -24,13 +28,13 @@ fn inspect(at: &mut Probe<'_, '_>) {
     if at.module.is_constant_where(division.right, |lane| without_sign(lane) != 0) {
         return at.proved_safe();
     }
-    let operation = format!("f{bits} {}", if at.inst.op() == Op::FDiv { '/' } else { '%' });
+    let operation = Operation::on(NumberType::float(bits), if at.inst.op() == Op::FDiv { "/" } else { "%" });
     at.report_if(Kind::DIVREM_OVERFLOW, operation, Recover::Proceed, move |b, _| {
         Values::of(b.compare_with(Op::FOrdEqual, division.right, 0), [division.left, division.right])
     })
     .only_spoils_result();
 }
 
-fn word(failure: &Failure<'_>) -> String {
-    format!("{} {} {} divides by zero", failure.number(0), failure.symbol(), failure.number(1))
+fn message(failure: &Failure<'_>) -> String {
+    format!("{} {} {} divides by zero", failure.number(0), failure.action(), failure.number(1))
 }

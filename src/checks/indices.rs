@@ -2,21 +2,32 @@
 
 use spirv::{Op, StorageClass};
 
-use super::{Failure, Probe, buffer_bounds};
+use super::operation::{NumberType, Operation};
+use super::{Need, Probe};
 use crate::abi::Kind;
 use crate::ir::{Access, Count, Path};
 use crate::runtime::Values;
 use crate::text::printable;
 
-/// `in_buffers` picks the arrays whose length only the buffer decides, or else all others.
-pub(super) fn inspect(at: &mut Probe<'_, '_>, in_buffers: bool) {
+/// The arrays that a check is about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Arrays {
+    SizedByModule,
+    /// Runtime arrays, which are as long as their buffer lets them be.
+    SizedByBuffer,
+}
+
+pub(super) fn inspect(at: &mut Probe<'_, '_>, arrays: Arrays) {
+    let in_buffers = arrays == Arrays::SizedByBuffer;
     // Gaps are counted once, by the check that would have had the access.
-    let owns_gaps = in_buffers || !at.setting.enabled.contains(&buffer_bounds::CHECK);
-    if let Some(reason) = at.inst.opaque_access().filter(|_| owns_gaps) {
+    let owns_gaps = in_buffers || !at.facts.enabled.needs(Need::BufferSizes);
+    if owns_gaps && let Some(reason) = at.inst.opaque_access() {
         at.cannot_check(reason);
     }
-    let measured = (at.inst.op() == Op::ArrayLength).then(|| at.module.path(at.inst.unary())).flatten();
-    if measured.is_some_and(|path| !path.levels.is_empty()) && owns_gaps {
+    if owns_gaps
+        && at.inst.op() == Op::ArrayLength
+        && at.module.path(at.inst.unary()).is_some_and(|path| !path.levels.is_empty())
+    {
         at.cannot_check("it asks for the length of one of several buffers");
     }
     at.for_each_access(|at, access, _| {
@@ -27,7 +38,10 @@ pub(super) fn inspect(at: &mut Probe<'_, '_>, in_buffers: bool) {
             (Some(StorageClass::UniformConstant), _) => "it picks one of several images or samplers",
             (_, None) => "the pointer is chosen at run time",
             (_, Some(path)) => {
-                return (0..path.levels.len()).for_each(|depth| inspect_level(at, access, &path, depth, in_buffers));
+                for depth in 0..path.levels.len() {
+                    inspect_level(at, access, &path, depth, in_buffers);
+                }
+                return;
             }
         };
         if owns_gaps {
@@ -37,8 +51,10 @@ pub(super) fn inspect(at: &mut Probe<'_, '_>, in_buffers: bool) {
 }
 
 fn inspect_level(at: &mut Probe<'_, '_>, access: Access, path: &Path<'_>, depth: usize, in_buffers: bool) {
-    let (level, module) = (&path.levels[depth], at.module);
-    let (index, count) = (level.index, level.count);
+    let level = &path.levels[depth];
+    let module = at.module;
+    let index = level.index;
+    let count = level.count;
     let (kind, known) = match count {
         Count::Member(_) => return,
         Count::Runtime if in_buffers && depth == 0 => return at.cannot_check("the number of descriptors is not known"),
@@ -47,7 +63,7 @@ fn inspect_level(at: &mut Probe<'_, '_>, access: Access, path: &Path<'_>, depth:
         }
         Count::Runtime if in_buffers => (Kind::BUFFER_OVERFLOW, None),
         _ if in_buffers => return,
-        Count::Runtime if at.setting.enabled.contains(&buffer_bounds::CHECK) => return,
+        Count::Runtime if at.facts.enabled.needs(Need::BufferSizes) => return,
         Count::Runtime => return at.cannot_check("the array is as long as its buffer: add `--sanitize address`"),
         Count::Unknown => return at.cannot_check("the length of the type is not known"),
         Count::Fixed(count) if module.shape(level.whole).is_some() => {
@@ -60,7 +76,8 @@ fn inspect_level(at: &mut Probe<'_, '_>, access: Access, path: &Path<'_>, depth:
         return at.proved_safe();
     }
     let Some(bits) = at.int_bits(index) else { return };
-    let operation = format!("i{bits} {} of {}", access.verb(), at.name_in_shader(path, depth + 1));
+    let array = at.name_in_shader(path, depth + 1);
+    let operation = Operation { object: Some(&array), ..Operation::on(NumberType::signed(bits), access.verb()) };
     at.report_if(kind, operation, at.without(access), move |b, _| {
         let count = match count {
             Count::Fixed(count) => b.uint(count),
@@ -68,7 +85,8 @@ fn inspect_level(at: &mut Probe<'_, '_>, access: Access, path: &Path<'_>, depth:
             _ => b.buffer_length(access.pointer, depth),
         };
         let wide = bits.max(b.shape_of(count).bits());
-        let (wide_index, wide_count) = (b.resize(index, wide, true), b.resize(count, wide, false));
+        let wide_index = b.resize(index, wide, true);
+        let wide_count = b.resize(count, wide, false);
         Values::of(b.compare(Op::UGreaterThanEqual, wide_index, wide_count), [index, count])
     });
 }
@@ -88,14 +106,4 @@ impl Probe<'_, '_> {
             None => "a variable".into(),
         }
     }
-}
-
-/// `None` unless the failure is one of these.
-pub(super) fn word(failure: &Failure<'_>) -> Option<String> {
-    let (access, count) = (Some(failure.symbol()).filter(|symbol| symbol.contains(" of "))?, failure.values[1]);
-    Some(format!(
-        "{access} at index {} is outside its {count} element{}",
-        failure.int(0, true),
-        if count == 1 { "" } else { "s" }
-    ))
 }

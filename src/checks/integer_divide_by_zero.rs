@@ -2,8 +2,8 @@
 
 use spirv::Op;
 
-use super::wording::int_type;
-use super::{Check, Failure, Group, Probe, Recover};
+use super::operation::{NumberType, Operation};
+use super::{Check, Failure, Group, InShaders, Probe, Recover};
 use crate::abi::Kind;
 use crate::runtime::Values;
 
@@ -11,8 +11,11 @@ pub static CHECK: Check = Check {
     name: "integer-divide-by-zero",
     group: Some(Group::Undefined),
     summary: "an integer division or remainder by zero",
+    kinds: &[Kind::DIVREM_OVERFLOW],
+    needs: &[],
+    in_shaders: InShaders::Runs,
     inspect,
-    word,
+    message,
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
@@ -22,7 +25,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
     if !at.range(divisor).contains(0) || at.module.is_constant_where(divisor, |lane| lane != 0) {
         return at.proved_safe();
     }
-    let operation = format!("{} {}", int_type(bits, division.signed), if division.remainder { '%' } else { '/' });
+    let operation = Operation::on(NumberType::int(bits, division.signed), if division.remainder { "%" } else { "/" });
     let module = at.module;
     at.report_if(Kind::DIVREM_OVERFLOW, operation, Recover::Replace(division.divisor, 1), move |b, _| {
         Values::of(b.compare_with(Op::IEqual, divisor, 0), [division.dividend])
@@ -30,10 +33,10 @@ fn inspect(at: &mut Probe<'_, '_>) {
     .may_be_hoisted_in(module);
 }
 
-fn word(failure: &Failure<'_>) -> String {
+fn message(failure: &Failure<'_>) -> String {
     format!(
         "{} {} 0 divides by zero (undefined in SPIR-V, unspecified in OpenCL C)",
         failure.number(0),
-        failure.symbol()
+        failure.action()
     )
 }

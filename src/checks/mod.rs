@@ -1,25 +1,31 @@
-//! One file for each check: what it matches, its test, how to go on, and how to word a failure.
+//! One file for each check: what it matches, its test, how to go on, and its message.
 //!
 //! A check knows nothing of blocks, error modes or how a report travels. To add one, write its file and add it
 //! to the list below.
 
+mod describe;
 mod extent;
+mod failure;
 mod indices;
 pub mod names;
+mod needs;
 mod observation;
+mod operation;
 mod outside;
 mod overflow;
 mod probe;
 mod proofs;
 mod set;
-mod wording;
 
-pub use bounds::CHECK as BOUNDS;
+pub use describe::{check_of, describe, inner_array};
+pub use failure::Failure;
+pub use needs::{InShaders, Need, Shadows, Tracking};
 pub use observation::{Observation, Observed, Tolerance};
 pub use outside::keep_faults_of;
-pub use probe::{Bounds, Findings, Hazard, Outcome, Probe, Recover, Setting, Tracking};
-pub use set::{CheckSet, Shadows};
-pub use wording::{Failure, check_of, describe, inner_array};
+pub use probe::{Bounds, FunctionFacts, Hazard, Inspection, Probe, Recover, Untested};
+pub use set::CheckSet;
+
+use crate::abi::Kind;
 
 macro_rules! checks {
     ($($file:ident),* $(,)?) => {
@@ -56,9 +62,28 @@ pub struct Check {
     pub group: Option<Group>,
     /// One line for `--help`.
     pub summary: &'static str,
+    /// The kinds of fault that it reports.
+    pub kinds: &'static [Kind],
+    pub needs: &'static [Need],
+    pub in_shaders: InShaders,
+    /// Looks at one instruction, and proves it safe, says why it cannot be checked, or asks for a test.
     pub inspect: fn(&mut Probe<'_, '_>),
     /// The message for a failure whose values the device recorded.
-    pub word: fn(&Failure<'_>) -> String,
+    pub message: fn(&Failure<'_>) -> String,
+}
+
+impl Check {
+    /// `None` for a site of clang's, or of a later release.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        ALL.iter().copied().find(|check| check.name == name)
+    }
+}
+
+/// Each check is one static.
+impl PartialEq for Check {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,31 +3,7 @@
 //! Both files are shared with clang's sanitizers, so their names pass without a word, and no name is an error.
 
 use super::{ALL, CheckSet};
-
-/// Each kind that a check reports, with the checks that do.
-const KINDS: [(&str, &str); 21] = [
-    ("add-overflow", "signed-integer-overflow"),
-    ("sub-overflow", "signed-integer-overflow"),
-    ("mul-overflow", "signed-integer-overflow"),
-    ("negate-overflow", "signed-integer-overflow"),
-    ("divrem-overflow", "signed-integer-overflow|integer-divide-by-zero|float-divide-by-zero"),
-    ("shift-out-of-bounds", "shift"),
-    ("float-cast-overflow", "float-cast-overflow"),
-    ("out-of-bounds", "bounds"),
-    ("vector-index-out-of-bounds", "bounds"),
-    ("type-mismatch", "null|alignment"),
-    ("pointer-overflow", "pointer-overflow"),
-    ("builtin-unreachable", "unreachable"),
-    ("invalid-builtin", "builtin"),
-    ("buffer-overflow", "buffer-bounds"),
-    ("use-after-free", "use-after-free"),
-    ("data-race", "race|concurrency"),
-    ("scope-race", "race|concurrency"),
-    ("unknown-origin", "concurrency"),
-    ("intra-wave", "concurrency"),
-    ("barrier-divergence", "barrier"),
-    ("uninitialized-read", "uninit"),
-];
+use crate::abi::Kind;
 
 /// Clang's names for our checks, or for parts of them.
 const CLANG_NAMES: [(&str, &str); 8] = [
@@ -72,12 +48,11 @@ pub fn section_problem(name: &str) -> Option<String> {
     if is_check(name) || is_foreign(name) {
         return None;
     }
-    let checks_of = |wanted: &str| KINDS.iter().find(|(kind, _)| *kind == wanted).map(|&(_, checks)| checks);
     if let Some(checks) = checks_of(name) {
         return Some(format!("`{name}` is a kind of finding, and a section names checks; write `[{checks}]`"));
     }
     let advice = match closest(name) {
-        Some(close) => format!("; did you mean `[{}]`?", checks_of(close).unwrap_or(close)),
+        Some(close) => format!("; did you mean `[{}]`?", checks_of(close).as_deref().unwrap_or(close)),
         None => String::new(),
     };
     Some(format!("no check or group is called `{name}`, so its section has no effect{advice}"))
@@ -85,8 +60,8 @@ pub fn section_problem(name: &str) -> Option<String> {
 
 /// What is wrong with the word before a suppression's colon, if anything.
 pub fn suppression_problem(name: &str) -> Option<String> {
-    let is_kind = KINDS.iter().any(|(kind, _)| *kind == name)
-        || crate::abi::Kind::with_trap_codes().any(|kind| kind.name() == name)
+    let is_kind = kinds().any(|kind| kind == name)
+        || Kind::with_trap_codes().any(|kind| kind.name() == name)
         || ["abort", "trap", "local-out-of-bounds"].contains(&name);
     if name == "*" || is_kind || is_check(name) || is_foreign(name) {
         return None;
@@ -96,6 +71,17 @@ pub fn suppression_problem(name: &str) -> Option<String> {
         None => "`spirv-san explain` lists the kinds".to_owned(),
     };
     Some(format!("no kind, check or group is called `{name}`, so this line suppresses nothing; {advice}"))
+}
+
+fn kinds() -> impl Iterator<Item = &'static str> {
+    ALL.iter().flat_map(|check| check.kinds).map(Kind::name)
+}
+
+/// The checks that report a kind, as a section's header would list them.
+fn checks_of(kind: &str) -> Option<String> {
+    let reporting = ALL.iter().filter(|check| check.kinds.iter().any(|own| own.name() == kind));
+    let names: Vec<_> = reporting.map(|check| check.name).collect();
+    (!names.is_empty()).then(|| names.join("|"))
 }
 
 fn is_check(name: &str) -> bool {
@@ -109,7 +95,7 @@ fn is_foreign(name: &str) -> bool {
 fn closest(name: &str) -> Option<&'static str> {
     let checks = ALL.iter().map(|check| check.name);
     let groups = ALL.iter().filter_map(|check| Some(check.group?.name()));
-    let known = checks.chain(groups).chain(KINDS.map(|(kind, _)| kind));
+    let known = checks.chain(groups).chain(kinds());
     let scored = known.map(|known| (strsim::normalized_damerau_levenshtein(name, known), known));
     let (likeness, closest) = scored.max_by(|one, other| one.0.total_cmp(&other.0))?;
     (likeness >= LEAST_LIKENESS).then_some(closest)
@@ -123,8 +109,7 @@ mod tests {
     fn the_kinds_are_those_of_the_manual() {
         let headings = include_str!("../../docs/kinds.md").lines().filter(|line| line.starts_with("## "));
         for kind in headings.flat_map(|heading| heading.split('`').skip(1).step_by(2)) {
-            assert!(KINDS.iter().any(|(known, _)| *known == kind) || ["abort", "trap"].contains(&kind), "{kind}");
+            assert!(kinds().any(|known| known == kind) || ["abort", "trap"].contains(&kind), "{kind}");
         }
-        assert!(KINDS.iter().flat_map(|(_, checks)| checks.split('|')).all(is_check));
     }
 }

@@ -2,13 +2,21 @@
 
 use spirv::{Op, StorageClass};
 
-use super::{Check, Failure, Group, Probe};
+use super::{Check, Failure, Group, InShaders, Probe};
 use crate::abi::Kind;
 use crate::analysis::{Origin, Place};
 use crate::runtime::Values;
 
-pub static CHECK: Check =
-    Check { name: "null", group: Some(Group::Undefined), summary: "an access through a null pointer", inspect, word };
+pub static CHECK: Check = Check {
+    name: "null",
+    group: Some(Group::Undefined),
+    summary: "an access through a null pointer",
+    kinds: &[Kind::TYPE_MISMATCH],
+    needs: &[],
+    in_shaders: InShaders::CannotFail,
+    inspect,
+    message,
+};
 
 /// No system maps global memory below this, so such an address is null plus an offset that was added out of sight.
 const FIRST_PAGE_END: u32 = 4096;
@@ -46,6 +54,6 @@ fn inspect(at: &mut Probe<'_, '_>) {
     });
 }
 
-fn word(failure: &Failure<'_>) -> String {
-    format!("{} through a null pointer", failure.operation)
+fn message(failure: &Failure<'_>) -> String {
+    format!("{} through a null pointer", failure.action())
 }

@@ -1,4 +1,4 @@
-//! What the checks that need more than one instruction ask the driver to look at.
+//! What the checks that need more than one instruction ask the rewriter to look at.
 
 use std::borrow::Cow;
 
@@ -14,7 +14,7 @@ pub enum Observation {
     Sample(Access),
     /// Report if the value was never written.
     Defined(Id),
-    /// The same, if the access that stores it goes to global memory.
+    /// Report if the value was never written, and the access stores it to global memory.
     DefinedIfGlobal { value: Id, access: Access, tolerance: Tolerance },
     /// Report if the access updates global memory that was never written.
     Updated(Access),

@@ -2,10 +2,12 @@
 //!
 //! Which of them a failure belongs to may be known only at run time, from the object's word. So the first of them that
 //! is on asks for the test, and the failures of those that are off or ignored are masked out of it.
+//! Freed memory has no accessible bytes, so the same test finds a use after free.
 
 use spirv::{Op, StorageClass};
 
-use super::{Check, CheckSet, Probe, bounds, buffer_bounds, use_after_free};
+use super::operation::{NumberType, Operation};
+use super::{CheckSet, Failure, Need, Probe};
 use crate::abi::Kind;
 use crate::abi::launch_block::ObjectWord;
 use crate::analysis::{Derivation, Origin};
@@ -16,12 +18,9 @@ use crate::runtime::Values;
 /// An offset within this many bytes of an object no larger fits in 32 bits.
 const NEAR: u64 = 1 << 30;
 
-/// Ends the operation of a site whose inner array may be a row.
-pub(super) const IN_ROWS: &str = " in rows";
-
 /// Whether the device may find a variable or a local argument by the pointer's address.
 pub(super) fn may_be_listed(at: &Probe<'_, '_>, pointer: Id) -> bool {
-    at.setting.has_launch_block
+    at.facts.has_launch_block
         && at.analysis.origins.of(pointer).intersects(Origin::LOOSE)
         && at.analysis.sharing().loose.may_list(at.module, pointer)
 }
@@ -37,31 +36,37 @@ pub(super) fn causes(at: &Probe<'_, '_>, pointer: Id) -> CheckSet {
     };
     let mut causes = CheckSet::NONE;
     if origin.intersects(Origin::OBJECT) || may_be_listed {
-        causes = CheckSet::of(&bounds::CHECK);
+        causes = CheckSet::needing(Need::ObjectSizes);
     }
-    if is_sized_by_host && at.setting.has_launch_block {
-        causes = causes.with(CheckSet::of(&buffer_bounds::CHECK)).with(CheckSet::of(&use_after_free::CHECK));
+    if is_sized_by_host && at.facts.has_launch_block {
+        causes = causes.with(CheckSet::needing(Need::BufferSizes)).with(CheckSet::needing(Need::FreedMemory));
     }
     causes
 }
 
-/// `check` is the one that asks, and one of the `causes`.
-pub(super) fn inspect(
-    at: &mut Probe<'_, '_>,
-    check: &Check,
-    kind: Kind,
-    causes: CheckSet,
-    access: Access,
-    derivation: &Derivation,
-) {
+/// Inspects the accesses that may be to memory whose size the host gives.
+pub(super) fn inspect_buffers(at: &mut Probe<'_, '_>, kind: &Kind) {
+    at.for_each_access(|at, access, derivation| {
+        let causes = causes(at, access.pointer);
+        let is_unknown = at.analysis.origins.of(access.pointer).intersects(Origin::OUTSIDE | Origin::NO_LAYOUT);
+        if causes.contains(at.check) {
+            inspect(at, kind.clone(), causes, access, derivation);
+        } else if is_unknown && !at.facts.enabled.needs(Need::ObjectSizes) {
+            at.cannot_check("the pointer's origin is not known");
+        }
+    });
+}
+
+/// Inspects one access for a check that is among its `causes`.
+pub(super) fn inspect(at: &mut Probe<'_, '_>, kind: Kind, causes: CheckSet, access: Access, derivation: &Derivation) {
     if at.is_within_bounds(access, derivation) {
         return at.proved_safe();
     }
     if matches!(access.length, Length::Unknown) {
         return at.cannot_check("the size of the access is not known");
     }
-    let first = causes.iter().find(|cause| at.setting.enabled.contains(cause));
-    if first.is_some_and(|first| std::ptr::eq(first, check)) {
+    let first = causes.iter().find(|cause| at.facts.enabled.contains(cause));
+    if first == Some(at.check) {
         report_if_outside(at, kind, causes, access);
     }
 }
@@ -69,8 +74,8 @@ pub(super) fn inspect(
 fn report_if_outside(at: &mut Probe<'_, '_>, kind: Kind, causes: CheckSet, access: Access) {
     // Narrow lanes are cheaper. The place says nothing of the size, so that must be a constant.
     let is_near = access.displacement.is_none() && at.place(access.pointer).is_some_and(|place| place.is_near(NEAR));
-    let rows = if at.analysis.origins.of(access.pointer).intersects(Origin::ROW) { IN_ROWS } else { "" };
-    let operation = format!("i{} {}{rows}", at.module.pointer_bits(), access.verb());
+    let in_rows = at.analysis.origins.of(access.pointer).intersects(Origin::ROW);
+    let operation = Operation { in_rows, ..Operation::on(NumberType::signed(at.module.pointer_bits()), access.verb()) };
     let hazard = at.report_if(kind, operation, at.without(access), move |b, bounds| {
         let (offset, length, mut failures) = b.extent(access, bounds);
         // One comparison with a limit that drivers compute once.
@@ -94,7 +99,7 @@ fn report_if_outside(at: &mut Probe<'_, '_>, kind: Kind, causes: CheckSet, acces
     }
 }
 
-/// Restricts a shared test to the failures that belong to one of `checks`. `kind_of` in wording.rs has the same rule.
+/// Restricts a shared test to the failures that belong to one of `checks`. `kind_of` in describe.rs has the same rule.
 pub fn keep_faults_of(b: &mut Builder<'_, '_>, checks: CheckSet, values: &mut Values) {
     let Some(object) = values.object else { return };
     let mut has = |mask: u64, bits: u64| {
@@ -108,7 +113,24 @@ pub fn keep_faults_of(b: &mut Builder<'_, '_>, checks: CheckSet, values: &mut Va
     let is_no_buffer = b.or(is_sized_by_module, is_freed);
     let is_buffer = b.not(is_no_buffer);
     let faults =
-        [(&bounds::CHECK, is_sized_by_module), (&buffer_bounds::CHECK, is_buffer), (&use_after_free::CHECK, is_freed)];
-    let is_wanted = b.or_all(faults.into_iter().filter(|(check, _)| checks.contains(check)).map(|(_, fault)| fault));
+        [(Need::ObjectSizes, is_sized_by_module), (Need::BufferSizes, is_buffer), (Need::FreedMemory, is_freed)];
+    let is_wanted = b.or_all(faults.into_iter().filter(|&(need, _)| checks.needs(need)).map(|(_, fault)| fault));
     values.when = b.and(values.when, is_wanted);
+}
+
+/// The message of all three checks, also for a shader's index into an array.
+pub(super) fn message(failure: &Failure<'_>) -> String {
+    let counted = |count, noun| if count == 1 { format!("1 {noun}") } else { format!("{count} {noun}s") };
+    let verb = failure.action();
+    let place = failure.int(0, true);
+    if let Some(array) = failure.operation.object {
+        return format!("{verb} of {array} at index {place} is outside its {}", counted(failure.values[1], "element"));
+    }
+    let [_, length, size, _] = failure.values;
+    let access = format!("{verb} of {} at offset {place}", counted(length, "byte"));
+    if failure.record.freed {
+        format!("{access} of {}, which has been freed", failure.object)
+    } else {
+        format!("{access} is outside {}, which has {}", failure.object, counted(size, "byte"))
+    }
 }

@@ -35,7 +35,8 @@ impl Builder<'_, '_> {
             return self.is_outside(left, Range { min: if signed { -root } else { 0 }, max: root });
         }
         let wide = if bits > 32 { 64 } else { 32 };
-        let (left, right) = (self.resize(left, wide, signed), self.resize(right, wide, signed));
+        let left = self.resize(left, wide, signed);
+        let right = self.resize(right, wide, signed);
         let low = self.binary(Op::IMul, left, right);
         let mut overflows = Vec::new();
         if wide > bits {
@@ -58,7 +59,8 @@ impl Builder<'_, '_> {
     /// This keeps the lanes narrow, whereas vectorisers are slow with a wider product.
     fn word_product_wraps(&mut self, left: Id, right: Id, low: Id, signed: bool) -> Id {
         let float = self.shape_of(low).of(Scalar::Float(32));
-        let (float, convert) = (self.ty(float), if signed { Op::ConvertSToF } else { Op::ConvertUToF });
+        let float = self.ty(float);
+        let convert = if signed { Op::ConvertSToF } else { Op::ConvertUToF };
         let [left, right, wrapped] = [left, right, low].map(|value| self.op(convert, float, &[value]));
         let product = self.op(Op::FMul, float, &[left, right]);
         let error = self.op(Op::FSub, float, &[product, wrapped]);

@@ -2,7 +2,8 @@
 
 use spirv::Op;
 
-use super::{Check, Failure, Group, Probe, Recover};
+use super::operation::{NumberType, Operation};
+use super::{Check, Failure, Group, InShaders, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::{Origin, Place, Range};
 use crate::edit::Builder;
@@ -13,8 +14,11 @@ pub static CHECK: Check = Check {
     name: "pointer-overflow",
     group: Some(Group::Undefined),
     summary: "in-bounds pointer arithmetic that wraps",
+    kinds: &[Kind::POINTER_OVERFLOW],
+    needs: &[],
+    in_shaders: InShaders::CannotFail,
     inspect,
-    word,
+    message,
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
@@ -41,23 +45,28 @@ fn inspect(at: &mut Probe<'_, '_>) {
     if offset.is_within(harmless) || at.place(chain.base).is_some_and(stays_inside) {
         return at.proved_safe();
     }
-    let operation = format!("i{bits} +");
-    if let ([Step::Across { index, stride }], false) = (&steps[..], is_object)
+    let operation = Operation::on(NumberType::signed(bits), "+");
+    if let &[Step::Across { index, stride }] = steps.as_slice()
+        && !is_object
         && stride.is_power_of_two()
     {
-        let (index, stride, may_rise_too_far) = (at.narrowest(*index), *stride, offset.max > harmless.max);
+        let index = at.narrowest(index);
+        let may_rise_too_far = offset.max > harmless.max;
         let test = move |b: &mut Builder<'_, '_>, _| test_one_step(b, chain.base, index, stride, may_rise_too_far);
         return at.report_if(Kind::POINTER_OVERFLOW, operation, Recover::DropAccesses, test).only_spoils_result();
     }
     let may_offset_wrap = !offset.is_within(Range::signed(bits));
     at.report_if(Kind::POINTER_OVERFLOW, operation, Recover::DropAccesses, move |b, _| {
-        let (mut sum, mut failures) = (b.size(0), Vec::new());
+        let mut sum = b.size(0);
+        let mut failures = Vec::new();
+        // The message names one index and its stride: the last that is no constant.
         let mut largest = [b.size(0), b.size(1)];
         for step in steps {
             let term = match step {
                 Step::Member { offset, .. } => b.size(offset),
                 Step::Across { index, stride } | Step::Element { index, stride } => {
-                    let (index, scale) = (b.size_from(index, true), b.size(stride));
+                    let index = b.size_from(index, true);
+                    let scale = b.size(stride);
                     if may_offset_wrap && stride > 1 && b.known(index) != Some(0) {
                         let most = Range::signed(bits).max / i128::from(stride);
                         let least = Range::signed(bits).min / i128::from(stride);
@@ -94,7 +103,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
 
 /// Turns the address into limits for the index. Drivers compute those once, and compare the index in its own width.
 fn test_one_step(b: &mut Builder<'_, '_>, base: Id, index: Id, stride: u64, may_rise_too_far: bool) -> Values {
-    let (address, wide, scale) = (b.address(base), b.size_from(index, true), b.size(stride));
+    let address = b.address(base);
+    let wide = b.size_from(index, true);
+    let scale = b.size(stride);
     let pointer_bits = b.module.pointer_bits();
     let bits = b.shape_of(index).bits().min(pointer_bits);
     let narrow = b.resize(index, bits, true);
@@ -107,7 +118,8 @@ fn test_one_step(b: &mut Builder<'_, '_>, base: Id, index: Id, stride: u64, may_
         let steps = b.select(is_fewer, steps, most);
         b.resize(steps, bits, false)
     };
-    let (down, zero) = (steps_in(b, address, -farthest.min, -Range::signed(bits).min), b.like(narrow, 0));
+    let down = steps_in(b, address, -farthest.min, -Range::signed(bits).min);
+    let zero = b.like(narrow, 0);
     let lowest = b.binary(Op::ISub, zero, down);
     let mut wraps = b.compare(Op::SLessThan, narrow, lowest);
     if may_rise_too_far {
@@ -119,7 +131,7 @@ fn test_one_step(b: &mut Builder<'_, '_>, base: Id, index: Id, stride: u64, may_
     Values::of(wraps, [address, wide, scale])
 }
 
-fn word(failure: &Failure<'_>) -> String {
+fn message(failure: &Failure<'_>) -> String {
     let [address, _, stride, _] = failure.values;
     format!(
         "the pointer {address:#x}, moved by {} elements of {stride} bytes, wraps around the address space",

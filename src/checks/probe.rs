@@ -8,7 +8,7 @@ use super::{Check, CheckSet, Observation, Observed};
 use crate::abi::Kind;
 use crate::analysis::{Analysis, Derivation, Known, Origin};
 use crate::edit::Builder;
-use crate::ir::{Access, Id, Inst, Length, Module, Operand};
+use crate::ir::{Access, Id, Inst, Length, Module, Operand, Scalar};
 use crate::runtime::Values;
 
 /// A pointer's place in its object, as `size_t`s.
@@ -20,25 +20,6 @@ pub struct Bounds {
     pub object: Id,
     /// Where offset 0 lies in the object's shadows, if there are any.
     pub start: Id,
-}
-
-/// Which pointers have bounds.
-#[derive(Clone, Copy)]
-pub struct Tracking {
-    pub objects: bool,
-    pub buffers: bool,
-    /// All do, to find their shadows.
-    pub shadows: bool,
-}
-
-impl Tracking {
-    /// Those whose size only the host can know.
-    pub const HOSTED: Origin = Origin::HOSTED;
-
-    pub fn origins(self) -> Origin {
-        let choose = |wanted, origin| if wanted { origin } else { Origin::NONE };
-        choose(self.objects || self.shadows, Origin::OBJECT) | choose(self.buffers || self.shadows, Self::HOSTED)
-    }
 }
 
 /// How the instruction goes on after a failure, if the error mode lets it.
@@ -83,22 +64,25 @@ impl Hazard<'_> {
     /// The checks that the test serves, of those that are `enabled`. Its own comes first.
     pub fn checks(&self, enabled: CheckSet) -> impl Iterator<Item = &'static Check> + use<> {
         let own = self.check;
-        let others = self.causes.iter().filter(move |&other| !std::ptr::eq(other, own) && enabled.contains(other));
+        let others = self.causes.iter().filter(move |&other| other != own && enabled.contains(other));
         [own].into_iter().chain(others)
     }
 
+    /// In optimised code, the fault then counts only once the result is used.
     pub fn only_spoils_result(&mut self) {
         self.only_spoils = true;
     }
 
     /// The test of `access` looks at nothing but this value and this number.
     pub fn depends_only_on(&mut self, access: Access, value: Id, number: u64) {
-        // That of a copy looks at its length too.
-        self.subject = (!matches!(access.length, Length::Elements { .. })).then_some((value, number));
+        // The test of a copy looks at its length too.
+        if !matches!(access.length, Length::Elements { .. }) {
+            self.subject = Some((value, number));
+        }
     }
 
-    /// LLVM never computes the operation ahead of its guard, but its SPIR-V backend does, to get it out of a loop.
-    /// So does spirv-opt.
+    /// For an operation that LLVM's optimiser never computes ahead of its guard. Its SPIR-V backend does, to get it out
+    /// of a loop, and so does spirv-opt.
     pub fn may_be_hoisted_in(&mut self, module: &Module) {
         self.only_spoils = module.is_from_llvm_backend() || module.environment().guards_with_selects();
     }
@@ -108,25 +92,25 @@ impl Hazard<'_> {
     }
 }
 
-/// What a check found when it did not add a hazard.
+/// Why a check asks for no test of an instruction.
 #[derive(Clone, Copy)]
-pub enum Outcome {
+pub enum Untested {
     Safe,
     Unchecked(&'static str),
 }
 
 /// All that the checks say of one instruction.
 #[derive(Default)]
-pub struct Findings<'m> {
+pub struct Inspection<'m> {
     pub hazards: Vec<Hazard<'m>>,
     pub observed: Vec<Observed>,
-    pub outcomes: Vec<(&'static Check, Outcome)>,
+    pub untested: Vec<(&'static Check, Untested)>,
     accesses: Vec<(Access, Derivation)>,
 }
 
 /// What holds throughout one function.
 #[derive(Clone, Copy)]
-pub struct Setting {
+pub struct FunctionFacts {
     pub enabled: CheckSet,
     /// Whether the kernels get a launch block, so that the device can look an address up.
     pub has_launch_block: bool,
@@ -140,28 +124,32 @@ pub struct Setting {
     pub has_cheap_branches: bool,
 }
 
+/// One check's view of one instruction.
 pub struct Probe<'a, 'm> {
     pub module: &'m Module,
     pub analysis: &'a Analysis<'m>,
     pub known: Known<'a>,
     pub inst: Inst<'m>,
-    pub setting: Setting,
+    pub facts: FunctionFacts,
     accesses: &'a [(Access, Derivation)],
-    check: &'static Check,
-    found: &'a mut Findings<'m>,
+    /// The check that is looking.
+    pub check: &'static Check,
+    found: &'a mut Inspection<'m>,
 }
 
-impl<'m> Findings<'m> {
+impl<'m> Inspection<'m> {
     /// Adds what the enabled checks say of an instruction.
-    pub fn inspect(&mut self, analysis: &Analysis<'m>, setting: Setting, known: Known<'_>, inst: Inst<'m>) {
-        let (module, mut accesses) = (analysis.module, std::mem::take(&mut self.accesses));
+    pub fn inspect(&mut self, analysis: &Analysis<'m>, facts: FunctionFacts, known: Known<'_>, inst: Inst<'m>) {
+        let module = analysis.module;
+        // The list is kept between instructions only to save allocations.
+        let mut accesses = std::mem::take(&mut self.accesses);
         let mut probe =
-            Probe { module, analysis, known, inst, setting, accesses: &[], check: super::ALL[0], found: self };
+            Probe { module, analysis, known, inst, facts, accesses: &[], check: super::ALL[0], found: self };
         for access in module.accesses(inst).iter().filter(|access| !probe.is_register(access)) {
             accesses.push((*access, analysis.derivation(access.pointer)));
         }
         probe.accesses = &accesses;
-        for check in setting.enabled.iter() {
+        for check in facts.enabled.iter() {
             probe.check = check;
             (check.inspect)(&mut probe);
         }
@@ -173,7 +161,7 @@ impl<'m> Findings<'m> {
 impl<'m> Probe<'_, 'm> {
     /// The instruction's result, unless it is one of a helper's.
     pub fn computed(&self) -> Option<Id> {
-        self.inst.result().filter(|_| !self.setting.in_helper)
+        self.inst.result().filter(|_| !self.facts.in_helper)
     }
 
     /// Calls `inspect` for each access to memory, except those that only keep a value in a plain variable.
@@ -190,8 +178,10 @@ impl<'m> Probe<'_, 'm> {
         may_be_global && self.module.built_in(self.analysis.root(pointer)).is_some()
     }
 
+    /// Whether the access can have no fault, because it only moves a whole value in or out of a variable.
     fn is_register(&self, access: &Access) -> bool {
-        let (module, pointer) = (self.module, access.pointer);
+        let module = self.module;
+        let pointer = access.pointer;
         let is_whole = |variable| {
             let contents = module.def(variable).and_then(|def| module.as_variable(def));
             let same_pointers = module
@@ -223,6 +213,8 @@ impl<'m> Probe<'_, 'm> {
         }
     }
 
+    /// Asks for a test ahead of the instruction. `test` emits it, and returns the lanes that fail with the values for
+    /// the check's message.
     pub fn report_if(
         &mut self,
         kind: Kind,
@@ -230,46 +222,48 @@ impl<'m> Probe<'_, 'm> {
         recover: Recover,
         test: impl FnOnce(&mut Builder<'_, 'm>, Bounds) -> Values + Send + 'm,
     ) -> &mut Hazard<'m> {
-        let (check, operation, test) = (self.check, operation.into(), Box::new(test));
         self.found.hazards.push(Hazard {
-            check,
+            check: self.check,
             causes: CheckSet::NONE,
             kind,
-            operation,
+            operation: operation.into(),
             recover,
             only_spoils: false,
             bounded: None,
             subject: None,
-            test,
+            test: Box::new(test),
         });
         let last = self.found.hazards.len() - 1;
         &mut self.found.hazards[last]
     }
 
+    /// Asks for something that one test cannot decide.
     pub fn observe(&mut self, kind: Kind, operation: impl Into<Cow<'static, str>>, what: Observation) {
         self.found.observed.push(Observed { check: self.check, kind, operation: operation.into(), what });
     }
 
     /// Whether the instruction is a load that may run where the source has none.
     pub fn may_be_speculated(&self) -> bool {
-        let function =
-            self.inst.result().filter(|_| self.setting.waits_for_use).and_then(|id| self.module.function_defining(id));
+        if !self.facts.waits_for_use {
+            return false;
+        }
+        let function = self.inst.result().and_then(|id| self.module.function_defining(id));
         function.is_some_and(|function| self.analysis.may_be_speculated(function, self.inst))
     }
 
     pub fn proved_safe(&mut self) {
-        self.found.outcomes.push((self.check, Outcome::Safe));
+        self.found.untested.push((self.check, Untested::Safe));
     }
 
     pub fn cannot_check(&mut self, reason: &'static str) {
-        self.found.outcomes.push((self.check, Outcome::Unchecked(reason)));
+        self.found.untested.push((self.check, Untested::Unchecked(reason)));
     }
 
     /// The width of an integer that the tests can handle. Any other value is counted as unchecked.
     pub fn int_bits(&mut self, value: Id) -> Option<u32> {
         match self.module.shape_of(value).map(|shape| shape.scalar) {
-            Some(crate::ir::Scalar::Int(bits @ 2..=64)) => return Some(bits),
-            Some(crate::ir::Scalar::Int(_)) => self.cannot_check("the integer has 1 bit, or more than 64"),
+            Some(Scalar::Int(bits @ 2..=64)) => return Some(bits),
+            Some(Scalar::Int(_)) => self.cannot_check("the integer has 1 bit, or more than 64"),
             _ => self.cannot_check("the type is neither a scalar nor a vector"),
         }
         None

@@ -4,7 +4,7 @@
 
 use spirv::StorageClass;
 
-use super::{Check, Failure, Group, Observation, Probe, outside};
+use super::{Check, Failure, Group, InShaders, Need, Observation, Probe, outside};
 use crate::abi::Kind;
 use crate::abi::conflict::{Conflict, RaceCause, Reach};
 use crate::abi::launch_block::Space;
@@ -15,8 +15,11 @@ pub static CHECK: Check = Check {
     name: "race",
     group: Some(Group::Thread),
     summary: "accesses by two work-items that no barrier, release or scope orders",
+    kinds: &[Kind::DATA_RACE, Kind::SCOPE_RACE],
+    needs: &[Need::RaceStamps, Need::WideAtomics],
+    in_shaders: InShaders::Unsupported,
     inspect,
-    word,
+    message,
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
@@ -25,7 +28,8 @@ fn inspect(at: &mut Probe<'_, '_>) {
         at.cannot_check("code outside the module may synchronise, so the item is not heard after calling it");
     }
     for_each_shared_access(at, |at, access, derivation| {
-        let (sharing, origin) = (at.analysis.sharing(), at.analysis.origins.of(access.pointer));
+        let sharing = at.analysis.sharing();
+        let origin = at.analysis.origins.of(access.pointer);
         let is_local = at.module.storage_class(access.pointer) == Some(StorageClass::Workgroup);
         if sharing.is_shared_variable(derivation.root) && !sharing.of_variable(derivation.root).is_written {
             return at.proved_safe();
@@ -84,15 +88,18 @@ pub(super) fn name_of(at: &Probe<'_, '_>, access: Access) -> &'static str {
     }
 }
 
-pub(super) fn word(failure: &Failure<'_>) -> String {
+pub(super) fn message(failure: &Failure<'_>) -> String {
     let Some(conflict) = Conflict::decode(failure.record) else { return "a race, whose record is damaged".into() };
-    let (operation, object) = failure.operation.split_once(" of ").unwrap_or((failure.operation, failure.object));
-    let own = format!("{operation} at offset {} of {object}", conflict.offset);
+    let object = failure.operation.object.unwrap_or(failure.object);
+    let own = format!("{} at offset {} of {object}", failure.action(), conflict.offset);
     if conflict.missing == RaceCause::Change {
         return format!("the value changed during the {own}, and no checked access wrote it");
     }
-    let other = failure.other_operation.unwrap_or(if conflict.other.writes { "write" } else { "read" });
-    let other = other.split_once(" of ").map_or(other, |(verb, _)| verb);
+    let other = match failure.other_operation {
+        Some(other) => other.action,
+        None if conflict.other.writes => "write",
+        None => "read",
+    };
     let article = if other.starts_with('a') { "an" } else { "a" };
     let equal = if conflict.has_equal_values { " of the same value" } else { "" };
     format!("{own} races with {article} {other}{equal}: {}", cause(failure, &conflict))
@@ -118,7 +125,8 @@ fn cause(failure: &Failure<'_>, conflict: &Conflict) -> String {
             };
             let in_one_group = conflict.other_item.group == Some(failure.record.group.map(u64::from));
             let needed = if in_one_group { Reach::Group } else { Reach::Device };
-            let (own, other) = (name(conflict.own.reach), name(conflict.other.reach));
+            let own = name(conflict.own.reach);
+            let other = name(conflict.other.reach);
             format!("their scopes are {own} and {other}, but both need {} scope", name(Some(needed)))
         }
     }

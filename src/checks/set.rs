@@ -3,28 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{
-    ALL, Check, Group, Tracking, alignment, bounds, buffer_bounds, concurrency, null, pointer_overflow, race, uninit,
-    use_after_free,
-};
+use super::{ALL, Check, Group, InShaders, Need, Shadows, Tracking};
 use crate::error::Error;
 
-/// What the enabled checks keep beside the kernel's own memory.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Shadows {
-    /// For `race`.
-    pub cells: bool,
-    /// For `uninit`.
-    pub marks: bool,
-    /// For `concurrency`.
-    pub samples: bool,
-}
-
-impl Shadows {
-    pub fn any(self) -> bool {
-        self != Self::default()
-    }
-}
+/// What a kernel gives up, step by step, while its device or its driver cannot take its checks.
+const FALLBACK_STEPS: [Need; 3] = [Need::WideAtomics, Need::WrittenMarks, Need::Votes];
 
 /// A set of checks. It parses from a list such as `undefined,float-divide-by-zero`; the default is `undefined`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,12 +17,15 @@ impl CheckSet {
     /// No check.
     pub const NONE: Self = Self(0);
 
+    /// The most sets that `fallbacks` gives.
+    pub(crate) const MOST_FALLBACKS: usize = FALLBACK_STEPS.len() + 1;
+
     fn those(keep: impl Fn(&Check) -> bool) -> Self {
         Self(ALL.iter().enumerate().filter(|(_, check)| keep(check)).map(|(index, _)| 1 << index).sum())
     }
 
     pub(crate) fn of(check: &Check) -> Self {
-        Self::those(|other| std::ptr::eq(other, check))
+        Self::those(|other| other == check)
     }
 
     pub(crate) fn group(group: Group) -> Self {
@@ -70,47 +56,59 @@ impl CheckSet {
     }
 
     pub(crate) fn contains(self, check: &Check) -> bool {
-        self.iter().any(|other| std::ptr::eq(other, check))
+        self.iter().any(|other| other == check)
+    }
+
+    pub(crate) fn needs(self, need: Need) -> bool {
+        self.iter().any(|check| check.needs.contains(&need))
+    }
+
+    /// All the checks that have the need.
+    pub(crate) fn needing(need: Need) -> Self {
+        Self::those(|check| check.needs.contains(&need))
     }
 
     /// Whether any check relates one item's steps to another's, or to its own earlier ones.
     pub(crate) fn watches_items(self) -> bool {
-        self.shadows().any() || self.iter().any(|check| check.group == Some(Group::Thread))
+        self.shadows().any() || self.needs(Need::Votes)
+    }
+
+    pub(crate) fn needs_buffers(self) -> bool {
+        self.needs(Need::BufferSizes) || self.needs(Need::FreedMemory)
     }
 
     pub(crate) fn tracking(self) -> Tracking {
         Tracking {
-            objects: self.contains(&bounds::CHECK),
-            buffers: self.contains(&buffer_bounds::CHECK) || self.contains(&use_after_free::CHECK),
+            objects: self.needs(Need::ObjectSizes),
+            buffers: self.needs_buffers(),
             shadows: self.shadows().any(),
         }
     }
 
     pub(crate) fn shadows(self) -> Shadows {
-        let [cells, marks, samples] =
-            [&race::CHECK, &uninit::CHECK, &concurrency::CHECK].map(|check| self.contains(check));
-        Shadows { cells, marks, samples }
+        Shadows {
+            cells: self.needs(Need::RaceStamps),
+            marks: self.needs(Need::WrittenMarks),
+            samples: self.needs(Need::Watchpoints),
+        }
     }
 
-    /// The first check that only a host of ours can run, and what it needs of it.
-    pub(crate) fn needing_host(self) -> Option<(&'static str, &'static str)> {
-        self.iter().find_map(|check| match check.group {
-            Some(Group::Address) => Some((check.name, "sizes that only the host knows")),
-            Some(Group::Thread | Group::Uninit) => Some((check.name, "memory that only the host can give it")),
-            _ => Self::of(check).shadows().any().then_some((check.name, "memory that only the host can give it")),
-        })
+    /// This set, then ever smaller ones for a kernel that cannot have it, as long as they have any check.
+    pub(crate) fn fallbacks(self) -> Vec<Self> {
+        let mut sets = vec![self];
+        let mut left = self;
+        for need in FALLBACK_STEPS {
+            left = left.without(Self::needing(need));
+            if left != Self::NONE && !sets.contains(&left) {
+                sets.push(left);
+            }
+        }
+        sets
     }
 
-    pub(crate) fn only_for_kernels(self) -> Option<&'static str> {
-        self.iter().find(|check| matches!(check.group, Some(Group::Thread | Group::Uninit))).map(|check| check.name)
-    }
-
-    /// Without the checks of what a shader's pointers cannot do.
-    pub(crate) fn for_logical_pointers(self) -> Self {
-        [&null::CHECK, &alignment::CHECK, &pointer_overflow::CHECK, &use_after_free::CHECK]
-            .into_iter()
-            .map(Self::of)
-            .fold(self, Self::without)
+    /// Those of this set that behave so in a shader.
+    pub(crate) fn in_shaders(self, behaviour: InShaders) -> Self {
+        Self(self.0 & Self::those(|check| check.in_shaders == behaviour).0)
     }
 
     fn named(name: &str) -> Result<Self, Error> {
@@ -152,5 +150,20 @@ impl FromStr for CheckSet {
 impl fmt::Debug for CheckSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.names()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pretty_assertions::assert_eq;
+
+    use super::*;
+
+    #[test]
+    fn fallbacks_give_up_the_most_demanding_checks_first() {
+        let sets = |lists: &[&str]| -> Vec<CheckSet> { lists.iter().map(|list| list.parse().unwrap()).collect() };
+        let wanted = sets(&["shift,thread,uninit,concurrency", "shift,barrier,uninit", "shift,barrier", "shift"]);
+        assert_eq!(wanted[0].fallbacks(), wanted);
+        assert_eq!(sets(&["race"])[0].fallbacks(), sets(&["race"]));
     }
 }

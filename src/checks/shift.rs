@@ -4,8 +4,8 @@
 
 use spirv::{Decoration, Op};
 
-use super::wording::int_type;
-use super::{Check, Failure, Group, Probe, Recover};
+use super::operation::{NumberType, Operation};
+use super::{Check, Failure, Group, InShaders, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::Range;
 use crate::runtime::Values;
@@ -14,8 +14,11 @@ pub static CHECK: Check = Check {
     name: "shift",
     group: Some(Group::Undefined),
     summary: "a shift by the width or more; a left shift that breaks its no-wrap decoration",
+    kinds: &[Kind::SHIFT_OUT_OF_BOUNDS],
+    needs: &[],
+    in_shaders: InShaders::Runs,
     inspect,
-    word,
+    message,
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
@@ -34,7 +37,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
         return at.proved_safe();
     }
     let is_signed = signed || at.inst.op() == Op::ShiftRightArithmetic;
-    let operation = format!("{} {}", int_type(bits, is_signed), if shift.left { "<<" } else { ">>" });
+    let operation = Operation::on(NumberType::int(bits, is_signed), if shift.left { "<<" } else { ">>" });
     at.report_if(Kind::SHIFT_OUT_OF_BOUNDS, operation, Recover::Proceed, move |b, _| {
         let mut failures = Vec::new();
         let mut count = shift.count;
@@ -47,12 +50,17 @@ fn inspect(at: &mut Probe<'_, '_>) {
                 count = b.select(too_far, none, count);
             }
         }
-        for (_, back) in
-            [(signed, Op::ShiftRightArithmetic), (unsigned, Op::ShiftRightLogical)].into_iter().filter(|&(on, _)| on)
-        {
+        // No bit was lost if shifting back restores the base.
+        let mut test_round_trip = |back| {
             let shifted = b.binary(Op::ShiftLeftLogical, shift.base, count);
             let restored = b.binary(back, shifted, count);
             failures.push(b.compare(Op::INotEqual, restored, shift.base));
+        };
+        if signed {
+            test_round_trip(Op::ShiftRightArithmetic);
+        }
+        if unsigned {
+            test_round_trip(Op::ShiftRightLogical);
         }
         let count_bits = b.uint(count_bits);
         Values::of(b.or_all(failures), [shift.base, shift.count, count_bits])
@@ -60,8 +68,10 @@ fn inspect(at: &mut Probe<'_, '_>) {
     .only_spoils_result();
 }
 
-fn word(failure: &Failure<'_>) -> String {
-    let (base, symbol, bits) = (failure.number(0), failure.symbol(), failure.bits());
+fn message(failure: &Failure<'_>) -> String {
+    let base = failure.number(0);
+    let symbol = failure.action();
+    let bits = failure.bits();
     let unused = 64 - failure.values[2].clamp(1, 64);
     let count = (failure.values[1] << unused) as i64 >> unused;
     if failure.values[1] >= bits.into() {

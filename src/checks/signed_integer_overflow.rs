@@ -4,8 +4,8 @@
 
 use spirv::{Decoration, Op, OpenclStd100Op as Cl, StorageClass};
 
-use super::wording::int_type;
-use super::{Check, Failure, Group, Probe, Recover};
+use super::operation::{NumberType, Operation};
+use super::{Check, Failure, Group, InShaders, Need, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::Range;
 use crate::edit::Builder;
@@ -16,8 +16,11 @@ pub static CHECK: Check = Check {
     name: "signed-integer-overflow",
     group: Some(Group::Undefined),
     summary: "arithmetic that breaks its no-wrap decoration; MIN / -1 and MIN % -1",
+    kinds: &[Kind::ADD_OVERFLOW, Kind::SUB_OVERFLOW, Kind::MUL_OVERFLOW, Kind::NEGATE_OVERFLOW, Kind::DIVREM_OVERFLOW],
+    needs: &[Need::NoWrapDecorations],
+    in_shaders: InShaders::Runs,
     inspect,
-    word,
+    message,
 };
 
 /// The most factors of a product by which LLVM replaces a loop. Each may add a bit to its width.
@@ -39,13 +42,13 @@ fn inspect(at: &mut Probe<'_, '_>) {
 }
 
 fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic) {
-    let claims =
-        [Decoration::NoSignedWrap, Decoration::NoUnsignedWrap].map(|claim| at.module.has_decoration(result, claim));
-    if claims == [false; 2] {
+    let claims_signed = at.module.has_decoration(result, Decoration::NoSignedWrap);
+    let claims_unsigned = at.module.has_decoration(result, Decoration::NoUnsignedWrap);
+    if !claims_signed && !claims_unsigned {
         if at.module.environment().integers_wrap() {
             return;
         }
-        if !at.setting.marks_no_wrap {
+        if !at.facts.marks_no_wrap {
             at.cannot_check("the module cannot carry no-wrap decorations");
         } else if at.module.shape_of(result).is_some_and(|shape| shape.lanes > 1) {
             at.cannot_check("vector arithmetic is not marked as signed");
@@ -53,8 +56,9 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
         return;
     }
     let Some(bits) = at.int_bits(result) else { return };
-    let signed = claims[0] && !exact(arithmetic, |value| at.range(value)).is_within(Range::signed(bits));
-    let unsigned = claims[1] && !exact(arithmetic, |value| at.unsigned_range(value)).is_within(Range::unsigned(bits));
+    let signed = claims_signed && !exact(arithmetic, |value| at.range(value)).is_within(Range::signed(bits));
+    let unsigned =
+        claims_unsigned && !exact(arithmetic, |value| at.unsigned_range(value)).is_within(Range::unsigned(bits));
     if !signed && !unsigned {
         return at.proved_safe();
     }
@@ -72,7 +76,7 @@ fn inspect_arithmetic(at: &mut Probe<'_, '_>, result: Id, arithmetic: Arithmetic
         other => other,
     };
     let harmless = harmless_factor(at, arithmetic, bits);
-    at.report_if(kind, format!("{} {symbol}", int_type(bits, signed)), Recover::Proceed, move |b, _| {
+    at.report_if(kind, Operation::on(NumberType::int(bits, signed), symbol), Recover::Proceed, move |b, _| {
         let (op, left, right) = match arithmetic {
             Arithmetic::Add(left, right) => (Op::IAdd, left, right),
             Arithmetic::Sub(left, right) => (Op::ISub, left, right),
@@ -106,15 +110,20 @@ fn is_widened_product(at: &Probe<'_, '_>, arithmetic: Arithmetic, bits: u32) -> 
         Some(Arithmetic::Add(_, step)) => module.constant(step).is_some_and(has_lost_sign),
         _ => false,
     };
-    module.is_from_llvm_backend() && at.setting.waits_for_use && (counts_down(left) || counts_down(right))
+    module.is_from_llvm_backend() && at.facts.waits_for_use && (counts_down(left) || counts_down(right))
 }
 
 /// If one factor is small: the other, and the values with which it cannot overflow.
 fn harmless_factor(at: &Probe<'_, '_>, arithmetic: Arithmetic, bits: u32) -> Option<(Id, Range)> {
     let Arithmetic::Mul(left, right) = arithmetic else { return None };
-    let is_worthwhile = at.setting.has_cheap_branches && left != right && at.module.shape_of(left)?.lanes == 1;
-    [(left, right), (right, left)].into_iter().filter(|_| is_worthwhile).find_map(|(small, other)| {
-        let Range { min, max } = Some(at.range(small)).filter(|range| range.min < range.max)?;
+    if !at.facts.has_cheap_branches || left == right || at.module.shape_of(left)?.lanes != 1 {
+        return None;
+    }
+    [(left, right), (right, left)].into_iter().find_map(|(small, other)| {
+        let Range { min, max } = at.range(small);
+        if min >= max {
+            return None;
+        }
         let most = Range::signed(bits).max / max.max(-min);
         (most >> (bits / 2) > 0).then_some((other, Range { min: -most, max: most }))
     })
@@ -161,7 +170,7 @@ fn inspect_division(at: &mut Probe<'_, '_>, result: Id, division: Division) {
     if !may_be_minus_one || !at.range(division.dividend).contains(Range::signed(bits).min) {
         return at.proved_safe();
     }
-    let operation = format!("i{bits} {}", if division.remainder { '%' } else { '/' });
+    let operation = Operation::on(NumberType::signed(bits), if division.remainder { "%" } else { "/" });
     let module = at.module;
     at.report_if(Kind::DIVREM_OVERFLOW, operation, Recover::Replace(division.divisor, 1), move |b, _| {
         let when = b.is_min_and_minus_one(division.dividend, division.divisor.id);
@@ -170,11 +179,13 @@ fn inspect_division(at: &mut Probe<'_, '_>, result: Id, division: Division) {
     .may_be_hoisted_in(module);
 }
 
-fn word(failure: &Failure<'_>) -> String {
+fn message(failure: &Failure<'_>) -> String {
     let signed = failure.values[2] != 0;
-    let (left, right, bits) = (failure.int(0, signed), failure.int(1, signed), failure.bits());
+    let left = failure.int(0, signed);
+    let right = failure.int(1, signed);
+    let bits = failure.bits();
     let width = if signed { format!("{bits} bits") } else { format!("{bits} unsigned bits") };
-    match failure.symbol() {
+    match failure.action() {
         "negation" => format!("the negation of {right} does not fit in {width}"),
         "%" => format!("{left} % {right} is undefined, because the quotient does not fit in {width}"),
         symbol => format!("{left} {symbol} {right} does not fit in {width}"),

@@ -4,7 +4,7 @@
 
 use spirv::{Op, StorageClass};
 
-use super::{Check, Failure, Group, Observation, Probe, Tolerance};
+use super::{Check, Failure, Group, InShaders, Need, Observation, Probe, Tolerance};
 use crate::abi::Kind;
 use crate::analysis::Derivation;
 use crate::ir::{Access, Id, Length, Step};
@@ -13,15 +13,20 @@ pub static CHECK: Check = Check {
     name: "uninit",
     group: Some(Group::Uninit),
     summary: "the use of private, local or global memory that neither host nor kernel wrote",
+    kinds: &[Kind::UNINITIALIZED_READ],
+    needs: &[Need::WrittenMarks],
+    in_shaders: InShaders::Unsupported,
     inspect,
-    word,
+    message,
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {
-    if at.setting.in_helper {
+    if at.facts.in_helper {
         return;
     }
-    let (module, inst, unwritten) = (at.module, at.inst, at.analysis.unwritten());
+    let module = at.module;
+    let inst = at.inst;
+    let unwritten = at.analysis.unwritten();
     if matches!(inst.op(), Op::BranchConditional | Op::Switch) {
         match module.uses(inst).first().map(|condition| condition.id).filter(|&id| unwritten.is_tagged(id)) {
             Some(_) if unwritten.unswitched.contains(&inst.at()) => {
@@ -32,8 +37,8 @@ fn inspect(at: &mut Probe<'_, '_>) {
         }
     }
     // LLVM's backend computes a division ahead of its guard.
-    if let Some(division) =
-        inst.as_int_division().filter(|_| !module.is_from_llvm_backend() || !at.setting.waits_for_use)
+    if let Some(division) = inst.as_int_division()
+        && !(module.is_from_llvm_backend() && at.facts.waits_for_use)
     {
         used(at, "divisor", division.divisor.id);
     }
@@ -49,7 +54,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
         if unwritten.register(at.analysis, access.pointer).is_none() {
             used(at, "address", access.pointer);
         }
-        access.displacement.into_iter().for_each(|(index, _)| used(at, "address", index));
+        for (index, _) in access.displacement.into_iter() {
+            used(at, "address", index);
+        }
         let may_be_global =
             matches!(module.storage_class(access.pointer), Some(StorageClass::CrossWorkgroup | StorageClass::Generic));
         if may_be_global && access.writes() && !at.analysis.is_private(access.pointer) {
@@ -96,9 +103,9 @@ fn inspect_global_write(at: &mut Probe<'_, '_>, access: Access, derivation: &Der
     at.observe(Kind::UNINITIALIZED_READ, "store", Observation::DefinedIfGlobal { value, access, tolerance });
 }
 
-fn word(failure: &Failure<'_>) -> String {
+fn message(failure: &Failure<'_>) -> String {
     let object = failure.object;
-    match failure.operation {
+    match failure.action() {
         "update" => format!("an atomic updates a part of {object} that nobody wrote"),
         "store" => format!("the value stored to global memory comes from a part of {object} that nobody wrote"),
         what => format!("the {what} comes from a part of {object} that nobody wrote"),

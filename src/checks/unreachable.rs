@@ -2,7 +2,7 @@
 
 use spirv::Op;
 
-use super::{Check, Group, Probe, Recover};
+use super::{Check, Group, InShaders, Probe, Recover};
 use crate::abi::Kind;
 use crate::runtime::Values;
 
@@ -10,8 +10,11 @@ pub static CHECK: Check = Check {
     name: "unreachable",
     group: Some(Group::Undefined),
     summary: "code that was declared unreachable is reached",
+    kinds: &[Kind::BUILTIN_UNREACHABLE],
+    needs: &[],
+    in_shaders: InShaders::Runs,
     inspect,
-    word: |_| "execution reached a point that was declared unreachable".into(),
+    message: |_| "execution reached a point that was declared unreachable".into(),
 };
 
 fn inspect(at: &mut Probe<'_, '_>) {

@@ -49,7 +49,8 @@ impl Searches {
         let is_near_loop = calls.with_callees(marked(&calls.with_callers(looping)));
         let keeps_score = |function: &&Function| has_work[function.index] && is_near_loop[function.index];
 
-        let (uint, zero) = (editor.ty(Scalar::Int(32)), editor.uint(0));
+        let uint = editor.ty(Scalar::Int(32));
+        let zero = editor.uint(0);
         let of_shader = module
             .environment()
             .has_private_globals()
@@ -60,7 +61,9 @@ impl Searches {
             is_rebuilt[function.index] = true;
             if of_shader.is_none() && !calls.callers(function.index).is_empty() {
                 params.insert(function.id, share_word(&mut editor, &analysis, function));
-                calls.callers(function.index).iter().for_each(|&caller| is_rebuilt[caller] = true);
+                for &caller in calls.callers(function.index).iter() {
+                    is_rebuilt[caller] = true;
+                }
             }
         }
         for function in module.functions().iter().filter(|function| is_rebuilt[function.index]) {
@@ -84,7 +87,8 @@ impl Searches {
         score: Id,
         params: &FxHashMap<Id, Id>,
     ) {
-        let (module, cfg) = (analysis.module, analysis.cfg(function));
+        let module = analysis.module;
+        let cfg = analysis.cfg(function);
         for (index, block) in function.blocks.iter().enumerate() {
             body.enter(index);
             if self.loops.contains(&block.label)

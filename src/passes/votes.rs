@@ -72,7 +72,8 @@ impl<'a, 'm> Survey<'a, 'm> {
 
     /// The site of the barrier of this pass's scope that a block starts with.
     fn site(&self, function: &Function, block: usize) -> Option<usize> {
-        let (module, block) = (self.analysis.module, &function.blocks[block]);
+        let module = self.analysis.module;
+        let block = &function.blocks[block];
         let &site = self.barriers.sites.get(&module.inst(block.body).result()?)?;
         let scope = module.insts(block.body..block.exit).find_map(|inst| module.group_scope(inst))?;
         (scope == SCOPES[self.scope]).then_some(site)
@@ -132,8 +133,10 @@ impl Barriers {
         may_go_on: bool,
         warnings: &mut Vec<String>,
     ) -> Result<Option<Vec<u32>>> {
-        let (survey, mut editor) = (Survey::new(self, module, scope), Editor::new(module));
-        let (mut copies, mut refused) = (Vec::new(), Vec::new());
+        let survey = Survey::new(self, module, scope);
+        let mut editor = Editor::new(module);
+        let mut copies = Vec::new();
+        let mut refused = Vec::new();
         for (function, launch_block, meetings) in survey.meetings() {
             let calls: Vec<_> =
                 meetings.hiding.iter().flat_map(|&block| survey.waiting_calls(function, block)).collect();
@@ -177,14 +180,18 @@ impl Barriers {
                 |b: &mut Builder<'_, '_>, choice, site| library.vote(b, SCOPES[scope], launch_block, choice, site);
             copies.get_or_insert_default().extend(editor.funnel(function, &funnels, vote));
         }
-        copies.iter().for_each(|copies| self.note_copies(copies));
+        for copies in copies.iter() {
+            self.note_copies(copies);
+        }
         copies.map(|_| editor.finish()).transpose()
     }
 
     fn note_copies(&mut self, copies: &[(Id, Id)]) {
         for &(original, copy) in copies {
             self.sites.extend(self.sites.get(&original).map(|&site| (copy, site)));
-            self.varying.iter_mut().filter(|set| set.contains(&original)).for_each(|set| _ = set.insert(copy));
+            for set in self.varying.iter_mut().filter(|set| set.contains(&original)) {
+                set.insert(copy);
+            }
         }
     }
 }

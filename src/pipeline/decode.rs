@@ -50,7 +50,8 @@ impl SiteTable {
         }
         let (records, lost) = RecordBuffer::decode(buffer, self)?;
         let fault = |record: &Record| {
-            let (site, &Record { group, local, count, .. }) = (&self.sites[record.site], record);
+            let site = &self.sites[record.site];
+            let &Record { group, local, count, .. } = record;
             let line = ReportLine { kind: site.kind.to_string(), caller: site.caller, group, local };
             RecordedFault { line, message: describe(site, None, record, "its object").1, count }
         };

@@ -3,6 +3,7 @@
 use spirv::{Capability, ExecutionModel};
 
 use crate::abi::SiteTable;
+use crate::checks::{InShaders, Need};
 use crate::error::{Error, Result};
 use crate::ir::{Environment, Module};
 use crate::options::Options;
@@ -25,7 +26,7 @@ pub fn fit(module: &Module, options: &Options, quirks: Quirks, has_host: bool) -
         }
         Environment::Vulkan => {
             admit_shader(module, &options, has_host)?;
-            options.checks = options.checks.for_logical_pointers();
+            options.checks = options.checks.without(options.checks.in_shaders(InShaders::CannotFail));
             if let Some(descriptor) = options.record_buffer {
                 target.delivery = Delivery::RecordBuffer(descriptor);
             }
@@ -40,8 +41,11 @@ fn admit_kernels(options: &Options, has_host: bool) -> Result<()> {
     if options.record_buffer.is_some() {
         return Err(Error::Options("a record buffer is for Vulkan shaders, and this is a kernel module".into()));
     }
-    if !has_host && let Some((check, need)) = options.checks.needing_host() {
-        return Err(Error::UnsuitableCheck(format!("`{check}` needs {need}; use `spirv-san run -- PROGRAM`")));
+    for check in options.checks.iter() {
+        if !has_host && let Some(need) = check.needs.iter().find_map(|need| need.of_host()) {
+            let why = format!("`{}` needs {need}; use `spirv-san run -- PROGRAM`", check.name);
+            return Err(Error::UnsuitableCheck(why));
+        }
     }
     Ok(())
 }
@@ -52,13 +56,13 @@ fn admit_shader(module: &Module, options: &Options, has_host: bool) -> Result<()
         let why = "this module has logical addressing, but is no shader; give a kernel module or a Vulkan shader";
         return Err(Error::Unsupported(why.into()));
     }
-    if let Some(check) = options.checks.only_for_kernels() {
+    if let Some(check) = options.checks.in_shaders(InShaders::Unsupported).names().next() {
         let why = format!("`{check}` is for kernels; shaders have `undefined`, `address` and `concurrency`");
         return Err(Error::UnsuitableCheck(why));
     }
-    if options.checks.shadows().samples && !has_host {
-        let why = "`concurrency` needs memory that only the host can give it; use `spirv-san launch`";
-        return Err(Error::UnsuitableCheck(why.into()));
+    if !has_host && let Some(check) = options.checks.iter().find(|check| check.needs.contains(&Need::Watchpoints)) {
+        let why = format!("`{}` needs memory that only the host can give it; use `spirv-san launch`", check.name);
+        return Err(Error::UnsuitableCheck(why));
     }
     match options.record_buffer {
         None if has_host => Err(Error::Unsupported("this is a Vulkan shader, not a kernel module".into())),

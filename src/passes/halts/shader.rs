@@ -36,9 +36,12 @@ pub fn emulate(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> {
         return Ok(None);
     }
     let mut editor = Editor::new(module);
-    headers.into_iter().for_each(|inst| editor.remove(inst));
+    for inst in headers.into_iter() {
+        editor.remove(inst);
+    }
     editor.mark_functions_impure();
-    let (uint, running) = (editor.ty(Scalar::Int(32)), editor.uint(RUNNING));
+    let uint = editor.ty(Scalar::Int(32));
+    let running = editor.uint(RUNNING);
     let mut lowering = Lowering {
         state: editor.global_variable(StorageClass::Private, uint, Some(running)),
         library: ShaderLibrary::new(None),
@@ -47,7 +50,8 @@ pub fn emulate(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> {
     };
     let affected = analysis.calls.with_callees(marked(&halts));
     for function in module.functions().iter().filter(|function| affected[function.index] && function.is_defined()) {
-        let (mut body, cfg) = (Body::new(&mut editor, function), analysis.cfg(function));
+        let mut body = Body::new(&mut editor, function);
+        let cfg = analysis.cfg(function);
         for index in cfg.all_blocks() {
             let block = &function.blocks[index];
             body.enter(index);
@@ -57,7 +61,9 @@ pub fn emulate(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> {
             {
                 lowering.count_round(&mut body, function);
             }
-            module.insts(block.body..block.exit).for_each(|inst| lowering.lower(&mut body, inst));
+            for inst in module.insts(block.body..block.exit) {
+                lowering.lower(&mut body, inst);
+            }
             if stops_at(function, index) {
                 lowering.halt(&mut body, function);
             } else {
@@ -99,7 +105,8 @@ impl Lowering {
 
     /// Raises the state to `least` where `when` holds.
     fn raise(&self, b: &mut Builder<'_, '_>, when: Id, least: u32) {
-        let (now, least) = (self.load(b), b.uint(least));
+        let now = self.load(b);
+        let least = b.uint(least);
         let is_lower = b.compare(Op::ULessThan, now, least);
         let rises = b.and(when, is_lower);
         let next = b.select(rises, least, now);
@@ -116,7 +123,8 @@ impl Lowering {
         let now = self.load(b);
         let is_leaving = b.compare_with(Op::UGreaterThanEqual, now, LEAVING);
         b.if_then(is_leaving, |b| b.ret_zero(function));
-        let (is_halted, counted) = (b.compare_with(Op::INotEqual, now, RUNNING), b.binary_with(Op::IAdd, now, 1));
+        let is_halted = b.compare_with(Op::INotEqual, now, RUNNING);
+        let counted = b.binary_with(Op::IAdd, now, 1);
         let next = b.select(is_halted, counted, now);
         b.store(self.state, next, MemoryAccess::NONE);
     }

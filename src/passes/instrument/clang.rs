@@ -45,7 +45,9 @@ pub fn failure(module: &Module, inst: Inst<'_>, on_error: OnError) -> Option<Fai
 
 /// The last is the one to take for any other code.
 fn kinds_of(module: &Module, code: Id) -> Vec<Kind> {
-    let (mut codes, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![code]);
+    let mut codes = Vec::new();
+    let mut seen = FxHashSet::default();
+    let mut pending = vec![code];
     while let Some(value) = pending.pop() {
         let def = module.def(value);
         if !seen.insert(value) {
@@ -89,17 +91,22 @@ pub enum Overlap {
 
 impl Guards {
     pub fn of(analysis: &Analysis<'_>, function: &Function, on_error: OnError) -> Self {
-        let (module, mut guards) = (analysis.module, Self::default());
+        let module = analysis.module;
+        let mut guards = Self::default();
         for (index, block) in function.blocks.iter().enumerate() {
             for failure in module.insts(block.range.clone()).filter_map(|inst| failure(module, inst, on_error)) {
                 let kinds = match failure {
                     Failure::Handler { kind, .. } => vec![kind],
                     Failure::Trap { kinds, .. } => kinds,
                 };
-                kinds.iter().for_each(|kind| guards.add(analysis, function, index, kind));
+                for kind in kinds.iter() {
+                    guards.add(analysis, function, index, kind);
+                }
             }
         }
-        guards.0.values_mut().for_each(|guards| guards.sort_by_key(|guard| guard.block));
+        for guards in guards.0.values_mut() {
+            guards.sort_by_key(|guard| guard.block);
+        }
         guards
     }
 

@@ -70,7 +70,8 @@ impl Deferral {
 /// LLVM turns `x * y / x != y` into an intrinsic that returns a struct, and copies it when it threads a jump through a
 /// conditional load. The vectoriser crashes where two such structs meet.
 fn may_divide_product(analysis: &Analysis<'_>, function: &Function) -> bool {
-    let (module, variables) = (analysis.module, &analysis.variables);
+    let module = analysis.module;
+    let variables = &analysis.variables;
     let may_be_product = |value| {
         let def = module.def(variables.forwarded(value).unwrap_or(value));
         def.is_some_and(|def| {

@@ -54,7 +54,9 @@ pub fn rewrite_all<'m>(
     let mut tracker = BoundsTracker::new(analysis, accessed, exempt, options.checks, is_hosted);
     let extras = extend_signatures(analysis, &tracker, is_hosted, editor);
     let mut calls_extended = vec![false; plans.len()];
-    extras.keys().flat_map(|&index| analysis.calls.callers(index)).for_each(|&caller| calls_extended[caller] = true);
+    for &caller in extras.keys().flat_map(|&index| analysis.calls.callers(index)) {
+        calls_extended[caller] = true;
+    }
     let publishes = tracker.looks_up_addresses();
     let mut searches = if options.on_error == OnError::Print {
         Searches::plan(analysis, &droppable_reads(module, &plans))
@@ -63,7 +65,9 @@ pub fn rewrite_all<'m>(
     };
     let deferral = Deferral::new(analysis, job, &plans, &searches);
 
-    let (mut halts, mut barriers, mut footprints) = (false, Barriers::default(), FxHashMap::default());
+    let mut halts = false;
+    let mut barriers = Barriers::default();
+    let mut footprints = FxHashMap::default();
     for ((function, plan), observations) in module.functions().iter().zip(plans).zip(observations) {
         if Kind::from_handler(&function.symbol).is_some() && !analysis.calls.is_address_taken(function) {
             editor.remove_declaration(function);
@@ -93,7 +97,8 @@ pub fn rewrite_all<'m>(
         let mut tracked = tracker.enter(function, extra.map_or(&[], |extra| &extra.for_bounds));
         tracker.list_objects(&mut tracked, &mut body, reporter, function);
         let at = &mut Cursor { body: &mut body, tracker: &mut tracker, tracked: &mut tracked, reporter, skip_if: &[] };
-        let (mut holds_slot, for_shadows) = (false, extra.map_or(&[][..], |extra| &extra.for_shadows));
+        let mut holds_slot = false;
+        let for_shadows = extra.map_or(&[][..], |extra| &extra.for_shadows);
         at.reporter.item = None;
         match (at.reporter.block, for_shadows) {
             (_, &[item]) => at.reporter.item = Some(item),

@@ -3,7 +3,7 @@
 use super::variant::Variant;
 use crate::abi::OnError;
 use crate::analysis::Analysis;
-use crate::checks::Setting;
+use crate::checks::FunctionFacts;
 use crate::ir::Function;
 use crate::options::{AbortMode, Options};
 use crate::target::{Quirk, Target};
@@ -24,8 +24,8 @@ impl Job<'_> {
     }
 
     /// What the checks are told about a function.
-    pub(super) fn setting_in(&self, analysis: &Analysis<'_>, function: &Function) -> Setting {
-        Setting {
+    pub(super) fn facts_of(&self, analysis: &Analysis<'_>, function: &Function) -> FunctionFacts {
+        FunctionFacts {
             enabled: self.options.checks,
             has_launch_block: self.target.has_launch_block(),
             in_helper: analysis.is_helper(function.id),

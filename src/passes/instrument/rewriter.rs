@@ -63,14 +63,16 @@ impl<'a, 'm> Faults<'a, 'm> {
 
 impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
     pub fn run(mut self) {
-        let (module, cfg) = (self.analysis.module, self.analysis.cfg(self.function));
+        let module = self.analysis.module;
+        let cfg = self.analysis.cfg(self.function);
         // Failures that wait are reported at the returns, so those come last.
         let is_last = |&index: &usize| {
             self.reporter.pending.is_some() && matches!(module.exit(&self.function.blocks[index]), Exit::Return(_))
         };
         let (last, first): (Vec<_>, Vec<_>) = cfg.all_blocks().partition(is_last);
         for index in first.into_iter().chain(last) {
-            let (block, is_live) = (&self.function.blocks[index], cfg.is_reachable(index));
+            let block = &self.function.blocks[index];
+            let is_live = cfg.is_reachable(index);
             self.body.enter(index);
             for inst in module.insts(block.range.start..block.body).filter(|_| is_live) {
                 self.follow(inst, &Recovery::default());
@@ -202,7 +204,9 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
             recovery.reports = reports;
         } else {
             // After all the tests, so that nothing but branches stands between a report and its instruction.
-            reports.iter().for_each(|report| report.emit(&mut self.body, self.reporter, &[]));
+            for report in reports.iter() {
+                report.emit(&mut self.body, self.reporter, &[]);
+            }
         }
         self.copy_if_misaligned(inst, &mut recovery);
         recovery
@@ -234,7 +238,9 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
 
     /// Stands in for a call to one of clang's handlers.
     fn handle(&mut self, call: Inst<'m>, site: usize, fatal: bool) {
-        call.result().into_iter().for_each(|result| self.body.forget(result));
+        for result in call.result().into_iter() {
+            self.body.forget(result);
+        }
         if self.reporter.continues() && !fatal {
             return self.reporter.fail(&mut self.body, site, None);
         }
@@ -284,8 +290,8 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
         }
         let mut tag = self.body.uint(self.reporter.tag(last));
         for &(own_code, site) in others {
-            let (is_it, own_tag) =
-                (self.body.compare_with(Op::IEqual, code, own_code), self.body.uint(self.reporter.tag(site)));
+            let is_it = self.body.compare_with(Op::IEqual, code, own_code);
+            let own_tag = self.body.uint(self.reporter.tag(site));
             tag = self.body.select(is_it, own_tag, tag);
         }
         self.reporter.fail_tagged(&mut self.body, tag);

@@ -24,8 +24,10 @@ pub fn extend_signatures(
     is_hosted: bool,
     editor: &mut Editor<'_>,
 ) -> FxHashMap<usize, Extra> {
-    let (module, calls) = (analysis.module, &analysis.calls);
-    let (mut has_block, mut namesakes) = (vec![false; module.functions().len()], FxHashSet::default());
+    let module = analysis.module;
+    let calls = &analysis.calls;
+    let mut has_block = vec![false; module.functions().len()];
+    let mut namesakes = FxHashSet::default();
     if is_hosted {
         hosted::describe_hidden_arguments(editor, if tracker.tracking.shadows { 3 } else { 1 });
         has_block = calls.with_callees(module.functions().iter().filter(|f| calls.is_entry(f)).map(|f| f.index));
@@ -44,7 +46,8 @@ pub fn extend_signatures(
             editor.make_internal(function);
         }
         let mut types = tracker.extra_params(editor, function);
-        let (for_bounds, mut hidden) = (types.len(), Vec::new());
+        let for_bounds = types.len();
+        let mut hidden = Vec::new();
         if has_block[function.index] {
             hidden.push(Library::block_type(editor));
             match (tracker.tracking.shadows, calls.is_entry(function)) {

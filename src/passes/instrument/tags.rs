@@ -68,9 +68,11 @@ impl<'a, 'm> Tags<'a, 'm> {
     pub fn follow(&mut self, b: &mut Builder<'_, 'm>, inst: Inst<'m>, own: &[(Id, u32)]) {
         let Some(result) = inst.result() else { return };
         let lanes = lanes_of(b, result);
-        let (ty, inherited) = (tag_type(b, lanes), self.inherited(b, inst));
+        let ty = tag_type(b, lanes);
+        let inherited = self.inherited(b, inst);
         let own = own.iter().fold(None, |others, &(when, site)| {
-            let (bad, good) = (b.constant(ty, site.into()), b.constant(ty, 0));
+            let bad = b.constant(ty, site.into());
+            let good = b.constant(ty, 0);
             Some(b.select(when, bad, others.unwrap_or(good)))
         });
         self.tags.extend(first(b, inherited, own).map(|tag| (result, tag)));

@@ -6,7 +6,7 @@ use spirv::{Decoration, Op, StorageClass};
 use super::job::Job;
 use crate::abi::{OnError, Site};
 use crate::analysis::{Analysis, Launch, Ranges};
-use crate::checks::{ALL, Check, Findings};
+use crate::checks::{Check, Inspection};
 use crate::ir::{Inst, Module};
 use crate::options::Options;
 use crate::target::{Delivery, Quirks, Target};
@@ -43,14 +43,15 @@ impl RequiredTests {
             Target { environment: module.environment(), delivery: Delivery::LaunchBlock, quirks: Quirks::NONE };
         let job = Job { options, target, variant: None };
         let ranges = Ranges::new(&analysis, Some(launch), options.on_error != OnError::Print);
-        let (mut needed, mut found) = (FxHashSet::default(), Findings::default());
+        let mut needed = FxHashSet::default();
+        let mut found = Inspection::default();
         for function in module.functions() {
-            let setting = job.setting_in(&analysis, function);
+            let facts = job.facts_of(&analysis, function);
             for (index, block) in function.blocks.iter().enumerate() {
                 let known = ranges.in_block(module, function, index);
                 for inst in module.insts(block.body..block.terminator + 1).take_while(|_| known.is_reached) {
-                    found.inspect(&analysis, setting, known, inst);
-                    found.outcomes.clear();
+                    found.inspect(&analysis, facts, known, inst);
+                    found.untested.clear();
                     let tested = found.hazards.drain(..).flat_map(|hazard| hazard.checks(options.checks));
                     let checks = tested.chain(found.observed.drain(..).map(|it| it.check));
                     needed.extend(checks.map(|check| (4 * inst.at() as u64, check.name)));
@@ -66,7 +67,7 @@ impl RequiredTests {
 
     /// Whether a variant lacks a site of the full build.
     pub fn drops(&self, site: &Site) -> bool {
-        let check = ALL.iter().find(|check| *check.name == *site.check);
+        let check = Check::named(&site.check);
         check.is_some_and(|check| !self.tests.contains(&(site.caller, check.name)))
     }
 

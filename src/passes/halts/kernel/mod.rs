@@ -31,14 +31,18 @@ pub fn emulate(module: &Module, stops: Stops, quirks: Quirks) -> Result<Option<V
         return Ok(None);
     }
     let mut editor = Editor::with_quirks(module, quirks);
-    abort_headers.into_iter().for_each(|inst| editor.remove(inst));
+    for inst in abort_headers.into_iter() {
+        editor.remove(inst);
+    }
     editor.mark_functions_impure();
 
     let mut states = FxHashMap::default();
     let mut rebuilt: Vec<_> = module.functions().iter().map(|function| plan.halts(function)).collect();
     for function in module.functions().iter().filter(|function| plan.shares_state(function)) {
         states.insert(function.index, share_word(&mut editor, &analysis, function));
-        analysis.calls.callers(function.index).iter().chain([&function.index]).for_each(|&index| rebuilt[index] = true);
+        for &index in analysis.calls.callers(function.index).iter().chain([&function.index]) {
+            rebuilt[index] = true;
+        }
     }
     let mut library = Library::new(module);
     for function in module.functions().iter().filter(|function| rebuilt[function.index]) {
@@ -125,7 +129,8 @@ impl<'m> Lowering<'_, '_, 'm> {
     }
 
     fn load_state(&mut self) -> Id {
-        let (state, uint) = (self.state(), self.body.ty(Scalar::Int(32)));
+        let state = self.state();
+        let uint = self.body.ty(Scalar::Int(32));
         let access = self.body.flag_access();
         self.body.load(uint, state, access)
     }
@@ -143,7 +148,9 @@ impl<'m> Lowering<'_, '_, 'm> {
     }
 
     fn lower_block(&mut self, index: usize) {
-        let (module, plan, function) = (self.analysis.module, self.plan, self.function);
+        let module = self.analysis.module;
+        let plan = self.plan;
+        let function = self.function;
         let block = &function.blocks[index];
         self.halted = None;
         let mut may_be_halted = plan.is_entered_halted(function, index);
@@ -250,7 +257,8 @@ impl<'m> Lowering<'_, '_, 'm> {
 
     /// Returns whether the item is leaving.
     fn count_decision(&mut self) -> Id {
-        let (state, now) = (self.state(), self.load_state());
+        let state = self.state();
+        let now = self.load_state();
         let is_halted = self.body.compare_with(Op::INotEqual, now, RUNNING);
         let counted = self.body.binary_with(Op::IAdd, now, 1);
         let next = self.body.select(is_halted, counted, now);
@@ -261,7 +269,8 @@ impl<'m> Lowering<'_, '_, 'm> {
 
     /// Returns whether any item of the group has halted, in which case all now have.
     fn vote(&mut self) -> Id {
-        let (state, own) = (self.state(), self.load_state());
+        let state = self.state();
+        let own = self.load_state();
         let any = self.library.any_halted(&mut self.body, own);
         let any = self.body.compare_with(Op::INotEqual, any, 0);
         let [leaving, running] = [LEAVING, RUNNING].map(|value| self.body.uint(value));

@@ -13,7 +13,9 @@ impl Lowering<'_, '_, '_> {
     /// Ends a block through which a halted item may walk: it comes back from a doomed successor, enters no second
     /// one, and takes the shortest way wherever the decision does not matter.
     pub(super) fn steer(&mut self, index: usize, selector: Option<Id>, targets: &[Operand], mut may_be_halted: bool) {
-        let (module, plan, function) = (self.analysis.module, self.plan, self.function);
+        let module = self.analysis.module;
+        let plan = self.plan;
+        let function = self.function;
         let terminator = module.inst(function.blocks[index].terminator);
         let successors = &self.analysis.cfg(function).successors[index];
         let (doomed, live): (Vec<usize>, Vec<usize>) =
@@ -27,7 +29,9 @@ impl Lowering<'_, '_, '_> {
             (may_be_halted, self.halted) = (true, None);
         }
         let from = self.body.label();
-        live.iter().for_each(|&next| self.body.reroute(index, function.blocks[next].label, from));
+        for &next in live.iter() {
+            self.body.reroute(index, function.blocks[next].label, from);
+        }
         if live.len() == 1 {
             return self.body.branch(way_out);
         }
@@ -77,7 +81,8 @@ impl Lowering<'_, '_, '_> {
 
     /// Copies a doomed block and all after it as a tree, so that no phi is left.
     fn copy_doomed(&mut self, index: usize, from: usize, renamed: &mut FxHashMap<Id, Id>, resume: Id) {
-        let (module, function) = (self.analysis.module, self.function);
+        let module = self.analysis.module;
+        let function = self.function;
         let block = &function.blocks[index];
         let rename = |renamed: &FxHashMap<Id, Id>, inst, words: &mut [u32]| {
             for operand in module.uses(inst) {

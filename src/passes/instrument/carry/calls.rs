@@ -120,7 +120,8 @@ impl<'m> BoundsTracker<'_, 'm> {
         exit: &Exit,
     ) {
         if let (Some(cells), &Exit::Return(Some(pointer))) = (at.result, exit) {
-            let (bounds, first) = (self.bounds_of(at, body, reporter, pointer), body.size(0));
+            let bounds = self.bounds_of(at, body, reporter, pointer);
+            let first = body.size(0);
             store_cells(body, cells, first, &self.parts(bounds));
         }
     }

@@ -186,7 +186,8 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
             Source::Copy(from) => self.bounds_of(at, body, reporter, from),
             Source::Displaced(from) => {
                 let base = self.bounds_of(at, body, reporter, from);
-                let (new, old) = (body.address(pointer), body.address(from));
+                let new = body.address(pointer);
+                let old = body.address(from);
                 let distance = body.binary(Op::ISub, new, old);
                 Bounds { offset: body.binary(Op::IAdd, base.offset, distance), ..base }
             }
@@ -334,7 +335,8 @@ fn add_steps(b: &mut Builder<'_, '_>, offset: Id, steps: impl Iterator<Item = St
 }
 
 fn cell(b: &mut Builder<'_, '_>, array: Id, first: Id, index: usize) -> Id {
-    let (size, index) = (b.size_type(), b.binary_with(Op::IAdd, first, index as u64));
+    let size = b.size_type();
+    let index = b.binary_with(Op::IAdd, first, index as u64);
     b.element(array, size, index)
 }
 
@@ -347,7 +349,8 @@ fn store_cells(b: &mut Builder<'_, '_>, array: Id, first: Id, values: &[Id]) {
 
 fn load_cells(b: &mut Builder<'_, '_>, array: Id, first: Id, count: usize) -> Vec<Id> {
     let load = |index| {
-        let (cell, size) = (cell(b, array, first, index), b.size_type());
+        let cell = cell(b, array, first, index);
+        let size = b.size_type();
         b.load(size, cell, MemoryAccess::NONE)
     };
     (0..count).map(load).collect()

@@ -23,7 +23,8 @@ pub struct Names {
 
 impl Names {
     pub(super) fn new(analysis: &Analysis<'_>, has_shadows: bool) -> Self {
-        let (module, mut names) = (analysis.module, Self::default());
+        let module = analysis.module;
+        let mut names = Self::default();
         for inst in module.preamble().chain(module.insts(module.preamble_end()..module.words().len())) {
             let named = match module.as_debug(inst) {
                 Some(DebugInst::Declare { local, variable }) => {

@@ -24,7 +24,8 @@ impl<'m> BoundsTracker<'_, 'm> {
                     let zeros = b.zero(ty);
                     b.store(shadow, zeros, MemoryAccess::NONE);
                 } else {
-                    let (first, unbounded) = (b.size(0), Self::unbounded(b));
+                    let first = b.size(0);
+                    let unbounded = Self::unbounded(b);
                     store_cells(b, shadow, first, &self.parts(unbounded));
                 }
             });

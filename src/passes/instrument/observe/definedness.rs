@@ -37,7 +37,8 @@ fn from_lanes(b: &mut Builder<'_, '_>, value: Id, lanes: &[Id]) -> Id {
 
 impl<'a, 'm> Definedness<'a, 'm> {
     pub fn new(at: &mut Cursor<'_, 'a, '_, 'm>, analysis: &'a Analysis<'m>, function: &'m Function) -> Self {
-        let (module, unwritten) = (analysis.module, analysis.unwritten());
+        let module = analysis.module;
+        let unwritten = analysis.unwritten();
         let may_wait = |inst| module.group_scope(inst).is_some() || module.defined_callee(inst).is_some();
         let register_access =
             if module.insts(function.range.clone()).any(may_wait) { at.body.flag_access() } else { MemoryAccess::NONE };
@@ -50,7 +51,9 @@ impl<'a, 'm> Definedness<'a, 'm> {
                     (0..b.shape_of(param).lanes).map(|lane| calls.passed_tag(b, first + lane)).collect();
                 tags.set(param, from_lanes(b, param, &lanes));
             }
-            unwritten.frame(analysis, function).into_iter().for_each(|frame| calls.forget_marks(b, frame));
+            for frame in unwritten.frame(analysis, function).into_iter() {
+                calls.forget_marks(b, frame);
+            }
         });
         Self { analysis, unwritten, function, tags, registers: FxHashMap::default(), register_access }
     }
@@ -67,19 +70,25 @@ impl<'a, 'm> Definedness<'a, 'm> {
     }
 
     pub fn before(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: &[Sited]) {
-        let (analysis, module) = (self.analysis, self.analysis.module);
-        sited.iter().for_each(|&sited| self.report_global_write(at, inst, sited));
+        let analysis = self.analysis;
+        let module = self.analysis.module;
+        for &sited in sited.iter() {
+            self.report_global_write(at, inst, sited);
+        }
         if let Some(variable) = inst.as_lifetime_start().map(|pointer| analysis.derivation(pointer).root) {
             self.begin_life(at, variable);
         } else if let Some((call, callee)) = inst.as_call().zip(module.defined_callee(inst)) {
             for (index, first) in self.unwritten.passed(analysis, callee) {
-                call.arg(index).into_iter().for_each(|arg| self.pass(at, arg, first));
+                for arg in call.arg(index).into_iter() {
+                    self.pass(at, arg, first);
+                }
             }
         } else if let Some((store, variable)) =
             inst.as_store().and_then(|s| Some((s, self.unwritten.register(analysis, s.pointer)?)))
         {
             if self.unwritten.is_tagged(variable) {
-                let (register, tag) = (self.register(at, variable), self.tags.of_or_good(at.body, store.value));
+                let register = self.register(at, variable);
+                let tag = self.tags.of_or_good(at.body, store.value);
                 at.body.store(register, tag, self.register_access);
             }
         } else {
@@ -112,8 +121,8 @@ impl<'a, 'm> Definedness<'a, 'm> {
         let span = at.span(access);
         let space = at.space(access.pointer, span.object);
         let b = &mut **at.body;
-        let (is_global, happens) =
-            (b.compare_with(Op::IEqual, space, Space::Global as u8), b.compare_with(Op::INotEqual, span.length, 0));
+        let is_global = b.compare_with(Op::IEqual, space, Space::Global as u8);
+        let happens = b.compare_with(Op::INotEqual, span.length, 0);
         let applies = b.and(is_global, happens);
         let applies = b.splat(applies, b.shape_of(tag).lanes);
         let is_undefined = b.compare_with(Op::INotEqual, tag, 0);
@@ -202,7 +211,8 @@ impl<'a, 'm> Definedness<'a, 'm> {
             let (mut calls, b) = at.calls();
             calls.forget_marks(b, extent);
         } else if self.unwritten.may_be_read_first(variable) {
-            let (register, tag) = (self.register(at, variable), self.first_tag(at, variable));
+            let register = self.register(at, variable);
+            let tag = self.first_tag(at, variable);
             at.body.store(register, tag, self.register_access);
         }
     }
@@ -237,14 +247,14 @@ impl<'a, 'm> Definedness<'a, 'm> {
     }
 
     pub fn before_return(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, value: Option<Id>) {
-        value
-            .filter(|_| self.unwritten.is_tagged(self.function.id))
-            .into_iter()
-            .for_each(|value| self.pass(at, value, 0));
+        for value in value.filter(|_| self.unwritten.is_tagged(self.function.id)).into_iter() {
+            self.pass(at, value, 0);
+        }
     }
 
     pub fn after(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>) {
-        let (analysis, module) = (self.analysis, self.analysis.module);
+        let analysis = self.analysis;
+        let module = self.analysis.module;
         // One item has marked the copy for all.
         if matches!(module.as_sync(inst), Some(Sync::Wait)) {
             let (mut calls, b) = at.calls();
@@ -254,33 +264,35 @@ impl<'a, 'm> Definedness<'a, 'm> {
             |&result: &Id| self.unwritten.is_tagged(result) && self.unwritten.register(analysis, result).is_none();
         let Some(result) = inst.result().filter(is_value) else { return };
         let lanes = at.body.shape_of(result).lanes;
-        let tag = if let Some(variable) =
-            inst.as_load().and_then(|load| self.unwritten.register(analysis, load.pointer))
-        {
-            match analysis.variables.forwarded(result) {
-                Some(stored) => self.tags.of(stored),
-                None => {
-                    let (register, ty) =
-                        (self.register(at, variable), tag_type(at.body, module.type_of(result).unwrap_or_default()));
-                    Some(at.body.load(ty, register, self.register_access))
+        let tag =
+            if let Some(variable) = inst.as_load().and_then(|load| self.unwritten.register(analysis, load.pointer)) {
+                match analysis.variables.forwarded(result) {
+                    Some(stored) => self.tags.of(stored),
+                    None => {
+                        let register = self.register(at, variable);
+                        let ty = tag_type(at.body, module.type_of(result).unwrap_or_default());
+                        Some(at.body.load(ty, register, self.register_access))
+                    }
                 }
-            }
-        } else if self.unwritten.is_read_from_memory(analysis, inst) {
-            self.loaded_tag(at, inst, result)
-        } else if module.defined_callee(inst).is_some() && matches!(analysis.spread(inst), Spread::Use) {
-            let (mut calls, b) = at.calls();
-            let lanes: Vec<_> = (0..lanes).map(|lane| calls.passed_tag(b, lane)).collect();
-            Some(from_lanes(b, result, &lanes))
-        } else {
-            computed_tag(at.body, &mut at.reporter.library, analysis, &mut self.tags, inst)
-        };
-        tag.into_iter().for_each(|tag| self.tags.set(result, tag));
+            } else if self.unwritten.is_read_from_memory(analysis, inst) {
+                self.loaded_tag(at, inst, result)
+            } else if module.defined_callee(inst).is_some() && matches!(analysis.spread(inst), Spread::Use) {
+                let (mut calls, b) = at.calls();
+                let lanes: Vec<_> = (0..lanes).map(|lane| calls.passed_tag(b, lane)).collect();
+                Some(from_lanes(b, result, &lanes))
+            } else {
+                computed_tag(at.body, &mut at.reporter.library, analysis, &mut self.tags, inst)
+            };
+        for tag in tag.into_iter() {
+            self.tags.set(result, tag);
+        }
     }
 
     fn loaded_tag(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, result: Id) -> Option<Id> {
         let access = *self.analysis.module.accesses(inst).first()?;
         let Length::Bytes(length) = access.length else { return None };
-        let (span, shape) = (at.span(access), at.body.shape_of(result));
+        let span = at.span(access);
+        let shape = at.body.shape_of(result);
         let size = length / u64::from(shape.lanes);
         let lane_tag = |lane| {
             if !self.analysis.lanes().touches(inst, lane) || size > 8 {

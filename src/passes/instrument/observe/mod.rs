@@ -97,7 +97,8 @@ impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
     /// Some bytes of a span, if it has any.
     fn piece(&mut self, span: Span, start: u64, length: u64) -> Span {
         let b = &mut **self.body;
-        let (is_empty, length) = (b.compare_with(Op::IEqual, span.length, 0), b.size(length));
+        let is_empty = b.compare_with(Op::IEqual, span.length, 0);
+        let length = b.size(length);
         Span {
             offset: b.binary_with(Op::IAdd, span.offset, start),
             length: b.select(is_empty, span.length, length),
@@ -118,8 +119,10 @@ impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
 
     /// The access's number, above a bit that says whether it writes. A compare-exchange that is about to fail only reads.
     fn stamp(&mut self, inst: Inst<'_>, sited: Sited, access: Access) -> Id {
-        let (b, number) = (&mut **self.body, sited.number << ACCESS_NUMBER_SHIFT);
-        let (if_it_runs, module) = (b.uint(number | u32::from(access.writes())), b.module);
+        let b = &mut **self.body;
+        let number = sited.number << ACCESS_NUMBER_SHIFT;
+        let if_it_runs = b.uint(number | u32::from(access.writes()));
+        let module = b.module;
         let comparator = module.atomic_for(inst, access).and_then(|atomic| atomic.comparator);
         let is_comparable = |&it: &Id| {
             module.type_of(it) == module.pointee(access.pointer) && matches!(b.shape_of(it).scalar, Scalar::Int(_))
@@ -211,8 +214,12 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
     /// Ahead of the instruction's own tests.
     pub fn ahead(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>) {
         let sited = self.plan.get(&inst.at()).map_or(&[][..], SmallVec::as_slice);
-        self.races.iter_mut().for_each(|races| races.watch_uses(at, inst));
-        self.definedness.iter_mut().for_each(|definedness| definedness.report_uses(at, sited));
+        for races in self.races.iter_mut() {
+            races.watch_uses(at, inst);
+        }
+        for definedness in self.definedness.iter_mut() {
+            definedness.report_uses(at, sited);
+        }
     }
 
     /// Just before the instruction runs, or is skipped.
@@ -220,18 +227,25 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
         let sited = self.plan.get(&inst.at()).map_or(&[][..], SmallVec::as_slice);
         if let Some(barrier) = sited.iter().find(|sited| matches!(sited.what, Observation::Together)) {
             // The pass that adds the votes finds it at the start of a block.
-            let (label, site) = (at.body.id(), at.body.uint(barrier.site as u32));
+            let label = at.body.id();
+            let site = at.body.uint(barrier.site as u32);
             at.body.branch(label);
             at.body.start(label);
             let ty = at.body.type_of(site);
             self.barriers.sites.insert(at.body.op(Op::CopyObject, ty, &[site]), barrier.site);
         }
-        sited.iter().for_each(|&sited| _ = shader_samples::sample(at, self.analysis, inst, sited));
-        self.definedness.iter_mut().for_each(|definedness| definedness.before(at, inst, sited));
+        for &sited in sited.iter() {
+            shader_samples::sample(at, self.analysis, inst, sited);
+        }
+        for definedness in self.definedness.iter_mut() {
+            definedness.before(at, inst, sited);
+        }
         if inst.as_indirect_call().is_some() {
             return self.pass_no_tags(at, inst);
         }
-        self.races.iter_mut().for_each(|races| races.before(at, inst, sited));
+        for races in self.races.iter_mut() {
+            races.before(at, inst, sited);
+        }
     }
 
     /// The arguments of a call through a pointer count as defined, whichever function gets them.
@@ -260,8 +274,12 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
 
     /// After the instruction, and for each phi.
     pub fn after(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>) {
-        self.races.iter_mut().for_each(|races| races.after(at, inst));
-        self.definedness.iter_mut().for_each(|definedness| definedness.after(at, inst));
+        for races in self.races.iter_mut() {
+            races.after(at, inst);
+        }
+        for definedness in self.definedness.iter_mut() {
+            definedness.after(at, inst);
+        }
     }
 
     pub fn before_exit(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, exit: &Exit) {
@@ -275,7 +293,11 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
 
     /// Completes the phis, once every block has been through `after`.
     pub fn finish(self, body: &mut Body<'_, 'm>) {
-        self.races.into_iter().for_each(|races| races.finish(body));
-        self.definedness.into_iter().for_each(|definedness| definedness.finish(body));
+        for races in self.races.into_iter() {
+            races.finish(body);
+        }
+        for definedness in self.definedness.into_iter() {
+            definedness.finish(body);
+        }
     }
 }

@@ -49,10 +49,8 @@ impl<'a, 'm> Races<'a, 'm> {
         for one in &mut self.speculated {
             for tag in one.flow.uses(self.analysis, inst).into_iter().filter_map(|value| one.tags.of(value)) {
                 let span = *one.span.get_or_insert_with(|| fixed_span(at, self.analysis, one.access));
-                let (pieces, watched) = (
-                    pieces(at, self.analysis, one.load, one.access, span),
-                    watched(at, one.load, one.sited, one.access),
-                );
+                let pieces = pieces(at, self.analysis, one.load, one.access, span);
+                let watched = watched(at, one.load, one.sited, one.access);
                 let (mut calls, b) = at.calls();
                 let tag = with_lanes(b, tag, 1);
                 let is_used = b.compare_with(Op::INotEqual, tag, 0);
@@ -62,7 +60,8 @@ impl<'a, 'm> Races<'a, 'm> {
     }
 
     pub fn before(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: &[Sited]) {
-        let (module, calls) = (self.analysis.module, &self.analysis.calls);
+        let module = self.analysis.module;
+        let calls = &self.analysis.calls;
         // A kernel that is called as a function keeps no time.
         let calls_kernel = module.defined_callee(inst).is_some_and(|callee| calls.is_entry(callee));
         let sync = if calls_kernel { Some(Sync::Unknown) } else { module.as_sync(inst) };
@@ -109,7 +108,8 @@ impl<'a, 'm> Races<'a, 'm> {
             let Some(result) = inst.result().filter(|&result| one.flow.is_tagged(result)) else { continue };
             if inst.at() == one.load.at() {
                 let (mut calls, b) = at.calls();
-                let (time, lanes) = (calls.time_tag(b), b.shape_of(result).lanes);
+                let time = calls.time_tag(b);
+                let lanes = b.shape_of(result).lanes;
                 one.tags.set(result, b.splat(time, lanes));
             } else {
                 one.tags.follow(at.body, inst, &[]);
@@ -149,7 +149,8 @@ impl<'a, 'm> Races<'a, 'm> {
     }
 
     fn sample(&self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: Sited, access: Access) {
-        let (watched, span) = (watched(at, inst, sited, access), at.span(access));
+        let watched = watched(at, inst, sited, access);
+        let span = at.span(access);
         let space = at.space(access.pointer, span.object);
         let mut address = address_in(at.body, access.pointer, space);
         if let Some((index, stride)) = access.displacement {
@@ -166,7 +167,9 @@ impl<'a, 'm> Races<'a, 'm> {
     }
 
     pub fn finish(self, body: &mut Body<'_, 'm>) {
-        self.speculated.into_iter().for_each(|one| one.tags.finish(body));
+        for one in self.speculated.into_iter() {
+            one.tags.finish(body);
+        }
     }
 }
 

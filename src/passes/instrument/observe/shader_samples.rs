@@ -26,7 +26,8 @@ pub(super) fn sample(
         return None;
     };
     let stamp = at.stamp(inst, sited, access);
-    let (b, reports) = (&mut **at.body, at.reporter.shader.as_mut()?);
+    let b = &mut **at.body;
+    let reports = at.reporter.shader.as_mut()?;
     for needed in [Capability::GroupNonUniform, Capability::GroupNonUniformBallot, Capability::GroupNonUniformShuffle] {
         b.require(needed as u32);
     }

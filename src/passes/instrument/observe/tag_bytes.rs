@@ -19,7 +19,8 @@ pub fn computed_tag<'m>(
     tags: &mut Tags<'_, 'm>,
     inst: Inst<'m>,
 ) -> Option<Id> {
-    let (module, result) = (analysis.module, inst.result()?);
+    let module = analysis.module;
+    let result = inst.result()?;
     if let Some(inputs) = analysis.inputs_of_two_results(inst) {
         let tag = tag_of_inputs(b, tags, &inputs)?;
         let lanes = b.shape_of(result).lanes;
@@ -71,7 +72,8 @@ fn moved_bytes(analysis: &Analysis<'_>, inst: Inst<'_>) -> Option<Moved> {
         Shape { scalar: Scalar::Int(bits @ (8 | 16 | 32 | 64)), lanes: 1 } => Some(bits / 8),
         _ => None,
     };
-    let (operands, bytes) = (inst.binary(), bytes_of(inst.result()?)?);
+    let operands = inst.binary();
+    let bytes = bytes_of(inst.result()?)?;
     let all = (1 << bytes) - 1;
     let bytes_where = |mask: u64, test: &dyn Fn(u8) -> bool| {
         (0..bytes).filter(|byte| test((mask >> (8 * byte)) as u8)).map(|byte| 1 << byte).sum()
@@ -94,12 +96,14 @@ fn moved_bytes(analysis: &Analysis<'_>, inst: Inst<'_>) -> Option<Moved> {
 
 /// The tag of the same bytes as lanes of another width.
 fn recast(b: &mut Builder<'_, '_>, library: &mut Library, tag: Id, from: Shape, to: Shape) -> Id {
-    let (from_bytes, to_bytes) = ((from.bits() / 8).max(1), (to.bits() / 8).max(1));
+    let from_bytes = (from.bits() / 8).max(1);
+    let to_bytes = (to.bits() / 8).max(1);
     let lane_tag = |lane: u32| {
         let start = lane * to_bytes;
         let sources = start / from_bytes..(start + to_bytes).div_ceil(from_bytes).min(from.lanes);
         sources.fold(b.uint(0), |so_far, source| {
-            let (own, shift) = (b.lane(tag, source), (source * from_bytes) as i32 - start as i32);
+            let own = b.lane(tag, source);
+            let shift = (source * from_bytes) as i32 - start as i32;
             let moved = library.moved_tag(b, own, from_bytes, shift, (1 << to_bytes) - 1);
             library.joined_tag(b, so_far, moved)
         })

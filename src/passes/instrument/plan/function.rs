@@ -13,7 +13,7 @@ use super::repeats::Repeats;
 use super::{FunctionPlan, Planned, Work};
 use crate::abi::Kind;
 use crate::analysis::{Analysis, Known, Locations, Ranges};
-use crate::checks::{Check, CheckSet, Findings, Hazard, Observed, Outcome, Setting};
+use crate::checks::{Check, CheckSet, FunctionFacts, Hazard, Inspection, Observed, Untested};
 use crate::ir::{Function, Id, Inst};
 use crate::passes::instrument::clang::{self, Guards, Overlap};
 use crate::passes::instrument::job::Job;
@@ -65,9 +65,10 @@ impl<'m> Planner<'_, 'm> {
         left_out: Option<&'static str>,
         is_dead: bool,
     ) -> Draft<'m> {
-        let (analysis, options) = (self.analysis, self.job.options);
-        let setting = Setting { marks_no_wrap: self.marks_no_wrap, ..self.job.setting_in(analysis, function) };
-        let unswitched = if setting.waits_for_use { analysis.unswitched_branches(function) } else { &[] };
+        let analysis = self.analysis;
+        let options = self.job.options;
+        let facts = FunctionFacts { marks_no_wrap: self.marks_no_wrap, ..self.job.facts_of(analysis, function) };
+        let unswitched = if facts.waits_for_use { analysis.unswitched_branches(function) } else { &[] };
         let mut within = Within {
             planner: self,
             function,
@@ -86,7 +87,7 @@ impl<'m> Planner<'_, 'm> {
         };
         for block in 0..function.blocks.len() {
             let is_live = !is_dead && analysis.cfg(function).is_reachable(block);
-            within.plan_block(block, is_live.then_some(setting));
+            within.plan_block(block, is_live.then_some(facts));
         }
         within.draft.entries.has_lines = within.locations.has_seen_line();
         within.draft
@@ -94,12 +95,14 @@ impl<'m> Planner<'_, 'm> {
 }
 
 impl<'m> Within<'_, 'm> {
-    /// A block that never runs has no `setting`.
-    fn plan_block(&mut self, index: usize, setting: Option<Setting>) {
+    /// A block that never runs has no `facts`.
+    fn plan_block(&mut self, index: usize, facts: Option<FunctionFacts>) {
         let &Planner { analysis, job, ranges, has_clang_checks, .. } = self.planner;
-        let (module, block) = (analysis.module, &self.function.blocks[index]);
+        let module = analysis.module;
+        let block = &self.function.blocks[index];
         let known = ranges.in_block(module, self.function, index);
-        let (mut found, mut after_handler) = (Findings::default(), false);
+        let mut found = Inspection::default();
+        let mut after_handler = false;
         for inst in module.insts(block.range.clone()) {
             if self.locations.follow(inst) || !(block.body..=block.terminator).contains(&inst.at()) {
                 continue;
@@ -109,8 +112,8 @@ impl<'m> Within<'_, 'm> {
                 // Clang has reported why this is reached.
                 None if after_handler && inst.op() == Op::Unreachable => Some(Work::Test(Vec::new())),
                 None if has_clang_checks && inst.is_extended_arithmetic() => Some(Work::SpellOut),
-                None => setting.and_then(|setting| {
-                    found.inspect(analysis, setting, known, inst);
+                None => facts.and_then(|facts| {
+                    found.inspect(analysis, facts, known, inst);
                     self.plan_checks(index, known, inst, &mut found)
                 }),
             };
@@ -143,16 +146,16 @@ impl<'m> Within<'_, 'm> {
         block: usize,
         known: Known<'_>,
         inst: Inst<'m>,
-        found: &mut Findings<'m>,
+        found: &mut Inspection<'m>,
     ) -> Option<Work<'m>> {
-        for (check, outcome) in found.outcomes.drain(..) {
+        for (check, outcome) in found.untested.drain(..) {
             self.count(check, outcome);
         }
         let planned: Vec<_> =
             found.hazards.drain(..).filter_map(|hazard| self.plan_test(block, known, inst, hazard)).collect();
         for Observed { check, kind, operation, what } in found.observed.drain(..) {
             if let Some(reason) = self.left_out(check) {
-                self.count(check, Outcome::Unchecked(reason));
+                self.count(check, Untested::Unchecked(reason));
                 continue;
             }
             let site = self.add_site(check.name, kind, operation, inst.at());
@@ -167,7 +170,9 @@ impl<'m> Within<'_, 'm> {
         let is_needed = known.is_reached && job.variant.is_none_or(|variant| variant.tests.has(inst, hazard.check));
         let checks = hazard.checks(job.options.checks);
         if !is_needed || (repeats.is_some() && self.stops_at_fault) {
-            checks.for_each(|check| self.count(check, Outcome::Safe));
+            for check in checks {
+                self.count(check, Untested::Safe);
+            }
             return None;
         }
         let mut wanted = SmallVec::<[_; 3]>::new();
@@ -175,7 +180,7 @@ impl<'m> Within<'_, 'm> {
         for check in checks {
             match self.left_out(check) {
                 Some(reason) => {
-                    self.count(check, Outcome::Unchecked(reason));
+                    self.count(check, Untested::Unchecked(reason));
                     is_whole = false;
                 }
                 None => wanted.push(check),
@@ -184,7 +189,7 @@ impl<'m> Within<'_, 'm> {
         let (&check, sharers) = wanted.split_first()?;
         let Overlap::SilentAfter(silent_after) = self.guards.overlap(analysis, self.function, inst, &hazard.kind)
         else {
-            self.count(check, Outcome::Unchecked("clang checks it"));
+            self.count(check, Untested::Unchecked("clang checks it"));
             return None;
         };
         let site = self.add_site(check.name, hazard.kind.clone(), hazard.operation.clone(), inst.at());
@@ -192,7 +197,7 @@ impl<'m> Within<'_, 'm> {
             self.draft.entries.counts.add(sharer.name, Count::Sites, 1);
         }
         if hazard.only_spoils && inst.result().is_some_and(|result| self.hoisted.contains(&result)) {
-            self.count(check, Outcome::Unchecked("a branch on it may have been moved out of a loop"));
+            self.count(check, Untested::Unchecked("a branch on it may have been moved out of a loop"));
         }
         if repeats.is_none() && is_whole {
             self.repeats.note(block, &hazard, site);
@@ -209,12 +214,13 @@ impl<'m> Within<'_, 'm> {
             .or_else(|| self.ignored.at(&mut self.locations).contains(check).then_some("the ignore list names it"))
     }
 
-    fn count(&mut self, check: &'static Check, outcome: Outcome) {
+    fn count(&mut self, check: &'static Check, outcome: Untested) {
         self.draft.entries.counts.add(check.name, Count::Without(outcome), 1);
     }
 
     fn add_site(&mut self, check: &'static str, kind: Kind, operation: Cow<'static, str>, at: usize) -> usize {
-        let (frame, inlined_at) = (self.locations.here(), self.locations.inlined_at());
+        let frame = self.locations.here();
+        let inlined_at = self.locations.inlined_at();
         let sites = &mut self.draft.entries.sites;
         sites.push(NewSite { check, kind, operation, caller: 4 * at as u32, frame, inlined_at });
         sites.len() - 1

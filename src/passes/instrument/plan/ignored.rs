@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{Analysis, Locations};
-use crate::checks::{BOUNDS, CheckSet};
+use crate::checks::{CheckSet, Need};
 use crate::ir::Id;
 use crate::options::{IgnoreList, Options};
 
@@ -45,7 +45,7 @@ pub fn exempt_from_bounds(analysis: &Analysis<'_>, options: &Options) -> Vec<Id>
         for inst in module.insts(function.range.clone()) {
             locations.follow(inst);
             for access in module.accesses(inst) {
-                if ignored.at(&mut locations).contains(&BOUNDS) {
+                if ignored.at(&mut locations).needs(Need::ObjectSizes) {
                     pointers.push(access.pointer);
                 }
             }

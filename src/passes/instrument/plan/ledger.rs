@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::NO_WRAP_EXTENSION;
 use crate::abi::{Frame, Kind, Site, SiteTable, Tally};
-use crate::checks::Outcome;
+use crate::checks::{CheckSet, Need, Untested};
 use crate::error::{Limit, Result};
 use crate::ir::{Function, Module};
 use crate::options::Options;
@@ -39,7 +39,7 @@ pub struct NewSite {
 #[derive(Clone, Copy)]
 pub enum Count {
     Sites,
-    Without(Outcome),
+    Without(Untested),
 }
 
 /// By check. There are few, and most are soon found.
@@ -52,10 +52,10 @@ impl Counts {
         let is_it = |known: &(&str, Count, u64)| match (known.1, count) {
             (Count::Sites, Count::Sites) => known.0 == check,
             _ if !std::ptr::eq(known.0, check) => false,
-            (Count::Without(Outcome::Unchecked(one)), Count::Without(Outcome::Unchecked(other))) => {
+            (Count::Without(Untested::Unchecked(one)), Count::Without(Untested::Unchecked(other))) => {
                 std::ptr::eq(one, other)
             }
-            (one, other) => matches!((one, other), (Count::Without(Outcome::Safe), Count::Without(Outcome::Safe))),
+            (one, other) => matches!((one, other), (Count::Without(Untested::Safe), Count::Without(Untested::Safe))),
         };
         let place = self.0.iter().position(is_it).unwrap_or_else(|| {
             self.0.push((check, count, 0));
@@ -82,15 +82,20 @@ impl Ledger {
         kernels: &Arc<[Arc<str>]>,
         reporter: &mut Reporter,
     ) -> Result<(usize, Vec<u32>)> {
-        let (first, mut numbers) = (self.sites.len(), Vec::with_capacity(entries.sites.len()));
+        let first = self.sites.len();
+        let mut numbers = Vec::with_capacity(entries.sites.len());
         SITES.check(first + entries.sites.len())?;
         self.has_lines |= entries.has_lines;
-        entries.counts.0.into_iter().for_each(|(check, count, number)| _ = self.counts.add(check, count, number));
+        for (check, count, number) in entries.counts.0.into_iter() {
+            self.counts.add(check, count, number);
+        }
         for NewSite { check, kind, operation, caller, frame, inlined_at } in entries.sites {
             reporter.add_site(&kind, caller)?;
             numbers.push(self.counts.add(check, Count::Sites, 1) as u32);
             let [kind, check, operation] = [kind.name(), check, &operation].map(|name| self.shared(name));
-            let (Frame { function, location }, caller, kernels) = (frame, caller.into(), kernels.clone());
+            let Frame { function, location } = frame;
+            let caller = caller.into();
+            let kernels = kernels.clone();
             self.sites.push(Site { kind, caller, function, location, inlined_at, kernels, check, operation });
         }
         Ok((first, numbers))
@@ -118,13 +123,16 @@ impl Ledger {
             let tally = tallies.entry(check.into()).or_default();
             *match count {
                 Count::Sites => &mut tally.checked,
-                Count::Without(Outcome::Safe) => &mut tally.proved_safe,
-                Count::Without(Outcome::Unchecked(reason)) => tally.unchecked.entry(reason.into()).or_default(),
+                Count::Without(Untested::Safe) => &mut tally.proved_safe,
+                Count::Without(Untested::Unchecked(reason)) => tally.unchecked.entry(reason.into()).or_default(),
             } += number;
         }
 
         let mut warnings = Vec::from_iter(note_on_stages(module));
-        let has_unmarked = tallies.get("signed-integer-overflow").is_some_and(|tally| !tally.unchecked.is_empty());
+        let has_unmarked = CheckSet::needing(Need::NoWrapDecorations)
+            .names()
+            .filter_map(|check| tallies.get(check))
+            .any(|tally| !tally.unchecked.is_empty());
         if !marks_no_wrap && has_unmarked {
             warnings.push(format!(
                 "the module has integer arithmetic but cannot carry no-wrap decorations, so signed overflow goes unchecked; \

@@ -97,7 +97,8 @@ impl<'m> Plan<'m> {
         has_clang_checks: bool,
         reporter: &mut Reporter,
     ) -> Result<Self> {
-        let (module, options) = (analysis.module, job.options);
+        let module = analysis.module;
+        let options = job.options;
         let proves = options.proofs && options.checks != CheckSet::NONE;
         let ranges =
             if proves { Ranges::new(analysis, None, options.on_error != OnError::Print) } else { Ranges::default() };
@@ -125,11 +126,15 @@ impl<'m> Plan<'m> {
             planner.plan(function, entry_names.get(&function.id).copied(), left_out, is_dead)
         });
 
-        let (mut ledger, mut functions, mut observations) = (Ledger::default(), Vec::new(), Vec::new());
+        let mut ledger = Ledger::default();
+        let mut functions = Vec::new();
+        let mut observations = Vec::new();
         let has_sites: Vec<_> = drafts.iter().map(|draft| !draft.entries.sites.is_empty()).collect();
         for (Draft { mut work, observations: mut observed, entries }, kernels) in drafts.into_iter().zip(&kernels) {
             let (first, numbers) = ledger.add(entries, kernels, reporter)?;
-            work.values_mut().for_each(|work| work.for_each_site(|site| *site += first));
+            for work in work.values_mut() {
+                work.for_each_site(|site| *site += first);
+            }
             for sited in observed.values_mut().flatten() {
                 (sited.site, sited.number) = (sited.site + first, numbers[sited.site]);
             }

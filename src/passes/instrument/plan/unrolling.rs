@@ -49,12 +49,19 @@ mod tests {
     fn looping(by_argument: bool) -> Result<Vec<u8>, rspirv::dr::Error> {
         let mut b = rspirv::dr::Builder::new();
         b.set_version(1, 4);
-        [Capability::Addresses, Capability::Kernel, Capability::Int64].into_iter().for_each(|it| b.capability(it));
+        for it in [Capability::Addresses, Capability::Kernel, Capability::Int64].into_iter() {
+            b.capability(it);
+        }
         b.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
-        let (void, bool, int) = (b.type_void(), b.type_bool(), b.type_int(32, 0));
-        let (signature, seven) = (b.type_function(void, [int]), b.constant_bit32(int, 7));
+        let void = b.type_void();
+        let bool = b.type_bool();
+        let int = b.type_int(32, 0);
+        let signature = b.type_function(void, [int]);
+        let seven = b.constant_bit32(int, 7);
         let kernel = b.begin_function(void, None, FunctionControl::NONE, signature)?;
-        let (argument, header, exit) = (b.function_parameter(int)?, b.id(), b.id());
+        let argument = b.function_parameter(int)?;
+        let header = b.id();
+        let exit = b.id();
         b.begin_block(None)?;
         b.branch(header)?;
         b.begin_block(Some(header))?;
@@ -76,7 +83,9 @@ mod tests {
 
     #[test]
     fn only_a_hosted_loop_with_tests_loses_its_request() {
-        let (checked, safe, options) = (looping(true).unwrap(), looping(false).unwrap(), Options::default());
+        let checked = looping(true).unwrap();
+        let safe = looping(false).unwrap();
+        let options = Options::default();
         let outputs = [
             rewrite_hosted(&checked, &options, Quirks::NONE, None),
             rewrite_hosted(&safe, &options, Quirks::NONE, None),

@@ -1,0 +1,56 @@
+//! Turns a site and the raw values that the device recorded into a kind, a check and a message.
+
+use super::operation::Operation;
+use super::{ALL, Check, Failure};
+use crate::abi::conflict::{Conflict, RaceCause};
+use crate::abi::launch_block::{Object, Record};
+use crate::abi::{Kind, Site};
+
+/// A failure's kind and message. `object` names the memory that it is about.
+pub fn describe(site: &Site, other: Option<&Site>, record: &Record, object: &str) -> (String, String) {
+    let kind = kind_of(site, record).map_or(site.kind.to_string(), |kind| kind.name().into());
+    let message = match (Check::named(&site.check), record.values) {
+        (Some(check), Some(values)) => (check.message)(&Failure {
+            operation: Operation::parse(&site.operation),
+            values,
+            object,
+            record,
+            other_operation: other.map(|other| Operation::parse(&other.operation)),
+        }),
+        (Some(_), None) => format!("`{}` went wrong, and its result was used later", site.operation),
+        (None, _) => "a check that clang compiled in failed".into(),
+    };
+    (kind, message)
+}
+
+/// The name of the check that a failure belongs to. Where several checks share a site, only the record tells which.
+pub fn check_of<'s>(site: &'s Site, record: &Record) -> &'s str {
+    let Some(kind) = kind_of(site, record) else { return &site.check };
+    let own = Check::named(&site.check);
+    let reporting = own.into_iter().chain(ALL.iter().copied()).find(|check| check.kinds.contains(&kind));
+    reporting.map_or(&site.check, |check| check.name)
+}
+
+/// What to call the array inside an object that a site's access has left.
+pub fn inner_array(site: &Site) -> &'static str {
+    if Operation::parse(&site.operation).in_rows { "an inner array" } else { "an array member" }
+}
+
+/// One site can fail in several ways, and only the record says which it was.
+fn kind_of(site: &Site, record: &Record) -> Option<Kind> {
+    if *site.kind == *Kind::DATA_RACE.name() {
+        return match Conflict::decode(record)?.missing {
+            RaceCause::Scope => Some(Kind::SCOPE_RACE),
+            RaceCause::Change => Some(Kind::UNKNOWN_ORIGIN),
+            RaceCause::Lanes => Some(Kind::INTRA_WAVE),
+            _ => None,
+        };
+    }
+    match record.object {
+        _ if record.freed => Some(Kind::USE_AFTER_FREE),
+        _ if record.in_member => Some(Kind::OUT_OF_BOUNDS),
+        Object::Argument(_) | Object::Allocation(_) => Some(Kind::BUFFER_OVERFLOW),
+        Object::Variable(_) => Some(Kind::OUT_OF_BOUNDS),
+        Object::Unknown => None,
+    }
+}
