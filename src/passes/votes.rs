@@ -1,6 +1,6 @@
 //! The pass behind `barrier`: makes the items vote wherever they may be about to reach a barrier apart.
 //!
-//! It runs on the finished module, because it changes the shape of functions. The driver has left it `Barriers`.
+//! It runs on the finished module, because it changes the shape of functions. The instrumenting pass has left it `Barriers`.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -114,12 +114,15 @@ impl<'a, 'm> Survey<'a, 'm> {
 }
 
 impl Barriers {
-    /// Goes by the original module, whose conditions keep their ids.
+    /// Finds the conditions that may differ between items. It goes by the original module, whose conditions keep their ids.
     pub fn find_varying(&mut self, analysis: &Analysis<'_>) {
+        if self.sites.is_empty() {
+            return;
+        }
         let module = analysis.module;
         let blocks = || module.functions().iter().flat_map(|function| &function.blocks);
         let condition = |block| if let Exit::Branch { selector, .. } = module.exit(block) { selector } else { None };
-        for (scope, conditions) in SCOPES.into_iter().zip(&mut self.varying).filter(|_| !self.sites.is_empty()) {
+        for (scope, conditions) in SCOPES.into_iter().zip(&mut self.varying) {
             let varying = analysis.varying(Among::Items(scope));
             conditions.extend(blocks().filter_map(condition).filter(|&condition| varying.has(condition)));
         }
@@ -173,22 +176,24 @@ impl Barriers {
         let survey = Survey::new(self, module, scope);
         let mut editor = Editor::with_quirks(module, quirks);
         let mut library = Library::for_pass(module, ["votes", "subgroup_votes"][scope]);
-        let mut copies = None::<Vec<_>>;
+        let mut copies = Vec::new();
+        let mut has_changed = false;
         for (function, launch_block, meetings) in survey.meetings().filter(|(.., found)| !found.regions.is_empty()) {
             let funnels: Vec<_> = meetings.regions.into_iter().map(|region| survey.funnel(function, region)).collect();
             let vote =
                 |b: &mut Builder<'_, '_>, choice, site| library.vote(b, SCOPES[scope], launch_block, choice, site);
-            copies.get_or_insert_default().extend(editor.funnel(function, &funnels, vote));
+            copies.extend(editor.funnel(function, &funnels, vote));
+            has_changed = true;
         }
-        for copies in copies.iter() {
-            self.note_copies(copies);
-        }
-        copies.map(|_| editor.finish()).transpose()
+        self.note_copies(&copies);
+        has_changed.then(|| editor.finish()).transpose()
     }
 
     fn note_copies(&mut self, copies: &[(Id, Id)]) {
         for &(original, copy) in copies {
-            self.sites.extend(self.sites.get(&original).map(|&site| (copy, site)));
+            if let Some(&site) = self.sites.get(&original) {
+                self.sites.insert(copy, site);
+            }
             for set in self.varying.iter_mut().filter(|set| set.contains(&original)) {
                 set.insert(copy);
             }

@@ -14,7 +14,7 @@ use crate::runtime::ShaderLibrary;
 /// An invocation's state. Once it has halted, it counts the rounds of loops since.
 const RUNNING: u32 = 0;
 const HALTED: u32 = 1;
-/// Its group has halted, or it must be in a loop that only its skipped effects could end.
+/// The group has halted, or the invocation must be in a loop that only its skipped effects could end.
 const LEAVING: u32 = 1 << 15;
 
 /// The new words, or `None` if there is nothing to lower.
@@ -42,7 +42,7 @@ pub fn emulate(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> {
     editor.mark_functions_impure();
     let uint = editor.ty(Scalar::Int(32));
     let running = editor.uint(RUNNING);
-    let mut lowering = Lowering {
+    let mut lowering = ShaderLowering {
         state: editor.global_variable(StorageClass::Private, uint, Some(running)),
         library: ShaderLibrary::new(None),
         can_vote: module.entry_points().iter().all(|entry| entry.computes())
@@ -90,14 +90,14 @@ pub fn may_return(module: &Module, function: &Function, cfg: &Cfg, block: usize)
     })
 }
 
-struct Lowering {
+struct ShaderLowering {
     state: Id,
     library: ShaderLibrary,
-    /// Not where shared memory is laid out explicitly, since all its variables then overlap.
+    /// False where shared memory is laid out explicitly, since all its variables then overlap.
     can_vote: bool,
 }
 
-impl Lowering {
+impl ShaderLowering {
     fn load(&self, b: &mut Builder<'_, '_>) -> Id {
         let uint = b.ty(Scalar::Int(32));
         b.load(uint, self.state, MemoryAccess::NONE)

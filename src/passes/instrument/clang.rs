@@ -12,7 +12,7 @@ use crate::ir::{Exit, Function, Id, Inst, Module, Scalar};
 const MOST_GUARDS: usize = 8;
 
 /// Where one of clang's checks has failed.
-pub enum Failure {
+pub enum ClangFailure {
     Handler {
         kind: Kind,
         fatal: bool,
@@ -32,18 +32,18 @@ pub fn has_checks(module: &Module, on_error: OnError) -> bool {
     })
 }
 
-pub fn failure(module: &Module, inst: Inst<'_>, on_error: OnError) -> Option<Failure> {
+pub fn failure(module: &Module, inst: Inst<'_>, on_error: OnError) -> Option<ClangFailure> {
     if let Some(call) = inst.as_call() {
         let (kind, fatal) = Kind::from_handler(&module.function(call.callee.id)?.symbol)?;
-        return Some(Failure::Handler { kind, fatal });
+        return Some(ClangFailure::Handler { kind, fatal });
     }
-    // In trap mode it is what we would make of it.
+    // In trap mode, a trap is already what we would make of it.
     let code = inst.as_abort().filter(|_| on_error != OnError::Trap)?;
     (module.shape_of(code) == Some(Scalar::Int(32).into()))
-        .then(|| Failure::Trap { code, kinds: kinds_of(module, code) })
+        .then(|| ClangFailure::Trap { code, kinds: kinds_of(module, code) })
 }
 
-/// The last is the one to take for any other code.
+/// The kinds that a trap's code may name. The last stands for any other code.
 fn kinds_of(module: &Module, code: Id) -> Vec<Kind> {
     let mut codes = Vec::new();
     let mut seen = FxHashSet::default();
@@ -64,13 +64,15 @@ fn kinds_of(module: &Module, code: Id) -> Vec<Kind> {
     }
     codes.sort_unstable();
     codes.dedup();
-    codes.extend(codes.is_empty().then_some(PLAIN_TRAP));
+    if codes.is_empty() {
+        codes.push(PLAIN_TRAP);
+    }
     codes.into_iter().map(Kind::from_trap_code).collect()
 }
 
 /// The branch of one of clang's checks.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Guard {
+pub struct ClangGuard {
     pub condition: Id,
     pub fails_if: bool,
     block: usize,
@@ -79,25 +81,25 @@ pub struct Guard {
 
 /// Clang's checks in one function, by the values that they test.
 #[derive(Default)]
-pub struct Guards(FxHashMap<Id, SmallVec<[Guard; 2]>>);
+pub struct ClangGuards(FxHashMap<Id, SmallVec<[ClangGuard; 2]>>);
 
 /// What clang's checks mean for one of ours.
 pub enum Overlap {
     /// Stay silent where one of these has just reported the same fault.
-    SilentAfter(SmallVec<[Guard; 2]>),
+    SilentAfter(SmallVec<[ClangGuard; 2]>),
     /// Clang tests the result afterwards.
     Covered,
 }
 
-impl Guards {
+impl ClangGuards {
     pub fn of(analysis: &Analysis<'_>, function: &Function, on_error: OnError) -> Self {
         let module = analysis.module;
         let mut guards = Self::default();
         for (index, block) in function.blocks.iter().enumerate() {
             for failure in module.insts(block.range.clone()).filter_map(|inst| failure(module, inst, on_error)) {
                 let kinds = match failure {
-                    Failure::Handler { kind, .. } => vec![kind],
-                    Failure::Trap { kinds, .. } => kinds,
+                    ClangFailure::Handler { kind, .. } => vec![kind],
+                    ClangFailure::Trap { kinds, .. } => kinds,
                 };
                 for kind in kinds.iter() {
                     guards.add(analysis, function, index, kind);
@@ -122,8 +124,12 @@ impl Guards {
             {
                 continue;
             }
-            let guard =
-                Guard { condition, fails_if: is_failure(targets[0].id), block: before, trap_code: kind.trap_code() };
+            let guard = ClangGuard {
+                condition,
+                fails_if: is_failure(targets[0].id),
+                block: before,
+                trap_code: kind.trap_code(),
+            };
             for value in analysis.inputs_of([condition]) {
                 self.0.entry(value).or_default().push(guard);
             }
@@ -145,7 +151,7 @@ impl Guards {
             }
         }
         // Clang's `object-size` check calls an overrun a type mismatch.
-        let is_same_fault = |guard: &Guard| {
+        let is_same_fault = |guard: &ClangGuard| {
             guard.trap_code == code
                 || (code == Kind::OUT_OF_BOUNDS.trap_code() && guard.trap_code == Kind::TYPE_MISMATCH.trap_code())
         };

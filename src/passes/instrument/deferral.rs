@@ -11,11 +11,11 @@ use crate::passes::searches::Searches;
 use crate::runtime::Pending;
 use crate::target::{Quirk, Quirks};
 
-/// Each has its own copy of the reports.
+/// Each return has its own copy of the reports.
 const MOST_RETURNS: usize = 4;
 
 pub struct Deferral {
-    /// By function. Empty if none may defer.
+    /// Whether each function may defer. Empty if none may.
     is_allowed: Vec<bool>,
     keeps_values: bool,
     quirks: Quirks,

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::carry::BoundsTracker;
 use super::deferral::Deferral;
 use super::hosted;
 use super::job::Job;
 use super::observe::{Cursor, Observations, Observer, begin_kernel, observed_pointers};
 use super::plan::{FunctionPlan, exempt_from_bounds, tests};
-use super::rewriter::{Faults, FunctionRewriter};
+use super::rewriter::{FunctionRewriter, OpenFaults};
 use super::signatures::extend_signatures;
+use super::tracker::BoundsTracker;
 use crate::abi::shadows::Footprint;
 use crate::abi::{Kind, OnError};
 use crate::analysis::Analysis;
@@ -46,13 +46,13 @@ pub fn rewrite_all<'m>(
 ) -> Emitted {
     let module = analysis.module;
     let options = job.options;
-    let is_hosted = job.target.has_launch_block();
+    let has_launch_block = job.target.has_launch_block();
     let shadows = options.checks.shadows();
     let mut accessed = observed_pointers(analysis, shadows, &observations);
     accessed.extend(plans.iter().flat_map(tests).filter_map(|(_, planned)| planned.hazard.bounded));
-    let exempt = if is_hosted { exempt_from_bounds(analysis, options) } else { Vec::new() };
-    let mut tracker = BoundsTracker::new(analysis, accessed, exempt, options.checks, is_hosted);
-    let extras = extend_signatures(analysis, &tracker, is_hosted, editor);
+    let exempt = if has_launch_block { exempt_from_bounds(analysis, options) } else { Vec::new() };
+    let mut tracker = BoundsTracker::new(analysis, accessed, exempt, options.checks, has_launch_block);
+    let extras = extend_signatures(analysis, &tracker, has_launch_block, editor);
     let mut calls_extended = vec![false; plans.len()];
     for &caller in extras.keys().flat_map(|&index| analysis.calls.callers(index)) {
         calls_extended[caller] = true;
@@ -73,12 +73,8 @@ pub fn rewrite_all<'m>(
             editor.remove_declaration(function);
         }
         let extra = extras.get(&function.index);
-        if plan.is_empty()
-            && observations.is_empty()
-            && extra.is_none()
-            && !calls_extended[function.index]
-            && !tracker.is_active_in(function)
-        {
+        let has_work = !plan.is_empty() || !observations.is_empty() || extra.is_some();
+        if !has_work && !calls_extended[function.index] && !tracker.is_active_in(function) {
             continue;
         }
         if job.target.quirks.has(Quirk::InlineKernelBodies)
@@ -90,7 +86,10 @@ pub fn rewrite_all<'m>(
         reporter.block = extra.and_then(|extra| extra.block);
         reporter.pending = deferral.of(analysis, function, tests(&plan).count());
         let mut body = Body::new(editor, function);
-        if let Some(block) = reporter.block.filter(|_| publishes && analysis.calls.is_entry(function)) {
+        if let Some(block) = reporter.block
+            && publishes
+            && analysis.calls.is_entry(function)
+        {
             hosted::publish_arguments(&mut body, &mut reporter.library, function, block);
         }
         barriers.blocks.extend(reporter.block);
@@ -102,7 +101,7 @@ pub fn rewrite_all<'m>(
         at.reporter.item = None;
         match (at.reporter.block, for_shadows) {
             (_, &[item]) => at.reporter.item = Some(item),
-            // One that another kernel calls gets no buffers from it, and so can have no state.
+            // A kernel that another one calls gets no buffers from it, and so can have no state.
             (Some(block), &[scratch, arena]) if analysis.calls.callers(function.index).is_empty() => {
                 let footprint =
                     footprints.entry(function.id).or_insert(analysis.sharing().footprint(analysis, function));
@@ -111,12 +110,12 @@ pub fn rewrite_all<'m>(
             _ => {}
         }
         let observer = Observer::new(at, analysis, function, shadows, observations, &mut barriers, holds_slot);
-        let driver = FunctionRewriter {
+        let rewriter = FunctionRewriter {
             analysis,
             function,
             extras: &extras,
             observer,
-            faults: Faults::new(analysis, options.check_at, function, &plan),
+            faults: OpenFaults::new(analysis, options.check_at, function, &plan),
             tracked,
             tracker: &mut tracker,
             reporter,
@@ -125,7 +124,7 @@ pub fn rewrite_all<'m>(
             halts: &mut halts,
             dropped_reads: &mut searches.dropped_reads,
         };
-        driver.run();
+        rewriter.run();
     }
     let warnings = module.functions().iter().filter_map(|function| tracker.lost_params(function)).collect();
     Emitted { warnings, halts, searches, variables: tracker.names.all, barriers, footprints }

@@ -3,8 +3,6 @@
 //! `plan` asks the checks about each instruction of the original module. `functions` then prepares each function that
 //! changes, and a `FunctionRewriter` emits its new code.
 
-mod calls;
-mod carry;
 mod clang;
 mod deferral;
 mod functions;
@@ -12,10 +10,11 @@ mod hosted;
 mod job;
 mod observe;
 mod plan;
-mod recovery;
+mod required;
 mod rewriter;
 mod signatures;
 mod tags;
+mod tracker;
 mod variant;
 
 pub use job::Job;

@@ -2,33 +2,33 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::carry::BoundsTracker;
 use super::hosted;
+use super::tracker::BoundsTracker;
 use crate::analysis::Analysis;
 use crate::edit::{Caller, Editor};
 use crate::ir::{Function, Id};
 use crate::runtime::Library;
 
 /// A function's new parameters: those for bounds, the launch block, and those for shadows.
-pub struct Extra {
+pub struct ExtraParams {
     pub for_bounds: Vec<Id>,
     pub block: Option<Id>,
     /// A kernel's scratch buffer and arena, or any other function's pointer to the item's state.
     pub for_shadows: Vec<Id>,
 }
 
-/// By the function's place.
+/// Returns the new parameters, by the function's place.
 pub fn extend_signatures(
     analysis: &Analysis<'_>,
     tracker: &BoundsTracker<'_, '_>,
-    is_hosted: bool,
+    has_launch_block: bool,
     editor: &mut Editor<'_>,
-) -> FxHashMap<usize, Extra> {
+) -> FxHashMap<usize, ExtraParams> {
     let module = analysis.module;
     let calls = &analysis.calls;
     let mut has_block = vec![false; module.functions().len()];
     let mut namesakes = FxHashSet::default();
-    if is_hosted {
+    if has_launch_block {
         hosted::describe_hidden_arguments(editor, if tracker.tracking.shadows { 3 } else { 1 });
         has_block = calls.with_callees(module.functions().iter().filter(|f| calls.is_entry(f)).map(|f| f.index));
         namesakes = hosted::namesakes(analysis);
@@ -61,7 +61,7 @@ pub fn extend_signatures(
             continue;
         }
         let is_informed = !calls.has_other_callers(function)
-            || (is_hosted && !calls.is_address_taken(function) && (is_namesake || calls.is_entry(function)));
+            || (has_launch_block && !calls.is_address_taken(function) && (is_namesake || calls.is_entry(function)));
         let mut params =
             editor.extend_signature(function, &types, if is_informed { Caller::Informed } else { Caller::Uninformed });
         if !is_informed {
@@ -72,8 +72,10 @@ pub fn extend_signatures(
             });
         }
         let mut hidden = params.split_off(for_bounds).into_iter();
-        extras
-            .insert(function.index, Extra { for_bounds: params, block: hidden.next(), for_shadows: hidden.collect() });
+        extras.insert(
+            function.index,
+            ExtraParams { for_bounds: params, block: hidden.next(), for_shadows: hidden.collect() },
+        );
     }
     extras
 }

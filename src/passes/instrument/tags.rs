@@ -1,6 +1,7 @@
-//! Lets a fault follow the value that it spoiled, lane by lane, as `Poison` plans it.
+//! Carries a tag beside a value, through the operations that compute other values from it.
 //!
-//! A tag is a 32-bit number for each lane of a value: 0 if the lane is good, or else the first site that spoiled it.
+//! A tag has 32 bits for each lane, and is 0 for a good lane. A fault tag names the first site that spoiled the lane, an
+//! unwritten tag the memory that it came from, and a load's tag the time at which that ran.
 
 use rustc_hash::FxHashMap;
 use spirv::Op;
@@ -9,7 +10,7 @@ use crate::analysis::{Analysis, Decisive, Spread};
 use crate::edit::{Body, Builder};
 use crate::ir::{DynamicLane, Id, Inst, Scalar, Shape};
 
-pub struct Tags<'a, 'm> {
+pub struct LaneTags<'a, 'm> {
     analysis: &'a Analysis<'m>,
     tags: FxHashMap<Id, Id>,
     phis: Vec<Inst<'m>>,
@@ -44,7 +45,7 @@ pub fn with_lanes(b: &mut Builder<'_, '_>, tag: Id, lanes: u32) -> Id {
     }
 }
 
-impl<'a, 'm> Tags<'a, 'm> {
+impl<'a, 'm> LaneTags<'a, 'm> {
     pub fn new(analysis: &'a Analysis<'m>) -> Self {
         Self { analysis, tags: FxHashMap::default(), phis: Vec::new() }
     }
@@ -75,7 +76,9 @@ impl<'a, 'm> Tags<'a, 'm> {
             let good = b.constant(ty, 0);
             Some(b.select(when, bad, others.unwrap_or(good)))
         });
-        self.tags.extend(first(b, inherited, own).map(|tag| (result, tag)));
+        if let Some(tag) = first(b, inherited, own) {
+            self.set(result, tag);
+        }
     }
 
     /// The tag that the result of `inst` gets from its operands.

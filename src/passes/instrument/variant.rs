@@ -1,15 +1,11 @@
-//! Which tests one launch can fail. A variant of the module has no others.
+//! Variants: builds of one kernel with only the tests that some launches can fail.
 
 use rustc_hash::FxHashSet;
 use spirv::{Decoration, Op, StorageClass};
 
-use super::job::Job;
-use crate::abi::{OnError, Site};
-use crate::analysis::{Analysis, Launch, Ranges};
-use crate::checks::{Check, Inspection};
+use crate::abi::Site;
+use crate::checks::Check;
 use crate::ir::{Inst, Module};
-use crate::options::Options;
-use crate::target::{Delivery, Quirks, Target};
 
 /// A build of one kernel for the launches that cannot fail its other tests.
 #[derive(Clone, Copy)]
@@ -31,38 +27,14 @@ impl<'a> Variant<'a> {
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct RequiredTests {
     /// The one kernel that the variant is for.
-    kernel: String,
-    /// Each by its instruction's byte offset and its check.
-    tests: FxHashSet<(u64, &'static str)>,
+    pub(super) kernel: String,
+    /// Each test by its instruction's byte offset and its check.
+    pub(super) tests: FxHashSet<(u64, &'static str)>,
 }
 
 impl RequiredTests {
-    pub fn by(module: &Module, launch: &Launch<'_>, options: &Options) -> Self {
-        let analysis = Analysis::new(module);
-        let target =
-            Target { environment: module.environment(), delivery: Delivery::LaunchBlock, quirks: Quirks::NONE };
-        let job = Job { options, target, variant: None };
-        let ranges = Ranges::new(&analysis, Some(launch), options.on_error != OnError::Print);
-        let mut needed = FxHashSet::default();
-        let mut found = Inspection::default();
-        for function in module.functions() {
-            let facts = job.facts_of(&analysis, function);
-            for (index, block) in function.blocks.iter().enumerate() {
-                let known = ranges.in_block(module, function, index);
-                for inst in module.insts(block.body..block.terminator + 1).take_while(|_| known.is_reached) {
-                    found.inspect(&analysis, facts, known, inst);
-                    found.untested.clear();
-                    let tested = found.hazards.drain(..).flat_map(|hazard| hazard.checks(options.checks));
-                    let checks = tested.chain(found.observed.drain(..).map(|it| it.check));
-                    needed.extend(checks.map(|check| (4 * inst.at() as u64, check.name)));
-                }
-            }
-        }
-        Self { kernel: launch.kernel.into(), tests: needed }
-    }
-
     pub(super) fn has(&self, inst: Inst<'_>, check: &Check) -> bool {
-        self.tests.contains(&(4 * inst.at() as u64, check.name))
+        self.tests.contains(&key(inst, check))
     }
 
     /// Whether a variant lacks a site of the full build.
@@ -78,6 +50,10 @@ impl RequiredTests {
     pub fn count(&self) -> usize {
         self.tests.len()
     }
+}
+
+pub(super) fn key(inst: Inst<'_>, check: &Check) -> (u64, &'static str) {
+    (4 * inst.at() as u64, check.name)
 }
 
 /// Whether a launch can leave something for the next that another build would not share: a program-scope

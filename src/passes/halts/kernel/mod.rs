@@ -48,7 +48,7 @@ pub fn emulate(module: &Module, stops: Stops, quirks: Quirks) -> Result<Option<V
     for function in module.functions().iter().filter(|function| rebuilt[function.index]) {
         let body = Body::new(&mut editor, function);
         let state = states.get(&function.index).copied();
-        Lowering {
+        KernelLowering {
             analysis: &analysis,
             plan: &plan,
             library: &mut library,
@@ -92,7 +92,7 @@ fn go_on(b: &mut Builder<'_, '_>, function: &Function, resume: Option<Id>) {
     }
 }
 
-struct Lowering<'a, 'e, 'm> {
+struct KernelLowering<'a, 'e, 'm> {
     analysis: &'a Analysis<'m>,
     plan: &'a Halting<'a, 'm>,
     library: &'a mut Library,
@@ -105,7 +105,7 @@ struct Lowering<'a, 'e, 'm> {
     halted: Option<Id>,
 }
 
-impl<'m> Lowering<'_, '_, 'm> {
+impl<'m> KernelLowering<'_, '_, 'm> {
     fn run(mut self) {
         let cfg = self.analysis.cfg(self.function);
         for block in cfg.all_blocks() {

@@ -2,14 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Lowering;
+use super::KernelLowering;
 use crate::analysis::Cfg;
 use crate::ir::{Id, Operand};
 
 /// The most words to copy so that an item can come back from a doomed path. From a longer one it returns.
 const MOST_COPIED_WORDS: usize = 1024;
 
-impl Lowering<'_, '_, '_> {
+impl KernelLowering<'_, '_, '_> {
     /// Ends a block through which a halted item may walk: it comes back from a doomed successor, enters no second
     /// one, and takes the shortest way wherever the decision does not matter.
     pub(super) fn steer(&mut self, index: usize, selector: Option<Id>, targets: &[Operand], mut may_be_halted: bool) {
@@ -26,7 +26,8 @@ impl Lowering<'_, '_, '_> {
         };
         if !doomed.is_empty() {
             self.fail_and_resume(index, targets, &doomed, may_be_halted);
-            (may_be_halted, self.halted) = (true, None);
+            may_be_halted = true;
+            self.halted = None;
         }
         let from = self.body.label();
         for &next in live.iter() {
@@ -39,9 +40,7 @@ impl Lowering<'_, '_, '_> {
             Cfg::block_of(module, function, target.id).is_some_and(|next| plan.is_doomed(function, next))
         };
         let mut replacements: Vec<_> = targets.iter().filter(is_doomed).map(|&target| (target, way_out)).collect();
-        if let Some((selector, forced)) =
-            selector.zip(module.selector_for(terminator, way_out)).filter(|_| may_be_halted)
-        {
+        if may_be_halted && let Some((selector, forced)) = selector.zip(module.selector_for(terminator, way_out)) {
             let is_forced = if plan.is_needed(terminator) { self.count_decision() } else { self.is_halted() };
             let forced = self.body.like(selector, forced.into());
             let chosen = self.body.select(is_forced, forced, selector);
@@ -67,7 +66,9 @@ impl Lowering<'_, '_, '_> {
             let from = self.body.label().filter(|_| !is_copied);
             self.body.reroute(index, original, from);
             labels.insert(original, label);
-            copies.extend(is_copied.then_some((next, label)));
+            if is_copied {
+                copies.push((next, label));
+            }
         }
         let terminator = self.analysis.module.inst(function.blocks[index].terminator);
         let retargeted = targets.iter().map(|&target| (target, labels.get(&target.id).copied().unwrap_or(resume)));

@@ -5,23 +5,23 @@ use rustc_hash::FxHashMap;
 use spirv::{MemoryAccess, Op};
 
 use super::tag_bytes::{computed_tag, tag_of_inputs};
-use super::{Cursor, Sited};
+use super::{Cursor, ObservedSite};
 use crate::abi::launch_block::{Space, UnwrittenTag};
 use crate::analysis::{Analysis, Spread, Unwritten};
 use crate::checks::{Observation, Tolerance};
 use crate::edit::{Body, Builder};
 use crate::ir::{Access, Function, Id, Inst, Length, Scalar, Shape, Sync};
-use crate::passes::instrument::tags::{Tags, with_lanes};
+use crate::passes::instrument::tags::{LaneTags, with_lanes};
 use crate::runtime::Values;
 
 pub struct Definedness<'a, 'm> {
     analysis: &'a Analysis<'m>,
     unwritten: &'a Unwritten,
     function: &'m Function,
-    tags: Tags<'a, 'm>,
+    tags: LaneTags<'a, 'm>,
     /// For each variable that holds one value, the variable that holds its tag.
     registers: FxHashMap<Id, Id>,
-    /// They count as flags wherever a barrier may lie between their store and their load.
+    /// Those variables count as flags wherever a barrier may lie between their store and their load.
     register_access: MemoryAccess,
 }
 
@@ -42,7 +42,7 @@ impl<'a, 'm> Definedness<'a, 'm> {
         let may_wait = |inst| module.group_scope(inst).is_some() || module.defined_callee(inst).is_some();
         let register_access =
             if module.insts(function.range.clone()).any(may_wait) { at.body.flag_access() } else { MemoryAccess::NONE };
-        let mut tags = Tags::new(analysis);
+        let mut tags = LaneTags::new(analysis);
         let (mut calls, body) = at.calls();
         body.in_prologue(|b| {
             for (index, first) in unwritten.passed(analysis, function) {
@@ -58,8 +58,8 @@ impl<'a, 'm> Definedness<'a, 'm> {
         Self { analysis, unwritten, function, tags, registers: FxHashMap::default(), register_access }
     }
 
-    pub fn report_uses(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, sited: &[Sited]) {
-        for &Sited { site, what, .. } in sited {
+    pub fn report_uses(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, sited: &[ObservedSite]) {
+        for &ObservedSite { site, what, .. } in sited {
             if let Observation::Defined(value) = what
                 && let Some(tag) = self.tags.of(value)
             {
@@ -69,7 +69,7 @@ impl<'a, 'm> Definedness<'a, 'm> {
         }
     }
 
-    pub fn before(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: &[Sited]) {
+    pub fn before(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: &[ObservedSite]) {
         let analysis = self.analysis;
         let module = self.analysis.module;
         for &sited in sited.iter() {
@@ -100,7 +100,7 @@ impl<'a, 'm> Definedness<'a, 'm> {
         }
     }
 
-    fn report_global_write(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: Sited) {
+    fn report_global_write(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: ObservedSite) {
         let (access, tag, tolerance) = match sited.what {
             Observation::DefinedIfGlobal { value, access, tolerance } => {
                 let Some(tag) = self.tags.of(value) else { return };
@@ -247,7 +247,9 @@ impl<'a, 'm> Definedness<'a, 'm> {
     }
 
     pub fn before_return(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, value: Option<Id>) {
-        for value in value.filter(|_| self.unwritten.is_tagged(self.function.id)).into_iter() {
+        if let Some(value) = value
+            && self.unwritten.is_tagged(self.function.id)
+        {
             self.pass(at, value, 0);
         }
     }

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{Op, StorageClass};
 
-use super::carry::{BoundsTracker, TrackedBounds};
+use super::tracker::{BoundsTracker, TrackedBounds};
 use crate::abi::launch_block::{ObjectWord, Space};
 use crate::abi::shadows::{ACCESS_NUMBER_SHIFT, Footprint};
 use crate::analysis::Analysis;
@@ -27,37 +27,38 @@ use definedness::Definedness;
 use races::Races;
 
 #[derive(Clone, Copy)]
-pub struct Sited {
+pub struct ObservedSite {
     pub site: usize,
-    /// Among the sites of its check, from 1.
+    /// The site's number among those of its check, from 1.
     pub number: u32,
     pub what: Observation,
 }
 
-/// By position.
-pub type Observations = FxHashMap<usize, SmallVec<[Sited; 1]>>;
+/// A function's observations, by their instruction's position.
+pub type Observations = FxHashMap<usize, SmallVec<[ObservedSite; 1]>>;
 
 /// The pointers whose bounds the observers need.
 pub fn observed_pointers(analysis: &Analysis<'_>, shadows: Shadows, plans: &[Observations]) -> Vec<Id> {
     let module = analysis.module;
     let mut pointers = Vec::new();
-    for sited in plans
-        .iter()
-        .flat_map(|plan| plan.values().flatten())
-        .take_while(|_| !module.environment().has_logical_pointers())
-    {
-        if let Observation::Race { access, .. } | Observation::Sample(access) = sited.what {
-            pointers.push(access.pointer);
+    if !module.environment().has_logical_pointers() {
+        for sited in plans.iter().flat_map(|plan| plan.values().flatten()) {
+            if let Observation::Race { access, .. } | Observation::Sample(access) = sited.what {
+                pointers.push(access.pointer);
+            }
         }
     }
-    for inst in module.insts(module.preamble_end()..module.words().len()).take_while(|_| shadows.marks) {
+    if !shadows.marks {
+        return pointers;
+    }
+    for inst in module.insts(module.preamble_end()..module.words().len()) {
         let accessed = module.accesses(inst).into_iter().map(|access| access.pointer);
         pointers.extend(accessed.filter(|&pointer| analysis.unwritten().register(analysis, pointer).is_none()));
     }
     pointers
 }
 
-/// Where the driver is, and what it lends.
+/// The place at which new code goes, with what an observer borrows from the rewriter.
 pub struct Cursor<'c, 'a, 'e, 'm> {
     pub body: &'c mut Body<'e, 'm>,
     pub tracker: &'c mut BoundsTracker<'a, 'm>,
@@ -118,7 +119,7 @@ impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
     }
 
     /// The access's number, above a bit that says whether it writes. A compare-exchange that is about to fail only reads.
-    fn stamp(&mut self, inst: Inst<'_>, sited: Sited, access: Access) -> Id {
+    fn stamp(&mut self, inst: Inst<'_>, sited: ObservedSite, access: Access) -> Id {
         let b = &mut **self.body;
         let number = sited.number << ACCESS_NUMBER_SHIFT;
         let if_it_runs = b.uint(number | u32::from(access.writes()));
@@ -173,7 +174,8 @@ pub fn begin_kernel(
 ) -> bool {
     let marked_bytes = if shadows.marks { analysis.unwritten().marked_bytes } else { 0 };
     let (item, roles) = at.reporter.library.begin_item(at.body, hidden, marked_bytes);
-    (at.reporter.item, at.tracked.roles) = (Some(item), roles);
+    at.reporter.item = Some(item);
+    at.tracked.roles = roles;
     let is_local = |&param: &Id| analysis.module.storage_class(param) == Some(StorageClass::Workgroup);
     let has_local = kernel.params.iter().any(is_local) || footprint.variables.iter().any(|variable| variable.is_local);
     let holds_slot = has_local && (shadows.cells || shadows.marks);
@@ -200,8 +202,8 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
         holds_slot: bool,
     ) -> Self {
         let has_item = at.reporter.item.is_some();
-        if let Some((item, block)) =
-            at.reporter.item.zip(at.reporter.block).filter(|_| !analysis.calls.is_entry(function))
+        if let Some((item, block)) = at.reporter.item.zip(at.reporter.block)
+            && !analysis.calls.is_entry(function)
         {
             at.tracked.roles = at.body.in_prologue(|b| at.reporter.library.roles_of(b, item, block));
         }
@@ -211,18 +213,18 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
         Self { analysis, plan, barriers, races, definedness, holds_slot }
     }
 
-    /// Ahead of the instruction's own tests.
+    /// Runs ahead of the instruction's own tests.
     pub fn ahead(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>) {
         let sited = self.plan.get(&inst.at()).map_or(&[][..], SmallVec::as_slice);
-        for races in self.races.iter_mut() {
+        if let Some(races) = &mut self.races {
             races.watch_uses(at, inst);
         }
-        for definedness in self.definedness.iter_mut() {
+        if let Some(definedness) = &mut self.definedness {
             definedness.report_uses(at, sited);
         }
     }
 
-    /// Just before the instruction runs, or is skipped.
+    /// Runs just before the instruction does, or is skipped.
     pub fn before(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>) {
         let sited = self.plan.get(&inst.at()).map_or(&[][..], SmallVec::as_slice);
         if let Some(barrier) = sited.iter().find(|sited| matches!(sited.what, Observation::Together)) {
@@ -235,15 +237,19 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
             self.barriers.sites.insert(at.body.op(Op::CopyObject, ty, &[site]), barrier.site);
         }
         for &sited in sited.iter() {
-            shader_samples::sample(at, self.analysis, inst, sited);
+            if let Observation::Sample(access) = sited.what
+                && self.analysis.module.environment().has_logical_pointers()
+            {
+                shader_samples::sample(at, self.analysis, inst, sited, access);
+            }
         }
-        for definedness in self.definedness.iter_mut() {
+        if let Some(definedness) = &mut self.definedness {
             definedness.before(at, inst, sited);
         }
         if inst.as_indirect_call().is_some() {
             return self.pass_no_tags(at, inst);
         }
-        for races in self.races.iter_mut() {
+        if let Some(races) = &mut self.races {
             races.before(at, inst, sited);
         }
     }
@@ -267,24 +273,26 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
         }
     }
 
-    /// Whether the item keeps a time, which code without checks may put wrong.
+    /// Whether the item keeps a clock, which a call to unchecked code may leave behind.
     pub fn watches_races(&self) -> bool {
         self.races.is_some()
     }
 
-    /// After the instruction, and for each phi.
+    /// Runs after the instruction, and for each phi.
     pub fn after(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>) {
-        for races in self.races.iter_mut() {
+        if let Some(races) = &mut self.races {
             races.after(at, inst);
         }
-        for definedness in self.definedness.iter_mut() {
+        if let Some(definedness) = &mut self.definedness {
             definedness.after(at, inst);
         }
     }
 
     pub fn before_exit(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, exit: &Exit) {
         let &Exit::Return(value) = exit else { return };
-        self.definedness.iter_mut().for_each(|definedness| definedness.before_return(at, value));
+        if let Some(definedness) = &mut self.definedness {
+            definedness.before_return(at, value);
+        }
         if self.holds_slot {
             let (mut calls, b) = at.calls();
             calls.end_item(b);
@@ -293,10 +301,10 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
 
     /// Completes the phis, once every block has been through `after`.
     pub fn finish(self, body: &mut Body<'_, 'm>) {
-        for races in self.races.into_iter() {
+        if let Some(races) = self.races {
             races.finish(body);
         }
-        for definedness in self.definedness.into_iter() {
+        if let Some(definedness) = self.definedness {
             definedness.finish(body);
         }
     }

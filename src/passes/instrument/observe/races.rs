@@ -3,13 +3,13 @@
 use rustc_hash::FxHashSet;
 use spirv::{Op, StorageClass};
 
-use super::{Cursor, Observations, Sited};
+use super::{Cursor, Observations, ObservedSite};
 use crate::abi::launch_block::Space;
 use crate::analysis::{Analysis, Poison};
 use crate::checks::{Observation, Shadows};
 use crate::edit::{Body, Builder};
 use crate::ir::{Access, Atomic, Function, Id, Inst, Length, Scalar, Sync};
-use crate::passes::instrument::tags::{Tags, with_lanes};
+use crate::passes::instrument::tags::{LaneTags, with_lanes};
 use crate::runtime::{AtomicVariable, Span, Watched};
 
 pub struct Races<'a, 'm> {
@@ -21,10 +21,10 @@ pub struct Races<'a, 'm> {
 /// A load that counts once its value is used. Its tag is the time at which it ran.
 struct Speculated<'a, 'm> {
     load: Inst<'m>,
-    sited: Sited,
+    sited: ObservedSite,
     access: Access,
     flow: Poison,
-    tags: Tags<'a, 'm>,
+    tags: LaneTags<'a, 'm>,
     /// The load's bytes. They are the same each time, so they are worked out at the function's start.
     span: Option<Span>,
 }
@@ -36,7 +36,7 @@ impl<'a, 'm> Races<'a, 'm> {
             if let Observation::Race { access, speculated: true } = sited.what {
                 let load = analysis.module.inst(at);
                 let flow = Poison::new(analysis, function, &FxHashSet::from_iter(load.result()));
-                speculated.push(Speculated { load, sited, access, flow, tags: Tags::new(analysis), span: None });
+                speculated.push(Speculated { load, sited, access, flow, tags: LaneTags::new(analysis), span: None });
             }
         }
         speculated.retain(|one| one.load.result().is_some_and(|result| one.flow.is_tagged(result)));
@@ -54,15 +54,19 @@ impl<'a, 'm> Races<'a, 'm> {
                 let (mut calls, b) = at.calls();
                 let tag = with_lanes(b, tag, 1);
                 let is_used = b.compare_with(Op::INotEqual, tag, 0);
-                b.if_then(is_used, |b| pieces.into_iter().for_each(|piece| calls.watch_late(b, piece, watched, tag)));
+                b.if_then(is_used, |b| {
+                    for piece in pieces {
+                        calls.watch_late(b, piece, watched, tag);
+                    }
+                });
             }
         }
     }
 
-    pub fn before(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: &[Sited]) {
+    pub fn before(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: &[ObservedSite]) {
         let module = self.analysis.module;
         let calls = &self.analysis.calls;
-        // A kernel that is called as a function keeps no time.
+        // A kernel that is called as a function keeps no clock.
         let calls_kernel = module.defined_callee(inst).is_some_and(|callee| calls.is_entry(callee));
         let sync = if calls_kernel { Some(Sync::Unknown) } else { module.as_sync(inst) };
         for &sited in sited {
@@ -101,7 +105,9 @@ impl<'a, 'm> Races<'a, 'm> {
     }
 
     pub fn after(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>) {
-        if let Some(Sync::Atomic(atomic)) = self.analysis.module.as_sync(inst).filter(|_| self.shadows.cells) {
+        if self.shadows.cells
+            && let Some(Sync::Atomic(atomic)) = self.analysis.module.as_sync(inst)
+        {
             self.acquire(at, atomic, self.analysis.sharing().may_be_handover(self.analysis, inst));
         }
         for one in &mut self.speculated {
@@ -131,7 +137,7 @@ impl<'a, 'm> Races<'a, 'm> {
         AtomicVariable { address: b.address(atomic.pointer), is_local: is_local(atomic.pointer) || is_local(root) }
     }
 
-    fn watch(&self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: Sited, access: Access) {
+    fn watch(&self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: ObservedSite, access: Access) {
         let watched = watched(at, inst, sited, access);
         if self.analysis.module.group_scope(inst).is_some() {
             let (side, count) = at.elements(access);
@@ -148,7 +154,7 @@ impl<'a, 'm> Races<'a, 'm> {
         }
     }
 
-    fn sample(&self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: Sited, access: Access) {
+    fn sample(&self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: ObservedSite, access: Access) {
         let watched = watched(at, inst, sited, access);
         let span = at.span(access);
         let space = at.space(access.pointer, span.object);
@@ -173,7 +179,7 @@ impl<'a, 'm> Races<'a, 'm> {
     }
 }
 
-fn watched(at: &mut Cursor<'_, '_, '_, '_>, inst: Inst<'_>, sited: Sited, access: Access) -> Watched {
+fn watched(at: &mut Cursor<'_, '_, '_, '_>, inst: Inst<'_>, sited: ObservedSite, access: Access) -> Watched {
     let plain = at.stamp(inst, sited, access);
     let (mut calls, b) = at.calls();
     let atomic = b.module.atomic_for(inst, access);
@@ -226,10 +232,15 @@ fn address_in(b: &mut Builder<'_, '_>, pointer: Id, space: Id) -> Id {
 fn folded(b: &mut Builder<'_, '_>, value: Id, counts: impl Fn(u32) -> bool) -> Option<Id> {
     const ODD_FACTOR: u64 = 0x0100_0000_01b3;
     let shape = b.module.shape_of(value).filter(|shape| shape.bits() <= 64 && shape.scalar != Scalar::Bool)?;
-    (0..shape.lanes).filter(|&lane| counts(lane)).fold(None, |so_far, lane| {
+    let mut hash = None;
+    for lane in (0..shape.lanes).filter(|&lane| counts(lane)) {
         let own = b.lane(value, lane);
-        let own = b.raw_bits(own);
-        let scaled = so_far.map(|so_far| b.binary_with(Op::IMul, so_far, ODD_FACTOR));
-        Some(scaled.map_or(own, |scaled| b.binary(Op::IAdd, scaled, own)))
-    })
+        let mut bits = b.raw_bits(own);
+        if let Some(so_far) = hash {
+            let scaled = b.binary_with(Op::IMul, so_far, ODD_FACTOR);
+            bits = b.binary(Op::IAdd, scaled, bits);
+        }
+        hash = Some(bits);
+    }
+    hash
 }

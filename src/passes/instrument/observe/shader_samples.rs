@@ -2,32 +2,27 @@
 
 use spirv::{Capability, Op, Scope, StorageClass};
 
-use super::{Cursor, Sited};
+use super::{Cursor, ObservedSite};
 use crate::analysis::Analysis;
-use crate::checks::Observation;
 use crate::edit::Builder;
-use crate::ir::{Id, Inst, Length, Scalar, Word};
+use crate::ir::{Access, Id, Inst, Length, Scalar, Word};
 
 const IS_SHARED: u32 = 1;
 const IS_WRITTEN: u32 = 2;
 
-/// `None` unless the site is a shader's sample.
 pub(super) fn sample(
     at: &mut Cursor<'_, '_, '_, '_>,
     analysis: &Analysis<'_>,
     inst: Inst<'_>,
-    sited: Sited,
-) -> Option<()> {
+    sited: ObservedSite,
+    access: Access,
+) {
     let module = analysis.module;
-    let (true, Observation::Sample(access)) = (module.environment().has_logical_pointers(), sited.what) else {
-        return None;
-    };
-    let (place, Length::Bytes(length)) = (analysis.place_in_shader(access.pointer)?, access.length) else {
-        return None;
-    };
+    let Some(place) = analysis.place_in_shader(access.pointer) else { return };
+    let Length::Bytes(length) = access.length else { return };
     let stamp = at.stamp(inst, sited, access);
     let b = &mut **at.body;
-    let reports = at.reporter.shader.as_mut()?;
+    let Some(reports) = at.reporter.shader.as_mut() else { return };
     for needed in [Capability::GroupNonUniform, Capability::GroupNonUniformBallot, Capability::GroupNonUniformShuffle] {
         b.require(needed as u32);
     }
@@ -65,7 +60,6 @@ pub(super) fn sample(
         let [has_changed, _] = b.two_words(has_changed);
         reports.library.call(b, "end_watch", &[point, has_changed, offset, site, kind]);
     });
-    Some(())
 }
 
 /// What a pointer points to now, if it is made of words.

@@ -9,14 +9,14 @@ use crate::abi::launch_block::UnwrittenTag;
 use crate::analysis::{Analysis, Spread};
 use crate::edit::Builder;
 use crate::ir::{Id, Inst, Scalar, Shape};
-use crate::passes::instrument::tags::{Tags, with_lanes};
+use crate::passes::instrument::tags::{LaneTags, with_lanes};
 use crate::runtime::Library;
 
 pub fn computed_tag<'m>(
     b: &mut Builder<'_, 'm>,
     library: &mut Library,
     analysis: &Analysis<'m>,
-    tags: &mut Tags<'_, 'm>,
+    tags: &mut LaneTags<'_, 'm>,
     inst: Inst<'m>,
 ) -> Option<Id> {
     let module = analysis.module;
@@ -46,7 +46,7 @@ pub fn computed_tag<'m>(
 }
 
 /// Lane by lane, the tag of what is computed from all of `inputs`.
-pub fn tag_of_inputs(b: &mut Builder<'_, '_>, tags: &Tags<'_, '_>, inputs: &[Id]) -> Option<Id> {
+pub fn tag_of_inputs(b: &mut Builder<'_, '_>, tags: &LaneTags<'_, '_>, inputs: &[Id]) -> Option<Id> {
     let mut own_tags = inputs.iter().filter_map(|&input| tags.of(input));
     let mut tag = own_tags.next()?;
     for other in own_tags {

@@ -8,22 +8,22 @@ use smallvec::SmallVec;
 use spirv::Op;
 
 use super::ignored::Ignored;
-use super::ledger::{Count, Entries, NewSite};
 use super::repeats::Repeats;
+use super::table::{Counted, FunctionSites, NewSite};
 use super::{FunctionPlan, Planned, Work};
 use crate::abi::Kind;
 use crate::analysis::{Analysis, Known, Locations, Ranges};
 use crate::checks::{Check, CheckSet, FunctionFacts, Hazard, Inspection, Observed, Untested};
 use crate::ir::{Function, Id, Inst};
-use crate::passes::instrument::clang::{self, Guards, Overlap};
+use crate::passes::instrument::clang::{self, ClangFailure, ClangGuards, Overlap};
 use crate::passes::instrument::job::Job;
-use crate::passes::instrument::observe::{Observations, Sited};
+use crate::passes::instrument::observe::{Observations, ObservedSite};
 
 /// What clang's own checks count under.
 const CLANG: &str = "clang";
 
-/// What is the same for all functions.
-pub struct Planner<'a, 'm> {
+/// What the planning of all functions shares.
+pub struct ModulePlanner<'a, 'm> {
     pub analysis: &'a Analysis<'m>,
     pub job: &'a Job<'a>,
     pub ranges: &'a Ranges,
@@ -37,17 +37,17 @@ pub struct Planner<'a, 'm> {
 pub struct Draft<'m> {
     pub work: FunctionPlan<'m>,
     pub observations: Observations,
-    pub entries: Entries,
+    pub entries: FunctionSites,
 }
 
-struct Within<'a, 'm> {
-    planner: &'a Planner<'a, 'm>,
+struct FunctionPlanner<'a, 'm> {
+    planner: &'a ModulePlanner<'a, 'm>,
     function: &'a Function,
-    /// Why it gets no checks.
+    /// Why the function gets no checks.
     left_out: Option<&'static str>,
-    /// Whether nothing in it runs after a failure.
+    /// Whether nothing in the function runs after a failure.
     stops_at_fault: bool,
-    guards: Guards,
+    guards: ClangGuards,
     repeats: Repeats,
     /// The values behind branches that are not taken for a use.
     hoisted: FxHashSet<Id>,
@@ -56,7 +56,7 @@ struct Within<'a, 'm> {
     draft: Draft<'m>,
 }
 
-impl<'m> Planner<'_, 'm> {
+impl<'m> ModulePlanner<'_, 'm> {
     /// `kernel` is the name that the function has as an entry point.
     pub fn plan(
         &self,
@@ -69,15 +69,15 @@ impl<'m> Planner<'_, 'm> {
         let options = self.job.options;
         let facts = FunctionFacts { marks_no_wrap: self.marks_no_wrap, ..self.job.facts_of(analysis, function) };
         let unswitched = if facts.waits_for_use { analysis.unswitched_branches(function) } else { &[] };
-        let mut within = Within {
+        let mut planner = FunctionPlanner {
             planner: self,
             function,
             left_out,
             stops_at_fault: !self.continues && !analysis.near_group_operations()[function.index],
             guards: if self.has_clang_checks {
-                Guards::of(analysis, function, options.on_error)
+                ClangGuards::of(analysis, function, options.on_error)
             } else {
-                Guards::default()
+                ClangGuards::default()
             },
             repeats: Repeats::default(),
             hoisted: unswitched.iter().flat_map(|&(_, condition)| analysis.inputs_of([condition])).collect(),
@@ -87,17 +87,17 @@ impl<'m> Planner<'_, 'm> {
         };
         for block in 0..function.blocks.len() {
             let is_live = !is_dead && analysis.cfg(function).is_reachable(block);
-            within.plan_block(block, is_live.then_some(facts));
+            planner.plan_block(block, is_live.then_some(facts));
         }
-        within.draft.entries.has_lines = within.locations.has_seen_line();
-        within.draft
+        planner.draft.entries.has_lines = planner.locations.has_seen_line();
+        planner.draft
     }
 }
 
-impl<'m> Within<'_, 'm> {
+impl<'m> FunctionPlanner<'_, 'm> {
     /// A block that never runs has no `facts`.
     fn plan_block(&mut self, index: usize, facts: Option<FunctionFacts>) {
-        let &Planner { analysis, job, ranges, has_clang_checks, .. } = self.planner;
+        let &ModulePlanner { analysis, job, ranges, has_clang_checks, .. } = self.planner;
         let module = analysis.module;
         let block = &self.function.blocks[index];
         let known = ranges.in_block(module, self.function, index);
@@ -107,7 +107,8 @@ impl<'m> Within<'_, 'm> {
             if self.locations.follow(inst) || !(block.body..=block.terminator).contains(&inst.at()) {
                 continue;
             }
-            let work = match has_clang_checks.then(|| clang::failure(module, inst, job.options.on_error)).flatten() {
+            let of_clang = if has_clang_checks { clang::failure(module, inst, job.options.on_error) } else { None };
+            let work = match of_clang {
                 Some(failure) => Some(self.plan_clang(inst, failure)),
                 // Clang has reported why this is reached.
                 None if after_handler && inst.op() == Op::Unreachable => Some(Work::Test(Vec::new())),
@@ -127,13 +128,13 @@ impl<'m> Within<'_, 'm> {
         }
     }
 
-    fn plan_clang(&mut self, inst: Inst<'_>, failure: clang::Failure) -> Work<'m> {
+    fn plan_clang(&mut self, inst: Inst<'_>, failure: ClangFailure) -> Work<'m> {
         match failure {
-            clang::Failure::Handler { kind, fatal } => {
+            ClangFailure::Handler { kind, fatal } => {
                 let at = if kind == Kind::ABORT && !self.planner.job.target.has_launch_block() { 0 } else { inst.at() };
                 Work::Handle { site: self.add_site(CLANG, kind, "handler".into(), at), fatal }
             }
-            clang::Failure::Trap { code, kinds } => {
+            ClangFailure::Trap { code, kinds } => {
                 let with_site = |kind: Kind| (kind.trap_code(), self.add_site(CLANG, kind, "trap".into(), inst.at()));
                 Work::Trap { code, sites: kinds.into_iter().map(with_site).collect() }
             }
@@ -159,13 +160,13 @@ impl<'m> Within<'_, 'm> {
                 continue;
             }
             let site = self.add_site(check.name, kind, operation, inst.at());
-            self.draft.observations.entry(inst.at()).or_default().push(Sited { site, number: 0, what });
+            self.draft.observations.entry(inst.at()).or_default().push(ObservedSite { site, number: 0, what });
         }
         (!planned.is_empty()).then_some(Work::Test(planned))
     }
 
     fn plan_test(&mut self, block: usize, known: Known<'_>, inst: Inst<'m>, hazard: Hazard<'m>) -> Option<Planned<'m>> {
-        let &Planner { analysis, job, .. } = self.planner;
+        let &ModulePlanner { analysis, job, .. } = self.planner;
         let repeats = self.repeats.earlier(analysis.cfg(self.function), block, &hazard);
         let is_needed = known.is_reached && job.variant.is_none_or(|variant| variant.tests.has(inst, hazard.check));
         let checks = hazard.checks(job.options.checks);
@@ -194,7 +195,7 @@ impl<'m> Within<'_, 'm> {
         };
         let site = self.add_site(check.name, hazard.kind.clone(), hazard.operation.clone(), inst.at());
         for sharer in sharers {
-            self.draft.entries.counts.add(sharer.name, Count::Sites, 1);
+            self.draft.entries.counts.add(sharer.name, Counted::Sites, 1);
         }
         if hazard.only_spoils && inst.result().is_some_and(|result| self.hoisted.contains(&result)) {
             self.count(check, Untested::Unchecked("a branch on it may have been moved out of a loop"));
@@ -215,7 +216,7 @@ impl<'m> Within<'_, 'm> {
     }
 
     fn count(&mut self, check: &'static Check, outcome: Untested) {
-        self.draft.entries.counts.add(check.name, Count::Without(outcome), 1);
+        self.draft.entries.counts.add(check.name, Counted::Without(outcome), 1);
     }
 
     fn add_site(&mut self, check: &'static str, kind: Kind, operation: Cow<'static, str>, at: usize) -> usize {

@@ -2,17 +2,17 @@
 
 mod function;
 mod ignored;
-mod ledger;
 mod repeats;
+mod table;
 mod unrolling;
 
 pub use ignored::exempt_from_bounds;
-pub use ledger::NO_LINES;
+pub use table::NO_LINES;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::clang::Guard;
+use super::clang::ClangGuard;
 use super::job::Job;
 use super::observe::Observations;
 use crate::abi::{OnError, SiteTable};
@@ -22,8 +22,8 @@ use crate::error::Result;
 use crate::ir::{Id, Module};
 use crate::options::selected_functions;
 use crate::runtime::Reporter;
-use function::{Draft, Planner};
-use ledger::Ledger;
+use function::{Draft, ModulePlanner};
+use table::TableBuilder;
 
 pub struct Plan<'m> {
     pub table: SiteTable,
@@ -62,14 +62,14 @@ pub enum Work<'m> {
 pub struct Planned<'m> {
     pub site: usize,
     pub hazard: Hazard<'m>,
-    pub silent_after: SmallVec<[Guard; 2]>,
+    pub silent_after: SmallVec<[ClangGuard; 2]>,
     /// The site whose test has the same outcome, and comes first.
     pub repeats: Option<usize>,
     /// If the test is shared and some of its checks are not wanted here, those that are.
     pub only_for: Option<CheckSet>,
 }
 
-/// Each with its position.
+/// The tests of a function, each with its instruction's position.
 pub fn tests<'p, 'm>(plan: &'p FunctionPlan<'m>) -> impl Iterator<Item = (usize, &'p Planned<'m>)> {
     plan.iter().flat_map(|(&at, work)| {
         let planned = if let Work::Test(planned) = work { &planned[..] } else { &[] };
@@ -78,13 +78,21 @@ pub fn tests<'p, 'm>(plan: &'p FunctionPlan<'m>) -> impl Iterator<Item = (usize,
 }
 
 impl Work<'_> {
-    fn for_each_site(&mut self, mut visit: impl FnMut(&mut usize)) {
+    /// Adds `first` to the number of each of its sites.
+    fn renumber(&mut self, first: usize) {
         match self {
             Self::Test(tests) => {
-                tests.iter_mut().flat_map(|test| test.repeats.iter_mut().chain([&mut test.site])).for_each(visit);
+                for test in tests {
+                    test.site += first;
+                    test.repeats = test.repeats.map(|earlier| earlier + first);
+                }
             }
-            Self::Handle { site, .. } => visit(site),
-            Self::Trap { sites, .. } => sites.iter_mut().for_each(|(_, site)| visit(site)),
+            Self::Handle { site, .. } => *site += first,
+            Self::Trap { sites, .. } => {
+                for (_, site) in sites {
+                    *site += first;
+                }
+            }
             Self::SpellOut | Self::Unroll { .. } | Self::KeepRolled => {}
         }
     }
@@ -102,7 +110,7 @@ impl<'m> Plan<'m> {
         let proves = options.proofs && options.checks != CheckSet::NONE;
         let ranges =
             if proves { Ranges::new(analysis, None, options.on_error != OnError::Print) } else { Ranges::default() };
-        let planner = Planner {
+        let planner = ModulePlanner {
             analysis,
             job,
             ranges: &ranges,
@@ -116,33 +124,36 @@ impl<'m> Plan<'m> {
         let entry_names: FxHashMap<_, _> =
             module.entry_points().iter().map(|entry| (entry.function, entry.name.as_str())).collect();
         let drafts = module.map_functions(|function| {
-            let left_out = match selected[function.index] {
-                _ if in_other_stages[function.index] => Some("a stage other than compute reaches it"),
-                false => Some("no selected kernel reaches it"),
-                true => None,
+            let left_out = if in_other_stages[function.index] {
+                Some("a stage other than compute reaches it")
+            } else if !selected[function.index] {
+                Some("no selected kernel reaches it")
+            } else {
+                None
             };
-            // No kernel of a hosted module reaches it, so there is nothing to count.
+            // Under a host only kernels are called from outside, so a function that none reaches has nothing to count.
             let is_dead = job.target.has_launch_block() && kernels[function.index].is_empty();
             planner.plan(function, entry_names.get(&function.id).copied(), left_out, is_dead)
         });
 
-        let mut ledger = Ledger::default();
+        let mut builder = TableBuilder::default();
         let mut functions = Vec::new();
         let mut observations = Vec::new();
         let has_sites: Vec<_> = drafts.iter().map(|draft| !draft.entries.sites.is_empty()).collect();
         for (Draft { mut work, observations: mut observed, entries }, kernels) in drafts.into_iter().zip(&kernels) {
-            let (first, numbers) = ledger.add(entries, kernels, reporter)?;
+            let (first, numbers) = builder.add(entries, kernels, reporter)?;
             for work in work.values_mut() {
-                work.for_each_site(|site| *site += first);
+                work.renumber(first);
             }
             for sited in observed.values_mut().flatten() {
-                (sited.site, sited.number) = (sited.site + first, numbers[sited.site]);
+                sited.number = numbers[sited.site];
+                sited.site += first;
             }
             functions.push(work);
             observations.push(observed);
         }
         unrolling::plan(analysis, job, &has_sites, &mut functions);
-        let (table, warnings) = ledger.finish(module, options, planner.marks_no_wrap);
+        let (table, warnings) = builder.finish(module, options, planner.marks_no_wrap);
         Ok(Self { table, functions, observations, warnings })
     }
 }

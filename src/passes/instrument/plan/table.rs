@@ -20,9 +20,9 @@ pub const NO_LINES: &str =
 
 /// What one function adds.
 #[derive(Default)]
-pub struct Entries {
+pub struct FunctionSites {
     pub sites: Vec<NewSite>,
-    /// Without the sites.
+    /// The instructions that got no site.
     pub counts: Counts,
     pub has_lines: bool,
 }
@@ -37,25 +37,27 @@ pub struct NewSite {
 }
 
 #[derive(Clone, Copy)]
-pub enum Count {
+pub enum Counted {
     Sites,
     Without(Untested),
 }
 
-/// By check. There are few, and most are soon found.
+/// The counts by check, in a list, since there are few and most are soon found.
 #[derive(Default)]
-pub struct Counts(Vec<(&'static str, Count, u64)>);
+pub struct Counts(Vec<(&'static str, Counted, u64)>);
 
 impl Counts {
     /// Returns the new sum. For speed, reasons are told apart by their address, and added up only at the end.
-    pub fn add(&mut self, check: &'static str, count: Count, number: u64) -> u64 {
-        let is_it = |known: &(&str, Count, u64)| match (known.1, count) {
-            (Count::Sites, Count::Sites) => known.0 == check,
+    pub fn add(&mut self, check: &'static str, count: Counted, number: u64) -> u64 {
+        let is_it = |known: &(&str, Counted, u64)| match (known.1, count) {
+            (Counted::Sites, Counted::Sites) => known.0 == check,
             _ if !std::ptr::eq(known.0, check) => false,
-            (Count::Without(Untested::Unchecked(one)), Count::Without(Untested::Unchecked(other))) => {
+            (Counted::Without(Untested::Unchecked(one)), Counted::Without(Untested::Unchecked(other))) => {
                 std::ptr::eq(one, other)
             }
-            (one, other) => matches!((one, other), (Count::Without(Untested::Safe), Count::Without(Untested::Safe))),
+            (one, other) => {
+                matches!((one, other), (Counted::Without(Untested::Safe), Counted::Without(Untested::Safe)))
+            }
         };
         let place = self.0.iter().position(is_it).unwrap_or_else(|| {
             self.0.push((check, count, 0));
@@ -67,18 +69,18 @@ impl Counts {
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct TableBuilder {
     sites: Vec<Site>,
     counts: Counts,
     names: FxHashSet<Arc<str>>,
     has_lines: bool,
 }
 
-impl Ledger {
+impl TableBuilder {
     /// Returns the number of the function's first site, and each site's number among those of its check, from 1.
     pub fn add(
         &mut self,
-        entries: Entries,
+        entries: FunctionSites,
         kernels: &Arc<[Arc<str>]>,
         reporter: &mut Reporter,
     ) -> Result<(usize, Vec<u32>)> {
@@ -91,7 +93,7 @@ impl Ledger {
         }
         for NewSite { check, kind, operation, caller, frame, inlined_at } in entries.sites {
             reporter.add_site(&kind, caller)?;
-            numbers.push(self.counts.add(check, Count::Sites, 1) as u32);
+            numbers.push(self.counts.add(check, Counted::Sites, 1) as u32);
             let [kind, check, operation] = [kind.name(), check, &operation].map(|name| self.shared(name));
             let Frame { function, location } = frame;
             let caller = caller.into();
@@ -122,13 +124,16 @@ impl Ledger {
         for (check, count, number) in self.counts.0 {
             let tally = tallies.entry(check.into()).or_default();
             *match count {
-                Count::Sites => &mut tally.checked,
-                Count::Without(Untested::Safe) => &mut tally.proved_safe,
-                Count::Without(Untested::Unchecked(reason)) => tally.unchecked.entry(reason.into()).or_default(),
+                Counted::Sites => &mut tally.checked,
+                Counted::Without(Untested::Safe) => &mut tally.proved_safe,
+                Counted::Without(Untested::Unchecked(reason)) => tally.unchecked.entry(reason.into()).or_default(),
             } += number;
         }
 
-        let mut warnings = Vec::from_iter(note_on_stages(module));
+        let mut warnings = Vec::new();
+        if let Some(note) = note_on_stages(module) {
+            warnings.push(note);
+        }
         let has_unmarked = CheckSet::needing(Need::NoWrapDecorations)
             .names()
             .filter_map(|check| tallies.get(check))

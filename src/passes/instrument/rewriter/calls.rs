@@ -1,11 +1,11 @@
-//! The driver's calls: their new arguments, and the way from a function pointer to checked code.
+//! Calls: their new arguments, and the way from a function pointer to checked code.
 //!
 //! A pointer leads to the wrapper that keeps a function's old signature, which has no bounds and no launch block to
 //! pass on. So a call compares its pointer with each function that it may mean, and calls that function's body.
 
 use spirv::Op;
 
-use super::rewriter::FunctionRewriter;
+use super::FunctionRewriter;
 use crate::edit::Builder;
 use crate::ir::{Call, Function, Id, Inst};
 use crate::runtime::ItemCalls;

@@ -1,33 +1,36 @@
-//! The one driver of all checks: emits each planned test of a function, its report and its recovery.
+//! Writes one function anew, for all checks: each planned test, its report and its recovery.
+
+mod calls;
+mod recovery;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirv::Op;
 
-use super::carry::{BoundsTracker, TrackedBounds};
 use super::observe::{Cursor, Observer};
 use super::plan::{FunctionPlan, Planned, Work, tests};
-use super::recovery::{Recovery, Report};
-use super::signatures::Extra;
-use super::tags::{Tags, with_lanes};
+use super::signatures::ExtraParams;
+use super::tags::{LaneTags, with_lanes};
+use super::tracker::{BoundsTracker, TrackedBounds};
 use crate::analysis::{Analysis, Poison};
 use crate::checks::{Bounds, Recover, keep_faults_of};
 use crate::edit::{Body, Builder};
 use crate::ir::{Decorate, Exit, Function, Id, Inst};
 use crate::options::CheckAt;
 use crate::runtime::{Reporter, Values};
+use recovery::{Recovery, SiteReport};
 
 pub struct FunctionRewriter<'d, 'a, 'e, 'm> {
     pub analysis: &'a Analysis<'m>,
     pub function: &'m Function,
-    pub extras: &'d FxHashMap<usize, Extra>,
+    pub extras: &'d FxHashMap<usize, ExtraParams>,
     pub tracker: &'d mut BoundsTracker<'a, 'm>,
     pub tracked: TrackedBounds<'m>,
     pub reporter: &'d mut Reporter,
     pub body: Body<'e, 'm>,
     pub plan: FunctionPlan<'m>,
     pub observer: Observer<'d, 'a, 'm>,
-    pub faults: Faults<'a, 'm>,
+    pub faults: OpenFaults<'a, 'm>,
     /// Set once an `OpUnreachable` stands for a halt.
     pub halts: &'d mut bool,
     /// The conditions under which a read is dropped, so that it gives a made-up value.
@@ -35,25 +38,28 @@ pub struct FunctionRewriter<'d, 'a, 'e, 'm> {
 }
 
 /// What the tests so far leave for later instructions.
-pub struct Faults<'a, 'm> {
+pub struct OpenFaults<'a, 'm> {
     poison: Poison,
-    tags: Tags<'a, 'm>,
+    tags: LaneTags<'a, 'm>,
     /// For each result whose fault waits for a use, its site and values.
     deferred: FxHashMap<Id, (usize, Values)>,
     /// For each pointer that may have wrapped, whether it has.
-    pub(super) wrapped: FxHashMap<Id, Id>,
+    wrapped: FxHashMap<Id, Id>,
     /// By site, the tests that later ones may repeat.
     reusable: FxHashMap<usize, Values>,
 }
 
-impl<'a, 'm> Faults<'a, 'm> {
+impl<'a, 'm> OpenFaults<'a, 'm> {
     pub fn new(analysis: &'a Analysis<'m>, check_at: CheckAt, function: &Function, plan: &FunctionPlan<'_>) -> Self {
         let waits = check_at.waits_for_use(analysis, function);
-        let spoiling = tests(plan).filter(|(_, planned)| waits && planned.hazard.only_spoils);
-        let sources: FxHashSet<_> = spoiling.filter_map(|(at, _)| analysis.module.inst(at).result()).collect();
+        let mut sources = FxHashSet::default();
+        if waits {
+            let spoiling = tests(plan).filter(|(_, planned)| planned.hazard.only_spoils);
+            sources.extend(spoiling.filter_map(|(at, _)| analysis.module.inst(at).result()));
+        }
         Self {
             poison: Poison::new(analysis, function, &sources),
-            tags: Tags::new(analysis),
+            tags: LaneTags::new(analysis),
             deferred: FxHashMap::default(),
             wrapped: FxHashMap::default(),
             reusable: FxHashMap::default(),
@@ -74,8 +80,10 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
             let block = &self.function.blocks[index];
             let is_live = cfg.is_reachable(index);
             self.body.enter(index);
-            for inst in module.insts(block.range.start..block.body).filter(|_| is_live) {
-                self.follow(inst, &Recovery::default());
+            if is_live {
+                for phi in module.insts(block.range.start..block.body) {
+                    self.follow(phi, &Recovery::default());
+                }
             }
             for inst in module.insts(block.body..block.exit) {
                 self.rewrite(inst, is_live);
@@ -89,6 +97,7 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
         self.body.finish();
     }
 
+    /// Brings the tags, the bounds and the observers up to date after an instruction.
     fn follow(&mut self, inst: Inst<'m>, recovery: &Recovery) {
         if inst.result().is_some_and(|result| self.faults.poison.is_tagged(result)) {
             self.faults.tags.follow(&mut self.body, inst, &recovery.spoiled);
@@ -152,21 +161,24 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
         }
     }
 
+    /// Emits the instruction's tests, and says how it is to run after them.
     fn test(&mut self, inst: Inst<'m>, planned: Vec<Planned<'m>>) -> Recovery {
         let mut recovery = Recovery::default();
         let result = inst.result().unwrap_or_default();
-        // The driver could otherwise fold the test away, since a broken claim is undefined.
+        // A driver could otherwise fold the test away, since a broken claim is undefined.
         self.body.drop_decorations(result, Decorate::claims_no_wrap);
-        let mut reports = SmallVec::<[Report; 2]>::new();
+        let mut reports = SmallVec::<[SiteReport; 2]>::new();
         let mut all_branch = true;
         for Planned { site, hazard, silent_after, repeats, only_for } in planned {
-            let mut values =
-                repeats.and_then(|earlier| self.faults.reusable.get(&earlier).cloned()).unwrap_or_else(|| {
+            let mut values = match repeats.and_then(|earlier| self.faults.reusable.get(&earlier)) {
+                Some(values) => values.clone(),
+                None => {
                     let bounds = hazard.bounded.map(|pointer| {
                         self.tracker.bounds_of(&mut self.tracked, &mut self.body, self.reporter, pointer)
                     });
                     (hazard.test)(&mut self.body, bounds.unwrap_or_default())
-                });
+                }
+            };
             if hazard.subject.is_some() && repeats.is_none() {
                 self.faults.reusable.insert(site, values.clone());
             }
@@ -197,7 +209,7 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
             let fails = self.body.any(reported);
             match reports.iter_mut().find(|report| self.reporter.prints_alike(report.site, site)) {
                 Some(alike) => alike.conditions.push(fails),
-                None => reports.push(Report { conditions: [fails].into_iter().collect(), site, values }),
+                None => reports.push(SiteReport { conditions: [fails].into_iter().collect(), site, values }),
             }
         }
         if all_branch && self.reporter.continues() {
@@ -283,6 +295,7 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
         halt_if_open(&mut self.body, self.halts);
     }
 
+    /// Stands in for one of clang's traps, whose code may name any of several sites.
     fn trap(&mut self, code: Id, sites: &[(u32, usize)]) {
         let Some((&(_, last), others)) = sites.split_last() else { return };
         if others.is_empty() {

@@ -1,9 +1,9 @@
-//! How the driver goes on after a failed test: it replaces an operand, skips the instruction, or runs it misaligned.
+//! How an item goes on after a failed test: with another operand, without the instruction, or with it run misaligned.
 
 use smallvec::SmallVec;
 use spirv::StorageClass;
 
-use super::rewriter::FunctionRewriter;
+use super::FunctionRewriter;
 use crate::checks::Recover;
 use crate::edit::Builder;
 use crate::ir::{Access, Id, Inst, Length, Operand};
@@ -19,8 +19,8 @@ pub struct Recovery {
     pub misaligned: SmallVec<[(Access, Id); 2]>,
     /// Where the instruction spoiled its own result, each with its site's tag.
     pub spoiled: SmallVec<[(Id, u32); 2]>,
-    /// Those that go into the branch that skips it, or that runs it misaligned.
-    pub reports: SmallVec<[Report; 2]>,
+    /// The reports that go into the branch which skips the instruction, or runs it misaligned.
+    pub reports: SmallVec<[SiteReport; 2]>,
 }
 
 impl Recovery {
@@ -30,14 +30,14 @@ impl Recovery {
     }
 }
 
-pub struct Report {
-    /// It is made if any of these holds.
+pub struct SiteReport {
+    /// The report is made if any of these holds.
     pub conditions: SmallVec<[Id; 4]>,
     pub site: usize,
     pub values: Values,
 }
 
-impl Report {
+impl SiteReport {
     /// `known` are conditions of which one is known to hold.
     pub fn emit(&self, b: &mut Builder<'_, '_>, reporter: &mut Reporter, known: &[Id]) {
         if self.conditions.as_slice() == known {
@@ -62,8 +62,11 @@ impl<'m> FunctionRewriter<'_, '_, '_, 'm> {
                 recovery.instead = Some(recover);
             }
             Recover::Unaligned(access) => recovery.misaligned.push((access, when)),
-            Recover::DropAccesses if self.reporter.continues() => drop(self.faults.wrapped.insert(result, when)),
-            Recover::DropAccesses => {}
+            Recover::DropAccesses => {
+                if self.reporter.continues() {
+                    self.faults.wrapped.insert(result, when);
+                }
+            }
         }
     }
 

@@ -22,8 +22,10 @@ impl<'m> BoundsTracker<'_, 'm> {
     /// What to tell the user if the function has no room for the bounds of all its pointers.
     pub fn lost_params(&self, function: &Function) -> Option<String> {
         let lost = self.params_with_bounds(function).count() - self.bounded_params(function).count();
-        let name =
-            Some(function.id).filter(|_| lost > 0).map(|id| self.analysis.module.name(id).unwrap_or_default())?;
+        if lost == 0 {
+            return None;
+        }
+        let name = self.analysis.module.name(function.id).unwrap_or_default();
         Some(format!(
             "`{}` has too many parameters to take bounds for all, so accesses through its last {lost} pointers go unchecked",
             printable(&name)
@@ -88,7 +90,7 @@ impl<'m> BoundsTracker<'_, 'm> {
     /// The extra arguments of a call.
     pub fn arguments(
         &mut self,
-        at: &mut TrackedBounds<'m>,
+        tracked: &mut TrackedBounds<'m>,
         body: &mut Body<'_, 'm>,
         reporter: &mut Reporter,
         call: Call<'_>,
@@ -96,17 +98,17 @@ impl<'m> BoundsTracker<'_, 'm> {
     ) -> Vec<Id> {
         let mut arguments = Vec::new();
         if self.takes_list(callee) {
-            let list = at.list.unwrap_or_else(|| ObjectList::none(body));
+            let list = tracked.list.unwrap_or_else(|| ObjectList::none(body));
             arguments.extend([list.first, list.count]);
         }
         for (position, _) in self.bounded_params(callee).collect::<Vec<_>>() {
             let pointer = call.arg(position).unwrap_or_default();
-            let bounds = self.bounds_of(at, body, reporter, pointer);
+            let bounds = self.bounds_of(tracked, body, reporter, pointer);
             arguments.extend(self.parts(bounds));
         }
         if self.demand.wants(callee.id) {
             let cells = self.cells_type(body, self.width());
-            arguments.push(*at.callee_result.get_or_insert_with(|| body.variable(cells)));
+            arguments.push(*tracked.callee_result.get_or_insert_with(|| body.variable(cells)));
         }
         arguments
     }
@@ -114,13 +116,13 @@ impl<'m> BoundsTracker<'_, 'm> {
     /// Hands the bounds of a returned pointer to the caller.
     pub fn before_exit(
         &mut self,
-        at: &mut TrackedBounds<'m>,
+        tracked: &mut TrackedBounds<'m>,
         body: &mut Body<'_, 'm>,
         reporter: &mut Reporter,
         exit: &Exit,
     ) {
-        if let (Some(cells), &Exit::Return(Some(pointer))) = (at.result, exit) {
-            let bounds = self.bounds_of(at, body, reporter, pointer);
+        if let (Some(cells), &Exit::Return(Some(pointer))) = (tracked.result, exit) {
+            let bounds = self.bounds_of(tracked, body, reporter, pointer);
             let first = body.size(0);
             store_cells(body, cells, first, &self.parts(bounds));
         }

@@ -24,7 +24,7 @@ pub struct Lookups {
 impl Lookups {
     pub(super) fn new(tracker: &BoundsTracker<'_, '_>) -> Self {
         let mut lookups = Self::default();
-        if !tracker.hosted {
+        if !tracker.has_launch_block {
             return lookups;
         }
         let analysis = tracker.analysis;
@@ -86,9 +86,9 @@ impl<'m> BoundsTracker<'_, 'm> {
             return;
         }
         // One may leave an object whose check is off, and land in one whose check is on.
-        self.tracked = self.tracked | Origin::PRIVATE | Origin::SHARED | Origin::HOSTED;
+        self.bounded_origins = self.bounded_origins | Origin::PRIVATE | Origin::SHARED | Origin::HOSTED;
         accessed.extend(strays.iter().map(|&(_, pointer)| pointer));
-        self.demand = analysis.origins.demand(analysis, accessed, self.tracked);
+        self.demand = analysis.origins.demand(analysis, accessed, self.bounded_origins);
         self.strays = strays.into_iter().collect::<FxHashSet<_>>();
         self.lookups = Lookups::new(self);
     }
@@ -96,7 +96,7 @@ impl<'m> BoundsTracker<'_, 'm> {
     /// Notes each pointer that the instruction lets loose outside its object.
     pub(super) fn note_strays(
         &mut self,
-        at: &mut TrackedBounds<'m>,
+        tracked: &mut TrackedBounds<'m>,
         body: &mut Body<'_, 'm>,
         reporter: &mut Reporter,
         inst: Inst<'m>,
@@ -104,7 +104,7 @@ impl<'m> BoundsTracker<'_, 'm> {
         let Some(block) = reporter.block.filter(|_| !self.strays.is_empty()) else { return };
         for operand in self.analysis.module.uses(inst) {
             if self.strays.contains(&(inst.at(), operand.id)) {
-                let Bounds { offset, size, object, .. } = self.bounds_of(at, body, reporter, operand.id);
+                let Bounds { offset, size, object, .. } = self.bounds_of(tracked, body, reporter, operand.id);
                 let address = self.comparable_address(body, operand.id);
                 reporter.library.note_loosened(body, block, address, [offset, size, object]);
             }
@@ -118,7 +118,7 @@ impl<'m> BoundsTracker<'_, 'm> {
             _ => false,
         };
         let may_be_buffer = matches!(self.space_of(pointer), Space::Global | Space::Unknown);
-        is_loose && self.hosted && ((may_be_buffer && self.has_buffers()) || self.may_be_listed(pointer))
+        is_loose && self.has_launch_block && ((may_be_buffer && self.has_buffers()) || self.may_be_listed(pointer))
     }
 
     /// `Unknown` for a generic pointer.
@@ -147,7 +147,7 @@ impl<'m> BoundsTracker<'_, 'm> {
     /// Adds the function's objects to the list, which a kernel starts.
     pub fn list_objects(
         &mut self,
-        at: &mut TrackedBounds<'m>,
+        tracked: &mut TrackedBounds<'m>,
         body: &mut Body<'_, 'm>,
         reporter: &mut Reporter,
         function: &Function,
@@ -155,7 +155,7 @@ impl<'m> BoundsTracker<'_, 'm> {
         let Some(block) = reporter.block.filter(|_| self.needs_list(function)) else { return };
         let analysis = self.analysis;
         let loose = &analysis.sharing().loose;
-        let mut list = at.list.unwrap_or_else(|| ObjectList::with_room(body, loose.most_listed));
+        let mut list = tracked.list.unwrap_or_else(|| ObjectList::with_room(body, loose.most_listed));
         for object in loose.listed_by(analysis, function) {
             let class = analysis.module.storage_class(object);
             if analysis.module.is_global(object) && class != Some(StorageClass::Workgroup) {
@@ -181,27 +181,27 @@ impl<'m> BoundsTracker<'_, 'm> {
                 reporter.library.list_object(b, block, list, &listed);
                 list.count = b.binary_with(Op::IAdd, list.count, 1);
             });
-            at.listed.insert(object);
+            tracked.listed.insert(object);
         }
-        at.list = Some(list);
+        tracked.list = Some(list);
     }
 
     /// Whether the instruction would let a driver give a listed variable the same address as another.
-    pub fn limits_listed_lifetime(&self, at: &TrackedBounds<'m>, inst: Inst<'_>) -> bool {
-        inst.is_lifetime_marker() && at.listed.contains(&self.analysis.root(inst.unary()))
+    pub fn limits_listed_lifetime(&self, tracked: &TrackedBounds<'m>, inst: Inst<'_>) -> bool {
+        inst.is_lifetime_marker() && tracked.listed.contains(&self.analysis.root(inst.unary()))
     }
 
     /// Where the condition `is_known` holds, the result is of no use.
     pub(super) fn look_up(
         &self,
-        at: &TrackedBounds<'m>,
+        tracked: &TrackedBounds<'m>,
         body: &mut Body<'_, 'm>,
         reporter: &mut Reporter,
         pointer: Id,
         is_known: Id,
     ) -> Bounds {
         let Some(block) = reporter.block else { return Self::unbounded(body) };
-        let list = at.list.filter(|_| self.may_be_listed(pointer)).unwrap_or_else(|| ObjectList::none(body));
+        let list = tracked.list.filter(|_| self.may_be_listed(pointer)).unwrap_or_else(|| ObjectList::none(body));
         let address = self.comparable_address(body, pointer);
         let vector = reporter.library.address_bounds(body, block, list, self.space_of(pointer), address, is_known);
         self.of_vector(body, vector)
@@ -210,13 +210,13 @@ impl<'m> BoundsTracker<'_, 'm> {
     /// An address between two objects gets bounds that span both. This finds the one that an access is to.
     pub fn settle_span(
         &self,
-        at: &TrackedBounds<'m>,
+        tracked: &TrackedBounds<'m>,
         b: &mut Builder<'_, '_>,
         reporter: &mut Reporter,
         pointer: Id,
         span: Span,
     ) -> Span {
-        match at.list.zip(reporter.block) {
+        match tracked.list.zip(reporter.block) {
             Some((list, block)) if self.may_span_two_objects(pointer) => {
                 reporter.library.settle_span(b, block, list, self.space_of(pointer), span)
             }

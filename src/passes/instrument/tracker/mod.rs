@@ -4,9 +4,9 @@
 //! fold them.
 
 mod calls;
+mod held;
 mod lookup;
 mod objects;
-mod shadow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -19,11 +19,11 @@ use crate::edit::{Body, Builder, Editor};
 use crate::ir::{Chain, Function, Id, Inst, Step};
 use crate::runtime::{ObjectList, Reporter};
 use lookup::Lookups;
-use objects::Names;
+use objects::VariableNames;
 
 type Parts = SmallVec<[Id; 4]>;
 
-/// What is the same for all functions.
+/// What the tracking in all functions shares.
 pub struct BoundsTracker<'a, 'm> {
     analysis: &'a Analysis<'m>,
     demand: Demand,
@@ -31,14 +31,14 @@ pub struct BoundsTracker<'a, 'm> {
     unnarrowed: Demand,
     pub tracking: Tracking,
     /// The origins of the pointers that have bounds.
-    tracked: Origin,
+    bounded_origins: Origin,
     lookups: Lookups,
     /// The pointers that may get loose outside their object, each after the position where it does.
     strays: FxHashSet<(usize, Id)>,
     shadows: Shadows,
-    /// Whether bounds name their object.
-    hosted: bool,
-    pub names: Names,
+    /// With a launch block, bounds name their object.
+    has_launch_block: bool,
+    pub names: VariableNames,
 }
 
 /// The bounds inside one function.
@@ -46,15 +46,15 @@ pub struct BoundsTracker<'a, 'm> {
 pub struct TrackedBounds<'m> {
     known: FxHashMap<Id, Bounds>,
     /// For each variable that holds pointers, the array that holds their bounds.
-    shadows: FxHashMap<Id, Id>,
+    held: FxHashMap<Id, Id>,
     phis: Vec<Inst<'m>>,
     /// Where to leave the bounds of what the function returns.
     result: Option<Id>,
-    /// Where callees leave theirs.
+    /// Where callees leave the bounds of what they return.
     callee_result: Option<Id>,
     /// The objects that the function can find by their address.
     list: Option<ObjectList>,
-    /// Those of them that it has listed itself.
+    /// The objects that the function has added to that list itself.
     listed: FxHashSet<Id>,
     /// What the item does for the checks that keep shadows.
     pub roles: Id,
@@ -62,31 +62,42 @@ pub struct TrackedBounds<'m> {
 
 impl<'a, 'm> BoundsTracker<'a, 'm> {
     /// `accessed` are the pointers whose bounds some test needs, and `exempt` those that `bounds` is not to judge.
-    pub fn new(analysis: &'a Analysis<'m>, accessed: Vec<Id>, exempt: Vec<Id>, checks: CheckSet, hosted: bool) -> Self {
+    pub fn new(
+        analysis: &'a Analysis<'m>,
+        accessed: Vec<Id>,
+        exempt: Vec<Id>,
+        checks: CheckSet,
+        has_launch_block: bool,
+    ) -> Self {
         let tracking = checks.tracking();
         let shadows = checks.shadows();
         // A variable may be found by its address too.
-        let tracked = if hosted { tracking.origins() | Origin::LOOSE } else { tracking.origins() };
+        let bounded_origins = if has_launch_block { tracking.origins() | Origin::LOOSE } else { tracking.origins() };
         let mut tracker = Self {
             analysis,
-            demand: analysis.origins.demand(analysis, accessed.clone(), tracked),
+            demand: analysis.origins.demand(analysis, accessed.clone(), bounded_origins),
             // The other checks must still see what an access does outside its inner array.
             unnarrowed: analysis.origins.demand(analysis, exempt, Origin::MEMBER),
             tracking,
-            tracked,
+            bounded_origins,
             lookups: Lookups::default(),
             strays: FxHashSet::default(),
             shadows,
-            hosted,
-            names: if hosted { Names::new(analysis, shadows.any()) } else { Names::default() },
+            has_launch_block,
+            names: if has_launch_block {
+                VariableNames::new(analysis, shadows.any())
+            } else {
+                VariableNames::default()
+            },
         };
         tracker.lookups = Lookups::new(&tracker);
         tracker.watch_strays(accessed);
         tracker
     }
 
+    /// How many of the parts of `Bounds` are in use.
     fn width(&self) -> usize {
-        2 + usize::from(self.hosted) + usize::from(self.tracking.shadows)
+        2 + usize::from(self.has_launch_block) + usize::from(self.tracking.shadows)
     }
 
     fn parts(&self, bounds: Bounds) -> Parts {
@@ -98,7 +109,7 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
         Bounds { offset, size, object, start }
     }
 
-    /// From what the runtime returns.
+    /// The bounds in a vector that the device runtime has returned.
     fn of_vector(&self, b: &mut Builder<'_, '_>, vector: Id) -> Bounds {
         Self::joined(&(0..self.width() as u32).map(|lane| b.lane(vector, lane)).collect::<Parts>())
     }
@@ -107,7 +118,7 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
         self.tracking.buffers || self.tracking.shadows
     }
 
-    /// Any access passes: the offset is in the middle of the largest size.
+    /// Bounds that any access passes: the offset is in the middle of the largest size.
     fn unbounded(editor: &mut Editor<'_>) -> Bounds {
         Bounds {
             offset: editor.size(1u64 << (editor.module.pointer_bits() - 1)),
@@ -131,12 +142,12 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
 
     pub fn bounds_of(
         &mut self,
-        at: &mut TrackedBounds<'m>,
+        tracked: &mut TrackedBounds<'m>,
         body: &mut Body<'_, 'm>,
         reporter: &mut Reporter,
         pointer: Id,
     ) -> Bounds {
-        if let Some(&known) = at.known.get(&pointer) {
+        if let Some(&known) = tracked.known.get(&pointer) {
             return known;
         }
         // Variables, arguments and constants have the same bounds throughout. All else has been through `follow`.
@@ -160,32 +171,32 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
             };
             Bounds { offset: add_steps(b, root.offset, derivation.steps()), ..root }
         });
-        *at.known.entry(pointer).or_insert(bounds)
+        *tracked.known.entry(pointer).or_insert(bounds)
     }
 
     /// To be called after each instruction of a reachable block, and for each phi.
     pub fn follow(
         &mut self,
-        at: &mut TrackedBounds<'m>,
+        tracked: &mut TrackedBounds<'m>,
         body: &mut Body<'_, 'm>,
         reporter: &mut Reporter,
         inst: Inst<'m>,
     ) {
-        self.note_strays(at, body, reporter, inst);
+        self.note_strays(tracked, body, reporter, inst);
         if let Some(store) = inst.as_store() {
-            return self.follow_store(at, body, reporter, store.pointer, store.value);
+            return self.follow_store(tracked, body, reporter, store.pointer, store.value);
         }
         let Some(pointer) = inst.result().filter(|&result| self.demand.wants(result)) else { return };
         let source = self.analysis.source(pointer);
         let is_looked_up = self.is_looked_up(pointer, &source);
         let bounds = match source {
             Source::Chain(chain) => {
-                let base = self.bounds_of(at, body, reporter, chain.base);
+                let base = self.bounds_of(tracked, body, reporter, chain.base);
                 self.after_chain(body, pointer, &chain, base)
             }
-            Source::Copy(from) => self.bounds_of(at, body, reporter, from),
+            Source::Copy(from) => self.bounds_of(tracked, body, reporter, from),
             Source::Displaced(from) => {
-                let base = self.bounds_of(at, body, reporter, from);
+                let base = self.bounds_of(tracked, body, reporter, from);
                 let new = body.address(pointer);
                 let old = body.address(from);
                 let distance = body.binary(Op::ISub, new, old);
@@ -193,15 +204,15 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
             }
             Source::Select(select) => {
                 let [if_true, if_false] =
-                    [select.if_true, select.if_false].map(|arm| self.bounds_of(at, body, reporter, arm));
+                    [select.if_true, select.if_false].map(|arm| self.bounds_of(tracked, body, reporter, arm));
                 self.select(body, select.condition, if_true, if_false)
             }
             Source::Phi => {
-                at.phis.push(inst);
+                tracked.phis.push(inst);
                 let size = body.size_type();
                 Self::joined(&(0..self.width()).map(|_| body.value(size)).collect::<Parts>())
             }
-            Source::Returned(_) => match at.callee_result {
+            Source::Returned(_) => match tracked.callee_result {
                 Some(cells) => {
                     let first = body.size(0);
                     Self::joined(&load_cells(body, cells, first, self.width()))
@@ -209,11 +220,11 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
                 None => Self::unbounded(body),
             },
             Source::Held(holder) if self.demand.wants_contents(holder.variable) => {
-                match self.load_held(at, body, holder, pointer) {
+                match self.load_held(tracked, body, holder, pointer) {
                     (held, None) => held,
                     (held, Some(is_current)) => {
                         let otherwise = if is_looked_up {
-                            self.look_up(at, body, reporter, pointer, is_current)
+                            self.look_up(tracked, body, reporter, pointer, is_current)
                         } else {
                             Self::unbounded(body)
                         };
@@ -227,11 +238,11 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
             Source::Object(..) => return,
             _ if is_looked_up => {
                 let is_known = body.boolean(false);
-                self.look_up(at, body, reporter, pointer, is_known)
+                self.look_up(tracked, body, reporter, pointer, is_known)
             }
             _ => Self::unbounded(body),
         };
-        at.known.insert(pointer, bounds);
+        tracked.known.insert(pointer, bounds);
     }
 
     fn select(&self, b: &mut Builder<'_, '_>, condition: Id, if_true: Bounds, if_false: Bounds) -> Bounds {
@@ -243,7 +254,7 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
         let origins = &self.analysis.origins;
         let narrows = self.tracking.objects && !self.unnarrowed.wants(pointer);
         let narrowings = if narrows { origins.narrowings(pointer) } else { &[] };
-        let mut has_bounds = origins.of(chain.base).intersects(self.tracked);
+        let mut has_bounds = origins.of(chain.base).intersects(self.bounded_origins);
         for (number, &step) in chain.steps.iter().flatten().enumerate() {
             let distance = distance_of(b, step);
             match narrowings.iter().find(|array| array.after == number) {
@@ -268,7 +279,7 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
     ) -> Bounds {
         let size = b.size(array.size);
         let mut inner = Bounds { offset: distance, size, ..around };
-        if self.hosted {
+        if self.has_launch_block {
             inner.object = b.binary_with(Op::BitwiseOr, around.object, ObjectWord::MEMBER);
         }
         if self.tracking.shadows {
@@ -300,12 +311,12 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
     }
 
     /// Completes the phis, once every block has been through `follow`.
-    pub fn leave(&mut self, mut at: TrackedBounds<'m>, body: &mut Body<'_, 'm>, reporter: &mut Reporter) {
-        for phi in std::mem::take(&mut at.phis) {
+    pub fn leave(&mut self, mut tracked: TrackedBounds<'m>, body: &mut Body<'_, 'm>, reporter: &mut Reporter) {
+        for phi in std::mem::take(&mut tracked.phis) {
             let incoming = phi.as_phi().into_iter().flatten();
             let incoming: Vec<_> =
-                incoming.map(|(value, from)| (self.bounds_of(&mut at, body, reporter, value), from)).collect();
-            let own = self.bounds_of(&mut at, body, reporter, phi.result().unwrap_or_default());
+                incoming.map(|(value, from)| (self.bounds_of(&mut tracked, body, reporter, value), from)).collect();
+            let own = self.bounds_of(&mut tracked, body, reporter, phi.result().unwrap_or_default());
             for (part, id) in self.parts(own).into_iter().enumerate() {
                 body.add_phi(
                     phi,

@@ -13,15 +13,15 @@ use crate::edit::Builder;
 use crate::ir::{DebugInst, Id};
 
 #[derive(Default)]
-pub struct Names {
-    /// By number. A shared variable with shadows has a number of its own; the others share one for each name.
+pub struct VariableNames {
+    /// The names by their number. A shared variable with shadows has a number of its own; the others share one for each name.
     pub all: Vec<Arc<str>>,
     numbers: FxHashMap<Arc<str>, usize>,
     shared: FxHashMap<Id, usize>,
     debug_names: FxHashMap<Id, Id>,
 }
 
-impl Names {
+impl VariableNames {
     pub(super) fn new(analysis: &Analysis<'_>, has_shadows: bool) -> Self {
         let module = analysis.module;
         let mut names = Self::default();
@@ -37,9 +37,11 @@ impl Names {
                 names.debug_names.insert(analysis.derivation(variable).root, name);
             }
         }
-        for variable in has_shadows.then(|| analysis.sharing().variables()).into_iter().flatten() {
-            names.shared.insert(variable, names.all.len());
-            names.all.push(names.name(analysis, variable));
+        if has_shadows {
+            for variable in analysis.sharing().variables() {
+                names.shared.insert(variable, names.all.len());
+                names.all.push(names.name(analysis, variable));
+            }
         }
         names
     }
@@ -76,8 +78,8 @@ impl BoundsTracker<'_, '_> {
                 b.binary_with(Op::IMul, count, size)
             }
         };
-        let word = self.hosted.then(|| ObjectWord::variable(self.number_of(object), self.shadowing(object)));
-        let marks = self.shadows.marks.then(|| self.analysis.unwritten().marks_of(object)).flatten();
+        let word = self.has_launch_block.then(|| ObjectWord::variable(self.number_of(object), self.shadowing(object)));
+        let marks = if self.shadows.marks { self.analysis.unwritten().marks_of(object) } else { None };
         Bounds {
             offset: b.size(0),
             size,

@@ -1,0 +1,42 @@
+//! Works out which tests one launch can fail, from what the host knows of its sizes and arguments.
+
+use rustc_hash::FxHashSet;
+
+use super::job::Job;
+use super::variant::{RequiredTests, key};
+use crate::abi::OnError;
+use crate::analysis::{Analysis, Launch, Ranges};
+use crate::checks::Inspection;
+use crate::ir::Module;
+use crate::options::Options;
+use crate::target::{Delivery, Quirks, Target};
+
+impl RequiredTests {
+    pub fn by(module: &Module, launch: &Launch<'_>, options: &Options) -> Self {
+        let analysis = Analysis::new(module);
+        // Quirks change how a test is made, but not whether it is.
+        let target =
+            Target { environment: module.environment(), delivery: Delivery::LaunchBlock, quirks: Quirks::NONE };
+        let job = Job { options, target, variant: None };
+        let ranges = Ranges::new(&analysis, Some(launch), options.on_error != OnError::Print);
+        let mut tests = FxHashSet::default();
+        let mut found = Inspection::default();
+        for function in module.functions() {
+            let facts = job.facts_of(&analysis, function);
+            for (index, block) in function.blocks.iter().enumerate() {
+                let known = ranges.in_block(module, function, index);
+                if !known.is_reached {
+                    continue;
+                }
+                for inst in module.insts(block.body..block.terminator + 1) {
+                    found.inspect(&analysis, facts, known, inst);
+                    found.untested.clear();
+                    let tested = found.hazards.drain(..).flat_map(|hazard| hazard.checks(options.checks));
+                    let checks = tested.chain(found.observed.drain(..).map(|it| it.check));
+                    tests.extend(checks.map(|check| key(inst, check)));
+                }
+            }
+        }
+        Self { kernel: launch.kernel.into(), tests }
+    }
+}
