@@ -15,18 +15,24 @@ use crate::target::{Driver, Quirks};
 pub enum HostedForm {
     /// With all the tests, for Intel's CPU runtime.
     Full,
-    /// The same for PoCL.
+    /// With all the tests, for PoCL.
     Pocl,
-    /// The first kernel's variant for a made-up launch.
+    /// The first kernel's variant for a made-up launch, on Intel's CPU runtime.
     Variant,
+    /// The same variant on PoCL.
+    PoclVariant,
 }
 
 #[doc(hidden)]
 pub fn rewrite_as_host(input: &[u8], options: &Options, form: HostedForm) -> Result<Rewritten> {
     let options = Options { abort: AbortMode::Emulate, ..options.clone() };
-    let quirks = Quirks::of(if matches!(form, HostedForm::Pocl) { Driver::Pocl } else { Driver::IntelCpu });
+    let quirks = Quirks::of(match form {
+        HostedForm::Full | HostedForm::Variant => Driver::IntelCpu,
+        HostedForm::Pocl | HostedForm::PoclVariant => Driver::Pocl,
+    });
     let module = Module::parse(input)?;
-    let is_variant = matches!(form, HostedForm::Variant) && module.environment() == Environment::OpenCl;
+    let is_variant =
+        matches!(form, HostedForm::Variant | HostedForm::PoclVariant) && module.environment() == Environment::OpenCl;
     let Some(entry) = module.entry_points().first().filter(|_| is_variant) else {
         return rewrite_hosted(input, &options, quirks, None);
     };

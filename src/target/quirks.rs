@@ -29,8 +29,8 @@ struct Row {
     /// With `Any` if a module for an unknown driver needs it too.
     drivers: &'static [Driver],
     reason: &'static str,
-    /// The file of its regression test, and a part of that test's name.
-    test: (&'static str, &'static str),
+    /// The arguments of `cargo test --test` for a test that fails without the quirk.
+    test: &'static str,
 }
 
 const TABLE: &[Row] = &[
@@ -39,107 +39,107 @@ const TABLE: &[Row] = &[
         drivers: &[Pocl, Any],
         reason: "It miscompiles barriers in branches and loops, and repeats loads on the far side of a barrier. \
             So a kernel with barriers runs in stages.",
-        test: ("tests/device/differential/groups/mod.rs", "differential::groups"),
+        test: "device groups::from-seed-0::emulate::pocl",
     },
     Row {
         quirk: Quirk::StagesForAllLanes,
         drivers: &[Pocl],
         reason: "Its subgroup operations are barriers, which every lane reaches anyway. So a kernel runs in stages even if only \
             some lanes may reach a shuffle or a ballot. On another driver, stages would bring the others along.",
-        test: ("", ""),
+        test: "contract quirks::a_ballot_under_a_branch",
     },
     Row {
         quirk: Quirk::GuardLoops,
         drivers: &[Pocl, Any],
         reason: "It adds barriers of its own to the loops that all items run alike, and then miscompiles them. \
             So a kernel with loops starts with a return that no item takes.",
-        test: ("tests/proofs/main.rs", "generated_kernels_have_the_same_findings_without_proofs"),
+        test: "contract quirks::a_loop_without_barriers",
     },
     Row {
         quirk: Quirk::VolatileFlags,
         drivers: &[Pocl, IntelCpu, Any],
         reason: "They give every item the first one's value of a variable that differs only by the way that the item took. \
             So our own flags and tallies are volatile.",
-        test: ("spirv-fixtures/halting/barriers.cl", "kernel"),
+        test: "contract quirks::flags_are_volatile",
     },
     Row {
         quirk: Quirk::TangledVotesInStages,
         drivers: &[IntelCpu],
         reason: "It miscompiles a barrier in a cycle with several ways in, which votes can leave behind. \
             So such a kernel runs in stages.",
-        test: ("tests/device/differential/groups/mod.rs", "differential::groups"),
+        test: "device groups::from-seed-0::all::intel",
     },
     Row {
         quirk: Quirk::ScalarScatter,
         drivers: &[IntelCpu, Any],
         reason: "Its vectoriser loses stores to a private array whose index is a choice between two values, and checks can \
             tip it into vectorising. So a kernel that indexes private memory by an item's own data stays scalar.",
-        test: ("tests/device/differential/mod.rs", "scattered-private-array"),
+        test: "device scattered-private-array",
     },
     Row {
         quirk: Quirk::InlineKernelBodies,
         drivers: &[IntelCpu, Any],
         reason: "Behind a call, checks make it vectorise kernels that it otherwise would not, some wrongly. \
             So a kernel's body loses its request not to be inlined.",
-        test: ("", ""),
+        test: "contract quirks::a_kernels_body",
     },
     Row {
         quirk: Quirk::WidenBooleans,
         drivers: &[IntelCpu, Any],
         reason: "Where it emulates subgroups, it garbles Boolean variables. So votes and stages keep those as integers.",
-        test: ("", ""),
+        test: "contract quirks::booleans_beside",
     },
     Row {
         quirk: Quirk::TestMinTimesMinusOne,
         drivers: &[IntelCpu, Any],
         reason: "It folds the test of a 64-bit product's upper half away once it knows that a factor is -1. \
             So that case gets a test of its own.",
-        test: ("", ""),
+        test: "device boundaries::i64::intel",
     },
     Row {
         quirk: Quirk::ReportBesideDividedProducts,
         drivers: &[IntelCpu, Any],
         reason: "Its vectoriser crashes on some forms of `x * y / x != y`. So a function that may have one reports at once, \
             and the calls keep the vectoriser away.",
-        test: ("", ""),
+        test: "contract quirks::a_function_that_divides",
     },
     Row {
         quirk: Quirk::SpellOutByteBlocks,
         drivers: &[Pocl],
         reason: "It has Intel's block reads and writes of bytes for source, but not for SPIR-V. So they are written out.",
-        test: ("tests/run/extensions.rs", "they_are_checked_and_give_the_plain_results"),
+        test: "run they_are_checked_and_give_the_plain_results",
     },
     Row {
         quirk: Quirk::FuseFloats,
         drivers: &[IntelCpu],
         reason: "It announces a fused multiply-add only for `double`, and fuses `float` too. So we compile source likewise.",
-        test: ("tests/run/arrival.rs", "source_sees_the_features_and_the_rounding_of_its_device"),
+        test: "run source_sees_the_features_and_the_rounding",
     },
     Row {
         quirk: Quirk::CheapBranches,
         drivers: &[Pocl],
         reason: "It vectorises little, so a branch that is not taken costs less than arithmetic. \
             So a product's test is skipped while its factor is small.",
-        test: ("", ""),
+        test: "contract quirks::a_product_with_a_small_factor",
     },
     Row {
         quirk: Quirk::UnrollShortLoops,
         drivers: &[Pocl],
         reason: "It unrolls only the loops that ask for it. So in a variant the short constant loops do.",
-        test: ("", ""),
+        test: "contract quirks::a_variant_asks",
     },
     Row {
         quirk: Quirk::ScalarVariants,
         drivers: &[IntelCpu],
         reason: "The tests' arithmetic can tip it into vectorising a kernel that is three times slower so. \
             So a variant stays scalar if the plain kernel is, which costs one more build to find out.",
-        test: ("", ""),
+        test: "proofs a_variant_steers_its_driver",
     },
     Row {
         quirk: Quirk::UnannouncedBranchHints,
         drivers: &[Pocl, IntelCpu],
         reason: "They take SPV_KHR_expect_assume without saying so. So a variant marks its branches to reports as seldom taken.",
-        test: ("", ""),
+        test: "proofs a_variant_steers_its_driver",
     },
 ];
 
@@ -152,15 +152,61 @@ impl Quirks {
 
     pub fn of(driver: Driver) -> Self {
         let rows = TABLE.iter().filter(|row| row.drivers.contains(&driver));
-        rows.fold(Self::NONE, |quirks, row| quirks.with(row.quirk))
+        let mut quirks = Self::NONE;
+        for row in rows {
+            if !is_switched_off(row.quirk) {
+                quirks.0 |= 1 << row.quirk as u32;
+            }
+        }
+        quirks
     }
 
     pub fn has(self, quirk: Quirk) -> bool {
         self.0 & 1 << quirk as u32 != 0
     }
+}
 
-    #[must_use]
-    pub fn with(self, quirk: Quirk) -> Self {
-        Self(self.0 | 1 << quirk as u32)
+/// A debug build lets `tools/check-quirks` see whether a driver still needs a quirk.
+fn is_switched_off(quirk: Quirk) -> bool {
+    cfg!(debug_assertions) && std::env::var("SPIRV_SAN_WITHOUT_QUIRK").is_ok_and(|name| name == format!("{quirk:?}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use pretty_assertions::assert_eq;
+
+    use super::*;
+
+    const TABLE_HEAD: &str = "| Quirk | Drivers | Why | Test |\n|---|---|---|---|\n";
+
+    fn as_markdown(row: &Row) -> String {
+        let name = |driver: &Driver| match driver {
+            Pocl => "PoCL",
+            IntelCpu => "Intel CPU",
+            Any => "unknown",
+            Driver::Other => "other",
+        };
+        let drivers: Vec<_> = row.drivers.iter().map(name).collect();
+        format!("| `{:?}` | {} | {} | `{}` |\n", row.quirk, drivers.join(", "), row.reason, row.test)
+    }
+
+    #[test]
+    fn the_page_has_the_table() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/quirks.md");
+        let page = std::fs::read_to_string(path).unwrap();
+        let (before, rest) = page.split_once(TABLE_HEAD).unwrap();
+        let (_, after) = rest.split_once("\n\n").unwrap();
+        let rows: String = TABLE.iter().map(as_markdown).collect();
+        let expected = format!("{before}{TABLE_HEAD}{rows}\n{after}");
+        if std::env::var_os("BLESS").is_some() {
+            return std::fs::write(path, expected).unwrap();
+        }
+        assert_eq!(page, expected, "run `BLESS=1 cargo test --lib quirks`");
+    }
+
+    #[test]
+    fn a_driver_without_rows_gets_no_workaround() {
+        assert_eq!(Quirks::of(Driver::Other), Quirks::NONE);
+        assert!(Quirks::of(Pocl).has(Quirk::GuardLoops) && !Quirks::of(IntelCpu).has(Quirk::GuardLoops));
     }
 }

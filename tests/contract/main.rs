@@ -14,6 +14,7 @@ mod manual;
 mod mutation;
 mod output;
 mod promises;
+mod quirks;
 mod runtime;
 mod selection;
 mod sites;

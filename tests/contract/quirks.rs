@@ -1,0 +1,93 @@
+//! The quirks whose effect is on speed, or whose fault no small kernel shows: each reaches its own driver, and no other.
+
+use pretty_assertions::assert_eq;
+
+use crate::support::{Module, Producer};
+
+const FOR_INTEL: &str = "--as-hosted=full";
+const FOR_POCL: &str = "--as-hosted=pocl";
+
+fn unoptimised(source: &str) -> Module {
+    Producer::TranslatorO0.compile_text(source, &["-cl-std=CL2.0"]).without_debug_info()
+}
+
+/// The number of the output's instructions that have `text`.
+fn count(text: &str, input: &Module, options: &[&str]) -> usize {
+    input.rewrite(options).disassemble().lines().filter(|line| line.contains(text)).count()
+}
+
+#[test]
+fn a_loop_without_barriers_is_guarded() {
+    let input = unoptimised("kernel void k(global uint *a, uint n) { for (uint k = 0; k < n; k++) a[k] ^= n; }");
+    let returns = [FOR_POCL, FOR_INTEL].map(|form| count("OpReturn", &input, &[form, "--sanitize=shift"]));
+    assert!(returns[0] > returns[1], "{returns:?}");
+}
+
+#[test]
+fn a_ballot_under_a_branch_runs_in_stages_only_where_all_lanes_come_anyway() {
+    let source = "kernel void k(global uint *a) {
+        uint me = get_local_id(0);
+        if (me % 2) a[me] = sub_group_ballot(a[me] / me).x;
+    }";
+    let input = unoptimised(source);
+    let [pocl, intel] = [FOR_POCL, FOR_INTEL].map(|form| count("OpLabel", &input, &[form, "--on-error=print"]));
+    assert!(pocl > intel + 10, "stages have many blocks, but there are {pocl} against {intel}");
+    // In a module without a host, only stages drop the lines.
+    let with_lines = Producer::TranslatorO0.compile_text(source, &["-cl-std=CL2.0"]);
+    assert!(count("OpLine", &with_lines, &["--abort=emulate"]) > 0);
+}
+
+#[test]
+fn flags_are_volatile() {
+    let input = unoptimised("kernel void k(global int *a) { a[0] /= a[1]; barrier(CLK_GLOBAL_MEM_FENCE); a[2] = 1; }");
+    let flags = |on_error| count("Volatile", &input, &[FOR_INTEL, on_error]);
+    // Only an item that can halt has a flag, and the runtime's own accesses are few.
+    assert!(flags("--on-error=abort") >= flags("--on-error=print") + 10);
+}
+
+#[test]
+fn a_kernels_body_may_be_inlined() {
+    let input = unoptimised("kernel void k(global int *a) { a[0] /= a[1]; }");
+    let refusals = [FOR_INTEL, FOR_POCL].map(|form| count("DontInline", &input, &[form]));
+    assert!(refusals[0] < refusals[1], "{refusals:?}");
+}
+
+#[test]
+fn booleans_beside_subgroup_operations_are_kept_as_integers() {
+    let input = unoptimised(
+        "kernel void k(global int *a) {
+            bool is_large = a[1] / a[2] > 9;
+            a[3] = sub_group_reduce_add(a[4]);
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            a[0] = is_large && a[5] > 1;
+        }",
+    );
+    let booleans = ["--abort=emulate", FOR_POCL].map(|form| count("OpVariable %_ptr_Function_bool", &input, &[form]));
+    assert!(booleans[0] == 0 && booleans[1] > 0, "{booleans:?}");
+}
+
+#[test]
+fn a_function_that_divides_a_product_reports_at_once() {
+    // The tally of the reports that wait starts from a volatile 0.
+    let volatiles = |dividend: &str| {
+        let source = format!("kernel void k(global uint *a) {{ a[2] = ({dividend}) / a[0] != a[1]; }}");
+        count("Volatile", &unoptimised(&source), &["--on-error=print"])
+    };
+    assert_eq!(volatiles("a[0] * a[1]") + 1, volatiles("a[0] + a[1]"));
+}
+
+#[test]
+fn a_product_with_a_small_factor_is_tested_behind_a_branch() {
+    let input = unoptimised("kernel void k(global int *a) { a[0] = a[1] * (a[2] & 15); }");
+    let options = |form| [form, "--on-error=print", "--sanitize=signed-integer-overflow"];
+    let branches = [FOR_POCL, FOR_INTEL].map(|form| count("OpBranchConditional", &input, &options(form)));
+    // The other one is the guard against the runtime's loops.
+    assert_eq!(branches[0], branches[1] + 2);
+}
+
+#[test]
+fn a_variant_asks_for_its_short_loops_to_be_unrolled() {
+    let input = unoptimised("kernel void k(global uint *a) { for (int k = 0; k < 4; k++) a[k] ^= 1; }");
+    let requests = ["--as-hosted=pocl-variant", "--as-hosted=variant"].map(|form| count("Unroll", &input, &[form]));
+    assert_eq!(requests, [1, 0]);
+}
