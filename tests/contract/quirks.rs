@@ -16,6 +16,14 @@ fn count(text: &str, input: &Module, options: &[&str]) -> usize {
     input.rewrite(options).disassemble().lines().filter(|line| line.contains(text)).count()
 }
 
+fn boolean_variables(module: &Module) -> usize {
+    let text = module.disassemble();
+    let id_of = |definition: &str| text.lines().find_map(|line| line.strip_suffix(&format!(" = {definition}")));
+    let boolean = id_of("OpTypeBool").unwrap();
+    let Some(pointer) = id_of(&format!("OpTypePointer Function {boolean}")) else { return 0 };
+    text.matches(&format!("OpVariable {pointer} ")).count()
+}
+
 #[test]
 fn a_loop_without_barriers_is_guarded() {
     let input = unoptimised("kernel void k(global uint *a, uint n) { for (uint k = 0; k < n; k++) a[k] ^= n; }");
@@ -62,7 +70,7 @@ fn booleans_beside_subgroup_operations_are_kept_as_integers() {
             a[0] = is_large && a[5] > 1;
         }",
     );
-    let booleans = ["--abort=emulate", FOR_POCL].map(|form| count("OpVariable %_ptr_Function_bool", &input, &[form]));
+    let booleans = ["--abort=emulate", FOR_POCL].map(|form| boolean_variables(&input.rewrite(&[form])));
     assert!(booleans[0] == 0 && booleans[1] > 0, "{booleans:?}");
 }
 
