@@ -58,6 +58,9 @@ pub enum Error {
     /// An option is wrong, or does not suit the module.
     #[error("{}", printable(.0))]
     Options(String),
+    /// The rewriter noticed that its own output would be invalid.
+    #[error("internal error: {0}; if `spirv-val` accepts the input, please report this as a bug in spirv-san")]
+    Internal(String),
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,6 +1,6 @@
-//! Who calls whom. Functions go by their place in the module.
+//! Which function calls which. Functions are identified by their index in `Module::functions`.
 //!
-//! A call through a pointer counts as a call to each function that the pointer may point to.
+//! A call through a pointer counts as a call to each function that has a pointer constant and a fitting signature.
 
 use std::sync::Arc;
 
@@ -17,15 +17,15 @@ pub struct CallGraph {
     callees: Vec<Edges>,
     callers: Vec<Edges>,
     roles: Vec<Role>,
-    /// The constants that point to functions, each with the place of its function.
+    /// The constants that point to functions, each with the index of its function.
     pointers: Vec<(Id, usize)>,
 }
 
 /// A function that a call through a pointer may run.
 #[derive(Clone, Copy)]
-pub struct Target<'m> {
+pub struct IndirectCallee<'m> {
     pub function: &'m Function,
-    /// A constant that points to it.
+    /// A constant that points to the function.
     pub pointer: Id,
 }
 
@@ -37,7 +37,7 @@ struct Role {
     address_taken: bool,
 }
 
-/// The places of the functions that are marked.
+/// The indices of the functions that are marked.
 pub fn marked(marks: &[bool]) -> impl Iterator<Item = usize> {
     (0..marks.len()).filter(|&function| marks[function])
 }
@@ -47,18 +47,21 @@ impl CallGraph {
         let mut roles = vec![Role::default(); module.functions().len()];
         let mut callees = vec![Edges::new(); roles.len()];
         let index_of = |id: Id| module.function(id).map(|function| function.index);
-        for inst in module.preamble().chain(module.insts(module.preamble_end()..module.words().len())) {
+        for inst in module.preamble().chain(module.code()) {
             if inst.may_take_function() {
-                let named = module.uses(inst.unwrapped()).into_iter().filter_map(|operand| index_of(operand.id));
-                named.for_each(|function| roles[function].address_taken = true);
+                for operand in module.uses(inst.unwrapped()) {
+                    if let Some(function) = index_of(operand.id) {
+                        roles[function].address_taken = true;
+                    }
+                }
             }
         }
         let pointers = function_pointers(module);
         for function in module.functions() {
             let called = &mut callees[function.index];
             for inst in module.insts(function.range.clone()) {
-                if let Some(call) = inst.as_call() {
-                    called.extend(index_of(call.callee.id));
+                if let Some(callee) = inst.as_call().and_then(|call| index_of(call.callee.id)) {
+                    called.push(callee);
                 } else if inst.as_indirect_call().is_some() {
                     called.extend(targets(module, &pointers, inst).iter().map(|target| target.function.index));
                 }
@@ -79,7 +82,7 @@ impl CallGraph {
     }
 
     /// The functions of this module that an instruction may call through a pointer.
-    pub fn targets<'m>(&self, module: &'m Module, inst: Inst<'_>) -> Vec<Target<'m>> {
+    pub fn targets<'m>(&self, module: &'m Module, inst: Inst<'_>) -> Vec<IndirectCallee<'m>> {
         targets(module, &self.pointers, inst)
     }
 
@@ -110,12 +113,31 @@ impl CallGraph {
         &self.callees[function]
     }
 
+    /// Marks these functions, and all that call them directly or indirectly.
     pub fn with_callers(&self, functions: impl IntoIterator<Item = usize>) -> Vec<bool> {
         graph::reachable(self.roles.len(), functions, |function| self.callers[function].iter().copied())
     }
 
+    /// Marks these functions, and all that they call directly or indirectly.
     pub fn with_callees(&self, functions: impl IntoIterator<Item = usize>) -> Vec<bool> {
         graph::reachable(self.roles.len(), functions, |function| self.callees[function].iter().copied())
+    }
+
+    /// Orders the functions so that each comes after all that call it. Those in or below a cycle are left out.
+    pub fn callers_first(&self) -> Vec<usize> {
+        let mut waiting: Vec<_> = self.callers.iter().map(Edges::len).collect();
+        let mut order: Vec<_> = (0..waiting.len()).filter(|&function| waiting[function] == 0).collect();
+        let mut next = 0;
+        while let Some(&function) = order.get(next) {
+            next += 1;
+            for &callee in &self.callees[function] {
+                waiting[callee] -= 1;
+                if waiting[callee] == 0 {
+                    order.push(callee);
+                }
+            }
+        }
+        order
     }
 
     /// For each function, the names of the kernels that reach it; `...` stands for more.
@@ -125,8 +147,8 @@ impl CallGraph {
         let more: Arc<str> = "...".into();
         for (visitor, entry) in module.entry_points().iter().enumerate() {
             let name: Arc<str> = entry.name.as_str().into();
-            let mut pending: Vec<_> =
-                module.function(entry.function).map(|function| function.index).into_iter().collect();
+            let Some(kernel) = module.function(entry.function) else { continue };
+            let mut pending = vec![kernel.index];
             while let Some(function) = pending.pop() {
                 let known = names[function].len();
                 if std::mem::replace(&mut last_visitor[function], visitor) != visitor && known <= NAMED_KERNELS {
@@ -139,13 +161,14 @@ impl CallGraph {
     }
 }
 
-/// One for each function that is defined and is no kernel.
+/// Finds one pointer constant for each function that has any, is defined and is no kernel.
 fn function_pointers(module: &Module) -> Vec<(Id, usize)> {
     let mut pointers = Vec::new();
     for inst in module.preamble() {
         let Some(function) = inst.as_function_pointer().and_then(|id| module.function(id)) else { continue };
+        let Some(pointer) = inst.result() else { continue };
         if function.is_defined() && module.entry_points().iter().all(|entry| entry.function != function.id) {
-            pointers.extend(inst.result().map(|pointer| (pointer, function.index)));
+            pointers.push((pointer, function.index));
         }
     }
     pointers.sort_by_key(|&(_, function)| function);
@@ -153,7 +176,7 @@ fn function_pointers(module: &Module) -> Vec<(Id, usize)> {
     pointers
 }
 
-fn targets<'m>(module: &'m Module, pointers: &[(Id, usize)], inst: Inst<'_>) -> Vec<Target<'m>> {
+fn targets<'m>(module: &'m Module, pointers: &[(Id, usize)], inst: Inst<'_>) -> Vec<IndirectCallee<'m>> {
     let (Some(call), Some(returns)) = (inst.as_indirect_call(), inst.result_type()) else { return Vec::new() };
     // Producers guess what a pointer points to, and may guess differently for a call and for its callee.
     let is_alike = |one: Id, other: Id| match (module.ty(one), module.ty(other)) {
@@ -163,12 +186,12 @@ fn targets<'m>(module: &'m Module, pointers: &[(Id, usize)], inst: Inst<'_>) -> 
     let takes = |(&param, arg): (&Id, Id)| {
         module.type_of(param).zip(module.type_of(arg)).is_some_and(|(param, arg)| is_alike(param, arg))
     };
-    let fits = |target: &Target<'_>| {
+    let fits = |target: &IndirectCallee<'_>| {
         let params = &target.function.params;
         is_alike(target.function.return_type, returns)
             && params.len() == call.args().count()
             && params.iter().zip(call.args()).all(takes)
     };
-    let all = pointers.iter().map(|&(pointer, index)| Target { function: &module.functions()[index], pointer });
+    let all = pointers.iter().map(|&(pointer, index)| IndirectCallee { function: &module.functions()[index], pointer });
     all.filter(fits).take(MOST_TARGETS).collect()
 }

@@ -1,4 +1,6 @@
-//! A function's control-flow graph. Blocks go by their place in the function.
+//! A function's control-flow graph and dominator tree. Blocks are identified by their index in the function.
+//!
+//! Parallel edges count as one, and a branch to a label that the function lacks is left out.
 
 use super::Dominators;
 use super::graph::{self, Edges};
@@ -8,7 +10,7 @@ pub struct Cfg {
     pub successors: Vec<Edges>,
     pub predecessors: Vec<Edges>,
     pub dominators: Dominators,
-    /// The blocks that can be reached, each after those that dominate it.
+    /// The reachable blocks in reverse postorder, so each comes after those that dominate it.
     pub order: Vec<usize>,
 }
 
@@ -28,7 +30,7 @@ impl Cfg {
             return Self { successors, predecessors, dominators: Dominators::default(), order: Vec::new() };
         }
         let dominators = Dominators::new(&successors, &predecessors, 0);
-        let mut order = graph::depth_first(&successors, 0).1;
+        let mut order = graph::depth_first(&successors, 0).left;
         order.reverse();
         Self { successors, predecessors, dominators, order }
     }
@@ -38,12 +40,13 @@ impl Cfg {
         Self::block_at(function, module.def(id)?.at())
     }
 
+    /// The block of `function` that holds the word at position `at`.
     pub fn block_at(function: &Function, at: usize) -> Option<usize> {
         let index = function.blocks.partition_point(|block| block.range.end <= at);
         (index < function.blocks.len() && at >= function.header().end).then_some(index)
     }
 
-    /// The place of `from` among the predecessors of `to`.
+    /// The index of `from` among the predecessors of `to`.
     pub fn edge(&self, from: usize, to: usize) -> usize {
         self.predecessors[to].partition_point(|&before| before < from)
     }

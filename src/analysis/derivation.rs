@@ -1,4 +1,7 @@
-//! Walks back from a pointer through casts, chains and single-store variables, as far as there is one way.
+//! Walks back from a pointer through casts, access chains and single-store variables.
+//!
+//! The walk stops where a pointer may have several sources, such as a phi or a parameter. `origins.rs` looks beyond
+//! those.
 
 use smallvec::SmallVec;
 use spirv::Op;
@@ -7,13 +10,13 @@ use super::range::{constant_range, offset_range};
 use super::{Analysis, Range};
 use crate::ir::{Chain, Id, Step};
 
-/// The longest walk. A longer one only has a root that says less.
+/// The most steps of a walk. Stopping early is safe: the root then only says less.
 const MOST_HOPS: usize = 24;
 
-/// Everything in it dominates the pointer.
+/// How a pointer was computed from a root pointer. The root and all chains dominate the pointer.
 pub struct Derivation {
     pub root: Id,
-    /// From the root to the pointer, each with its result. All have known steps.
+    /// The chains from the root to the pointer, each with its result. All have known steps.
     pub chains: SmallVec<[(Id, Chain); 2]>,
 }
 
@@ -77,7 +80,7 @@ impl Analysis<'_> {
         steps.into_iter().map(of_step).min().unwrap_or(u64::BITS)
     }
 
-    /// Optimisers index bytes, with the element's size multiplied in.
+    /// How many low bits of an index are sure to be 0. Optimisers index bytes, with the element's size multiplied in.
     fn index_zero_bits(&self, index: Id) -> u32 {
         let of_factor = || {
             let def = self.module.def(index)?;

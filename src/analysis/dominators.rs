@@ -13,7 +13,7 @@ pub struct Dominators {
 
 impl Dominators {
     pub fn new(successors: &[Edges], predecessors: &[Edges], root: usize) -> Self {
-        let entered = graph::depth_first(successors, root).0;
+        let entered = graph::depth_first(successors, root).entered;
         let mut number = vec![NONE; successors.len()];
         for (index, &(node, _)) in entered.iter().enumerate() {
             number[node] = index;
@@ -52,14 +52,15 @@ impl Dominators {
     }
 }
 
-/// Nodes go by their depth-first number here.
+/// Finds each node's immediate dominator. Here nodes are identified by their preorder number.
 fn immediate_dominators(entered: &[(usize, usize)], number: &[usize], predecessors: &[Edges]) -> Vec<usize> {
     let count = entered.len();
     let mut forest = Forest { ancestor: vec![NONE; count], best: (0..count).collect(), semi: (0..count).collect() };
     let mut waiting = vec![Edges::new(); count];
     let mut dominator = vec![0; count];
     for node in (1..count).rev() {
-        let (original, parent) = (entered[node].0, number[entered[node].1]);
+        let original = entered[node].0;
+        let parent = number[entered[node].1];
         for before in predecessors[original].iter().map(|&before| number[before]).filter(|&before| before != NONE) {
             let best = forest.best_on_path(before);
             forest.semi[node] = forest.semi[node].min(forest.semi[best]);

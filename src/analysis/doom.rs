@@ -1,25 +1,30 @@
 //! Splits a function's blocks into the doomed, from which every path halts the item, and the live.
+//!
+//! A failed check ends in a doomed block. Without those blocks, the graph is that of the program before its checks, so
+//! post-dominators mean the same as there.
 
 use super::graph::{self, Edges};
 use super::{Analysis, Dominators};
 use crate::ir::{Exit, Function, Inst};
 
-/// What a block costs beyond its instructions.
+/// How many words a copy of a block costs beyond its instructions.
 const BLOCK_WORDS: usize = 8;
 
 pub struct Doom {
     doomed: Vec<bool>,
-    /// For a doomed block, how many words its paths have when none is shared.
+    /// For each doomed block, the words in a copy of all paths from it, with no block shared between paths.
     unshared_size: Vec<usize>,
-    /// Without the edges into doomed blocks.
+    /// The function's edges, without those into doomed blocks.
     pub live_successors: Vec<Edges>,
     pub live_predecessors: Vec<Edges>,
 }
 
 impl Doom {
-    /// `synchronises` tells the instructions at which other items wait. A block with one is never doomed.
+    /// `synchronises` says whether other items wait at an instruction. A block with such an instruction is never
+    /// doomed.
     pub fn new(analysis: &Analysis<'_>, function: &Function, synchronises: impl Fn(Inst<'_>) -> bool) -> Self {
-        let (module, cfg) = (analysis.module, analysis.cfg(function));
+        let module = analysis.module;
+        let cfg = analysis.cfg(function);
         let mut doomed = vec![false; function.blocks.len()];
         let mut unshared_size = vec![0; doomed.len()];
         // Successors come first, except along a loop, which is never doomed.

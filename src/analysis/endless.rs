@@ -1,18 +1,24 @@
 //! Finds the loops that may never end, by themselves or because a dropped read gave them a made-up value.
+//!
+//! An unsure answer is "may not end". The test for a counter is by shape alone: it does not prove that the counter
+//! reaches its limit.
 
 use rustc_hash::FxHashSet;
 use spirv::{Op, StorageClass};
 
-use super::loops::Loop;
-use super::{Analysis, flows};
-use crate::ir::{Effect, Exit, Function, Id, IdMap, Inst};
+use super::loops::NaturalLoop;
+use super::{Analysis, Cfg, flows};
+use crate::ir::{Effect, Function, Id, IdMap, Inst};
+
+/// The node that stands for all memory behind pointers of unknown origin. No module has so large an id.
+const UNKNOWN_MEMORY: Id = Id(u32::MAX);
 
 impl Analysis<'_> {
     /// Whether a function has a loop that no counter is sure to end.
     pub fn has_uncounted_loop(&self, function: &Function) -> bool {
         let cfg = self.cfg(function);
-        let is_counted = |found: &Loop| {
-            let inside = Inside { analysis: self, function, found, body: cfg.body_of(found) };
+        let is_counted = |found: &NaturalLoop| {
+            let inside = LoopBody { analysis: self, function, found, body: cfg.body_of(found) };
             inside.exits().any(|exit| inside.is_counting(exit))
         };
         cfg.irreducible_edges().next().is_some() || !cfg.loops().all(|found| is_counted(&found))
@@ -27,9 +33,11 @@ impl Analysis<'_> {
         let depends = self.depending_on(reads);
         for function in self.module.functions() {
             let cfg = self.cfg(function);
-            let decides = |block: usize| self.selector(function, block).is_some_and(|selector| depends.get(selector));
+            let decides = |block: usize| {
+                self.module.selector(&function.blocks[block]).is_some_and(|selector| depends.get(selector))
+            };
             for found in cfg.loops() {
-                let inside = Inside { analysis: self, function, found: &found, body: cfg.body_of(&found) };
+                let inside = LoopBody { analysis: self, function, found: &found, body: cfg.body_of(&found) };
                 // A branch inside may also set what a way out tests.
                 let has_branch = inside.body.iter().any(|&block| decides(block));
                 if has_branch && inside.exits().any(|exit| decides(exit) || !inside.is_counting(exit)) {
@@ -43,16 +51,10 @@ impl Analysis<'_> {
         headers
     }
 
-    fn selector(&self, function: &Function, block: usize) -> Option<Id> {
-        let Exit::Branch { selector, .. } = self.module.exit(&function.blocks[block]) else { return None };
-        selector
-    }
-
-    /// Values, variables and buffers for their contents, and functions for their result.
+    /// Marks all that may depend on these reads: values, variables and buffers for their contents, and functions for
+    /// their result.
     fn depending_on(&self, reads: &[Inst<'_>]) -> IdMap<bool> {
         let module = self.module;
-        // It stands for all memory that is reached through a pointer of unknown origin.
-        let anywhere = Id(0);
         let mut objects = FxHashSet::default();
         let mut object_of = |pointer| {
             let root = self.root(pointer);
@@ -64,11 +66,14 @@ impl Analysis<'_> {
             if is_known && self.variables.plain(root).is_none() {
                 objects.insert(root);
             }
-            if is_known { root } else { anywhere }
+            if is_known { root } else { UNKNOWN_MEMORY }
         };
-        let (mut edges, mut starts) = (Vec::new(), Vec::new());
+        let mut edges = Vec::new();
+        let mut starts = Vec::new();
         for inst in reads {
-            starts.extend(inst.result());
+            if let Some(result) = inst.result() {
+                starts.push(result);
+            }
             starts.extend(module.accesses(*inst).iter().filter(|it| it.writes()).map(|it| object_of(it.pointer)));
         }
         for function in module.functions() {
@@ -90,24 +95,27 @@ impl Analysis<'_> {
         // What goes through an unknown pointer may come out of any object that can be written, and the other way round.
         objects
             .retain(|&it| !matches!(module.storage_class(it), Some(StorageClass::Input | StorageClass::PushConstant)));
-        let is_stored_to = edges.iter().any(|&(_, to)| to == anywhere) || starts.contains(&anywhere);
+        let is_stored_to = edges.iter().any(|&(_, to)| to == UNKNOWN_MEMORY) || starts.contains(&UNKNOWN_MEMORY);
         for object in objects {
-            edges.push((object, anywhere));
-            edges.extend(is_stored_to.then_some((anywhere, object)));
+            edges.push((object, UNKNOWN_MEMORY));
+            if is_stored_to {
+                edges.push((UNKNOWN_MEMORY, object));
+            }
         }
         flows::reached(module, edges, starts)
     }
 }
 
-struct Inside<'a, 'm> {
+/// One loop, with its blocks.
+struct LoopBody<'a, 'm> {
     analysis: &'a Analysis<'m>,
     function: &'a Function,
-    found: &'a Loop,
+    found: &'a NaturalLoop,
     body: FxHashSet<usize>,
 }
 
-impl Inside<'_, '_> {
-    /// The blocks with a way out.
+impl LoopBody<'_, '_> {
+    /// The blocks that may leave the loop, each once.
     fn exits(&self) -> impl Iterator<Item = usize> {
         let successors = &self.analysis.cfg(self.function).successors;
         self.body.iter().copied().filter(|&block| successors[block].iter().any(|next| !self.body.contains(next)))
@@ -118,19 +126,26 @@ impl Inside<'_, '_> {
         self.found.latches.iter().all(|&latch| dominators.dominates(block, latch))
     }
 
-    /// Whether each iteration compares two numbers here, one of which each iteration steps, whatever else it does.
+    /// Whether this exit tests a counter: every iteration reaches it, and its condition depends only on values that are
+    /// fixed or that every iteration steps.
     fn is_counting(&self, exit: usize) -> bool {
-        let (analysis, module) = (self.analysis, self.analysis.module);
+        let module = self.analysis.module;
         let compares = |id: &Id| module.def(*id).is_some_and(|def| def.op() != Op::Phi && def.as_load().is_none());
-        let Some(condition) = analysis.selector(self.function, exit).filter(compares) else { return false };
-        let (mut pending, mut seen, mut steps) = (vec![condition], FxHashSet::default(), false);
+        let Some(condition) = module.selector(&self.function.blocks[exit]).filter(compares) else { return false };
+        let mut pending = vec![condition];
+        let mut seen = FxHashSet::default();
+        let mut steps = false;
         while let Some(value) = pending.pop() {
-            let block = super::Cfg::block_of(module, self.function, value).filter(|block| self.body.contains(block));
-            let Some((block, def)) = block.zip(module.def(value)).filter(|_| seen.insert(value)) else { continue };
+            let block = Cfg::block_of(module, self.function, value).filter(|block| self.body.contains(block));
+            let (Some(block), Some(def)) = (block, module.def(value)) else { continue };
+            if !seen.insert(value) {
+                continue;
+            }
             if let Some(load) = def.as_load() {
-                let Some(stored) = self.stored_every_time(load.pointer).filter(|_| !load.volatile) else {
+                if load.volatile {
                     return false;
-                };
+                }
+                let Some(stored) = self.stored_every_time(load.pointer) else { return false };
                 steps |= !stored.is_empty();
                 pending.extend(stored);
             } else if def.op() == Op::Phi && block == self.found.header {
@@ -148,13 +163,17 @@ impl Inside<'_, '_> {
 
     /// The values that the loop stores in a variable; `None` if only some iterations do.
     fn stored_every_time(&self, pointer: Id) -> Option<Vec<Id>> {
-        let (module, variables) = (self.analysis.module, &self.analysis.variables);
+        let module = self.analysis.module;
+        let variables = &self.analysis.variables;
         let mut values = Vec::new();
         let Some(variable) = variables.plain(pointer) else { return Some(values) };
         for &block in &self.body {
             let stores = module.insts(self.function.blocks[block].range.clone()).filter_map(Inst::as_store);
             for store in stores.filter(|store| variables.plain(store.pointer) == Some(variable)) {
-                values.push(self.runs_every_time(block).then_some(store.value)?);
+                if !self.runs_every_time(block) {
+                    return None;
+                }
+                values.push(store.value);
             }
         }
         Some(values)

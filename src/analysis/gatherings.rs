@@ -1,4 +1,4 @@
-//! The instructions at which items wait for each other.
+//! The instructions at which items wait for each other, here called gatherings: barriers and group operations.
 
 use spirv::Op;
 
@@ -9,7 +9,7 @@ use crate::ir::{Function, GroupScope, Inst, Module, Ordering, Sync};
 #[derive(Clone, Copy)]
 pub struct Gathering {
     pub scope: GroupScope,
-    /// `None` for an operation that exchanges values.
+    /// What a barrier orders, or `None` for an operation that exchanges values.
     pub barrier: Option<Ordering>,
 }
 

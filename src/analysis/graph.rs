@@ -1,4 +1,4 @@
-//! The two walks that the analyses share.
+//! Walks over directed graphs whose nodes are the numbers from 0. None of them recurses.
 
 /// Marks everything that can be reached from `starts`, themselves included.
 pub fn reachable<I: IntoIterator<Item = usize>>(
@@ -16,9 +16,17 @@ pub fn reachable<I: IntoIterator<Item = usize>>(
     reached
 }
 
-/// Depth-first from `root`: each node with its parent in the order of entry, and the nodes in the order of exit.
-pub fn depth_first(successors: &[Edges], root: usize) -> (Vec<(usize, usize)>, Vec<usize>) {
-    let (mut entered, mut left) = (vec![(root, root)], Vec::new());
+/// The two orders of a depth-first search.
+pub struct DepthFirst {
+    /// The nodes in preorder, each with its parent. The root is its own parent.
+    pub entered: Vec<(usize, usize)>,
+    /// The nodes in postorder.
+    pub left: Vec<usize>,
+}
+
+pub fn depth_first(successors: &[Edges], root: usize) -> DepthFirst {
+    let mut entered = vec![(root, root)];
+    let mut left = Vec::new();
     let mut seen = vec![false; successors.len()];
     seen[root] = true;
     let mut stack = vec![(root, successors[root].iter())];
@@ -33,7 +41,7 @@ pub fn depth_first(successors: &[Edges], root: usize) -> (Vec<(usize, usize)>, V
             stack.pop();
         }
     }
-    (entered, left)
+    DepthFirst { entered, left }
 }
 
 /// One node's neighbours.

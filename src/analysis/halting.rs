@@ -1,19 +1,28 @@
 //! Plans how a work-item stops on a device that cannot abort.
 //!
-//! In a function without barriers the item returns, and so do its callers. In one with barriers it walks on to the
-//! next, running only the `Slice` that finds the way. There its whole group halts, and walks to the function's
-//! end together.
+//! In a function without barriers the item returns, and so do its callers. In one with barriers it walks on to the next
+//! barrier, and runs only the `Slice` that finds the way. There the group votes, halts as a whole, and walks to the
+//! function's end together:
 //!
-//! Nobody returns early from a function with barriers: that would make the later ones conditional, and PoCL
+//! ```text
+//! a[i] = 1;             // The check fails here, so the item is now halted.
+//! b[i] = 2;             // Treatment::Skip
+//! if (n > 0) {          // Treatment::Run, since it decides which barrier comes next
+//!     barrier();        // Treatment::Vote: the group learns of the halt
+//!     c[i] = 3;         // Now the whole group skips this.
+//! }
+//! ```
+//!
+//! No item returns early from a function with barriers: that would make the later ones conditional, and PoCL
 //! miscompiles those even on paths where nothing has failed.
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::doom::Doom;
-use super::slice::{self, Guard, Slice};
+use super::slice::{self, GuardingCheck, Slice};
 use super::{Analysis, graph, marked};
-use crate::ir::{Direction, Effect, Exit, Function, GroupScope, Inst, Operand};
+use crate::ir::{Block, Direction, Effect, Exit, Function, GroupScope, Inst, Operand};
 
 /// Which terminators stop an item.
 #[derive(Clone, Copy)]
@@ -27,21 +36,25 @@ pub enum Treatment {
     Run,
     Skip,
     /// Run it, unless one of these checks failed or the group is on its way out.
-    RequiredTests(SmallVec<[Guard; 4]>),
-    /// Tell the group first.
+    RunUnless(SmallVec<[GuardingCheck; 4]>),
+    /// Vote with the group on whether any item has halted, and then run it.
     Vote,
 }
 
+/// The plan for a whole module. Its vectors are indexed by function.
 pub struct Halting<'a, 'm> {
     analysis: &'a Analysis<'m>,
     halts: Vec<bool>,
     synchronises: Vec<bool>,
     shares_state: Vec<bool>,
+    /// The positions of the instructions in the slice.
     needed: FxHashSet<usize>,
-    flows: Vec<Option<Flow>>,
+    /// `None` for a function that no halted item can be in.
+    routes: Vec<Option<Route>>,
 }
 
-struct Flow {
+/// How a halted item moves through one function. The vectors are indexed by block.
+struct Route {
     doom: Doom,
     ways_out: Vec<Option<usize>>,
     /// For each block, the position of its last needed instruction; the end of the module if more can follow it.
@@ -66,7 +79,8 @@ impl Analysis<'_> {
 
 impl<'a, 'm> Halting<'a, 'm> {
     pub fn new(analysis: &'a Analysis<'m>, stops: Stops) -> Self {
-        let (module, calls) = (analysis.module, &analysis.calls);
+        let module = analysis.module;
+        let calls = &analysis.calls;
         let has_stop = |function: &&Function| {
             function.blocks.iter().any(|block| match module.exit(block) {
                 Exit::Abort => stops.aborts,
@@ -83,15 +97,16 @@ impl<'a, 'm> Halting<'a, 'm> {
             halts,
             synchronises,
             needed: FxHashSet::default(),
-            flows: Vec::new(),
+            routes: Vec::new(),
         };
 
         let doom = |function: &Function| Doom::new(analysis, function, |inst| plan.waits(inst));
+        let is_involved = |function: &Function| involved[function.index] && function.is_defined();
         let dooms: Vec<_> =
-            module.functions().iter().map(|f| (involved[f.index] && f.is_defined()).then(|| doom(f))).collect();
+            module.functions().iter().map(|function| is_involved(function).then(|| doom(function))).collect();
         plan.needed = Slice::of(analysis, &dooms);
-        plan.flows =
-            module.functions().iter().zip(dooms).map(|(function, doom)| Some(plan.flow(function, doom?))).collect();
+        plan.routes =
+            module.functions().iter().zip(dooms).map(|(function, doom)| Some(plan.route(function, doom?))).collect();
         plan.spread_halted();
         plan.share_state();
         plan
@@ -106,9 +121,9 @@ impl<'a, 'm> Halting<'a, 'm> {
             || self.callee(inst).is_some_and(|callee| self.synchronises[callee.index])
     }
 
-    fn flow(&self, function: &Function, doom: Doom) -> Flow {
+    fn route(&self, function: &Function, doom: Doom) -> Route {
         let module = self.analysis.module;
-        let last_needed = |block: &crate::ir::Block| {
+        let last_needed = |block: &Block| {
             module.insts(block.range.clone()).map(Inst::at).filter(|at| self.needed.contains(at)).last().unwrap_or(0)
         };
         let mut needed_until: Vec<_> = function.blocks.iter().map(last_needed).collect();
@@ -122,36 +137,41 @@ impl<'a, 'm> Halting<'a, 'm> {
             .flat_map(|block| doom.live_predecessors[block].clone());
         let leads_on =
             graph::reachable(needed_until.len(), before_needed, |block| doom.live_predecessors[block].clone());
-        for (until, _) in needed_until.iter_mut().zip(leads_on).filter(|&(_, leads_on)| leads_on) {
-            *until = usize::MAX;
+        for block in marked(&leads_on) {
+            needed_until[block] = usize::MAX;
         }
-        Flow { ways_out: doom.ways_out(), entered_halted: vec![false; needed_until.len()], needed_until, doom }
+        Route { ways_out: doom.ways_out(), entered_halted: vec![false; needed_until.len()], needed_until, doom }
     }
 
     /// Finds the blocks that a halted item can enter.
     fn spread_halted(&mut self) {
         let module = self.analysis.module;
-        let halting = module.functions().iter().filter(|function| self.halts[function.index]);
-        let mut pending: Vec<_> =
-            halting.flat_map(|f| self.analysis.cfg(f).order.iter().map(move |&block| (f, block))).collect();
+        let mut pending = Vec::new();
+        for function in module.functions().iter().filter(|function| self.halts[function.index]) {
+            pending.extend(self.analysis.cfg(function).order.iter().map(|&block| (function, block)));
+        }
         while let Some((function, index)) = pending.pop() {
             let block = &function.blocks[index];
             let mut entered = Vec::new();
             let mut halted = self.is_entered_halted(function, index);
             for inst in module.insts(block.body..block.exit) {
                 halted &= self.is_awaited(function, index, inst.at());
-                let callee = self.callee(inst).filter(|_| halted && self.is_needed(inst));
-                entered.extend(callee.map(|callee| (callee, 0)));
+                if halted
+                    && self.is_needed(inst)
+                    && let Some(callee) = self.callee(inst)
+                {
+                    entered.push((callee, 0));
+                }
                 halted = self.halted_after(inst, halted);
             }
-            let Some(flow) = &self.flows[function.index] else { continue };
-            let can_fail = self.analysis.cfg(function).successors[index].iter().any(|&next| flow.doom.is_doomed(next));
+            let Some(route) = &self.routes[function.index] else { continue };
+            let can_fail = self.analysis.cfg(function).successors[index].iter().any(|&next| route.doom.is_doomed(next));
             if (halted || can_fail) && self.is_awaited_after(function, index) {
-                entered.extend(flow.doom.live_successors[index].iter().map(|&next| (function, next)));
+                entered.extend(route.doom.live_successors[index].iter().map(|&next| (function, next)));
             }
             for (function, block) in entered {
-                if let Some(flow) = &mut self.flows[function.index]
-                    && !std::mem::replace(&mut flow.entered_halted[block], true)
+                if let Some(route) = &mut self.routes[function.index]
+                    && !std::mem::replace(&mut route.entered_halted[block], true)
                 {
                     pending.push((function, block));
                 }
@@ -159,12 +179,12 @@ impl<'a, 'm> Halting<'a, 'm> {
         }
     }
 
-    /// Finds the functions whose callers must pass on, or hear, that the item has halted.
+    /// Finds the functions that must share the halted flag with their callers, in either direction.
     fn share_state(&mut self) {
         let module = self.analysis.module;
         let mut starts = Vec::new();
         let mut tail_calls = vec![Vec::new(); self.halts.len()];
-        for function in module.functions().iter().filter(|function| self.flows[function.index].is_some()) {
+        for function in module.functions().iter().filter(|function| self.routes[function.index].is_some()) {
             if self.is_entered_halted(function, 0) {
                 starts.push(function.index);
             }
@@ -174,7 +194,11 @@ impl<'a, 'm> Halting<'a, 'm> {
                     let mut after = module.insts(inst.end()..block.exit);
                     let is_tail =
                         matches!(module.exit(block), Exit::Return(_)) && after.all(|inst| module.is_debug(inst));
-                    if is_tail { &mut tail_calls[function.index] } else { &mut starts }.push(callee.index);
+                    if is_tail {
+                        tail_calls[function.index].push(callee.index);
+                    } else {
+                        starts.push(callee.index);
+                    }
                 }
             }
         }
@@ -200,12 +224,12 @@ impl<'a, 'm> Halting<'a, 'm> {
     }
 
     pub fn is_entered_halted(&self, function: &Function, block: usize) -> bool {
-        self.flows[function.index].as_ref().is_some_and(|flow| flow.entered_halted[block])
+        self.routes[function.index].as_ref().is_some_and(|route| route.entered_halted[block])
     }
 
     /// Whether a halted item has anything left to do in the function, from this position on.
     pub fn is_awaited(&self, function: &Function, block: usize, at: usize) -> bool {
-        self.flows[function.index].as_ref().is_some_and(|flow| flow.needed_until[block] >= at)
+        self.routes[function.index].as_ref().is_some_and(|route| route.needed_until[block] >= at)
     }
 
     pub fn is_awaited_after(&self, function: &Function, block: usize) -> bool {
@@ -217,27 +241,28 @@ impl<'a, 'm> Halting<'a, 'm> {
     }
 
     pub fn is_doomed(&self, function: &Function, block: usize) -> bool {
-        self.flows[function.index].as_ref().is_some_and(|flow| flow.doom.is_doomed(block))
+        self.routes[function.index].as_ref().is_some_and(|route| route.doom.is_doomed(block))
     }
 
     /// How many words it takes to give one branch its own copy of a doomed block and all after it.
     pub fn unshared_size(&self, function: &Function, block: usize) -> usize {
-        self.flows[function.index].as_ref().map_or(usize::MAX, |flow| flow.doom.unshared_size(block))
+        self.routes[function.index].as_ref().map_or(usize::MAX, |route| route.doom.unshared_size(block))
     }
 
     /// The successor on a shortest way to the function's end; `None` at the end, and inside an endless loop.
     pub fn way_out(&self, function: &Function, block: usize) -> Option<usize> {
-        self.flows[function.index].as_ref()?.ways_out[block]
+        self.routes[function.index].as_ref()?.ways_out[block]
     }
 
     pub fn is_in_endless_loop(&self, function: &Function, block: usize) -> bool {
-        self.flows[function.index]
+        self.routes[function.index]
             .as_ref()
-            .is_some_and(|flow| flow.ways_out[block].is_none() && !flow.doom.live_successors[block].is_empty())
+            .is_some_and(|route| route.ways_out[block].is_none() && !route.doom.live_successors[block].is_empty())
     }
 
     pub fn treatment(&self, function: &Function, block: usize, inst: Inst<'_>) -> Treatment {
-        let (analysis, module) = (self.analysis, self.analysis.module);
+        let analysis = self.analysis;
+        let module = self.analysis.module;
         let accesses = module.accesses(inst);
         let names_memory = |used: &Operand| module.function(used.id).is_none() && module.shape_of(used.id).is_none();
         match module.group_scope(inst) {
@@ -262,9 +287,9 @@ impl<'a, 'm> Halting<'a, 'm> {
                 accesses.iter().all(|access| access.direction == Direction::Read || analysis.is_private(access.pointer))
             }
         };
-        match &self.flows[function.index] {
-            Some(flow) if is_unseen && self.is_needed(inst) => {
-                Treatment::RequiredTests(slice::guards(analysis, function, &flow.doom, block, inst))
+        match &self.routes[function.index] {
+            Some(route) if is_unseen && self.is_needed(inst) => {
+                Treatment::RunUnless(slice::guards(analysis, function, &route.doom, block, inst))
             }
             _ => Treatment::Skip,
         }

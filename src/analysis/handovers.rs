@@ -11,6 +11,7 @@ use spirv::Op;
 use super::Analysis;
 use crate::ir::{Direction, Exit, Id, Inst, Sync};
 
+/// The values and the memory that may decide a branch or the address of a read.
 pub struct Handovers {
     deciding: FxHashSet<Node>,
 }
@@ -23,17 +24,19 @@ enum Node {
     Memory(Id),
 }
 
-struct Graph<'a, 'm> {
+/// Which nodes influence which, while the module is being read.
+struct Influences<'a, 'm> {
     analysis: &'a Analysis<'m>,
+    /// For each node, those that flow into it.
     sources: FxHashMap<Node, Vec<Node>>,
-    /// What decides a branch or an address by itself.
+    /// The nodes that decide a branch or an address directly.
     deciding: Vec<Node>,
 }
 
 impl Handovers {
     pub(super) fn new(analysis: &Analysis<'_>) -> Self {
         let module = analysis.module;
-        let mut graph = Graph { analysis, sources: FxHashMap::default(), deciding: Vec::new() };
+        let mut graph = Influences { analysis, sources: FxHashMap::default(), deciding: Vec::new() };
         for inst in module.preamble() {
             if inst.result().is_some_and(|result| module.is_pointer(result)) {
                 graph.add_operation(inst.unwrapped());
@@ -58,12 +61,13 @@ impl Handovers {
         Self { deciding }
     }
 
+    /// Whether this atomic may be a handover.
     pub fn may_be_one(&self, atomic: Inst<'_>) -> bool {
         atomic.result().is_some_and(|result| self.deciding.contains(&Node::Value(result)))
     }
 }
 
-impl Graph<'_, '_> {
+impl Influences<'_, '_> {
     fn add(&mut self, inst: Inst<'_>) {
         let module = self.analysis.module;
         let variables = &self.analysis.variables;
@@ -100,14 +104,16 @@ impl Graph<'_, '_> {
                 self.deciding.extend([Node::Value(operand), Node::Memory(operand)]);
             }
         }
-        // An optimiser makes selections of branches.
+        // A select counts as a branch, since an optimiser may have made it from one.
         if let Some(select) = inst.as_select() {
             self.deciding.push(Node::Value(select.condition));
         }
         for access in module.accesses(inst) {
             if access.direction != Direction::Write {
                 self.deciding.push(Node::Value(access.pointer));
-                self.deciding.extend(access.displacement.map(|(index, _)| Node::Value(index)));
+                if let Some((index, _)) = access.displacement {
+                    self.deciding.push(Node::Value(index));
+                }
                 if let Some(result) = inst.result() {
                     self.flow(Node::Memory(access.pointer), Node::Value(result));
                 }

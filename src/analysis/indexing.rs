@@ -1,4 +1,7 @@
 //! Writes the offset of an access to a kernel's argument as a `Term`, if it depends on nothing but the launch.
+//!
+//! The host evaluates the term to see whether each item keeps to its own part of a buffer. Any access that cannot be
+//! written so simply gets no term.
 
 use std::sync::Arc;
 
@@ -23,20 +26,24 @@ impl<'a, 'm> Indexing<'a, 'm> {
     pub fn new(analysis: &'a Analysis<'m>) -> Self {
         let module = analysis.module;
         let mut calls = FxHashMap::default();
-        for call in module.insts(module.preamble_end()..module.words().len()).filter_map(Inst::as_call) {
+        for call in module.code().filter_map(Inst::as_call) {
             calls.entry(call.callee.id).and_modify(|only| *only = None).or_insert(Some(call));
         }
-        let passed = calls.into_iter().filter_map(|(callee, call)| {
-            let callee = module.function(callee).filter(|callee| !analysis.calls.is_address_taken(callee))?;
-            Some(callee.params.iter().copied().zip(call.filter(|_| !analysis.calls.is_entry(callee))?.args()))
-        });
-        Self { analysis, arguments: passed.flatten().collect() }
+        let mut arguments = FxHashMap::default();
+        for (callee, only_call) in calls {
+            let (Some(callee), Some(call)) = (module.function(callee), only_call) else { continue };
+            if !analysis.calls.is_address_taken(callee) && !analysis.calls.is_entry(callee) {
+                arguments.extend(callee.params.iter().copied().zip(call.args()));
+            }
+        }
+        Self { analysis, arguments }
     }
 
-    /// With the entry point's parameter that it goes to.
+    /// Describes an access by its term, and returns that with the entry point's parameter that it goes through.
     pub fn of(&self, function: &Function, inst: Inst<'_>, access: Access) -> Option<(Id, Indexed)> {
         let Length::Bytes(length) = access.length else { return None };
-        let (mut pointer, mut steps) = (access.pointer, MOST_STEPS);
+        let mut pointer = access.pointer;
+        let mut steps = MOST_STEPS;
         let bits = self.analysis.module.pointer_bits();
         let constant = |value: u64| Some(term(Operation::Leaf(Leaf::Constant(value.try_into().ok()?)), bits));
         let mut parts = Vec::from_iter(access.displacement.map(|(index, stride)| Step::Across { index, stride }));
@@ -64,18 +71,21 @@ impl<'a, 'm> Indexing<'a, 'm> {
 
     /// The differences that must be 0 for the instruction to be reached.
     fn equalities_above(&self, function: &Function, inst: Inst<'_>) -> Vec<Term> {
-        let (module, cfg) = (self.analysis.module, self.analysis.cfg(function));
+        let module = self.analysis.module;
+        let cfg = self.analysis.cfg(function);
         let above = std::iter::successors(Cfg::block_at(function, inst.at()), |&block| cfg.dominators.parent(block));
         let equalities = above.take(MOST_CONDITIONS).filter_map(|block| {
             let &[before] = cfg.predecessors[block].as_slice() else { return None };
             let Exit::Branch { selector, targets } = module.exit(&function.blocks[before]) else { return None };
-            let (comparison, [if_true, if_false]) = (module.def(selector?)?, targets.as_slice()) else { return None };
+            let comparison = module.def(selector?)?;
+            let [if_true, if_false] = targets.as_slice() else { return None };
             let taken = match comparison.op() {
                 Op::IEqual => if_true,
                 Op::INotEqual => if_false,
                 _ => return None,
             };
-            let (operands, mut steps) = (comparison.binary(), MOST_STEPS);
+            let operands = comparison.binary();
+            let mut steps = MOST_STEPS;
             let difference =
                 Operation::Subtract(self.term(operands.left, &mut steps)?, self.term(operands.right, &mut steps)?);
             (taken.id == function.blocks[block].label && if_true.id != if_false.id).then(|| term(difference, 64))
@@ -84,7 +94,8 @@ impl<'a, 'm> Indexing<'a, 'm> {
     }
 
     fn term(&self, value: Id, steps: &mut u32) -> Option<Term> {
-        let (analysis, module) = (self.analysis, self.analysis.module);
+        let analysis = self.analysis;
+        let module = self.analysis.module;
         *steps = steps.checked_sub(1)?;
         let shape = module.shape_of(value).filter(|shape| shape.lanes == 1)?;
         let Scalar::Int(bits @ 2..=64) = shape.scalar else { return None };
@@ -116,7 +127,7 @@ impl<'a, 'm> Indexing<'a, 'm> {
             }
             Op::SConvert | Op::CopyObject => Operation::Resize(of(operands.left)?),
             Op::UConvert => Operation::Resize(natural(of(operands.left)?)),
-            // So llvm-spirv reads an id.
+            // llvm-spirv reads a work-item id through a select whose condition is a constant.
             Op::Select => {
                 Operation::Resize(of(def.as_select().filter(|it| module.constant(it.condition) == Some(1))?.if_true)?)
             }

@@ -8,7 +8,7 @@ use crate::ir::{Chain, Id, Step, Type};
 /// How many casts, or levels of a type, may lie between an array and the pointer that it is reached from.
 const MOST_HOPS: usize = 8;
 
-/// A chain indexes an inner array, which may be the object from there on.
+/// An inner array that a chain indexes. From that step on, the pointer's bounds may be those of the array.
 #[derive(Clone, Copy)]
 pub struct Narrowing {
     /// How many of the chain's steps lead to the array. The next one indexes it.
@@ -25,12 +25,12 @@ pub(super) struct InnerArray {
     pub narrowing: Narrowing,
     pub index: Id,
     pub length: u64,
-    /// `None` for a row.
-    pub member: Option<Member>,
+    /// The struct member that the array is, or `None` for a row.
+    pub member: Option<ArrayMember>,
 }
 
 /// A member of the struct that some steps from `base` lead to.
-pub(super) struct Member {
+pub(super) struct ArrayMember {
     pub of: Id,
     pub number: usize,
     pub base: Id,
@@ -40,12 +40,12 @@ pub(super) struct Member {
 /// What an array is a part of.
 enum Around {
     Array,
-    Struct(Member),
+    Struct(ArrayMember),
     Unknown,
 }
 
 impl Analysis<'_> {
-    /// Those that a chain indexes, from the outermost.
+    /// The inner arrays that a chain indexes, from the outermost.
     pub(super) fn inner_arrays(&self, chain: &Chain) -> Vec<InnerArray> {
         let module = self.module;
         let mut found = Vec::new();
@@ -80,11 +80,11 @@ impl Analysis<'_> {
         rows.map(|row| (row.index, row.length))
     }
 
-    /// `steps` lead from `base` to an array of the type `array`.
+    /// Finds what lies around the array of type `array` that `steps` lead to from `base`.
     fn around_array(&self, base: Id, steps: &[Step], array: Id) -> Around {
         match steps.split_last() {
             Some((&Step::Member { of, number, .. }, before)) => {
-                Around::Struct(Member { of, number, base, steps: before.into() })
+                Around::Struct(ArrayMember { of, number, base, steps: before.into() })
             }
             Some(_) => Around::Array,
             None => self.around_pointee(base, array),
@@ -112,11 +112,11 @@ impl Analysis<'_> {
     /// also reach any constant place in a variable by its offset in bytes.
     fn around_cast(&self, base: Id, pointee: Id, array: Id) -> Around {
         if matches!(self.module.ty(pointee), Type::Struct { members, .. } if members.first() == Some(&array)) {
-            return Around::Struct(Member { of: pointee, number: 0, base, steps: SmallVec::new() });
+            return Around::Struct(ArrayMember { of: pointee, number: 0, base, steps: SmallVec::new() });
         }
         let derivation = self.derivation(base);
         let offsets = self.offset_range(derivation.steps());
-        let offset = u64::try_from(offsets.min).ok().filter(|_| offsets.min == offsets.max);
+        let offset = offsets.single().and_then(|offset| u64::try_from(offset).ok());
         let in_root = self.module.pointee(derivation.root).zip(offset);
         if self.has_row_at(pointee, 0, array) || in_root.is_some_and(|(root, at)| self.has_row_at(root, at, array)) {
             Around::Array

@@ -1,4 +1,4 @@
-//! The values that a value is computed from, a short way back.
+//! Lists the values that a value is computed from, a short way back. The list is cut off at a fixed length.
 
 use spirv::Op;
 
@@ -8,7 +8,8 @@ use crate::ir::{Effect, Id};
 const MOST_INPUTS: usize = 48;
 
 impl Analysis<'_> {
-    /// Nearest first, with the roots and without constants. It looks through arithmetic, phis and single-store variables.
+    /// The inputs of `roots`, nearest first, with the roots themselves and without constants. The search looks through
+    /// arithmetic, phis and single-store variables.
     pub fn inputs_of(&self, roots: impl IntoIterator<Item = Id>) -> Vec<Id> {
         let module = self.module;
         let is_variable =
@@ -19,7 +20,12 @@ impl Analysis<'_> {
             next += 1;
             let is_helper_call = def.as_call().is_some_and(|call| self.is_helper(call.callee.id));
             let stored = def.result().and_then(|load| self.variables.forwarded(load)).filter(is_variable);
-            found.extend(stored.filter(|stored| found.len() < MOST_INPUTS && !found.contains(stored)));
+            if let Some(stored) = stored
+                && found.len() < MOST_INPUTS
+                && !found.contains(&stored)
+            {
+                found.push(stored);
+            }
             if module.effect(def) == Effect::Pure || def.op() == Op::Phi || is_helper_call {
                 for operand in module.uses(def).into_iter().map(|operand| operand.id).filter(is_variable) {
                     if found.len() < MOST_INPUTS && !found.contains(&operand) {

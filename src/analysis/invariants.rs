@@ -13,8 +13,8 @@ pub struct Invariant<'m> {
 }
 
 impl<'m> Analysis<'m> {
-    /// They come in an order in which they can run at the kernel's start. `is_fixed` says that a function's result
-    /// depends on its arguments alone.
+    /// A kernel's invariants, in an order in which they can run at its start. `is_fixed` says whether a function's
+    /// result depends on its arguments alone.
     pub fn invariants(&self, kernel: &Function, is_fixed: impl Fn(&Function) -> bool) -> Vec<Invariant<'m>> {
         let module = self.module;
         let mut known: FxHashSet<Id> = kernel.params.iter().copied().collect();

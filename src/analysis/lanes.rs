@@ -14,13 +14,15 @@ use crate::ir::{Function, Id, Inst};
 /// How many insertions and shuffles to look through.
 const MOST_MOVES: usize = 40;
 
-/// By position, for the accesses that leave some lanes alone, a bit for each other lane.
+/// For each access that leaves some lanes alone, by its position, a mask of the lanes that it is about.
 pub struct Lanes(FxHashMap<usize, u32>);
 
 impl Lanes {
     pub(super) fn new(analysis: &Analysis<'_>) -> Self {
         let mut found = Self(FxHashMap::default());
-        analysis.module.functions().iter().for_each(|function| found.scan(analysis, function));
+        for function in analysis.module.functions() {
+            found.scan(analysis, function);
+        }
         found
     }
 
@@ -28,7 +30,8 @@ impl Lanes {
         let module = analysis.module;
         let blocks = analysis.cfg(function).order.iter().map(|&block| function.blocks[block].range.clone());
         let insts: Vec<_> = blocks.flat_map(|range| module.insts(range)).collect();
-        // A phi comes before some of its inputs, so it cannot wait for its turn.
+        // The scan runs backwards, and may meet a phi's input before the phi. So all lanes of those inputs count as
+        // wanted.
         let phi_inputs = insts.iter().filter_map(|inst| inst.as_phi()).flatten();
         let mut wanted: FxHashMap<Id, u32> = phi_inputs.map(|(value, _)| (value, u32::MAX)).collect();
         for &inst in insts.iter().rev() {
@@ -40,17 +43,24 @@ impl Lanes {
             };
             if let Some((store, all)) = inst.as_store().and_then(|s| Some((s, all_lanes(analysis, s.value)?))) {
                 let changed = changed_lanes(analysis, store.pointer, store.value, all);
-                self.0.extend((changed != all).then_some((inst.at(), changed)));
+                if changed != all {
+                    self.0.insert(inst.at(), changed);
+                }
                 want(store.value, changed);
             } else if let Some((load, all)) = inst.as_load().zip(inst.result().and_then(|id| all_lanes(analysis, id))) {
-                self.0.extend((own & all != all && !load.volatile).then_some((inst.at(), own & all)));
+                if own & all != all && !load.volatile {
+                    self.0.insert(inst.at(), own & all);
+                }
             } else if let Some((vector, lane)) = analysis.extracted_lane(inst) {
                 want(vector, 1 << lane);
             } else if let Some(all) = moved_lanes(analysis, inst) {
-                let sources = each(own & all).filter_map(|lane| source_of(analysis, inst, lane));
-                sources.for_each(|(source, lane)| want(source, 1 << lane));
+                for (source, lane) in each(own & all).filter_map(|lane| source_of(analysis, inst, lane)) {
+                    want(source, 1 << lane);
+                }
             } else {
-                module.uses(inst).iter().for_each(|operand| want(operand.id, u32::MAX));
+                for operand in module.uses(inst) {
+                    want(operand.id, u32::MAX);
+                }
             }
         }
     }
@@ -81,15 +91,18 @@ fn each(mask: u32) -> impl Iterator<Item = u32> {
     (0..u32::BITS).filter(move |lane| mask >> lane & 1 == 1)
 }
 
+/// The mask of all lanes of a value, if it is a vector.
 fn all_lanes(analysis: &Analysis<'_>, value: Id) -> Option<u32> {
     let lanes = analysis.module.shape_of(value)?.lanes;
     (2..=u32::BITS).contains(&lanes).then(|| u32::MAX >> (u32::BITS - lanes))
 }
 
-/// All lanes of the result of an insertion or a shuffle.
+/// The mask of all lanes of the result, if the instruction is an insertion or a shuffle.
 fn moved_lanes(analysis: &Analysis<'_>, inst: Inst<'_>) -> Option<u32> {
-    let is_move = matches!(inst.op(), Op::CompositeInsert | Op::VectorShuffle);
-    all_lanes(analysis, inst.result().filter(|_| is_move)?)
+    match inst.op() {
+        Op::CompositeInsert | Op::VectorShuffle => all_lanes(analysis, inst.result()?),
+        _ => None,
+    }
 }
 
 /// The vector and the lane that one lane of an insertion or a shuffle comes from.
@@ -99,11 +112,13 @@ fn source_of(analysis: &Analysis<'_>, inst: Inst<'_>, lane: u32) -> Option<(Id, 
     if inst.op() == Op::CompositeInsert {
         return (moved.indices != [lane]).then_some((Id(second), lane));
     }
-    let (&index, lanes) = (moved.indices.get(lane as usize)?, analysis.module.shape_of(Id(first))?.lanes);
+    let index = *moved.indices.get(lane as usize)?;
+    let lanes = analysis.module.shape_of(Id(first))?.lanes;
     let source = if index < lanes { (Id(first), index) } else { (Id(second), index - lanes) };
     Some(source).filter(|&(_, lane)| lane < u32::BITS)
 }
 
+/// The mask of the lanes that a store does not just put back as they were loaded.
 fn changed_lanes(analysis: &Analysis<'_>, pointer: Id, value: Id, all: u32) -> u32 {
     let module = analysis.module;
     let uncast = |pointer| std::iter::successors(Some(pointer), |&id| analysis.copy_of(id)).take(MOST_MOVES).last();
@@ -124,13 +139,14 @@ fn changed_lanes(analysis: &Analysis<'_>, pointer: Id, value: Id, all: u32) -> u
 impl Analysis<'_> {
     /// The vector and the lane that an instruction takes, if that is a constant.
     pub(super) fn extracted_lane(&self, inst: Inst<'_>) -> Option<(Id, u32)> {
-        let (vector, lane) = match inst.as_dynamic_lane().filter(|lane| lane.inserted.is_none()) {
-            Some(lane) => (lane.vector, u32::try_from(self.module.constant(lane.index)?).ok()?),
-            None => {
-                let moved = inst.as_lane_move().filter(|_| inst.op() == Op::CompositeExtract)?;
-                (Id(moved.sources[0]), *moved.indices.first()?)
+        let (vector, lane) = match inst.op() {
+            Op::VectorExtractDynamic => {
+                let lane = inst.as_dynamic_lane()?;
+                (lane.vector, u32::try_from(self.module.constant(lane.index)?).ok()?)
             }
+            Op::CompositeExtract => (inst.unary(), *inst.as_lane_move()?.indices.first()?),
+            _ => return None,
         };
-        all_lanes(self, vector).filter(|_| lane < u32::BITS).map(|_| (vector, lane))
+        (lane < u32::BITS && all_lanes(self, vector).is_some()).then_some((vector, lane))
     }
 }

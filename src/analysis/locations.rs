@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::abi::{Frame, Location};
 use crate::ir::{DebugInst, Function, Id, Inst, LineMark, Module};
 
-/// Malformed debug information may loop.
+/// These limits are needed because malformed debug information may loop.
 const MOST_NESTED_SCOPES: usize = 256;
 const MOST_INLINED_CALLS: usize = 64;
 
@@ -15,6 +15,7 @@ const MOST_INLINED_CALLS: usize = 64;
 pub struct Locations<'m> {
     module: &'m Module,
     line: Option<LineMark>,
+    /// The scope in force, and the call through which it was inlined.
     scope: Option<(Id, Option<Id>)>,
     function: Arc<str>,
     has_seen_line: bool,
@@ -39,7 +40,8 @@ impl<'m> Locations<'m> {
     }
 
     pub fn leave_block(&mut self) {
-        (self.line, self.scope) = (None, None);
+        self.line = None;
+        self.scope = None;
     }
 
     /// Takes note of a debug instruction. Returns false for any other.
@@ -110,7 +112,10 @@ impl<'m> Locations<'m> {
             _ => file,
         };
         // Line 0 marks code that belongs to no one line.
-        Some(Location { file: self.string(file).filter(|_| line > 0)?, line, column })
+        if line == 0 {
+            return None;
+        }
+        Some(Location { file: self.string(file)?, line, column })
     }
 
     fn function_around(&mut self, mut scope: Id) -> Option<Arc<str>> {

@@ -9,13 +9,10 @@ use spirv::{Op, StorageClass};
 
 use super::{Analysis, Demand, Origin, Source};
 use crate::abi::shadows::Usage;
-use crate::ir::{Function, Id, Inst, Module, Scalar, Sync, Type};
+use crate::ir::{Function, Id, Inst, Module, Sync};
 
 const CLASSES: [StorageClass; 4] =
     [StorageClass::Function, StorageClass::Workgroup, StorageClass::CrossWorkgroup, StorageClass::UniformConstant];
-
-/// How many pointers the search for an index may visit. Beyond that, there may be one.
-const MOST_VISITED: usize = 256;
 
 const HIDDEN: Usage = Usage { is_hidden: true, ..Usage::UNUSED };
 
@@ -47,22 +44,25 @@ fn reaches(module: &Module, pointer: Id, class: StorageClass) -> bool {
 
 /// What the module does to one storage class through pointers whose object is not known.
 #[derive(Clone, Copy)]
-struct Reach {
+struct LooseAccesses {
     usage: Usage,
     is_looked_up: bool,
-    /// A pointer that was looked up is moved, and gets loose again.
+    /// Whether a pointer that was looked up is moved, and then gets loose again.
     moves_any: bool,
 }
 
 impl Loose {
-    /// `loosened` are the pointers that may get loose, and `used` says what happens through each pointer.
+    /// Finds the loose objects. `loosened` marks the pointers that may get loose, and `used` says what happens through
+    /// each pointer.
     pub(super) fn new(analysis: &Analysis<'_>, loosened: &Demand, used: &[(Id, Usage)]) -> Self {
         let module = analysis.module;
         let is_loose = |pointer| analysis.origins.of(pointer).intersects(Origin::LOOSE);
         let moved = moved_pointers(analysis, loosened);
         let anywhere = if calls_unknown_code(module) { HIDDEN } else { Usage::UNUSED };
-        let reach: FxHashMap<_, _> =
-            CLASSES.into_iter().map(|class| (class, Reach::of(analysis, class, anywhere, used, &moved))).collect();
+        let reach: FxHashMap<_, _> = CLASSES
+            .into_iter()
+            .map(|class| (class, LooseAccesses::of(analysis, class, anywhere, used, &moved)))
+            .collect();
         let may_move = analysis.origins.demand(analysis, moved, Origin::ANY);
         let mut loose = Self {
             frames: vec![Vec::new(); module.functions().len()],
@@ -73,9 +73,9 @@ impl Loose {
         };
 
         // The list is a stack of a fixed size, so a function that may call itself adds nothing to it.
-        let callers_first = analysis.callers_first();
+        let callers_first = analysis.calls.callers_first();
         let has_frame: FxHashSet<_> = callers_first.iter().copied().collect();
-        for inst in module.preamble().chain(module.insts(module.preamble_end()..module.words().len())) {
+        for inst in module.preamble().chain(module.code()) {
             let Some(object) = inst.result().filter(|&id| loosened.wants(id) && is_object(analysis, inst, id)) else {
                 continue;
             };
@@ -109,7 +109,7 @@ impl Loose {
         loose
     }
 
-    /// `None` unless the object's address gets loose.
+    /// What may happen to an object through its loose address, or `None` if the address does not get loose.
     pub(super) fn usage(&self, object: Id) -> Option<Usage> {
         self.usages.get(&object).copied()
     }
@@ -146,8 +146,8 @@ impl Loose {
     }
 }
 
-impl Reach {
-    /// `anywhere` is what may happen to a loose object of any class.
+impl LooseAccesses {
+    /// Sums up one storage class. `anywhere` is what may happen to a loose object of any class.
     fn of(analysis: &Analysis<'_>, class: StorageClass, anywhere: Usage, used: &[(Id, Usage)], moved: &[Id]) -> Self {
         let module = analysis.module;
         let is_from =
@@ -178,10 +178,9 @@ fn is_object(analysis: &Analysis<'_>, inst: Inst<'_>, id: Id) -> bool {
         && analysis.module.built_in(id).is_none()
 }
 
-/// Such code may follow a loose address, and write where it leads.
+/// Whether the module calls code that it does not hold. Such code may follow a loose address, and write where it leads.
 fn calls_unknown_code(module: &Module) -> bool {
-    let mut insts = module.insts(module.preamble_end()..module.words().len());
-    insts.any(|inst| {
+    module.code().any(|inst| {
         let is_call = inst.as_indirect_call().is_some() || module.as_import(inst).is_some();
         is_call && matches!(module.as_sync(inst), Some(Sync::Unknown))
     })
@@ -191,11 +190,13 @@ fn calls_unknown_code(module: &Module) -> bool {
 fn moved_pointers(analysis: &Analysis<'_>, loosened: &Demand) -> Vec<Id> {
     let module = analysis.module;
     let mut moved = Vec::new();
-    for inst in module.preamble().chain(module.insts(module.preamble_end()..module.words().len())) {
+    for inst in module.preamble().chain(module.code()) {
         let inst = inst.unwrapped();
         let Some(result) = inst.result() else { continue };
         if matches!(inst.op(), Op::ConvertPtrToU | Op::Bitcast) && !module.is_pointer(result) {
-            moved.extend(Some(inst.unary()).filter(|&source| module.is_pointer(source)));
+            if module.is_pointer(inst.unary()) {
+                moved.push(inst.unary());
+            }
         } else if loosened.wants(result)
             && let Some(chain) = module.as_chain(inst)
         {
@@ -206,58 +207,6 @@ fn moved_pointers(analysis: &Analysis<'_>, loosened: &Demand) -> Vec<Id> {
         }
     }
     moved
-}
-
-/// The pointers that get into memory or become an integer when an index may have moved them out of their object, each
-/// after the position of the instruction that lets it loose.
-pub fn possible_strays(analysis: &Analysis<'_>) -> Vec<(usize, Id)> {
-    let module = analysis.module;
-    let insts = || module.insts(module.preamble_end()..module.words().len());
-    let operands = |inst| module.uses(inst).into_iter().map(|operand| operand.id);
-    // Before SPIR-V 1.4, pointers are compared as integers. Those lead nowhere.
-    let compares = |inst: Inst<'_>| {
-        inst.result_type().is_some_and(|ty| *module.ty(ty) == Type::Scalar(Scalar::Bool)) && inst.as_call().is_none()
-    };
-    let is_address = |&id: &Id| module.def(id).is_some_and(|def| def.op() == Op::ConvertPtrToU);
-    let kept: FxHashSet<_> = insts().filter(|&inst| !compares(inst)).flat_map(operands).filter(is_address).collect();
-    let mut strays = Vec::new();
-    for inst in insts() {
-        let loosened: Vec<_> = match (inst.as_store(), inst.op()) {
-            (Some(store), _) if analysis.holder(store.pointer).is_none_or(|holder| holder.slots.is_some()) => {
-                vec![store.value]
-            }
-            (_, Op::CompositeConstruct | Op::CompositeInsert) => operands(inst).collect(),
-            (_, Op::ConvertPtrToU) if inst.result().is_some_and(|id| kept.contains(&id)) => vec![inst.unary()],
-            _ => continue,
-        };
-        let moved = loosened.into_iter().filter(|&id| module.is_pointer(id) && may_have_moved(analysis, id));
-        strays.extend(moved.map(|pointer| (inst.at(), pointer)));
-    }
-    strays
-}
-
-/// Whether an index may lie between a pointer and its object, or the load that it came from.
-fn may_have_moved(analysis: &Analysis<'_>, pointer: Id) -> bool {
-    let (mut pending, mut visited) = (vec![pointer], FxHashSet::default());
-    while let Some(pointer) = pending.pop() {
-        if !visited.insert(pointer) {
-            continue;
-        }
-        let moves = match analysis.source(pointer) {
-            Source::Chain(chain) => {
-                let mut indices = chain.steps.iter().flatten().filter_map(|step| step.scaled());
-                indices.any(|(index, _)| analysis.module.constant(index) != Some(0))
-            }
-            Source::Displaced(_) => true,
-            Source::Held(holder) if holder.slots.is_some() => continue,
-            _ => false,
-        };
-        if moves || visited.len() > MOST_VISITED {
-            return true;
-        }
-        pending.extend(analysis.origins.sources(analysis, pointer));
-    }
-    false
 }
 
 /// The variables outside the functions that a kernel or its callees name.

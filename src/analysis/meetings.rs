@@ -1,8 +1,18 @@
 //! Finds where a group's items can be compared before they reach a barrier apart.
 //!
 //! From a branch on a varying value, the items run through a region without barriers, until each comes to a barrier or
-//! to where all ways meet again. If every edge out of the region leads through one block, all items pass that block
-//! together, whichever way they took, and can vote there.
+//! to where all ways meet again. If every edge out of the region is led through one new block, all items pass that
+//! block together, whichever way they took, and can vote there on where they were going:
+//!
+//! ```text
+//! if (lid < n) {        // The region's branch.
+//!     a();              // The region's only block.
+//!     barrier();        // One exit.
+//! }
+//! b();                  // The other exit, where the ways meet again.
+//! ```
+//!
+//! This file only finds the regions. `edit/funnel.rs` adds the new blocks.
 
 use rustc_hash::FxHashSet;
 
@@ -10,20 +20,20 @@ use super::doom::Doom;
 use super::{Analysis, Dominators};
 use crate::ir::{Exit, Function, Id};
 
-/// What a block starts with or holds that all items must reach together.
+/// Whether a block has something that all items must reach together.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Waits {
     No,
-    /// It starts with a barrier or a group operation.
+    /// The block starts with a barrier or a group operation.
     AtStart,
-    /// It calls a function that has one.
+    /// The block calls a function that has one.
     InCall,
 }
 
-/// The ways from a branch that the items reach together, and that decides who waits where.
+/// The blocks between a varying branch, which the items reach together, and the places where they may wait apart.
 pub struct Region {
     pub branch: usize,
-    /// Sorted. The branch's own block is among them only if a loop leads back to it.
+    /// The blocks in ascending order. The branch's own block is among them only if a loop leads back to it.
     pub blocks: Vec<usize>,
     /// Where the ways end. `None` stands for the function's end.
     pub exits: Vec<Option<usize>>,
@@ -32,24 +42,29 @@ pub struct Region {
 #[derive(Default)]
 pub struct Meetings {
     pub regions: Vec<Region>,
-    /// The calls in these blocks must be inlined first.
+    /// The blocks whose calls hide a barrier from a region, and so must be inlined first.
     pub hiding: Vec<usize>,
 }
 
 impl Analysis<'_> {
+    /// Finds a function's regions. `waits` is indexed by block, and `varies` says whether a condition may differ
+    /// between items.
     pub fn meetings(&self, function: &Function, waits: &[Waits], varies: impl Fn(Id) -> bool) -> Meetings {
         let doom = Doom::new(self, function, |inst| self.module.group_scope(inst).is_some());
-        let ways = Ways { analysis: self, function, after: doom.post_dominators(), doom: &doom, waits };
-        let (mut found, mut seen, mut pending) = (Meetings::default(), vec![false; waits.len()], vec![0]);
+        let finder = RegionFinder { analysis: self, function, after: doom.post_dominators(), doom: &doom, waits };
+        let mut found = Meetings::default();
+        let mut seen = vec![false; waits.len()];
+        let mut pending = vec![0];
         // A branch that is only ever inside another's region needs none of its own.
         while let Some(block) = pending.pop() {
             if std::mem::replace(&mut seen[block], true) {
                 continue;
             }
             let exit = self.module.exit(&function.blocks[block]);
-            let parts = doom.live_successors[block].len() > 1
+            let splits_group = doom.live_successors[block].len() > 1
                 && matches!(exit, Exit::Branch { selector: Some(condition), .. } if varies(condition));
-            match parts.then(|| ways.region_from(block, &mut found.hiding)).flatten() {
+            let region = if splits_group { finder.region_from(block, &mut found.hiding) } else { None };
+            match region {
                 Some(region) => {
                     pending.extend(region.exits.iter().flatten());
                     found.regions.push(region);
@@ -63,7 +78,7 @@ impl Analysis<'_> {
     }
 }
 
-struct Ways<'a, 'm> {
+struct RegionFinder<'a, 'm> {
     analysis: &'a Analysis<'m>,
     function: &'a Function,
     doom: &'a Doom,
@@ -71,22 +86,29 @@ struct Ways<'a, 'm> {
     waits: &'a [Waits],
 }
 
-impl Ways<'_, '_> {
+impl RegionFinder<'_, '_> {
+    /// The region behind a branch, or `None` if no item waits before the ways meet again.
     fn region_from(&self, branch: usize, hiding: &mut Vec<usize>) -> Option<Region> {
         let meeting = self.after.parent(branch);
-        let (mut seen, mut pending) = (FxHashSet::default(), self.doom.live_successors[branch].to_vec());
-        let (mut region, mut decides) = (Region { branch, blocks: Vec::new(), exits: Vec::new() }, false);
+        let mut seen = FxHashSet::default();
+        let mut pending = self.doom.live_successors[branch].to_vec();
+        let mut region = Region { branch, blocks: Vec::new(), exits: Vec::new() };
+        let mut decides = false;
         while let Some(block) = pending.pop() {
             if !seen.insert(block) {
                 continue;
             }
             if Some(block) == meeting || self.waits[block] != Waits::No {
                 decides |= Some(block) != meeting;
-                hiding.extend((Some(block) != meeting && self.waits[block] == Waits::InCall).then_some(block));
+                if Some(block) != meeting && self.waits[block] == Waits::InCall {
+                    hiding.push(block);
+                }
                 region.exits.push(Some(block));
             } else {
                 let returns = matches!(self.analysis.module.exit(&self.function.blocks[block]), Exit::Return(_));
-                region.exits.extend(returns.then_some(None));
+                if returns {
+                    region.exits.push(None);
+                }
                 region.blocks.push(block);
                 pending.extend(&self.doom.live_successors[block]);
             }

@@ -1,4 +1,8 @@
 //! Read-only facts about a module. Nothing here recurses on the module's structure without a small bound.
+//!
+//! `Analysis` is the entry. It computes what every pass needs at once, and the rest on first use; each file adds its
+//! own questions to it. Functions and blocks are identified by their index, and instructions by their position in
+//! words. The module may be invalid, so an analysis gives a cautious answer where a lookup fails.
 
 mod call_graph;
 mod cfg;
@@ -21,7 +25,9 @@ mod locations;
 mod loops;
 mod loose;
 mod meetings;
+mod origin;
 mod origins;
+mod pointer_flows;
 mod poison;
 mod range;
 mod scatter;
@@ -32,10 +38,12 @@ mod slice;
 mod source;
 mod speculation;
 mod stages;
+mod strays;
 mod tails;
 mod uniformity;
 mod unswitching;
 mod unwritten;
+mod value_flows;
 mod values;
 mod variables;
 
@@ -49,17 +57,20 @@ pub use inner_arrays::Narrowing;
 pub use invariants::Invariant;
 pub use lanes::Lanes;
 pub use locations::Locations;
-pub use loose::{Loose, possible_strays};
+pub use loose::Loose;
 pub use meetings::{Meetings, Region, Waits};
-pub use origins::{Demand, Origin, Origins};
+pub use origin::Origin;
+pub use origins::{Demand, Origins};
 pub use poison::{Decisive, Poison, Spread};
 pub use range::Range;
 pub use shader_places::ShaderMemory;
 pub use sharing::Sharing;
+pub use slice::GuardingCheck;
 pub use source::{Extent, Holder, Source};
-pub use stages::{Stages, Step};
-pub use uniformity::Among;
+pub use stages::{StageStep, Stages};
+pub use strays::possible_strays;
 pub use unwritten::Unwritten;
+pub use value_flows::Among;
 pub use values::{Fact, Input, Known, Launch, Place, Ranges};
 pub use variables::Variables;
 

@@ -1,10 +1,18 @@
 //! Decides which faults of an optimised function are reported in place, and which follow their value to its use.
 //!
-//! An optimiser computes values ahead of the guards that make them safe, so a bad value counts only once it is
-//! stored, branched on, dereferenced, passed or returned.
+//! An optimiser computes values ahead of the guards that make them safe, so a bad value counts only once it is stored,
+//! branched on, dereferenced, passed or returned. This is LLVM's rule for poison:
+//!
+//! ```text
+//! a = x + y;            // The store is sure to use it, so an overflow is reported here.
+//! out[0] = a;
+//! b = x << n;           // The select may drop it, so `b` gets a fault tag.
+//! c = n < 32 ? b : 0;   // `c` has the tag of the side that is chosen.
+//! out[1] = c;           // The tag is tested here, and a report names the shift.
+//! ```
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use spirv::{Op, OpenclStd100Op as Cl};
 
 use super::Analysis;
@@ -36,6 +44,7 @@ pub enum Spread {
     DynamicLane(DynamicLane),
 }
 
+/// The value of one operand that fixes the result, whatever the other is.
 #[derive(Clone, Copy)]
 pub enum Decisive {
     Zero,
@@ -45,14 +54,16 @@ pub enum Decisive {
 /// The values of one function that carry a fault tag.
 #[derive(Default)]
 pub struct Poison {
-    /// With the operation that can spoil each, if there is only one and no phi lies between: then it dominates.
+    /// Each tagged value, with the operation that can spoil it if there is only one and no phi lies between. That
+    /// operation then dominates the value.
     tagged: FxHashMap<Id, Option<Id>>,
-    /// The positions of the branches that are no use.
+    /// The positions of the branches that do not count as a use of their condition.
     unswitched: FxHashSet<usize>,
 }
 
 impl Poison {
-    /// `sources` are the results that a fault only spoils.
+    /// Finds the values that need a tag. `sources` are the results of the operations whose fault only spoils the
+    /// result.
     pub fn new(analysis: &Analysis<'_>, function: &Function, sources: &FxHashSet<Id>) -> Self {
         if sources.is_empty() {
             return Self::default();
@@ -89,7 +100,7 @@ impl Poison {
                 let start = flows.partition_point(|&(from, _)| from < value);
                 let next = flows[start..].iter().take_while(|&&(from, _)| from == value).map(|&(_, to)| to);
                 let is_phi = |id| module.def(id).is_some_and(|def| def.op() == Op::Phi);
-                pending.extend(next.map(|to| (to, merged.filter(|_| !is_phi(to)))));
+                pending.extend(next.map(|to| (to, if is_phi(to) { None } else { merged })));
             }
         }
         Self { tagged, unswitched }
@@ -128,8 +139,10 @@ impl Analysis<'_> {
         if let Some(select) = inst.as_select() {
             return Spread::Select(select);
         }
-        // The backend may have hoisted it, like any other arithmetic.
-        if let Some(division) = inst.as_int_division().filter(|_| !module.is_from_llvm_backend()) {
+        // LLVM's backend may have hoisted a division like any other arithmetic, so there its divisor is no use.
+        if let Some(division) = inst.as_int_division()
+            && !module.is_from_llvm_backend()
+        {
             return Spread::Division { dividend: division.dividend, divisor: division.divisor.id };
         }
         if let Some(lane) = inst.as_dynamic_lane() {
@@ -169,7 +182,7 @@ impl Analysis<'_> {
     fn used_by(&self, inst: Inst<'_>, spread: &Spread) -> SmallVec<[Id; 4]> {
         match *spread {
             Spread::Use => self.operand_ids(inst),
-            Spread::Division { divisor, .. } => [divisor].into_iter().collect(),
+            Spread::Division { divisor, .. } => smallvec![divisor],
             _ => SmallVec::new(),
         }
     }
@@ -178,7 +191,7 @@ impl Analysis<'_> {
     pub fn spoiling(&self, inst: Inst<'_>, spread: &Spread) -> SmallVec<[Id; 4]> {
         match *spread {
             Spread::Use | Spread::Stops => SmallVec::new(),
-            Spread::Division { dividend, .. } => [dividend].into_iter().collect(),
+            Spread::Division { dividend, .. } => smallvec![dividend],
             _ => self.operand_ids(inst),
         }
     }
@@ -187,20 +200,23 @@ impl Analysis<'_> {
     fn surely_spoiling(&self, inst: Inst<'_>, spread: &Spread) -> SmallVec<[Id; 4]> {
         match *spread {
             Spread::Always | Spread::Division { .. } => self.spoiling(inst, spread),
-            Spread::Select(select) => [select.condition].into_iter().collect(),
-            Spread::DynamicLane(lane) => [lane.index].into_iter().collect(),
+            Spread::Select(select) => smallvec![select.condition],
+            Spread::DynamicLane(lane) => smallvec![lane.index],
             Spread::Unless { operands: [left, right], decisive } => {
-                let never_decides = |other| self.never_decides(other, decisive);
-                [(left, right), (right, left)]
-                    .into_iter()
-                    .filter(|&(_, other)| never_decides(other))
-                    .map(|(one, _)| one)
-                    .collect()
+                let mut operands = SmallVec::new();
+                if self.never_decides(right, decisive) {
+                    operands.push(left);
+                }
+                if self.never_decides(left, decisive) {
+                    operands.push(right);
+                }
+                operands
             }
             Spread::Use | Spread::Stops | Spread::Phi | Spread::Lanes => SmallVec::new(),
         }
     }
 
+    /// Whether an operand is a constant that has the decisive value in no lane.
     pub fn never_decides(&self, operand: Id, decisive: Decisive) -> bool {
         let bits = self.module.shape_of(operand).map_or(64, |shape| shape.bits().clamp(1, 64));
         let value = match decisive {

@@ -2,7 +2,7 @@
 
 use crate::ir::{Id, Module, Step};
 
-/// Both ends included. For a vector, over all lanes.
+/// A range with both ends included. That of a vector covers all its lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Range {
     pub min: i128,
@@ -26,6 +26,11 @@ impl Range {
 
     pub fn contains(self, value: i128) -> bool {
         (self.min..=self.max).contains(&value)
+    }
+
+    /// The only number in the range, if it has just one.
+    pub fn single(self) -> Option<i128> {
+        (self.min == self.max).then_some(self.min)
     }
 
     pub fn is_within(self, other: Self) -> bool {
@@ -61,8 +66,10 @@ pub fn constant_range(module: &Module, value: Id, signed: bool) -> Range {
     if let Some(constant) = module.constant(value) {
         return read(constant);
     }
-    let lanes = module.constant_lanes(value).filter(|_| bits <= 64);
-    lanes.into_iter().flatten().map(read).reduce(Range::union).unwrap_or(all)
+    match module.constant_lanes(value) {
+        Some(lanes) if bits <= 64 => lanes.into_iter().map(read).reduce(Range::union).unwrap_or(all),
+        _ => all,
+    }
 }
 
 /// The bytes that some steps add, given the range of each index.

@@ -1,11 +1,15 @@
 //! Finds the private arrays whose index follows each item's own data, as opposed to a loop's count.
+//!
+//! Only a workaround depends on the answer, so it errs towards yes: every parameter and every phi counts as an item's
+//! own data. The counters that it tells apart are those that unoptimised code keeps in variables.
 
 use rustc_hash::FxHashMap;
 use spirv::Op;
 
 use super::flows::reached;
+use super::value_flows::ValueFlows;
 use super::{Among, Analysis, Origin};
-use crate::ir::{Exit, Function, GroupScope, Id, IdMap, Inst, Step};
+use crate::ir::{Function, GroupScope, Id, IdMap, Inst, Step};
 
 const NEIGHBOURS: Among = Among::Items(GroupScope::Workgroup);
 
@@ -36,19 +40,19 @@ impl Analysis<'_> {
         indices
     }
 
-    /// A counter varies as soon as some items skip its loop, yet a compiler can unroll that loop all the same. So
-    /// a branch makes a value follow the data only if it chooses between several starting values.
+    /// Marks the values that follow an item's own data. A counter varies as soon as some items skip its loop, yet a
+    /// compiler can unroll that loop all the same. So a branch makes a variable follow the data only if it chooses
+    /// between several starting values.
     fn follows_own_data(&self) -> IdMap<bool> {
         let module = self.module;
         let varying = self.varying(NEIGHBOURS);
-        let mut edges = Vec::new();
-        let mut sources = Vec::new();
-        for inst in module.insts(module.preamble_end()..module.words().len()) {
-            self.note_edges(inst, &mut edges);
-            if self.varies_by_itself(inst, NEIGHBOURS) {
-                sources.extend(inst.result());
+        let mut flows = ValueFlows::new(self, NEIGHBOURS);
+        for function in module.functions() {
+            for inst in module.insts(function.range.clone()) {
+                flows.note(function, inst);
             }
         }
+        let ValueFlows { edges, mut sources, .. } = flows;
         let is_merge = |inst: Inst<'_>| inst.op() == Op::Phi || module.as_variable(inst).is_some();
         let is_label = |id| module.def(id).is_some_and(|def| def.op() == Op::Label);
         let mut first_start = FxHashMap::default();
@@ -56,13 +60,6 @@ impl Analysis<'_> {
             let is_start = varying.has(to) && !varying.has(from) && !is_label(from);
             if is_start && module.def(to).is_some_and(is_merge) && *first_start.entry(to).or_insert(from) != from {
                 sources.push(to);
-            }
-        }
-        for function in module.functions() {
-            for block in &function.blocks {
-                if let Exit::Return(Some(value)) = module.exit(block) {
-                    edges.push((value, function.id));
-                }
             }
         }
         reached(module, edges, sources)

@@ -7,7 +7,7 @@ use super::Analysis;
 use crate::ir::{Count, Id, Member, Module, Type};
 
 pub struct ShaderMemory {
-    /// By the struct and the member's number.
+    /// The names and offsets of struct members, by the struct and the member's number.
     pub members: FxHashMap<(Id, u32), Member>,
     /// For each variable with a descriptor, the first that has it.
     objects: FxHashMap<Id, Id>,
@@ -20,7 +20,7 @@ impl ShaderMemory {
         let objects =
             module.descriptors().map(|(variable, at)| (variable, *first.entry(at).or_insert(variable))).collect();
         let mut memory = Self { members: module.members(), objects, written: FxHashSet::default() };
-        let accesses = module.insts(module.preamble_end()..module.words().len()).flat_map(|inst| module.accesses(inst));
+        let accesses = module.code().flat_map(|inst| module.accesses(inst));
         let roots =
             accesses.filter(|access| access.writes()).filter_map(|access| Some(module.path(access.pointer)?.root));
         memory.written = roots.map(|root| memory.object(root)).collect();
@@ -45,29 +45,38 @@ pub struct ShaderPlace {
 }
 
 impl Analysis<'_> {
-    /// Shared variables have no layout that a shader can see, so any that keeps their parts apart will do.
+    /// Finds the offset that a pointer has in its global variable. Shared variables have no layout that a shader can
+    /// see, so any layout that keeps their parts apart will do.
     pub fn place_in_shader(&self, pointer: Id) -> Option<ShaderPlace> {
-        let (module, path) = (self.module, self.module.path(pointer)?);
+        let module = self.module;
+        let path = self.module.path(pointer)?;
         let is_shared = module.storage_class(path.root) == Some(StorageClass::Workgroup);
-        let mut place = ShaderPlace {
-            root: Some(path.root).filter(|&root| module.is_global(root))?,
-            offset: 0,
-            scaled: Vec::new(),
-        };
+        if !module.is_global(path.root) {
+            return None;
+        }
+        let mut place = ShaderPlace { root: path.root, offset: 0, scaled: Vec::new() };
         for level in &path.levels {
             let natural = || u32::try_from(module.layout(level.part)?.size).ok();
             match (level.count, module.ty(level.whole)) {
                 (Count::Member(number), Type::Struct { offsets, .. }) => {
                     let stated =
                         self.shader_memory().members.get(&(level.whole, number)).and_then(|member| member.offset);
-                    let offset =
-                        stated.or_else(|| u32::try_from(*offsets.get(number as usize).filter(|_| is_shared)?).ok())?;
+                    let offset = match stated {
+                        Some(offset) => offset,
+                        None if is_shared => u32::try_from(*offsets.get(number as usize)?).ok()?,
+                        None => return None,
+                    };
                     place.offset = place.offset.checked_add(offset)?;
                 }
                 (Count::Fixed(_), Type::Vector { .. }) => place.scaled.push((level.index, natural()?)),
                 (Count::Constant(_) | Count::Runtime, _) => {
                     let stated = module.decoration_value(level.whole, Decoration::ArrayStride);
-                    place.scaled.push((level.index, stated.or_else(|| natural().filter(|_| is_shared))?));
+                    let stride = match stated {
+                        Some(stride) => stride,
+                        None if is_shared => natural()?,
+                        None => return None,
+                    };
+                    place.scaled.push((level.index, stride));
                 }
                 _ => return None,
             }

@@ -1,4 +1,7 @@
 //! How each variable and argument is accessed, and so which shadows a launch of each kernel needs.
+//!
+//! Each access counts against every object that its pointer may come from. An object that may be written in a way that
+//! no check can see is marked as hidden.
 
 use std::sync::OnceLock;
 
@@ -7,9 +10,9 @@ use spirv::{Op, OpenclStd100Op as Cl, StorageClass};
 
 use super::handovers::Handovers;
 use super::shortcuts::Shortcuts;
-use super::{Analysis, Demand, Extent, Loose, Origin, Source};
+use super::{Analysis, Demand, Extent, Loose, Origin, Source, marked};
 use crate::abi::shadows::{Footprint, Orders, SharedVariable, Usage};
-use crate::ir::{Access, Function, GroupScope, Id, Inst, Length, Sync};
+use crate::ir::{Access, Effect, Function, GroupScope, Id, Inst, Length, Sync};
 
 /// For `parallel_for_work_group`, DPC++ has every item of a group fill this local variable with the same values.
 const SYCL_FUNCTOR: &str = "__SYCLKernel";
@@ -20,23 +23,26 @@ pub struct Sharing {
     numbers: FxHashMap<Id, usize>,
     written: Demand,
     hidden: Demand,
-    /// What pointers may get into memory, or become integers.
+    /// The pointers that may get into memory, or become integers.
     loosened: Demand,
     pub loose: Loose,
-    /// By grain, what has accesses that are no coarser.
+    /// For each grain, the objects that have an access of that grain.
     grains: [Demand; Usage::LARGEST_GRAIN as usize],
     functions: Vec<Summary>,
     shortcuts: OnceLock<Shortcuts>,
     handovers: OnceLock<Handovers>,
 }
 
+/// What one function does to shared memory, without its callees.
 #[derive(Clone, Default)]
 struct Summary {
+    /// What it does through pointers that are looked up by their address.
     elsewhere: Option<Usage>,
     orders: Orders,
     variables: Vec<usize>,
 }
 
+/// The pointers of the whole module that are accessed, or that get loose.
 #[derive(Default)]
 struct Pointers {
     used: Vec<(Id, Usage)>,
@@ -57,10 +63,12 @@ impl Sharing {
         let numbers: FxHashMap<_, _> = variables.iter().enumerate().map(|(number, &(id, _))| (id, number)).collect();
 
         let mut pointers = Pointers::default();
-        let constants = module.preamble().filter(|inst| inst.result_type().is_some());
-        constants.for_each(|inst| pointers.note(analysis, inst.unwrapped()));
+        for constant in module.preamble().filter(|inst| inst.result_type().is_some()) {
+            pointers.note(analysis, constant.unwrapped());
+        }
         let summarise = |function: &Function| {
-            let (mut summary, first) = (Summary::default(), pointers.used.len());
+            let mut summary = Summary::default();
+            let first = pointers.used.len();
             for inst in module.insts(function.range.clone()) {
                 pointers.note(analysis, inst);
                 summary.orders = summary.orders.and(module.as_sync(inst).map(orders_of).unwrap_or_default());
@@ -115,7 +123,7 @@ impl Sharing {
         self.handovers.get_or_init(|| Handovers::new(analysis)).may_be_one(atomic)
     }
 
-    /// Of a variable or a local argument, with the accesses that may find it by its address.
+    /// How a variable or a local argument is used, with the accesses that may find it by its address.
     pub fn of_variable(&self, variable: Id) -> Usage {
         let usage = self.usage(variable);
         self.loose.usage(variable).map_or(usage, |by_address| usage.and(by_address))
@@ -130,10 +138,10 @@ impl Sharing {
         let module = analysis.module;
         let reached = analysis.calls.with_callees([kernel.index]);
         let mut all = Summary::default();
-        for summary in
-            self.functions.iter().zip(reached).filter_map(|(summary, is_reached)| is_reached.then_some(summary))
-        {
-            all.elsewhere = all.elsewhere.into_iter().chain(summary.elsewhere).reduce(Usage::and);
+        for summary in marked(&reached).map(|function| &self.functions[function]) {
+            if let Some(usage) = summary.elsewhere {
+                all.elsewhere = Some(all.elsewhere.map_or(usage, |earlier| earlier.and(usage)));
+            }
             all.orders = all.orders.and(summary.orders);
             all.variables.extend(&summary.variables);
         }
@@ -152,7 +160,7 @@ impl Sharing {
             SharedVariable { number, is_local, size, usage: self.of_variable(id) }
         };
         let shortcuts = self.shortcuts.get_or_init(|| Shortcuts::new(analysis));
-        let indexed = |&param: &Id| shortcuts.indexed(analysis, param).filter(|_| !self.loosened.wants(param));
+        let indexed = |&param: &Id| if self.loosened.wants(param) { None } else { shortcuts.indexed(analysis, param) };
         Footprint {
             indexed: kernel.params.iter().map(indexed).collect(),
             has_alike_groups: shortcuts.has_alike_groups(kernel),
@@ -205,16 +213,17 @@ impl Pointers {
         for pointer in module.uses(inst).into_iter().map(|operand| operand.id).filter(|&id| module.is_pointer(id)) {
             if let Some((_, target)) = stored.filter(|&(value, _)| value == pointer) {
                 let is_held = analysis.holder(target).is_some_and(|holder| holder.slots.is_none());
-                self.loosened.extend((!is_held).then_some(pointer));
+                if !is_held {
+                    self.loosened.push(pointer);
+                }
             } else if accesses.iter().any(|access| access.pointer == pointer) || is_followed_through(analysis, inst) {
                 continue;
             } else if inst.is_known() && (inst.as_call().is_none() && inst.op() != Op::FunctionPointerCallINTEL) {
                 self.loosened.push(pointer);
-                // An instruction that acts on a pointer, in a way that `Access` does not describe.
-                self.used.extend(
-                    (module.effect(inst) == crate::ir::Effect::Acts && !inst.op().is_constant())
-                        .then_some((pointer, HIDDEN)),
-                );
+                // The instruction may act on the pointer in a way that `Access` does not describe.
+                if module.effect(inst) == Effect::Acts && !inst.op().is_constant() {
+                    self.used.push((pointer, HIDDEN));
+                }
             } else {
                 self.used.push((pointer, HIDDEN));
             }
@@ -243,6 +252,7 @@ fn is_followed_through(analysis: &Analysis<'_>, inst: Inst<'_>) -> bool {
         || matches!(module.as_sync(inst), Some(Sync::Wait))
 }
 
+/// The exponent of the largest power of two that divides all the edges of an access.
 fn grain_of(analysis: &Analysis<'_>, inst: Inst<'_>, access: Access) -> Option<u32> {
     let edges = match access.length {
         Length::Bytes(length) => analysis

@@ -12,22 +12,24 @@ use super::{Among, Analysis, Demand, Origin};
 use crate::abi::ownership::Indexed;
 use crate::ir::{Function, Id, Inst, Length, Sync};
 
-/// Each launch evaluates them.
+/// The most accesses through one parameter that get a term. Each launch has to evaluate them all.
 const MOST_INDEXED: usize = 64;
 
 pub struct Shortcuts {
-    /// By the entry point's parameter.
+    /// The accesses that have a term, by the entry point's parameter.
     indexed: FxHashMap<Id, Vec<Indexed>>,
-    /// What has other accesses too.
+    /// The pointers that also have accesses without a term.
     unindexed: Demand,
-    /// By function.
+    /// For each function, whether one group may treat its local memory differently from another.
     differs_by_group: Vec<bool>,
 }
 
 impl Shortcuts {
     pub fn new(analysis: &Analysis<'_>) -> Self {
-        let (module, indexing) = (analysis.module, Indexing::new(analysis));
-        let (mut indexed, mut others) = (FxHashMap::<_, Vec<_>>::default(), Vec::new());
+        let module = analysis.module;
+        let indexing = Indexing::new(analysis);
+        let mut indexed = FxHashMap::<_, Vec<_>>::default();
+        let mut others = Vec::new();
         for function in module.functions() {
             for inst in module.insts(function.range.clone()) {
                 let is_in_buffer = |pointer| analysis.origins.of(pointer).intersects(Origin::BUFFER);
@@ -56,7 +58,8 @@ impl Shortcuts {
 }
 
 fn differs_by_group(analysis: &Analysis<'_>) -> Vec<bool> {
-    let (module, varying) = (analysis.module, analysis.varying(Among::Groups));
+    let module = analysis.module;
+    let varying = analysis.varying(Among::Groups);
     let those = |test: &dyn Fn(&Function) -> bool| {
         analysis
             .calls
@@ -86,7 +89,7 @@ fn differ(analysis: &Analysis<'_>, varying: &Varying, function: &Function, inst:
     may_be_unused || operands.iter().any(|&operand| varying.has(operand))
 }
 
-/// If an instruction is a barrier, or may access local memory: the operands that say how.
+/// The operands that say what a barrier or an access to local memory does. Any other instruction gives `None`.
 fn local_operands(analysis: &Analysis<'_>, inst: Inst<'_>) -> Option<Vec<Id>> {
     let module = analysis.module;
     if matches!(module.as_sync(inst), Some(Sync::Barrier(..) | Sync::Wait)) {
@@ -101,13 +104,15 @@ fn local_operands(analysis: &Analysis<'_>, inst: Inst<'_>) -> Option<Vec<Id>> {
         }
         class => class == Some(StorageClass::Workgroup),
     };
-    let local = module.accesses(inst).into_iter().filter(|access| may_be_local(access.pointer));
-    let operands: Vec<_> = local
-        .flat_map(|access| {
-            let count = if let Length::Elements { count, .. } = access.length { Some(count.id) } else { None };
-            [Some(access.pointer), access.displacement.map(|(index, _)| index), count]
-        })
-        .flatten()
-        .collect();
+    let mut operands = Vec::new();
+    for access in module.accesses(inst).into_iter().filter(|access| may_be_local(access.pointer)) {
+        operands.push(access.pointer);
+        if let Some((index, _)) = access.displacement {
+            operands.push(index);
+        }
+        if let Length::Elements { count, .. } = access.length {
+            operands.push(count.id);
+        }
+    }
     (!operands.is_empty()).then_some(operands)
 }

@@ -1,7 +1,19 @@
 //! The instructions that a halted item must still run to reach the same barrier as the rest of its group.
 //!
-//! They are the barriers, the branches that decide between barriers, and whatever those branches are computed
-//! from. In a correct kernel the whole group agrees on those decisions, so a faulty item's values do not enter.
+//! This is a backward slice from the barriers: the branches that decide between barriers, and whatever those branches
+//! are computed from, through calls and private memory. In a correct kernel the whole group agrees on those decisions,
+//! so a faulty item's values do not enter.
+//!
+//! ```text
+//! int n = count[0];                 // needed: the loop's test uses it
+//! for (int k = 0; k < n; k++) {     // needed: it decides how often the barrier runs
+//!     if (lid < k)                  // not needed: both ways lead to the barrier
+//!         tile[lid] += in[k];       // not needed
+//!     barrier();                    // needed
+//! }
+//! ```
+//!
+//! Instructions are identified by their position in the module.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -12,15 +24,20 @@ use super::graph::Edges;
 use super::{Analysis, Cfg, Origin, Source};
 use crate::ir::{Direction, Exit, Function, GroupScope, Id, Inst};
 
-/// A check's condition, and the value that it has when the check fails.
-pub type Guard = (Id, bool);
+/// A check that stands before an access.
+#[derive(Clone, Copy)]
+pub struct GuardingCheck {
+    pub condition: Id,
+    /// The value that the condition has when the check fails.
+    pub fails_if: bool,
+}
 
 /// More checks than this never stand before one access.
 const MOST_GUARDS: usize = 8;
 
 /// Private memory, as finely as it can be told apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Place {
+enum PrivateMemory {
     Plain(Id),
     Object(Id),
     Anywhere,
@@ -30,10 +47,14 @@ pub struct Slice<'a, 'm> {
     analysis: &'a Analysis<'m>,
     dooms: &'a [Option<Doom>],
     needed: FxHashSet<usize>,
+    /// The instructions that are found to be needed, and not yet followed, each as its function and its position.
     pending: Vec<(usize, usize)>,
-    /// For each function met so far, the branches that decide whether each block runs. Taken when first needed.
+    /// For each function met so far and each of its blocks, the branches that decide whether the block runs. A block's
+    /// list is emptied once the block is needed.
     deciders: FxHashMap<usize, Vec<Edges>>,
-    writes: FxHashMap<Place, Vec<(usize, usize)>>,
+    /// The writes to private memory that are not yet needed.
+    writes: FxHashMap<PrivateMemory, Vec<(usize, usize)>>,
+    /// The calls of each function.
     calls: FxHashMap<usize, Vec<(usize, usize)>>,
     results_needed: FxHashSet<usize>,
     effects_needed: FxHashSet<usize>,
@@ -86,12 +107,12 @@ impl<'a, 'm> Slice<'a, 'm> {
         }
     }
 
-    fn place(&self, pointer: Id) -> Place {
+    fn place(&self, pointer: Id) -> PrivateMemory {
         let root = || self.analysis.derivation(pointer).root;
         match self.analysis.variables.plain(pointer) {
-            Some(variable) => Place::Plain(variable),
-            None if matches!(self.analysis.source(root()), Source::Object(..)) => Place::Object(root()),
-            None => Place::Anywhere,
+            Some(variable) => PrivateMemory::Plain(variable),
+            None if matches!(self.analysis.source(root()), Source::Object(..)) => PrivateMemory::Object(root()),
+            None => PrivateMemory::Anywhere,
         }
     }
 
@@ -102,14 +123,15 @@ impl<'a, 'm> Slice<'a, 'm> {
         };
         self.need_block(function, block);
         if module.group_scope(inst).is_some() {
-            // The item only has to be there.
+            // The item only has to arrive here, so the operands are not needed.
             return self.need_calls_of(function);
         }
         if let Some(incoming) = inst.as_phi() {
             for (value, from) in incoming {
                 self.need_value(function, value);
-                let from = Cfg::block_of(module, function, from);
-                self.pending.extend(from.map(|from| (function.index, function.blocks[from].terminator)));
+                if let Some(from) = Cfg::block_of(module, function, from) {
+                    self.pending.push((function.index, function.blocks[from].terminator));
+                }
             }
         } else if let Some((call, callee)) = inst.as_call().zip(module.defined_callee(inst)) {
             for (&param, arg) in callee.params.iter().zip(call.args()) {
@@ -126,7 +148,9 @@ impl<'a, 'm> Slice<'a, 'm> {
                 _ => {}
             }
         } else {
-            module.uses(inst).iter().for_each(|operand| self.need_value(function, operand.id));
+            for operand in module.uses(inst) {
+                self.need_value(function, operand.id);
+            }
             self.follow_accesses(function, block, inst);
         }
     }
@@ -136,7 +160,9 @@ impl<'a, 'm> Slice<'a, 'm> {
         let Some(position) = function.params.iter().position(|&id| Some(id) == param.result()) else { return };
         for (caller, at) in self.calls.get(&function.index).cloned().unwrap_or_default() {
             let arg = module.inst(at).as_call().and_then(|call| call.arg(position));
-            if let Some(arg) = arg.filter(|_| self.needed.contains(&at)) {
+            if let Some(arg) = arg
+                && self.needed.contains(&at)
+            {
                 self.need_argument(&module.functions()[caller], function.params[position], arg);
             }
         }
@@ -154,12 +180,12 @@ impl<'a, 'm> Slice<'a, 'm> {
             if access.direction != Direction::Write {
                 self.need_writes_to(access.pointer);
             }
-            if access.direction != Direction::Read && self.place(access.pointer) == Place::Anywhere {
+            if access.direction != Direction::Read && self.place(access.pointer) == PrivateMemory::Anywhere {
                 self.need_calls_of(function);
             }
         }
         if let Some(doom) = &self.dooms[function.index] {
-            for (condition, _) in guards(self.analysis, function, doom, block, inst) {
+            for GuardingCheck { condition, .. } in guards(self.analysis, function, doom, block, inst) {
                 self.need_value(function, condition);
             }
         }
@@ -170,10 +196,12 @@ impl<'a, 'm> Slice<'a, 'm> {
             self.analysis.is_private(pointer) || self.analysis.origins.of(pointer).intersects(Origin::PRIVATE);
         let places = match self.place(pointer) {
             _ if !may_be_private => return,
-            place @ Place::Plain(_) => vec![place],
-            place @ Place::Object(_) => vec![place, Place::Anywhere],
-            Place::Anywhere if std::mem::replace(&mut self.all_writes_needed, true) => return,
-            Place::Anywhere => self.writes.keys().copied().filter(|place| !matches!(place, Place::Plain(_))).collect(),
+            place @ PrivateMemory::Plain(_) => vec![place],
+            place @ PrivateMemory::Object(_) => vec![place, PrivateMemory::Anywhere],
+            PrivateMemory::Anywhere if std::mem::replace(&mut self.all_writes_needed, true) => return,
+            PrivateMemory::Anywhere => {
+                self.writes.keys().copied().filter(|place| !matches!(place, PrivateMemory::Plain(_))).collect()
+            }
         };
         for place in places {
             self.pending.extend(self.writes.remove(&place).into_iter().flatten());
@@ -190,13 +218,15 @@ impl<'a, 'm> Slice<'a, 'm> {
             let own = operands.filter(|operand| function.range.contains(&operand.at()));
             self.pending.extend(own.map(|operand| (function.index, operand.at())));
         }
-        if let Some(callee) = module.defined_callee(def).filter(|callee| self.results_needed.insert(callee.index)) {
+        if let Some(callee) = module.defined_callee(def)
+            && self.results_needed.insert(callee.index)
+        {
             let returns = callee.blocks.iter().filter(|block| matches!(module.exit(block), Exit::Return(_)));
             self.pending.extend(returns.map(|block| (callee.index, block.terminator)));
         }
     }
 
-    /// The function does something needed that outlasts it, so its calls are needed, and theirs.
+    /// Needs all direct and indirect calls of a function, because it does something needed that outlasts it.
     fn need_calls_of(&mut self, function: &Function) {
         let mut callees = vec![function.index];
         while let Some(callee) = callees.pop() {
@@ -212,17 +242,23 @@ impl<'a, 'm> Slice<'a, 'm> {
         let Some(doom) = &self.dooms[function.index] else { return };
         let branch = |block: usize| (function.index, function.blocks[block].terminator);
         let deciders = self.deciders.entry(function.index).or_insert_with(|| {
-            let (deciders, endless) = control_dependence(doom);
-            self.pending.extend(endless.into_iter().map(branch));
+            let ControlDependence { deciders, kept } = control_dependence(doom);
+            self.pending.extend(kept.into_iter().map(branch));
             deciders
         });
         self.pending.extend(std::mem::take(&mut deciders[block]).into_iter().map(branch));
     }
 }
 
-/// For each block the branches that it depends on, and the branches that must all be kept: those around an
-/// endless loop, and all of them where the dependences would outgrow the function.
-fn control_dependence(doom: &Doom) -> (Vec<Edges>, Vec<usize>) {
+struct ControlDependence {
+    /// For each block, the branches that it depends on.
+    deciders: Vec<Edges>,
+    /// The branches that are needed in any case: those around an endless loop, and those whose dependences would take
+    /// more room than the function's size allows.
+    kept: Vec<usize>,
+}
+
+fn control_dependence(doom: &Doom) -> ControlDependence {
     let blocks = doom.live_successors.len();
     let after = doom.post_dominators();
     let mut deciders = vec![Edges::new(); blocks];
@@ -241,9 +277,11 @@ fn control_dependence(doom: &Doom) -> (Vec<Edges>, Vec<usize>) {
                 deciders[block].push(branch);
             }
         }
-        kept.extend(keep.then_some(branch));
+        if keep {
+            kept.push(branch);
+        }
     }
-    (deciders, kept)
+    ControlDependence { deciders, kept }
 }
 
 /// The checks that stand directly before an access. An item that resumes after one of them failed must skip it.
@@ -253,8 +291,9 @@ pub fn guards(
     doom: &Doom,
     mut block: usize,
     inst: Inst<'_>,
-) -> SmallVec<[Guard; 4]> {
-    let (module, cfg) = (analysis.module, analysis.cfg(function));
+) -> SmallVec<[GuardingCheck; 4]> {
+    let module = analysis.module;
+    let cfg = analysis.cfg(function);
     let mut found = SmallVec::new();
     if !analysis.is_risky_access(inst) {
         return found;
@@ -267,8 +306,9 @@ pub fn guards(
         && module.inst(function.blocks[before].terminator).op() == Op::BranchConditional
         && cfg.successors[before].iter().any(|&next| doom.is_doomed(next))
     {
-        found.push((condition, targets[0].id != function.blocks[block].label));
-        (block, end) = (before, function.blocks[before].exit);
+        found.push(GuardingCheck { condition, fails_if: targets[0].id != function.blocks[block].label });
+        block = before;
+        end = function.blocks[before].exit;
     }
     found
 }

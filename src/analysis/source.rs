@@ -31,6 +31,7 @@ pub enum Source {
     Held(Holder),
 }
 
+/// The size of an object: fixed, or a number of elements that is known only at run time.
 #[derive(Clone, Copy)]
 pub enum Extent {
     Bytes(u64),
@@ -41,9 +42,9 @@ pub enum Extent {
 #[derive(Clone, Copy)]
 pub struct Holder {
     pub variable: Id,
-    /// The pointer through which it is accessed.
+    /// The pointer through which the variable is accessed.
     pub address: Id,
-    /// How many pointers fit in it. `None` for a plain variable, all of whose stores are seen.
+    /// How many pointers fit in the variable. It is `None` for a plain one, all of whose stores are seen.
     pub slots: Option<u64>,
 }
 
@@ -70,7 +71,7 @@ impl Analysis<'_> {
         if let Some((element, count)) = module.as_variable_length_array(def) {
             return Source::Object(
                 Origin::PRIVATE,
-                module.layout(element).map(|l| Extent::Elements { count, size: l.size }),
+                module.layout(element).map(|layout| Extent::Elements { count, size: layout.size }),
             );
         }
         if let Some(select) = def.as_select() {
@@ -127,7 +128,8 @@ impl Analysis<'_> {
     /// The private variable that an access through `address` touches, if its pointers can be followed.
     pub fn holder(&self, address: Id) -> Option<Holder> {
         let module = self.module;
-        let contents_of = |variable| module.as_variable(module.def(variable)?).filter(|_| !module.is_global(variable));
+        let contents_of =
+            |variable| if module.is_global(variable) { None } else { module.as_variable(module.def(variable)?) };
         if let Some(variable) = self.variables.plain(address)
             && matches!(module.ty(contents_of(variable)?), Type::Pointer { .. })
         {
@@ -149,7 +151,9 @@ impl Analysis<'_> {
                 && !self.inputs_of([value]).into_iter().any(|input| is_one_of(input, &[Op::ConvertPtrToU, Op::PtrDiff]))
         };
         for _ in 0..MOST_INTEGER_STEPS {
-            module.shape_of(address).filter(|&shape| shape == Scalar::Int(module.pointer_bits()).into())?;
+            if module.shape_of(address) != Some(Scalar::Int(module.pointer_bits()).into()) {
+                return None;
+            }
             let def = resolved(address)?;
             let operands = def.binary();
             address = match def.op() {

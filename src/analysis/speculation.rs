@@ -16,7 +16,8 @@ impl Analysis<'_> {
         let Some((load, result)) = inst.as_load().filter(|load| !load.volatile).zip(inst.result()) else {
             return false;
         };
-        let (module, derivation) = (self.module, self.derivation(load.pointer));
+        let module = self.module;
+        let derivation = self.derivation(load.pointer);
         let is_fixed =
             derivation.steps().filter_map(|step| step.scaled()).all(|(index, _)| module.constant(index).is_some());
         let root = derivation.root;
@@ -32,14 +33,17 @@ impl Analysis<'_> {
         let mut derived = FxHashSet::from_iter([result]);
         let mut accumulators = Vec::new();
         for inst in module.insts(load.end()..function.blocks[block].range.end).take(MOST_FOLLOWING) {
-            let (spread, operands) = (self.spread(inst), module.uses(inst));
+            let spread = self.spread(inst);
+            let operands = module.uses(inst);
             let takes_it = operands.iter().any(|operand| derived.contains(&operand.id));
             match spread {
                 Spread::Use if takes_it => return true,
                 Spread::Select(select) if !derived.contains(&select.condition) => {}
                 Spread::Unless { .. } if inst.op() != Op::IMul => {}
                 _ if takes_it => {
-                    derived.extend(inst.result());
+                    if let Some(result) = inst.result() {
+                        derived.insert(result);
+                    }
                     accumulators.extend(operands.iter().filter_map(|operand| module.def(operand.id)?.as_phi()));
                 }
                 _ => {}

@@ -1,15 +1,28 @@
 //! Sorts a kernel's code into stages, so that all items can pass all barriers whichever way they take.
 //!
-//! A piece is a stretch of a block up to its next gathering. Its stage comes after those of all that can run before it.
-//! A loop with gatherings has stages of its own, which are repeated. Where its items may not agree on the number of
-//! iterations, it is one stage, which is repeated once for each gathering.
+//! A piece is a stretch of a block up to its next gathering, which is a barrier or a group operation. A piece's stage
+//! comes after those of all pieces that can run before it. A loop with gatherings has stages of its own, which are
+//! repeated. If its items may not agree on the number of iterations, the loop is one stage, which is repeated once for
+//! each gathering.
+//!
+//! ```text
+//! a();                  Run(0)       a
+//! do {                  Begin
+//!     b();                  Run(1)   b
+//!     barrier();            Meet(1)
+//!     c();                  Run(2)   c, and the loop's test
+//! } while (more);       RepeatFor(the place of b)
+//! d();                  Run(3)       d
+//! ```
+//!
+//! The example leaves out the meetings that have nothing to do. `edit/stages.rs` writes the code for a plan.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
-use super::loops::Loop;
+use super::loops::NaturalLoop;
 use super::{Cfg, Gathering};
 use crate::ir::{Function, GroupScope, Module};
 
@@ -18,19 +31,19 @@ const DEEPEST: usize = 16;
 
 pub struct Piece {
     pub block: usize,
-    /// Its instructions, without the gathering or the terminator that ends it.
+    /// The piece's instructions, without the gathering or the terminator that ends it.
     pub range: Range<usize>,
-    /// The next piece resumes behind it.
+    /// The gathering that ends the piece, if no terminator does. The next piece resumes behind it.
     pub gathering: Option<Gathering>,
     pub stage: usize,
     /// The number by which an item says that it is to go on here; 0 if only its own stage leads here.
     pub place: u32,
 }
 
-pub enum Step {
+pub enum StageStep {
     /// The items whose place is in this stage run until they leave it.
     Run(usize),
-    /// All pass the gatherings of one scope that end this stage's pieces.
+    /// All items pass the gatherings of one scope that end this stage's pieces.
     Meet(usize, GroupScope),
     /// Starts a loop.
     Begin,
@@ -41,11 +54,11 @@ pub enum Step {
 pub struct Stages<'a> {
     pub cfg: &'a Cfg,
     pub pieces: Vec<Piece>,
-    /// By block. Only blocks that can be reached have pieces.
+    /// The first piece of each block. Only reachable blocks have pieces.
     pub first_piece: Vec<usize>,
-    /// By stage, the pieces that have a place.
+    /// For each stage, the pieces that have a place.
     pub entries: Vec<Vec<usize>>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<StageStep>,
     /// The headers of the loops with gatherings.
     pub gathering_loops: FxHashSet<usize>,
     /// Whether a cycle has several ways in. The whole kernel is then one stage, and has no loop but that.
@@ -53,17 +66,17 @@ pub struct Stages<'a> {
 }
 
 /// The kernel's outermost code, or a loop with gatherings.
-struct Level {
+struct StageLevel {
     parent: usize,
     header: usize,
     nesting: usize,
     is_one_stage: bool,
-    /// It runs after this many of its parent's stages.
+    /// How many of its parent's stages run before this level.
     rank: usize,
 }
 
 impl<'a> Stages<'a> {
-    /// `kernel` must call nothing that gathers.
+    /// Plans the stages of a kernel, which must call no function that gathers.
     pub fn new(module: &Module, kernel: &Function, cfg: &'a Cfg) -> Self {
         let mut stages = Self {
             cfg,
@@ -98,7 +111,8 @@ impl<'a> Stages<'a> {
     fn cut_into_pieces(&mut self, module: &Module, kernel: &Function) {
         for &block in &self.cfg.order {
             self.first_piece[block] = self.pieces.len();
-            let (mut start, end) = (kernel.blocks[block].range.start, kernel.blocks[block].exit);
+            let mut start = kernel.blocks[block].range.start;
+            let end = kernel.blocks[block].exit;
             for inst in module.insts(start..end) {
                 if let gathering @ Some(_) = Gathering::at(module, inst) {
                     self.pieces.push(Piece { block, range: start..inst.at(), gathering, stage: 0, place: 0 });
@@ -113,9 +127,10 @@ impl<'a> Stages<'a> {
         self.pieces[self.first_piece[block]..].iter().map_while(|piece| Some(piece.gathering?.scope))
     }
 
-    /// Also gives each block's level.
-    fn find_levels(&mut self) -> (Vec<Level>, Vec<usize>) {
-        let mut levels = vec![Level { parent: 0, header: 0, nesting: 0, is_one_stage: self.is_irreducible, rank: 0 }];
+    /// Returns the levels, and the index of each block's level.
+    fn find_levels(&mut self) -> (Vec<StageLevel>, Vec<usize>) {
+        let mut levels =
+            vec![StageLevel { parent: 0, header: 0, nesting: 0, is_one_stage: self.is_irreducible, rank: 0 }];
         let mut level_of = vec![0; self.first_piece.len()];
         for found in self.cfg.loops() {
             let body = self.cfg.body_of(&found);
@@ -127,20 +142,22 @@ impl<'a> Stages<'a> {
             if !levels[parent].is_one_stage {
                 let nesting = levels[parent].nesting + 1;
                 let is_one_stage = nesting >= DEEPEST || !self.iterates_in_step(&found, &body);
-                body.iter().for_each(|&block| level_of[block] = levels.len());
-                levels.push(Level { parent, header: found.header, nesting, is_one_stage, rank: 0 });
+                for &block in &body {
+                    level_of[block] = levels.len();
+                }
+                levels.push(StageLevel { parent, header: found.header, nesting, is_one_stage, rank: 0 });
             }
         }
         (levels, level_of)
     }
 
-    /// Whether the items of a correct kernel must all begin as many iterations. So they do if each iteration gathers,
-    /// and the ways out lie either all before its first gathering or all behind it.
-    fn iterates_in_step(&self, found: &Loop, body: &FxHashSet<usize>) -> bool {
+    /// Whether the items of a correct kernel must all begin the same number of iterations. They must if each iteration
+    /// gathers, and the ways out lie either all before its first gathering or all behind it.
+    fn iterates_in_step(&self, found: &NaturalLoop, body: &FxHashSet<usize>) -> bool {
         let has = |block, scope| self.scopes_in(block).any(|own| own == scope);
         let is_for_group = body.iter().any(|&block| has(block, GroupScope::Workgroup));
         let gathers = |block| has(block, if is_for_group { GroupScope::Workgroup } else { GroupScope::Subgroup });
-        // Each is a block, and whether the iteration has gathered at its end.
+        // Each entry is a block, and whether the iteration has gathered by the end of that block.
         let mut pending = vec![(found.header, gathers(found.header))];
         let mut seen = FxHashSet::default();
         let mut ways_out = FxHashSet::default();
@@ -158,8 +175,8 @@ impl<'a> Stages<'a> {
         ways_out.len() < 2
     }
 
-    /// For each piece, how many stages of its level come before its own. It ranks the levels too.
-    fn rank(&self, levels: &mut [Level], level_of: &[usize]) -> Vec<usize> {
+    /// Returns for each piece how many stages of its level come before its own, and sets the ranks of the levels.
+    fn rank(&self, levels: &mut [StageLevel], level_of: &[usize]) -> Vec<usize> {
         let mut ranks = vec![0; self.pieces.len()];
         let mut at_end = vec![0; level_of.len()];
         for (index, piece) in self.pieces.iter().enumerate() {
@@ -170,15 +187,21 @@ impl<'a> Stages<'a> {
                 let is_header = level != 0 && levels[level].header == piece.block;
                 let outer = if is_header { levels[level].parent } else { level };
                 let after = |&before: &usize| {
-                    let (mut inner, mut rank) = (level_of[before], at_end[before]);
+                    let mut inner = level_of[before];
+                    let mut rank = at_end[before];
                     while inner != outer && inner != 0 {
-                        (inner, rank) = (levels[inner].parent, levels[inner].rank + 1);
+                        rank = levels[inner].rank + 1;
+                        inner = levels[inner].parent;
                     }
                     rank
                 };
                 let before = self.cfg.predecessors[piece.block].iter();
                 let rank = before.filter(|&&it| !self.cfg.is_back_edge(it, piece.block)).map(after).max().unwrap_or(0);
-                *(if is_header { &mut levels[level].rank } else { &mut ranks[index] }) = rank;
+                if is_header {
+                    levels[level].rank = rank;
+                } else {
+                    ranks[index] = rank;
+                }
             }
             if levels[level].is_one_stage {
                 ranks[index] = 0;
@@ -188,7 +211,7 @@ impl<'a> Stages<'a> {
         ranks
     }
 
-    /// A stage's places follow each other, and those behind a subgroup's gathering come last.
+    /// Numbers the places. Those of one stage are consecutive, and those behind a subgroup's gathering come last.
     fn number_places(&mut self, stages: usize) {
         let mut entered = vec![0];
         for (index, piece) in self.pieces.iter().enumerate() {
@@ -213,56 +236,64 @@ impl<'a> Stages<'a> {
     }
 
     /// Adds the steps of a level. `numbers` has each stage by its level and its rank.
-    fn lay_out(&mut self, level: usize, levels: &[Level], numbers: &BTreeMap<(usize, usize), usize>) {
+    fn lay_out(&mut self, level: usize, levels: &[StageLevel], numbers: &BTreeMap<(usize, usize), usize>) {
         if levels[level].is_one_stage {
             return self.repeat_stage(numbers[&(level, 0)]);
         }
         let inner = (1..levels.len()).filter(|&inner| levels[inner].parent == level);
-        let mut parts: Vec<_> = inner.map(|inner| (levels[inner].rank, Part::Loop(inner))).collect();
-        parts.extend(numbers.range((level, 0)..(level + 1, 0)).map(|(&(_, rank), &stage)| (rank, Part::Stage(stage))));
+        let mut parts: Vec<_> = inner.map(|inner| (levels[inner].rank, StageOrLoop::Loop(inner))).collect();
+        parts.extend(
+            numbers.range((level, 0)..(level + 1, 0)).map(|(&(_, rank), &stage)| (rank, StageOrLoop::Stage(stage))),
+        );
         parts.sort_unstable();
         for (_, part) in parts {
             match part {
-                Part::Stage(stage) => self.steps.extend([
-                    Step::Run(stage),
-                    Step::Meet(stage, GroupScope::Subgroup),
-                    Step::Meet(stage, GroupScope::Workgroup),
+                StageOrLoop::Stage(stage) => self.steps.extend([
+                    StageStep::Run(stage),
+                    StageStep::Meet(stage, GroupScope::Subgroup),
+                    StageStep::Meet(stage, GroupScope::Workgroup),
                 ]),
-                Part::Loop(inner) if levels[inner].is_one_stage => self.lay_out(inner, levels, numbers),
-                Part::Loop(inner) => {
-                    self.steps.push(Step::Begin);
+                StageOrLoop::Loop(inner) if levels[inner].is_one_stage => self.lay_out(inner, levels, numbers),
+                StageOrLoop::Loop(inner) => {
+                    self.steps.push(StageStep::Begin);
                     self.lay_out(inner, levels, numbers);
-                    self.steps.push(Step::RepeatFor(self.places_of(&[self.first_piece[levels[inner].header]])));
+                    self.steps.push(StageStep::RepeatFor(self.places_of(&[self.first_piece[levels[inner].header]])));
                 }
             }
         }
     }
 
-    /// Each subgroup goes round by itself until it comes to a gathering of the whole group.
+    /// Adds the steps of a level that is one stage. Each subgroup repeats it by itself until it comes to a gathering of
+    /// the whole group.
     fn repeat_stage(&mut self, stage: usize) {
         let entries = &self.entries[stage];
         let of_subgroup = &entries[entries.partition_point(|&piece| !self.is_behind_subgroup(piece))..];
-        let mut steps = vec![Step::Begin];
+        let mut steps = vec![StageStep::Begin];
         if of_subgroup.is_empty() {
-            steps.push(Step::Run(stage));
+            steps.push(StageStep::Run(stage));
         } else {
-            let again = Step::RepeatFor(self.places_of(of_subgroup));
-            steps.extend([Step::Begin, Step::Run(stage), Step::Meet(stage, GroupScope::Subgroup), again]);
+            let again = StageStep::RepeatFor(self.places_of(of_subgroup));
+            steps.extend([
+                StageStep::Begin,
+                StageStep::Run(stage),
+                StageStep::Meet(stage, GroupScope::Subgroup),
+                again,
+            ]);
         }
-        steps.extend([Step::Meet(stage, GroupScope::Workgroup), Step::RepeatFor(self.places_of(entries))]);
+        steps.extend([StageStep::Meet(stage, GroupScope::Workgroup), StageStep::RepeatFor(self.places_of(entries))]);
         self.steps.extend(steps);
     }
 
-    /// The pieces must have places that follow each other.
+    /// The range of some pieces' places, which must be consecutive.
     fn places_of(&self, pieces: &[usize]) -> Range<u32> {
         let first = pieces.first().map_or(0, |&piece| self.pieces[piece].place);
         first..first + pieces.len() as u32
     }
 }
 
-/// At one rank the stage comes first, since it may lead into the loops.
+/// Something that a level runs. At one rank the stage sorts first, since it may lead into the loops.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Part {
+enum StageOrLoop {
     Stage(usize),
     Loop(usize),
 }

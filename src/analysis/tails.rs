@@ -5,8 +5,10 @@
 
 use rustc_hash::FxHashSet;
 
-use super::inner_arrays::Member;
-use super::{Analysis, Origin, Origins, Source};
+use super::flows::Flows;
+use super::inner_arrays::ArrayMember;
+use super::pointer_flows::sources_of;
+use super::{Analysis, Origin, Source};
 use crate::ir::{Id, Scalar, Step, Type};
 
 /// How many pointers the search for a struct's objects may visit. Beyond that, the array may be a tail.
@@ -16,22 +18,23 @@ const MOST_VISITED: usize = 128;
 const MOST_NESTED: usize = 8;
 
 /// What the memory around a struct says of its size.
-enum Size {
+enum StructEnd {
     Known,
-    /// It may go on.
+    /// The object may go on behind the struct.
     Open,
-    /// It ends with the struct of this type, which the same pointer leads to.
+    /// The struct ends where an outer one of this type does, which the same pointer leads to.
     SameAs(Id),
 }
 
 pub(super) struct Tails<'a, 'm> {
     pub analysis: &'a Analysis<'m>,
-    pub origins: &'a Origins,
+    /// For each pointer, those that flow into it.
+    pub inflows: &'a Flows,
 }
 
 impl Tails<'_, '_> {
-    /// `length` is that of the member.
-    pub fn is_bounded(&self, member: &Member, length: u64, is_unoptimised: bool) -> bool {
+    /// Whether an array member of `length` elements is sure to end there.
+    pub fn is_bounded(&self, member: &ArrayMember, length: u64, is_unoptimised: bool) -> bool {
         let later = self.members_after(member.of, member.number);
         if length > 1 && !self.may_be_padding(later) {
             return true;
@@ -61,11 +64,11 @@ impl Tails<'_, '_> {
 
     /// Follows the pointer back to each object that it may point into. `is_stub` says that the array has only one
     /// element, which all but announces a tail.
-    fn has_known_size(&self, member: &Member, is_stub: bool) -> bool {
+    fn has_known_size(&self, member: &ArrayMember, is_stub: bool) -> bool {
         let mut pending = match self.after_steps(&member.steps, member.of, is_stub) {
-            Size::Known => return true,
-            Size::Open => return false,
-            Size::SameAs(ty) => vec![(member.base, ty)],
+            StructEnd::Known => return true,
+            StructEnd::Open => return false,
+            StructEnd::SameAs(ty) => vec![(member.base, ty)],
         };
         let mut visited = FxHashSet::default();
         while let Some((pointer, ty)) = pending.pop() {
@@ -73,9 +76,9 @@ impl Tails<'_, '_> {
                 continue;
             }
             match self.at_source(pointer, ty, is_stub) {
-                Size::Known => {}
-                Size::SameAs(ty) if visited.len() < MOST_VISITED => {
-                    let sources = self.origins.sources(self.analysis, pointer).take(MOST_VISITED);
+                StructEnd::Known => {}
+                StructEnd::SameAs(ty) if visited.len() < MOST_VISITED => {
+                    let sources = sources_of(self.analysis, self.inflows, pointer).take(MOST_VISITED);
                     pending.extend(sources.map(|source| (source, ty)));
                 }
                 _ => return false,
@@ -85,21 +88,22 @@ impl Tails<'_, '_> {
     }
 
     /// What the instruction that makes a pointer says of the struct of type `ty` there.
-    fn at_source(&self, pointer: Id, ty: Id, is_stub: bool) -> Size {
+    fn at_source(&self, pointer: Id, ty: Id, is_stub: bool) -> StructEnd {
         let module = self.analysis.module;
-        let in_pointee = || module.pointee(pointer).map_or(Size::Open, |outer| self.at_start_of(outer, ty, is_stub));
+        let in_pointee =
+            || module.pointee(pointer).map_or(StructEnd::Open, |outer| self.at_start_of(outer, ty, is_stub));
         match self.analysis.source(pointer) {
-            Source::Object(..) if matches!(in_pointee(), Size::Open) => Size::Open,
-            Source::Object(..) | Source::Unknown(Origin::NULL) => Size::Known,
+            Source::Object(..) if matches!(in_pointee(), StructEnd::Open) => StructEnd::Open,
+            Source::Object(..) | Source::Unknown(Origin::NULL) => StructEnd::Known,
             Source::Chain(chain) => match (chain.steps.as_deref().unwrap_or_default(), in_pointee()) {
-                ([], _) => Size::SameAs(ty),
-                (steps, Size::SameAs(outer)) => self.after_steps(steps, outer, is_stub),
+                ([], _) => StructEnd::SameAs(ty),
+                (steps, StructEnd::SameAs(outer)) => self.after_steps(steps, outer, is_stub),
                 (_, size) => size,
             },
-            Source::Parameter if self.has_unseen_callers(pointer) => Size::Open,
-            Source::Held(holder) if holder.slots.is_some() => Size::Open,
-            Source::Argument(..) | Source::Unknown(_) | Source::Displaced(_) => Size::Open,
-            _ => Size::SameAs(ty),
+            Source::Parameter if self.has_unseen_callers(pointer) => StructEnd::Open,
+            Source::Held(holder) if holder.slots.is_some() => StructEnd::Open,
+            Source::Argument(..) | Source::Unknown(_) | Source::Displaced(_) => StructEnd::Open,
+            _ => StructEnd::SameAs(ty),
         }
     }
 
@@ -113,36 +117,36 @@ impl Tails<'_, '_> {
         })
     }
 
-    /// The steps lead to a struct of type `ty`.
-    fn after_steps(&self, steps: &[Step], mut ty: Id, is_stub: bool) -> Size {
+    /// What some steps say of the size of the struct of type `ty` that they lead to.
+    fn after_steps(&self, steps: &[Step], mut ty: Id, is_stub: bool) -> StructEnd {
         for &step in steps.iter().rev() {
             match step {
-                Step::Element { .. } => return Size::Known,
+                Step::Element { .. } => return StructEnd::Known,
                 Step::Across { index, .. } if !is_stub && self.analysis.module.constant(index).is_none() => {
-                    return Size::Known;
+                    return StructEnd::Known;
                 }
                 Step::Across { .. } => {}
                 Step::Member { of, number, .. } => match self.as_member(of, number, is_stub) {
-                    Size::SameAs(outer) => ty = outer,
+                    StructEnd::SameAs(outer) => ty = outer,
                     size => return size,
                 },
             }
         }
-        Size::SameAs(ty)
+        StructEnd::SameAs(ty)
     }
 
-    fn as_member(&self, of: Id, number: usize, is_stub: bool) -> Size {
+    fn as_member(&self, of: Id, number: usize, is_stub: bool) -> StructEnd {
         match self.members_after(of, number) {
-            [] => Size::SameAs(of),
+            [] => StructEnd::SameAs(of),
             // The later members may be the room for the tail.
-            later if is_stub || self.may_be_padding(later) => Size::Open,
-            _ => Size::Known,
+            later if is_stub || self.may_be_padding(later) => StructEnd::Open,
+            _ => StructEnd::Known,
         }
     }
 
-    /// A pointer to `outer` is taken for one to the struct of type `ty`.
-    fn at_start_of(&self, outer: Id, ty: Id, is_stub: bool) -> Size {
-        let mut size = Size::SameAs(outer);
+    /// What is known of the size of the struct of type `ty`, if a pointer to `outer` is taken for one to it.
+    fn at_start_of(&self, outer: Id, ty: Id, is_stub: bool) -> StructEnd {
+        let mut size = StructEnd::SameAs(outer);
         let mut part = outer;
         for _ in 0..MOST_NESTED {
             if part == ty {
@@ -150,7 +154,7 @@ impl Tails<'_, '_> {
             }
             match self.analysis.module.ty(part) {
                 &Type::Array { element, .. } => {
-                    size = Size::Known;
+                    size = StructEnd::Known;
                     part = element;
                 }
                 Type::Struct { members, .. } if !members.is_empty() => {
@@ -163,6 +167,6 @@ impl Tails<'_, '_> {
                 _ => break,
             }
         }
-        Size::Open
+        StructEnd::Open
     }
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use spirv::Op;
 
 use super::{Analysis, Cfg};
-use crate::ir::{Exit, Function, Id};
+use crate::ir::{Function, Id};
 
 /// A larger loop is not looked into.
 const MOST_LOOP_BLOCKS: usize = 512;
@@ -25,14 +25,12 @@ impl Analysis<'_> {
     fn find_unswitched(&self, function: &Function) -> Vec<(usize, Id)> {
         let cfg = self.cfg(function);
         let unswitched = cfg.order.iter().filter_map(|&block| {
-            let (&[one, other], condition) = (cfg.successors[block].as_slice(), self.condition(function, block)?)
-            else {
-                return None;
-            };
+            let &[one, other] = cfg.successors[block].as_slice() else { return None };
+            let condition = self.module.selector(&function.blocks[block])?;
             let loops =
                 [one, other].map(|next| straight_from(cfg, next).find_map(|header| loop_entered(cfg, block, header)));
             let is_unswitched = match &loops {
-                // Two versions of one loop.
+                // The branch chooses between two versions of one loop.
                 [Some(first), Some(second)] => !self.is_entry_test(function, condition, first) && first != second,
                 [Some(blocks), None] => self.may_stand_for_exit(function, condition, blocks, other),
                 [None, Some(blocks)] => self.may_stand_for_exit(function, condition, blocks, one),
@@ -43,26 +41,22 @@ impl Analysis<'_> {
         unswitched.collect()
     }
 
-    fn condition(&self, function: &Function, block: usize) -> Option<Id> {
-        match self.module.exit(&function.blocks[block]) {
-            Exit::Branch { selector, .. } => selector,
-            _ => None,
-        }
-    }
-
-    fn exit_conditions(&self, function: &Function, blocks: &[usize]) -> Vec<Id> {
-        exits(self.cfg(function), blocks).filter_map(|(from, _)| self.condition(function, from)).collect()
+    fn exit_conditions(&self, function: &Function, blocks: &FxHashSet<usize>) -> Vec<Id> {
+        // The order matters, because `inputs_of` cuts its list short.
+        let mut exits: Vec<_> = self.cfg(function).exits_of(blocks).collect();
+        exits.sort_unstable();
+        exits.into_iter().filter_map(|(from, _)| self.module.selector(&function.blocks[from])).collect()
     }
 
     /// Whether the branch is the loop's own test, made once ahead of it: it compares the loop's bound.
-    fn is_entry_test(&self, function: &Function, condition: Id, blocks: &[usize]) -> bool {
+    fn is_entry_test(&self, function: &Function, condition: Id, blocks: &FxHashSet<usize>) -> bool {
         let operands = self.module.def(condition).map(|def| self.module.uses(def)).unwrap_or_default();
         let bounds = self.inputs_of(self.exit_conditions(function, blocks));
         operands.iter().any(|operand| bounds.contains(&operand.id))
     }
 
     /// Whether a branch to `around` may be a part of one of the loop's early exits.
-    fn may_stand_for_exit(&self, function: &Function, condition: Id, blocks: &[usize], around: usize) -> bool {
+    fn may_stand_for_exit(&self, function: &Function, condition: Id, blocks: &FxHashSet<usize>, around: usize) -> bool {
         let cfg = self.cfg(function);
         let is_compound = |&id: &Id| {
             self.module.def(id).is_some_and(|def| matches!(def.op(), Op::Select | Op::LogicalAnd | Op::LogicalOr))
@@ -70,41 +64,25 @@ impl Analysis<'_> {
         let conditions = self.exit_conditions(function, blocks);
         let joins = |to| straight_from(cfg, to).any(|block| straight_from(cfg, around).any(|other| other == block));
         (conditions.len() > 1 || conditions.iter().any(is_compound))
-            && exits(cfg, blocks).any(|(_, to)| joins(to))
+            && cfg.exits_of(blocks).any(|(_, to)| joins(to))
             && !self.is_entry_test(function, condition, blocks)
     }
 }
 
+/// A block, and those that follow it without a decision.
 fn straight_from(cfg: &Cfg, block: usize) -> impl Iterator<Item = usize> {
-    let only_successor =
-        |&block: &usize| Some(cfg.successors[block].as_slice()).filter(|next| next.len() == 1).map(|next| next[0]);
+    let only_successor = |&block: &usize| match cfg.successors[block][..] {
+        [next] => Some(next),
+        _ => None,
+    };
     std::iter::successors(Some(block), only_successor).take(MOST_STRAIGHT_BLOCKS)
 }
 
-/// The sorted blocks of the loop that starts at `header`, if there is one and every way into it passes `from`.
-fn loop_entered(cfg: &Cfg, from: usize, header: usize) -> Option<Vec<usize>> {
+/// The blocks of the loop that starts at `header`, if there is one, it is small, and every way into it passes `from`.
+fn loop_entered(cfg: &Cfg, from: usize, header: usize) -> Option<FxHashSet<usize>> {
     if from == header || !cfg.dominators.dominates(from, header) || cfg.predecessors[header].len() > MOST_LOOP_BLOCKS {
         return None;
     }
-    let mut pending: Vec<_> =
-        cfg.predecessors[header].iter().copied().filter(|&latch| cfg.dominators.dominates(header, latch)).collect();
-    pending.first()?;
-    let mut seen = FxHashSet::from_iter([header]);
-    while let Some(block) = pending.pop() {
-        if seen.insert(block) {
-            pending.extend(cfg.predecessors[block].iter().take(MOST_LOOP_BLOCKS));
-        }
-        if seen.len() > MOST_LOOP_BLOCKS {
-            return None;
-        }
-    }
-    let mut blocks: Vec<_> = seen.into_iter().collect();
-    blocks.sort_unstable();
-    Some(blocks)
-}
-
-/// The edges that leave a loop.
-fn exits<'c>(cfg: &'c Cfg, blocks: &'c [usize]) -> impl Iterator<Item = (usize, usize)> + 'c {
-    let edges = blocks.iter().flat_map(|&from| cfg.successors[from].iter().map(move |&to| (from, to)));
-    edges.filter(|(_, to)| blocks.binary_search(to).is_err())
+    let body = cfg.body_up_to(&cfg.loop_at(header)?, MOST_LOOP_BLOCKS);
+    (body.len() <= MOST_LOOP_BLOCKS).then_some(body)
 }

@@ -9,14 +9,15 @@ use spirv::{Op, OpenclStd100Op as Cl, StorageClass};
 use super::{Analysis, Extent, Origin, Source, Spread};
 use crate::ir::{Direction, Exit, Function, Id, IdMap, Inst, Length, Sync};
 
-/// Each item keeps two bytes for each of these, on its stack.
+/// The most bytes of private variables that get marks. Each costs an item two bytes of stack.
 const MOST_MARKED_BYTES: u64 = 8 << 10;
 
 /// Must agree with `PASSED_TAGS` in runtime-cl/item.h.
 const PASSED_TAGS: u32 = 32;
 
 pub struct Unwritten {
-    /// Values, variables that hold one value for what is in them, and functions for their result.
+    /// Whether each id carries a tag. A variable that holds one value stands for that value, and a function for its
+    /// result.
     tagged: IdMap<bool>,
     /// The variables that hold one value, and whether a load may come before every store.
     registers: FxHashMap<Id, bool>,
@@ -83,18 +84,25 @@ impl Unwritten {
 
     /// The function's parameters that have tags, each with its place among the tags that cross a call.
     pub fn passed(&self, analysis: &Analysis<'_>, function: &Function) -> Vec<(usize, u32)> {
+        let mut placed = Vec::new();
         let mut next = 0;
-        let placed =
-            function.params.iter().enumerate().filter(|&(_, &param)| self.is_tagged(param)).map(|(index, &param)| {
-                let lanes = analysis.module.shape_of(param).map_or(1, |shape| shape.lanes);
-                next += lanes;
-                (next <= PASSED_TAGS).then_some((index, next - lanes))
-            });
-        placed.flatten().collect()
+        for (index, &param) in function.params.iter().enumerate() {
+            if !self.is_tagged(param) {
+                continue;
+            }
+            let lanes = analysis.module.shape_of(param).map_or(1, |shape| shape.lanes);
+            if next + lanes > PASSED_TAGS {
+                break;
+            }
+            placed.push((index, next));
+            next += lanes;
+        }
+        placed
     }
 
     fn find_registers(&mut self, analysis: &Analysis<'_>, function: &Function) {
-        let (module, cfg) = (analysis.module, analysis.cfg(function));
+        let module = analysis.module;
+        let cfg = analysis.cfg(function);
         let mut first_stores = FxHashMap::default();
         let mut irregular = Vec::new();
         for &block in &cfg.order {
@@ -106,14 +114,16 @@ impl Unwritten {
                 };
                 let Some(variable) = analysis.variables.plain(pointer) else { continue };
                 let Some(def) = module.def(variable) else { continue };
-                let contents = module.as_variable(def).unwrap_or_default();
+                let Some(contents) = module.as_variable(def) else { continue };
                 let is_alike = match module.shape(contents) {
                     Some(shape) => {
                         module.shape_of(value).is_some_and(|own| (own.lanes, own.bits()) == (shape.lanes, shape.bits()))
                     }
                     None => module.is_pointer_type(contents) && module.is_pointer(value),
                 };
-                irregular.extend((!is_alike || !can_be_tagged(analysis, value)).then_some(variable));
+                if !is_alike || !can_be_tagged(analysis, value) {
+                    irregular.push(variable);
+                }
                 let read_first = self.registers.entry(variable).or_default();
                 if stored.is_some() {
                     first_stores.entry(variable).or_insert(block);
@@ -123,18 +133,21 @@ impl Unwritten {
                 }
             }
         }
-        irregular.iter().for_each(|variable| _ = self.registers.remove(variable));
+        for variable in irregular {
+            self.registers.remove(&variable);
+        }
     }
 
-    /// Lays the variables out as a stack would. Kernels have no recursion; a function that has gets no marks.
+    /// Lays the variables' marks out as a stack would. A recursive function, which no valid kernel has, gets no marks.
     fn place_marks(&mut self, analysis: &Analysis<'_>) {
         let module = analysis.module;
         let mut ends = vec![0; module.functions().len()];
-        for index in analysis.callers_first() {
+        for index in analysis.calls.callers_first() {
             let function = &module.functions()[index];
             let mut end = analysis.calls.callers(index).iter().map(|&caller| ends[caller]).max().unwrap_or(0);
-            for inst in function.blocks.iter().take(1).flat_map(|entry| module.insts(entry.range.start..entry.body)) {
-                let Some(variable) = inst.result().filter(|_| module.as_variable(inst).is_some()) else { continue };
+            let declarations = function.blocks.first().map_or(0..0, |entry| entry.range.start..entry.body);
+            for inst in module.insts(declarations).filter(|&inst| module.as_variable(inst).is_some()) {
+                let Some(variable) = inst.result() else { continue };
                 let Source::Object(_, Some(Extent::Bytes(size))) = analysis.source(variable) else { continue };
                 let is_seen = !analysis.sharing().of_variable(variable).is_hidden && module.initializer(inst).is_none();
                 if is_seen && !self.registers.contains_key(&variable) && size <= MOST_MARKED_BYTES - end {
@@ -156,10 +169,12 @@ impl Unwritten {
             for block in analysis.cfg(function).order.iter().map(|&block| &function.blocks[block]) {
                 for inst in module.insts(block.range.clone()) {
                     self.note_flows(analysis, inst, &mut flows);
-                    pending.extend(
-                        inst.result()
-                            .filter(|&id| can_be_tagged(analysis, id) && self.is_read_from_memory(analysis, inst)),
-                    );
+                    if let Some(result) = inst.result()
+                        && can_be_tagged(analysis, result)
+                        && self.is_read_from_memory(analysis, inst)
+                    {
+                        pending.push(result);
+                    }
                 }
                 if let Exit::Return(Some(value)) = module.exit(block) {
                     flows.push((value, function.id));
@@ -183,21 +198,30 @@ impl Unwritten {
             && self.may_be_followed(analysis, access.pointer)
     }
 
-    /// As (from, to). A variable's own id stands for its contents, so no pointer to one has a tag.
+    /// Adds an instruction's edges, each as (from, to). A variable's own id stands for its contents, so no pointer to
+    /// one has a tag.
     fn note_flows(&self, analysis: &Analysis<'_>, inst: Inst<'_>, flows: &mut Vec<(Id, Id)>) {
         let module = analysis.module;
         let is_value = |&id: &Id| self.register(analysis, id).is_none();
         if let Some(store) = inst.as_store() {
-            return flows.extend(self.register(analysis, store.pointer).map(|variable| (store.value, variable)));
+            if let Some(variable) = self.register(analysis, store.pointer) {
+                flows.push((store.value, variable));
+            }
+            return;
         }
         let result = inst.result().filter(|&result| can_be_tagged(analysis, result) && is_value(&result));
         let spread = analysis.spread(inst);
         if let Some(load) = inst.as_load() {
-            let stored = result.and_then(|result| analysis.variables.forwarded(result));
-            flows.extend(self.register(analysis, load.pointer).map(|variable| stored.unwrap_or(variable)).zip(result));
-        } else if let (Some((call, callee)), Spread::Use) = (inst.as_call().zip(module.defined_callee(inst)), &spread) {
+            if let (Some(variable), Some(result)) = (self.register(analysis, load.pointer), result) {
+                flows.push((analysis.variables.forwarded(result).unwrap_or(variable), result));
+            }
+        } else if matches!(spread, Spread::Use)
+            && let Some((call, callee)) = inst.as_call().zip(module.defined_callee(inst))
+        {
             flows.extend(call.args().zip(callee.params.iter().copied()));
-            flows.extend(result.map(|result| (callee.id, result)));
+            if let Some(result) = result {
+                flows.push((callee.id, result));
+            }
         } else if let (Some(result), Some(inputs)) = (result, analysis.inputs_of_two_results(inst)) {
             flows.extend(inputs.into_iter().map(|input| (input, result)));
         } else if let Some(result) = result {
@@ -241,31 +265,11 @@ impl Analysis<'_> {
         const MOST_STEPS: usize = 16;
         let module = self.module;
         let is_bitwise = |inst: &Inst<'_>| matches!(inst.op(), Op::BitwiseAnd | Op::BitwiseOr);
-        let back = |inst: &Inst<'_>| module.def(inst.binary().left).filter(|_| is_bitwise(inst));
+        let back = |inst: &Inst<'_>| if is_bitwise(inst) { module.def(inst.binary().left) } else { None };
         let source = std::iter::successors(Some(inst).filter(is_bitwise), back).take(MOST_STEPS).last();
         let Some(load) = source.and_then(Inst::as_load) else { return false };
         let later = std::iter::successors(Some(inst), |&inst| module.next_inst(inst)).take(MOST_STEPS);
         let root = |pointer| self.copy_of(pointer).unwrap_or(pointer);
         later.filter_map(Inst::as_store).any(|store| root(store.pointer) == root(load.pointer))
-    }
-
-    /// Each function after all that call it. Those in or below a cycle are left out.
-    pub(super) fn callers_first(&self) -> Vec<usize> {
-        let count = self.module.functions().len();
-        let mut callees = vec![Vec::new(); count];
-        let mut waiting: Vec<_> = (0..count).map(|function| self.calls.callers(function).len()).collect();
-        (0..count).for_each(|function| {
-            self.calls.callers(function).iter().for_each(|&caller| callees[caller].push(function))
-        });
-        let mut order: Vec<_> = (0..count).filter(|&function| waiting[function] == 0).collect();
-        let mut next = 0;
-        while let Some(&function) = order.get(next) {
-            next += 1;
-            for &callee in &callees[function] {
-                waiting[callee] -= 1;
-                order.extend((waiting[callee] == 0).then_some(callee));
-            }
-        }
-        order
     }
 }

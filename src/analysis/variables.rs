@@ -1,23 +1,27 @@
 //! How private variables are used. Unoptimised code keeps every value in one.
+//!
+//! A variable is plain if it is only loaded and stored whole, so that its address goes nowhere and all its accesses are
+//! seen.
 
 use rustc_hash::FxHashMap;
 use spirv::Op;
 
 use super::Cfg;
-use crate::ir::{Function, Id, IdMap, Inst, Module, Type};
+use crate::ir::{Function, Id, IdLinks, Inst, Module, Type};
 
 pub struct Variables {
-    /// For a plain variable and each cast of it, the variable. Plain ones are only loaded and stored whole.
-    plain: IdMap<Id>,
+    /// Links a plain variable, and each cast of it, to the variable.
+    plain: IdLinks,
     /// For a load from a plain variable with a single store before it, the value stored.
-    forwarded: IdMap<Id>,
+    forwarded: IdLinks,
     unoptimised: Vec<bool>,
 }
 
 #[derive(Default)]
 struct Uses<'m> {
     escapes: bool,
-    /// An optimiser would have left it, or a producer made it afterwards.
+    /// Whether the variable may be there even in optimised code: an optimiser would have left it, or a producer made it
+    /// afterwards.
     survives: bool,
     stores: usize,
     last_store: Option<(usize, Inst<'m>)>,
@@ -28,13 +32,14 @@ struct Uses<'m> {
 struct Scanned {
     plain: FxHashMap<Id, Id>,
     forwarded: Vec<(Id, Id)>,
-    /// It has a variable that any optimiser would have removed.
+    /// Whether the function has a variable that any optimiser would have removed.
     is_unoptimised: bool,
 }
 
 impl Scanned {
     fn new(module: &Module, function: &Function, cfg: &Cfg) -> Self {
-        let Self { mut plain, mut forwarded, .. } = Self::default();
+        let mut plain = FxHashMap::default();
+        let mut forwarded = Vec::new();
         let insts = || {
             let of_block =
                 |block: usize| module.insts(function.blocks[block].range.clone()).map(move |inst| (block, inst));
@@ -43,17 +48,13 @@ impl Scanned {
         let mut uses = FxHashMap::<Id, Uses<'_>>::default();
         for (_, inst) in insts() {
             let Some(id) = inst.result() else { continue };
-            let variable = match module.as_variable(inst) {
-                Some(_) => {
-                    uses.insert(
-                        id,
-                        Uses { stores: usize::from(module.initializer(inst).is_some()), ..Uses::default() },
-                    );
-                    Some(id)
-                }
-                None => module.as_pointer_cast(inst).and_then(|source| plain.get(&source).copied()),
-            };
-            plain.extend(variable.map(|variable| (id, variable)));
+            if module.as_variable(inst).is_some() {
+                let stores = usize::from(module.initializer(inst).is_some());
+                uses.insert(id, Uses { stores, ..Uses::default() });
+                plain.insert(id, id);
+            } else if let Some(&variable) = module.as_pointer_cast(inst).and_then(|source| plain.get(&source)) {
+                plain.insert(id, variable);
+            }
         }
         if uses.is_empty() {
             return Self::default();
@@ -61,7 +62,8 @@ impl Scanned {
 
         let mut loads = Vec::new();
         for (block, inst) in insts().filter(|&(_, inst)| !inst.is_lifetime_marker()) {
-            let (load, store) = (inst.as_load(), inst.as_store());
+            let load = inst.as_load();
+            let store = inst.as_store();
             for operand in module.uses(inst) {
                 let Some(used) = plain.get(&operand.id).and_then(|variable| uses.get_mut(variable)) else { continue };
                 if let Some(load) = load {
@@ -98,7 +100,7 @@ impl Scanned {
         }
 
         let is_unoptimised = uses.iter().any(|(&variable, used)| {
-            let contents = module.def(variable).and_then(|def| module.as_variable(def)).unwrap_or_default();
+            let Some(contents) = module.def(variable).and_then(|def| module.as_variable(def)) else { return false };
             let is_register =
                 matches!(module.ty(contents), Type::Scalar(_) | Type::Vector { .. } | Type::Pointer { .. });
             is_register && !used.escapes && !used.survives && used.stores > 0
@@ -109,10 +111,14 @@ impl Scanned {
 
 impl Variables {
     pub fn new(module: &Module, cfgs: &[Cfg]) -> Self {
-        let mut found = Self { plain: module.id_map(), forwarded: module.id_map(), unoptimised: Vec::new() };
+        let mut found = Self { plain: module.id_links(), forwarded: module.id_links(), unoptimised: Vec::new() };
         for scanned in module.map_functions(|function| Scanned::new(module, function, &cfgs[function.index])) {
-            scanned.plain.into_iter().for_each(|(alias, variable)| found.plain.set(alias, variable));
-            scanned.forwarded.into_iter().for_each(|(load, stored)| found.forwarded.set(load, stored));
+            for (alias, variable) in scanned.plain {
+                found.plain.set(alias, variable);
+            }
+            for (load, stored) in scanned.forwarded {
+                found.forwarded.set(load, stored);
+            }
             found.unoptimised.push(scanned.is_unoptimised);
         }
         found
@@ -121,13 +127,13 @@ impl Variables {
     /// The plain variable that `pointer` points to.
     #[inline]
     pub fn plain(&self, pointer: Id) -> Option<Id> {
-        Some(self.plain.get(pointer)).filter(|variable| variable.0 != 0)
+        self.plain.get(pointer)
     }
 
     /// The value that a load is sure to give. Its definition dominates the load.
     #[inline]
     pub fn forwarded(&self, load: Id) -> Option<Id> {
-        Some(self.forwarded.get(load)).filter(|value| value.0 != 0)
+        self.forwarded.get(load)
     }
 
     /// Whether no optimiser has moved the function's operations away from their guards.
@@ -136,7 +142,8 @@ impl Variables {
     }
 }
 
-/// A C11 compare-exchange takes its expected value by pointer, until the producer turns that into a load and a store.
+/// Whether a value is the result of a compare-exchange. In C11 that takes its expected value by pointer, and the
+/// producer turns this into a load and a store after the optimiser has run.
 fn is_exchanged(module: &Module, value: Id) -> bool {
     let uncast =
         module.def(value).and_then(|def| if def.op() == Op::Bitcast { module.def(def.unary()) } else { Some(def) });

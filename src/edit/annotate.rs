@@ -13,7 +13,7 @@ impl<'m> Editor<'m> {
         }
     }
 
-    /// To be called once for each name.
+    /// Declares an extension, unless the module has it. Call this only once for each name.
     pub fn require_extension(&mut self, name: &str) {
         if !self.module.has_extension(name) {
             self.add(Section::Extensions, Op::Extension, string_words(name));
@@ -28,7 +28,7 @@ impl<'m> Editor<'m> {
 
     pub fn replace_string(&mut self, string: Inst<'_>, text: &str) {
         let mut words = Vec::new();
-        let id = string.result().unwrap_or_default();
+        let id = self.result_of(string);
         self.too_long |= !encode(&mut words, Op::String as u16, [id.0].into_iter().chain(string_words(text)));
         self.replaced.insert(string.at(), words.into());
     }
@@ -70,7 +70,10 @@ impl<'m> Editor<'m> {
     }
 
     pub fn remove_declaration(&mut self, function: &Function) {
-        function.params.iter().chain([&function.id]).for_each(|&id| self.forget(id));
+        for &param in &function.params {
+            self.forget(param);
+        }
+        self.forget(function.id);
         self.bodies.insert(function.index, Vec::new());
     }
 

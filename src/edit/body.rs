@@ -1,4 +1,7 @@
 //! Rebuilds one function block by block, and mends the phis of the blocks that were split on the way.
+//!
+//! New code may split an original block into several. The first part keeps the label, so branches stay right, but a phi
+//! must name the last part of each predecessor. `Body::finish` rewrites the phis so.
 
 use std::ops::{Deref, DerefMut, Range};
 
@@ -14,11 +17,11 @@ pub struct Body<'e, 'm> {
     builder: Builder<'e, 'm>,
     function: &'m Function,
     blocks: Vec<Rebuilt>,
-    /// The labels that now stand for an edge between two original labels, where it is not the first's last part.
+    /// For an edge between two original labels that was rerouted, the blocks that it now comes from.
     edges: FxHashMap<(Id, Id), SmallVec<[Id; 2]>>,
     variables: Vec<u32>,
     prologue: Vec<u32>,
-    /// Those that were made for the prologue, in their order.
+    /// The ids that were made for the prologue, in ascending order.
     prologue_ids: Vec<Range<u32>>,
     moved_to_end: Vec<usize>,
 }
@@ -27,11 +30,12 @@ pub struct Body<'e, 'm> {
 struct Rebuilt {
     /// What follows the original phis or variables.
     code: Vec<u32>,
-    last_label: Id,
-    phis: Vec<Phi>,
+    /// The label of the block's last part, once its exit has been kept.
+    last_label: Option<Id>,
+    phis: Vec<NewPhi>,
 }
 
-struct Phi {
+struct NewPhi {
     ty: Id,
     id: Id,
     /// Values, with the original label of the block that each comes from.
@@ -53,7 +57,7 @@ impl DerefMut for Body<'_, '_> {
 }
 
 impl<'e, 'm> Body<'e, 'm> {
-    /// Every block must then go through `enter` and `leave`, in any order.
+    /// Starts to rebuild a function. Every block must then go through `enter` and `leave`, in any order.
     pub fn new(editor: &'e mut Editor<'m>, function: &'m Function) -> Self {
         Self {
             builder: Builder::new(editor),
@@ -69,25 +73,33 @@ impl<'e, 'm> Body<'e, 'm> {
 
     /// Puts the cursor after the block's phis or variables, which are kept.
     pub fn enter(&mut self, index: usize) {
-        let (module, block) = (self.module, &self.function.blocks[index]);
+        let module = self.module;
+        let block = &self.function.blocks[index];
         self.forget_location();
-        module.insts(block.range.start..block.body).for_each(|inst| self.builder.follow(inst));
+        for inst in module.insts(block.range.start..block.body) {
+            self.builder.follow(inst);
+        }
         self.builder.label = Some(block.label);
     }
 
     /// Copies the block's merge instruction and terminator.
     pub fn keep_exit(&mut self, index: usize) {
-        let (module, block) = (self.module, &self.function.blocks[index]);
-        self.blocks[index].last_label = self.label().unwrap_or_default();
+        let module = self.module;
+        let block = &self.function.blocks[index];
+        self.blocks[index].last_label = self.label();
         let merge = module.inst(block.exit);
         if module.environment().has_structured_flow()
             && merge.as_loop_merge().is_some()
             && self.label() != Some(block.label)
         {
-            let latch = self.end_split_header(block, merge);
-            return latch.into_iter().for_each(|latch| self.reroute(index, block.label, [latch]));
+            if let Some(latch) = self.end_split_header(block, merge) {
+                self.reroute(index, block.label, [latch]);
+            }
+            return;
         }
-        module.insts(block.exit..block.terminator + 1).for_each(|inst| self.builder.keep(inst));
+        for inst in module.insts(block.exit..block.terminator + 1) {
+            self.builder.keep(inst);
+        }
     }
 
     /// Asks the driver to unroll a loop, unless it has a hint or its header has been split. `keep_exit` must follow.
@@ -100,8 +112,9 @@ impl<'e, 'm> Body<'e, 'm> {
 
     /// As `keep_exit`, for a kernel's loop header, without its request to be unrolled.
     pub fn keep_exit_rolled(&mut self, index: usize) {
-        let (module, block) = (self.module, &self.function.blocks[index]);
-        self.blocks[index].last_label = self.label().unwrap_or_default();
+        let module = self.module;
+        let block = &self.function.blocks[index];
+        self.blocks[index].last_label = self.label();
         for inst in module.insts(block.exit..block.terminator + 1) {
             self.builder.keep_as(inst, inst.without_unrolling().as_deref().unwrap_or(inst.words()));
         }
@@ -112,13 +125,15 @@ impl<'e, 'm> Body<'e, 'm> {
         self.edges.entry((self.function.blocks[from].label, to)).or_default().extend(labels);
     }
 
+    /// Ends the rebuilding of a block, and keeps any debug instructions that follow its terminator.
     pub fn leave(&mut self, index: usize) {
-        let (module, block) = (self.module, &self.function.blocks[index]);
+        let module = self.module;
+        let block = &self.function.blocks[index];
         self.builder.code.extend(&module.words()[module.inst(block.terminator).end()..block.range.end]);
         self.blocks[index].code = std::mem::take(&mut self.builder.code);
     }
 
-    /// Blocks must follow their dominators, which change when edges do.
+    /// Writes a block after all others. A block must follow its dominators, and those change when edges do.
     pub fn move_to_end(&mut self, index: usize) {
         self.moved_to_end.push(index);
     }
@@ -127,10 +142,11 @@ impl<'e, 'm> Body<'e, 'm> {
     pub fn add_phi(&mut self, beside: Inst<'_>, id: Id, incoming: Vec<(Id, Id)>) {
         let ty = self.type_of(id);
         if let Some(block) = Cfg::block_at(self.function, beside.at()) {
-            self.blocks[block].phis.push(Phi { ty, id, incoming });
+            self.blocks[block].phis.push(NewPhi { ty, id, incoming });
         }
     }
 
+    /// Declares a private variable in the entry block.
     pub fn variable(&mut self, contents: Id) -> Id {
         let ty = self.pointer_type(StorageClass::Function, contents);
         let id = self.value(ty);
@@ -141,7 +157,8 @@ impl<'e, 'm> Body<'e, 'm> {
     /// Emits code without branches at the start of the function, where it dominates everything.
     pub fn in_prologue<T>(&mut self, emit: impl FnOnce(&mut Builder<'_, 'm>) -> T) -> T {
         let mut builder = Builder::new(&mut self.builder);
-        let (first, result) = (builder.next_id, emit(&mut builder));
+        let first = builder.next_id;
+        let result = emit(&mut builder);
         self.prologue_ids.push(first..builder.next_id);
         self.prologue.extend(builder.code);
         result
@@ -157,7 +174,9 @@ impl<'e, 'm> Body<'e, 'm> {
         self.write_header(function);
         let mut is_moved = vec![false; function.blocks.len()];
         let moved = std::mem::take(&mut self.moved_to_end);
-        moved.iter().for_each(|&index| is_moved[index] = true);
+        for &index in &moved {
+            is_moved[index] = true;
+        }
         for index in (0..function.blocks.len()).filter(|&index| !is_moved[index]).chain(moved) {
             self.write_block(index, &function.blocks[index]);
         }
@@ -174,7 +193,7 @@ impl<'e, 'm> Body<'e, 'm> {
         for inst in self.module.insts(block.range.start..block.body) {
             match (inst.as_phi(), inst.result_type(), inst.result()) {
                 (Some(incoming), Some(ty), Some(id)) => {
-                    self.write_phi(block, &Phi { ty, id, incoming: incoming.collect() })
+                    self.write_phi(block, &NewPhi { ty, id, incoming: incoming.collect() })
                 }
                 _ => {
                     let words = self.with_moved_function(inst).unwrap_or_else(|| inst.words().into());
@@ -191,11 +210,14 @@ impl<'e, 'm> Body<'e, 'm> {
         self.builder.code.append(&mut self.blocks[index].code);
     }
 
-    fn write_phi(&mut self, block: &Block, phi: &Phi) {
+    fn write_phi(&mut self, block: &Block, phi: &NewPhi) {
         let mut operands = vec![phi.ty.0, phi.id.0];
         for &(value, from) in &phi.incoming {
-            let last =
-                Cfg::block_of(self.module, self.function, from).map_or(from, |from| self.blocks[from].last_label);
+            let last = match Cfg::block_of(self.module, self.function, from) {
+                // A block that has lost its exit must have been rerouted, or else the verifier refuses this phi.
+                Some(from) => self.blocks[from].last_label.unwrap_or(Id::MISSING),
+                None => from,
+            };
             let labels = self.edges.get(&(from, block.label)).map_or(std::slice::from_ref(&last), SmallVec::as_slice);
             operands.extend(labels.iter().flat_map(|label| [value.0, label.0]));
         }

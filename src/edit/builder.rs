@@ -12,7 +12,7 @@ use crate::ir::{DebugInst, Function, Id, Inst, OP_ABORT, Operand, Type, encode};
 pub struct Builder<'e, 'm> {
     editor: &'e mut Editor<'m>,
     pub(super) code: Vec<u32>,
-    /// `None` after a terminator.
+    /// The label of the block being filled, or `None` after a terminator.
     pub(super) label: Option<Id>,
     /// The scope, `OpLine` and `DebugLine` in force. They end with their block, so each new block repeats them.
     location: [Option<Inst<'m>>; 3],
@@ -98,7 +98,8 @@ impl<'e, 'm> Builder<'e, 'm> {
     }
 
     pub(super) fn forget_location(&mut self) {
-        (self.location, self.location_is_stale) = ([None; 3], false);
+        self.location = [None; 3];
+        self.location_is_stale = false;
     }
 
     /// Takes note of a debug instruction that stands before the cursor.
@@ -131,7 +132,7 @@ impl<'e, 'm> Builder<'e, 'm> {
     pub fn keep_as(&mut self, inst: Inst<'m>, words: &[u32]) {
         self.restore_location();
         self.follow(inst);
-        if self.hold_sampled_image(inst, words).is_some() {
+        if self.hold_sampled_image(inst, words) {
             return;
         }
         let sampled = self.emit_sampled_image(inst, words);
@@ -145,19 +146,25 @@ impl<'e, 'm> Builder<'e, 'm> {
         }
     }
 
-    fn hold_sampled_image(&mut self, inst: Inst<'m>, words: &[u32]) -> Option<()> {
+    /// Holds an `OpSampledImage` back if a user follows in its block, and returns whether it did.
+    fn hold_sampled_image(&mut self, inst: Inst<'m>, words: &[u32]) -> bool {
         const MOST_BETWEEN: usize = 256;
-        let (module, result) = (self.module, inst.result_operand().filter(|_| inst.op() == Op::SampledImage)?);
-        let rest = module.insts(inst.end()..module.words().len()).take(MOST_BETWEEN);
-        rest.take_while(|later| !later.is_terminator())
-            .flat_map(|later| module.uses(later))
-            .find(|used| used.id == result.id)?;
-        let held = SampledImage { words: words.into(), ty: inst.result_type()?, result, is_emitted: false };
-        self.sampled_images.insert(Id(words[result.word]), held);
-        Some(())
+        if inst.op() != Op::SampledImage {
+            return false;
+        }
+        let (Some(result), Some(ty)) = (inst.result_operand(), inst.result_type()) else { return false };
+        let module = self.module;
+        let following = module.insts(inst.end()..module.words().len()).take(MOST_BETWEEN);
+        let in_block = following.take_while(|later| !later.is_terminator());
+        let is_used = in_block.flat_map(|later| module.uses(later)).any(|used| used.id == result.id);
+        if is_used {
+            let held = SampledImage { words: words.into(), ty, result, is_emitted: false };
+            self.sampled_images.insert(Id(words[result.word]), held);
+        }
+        is_used
     }
 
-    /// If an instruction uses a sampled image: the operand's place, and the id to put there.
+    /// Emits the held sampled image that `user` needs, if any. Returns the operand's word, and the id to put there.
     fn emit_sampled_image(&mut self, user: Inst<'m>, words: &[u32]) -> Option<(usize, Id)> {
         if self.sampled_images.is_empty() {
             return None;
@@ -179,12 +186,13 @@ impl<'e, 'm> Builder<'e, 'm> {
     /// Emits a copy of an instruction under a new result id, with the same decorations.
     pub fn duplicate(&mut self, inst: Inst<'m>, words: &[u32]) -> Option<Id> {
         let mut words = SmallVec::<[u32; 8]>::from_slice(words);
-        let fresh = inst.result_operand().map(|result| {
-            let id = self.value(inst.result_type().unwrap_or_default());
+        let mut fresh = None;
+        if let Some(result) = inst.result_operand() {
+            let id = self.fresh(inst.result_type());
             self.editor.copy_decorations(self.editor.module, result.id, id);
             words[result.word] = id.0;
-            id
-        });
+            fresh = Some(id);
+        }
         self.keep_as(inst, &words);
         fresh
     }
@@ -202,7 +210,9 @@ impl<'e, 'm> Builder<'e, 'm> {
             self.if_then(skip, |b| _ = instead(b));
             return self.keep_as(inst, &words);
         }
-        let (skipped, runs, after) = (self.id(), self.id(), self.id());
+        let skipped = self.id();
+        let runs = self.id();
+        let after = self.id();
         let result = inst.result().zip(inst.result_type()).filter(|&(_, ty)| *self.module.ty(ty) != Type::Void);
         let skip = self.seldom(skip);
         self.merge_at(after);
@@ -227,8 +237,8 @@ impl<'e, 'm> Builder<'e, 'm> {
         }
     }
 
-    /// Runs one of two ways, each of which gives a value of type `ty`, or else stands for zero. Returns that value,
-    /// unless there is no such type. `way` is told whether the condition holds.
+    /// Emits an if-else. `way` emits each side, is told whether the condition holds there, and may give a value of type
+    /// `ty`; the default is zero. Returns the phi of both values, unless `ty` is absent or void.
     pub fn either(
         &mut self,
         condition: Id,
@@ -265,7 +275,7 @@ impl<'e, 'm> Builder<'e, 'm> {
         }
     }
 
-    /// An instruction with a result.
+    /// Emits an instruction with a result of type `ty`, and returns that result.
     pub fn op(&mut self, op: Op, ty: Id, operands: &[Id]) -> Id {
         self.op_with(op, ty, operands.iter().map(|operand| operand.0))
     }
@@ -276,7 +286,7 @@ impl<'e, 'm> Builder<'e, 'm> {
         id
     }
 
-    /// An instruction whose operands are all given.
+    /// Emits an instruction at the current source location. The operands include any result type and result id.
     pub(super) fn effect(&mut self, op: Op, operands: impl IntoIterator<Item = u32>) {
         self.restore_location();
         self.raw(op, operands);
@@ -291,6 +301,11 @@ impl<'e, 'm> Builder<'e, 'm> {
     /// The block being filled; `None` after a terminator.
     pub fn label(&self) -> Option<Id> {
         self.label
+    }
+
+    /// The block being filled, where the caller knows that there is one.
+    fn open_block(&mut self) -> Id {
+        self.editor.sure(self.label, "an open block")
     }
 
     fn terminate(&mut self, op: Op, operands: impl IntoIterator<Item = u32>) {
@@ -337,35 +352,39 @@ impl<'e, 'm> Builder<'e, 'm> {
         self.label = None;
     }
 
-    /// A scalar condition that can hold only if `gate` does, which is seldom, and is computed only then.
+    /// Emits `gate && condition` for scalars. The gate seldom holds, and the condition is computed only when it does.
     pub fn only_if(&mut self, gate: Id, condition: impl FnOnce(&mut Self) -> Id) -> Id {
-        let (never, before) = (self.boolean(false), self.label.unwrap_or_default());
+        let never = self.boolean(false);
+        let before = self.open_block();
         let mut computed = [never, before];
-        self.if_seldom(gate, |b| computed = [condition(b), b.label.unwrap_or_default()]);
+        self.if_seldom(gate, |b| computed = [condition(b), b.open_block()]);
         let ty = self.type_of(never);
         let result = self.value(ty);
         self.raw(Op::Phi, [ty, result, never, before].into_iter().chain(computed).map(|id| id.0));
         result
     }
 
-    /// The same condition. A driver that takes the hint keeps its spills and long jumps off the other way.
+    /// Marks a condition as seldom true. A driver that takes the hint keeps its spills and long jumps off the common
+    /// path.
     fn seldom(&mut self, condition: Id) -> Id {
         if !self.hints_at_branches || self.known(condition).is_some() {
             return condition;
         }
-        let (never, ty) = (self.boolean(false), self.type_of(condition));
+        let never = self.boolean(false);
+        let ty = self.type_of(condition);
         self.op(Op::ExpectKHR, ty, &[condition, never])
     }
 
-    /// `if_then`, for what only a fault brings about.
+    /// As `if_then`, for a condition that only a fault makes true.
     pub fn if_seldom(&mut self, condition: Id, then: impl FnOnce(&mut Self)) {
         let condition = self.seldom(condition);
         self.if_then(condition, then);
     }
 
-    /// `then` may end its block, and so not come back.
+    /// Emits `if (condition) then`. `then` may end its block, and so not come back.
     pub fn if_then(&mut self, condition: Id, then: impl FnOnce(&mut Self)) {
-        let (taken, after) = (self.id(), self.id());
+        let taken = self.id();
+        let after = self.id();
         self.merge_at(after);
         self.branch_if(condition, taken, after);
         self.start(taken);

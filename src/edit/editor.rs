@@ -1,55 +1,69 @@
-//! The one door for new ids, types, constants and variables. Asking twice gives the same id.
+//! The editor's state, and the only source of new ids, types, constants and variables.
+//!
+//! Types and constants are interned, together with the module's own: asking twice gives the same id.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirv::{BuiltIn, Capability, Decoration, LinkageType, MemoryAccess, Op, StorageClass};
 
-use super::signature::Extension;
-use crate::ir::{Environment, Id, Inst, Module, Scalar, Section, Shape, encode, string_words};
+use crate::ir::{Id, Inst, Module, Scalar, Section, Shape, encode, string_words};
 use crate::target::{Quirk, Quirks};
 
 /// An opcode, and the operands without the result id.
 type Definition = SmallVec<[u32; 6]>;
 
+/// The parameters that a function has gained.
+pub(super) struct Extension {
+    /// The function that has the code and the new parameters.
+    pub body: Id,
+    pub params: Vec<Id>,
+}
+
 pub struct Editor<'m> {
     pub module: &'m Module,
     pub quirks: Quirks,
     pub(super) next_id: u32,
-    /// The type of each new id; id 0 for one that is no value.
-    new_types: Vec<Id>,
+    /// The type of each new id, or `None` for an id that is no value.
+    new_types: Vec<Option<Id>>,
     interned: FxHashMap<Definition, Id>,
     new_shapes: FxHashMap<Id, Shape>,
-    /// The scalars, which are asked for all the time.
+    /// A cache of the scalar types, which are asked for all the time.
     asked_shapes: Vec<(Shape, Id)>,
     new_constants: FxHashMap<Id, u64>,
-    /// By type and value, since the same few are asked for all the time.
+    /// A cache of constants by type and value, since the same few are asked for all the time.
     asked_constants: FxHashMap<(Id, i128), Id>,
     strings: FxHashMap<String, Id>,
+    /// The variable of each built-in, and the type of its contents.
     built_ins: FxHashMap<BuiltIn, (Id, Id)>,
     pub(super) capabilities: FxHashSet<u32>,
     opencl_set: Option<Id>,
+    /// The new instructions of each section.
     pub(super) added: [Vec<u32>; Section::ALL.len()],
-    /// By position. Empty for an instruction that is removed.
+    /// The new words of instructions before the functions, by position. No words remove the instruction.
     pub(super) replaced: FxHashMap<usize, SmallVec<[u32; 8]>>,
     /// Ids that must leave their decoration groups, and the decorations that they do not take along.
     pub(super) ungrouped: FxHashMap<Id, Vec<usize>>,
     pub(super) forgotten_names: FxHashSet<Id>,
     pub(super) interface: Vec<(Id, Option<StorageClass>)>,
     pub(super) extensions: FxHashMap<Id, Extension>,
-    /// By the function's place. Empty for one that is removed.
+    /// The new words of functions, by index. No words remove the function.
     pub(super) bodies: FxHashMap<usize, Vec<u32>>,
-    /// By the function's place, which its wrapper keeps. Drivers lose a kernel whose namesake comes after its entry point.
+    /// The wrapper of each function that has one, by index. A wrapper keeps the function's position, because drivers
+    /// lose a kernel whose namesake comes after its entry point.
     pub(super) wrappers: FxHashMap<usize, Vec<u32>>,
     pub(super) new_functions: Vec<u32>,
     pub(super) impure: bool,
     pub(super) hints_at_branches: bool,
     pub(super) inlinable: FxHashSet<Id>,
+    /// Whether some instruction has more words than SPIR-V can count.
     pub(super) too_long: bool,
     pub(super) has_too_many_params: Option<Id>,
+    /// The first thing that `sure` found missing.
+    pub(super) missing: Option<&'static str>,
 }
 
 impl<'m> Editor<'m> {
-    /// For new code that no driver's quirk concerns.
+    /// An editor for code that no driver's quirk concerns.
     pub fn new(module: &'m Module) -> Self {
         Self::with_quirks(module, Quirks::NONE)
     }
@@ -88,8 +102,11 @@ impl<'m> Editor<'m> {
             inlinable: FxHashSet::default(),
             too_long: false,
             has_too_many_params: None,
+            missing: None,
         };
-        module.preamble().for_each(|inst| editor.note_existing(inst));
+        for inst in module.preamble() {
+            editor.note_existing(inst);
+        }
         editor
     }
 
@@ -109,10 +126,10 @@ impl<'m> Editor<'m> {
         } else if let (Some(built_in), Some(contents)) =
             (self.module.built_in(result.id), self.module.as_variable(inst))
         {
-            // A shader's must be one that a compute stage lists.
+            // New code in a shader may use only a variable that a compute stage lists.
             let is_listed =
                 || self.module.entry_points().iter().any(|it| it.computes() && it.interface.contains(&result.id));
-            if self.module.environment() == Environment::OpenCl || is_listed() {
+            if self.module.environment().imports_built_ins() || is_listed() {
                 self.built_ins.entry(built_in).or_insert((result.id, contents));
             }
         }
@@ -124,21 +141,41 @@ impl<'m> Editor<'m> {
 
     /// A new id for a label, a function or anything else without a type.
     pub fn id(&mut self) -> Id {
-        self.value(Id::default())
+        self.fresh(None)
     }
 
+    /// A new id for a value of type `ty`.
     pub fn value(&mut self, ty: Id) -> Id {
+        self.fresh(Some(ty))
+    }
+
+    pub(super) fn fresh(&mut self, ty: Option<Id>) -> Id {
         self.new_types.push(ty);
         self.next_id += 1;
         Id(self.next_id - 1)
     }
 
-    /// Id 0 for what is no value, which happens only in an invalid module.
-    pub fn type_of(&self, value: Id) -> Id {
-        let new = value.0.checked_sub(self.module.bound().max(1)).and_then(|index| self.new_types.get(index as usize));
-        new.copied().or_else(|| self.module.type_of(value)).unwrap_or_default()
+    /// Unwraps an id that the caller knows to exist. If it does not, `finish` fails with an internal error that names
+    /// `what`, so the bug becomes neither a panic nor an invalid module.
+    pub fn sure(&mut self, id: Option<Id>, what: &'static str) -> Id {
+        id.unwrap_or_else(|| {
+            self.missing.get_or_insert(what);
+            Id::MISSING
+        })
     }
 
+    /// The result id of an instruction that surely has one. See `sure`.
+    pub fn result_of(&mut self, inst: Inst<'_>) -> Id {
+        self.sure(inst.result(), "an instruction's result")
+    }
+
+    /// The type of an old or a new value. Anything else has `Id::MISSING`, which `finish` refuses in new code.
+    pub fn type_of(&self, value: Id) -> Id {
+        let new = value.0.checked_sub(self.module.bound().max(1)).and_then(|index| self.new_types.get(index as usize));
+        new.copied().flatten().or_else(|| self.module.type_of(value)).unwrap_or(Id::MISSING)
+    }
+
+    /// The shape of an old or a new type. A type that is no scalar or vector counts as one Boolean.
     pub fn shape(&self, ty: Id) -> Shape {
         self.module.shape(ty).or_else(|| self.new_shapes.get(&ty).copied()).unwrap_or(Scalar::Bool.into())
     }
@@ -156,14 +193,14 @@ impl<'m> Editor<'m> {
         self.too_long |= !encode(&mut self.added[section as usize], op as u16, operands);
     }
 
-    /// A type, or with `ty` a constant.
+    /// Finds or adds a type or, if `ty` is given, a constant of that type.
     pub(super) fn intern(&mut self, op: Op, ty: Option<Id>, operands: &[u32]) -> Id {
         let typed = ty.map(|ty| ty.0);
         let definition: Definition = [op as u32].into_iter().chain(typed).chain(operands.iter().copied()).collect();
         if let Some(&id) = self.interned.get(&definition) {
             return id;
         }
-        let id = self.value(ty.unwrap_or_default());
+        let id = self.fresh(ty);
         self.add(Section::Globals, op, typed.into_iter().chain([id.0]).chain(operands.iter().copied()));
         self.interned.insert(definition, id);
         id
@@ -195,11 +232,13 @@ impl<'m> Editor<'m> {
                 _ => {}
             }
         }
-        self.asked_shapes.extend((shape.lanes == 1 && shape.bits() <= 64).then_some((shape, id)));
+        if shape.lanes == 1 && shape.bits() <= 64 {
+            self.asked_shapes.push((shape, id));
+        }
         id
     }
 
-    /// That of a shader's vector may be signed.
+    /// The type of a vector's lanes. It is looked up and not made from the shape, because a shader's may be signed.
     pub fn element_of(&mut self, vector: Id) -> Id {
         self.module.element_type(vector).unwrap_or_else(|| self.ty(self.shape(vector).scalar))
     }
@@ -312,7 +351,7 @@ impl<'m> Editor<'m> {
         let ty = self.array_type(byte, bytes.len() as u32);
         let contents = self.intern(Op::ConstantComposite, Some(ty), &bytes);
         let id = self.global_variable(StorageClass::UniformConstant, ty, Some(contents));
-        // Without it PoCL garbles %s.
+        // Without this decoration, PoCL garbles a string that `%s` prints.
         self.decorate(id, Decoration::Constant, []);
         self.strings.insert(text.into(), id);
         id
@@ -326,11 +365,11 @@ impl<'m> Editor<'m> {
         }
         let variable = self.global_variable(StorageClass::Input, usual_type, None);
         self.decorate(variable, Decoration::BuiltIn, [built_in as u32]);
-        let is_kernel = self.module.environment() == Environment::OpenCl;
-        if is_kernel {
+        let is_imported = self.module.environment().imports_built_ins();
+        if is_imported {
             self.decorate(variable, Decoration::Constant, []);
         }
-        if is_kernel && self.module.has_capability(Capability::Linkage as u32) {
+        if is_imported && self.module.has_capability(Capability::Linkage as u32) {
             let name = string_words(&format!("__spirv_BuiltIn{built_in:?}"));
             self.decorate(
                 variable,

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{MemoryAccess, Op};
 
 use super::reshape::{LooseBlocks, renamed, without_merge};
-use super::spill::{Slot, Spills, widens_booleans};
+use super::spill::{SpillSlot, Spills, widens_booleans};
 use super::{Builder, Editor};
 use crate::analysis::{Cfg, Region};
 use crate::ir::{Exit, Function, Id, Inst, Module, Scalar, Type};
@@ -20,8 +20,10 @@ pub struct Funnel {
 }
 
 impl<'m> Editor<'m> {
-    /// `decide` gets the place of the exit that was taken, and its number. It returns the place of the one to take.
-    /// Returns each id that has a copy or is loaded anew, with the new one.
+    /// Rewrites a function with a funnel for each region. In the new block, `decide` gets the index of the exit that
+    /// the item took and that exit's number, and returns the index of the exit to take.
+    ///
+    /// Returns each id that has a copy or is loaded anew, with the new id.
     pub fn funnel(
         &mut self,
         function: &'m Function,
@@ -31,14 +33,15 @@ impl<'m> Editor<'m> {
         let mut copies = Vec::new();
         self.rewrite(function, |b| {
             let mut variables = Vec::new();
-            let mut writer = Writer::new(b, function, funnels, &mut variables);
+            let mut writer = FunnelWriter::new(b, function, funnels, &mut variables);
             let mut ways = FxHashMap::default();
             for funnel in funnels {
                 ways.insert(funnel.region.branch, writer.write_region(b, funnel, &mut decide));
             }
-            let unchanged = Ways::default();
-            (0..function.blocks.len())
-                .for_each(|block| writer.write_block(b, block, None, ways.get(&block).unwrap_or(&unchanged)));
+            let unchanged = Detours::default();
+            for block in 0..function.blocks.len() {
+                writer.write_block(b, block, None, ways.get(&block).unwrap_or(&unchanged));
+            }
             copies = writer.copies;
             writer.blocks.put_in_order(b, function, function.blocks[0].label);
             variables
@@ -48,20 +51,21 @@ impl<'m> Editor<'m> {
 }
 
 /// Where a block's edges lead instead, by label. `None` is the function's end.
-type Ways = FxHashMap<Option<Id>, Id>;
+type Detours = FxHashMap<Option<Id>, Id>;
 
-struct Writer<'m> {
+struct FunnelWriter<'m> {
     module: &'m Module,
     function: &'m Function,
     spills: Spills<'m>,
+    /// The variable for the function's result, if it has one.
     result: Option<Id>,
-    /// The place and the number of the exit that was taken.
+    /// The variables for the index and the number of the exit that was taken.
     taken: [Id; 2],
     blocks: LooseBlocks,
     copies: Vec<(Id, Id)>,
 }
 
-impl<'m> Writer<'m> {
+impl<'m> FunnelWriter<'m> {
     fn new(b: &mut Builder<'_, 'm>, function: &'m Function, funnels: &[Funnel], variables: &mut Vec<u32>) -> Self {
         let module = b.module;
         let copied: FxHashSet<_> = funnels.iter().flat_map(|funnel| &funnel.region.blocks).collect();
@@ -75,7 +79,7 @@ impl<'m> Writer<'m> {
             home.is_some() && (home != Cfg::block_at(function, user.at()) || user.op() == Op::Phi)
         };
         let widens = widens_booleans(b, function);
-        let spills = Spills::new(b, function, leaves_copy, |b, ty| Slot::new(b, ty, widens, &mut declare));
+        let spills = Spills::new(b, function, leaves_copy, |b, ty| SpillSlot::new(b, ty, widens, &mut declare));
         let result = (*module.ty(function.return_type) != Type::Void).then(|| declare(b, function.return_type));
         let uint = b.ty(Scalar::Int(32));
         Self {
@@ -89,20 +93,24 @@ impl<'m> Writer<'m> {
         }
     }
 
-    /// Returns the ways into it.
+    /// Writes the region's copy and its new block. Returns where the edges of the region's branch must now lead.
     fn write_region(
         &mut self,
         b: &mut Builder<'_, 'm>,
         funnel: &Funnel,
         decide: &mut impl FnMut(&mut Builder<'_, 'm>, Id, Id) -> Id,
-    ) -> Ways {
-        let (region, function) = (&funnel.region, self.function);
+    ) -> Detours {
+        let region = &funnel.region;
+        let function = self.function;
         let label_of = |block: Option<usize>| block.map(|block| function.blocks[block].label);
         let ends = region.blocks.iter().map(|&block| Some(block)).chain(region.exits.iter().copied());
-        let ways: Ways = ends.map(|block| (label_of(block), b.id())).collect();
-        region.blocks.iter().for_each(|&block| self.write_block(b, block, Some(ways[&label_of(Some(block))]), &ways));
+        let ways: Detours = ends.map(|block| (label_of(block), b.id())).collect();
+        for &block in &region.blocks {
+            self.write_block(b, block, Some(ways[&label_of(Some(block))]), &ways);
+        }
 
-        let (meeting, end) = (b.id(), b.id());
+        let meeting = b.id();
+        let end = b.id();
         for ((&exit, &number), place) in region.exits.iter().zip(&funnel.numbers).zip(0..) {
             self.blocks.write(b, ways[&label_of(exit)], |b| {
                 for (variable, value) in self.taken.into_iter().zip([place, number]) {
@@ -137,9 +145,10 @@ impl<'m> Writer<'m> {
     }
 
     /// Writes the block itself, or with a label a copy of it.
-    fn write_block(&mut self, b: &mut Builder<'_, 'm>, index: usize, copy: Option<Id>, ways: &Ways) {
-        let (module, block) = (self.module, &self.function.blocks[index]);
-        // What stands for each original id in this block.
+    fn write_block(&mut self, b: &mut Builder<'_, 'm>, index: usize, copy: Option<Id>, ways: &Detours) {
+        let module = self.module;
+        let block = &self.function.blocks[index];
+        // This maps each original id to the one that stands for it in this block.
         let mut ids = FxHashMap::default();
         self.blocks.write(b, copy.unwrap_or(block.label), |b| {
             let mut insts: Vec<_> = without_merge(module, block).collect();
@@ -152,14 +161,15 @@ impl<'m> Writer<'m> {
                 Exit::Return(value) => (Vec::new(), ways.get(&None).map(|&detour| (value, detour))),
                 _ => (Vec::new(), None),
             };
-            targets.iter().for_each(|&target| self.spills.fill_phis(b, block.label, target, &mut ids));
+            for &target in &targets {
+                self.spills.fill_phis(b, block.label, target, &mut ids);
+            }
             self.spills.load_operands(b, terminator, &mut ids);
             if let Some((value, detour)) = returned {
                 let value = value.map(|value| self.spills.available(b, value, &mut ids));
-                self.result
-                    .zip(value)
-                    .into_iter()
-                    .for_each(|(variable, value)| b.store(variable, value, MemoryAccess::NONE));
+                if let (Some(variable), Some(value)) = (self.result, value) {
+                    b.store(variable, value, MemoryAccess::NONE);
+                }
                 b.branch(detour);
                 return vec![detour];
             }

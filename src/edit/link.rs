@@ -8,8 +8,8 @@ use spirv::{Op, StorageClass};
 use super::Editor;
 use crate::ir::{Function, Id, Inst, Module};
 
-/// What stands for each of the library's imports.
-pub type Imports<'i, 'm> = dyn FnMut(&mut Editor<'m>, &str) -> Id + 'i;
+/// Gives the id that stands for one of the library's imports, by its name.
+pub type ResolveImport<'i, 'm> = dyn FnMut(&mut Editor<'m>, &str) -> Id + 'i;
 
 /// A copied function, with its types.
 pub struct Linked {
@@ -46,21 +46,26 @@ impl Linker {
         editor: &mut Editor<'m>,
         name: &str,
         variant: Option<&str>,
-        imports: &mut Imports<'_, 'm>,
+        imports: &mut ResolveImport<'_, 'm>,
     ) -> Linked {
         let library = self.library;
         self.suffix = variant.map(|variant| format!(".{}", variant.replace('-', "_"))).unwrap_or_default();
         let named = library.functions().iter().find(|function| library.name(function.id).as_deref() == Some(name));
         let function = named.expect("the runtime has each function that the rewriter calls");
+        let param_types: Vec<_> = function
+            .params
+            .iter()
+            .map(|&param| editor.sure(library.type_of(param), "a runtime parameter's type"))
+            .collect();
         let mut copy = |id| self.copy(editor, id, imports);
         Linked {
             function: copy(function.id),
             returns: copy(function.return_type),
-            params: function.params.iter().map(|&param| copy(library.type_of(param).unwrap_or_default())).collect(),
+            params: param_types.into_iter().map(copy).collect(),
         }
     }
 
-    fn copy<'m>(&mut self, editor: &mut Editor<'m>, id: Id, imports: &mut Imports<'_, 'm>) -> Id {
+    fn copy<'m>(&mut self, editor: &mut Editor<'m>, id: Id, imports: &mut ResolveImport<'_, 'm>) -> Id {
         let library = self.library;
         if let Some(linkage) =
             library.linkage(id).filter(|linkage| linkage.imported || self.stubs.contains(&&*linkage.name))
@@ -83,7 +88,7 @@ impl Linker {
         editor: &mut Editor<'m>,
         inst: Inst<'_>,
         id: Id,
-        imports: &mut Imports<'_, 'm>,
+        imports: &mut ResolveImport<'_, 'm>,
     ) -> Id {
         let library = self.library;
         if inst.op() == Op::ExtInstImport {
@@ -95,7 +100,7 @@ impl Linker {
         if let (Some(contents), Some(class)) = (library.as_variable(inst), library.storage_class(id)) {
             let contents = self.copy(editor, contents, imports);
             let initializer = library.initializer(inst).map(|value| self.copy(editor, value, imports));
-            // GLSL leaves that to `main`, which a library lacks.
+            // GLSL initialises its private variables in `main`, which a library lacks.
             let initializer = initializer.or_else(|| (class == StorageClass::Private).then(|| editor.zero(contents)));
             let variable = editor.global_variable(class, contents, initializer);
             editor.copy_decorations(library, id, variable);
@@ -108,7 +113,12 @@ impl Linker {
         editor.intern(inst.op(), ty, &inst.with(operands)[after_result..])
     }
 
-    fn copy_function<'m>(&mut self, editor: &mut Editor<'m>, function: &Function, imports: &mut Imports<'_, 'm>) -> Id {
+    fn copy_function<'m>(
+        &mut self,
+        editor: &mut Editor<'m>,
+        function: &Function,
+        imports: &mut ResolveImport<'_, 'm>,
+    ) -> Id {
         let library = self.library;
         let insts = || library.insts(function.range.clone());
         let is_outer = |id: Id| library.def(id).is_some_and(|def| !function.range.contains(&def.at()));

@@ -6,26 +6,27 @@ use smallvec::SmallVec;
 use spirv::{MemoryAccess, MemorySemantics, Op, Scope};
 
 use super::Builder;
-use super::spill::Slot;
+use super::spill::SpillSlot;
 use crate::ir::{GroupScope, Id, Inst, Operand, Ordering, Word};
 
-/// PoCL would repeat a plain load behind the barriers that it has inside each group operation.
+/// How operands and results pass through their variables. PoCL would repeat a plain load behind the barriers that it
+/// has inside each group operation.
 pub(super) const HANDED_OVER: MemoryAccess = MemoryAccess::VOLATILE;
 
 #[derive(Default)]
 pub(super) struct Meeting<'m> {
     pub barriers: Vec<Ordering>,
-    operations: Vec<Operation<'m>>,
+    operations: Vec<GroupOperation<'m>>,
 }
 
-/// It stands for all that differ from it only in the values of their operands.
-struct Operation<'m> {
+/// One group operation, which stands for all that differ from it only in the values of their operands.
+struct GroupOperation<'m> {
     inst: Inst<'m>,
-    /// Its words, with types in the place of its result and of the operands that are not constants.
+    /// The instruction's words, with types in the place of its result and of the operands that are not constants.
     likeness: SmallVec<[u32; 8]>,
     /// Those operands, each with the variable that brings it.
-    operands: Vec<(Operand, Slot)>,
-    result: Slot,
+    operands: Vec<(Operand, SpillSlot)>,
+    result: SpillSlot,
 }
 
 impl<'m> Meeting<'m> {
@@ -36,7 +37,7 @@ impl<'m> Meeting<'m> {
         variables: &mut Vec<u32>,
         inst: Inst<'m>,
         value_of: impl Fn(Id) -> Id,
-    ) -> Option<Slot> {
+    ) -> Option<SpillSlot> {
         let module = b.module;
         let mut values = module.uses(inst);
         values.retain(|operand| module.function(operand.id).is_none() && !module.is_global(operand.id));
@@ -44,14 +45,14 @@ impl<'m> Meeting<'m> {
         let likeness = inst.with(typed.map(|operand| (operand, b.type_of(operand.id))));
         if self.operations.iter().all(|known| known.likeness != likeness) {
             let mut declare = |like: Id| {
-                Slot::new(b, b.type_of(like), true, |b, contents| {
+                SpillSlot::new(b, b.type_of(like), true, |b, contents| {
                     let zero = b.zero(contents);
                     b.declare(variables, contents, Some(zero))
                 })
             };
             let operands = values.iter().map(|&operand| (operand, declare(operand.id))).collect();
             let result = declare(inst.result()?);
-            self.operations.push(Operation { inst, likeness: likeness.clone(), operands, result });
+            self.operations.push(GroupOperation { inst, likeness: likeness.clone(), operands, result });
         }
         let operation = self.operations.iter().find(|known| known.likeness == likeness)?;
         for (value, &(_, slot)) in values.iter().zip(&operation.operands) {

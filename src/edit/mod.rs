@@ -1,4 +1,7 @@
 //! Collects edits against the original module, and applies them once. Existing ids never change.
+//!
+//! `Editor` holds the edits, `Builder` emits code at a cursor, and `Body` rebuilds one function. Emitting never fails
+//! on the spot: the editor remembers a problem, and `Editor::finish` returns it.
 
 mod annotate;
 mod body;

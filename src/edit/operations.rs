@@ -1,9 +1,9 @@
-//! Typed arithmetic and memory operations on a `Builder`. They fold what is constant, and work lane by lane.
+//! Typed arithmetic and memory operations on a `Builder`. They fold constants, and work lane by lane on vectors.
 
 use spirv::{BuiltIn, MemoryAccess, Op, OpenclStd100Op as Cl, StorageClass};
 
 use super::Builder;
-use crate::ir::{Id, Inst, Scalar, Shape};
+use crate::ir::{Binary, Id, Inst, Scalar, Shape};
 
 impl Builder<'_, '_> {
     /// An operation whose result has the type of `left`.
@@ -57,13 +57,13 @@ impl Builder<'_, '_> {
         self.binary(Op::LogicalOr, left, right)
     }
 
-    /// False if there are none.
+    /// The disjunction of the conditions, which is false if there are none.
     pub fn or_all(&mut self, conditions: impl IntoIterator<Item = Id>) -> Id {
         let any = conditions.into_iter().reduce(|any, next| self.or(any, next));
         any.unwrap_or_else(|| self.boolean(false))
     }
 
-    /// Not `OpLogicalNot`, which llvm-spirv never writes and ocloc crashes on.
+    /// Negates a condition. It avoids `OpLogicalNot`, which llvm-spirv never writes and ocloc crashes on.
     pub fn not(&mut self, condition: Id) -> Id {
         match self.known(condition) {
             Some(value) => self.boolean(value == 0),
@@ -83,13 +83,8 @@ impl Builder<'_, '_> {
     pub fn select(&mut self, condition: Id, if_true: Id, if_false: Id) -> Id {
         match self.known(condition) {
             _ if if_true == if_false => if_true,
-            Some(value) => {
-                if value == 0 {
-                    if_false
-                } else {
-                    if_true
-                }
-            }
+            Some(0) => if_false,
+            Some(_) => if_true,
             None => {
                 // Before SPIR-V 1.4 the condition needs as many lanes as the result.
                 let condition = self.splat(condition, self.shape_of(if_true).lanes);
@@ -116,11 +111,14 @@ impl Builder<'_, '_> {
         let lanes: Vec<_> =
             parts.iter().flat_map(|&part| (0..self.shape_of(part).lanes).map(move |lane| (part, lane))).collect();
         let zero = self.zero(ty);
-        lanes.into_iter().zip(0..self.shape(ty).lanes).fold(zero, |vector, ((part, lane), place)| {
-            let (value, element) = (self.lane(part, lane), self.element_of(ty));
+        let mut vector = zero;
+        for ((part, lane), place) in lanes.into_iter().zip(0..self.shape(ty).lanes) {
+            let value = self.lane(part, lane);
+            let element = self.element_of(ty);
             let value = self.as_type(value, element);
-            self.op_with(Op::CompositeInsert, ty, [value.0, vector.0, place])
-        })
+            vector = self.op_with(Op::CompositeInsert, ty, [value.0, vector.0, place]);
+        }
+        vector
     }
 
     /// One lane of a vector. A scalar stands for all its lanes.
@@ -137,11 +135,13 @@ impl Builder<'_, '_> {
     /// The lane of `value` at which `condition` first holds; the last if it never does.
     pub fn first_lane_where(&mut self, condition: Id, value: Id) -> Id {
         let lanes = self.shape_of(value).lanes;
-        let last = self.lane(value, lanes - 1);
-        (0..lanes - 1).rev().fold(last, |later, lane| {
-            let (holds, here) = (self.lane(condition, lane), self.lane(value, lane));
-            self.select(holds, here, later)
-        })
+        let mut chosen = self.lane(value, lanes - 1);
+        for lane in (0..lanes - 1).rev() {
+            let holds = self.lane(condition, lane);
+            let here = self.lane(value, lane);
+            chosen = self.select(holds, here, chosen);
+        }
+        chosen
     }
 
     /// Widens or narrows an integer.
@@ -169,7 +169,8 @@ impl Builder<'_, '_> {
         let long = self.ty(Scalar::Int(64));
         match self.shape_of(value).scalar {
             Scalar::Bool => {
-                let (one, zero) = (self.constant(long, 1), self.constant(long, 0));
+                let one = self.constant(long, 1);
+                let zero = self.constant(long, 0);
                 self.select(value, one, zero)
             }
             Scalar::Int(_) => self.resize(value, 64, false),
@@ -188,7 +189,8 @@ impl Builder<'_, '_> {
 
     /// A function of `OpenCL.std` whose result has the type of its first argument.
     pub fn builtin(&mut self, function: Cl, args: &[Id]) -> Id {
-        let (set, ty) = (self.opencl_set(), self.type_of(args[0]));
+        let set = self.opencl_set();
+        let ty = self.type_of(args[0]);
         self.op_with(Op::ExtInst, ty, [set.0, function as u32].into_iter().chain(args.iter().map(|arg| arg.0)))
     }
 
@@ -231,15 +233,16 @@ impl Builder<'_, '_> {
         }
         let shape = self.shape_of(left);
         let ty = self.ty(shape);
-        let (factors, halves) = ([left, right].map(|factor| self.as_type(factor, ty)), self.struct_type(&[ty, ty]));
+        let factors = [left, right].map(|factor| self.as_type(factor, ty));
+        let halves = self.struct_type(&[ty, ty]);
         let product = self.op(if signed { Op::SMulExtended } else { Op::UMulExtended }, halves, &factors);
         self.op_with(Op::CompositeExtract, ty, [product.0, 1])
     }
 
     /// Emits an instruction that gives a result with its carry, borrow or upper half, as plain arithmetic.
     pub fn spell_out(&mut self, inst: Inst<'_>) {
-        let (Some(ty), Some(result), operands) = (inst.result_type(), inst.result(), inst.binary()) else { return };
-        let (left, right) = (operands.left, operands.right);
+        let (Some(ty), Some(result)) = (inst.result_type(), inst.result()) else { return };
+        let Binary { left, right } = inst.binary();
         let op = match inst.op() {
             Op::IAddCarry => Op::IAdd,
             Op::ISubBorrow => Op::ISub,
@@ -251,7 +254,8 @@ impl Builder<'_, '_> {
         } else {
             let (smaller, larger) = if op == Op::IAdd { (low, left) } else { (left, right) };
             let carries = self.compare(Op::ULessThan, smaller, larger);
-            let (one, zero) = (self.like(left, 1), self.like(left, 0));
+            let one = self.like(left, 1);
+            let zero = self.like(left, 0);
             self.select(carries, one, zero)
         };
         let zeros = self.zero(ty);

@@ -1,15 +1,16 @@
 //! Writes a function anew, for the edits that change its control flow as a whole, and inlines calls that way.
 //!
-//! They expect a kernel module without debug instructions. Its merge instructions are only hints.
+//! These edits expect a kernel module without debug instructions, in which merge instructions are only hints.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Op, StorageClass};
 
 use super::{Builder, Editor};
-use crate::ir::{Block, Exit, Function, Id, Inst, Module, Type, encode};
+use crate::ir::{Block, Call, Exit, Function, Id, Inst, Module, Type, encode};
 
 impl<'m> Editor<'m> {
-    /// `blocks` must start with the entry's label. The variables that it returns are declared there.
+    /// Replaces a function's code by what `blocks` emits, which must start with the entry's label. `blocks` returns the
+    /// declarations of new variables, and those go behind that label.
     pub(super) fn rewrite(&mut self, function: &Function, blocks: impl FnOnce(&mut Builder<'_, 'm>) -> Vec<u32>) {
         const LABEL_WORDS: usize = 2;
         let mut b = Builder::new(self);
@@ -64,12 +65,17 @@ impl<'m> Editor<'m> {
 /// Blocks that are written in any order.
 #[derive(Default)]
 pub(super) struct LooseBlocks {
-    /// By label, each block's code and successors.
-    blocks: FxHashMap<Id, (Vec<u32>, Vec<Id>)>,
+    /// The blocks by their labels.
+    blocks: FxHashMap<Id, WrittenBlock>,
+}
+
+struct WrittenBlock {
+    code: Vec<u32>,
+    successors: Vec<Id>,
 }
 
 impl LooseBlocks {
-    /// `fill` ends the block, and returns the labels that it may go on to.
+    /// Writes one block. `fill` must end it, and return the labels of its successors.
     pub fn write<'m>(
         &mut self,
         b: &mut Builder<'_, 'm>,
@@ -79,7 +85,7 @@ impl LooseBlocks {
         let start = b.code.len();
         b.start(label);
         let successors = fill(b);
-        self.blocks.insert(label, (b.code.split_off(start), successors));
+        self.blocks.insert(label, WrittenBlock { code: b.code.split_off(start), successors });
     }
 
     /// Emits the blocks that can be reached from `entry`, each after those that dominate it.
@@ -87,13 +93,15 @@ impl LooseBlocks {
         let mut finished = Vec::new();
         let mut stack = Vec::from_iter(self.blocks.remove(&entry));
         let mut reached = FxHashSet::from_iter([entry]);
-        while let Some((_, successors)) = stack.last_mut() {
-            match successors.pop() {
-                Some(next) => {
-                    reached.insert(next);
-                    stack.extend(self.blocks.remove(&next));
+        while let Some(block) = stack.last_mut() {
+            if let Some(next) = block.successors.pop() {
+                reached.insert(next);
+                if let Some(unvisited) = self.blocks.remove(&next) {
+                    stack.push(unvisited);
                 }
-                None => finished.extend(stack.pop().map(|(code, _)| code)),
+            } else {
+                finished.push(std::mem::take(&mut block.code));
+                stack.pop();
             }
         }
         b.code.extend(finished.into_iter().rev().flatten());
@@ -116,20 +124,20 @@ impl Builder<'_, '_> {
         let module = self.module;
         let mut ids = FxHashMap::default();
         for id in module.insts(callee.header().end..callee.range.end).filter_map(Inst::result) {
-            let copy = self.value(module.type_of(id).unwrap_or_default());
+            let copy = self.fresh(module.type_of(id));
             self.copy_decorations(module, id, copy);
             ids.insert(id, copy);
         }
-        for (&param, arg) in callee.params.iter().zip(call.as_call().into_iter().flat_map(|call| call.args())) {
-            let own = match module.pointee(param).filter(|_| module.is_by_value(param)) {
-                Some(contents) => {
+        for (&param, arg) in callee.params.iter().zip(call.as_call().into_iter().flat_map(Call::args)) {
+            let own = match module.pointee(param) {
+                Some(contents) if module.is_by_value(param) => {
                     let own = self.declare(variables, contents, None);
                     self.raw(Op::CopyMemory, [own.0, arg.0]);
                     own
                 }
-                // A copy, so that what is known of the parameter does not spread to the argument.
-                None if module.shape_of(param).is_some() => self.op(Op::CopyObject, self.type_of(param), &[arg]),
-                None => arg,
+                // A number is copied, so that what is known of the parameter does not spread to the argument.
+                _ if module.shape_of(param).is_some() => self.op(Op::CopyObject, self.type_of(param), &[arg]),
+                _ => arg,
             };
             ids.insert(param, own);
         }
@@ -140,11 +148,9 @@ impl Builder<'_, '_> {
             for inst in module.insts(block.range.clone()) {
                 match module.exit(block) {
                     Exit::Return(value) if inst.at() == block.terminator => {
-                        returned.extend(
-                            value
-                                .into_iter()
-                                .flat_map(|value| [ids.get(&value).unwrap_or(&value).0, ids[&block.label].0]),
-                        );
+                        if let Some(value) = value {
+                            returned.extend([ids.get(&value).unwrap_or(&value).0, ids[&block.label].0]);
+                        }
                         self.branch(resume);
                     }
                     _ if module.as_variable(inst).is_some() => self.hoist(inst, &ids, variables),
@@ -153,7 +159,8 @@ impl Builder<'_, '_> {
             }
         }
         self.start(resume);
-        let (ty, result) = (callee.return_type, call.result().unwrap_or_default());
+        let ty = callee.return_type;
+        let result = self.result_of(call);
         self.forget(result);
         if *module.ty(ty) != Type::Void {
             self.raw(
@@ -164,9 +171,10 @@ impl Builder<'_, '_> {
         ids
     }
 
-    /// The variable goes to the caller's start, but each call must still give it its first value.
+    /// Moves a callee's variable to the caller's start. Each call must still give it its first value.
     fn hoist(&mut self, variable: Inst<'_>, ids: &FxHashMap<Id, Id>, variables: &mut Vec<u32>) {
-        let (words, first) = (renamed(self.module, variable, ids), self.module.initializer(variable));
+        let words = renamed(self.module, variable, ids);
+        let first = self.module.initializer(variable);
         encode(variables, variable.opcode(), words[1..words.len() - usize::from(first.is_some())].iter().copied());
         if let Some((result, first)) = variable.result().zip(first) {
             self.raw(Op::Store, [ids[&result].0, first.0]);

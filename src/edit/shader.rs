@@ -5,18 +5,21 @@ use spirv::{Decoration, MemoryAccess, Op, SelectionControl, StorageClass};
 
 use super::{Builder, Editor};
 use crate::abi::record_buffer::Descriptor;
-use crate::ir::{Block, Count, Exit, Id, Inst, Level, Module, Scalar, Section, encode, string_words};
+use crate::ir::{Block, Count, Exit, Id, Inst, Module, PathLevel, Scalar, Section, encode, string_words};
 
-/// Linked shaders each have their own variable for a built-in, and an entry point may list only one. These words use the
-/// first everywhere, and move no instruction. `None` if there is nothing to merge.
+/// Returns the module's words with one variable for each built-in, or `None` if it has no duplicates. Linked shaders
+/// each bring their own variable, and an entry point may list only one. No instruction moves.
 pub fn merge_built_ins(module: &Module) -> Option<Vec<u32>> {
     let (own, others): (Vec<_>, Vec<_>) = module.entry_points().iter().partition(|entry| entry.computes());
-    let (mut first, mut merged) = (FxHashMap::default(), FxHashMap::default());
+    let mut first = FxHashMap::default();
+    let mut merged = FxHashMap::default();
     for &variable in own.iter().flat_map(|entry| &entry.interface) {
         let is_shared = others.iter().any(|entry| entry.interface.contains(&variable));
-        if let Some(built_in) = module.built_in(variable).filter(|_| !is_shared) {
+        if !is_shared && let Some(built_in) = module.built_in(variable) {
             let kept = *first.entry((built_in, module.type_of(variable))).or_insert(variable);
-            merged.extend((kept != variable).then_some((variable, kept)));
+            if kept != variable {
+                merged.insert(variable, kept);
+            }
         }
     }
     if merged.is_empty() {
@@ -27,7 +30,7 @@ pub fn merge_built_ins(module: &Module) -> Option<Vec<u32>> {
         let end = module.inst(entry.at).end();
         end - entry.interface.len()..end
     });
-    let code = module.insts(module.preamble_end()..words.len());
+    let code = module.code();
     for at in listed.chain(code.flat_map(|inst| module.uses(inst).into_iter().map(move |used| inst.at() + used.word))) {
         words[at] = merged.get(&Id(words[at])).map_or(words[at], |kept| kept.0);
     }
@@ -41,7 +44,8 @@ impl Editor<'_> {
             version if version < (1, 3) => (StorageClass::Uniform, Decoration::BufferBlock),
             _ => (StorageClass::StorageBuffer, Decoration::Block),
         };
-        let (uint, words) = (self.ty(Scalar::Int(32)), self.id());
+        let uint = self.ty(Scalar::Int(32));
+        let words = self.id();
         self.add(Section::Globals, Op::TypeRuntimeArray, [words.0, uint.0]);
         self.decorate(words, Decoration::ArrayStride, [4]);
         let ty = self.laid_out_struct(&[(words, 0)]);
@@ -70,7 +74,9 @@ impl Editor<'_> {
     /// bytes would need `shaderInt8`.
     pub fn laid_out_string(&mut self, text: &str) -> (Id, u32) {
         let words: Vec<_> = string_words(text).into_iter().map(|word| self.uint(word).0).collect();
-        let (uint, length, ty) = (self.ty(Scalar::Int(32)), self.uint(words.len() as u32), self.id());
+        let uint = self.ty(Scalar::Int(32));
+        let length = self.uint(words.len() as u32);
+        let ty = self.id();
         self.add(Section::Globals, Op::TypeArray, [ty.0, uint.0, length.0]);
         self.decorate(ty, Decoration::ArrayStride, [4]);
         (self.intern(Op::ConstantComposite, Some(ty), &words), 4 * words.len() as u32)
@@ -101,8 +107,10 @@ impl<'m> Builder<'_, 'm> {
     /// Ends a loop's header that has become several blocks. Its merge instruction must stand in the first, which the
     /// back edge leads to. Returns the block that stands for the header's own back edge, if it has one.
     pub(super) fn end_split_header(&mut self, block: &Block, merge: Inst<'m>) -> Option<Id> {
-        let (module, found) = (self.module, merge.as_loop_merge()?);
-        let (terminator, body) = (module.inst(block.terminator), self.id());
+        let module = self.module;
+        let found = merge.as_loop_merge()?;
+        let terminator = module.inst(block.terminator);
+        let body = self.id();
         let Exit::Branch { targets, .. } = module.exit(block) else { return None };
         let latch = targets.iter().any(|target| target.id == block.label).then(|| self.id());
         let continue_target =
@@ -114,8 +122,11 @@ impl<'m> Builder<'_, 'm> {
         self.code.splice(0..0, head);
 
         let leaves = |id: Id| [found.merge, found.continue_target.id, block.label].contains(&id);
+        // A branch that stays inside the loop's body needs a merge block of its own, which nothing reaches.
         let nowhere = (targets.len() > 1 && !targets.iter().any(|target| leaves(target.id))).then(|| self.id());
-        nowhere.into_iter().for_each(|label| self.merge_at(label));
+        if let Some(label) = nowhere {
+            self.merge_at(label);
+        }
         let back_edges =
             targets.iter().filter(|target| target.id == block.label).filter_map(|&target| Some((target, latch?)));
         self.keep_as(terminator, &terminator.with(back_edges));
@@ -123,19 +134,21 @@ impl<'m> Builder<'_, 'm> {
             self.start(label);
             self.unreachable();
         }
-        latch.inspect(|&latch| {
+        if let Some(latch) = latch {
             self.start(latch);
             self.branch(block.label);
-        })
+        }
+        latch
     }
 
     /// The length of the runtime array that `pointer` goes through at a level.
     pub fn buffer_length(&mut self, pointer: Id, depth: usize) -> Id {
-        let (uint, path) = (self.ty(Scalar::Int(32)), self.module.path(pointer));
+        let uint = self.ty(Scalar::Int(32));
+        let path = self.module.path(pointer);
         let Some((path, outer)) = path.zip(depth.checked_sub(1)) else { return self.uint(u32::MAX) };
         let Count::Member(member) = path.levels[outer].count else { return self.uint(u32::MAX) };
         let block = self.chain_along(path.root, &path.levels[..outer], |b, level| match level.count {
-            // A bad one has a report of its own.
+            // An index outside an array of buffers has a report of its own.
             Count::Constant(length) => {
                 let length = b.resize(length, b.shape_of(level.index).bits(), false);
                 b.compare(Op::UGreaterThanEqual, level.index, length)
@@ -145,30 +158,38 @@ impl<'m> Builder<'_, 'm> {
         self.op_with(Op::ArrayLength, uint, [block.0, member])
     }
 
-    /// A load's words, with a pointer to the start of each array where `is_bad`. It is for values that have no zero, or no phi.
+    /// Rewrites a load to read the first element of each array when `is_bad` holds. This serves the types that have no
+    /// zero or no phi, whose loads cannot be skipped. Returns `None` for any other instruction.
     pub(super) fn redirected(&mut self, load: Inst<'m>, is_bad: Id) -> Option<smallvec::SmallVec<[u32; 8]>> {
-        let pointer = *self
-            .module
-            .uses(load)
-            .first()
-            .filter(|_| load.op() == Op::Load && self.module.environment().has_logical_pointers())?;
-        let path = self.module.path(pointer.id).filter(|_| {
-            load.result_type().is_some_and(|ty| self.module.is_storage_only(ty) || !self.module.has_null(ty))
-        })?;
+        let module = self.module;
+        if load.op() != Op::Load || !module.environment().has_logical_pointers() {
+            return None;
+        }
+        let ty = load.result_type()?;
+        if module.has_null(ty) && !module.is_storage_only(ty) {
+            return None;
+        }
+        let pointer = *module.uses(load).first()?;
+        let path = module.path(pointer.id)?;
         Some(load.with([(pointer, self.chain_along(path.root, &path.levels, |_, _| is_bad))]))
     }
 
     /// A pointer along some levels, with index 0 where `is_bad` says so.
-    fn chain_along(&mut self, root: Id, levels: &[Level<'_>], is_bad: impl Fn(&mut Self, &Level<'_>) -> Id) -> Id {
-        let (module, Some((last, class))) = (self.module, levels.last().zip(self.module.storage_class(root))) else {
-            return root;
-        };
+    fn chain_along(
+        &mut self,
+        root: Id,
+        levels: &[PathLevel<'_>],
+        is_bad: impl Fn(&mut Self, &PathLevel<'_>) -> Id,
+    ) -> Id {
+        let module = self.module;
+        let (Some(last), Some(class)) = (levels.last(), module.storage_class(root)) else { return root };
         let mut operands = vec![root];
         for level in levels {
             let index = if matches!(level.count, Count::Member(_)) {
                 level.index
             } else {
-                let (is_bad, first) = (is_bad(self, level), self.like(level.index, 0));
+                let is_bad = is_bad(self, level);
+                let first = self.like(level.index, 0);
                 self.select(is_bad, first, level.index)
             };
             operands.push(index);
@@ -184,7 +205,9 @@ impl<'m> Builder<'_, 'm> {
 
     /// A scalar's bits as its low and its high word. Shaders need not have integers of 64 bits.
     pub fn two_words(&mut self, value: Id) -> [Id; 2] {
-        let (shape, uint, zero) = (self.shape_of(value), self.ty(Scalar::Int(32)), self.uint(0));
+        let shape = self.shape_of(value);
+        let uint = self.ty(Scalar::Int(32));
+        let zero = self.uint(0);
         let low = match (shape.scalar, shape.bits()) {
             (Scalar::Bool, _) => {
                 let one = self.uint(1);
@@ -215,7 +238,10 @@ impl<'m> Builder<'_, 'm> {
         self.effect(Op::MemoryBarrier, [scope.0, semantics.0]);
     }
 
+    /// Loads through an original pointer, in a way that no driver may merge with an earlier load.
     pub fn load_anew(&mut self, pointer: Id) -> Id {
-        self.load(self.module.pointee(pointer).unwrap_or_default(), pointer, MemoryAccess::VOLATILE)
+        let pointee = self.module.pointee(pointer);
+        let ty = self.sure(pointee, "a pointer's pointee");
+        self.load(ty, pointer, MemoryAccess::VOLATILE)
     }
 }

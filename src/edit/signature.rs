@@ -5,14 +5,9 @@
 use smallvec::SmallVec;
 use spirv::{Decoration, FunctionControl, Op};
 
+use super::editor::Extension;
 use super::{Builder, Editor};
 use crate::ir::{DebugInst, Function, Id, Inst, MOST_PARAMETERS};
-
-pub(super) struct Extension {
-    /// The function that has the code and the new parameters.
-    body: Id,
-    params: Vec<Id>,
-}
 
 /// Who else calls a function that gets more parameters.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +19,7 @@ pub enum Caller {
 }
 
 impl<'m> Editor<'m> {
-    /// Returns the new parameters. The function and all its callers must then be rebuilt.
+    /// Appends parameters of these types, and returns their ids. The function and all its callers must then be rebuilt.
     pub fn extend_signature(&mut self, function: &Function, types: &[Id], caller: Caller) -> Vec<Id> {
         let params: Vec<_> = types.iter().map(|&ty| self.value(ty)).collect();
         if (function.params.len()..function.params.len() + types.len()).contains(&MOST_PARAMETERS) {
@@ -40,8 +35,8 @@ impl<'m> Editor<'m> {
         params
     }
 
-    /// Drivers merge functions of one name, so it must be new. They also put an intrinsic in the place of a
-    /// function whose name starts with `spirv.llvm_`, so it must start anew.
+    /// Names the function that gets another's code. The name must be new, because drivers merge functions of one name.
+    /// It must also start differently, because drivers replace a function named `spirv.llvm_*` by an intrinsic.
     fn name_body(&mut self, function: &Function, body: Id) {
         if let Some(name) = self.module.name(function.id).filter(|name| name.len() < 65_000) {
             self.name(body, &format!("checked.{}.{name}", body.0));
@@ -65,7 +60,9 @@ impl<'m> Editor<'m> {
             for (&original, &copy) in function.params.iter().zip(params) {
                 b.copy_decorations(module, original, copy);
                 // Hosts can ask for the names of a kernel's arguments.
-                module.name(original).into_iter().for_each(|name| b.name(copy, &name));
+                if let Some(name) = module.name(original) {
+                    b.name(copy, &name);
+                }
             }
             let all = [params, &arguments(b)].concat();
             let result = b.call(function.return_type, body, &all);
@@ -114,11 +111,13 @@ impl<'m> Editor<'m> {
 }
 
 impl Builder<'_, '_> {
-    /// `OpFunction` and the parameters, old and new.
+    /// Emits `OpFunction` and the parameters, old and new.
     pub(super) fn write_header(&mut self, function: &Function) {
         let (inst, header) = self.module.function_header(function);
-        let (id, params) =
-            self.extensions.get(&function.id).map_or((function.id, Vec::new()), |e| (e.body, e.params.clone()));
+        let (id, params) = self
+            .extensions
+            .get(&function.id)
+            .map_or((function.id, Vec::new()), |extension| (extension.body, extension.params.clone()));
         let mut signature = header.signature.id;
         if !params.is_empty() {
             let types: Vec<_> = function.params.iter().chain(&params).map(|&param| self.type_of(param)).collect();

@@ -10,19 +10,19 @@ use crate::analysis::Cfg;
 use crate::ir::{Function, GroupScope, Id, Inst, Scalar};
 use crate::target::Quirk;
 
-/// What stands for each original id in the block being written.
-pub(super) type Names = FxHashMap<Id, Id>;
+/// Maps each original id to the one that stands for it in the block being written.
+pub(super) type Substitutes = FxHashMap<Id, Id>;
 
 /// A variable that holds a value for a while.
 #[derive(Clone, Copy)]
-pub(super) struct Slot {
+pub(super) struct SpillSlot {
     pub variable: Id,
     /// The value's type, or the integer type that stands for a Boolean one.
     contents: Id,
 }
 
-impl Slot {
-    /// With `widens`, a Boolean is kept as an integer.
+impl SpillSlot {
+    /// Declares a slot for values of type `ty`. With `widens`, a Boolean is kept as an integer.
     pub fn new<'m>(
         b: &mut Builder<'_, 'm>,
         ty: Id,
@@ -62,18 +62,19 @@ impl Slot {
 
 pub(super) struct Spills<'m> {
     function: &'m Function,
-    values: FxHashMap<Id, Slot>,
+    values: FxHashMap<Id, SpillSlot>,
     /// The variables that the edges into a phi fill.
-    phis: FxHashMap<Id, Slot>,
+    phis: FxHashMap<Id, SpillSlot>,
 }
 
 impl<'m> Spills<'m> {
-    /// `is_needed` says whether a value must reach one of its users through a variable. `declare` makes one of a type.
+    /// Declares the slots of a function. `is_needed` says whether a value must reach one of its users through a
+    /// variable, and `declare` makes a slot for a type.
     pub fn new(
         b: &mut Builder<'_, 'm>,
         function: &'m Function,
         is_needed: impl Fn(Id, Inst<'m>) -> bool,
-        mut declare: impl FnMut(&mut Builder<'_, 'm>, Id) -> Slot,
+        mut declare: impl FnMut(&mut Builder<'_, 'm>, Id) -> SpillSlot,
     ) -> Self {
         let module = b.module;
         let mut spills = Self { function, values: FxHashMap::default(), phis: FxHashMap::default() };
@@ -93,7 +94,7 @@ impl<'m> Spills<'m> {
     }
 
     /// Writes an instruction, or with `is_copy` a copy of it under a new id.
-    pub fn write(&self, b: &mut Builder<'_, 'm>, inst: Inst<'m>, is_copy: bool, names: &mut Names) {
+    pub fn write(&self, b: &mut Builder<'_, 'm>, inst: Inst<'m>, is_copy: bool, names: &mut Substitutes) {
         let module = b.module;
         let phi = inst.result().and_then(|result| self.phis.get(&result));
         if phi.is_none() {
@@ -120,27 +121,27 @@ impl<'m> Spills<'m> {
     }
 
     /// Makes `own` the value of an original id from here on.
-    pub fn define(&self, b: &mut Builder<'_, 'm>, original: Id, own: Id, names: &mut Names) {
+    pub fn define(&self, b: &mut Builder<'_, 'm>, original: Id, own: Id, names: &mut Substitutes) {
         names.insert(original, own);
         if let Some(slot) = self.values.get(&original) {
             slot.store(b, own, MemoryAccess::NONE);
         }
     }
 
-    pub fn load_operands(&self, b: &mut Builder<'_, 'm>, inst: Inst<'m>, names: &mut Names) {
+    pub fn load_operands(&self, b: &mut Builder<'_, 'm>, inst: Inst<'m>, names: &mut Substitutes) {
         for operand in b.module.uses(inst) {
             self.available(b, operand.id, names);
         }
     }
 
     /// A value's id in the block being written.
-    pub fn available(&self, b: &mut Builder<'_, 'm>, value: Id, names: &mut Names) -> Id {
+    pub fn available(&self, b: &mut Builder<'_, 'm>, value: Id, names: &mut Substitutes) -> Id {
         let Some(slot) = self.values.get(&value) else { return names.get(&value).copied().unwrap_or(value) };
         *names.entry(value).or_insert_with(|| slot.load(b, b.type_of(value), MemoryAccess::NONE))
     }
 
     /// Stores what the phis of the block `to` take from the block `from`.
-    pub fn fill_phis(&self, b: &mut Builder<'_, 'm>, from: Id, to: Id, names: &mut Names) {
+    pub fn fill_phis(&self, b: &mut Builder<'_, 'm>, from: Id, to: Id, names: &mut Substitutes) {
         let module = b.module;
         let Some(target) = Cfg::block_of(module, self.function, to) else { return };
         let target = &self.function.blocks[target];
@@ -156,6 +157,7 @@ impl<'m> Spills<'m> {
     }
 }
 
+/// Whether the function's spilled Booleans must be kept as integers.
 pub(super) fn widens_booleans(editor: &Editor<'_>, function: &Function) -> bool {
     let module = editor.module;
     editor.quirks.has(Quirk::WidenBooleans)

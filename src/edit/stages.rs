@@ -18,24 +18,25 @@ use spirv::{BuiltIn, MemoryAccess, Op, OpenclStd100Op as Cl};
 
 use super::meeting::{HANDED_OVER, Meeting};
 use super::reshape::{LooseBlocks, renamed};
-use super::spill::{Names, Slot, Spills, widens_booleans};
+use super::spill::{SpillSlot, Spills, Substitutes, widens_booleans};
 use super::{Builder, Editor};
-use crate::analysis::{Cfg, Invariant, Stages, Step};
+use crate::analysis::{Cfg, Invariant, StageStep, Stages};
 use crate::ir::{Exit, Function, Id, Inst, Scalar, Shape, Type};
 
 /// The place of an item that has returned.
 const END: u32 = 0;
 
 impl<'m> Editor<'m> {
-    /// The invariants move to the start, so that drivers still know an argument or an id for what it is.
+    /// Rewrites a kernel by its plan. The invariants move to the start, so that drivers still recognise arguments and
+    /// ids, which they would not behind a variable.
     pub fn write_in_stages(&mut self, kernel: &'m Function, plan: &Stages<'_>, invariants: &[Invariant<'m>]) {
         self.rewrite(kernel, |b| {
             let mut blocks = LooseBlocks::default();
-            let mut writer = Writer::new(b, kernel, plan, invariants);
+            let mut writer = StageWriter::new(b, kernel, plan, invariants);
             for (index, label) in writer.labels.clone().into_iter().enumerate() {
                 blocks.write(b, label, |b| writer.write_piece(b, index));
             }
-            for (label, (place, to)) in std::mem::take(&mut writer.detours) {
+            for PlaceSetter { label, place, to } in std::mem::take(&mut writer.detours) {
                 blocks.write(b, label, |b| writer.leave(b, place, to));
             }
             let entry = b.id();
@@ -53,31 +54,39 @@ struct Ends {
     after: Id,
 }
 
-struct Writer<'p, 'm> {
+/// A block that only sets the item's place, and goes on to the label `to`.
+struct PlaceSetter {
+    label: Id,
+    place: u32,
+    to: Id,
+}
+
+struct StageWriter<'p, 'm> {
     kernel: &'m Function,
     plan: &'p Stages<'p>,
     invariants: FxHashSet<Id>,
     variables: Vec<u32>,
     spills: Spills<'m>,
-    /// The variables that are to stay in memory. In a kernel that is all one stage, each would become a web of phis
-    /// with an edge for every place, over which LLVM takes very long.
+    /// The variables whose address is made to escape, so that they stay in memory. In a kernel that is all one stage,
+    /// each would become a web of phis with an edge for every place, over which LLVM takes very long.
     pinned: Vec<Id>,
+    /// The variable that holds the item's place.
     place: Id,
-    /// It gets volatile stores, so that no optimiser merges their blocks with others, or runs a stage for all items.
+    /// A variable that gets volatile stores, so that no optimiser merges their blocks with others, or runs a stage for
+    /// all items.
     anchor: Id,
-    /// By piece.
+    /// The label of each piece.
     labels: Vec<Id>,
-    /// By stage.
+    /// The two ends of each stage.
     ends: Vec<Ends>,
-    /// By stage, for the subgroup and for the group.
+    /// For each stage, the meeting of the subgroup and that of the group.
     meetings: Vec<[Meeting<'m>; 2]>,
-    /// By label, the blocks that only set a place and go to a label.
-    detours: Vec<(Id, (u32, Id))>,
+    detours: Vec<PlaceSetter>,
     /// By piece, the result of the operation that it resumes behind, and the variable that has it.
-    results: FxHashMap<usize, (Id, Slot)>,
+    results: FxHashMap<usize, (Id, SpillSlot)>,
 }
 
-impl<'p, 'm> Writer<'p, 'm> {
+impl<'p, 'm> StageWriter<'p, 'm> {
     fn new(b: &mut Builder<'_, 'm>, kernel: &'m Function, plan: &'p Stages<'p>, invariants: &[Invariant<'m>]) -> Self {
         let module = b.module;
         let invariants: FxHashSet<_> = invariants.iter().filter_map(|found| found.inst.result()).collect();
@@ -97,7 +106,7 @@ impl<'p, 'm> Writer<'p, 'm> {
         let mut shared: Vec<_> = own.filter_map(|inst| inst.result().zip(module.as_variable(inst))).collect();
         let widens = widens_booleans(b, kernel);
         let spills = Spills::new(b, kernel, leaves_piece, |b, ty| {
-            let slot = Slot::new(b, ty, widens, |b, contents| b.declare(&mut variables, contents, None));
+            let slot = SpillSlot::new(b, ty, widens, |b, contents| b.declare(&mut variables, contents, None));
             shared.push((slot.variable, ty));
             slot
         });
@@ -125,8 +134,9 @@ impl<'p, 'm> Writer<'p, 'm> {
     }
 
     fn write_piece(&mut self, b: &mut Builder<'_, 'm>, index: usize) -> Vec<Id> {
-        let (module, piece) = (b.module, &self.plan.pieces[index]);
-        let mut names = Names::default();
+        let module = b.module;
+        let piece = &self.plan.pieces[index];
+        let mut names = Substitutes::default();
         if let Some((result, slot)) = self.results.remove(&index) {
             let own = slot.load(b, b.type_of(result), HANDED_OVER);
             self.spills.define(b, result, own, &mut names);
@@ -146,7 +156,9 @@ impl<'p, 'm> Writer<'p, 'm> {
         } else {
             self.spills.load_operands(b, inst, &mut names);
             let slot = meeting.hand_in(b, &mut self.variables, inst, |id| names.get(&id).copied().unwrap_or(id));
-            self.results.extend(inst.result().zip(slot).map(|result| (index + 1, result)));
+            if let (Some(result), Some(slot)) = (inst.result(), slot) {
+                self.results.insert(index + 1, (result, slot));
+            }
         }
         if let Some(result) = inst.result() {
             b.forget(result);
@@ -154,9 +166,12 @@ impl<'p, 'm> Writer<'p, 'm> {
         self.leave(b, self.plan.pieces[index + 1].place, self.ends[piece.stage].after)
     }
 
-    fn write_exit(&mut self, b: &mut Builder<'_, 'm>, index: usize, names: &mut Names) -> Vec<Id> {
-        let (module, plan, piece) = (b.module, self.plan, &self.plan.pieces[index]);
-        let (block, ends) = (&self.kernel.blocks[piece.block], self.ends[piece.stage]);
+    fn write_exit(&mut self, b: &mut Builder<'_, 'm>, index: usize, names: &mut Substitutes) -> Vec<Id> {
+        let module = b.module;
+        let plan = self.plan;
+        let piece = &self.plan.pieces[index];
+        let block = &self.kernel.blocks[piece.block];
+        let ends = self.ends[piece.stage];
         if !matches!(module.exit(block), Exit::Branch { .. }) {
             return self.leave(b, END, ends.after);
         }
@@ -164,12 +179,13 @@ impl<'p, 'm> Writer<'p, 'm> {
         self.spills.load_operands(b, terminator, names);
         let mut successors = Vec::new();
         for &next in &plan.cfg.successors[piece.block] {
-            let (label, target) = (self.kernel.blocks[next].label, &plan.pieces[plan.first_piece[next]]);
+            let label = self.kernel.blocks[next].label;
+            let target = &plan.pieces[plan.first_piece[next]];
             self.spills.fill_phis(b, block.label, label, names);
             if plan.is_indirect(piece, next) {
                 let detour = b.id();
                 let to = if target.stage == piece.stage { ends.switch } else { ends.after };
-                self.detours.push((detour, (target.place, to)));
+                self.detours.push(PlaceSetter { label: detour, place: target.place, to });
                 names.insert(label, detour);
             }
             successors.push(names.get(&label).copied().unwrap_or(label));
@@ -187,7 +203,7 @@ impl<'p, 'm> Writer<'p, 'm> {
         let cfg = self.plan.cfg;
         let is_live = |label| Cfg::block_of(b.module, self.kernel, label).is_some_and(|it| cfg.is_reachable(it));
         hint.as_loop_merge().is_some_and(|found| is_live(found.merge) && is_live(found.continue_target.id))
-            && cfg.predecessors[block].iter().any(|&latch| cfg.is_back_edge(latch, block))
+            && cfg.loop_at(block).is_some()
             && !self.plan.gathering_loops.contains(&block)
             && !self.plan.is_irreducible
     }
@@ -215,28 +231,30 @@ impl<'p, 'm> Writer<'p, 'm> {
                 let address = b.resize(address, 32, false);
                 b.store(self.anchor, address, MemoryAccess::VOLATILE);
             }
-            invariants.iter().for_each(|invariant| write_invariant(b, invariant));
+            for invariant in invariants {
+                write_invariant(b, invariant);
+            }
             self.leave(b, self.plan.pieces[0].place, label)
         });
         let mut headers = Vec::new();
         for step in &self.plan.steps {
             let mut next = b.id();
             match *step {
-                Step::Run(stage) => {
+                StageStep::Run(stage) => {
                     blocks.write(b, label, |b| jump(b, self.ends[stage].switch));
                     blocks.write(b, self.ends[stage].switch, |b| self.enter_stage(b, stage, zero));
                     next = self.ends[stage].after;
                 }
-                Step::Meet(stage, scope) => blocks.write(b, label, |b| {
+                StageStep::Meet(stage, scope) => blocks.write(b, label, |b| {
                     self.meetings[stage][scope as usize].write(b, scope);
                     jump(b, next)
                 }),
-                Step::Begin => {
+                StageStep::Begin => {
                     headers.push(label);
                     blocks.write(b, label, |b| self.pass_anchor(b, zero, next));
                 }
-                Step::RepeatFor(ref places) => {
-                    let header = headers.pop().expect("each loop has begun");
+                StageStep::RepeatFor(ref places) => {
+                    let header = b.sure(headers.pop(), "the start of a staged loop");
                     let exit = b.id();
                     blocks.write(b, label, |b| self.repeat_for(b, places, zero, [header, exit]));
                     blocks.write(b, exit, |b| self.pass_anchor(b, zero, next));
@@ -277,9 +295,12 @@ fn jump(b: &mut Builder<'_, '_>, to: Id) -> Vec<Id> {
     vec![to]
 }
 
-/// An optimiser that could follow an item's place would bring the old shape back, so each use adds this to it. No number
-/// has more set bits and leading zeros than bits. Other drivers see that it is the same for all items, and keep their
-/// vectors. PoCL takes the result of any call to differ, and so puts no barriers into the loops of a stage.
+/// Emits a zero that no optimiser can see through, to be added to each use of an item's place. An optimiser that could
+/// follow the place would bring the old shape back.
+///
+/// The value is `(popcount(n) + clz(n)) / 33` for the number of groups, and that sum is at most 32. Most drivers see
+/// that it is the same for all items, and keep their vectors. PoCL takes the result of any call to differ between
+/// items, and so puts no barriers into the loops of a stage.
 fn opaque_zero(b: &mut Builder<'_, '_>) -> Id {
     let shape = Shape { scalar: Scalar::Int(b.module.pointer_bits()), lanes: 3 };
     let groups = b.load_built_in(BuiltIn::NumWorkgroups, shape);

@@ -10,7 +10,8 @@ pub fn without_debug(module: &Module) -> Vec<u32> {
     for_driver(module, None)
 }
 
-/// The same. With `only_kernel`, the kernels that it does not call become plain functions, which a driver drops.
+/// As `without_debug`. With `only_kernel`, the kernels that it does not call become plain functions, which a driver
+/// drops.
 pub fn for_driver(module: &Module, only_kernel: Option<&str>) -> Vec<u32> {
     let others = only_kernel.map(|name| other_kernels(module, name)).unwrap_or_default();
     let describes_debug = |id: Id| module.is_debug_set(id) || module.def(id).is_some_and(|def| module.is_debug(def));
@@ -21,8 +22,11 @@ pub fn for_driver(module: &Module, only_kernel: Option<&str>) -> Vec<u32> {
             || inst.entry_point().is_some_and(|kernel| others.contains(&kernel))
     };
     let mut out = module.header(module.bound()).to_vec();
-    let insts = module.insts(out.len()..module.words().len());
-    insts.filter(|&inst| !is_left_out(inst)).for_each(|inst| out.extend(inst.words()));
+    for inst in module.insts(out.len()..module.words().len()) {
+        if !is_left_out(inst) {
+            out.extend(inst.words());
+        }
+    }
     out
 }
 

@@ -23,7 +23,8 @@ pub struct AlignedCopy {
 }
 
 impl<'m> Body<'_, 'm> {
-    /// `None` for an instruction that has only one form: an atomic, a group operation, or a call to an import.
+    /// Plans how to run an access whose pointer is misaligned. Returns `None` for an instruction that has only one
+    /// form: an atomic, a group operation, or a call to an import.
     pub fn plan_unaligned(&mut self, inst: Inst<'m>, access: Access) -> Option<Unaligned> {
         if let Some(words) = inst.without_alignment() {
             return Some(Unaligned::Restated(words.into_vec()));
@@ -42,7 +43,7 @@ impl<'m> Body<'_, 'm> {
 }
 
 impl<'m> Builder<'_, 'm> {
-    /// Returns the instruction's result, under a new id.
+    /// Runs the instruction as planned, and returns its result under a new id.
     pub fn run_unaligned(&mut self, inst: Inst<'m>, how: &Unaligned) -> Option<Id> {
         match how {
             Unaligned::Restated(words) => self.duplicate(inst, words),

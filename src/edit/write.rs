@@ -1,4 +1,4 @@
-//! Merges the collected edits with the original words.
+//! Checks the collected edits, and merges them with the original words.
 
 use spirv::{Op, StorageClass};
 
@@ -8,10 +8,14 @@ use crate::ir::{Id, Inst, MOST_PARAMETERS, Section, encode};
 use crate::text::printable;
 
 impl Editor<'_> {
+    /// Returns the edited module's words. Fails if they would break one of SPIR-V's limits, or if new code is found to
+    /// be invalid.
     pub fn finish(mut self) -> Result<Vec<u32>> {
         let module = self.module;
         self.leave_groups();
         self.extend_interfaces();
+        self.check_limits()?;
+        self.verify()?;
         let new_words = self.bodies.values().chain(&self.added).map(Vec::len).sum::<usize>() + self.new_functions.len();
         let mut out = Vec::with_capacity(module.words().len() + new_words);
         out.extend(module.header(self.next_id));
@@ -20,7 +24,9 @@ impl Editor<'_> {
         for function in module.functions() {
             out.extend(&module.words()[copied..function.range.start]);
             copied = function.range.end;
-            out.extend(self.wrappers.remove(&function.index).unwrap_or_default());
+            if let Some(wrapper) = self.wrappers.remove(&function.index) {
+                out.extend(wrapper);
+            }
             if let Some(body) = self.bodies.remove(&function.index) {
                 out.extend(body);
             } else {
@@ -31,6 +37,11 @@ impl Editor<'_> {
         }
         out.extend(&self.new_functions);
         out.extend(&module.words()[copied..]);
+        Ok(out)
+    }
+
+    fn check_limits(&self) -> Result<()> {
+        let module = self.module;
         if self.too_long {
             return Err(Error::Unsupported(
                 "an instruction would grow past SPIR-V's limit of 65,535 words; split the module".into(),
@@ -42,7 +53,23 @@ impl Editor<'_> {
                 "`{name}` would get more than SPIR-V's limit of {MOST_PARAMETERS} parameters; pass some in a struct"
             )));
         }
-        Ok(out)
+        Ok(())
+    }
+
+    /// Turns a bug of the rewriter into an error, where it would otherwise reach a driver as an invalid module.
+    fn verify(&self) -> Result<()> {
+        if let Some(what) = self.missing {
+            return Err(Error::Internal(format!("{what} is missing")));
+        }
+        let functions = self.bodies.values().chain(self.wrappers.values()).chain([&self.new_functions]);
+        let new_code = functions.chain(&self.added).map(Vec::as_slice);
+        let replaced = self.replaced.values().map(|words| words.as_slice());
+        match self.module.find_stray_id(new_code.chain(replaced), self.next_id) {
+            Some(stray) => {
+                Err(Error::Internal(format!("a new Op{} has the impossible id {}", stray.instruction, stray.id.0)))
+            }
+            None => Ok(()),
+        }
     }
 
     fn write_preamble(&mut self, out: &mut Vec<u32>) {
@@ -63,13 +90,18 @@ impl Editor<'_> {
                 out.extend(inst.words());
             }
         }
-        sections.for_each(|section| out.extend(&self.added[section as usize]));
+        for section in sections {
+            out.extend(&self.added[section as usize]);
+        }
     }
 
     /// An id that loses one of a group's decorations leaves its groups, and gets the others directly.
     fn leave_groups(&mut self) {
         let module = self.module;
         let ungrouped = std::mem::take(&mut self.ungrouped);
+        if ungrouped.is_empty() {
+            return;
+        }
         let mut ids: Vec<Id> = ungrouped.keys().copied().collect();
         ids.sort_unstable();
         for &id in &ids {
@@ -80,7 +112,7 @@ impl Editor<'_> {
                 self.added[Section::Annotations as usize].extend(found.inst.with([(found.target, id)]));
             }
         }
-        for inst in module.preamble().take_while(|_| !ids.is_empty()) {
+        for inst in module.preamble() {
             let Some((group, targets)) = inst.as_group_decorate() else { continue };
             let staying: Vec<_> = targets.filter(|target| !ungrouped.contains_key(target)).collect();
             let mut words = Vec::new();
@@ -102,5 +134,79 @@ impl Editor<'_> {
             self.too_long |= !encode(&mut words, inst.opcode(), inst.words()[1..].iter().copied().chain(missing));
             self.replaced.insert(entry.at, words.into());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use spirv::{AddressingModel, Capability, MemoryAccess, MemoryModel};
+
+    use super::*;
+    use crate::edit::Builder;
+    use crate::ir::{Module, Scalar};
+
+    /// A library with no functions, whose id bound is 1.
+    fn empty_module(more: &[(Op, &[u32])]) -> Module {
+        let mut words = vec![spirv::MAGIC_NUMBER, 0x1_0000, 0, 1, 0];
+        encode(&mut words, Op::Capability as u16, [Capability::Linkage as u32]);
+        encode(&mut words, Op::MemoryModel as u16, [AddressingModel::Physical64 as u32, MemoryModel::OpenCL as u32]);
+        for &(op, operands) in more {
+            encode(&mut words, op as u16, operands.iter().copied());
+        }
+        Module::parse(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>()).unwrap()
+    }
+
+    /// Adds a function whose code `emit` writes, given the type `uint`.
+    fn finish_with(emit: impl FnOnce(&mut Builder<'_, '_>, Id)) -> Result<Vec<u32>> {
+        let module = empty_module(&[]);
+        let mut editor = Editor::new(&module);
+        let function = editor.id();
+        let void = editor.void();
+        let uint = editor.ty(Scalar::Int(32));
+        editor.define(function, void, &[], |b, _| {
+            emit(b, uint);
+            b.ret(None);
+        });
+        editor.finish()
+    }
+
+    fn internal(problem: &str) -> Result<Vec<u32>> {
+        Err(Error::Internal(problem.into()))
+    }
+
+    #[test]
+    fn literals_may_be_zero_or_large() {
+        let finished = finish_with(|b, uint| {
+            let variable = b.variable(uint);
+            let large = b.uint(u32::MAX);
+            b.store(variable, large, MemoryAccess::NONE);
+            let next = b.id();
+            b.switch(large, next, &[(0, next), (u32::MAX, next)]);
+            b.start(next);
+        });
+        assert!(finished.is_ok(), "{finished:?}");
+    }
+
+    #[test]
+    fn new_code_with_an_impossible_id_is_refused() {
+        let operand = finish_with(|b, uint| _ = b.op(Op::Not, uint, &[Id::MISSING]));
+        assert_eq!(operand, internal("a new OpNot has the impossible id 0"));
+        let result = finish_with(|b, uint| b.raw(Op::Undef, [uint.0, 1000]));
+        assert_eq!(result, internal("a new OpUndef has the impossible id 1000"));
+        let global = finish_with(|b, _| _ = b.zero(Id::MISSING));
+        assert_eq!(global, internal("a new OpConstantNull has the impossible id 0"));
+    }
+
+    #[test]
+    fn an_id_that_was_sure_to_exist_is_an_error_if_it_does_not() {
+        assert_eq!(finish_with(|b, _| _ = b.sure(None, "a label")), internal("a label is missing"));
+    }
+
+    #[test]
+    fn a_stray_id_that_the_input_has_too_is_let_through() {
+        let module = empty_module(&[(Op::Name, &[7, 0])]);
+        let mut editor = Editor::new(&module);
+        editor.name(Id(7), "copy");
+        assert!(editor.finish().is_ok());
     }
 }

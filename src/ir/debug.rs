@@ -7,6 +7,7 @@ use spirv::Op;
 use super::module::ExtendedSet;
 use super::{Id, Inst, Module, Operand};
 
+/// A position in a source file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LineMark {
     /// An `OpString` or a `DebugSource`.
@@ -15,6 +16,7 @@ pub struct LineMark {
     pub column: u32,
 }
 
+/// A debug instruction, with only the fields that reports need.
 pub enum DebugInst {
     /// `OpLine`, or with `None` `OpNoLine`.
     Line(Option<LineMark>),
@@ -96,10 +98,10 @@ impl Module {
 
     fn extended_debug(&self, inst: Inst<'_>, set: ExtendedSet) -> DebugInst {
         use spirv::NonsemanticShaderDebuginfo100Op as Debug;
-        // After the set and the instruction's number, which the flavours share.
+        // The operands follow the set and the instruction's number, which is the same in all flavours.
         let operand = |index: usize| inst.operand(index + 2);
         let id = |index| operand(index).id;
-        let optional = |index| Some(id(index)).filter(|id| id.0 != 0);
+        let optional = |index| Some(id(index)).filter(|&id| id != Id::MISSING);
         let number = |index| match set {
             ExtendedSet::OpenClDebug => id(index).0,
             _ => self.constant(id(index)).unwrap_or(0) as u32,

@@ -4,12 +4,14 @@ use spirv::{BuiltIn, Decoration, FunctionParameterAttribute, LinkageType, Op};
 
 use super::{ABORT_CAPABILITY, ABORT_EXTENSION, Id, IdMap, Inst, Module, Operand};
 
-/// Sorted by target.
+/// An index of the module's decorations. Both lists are sorted by target.
 #[derive(Default)]
 pub(super) struct Decorations {
+    /// Each target with the position of one of its decorations.
     direct: Vec<(Id, u32)>,
     /// For each target, the place of its first entry in `direct`, from 1.
     starts: IdMap<u32>,
+    /// Each target with one of its decoration groups.
     groups: Vec<(Id, Id)>,
 }
 
@@ -74,7 +76,9 @@ impl Decorations {
 
     pub fn index(&mut self, mut starts: IdMap<u32>) {
         self.direct.sort();
-        self.direct.iter().enumerate().rev().for_each(|(place, &(target, _))| starts.set(target, place as u32 + 1));
+        for (place, &(target, _)) in self.direct.iter().enumerate().rev() {
+            starts.set(target, place as u32 + 1);
+        }
         self.starts = starts;
         self.groups.sort_unstable();
         self.groups.dedup();
@@ -113,8 +117,10 @@ impl Module {
 
     #[inline]
     fn first_decoration(&self, id: Id, decoration: Decoration) -> Option<Inst<'_>> {
-        let may_have = self.decorations.starts.get(id) > 0 || !self.decorations.groups.is_empty();
-        may_have.then(|| self.decorations_of_kind(id, decoration).next())?
+        if self.decorations.starts.get(id) == 0 && self.decorations.groups.is_empty() {
+            return None;
+        }
+        self.decorations_of_kind(id, decoration).next()
     }
 
     pub fn has_decoration(&self, id: Id, decoration: Decoration) -> bool {

@@ -41,6 +41,22 @@ impl Environment {
     pub fn has_opencl_builtins(self) -> bool {
         self == Self::OpenCl
     }
+
+    /// Whether a built-in variable is an imported constant that all entry points share. Otherwise it is an input of the
+    /// stages that list it.
+    pub fn imports_built_ins(self) -> bool {
+        self == Self::OpenCl
+    }
+
+    /// Whether constants, and not only an execution mode's literals, may give the size of a group.
+    pub fn sizes_groups_by_constants(self) -> bool {
+        self == Self::Vulkan
+    }
+
+    /// Whether a module may declare a narrow type without the capability to compute with it.
+    pub fn has_storage_only_types(self) -> bool {
+        self == Self::Vulkan
+    }
 }
 
 impl Module {

@@ -1,4 +1,7 @@
 //! Where each function and block lies among the words.
+//!
+//! Positions count words from the start of the module. The reader checks only that blocks are well formed, not where
+//! their branches lead.
 
 use std::ops::Range;
 
@@ -15,13 +18,13 @@ const LONGEST_SYMBOL: usize = 256;
 
 pub struct Function {
     pub id: Id,
-    /// Its place in `Module::functions`.
+    /// The function's index in `Module::functions`.
     pub index: usize,
     /// For a declaration, enough of its name to know a built-in or a handler by.
     pub symbol: String,
     pub return_type: Id,
     pub params: Vec<Id>,
-    /// Empty for a declaration.
+    /// The blocks in the module's order. A declaration has none.
     pub blocks: Vec<Block>,
     /// From `OpFunction` to `OpFunctionEnd`, both included.
     pub range: Range<usize>,
@@ -69,19 +72,21 @@ impl Module {
         let mut labels: Vec<Inst<'_>> = Vec::new();
         for inst in self.insts(start.end()..self.words().len()) {
             match inst.op() {
-                Op::FunctionParameter if labels.is_empty() => params.extend(inst.result()),
+                Op::FunctionParameter if labels.is_empty() => params.push(defined_id(inst)?),
                 Op::FunctionParameter => return Err(malformed(inst.at(), "OpFunctionParameter stands inside a block")),
                 Op::Label if inst.words().len() == 2 => labels.push(inst),
                 Op::FunctionEnd if inst.words().len() == 1 => {
                     let ends = labels.iter().skip(1).map(|label| label.at()).chain([inst.at()]);
                     let blocks = labels.iter().zip(ends).map(|(&label, end)| self.read_block(label, end));
-                    let id = start.result().unwrap_or_default();
-                    let name = labels.is_empty().then(|| self.name(id)).flatten();
+                    let id = defined_id(start)?;
+                    let name = if labels.is_empty() { self.name(id) } else { None };
                     return Ok(Function {
                         id,
                         symbol: name.iter().flat_map(|name| name.chars()).take(LONGEST_SYMBOL).collect(),
                         index,
-                        return_type: start.result_type().unwrap_or_default(),
+                        return_type: start
+                            .result_type()
+                            .ok_or_else(|| malformed(start.at(), "this function has no type"))?,
                         params,
                         blocks: blocks.collect::<Result<_>>()?,
                         range: start.at()..inst.end(),
@@ -120,6 +125,10 @@ impl Module {
         let terminator = last.filter(|last| last.is_terminator() || !last.is_known());
         let terminator = terminator.ok_or_else(|| malformed(label.at(), "this block has no terminator"))?.at();
         let exit = merge.map_or(terminator, Inst::at);
-        Ok(Block { label: label.result().unwrap_or_default(), range, body, exit, terminator })
+        Ok(Block { label: defined_id(label)?, range, body, exit, terminator })
     }
+}
+
+fn defined_id(inst: Inst<'_>) -> Result<Id> {
+    inst.result().ok_or_else(|| malformed(inst.at(), format!("Op{} has no result id", inst.name())))
 }

@@ -15,9 +15,9 @@ pub struct Grammar {
     pub name: &'static str,
     pub has_type: bool,
     pub has_result: bool,
-    /// The place of the first word after those two.
+    /// The index of the first word after the result type and the result id.
     pub first_arg: u8,
-    /// The fewest words after the first.
+    /// The least number of operand words that the instruction must have.
     pub required: usize,
     /// The operands after the result type and result id.
     pub args: &'static [LogicalOperand],
@@ -27,7 +27,8 @@ static BY_OPCODE: LazyLock<Vec<Option<Grammar>>> = LazyLock::new(|| {
     let mut table = Vec::new();
     for entry in INSTRUCTION_TABLE.iter() {
         let has = |kind| entry.operands.iter().any(|operand| operand.kind == kind);
-        let (has_type, has_result) = (has(OperandKind::IdResultType), has(OperandKind::IdResult));
+        let has_type = has(OperandKind::IdResultType);
+        let has_result = has(OperandKind::IdResult);
         let opcode = entry.opcode as usize;
         table.resize_with(table.len().max(opcode + 1), || None);
         table[opcode] = Some(Grammar {

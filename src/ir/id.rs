@@ -1,12 +1,20 @@
-//! Result ids, and a table indexed by them.
+//! Result ids, and tables indexed by them.
+
+use std::num::NonZeroU32;
 
 use rustc_hash::FxHashMap;
 
-/// A result id. No instruction has the default, 0.
+/// A result id. Valid ids start at 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Id(pub u32);
 
-/// A value for each id; the default for those never set.
+impl Id {
+    /// Stands for an operand that a malformed instruction lacks. Nothing defines this id, so every lookup of it fails,
+    /// and `Editor::finish` refuses new code that uses it. An id that may rightly be absent is an `Option`.
+    pub const MISSING: Self = Self(0);
+}
+
+/// A table with a value for each id. An id that was never set has the default value.
 ///
 /// Ids are dense in real modules. Those beyond `dense` go into a hash table, so that memory follows the
 /// module's size and not the bound that its header claims.
@@ -35,7 +43,27 @@ impl<T: Copy + Default> IdMap<T> {
     pub fn set(&mut self, id: Id, value: T) {
         match self.dense.get_mut(id.0 as usize) {
             Some(slot) => *slot = value,
-            None => drop(self.sparse.insert(id, value)),
+            None => _ = self.sparse.insert(id, value),
         }
+    }
+}
+
+/// A table that links some ids to another id each, in one word for each id.
+#[derive(Default)]
+pub struct IdLinks(IdMap<Option<NonZeroU32>>);
+
+impl IdLinks {
+    pub fn new(dense: usize) -> Self {
+        Self(IdMap::new(dense))
+    }
+
+    #[inline]
+    pub fn get(&self, id: Id) -> Option<Id> {
+        self.0.get(id).map(|linked| Id(linked.get()))
+    }
+
+    #[inline]
+    pub fn set(&mut self, id: Id, linked: Id) {
+        self.0.set(id, NonZeroU32::new(linked.0));
     }
 }

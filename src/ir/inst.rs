@@ -1,4 +1,7 @@
 //! One instruction, borrowed from the module's words.
+//!
+//! An `Inst` is cheap to copy and decodes nothing ahead. Reading an operand that is not there gives 0, and never
+//! panics.
 
 use rspirv::grammar::{OperandKind, OperandQuantifier};
 use smallvec::SmallVec;
@@ -15,7 +18,7 @@ pub struct Inst<'m> {
     first_arg: u8,
 }
 
-/// An id among an instruction's operands, with its place, so that it can be replaced.
+/// An id among an instruction's operands, with the index of its word, so that it can be replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Operand {
     pub id: Id,
@@ -32,7 +35,7 @@ impl<'m> Inst<'m> {
         Self { words, grammar, at: at as u32, first_arg }
     }
 
-    /// `Op::Nop` where the grammar lacks the opcode.
+    /// The operation, or `Op::Nop` where the grammar lacks the opcode.
     #[inline]
     pub fn op(self) -> Op {
         self.grammar.map_or(Op::Nop, |g| g.op)
@@ -86,7 +89,7 @@ impl<'m> Inst<'m> {
         &self.words[usize::from(self.first_arg)..]
     }
 
-    /// Id 0, which nothing defines, if the instruction is too short.
+    /// The argument at `index` as an id, or `Id::MISSING` if the instruction is too short.
     #[inline]
     pub(super) fn id(self, index: usize) -> Id {
         Id(self.literal(index))
@@ -127,7 +130,7 @@ impl<'m> Inst<'m> {
         }
     }
 
-    /// The arguments that the grammar calls ids. All of them where it lacks the opcode.
+    /// The arguments that the grammar calls ids. If the grammar lacks the opcode, all arguments count as ids.
     pub(super) fn id_args(self) -> SmallVec<[Operand; 8]> {
         let count = self.args().len();
         let Some(grammar) = self.grammar else {
@@ -142,7 +145,9 @@ impl<'m> Inst<'m> {
                 | OperandKind::IdScope
                 | OperandKind::IdMemorySemantics
                 | OperandKind::PairIdRefIdRef => {
-                    (index..end).for_each(|index| found.push(self.operand(index)));
+                    for index in index..end {
+                        found.push(self.operand(index));
+                    }
                 }
                 OperandKind::ImageOperands => found.extend((end..count).map(|index| self.operand(index))),
                 // What follows a string or these masks is never a value.

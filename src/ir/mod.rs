@@ -14,6 +14,7 @@ mod inst;
 mod module;
 mod parallel;
 mod read;
+mod stray_ids;
 mod types;
 mod view;
 
@@ -22,7 +23,7 @@ pub use decorations::Decorate;
 pub use environment::Environment;
 pub use function::{Block, Function, MOST_PARAMETERS};
 pub use grammar::{ABORT_CAPABILITY, ABORT_EXTENSION, OP_ABORT, Section};
-pub use id::{Id, IdMap};
+pub use id::{Id, IdLinks, IdMap};
 pub use inst::{Inst, Operand, encode, string_words};
 pub use module::{EntryPoint, Module};
 pub use read::{FILE_SIZE, has_magic, in_host_order};

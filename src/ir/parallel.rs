@@ -8,10 +8,10 @@ use std::thread;
 
 use super::{Function, Module};
 
-/// Fewer words take less time than it takes to start a thread.
+/// A smaller share of the module takes less time than starting a thread does.
 const WORDS_PER_THREAD: usize = 1 << 16;
 
-/// What is left of a rewrite is serial, and each thread has memory of its own.
+/// More threads gain little, since the rest of a rewrite is serial, and each thread costs memory.
 const MOST_THREADS: usize = 4;
 
 impl Module {
@@ -20,12 +20,12 @@ impl Module {
         (self.words().len() / WORDS_PER_THREAD).max(1)
     }
 
-    /// In the order of the functions.
+    /// Applies `map` to each function, and returns the results in the order of the functions.
     pub fn map_functions<'m, T: Send>(&'m self, map: impl Fn(&'m Function) -> T + Sync) -> Vec<T> {
         self.map_parts(self.functions().len(), |index| map(&self.functions()[index]))
     }
 
-    /// The results for the numbers below `parts`, in their order.
+    /// Applies `map` to each number below `parts`, and returns the results in that order.
     pub fn map_parts<T: Send>(&self, parts: usize, map: impl Fn(usize) -> T + Sync) -> Vec<T> {
         let wanted = self.shares().min(parts);
         if wanted < 2 {
@@ -33,12 +33,18 @@ impl Module {
         }
         let next = AtomicUsize::new(0);
         let work = || {
-            let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&it| it < parts);
-            taken.map(|part| (part, map(part))).collect::<Vec<_>>()
+            let mut done = Vec::new();
+            loop {
+                let part = next.fetch_add(1, Ordering::Relaxed);
+                if part >= parts {
+                    return done;
+                }
+                done.push((part, map(part)));
+            }
         };
         let mut results = thread::scope(|scope| {
             let threads = thread::available_parallelism().map_or(1, usize::from).min(wanted).min(MOST_THREADS);
-            // The others do the share of one that cannot start.
+            // If a thread cannot start, the other threads do its share.
             let others: Vec<_> = (1..threads).flat_map(|_| thread::Builder::new().spawn_scoped(scope, work)).collect();
             let mut results = work();
             results.extend(others.into_iter().flat_map(|other| other.join().unwrap_or_else(|bug| resume_unwind(bug))));

@@ -17,10 +17,12 @@ pub fn has_magic(bytes: &[u8]) -> bool {
     MAGICS.iter().any(|magic| bytes.starts_with(magic))
 }
 
-/// A module as a driver on this machine wants it.
+/// Converts a module to this machine's byte order, which drivers expect.
 pub fn in_host_order(mut bytes: Vec<u8>) -> Vec<u8> {
     if !bytes.starts_with(&spirv::MAGIC_NUMBER.to_ne_bytes()) {
-        bytes.chunks_exact_mut(4).for_each(<[u8]>::reverse);
+        for word in bytes.chunks_exact_mut(4) {
+            word.reverse();
+        }
     }
     bytes
 }
@@ -52,7 +54,8 @@ pub fn words(bytes: &[u8]) -> Result<(Vec<u32>, bool)> {
 fn check_lengths(words: &[u32]) -> Result<()> {
     let mut at = HEADER_WORDS;
     while let Some(&first) = words.get(at) {
-        let (length, opcode) = ((first >> 16) as usize, first as u16);
+        let length = (first >> 16) as usize;
+        let opcode = first as u16;
         let known = grammar::lookup(opcode).map(|g| (g.name, g.required));
         let known = known.or((opcode == OP_ABORT).then_some(("AbortKHR", 2)));
         let name = || known.map_or(format!("opcode {opcode}"), |(name, _)| format!("Op{name}"));

@@ -1,4 +1,7 @@
 //! Types, and their layout in memory under OpenCL's rules.
+//!
+//! A type that is malformed or unknown reads as `Type::Other`, and has no layout. A shader's explicit offsets and
+//! strides are not applied here.
 
 use spirv::{Decoration, Op, StorageClass};
 
@@ -53,6 +56,7 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// The shape with as many lanes of another scalar.
     pub fn of(self, scalar: Scalar) -> Self {
         Self { scalar, ..self }
     }
@@ -72,8 +76,8 @@ impl From<Scalar> for Shape {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Layout {
-    /// With padding: the distance between array elements.
+pub struct TypeLayout {
+    /// The size with padding, which is the distance between array elements.
     pub size: u64,
     pub align: u64,
 }
@@ -82,13 +86,13 @@ pub struct Layout {
 pub(super) struct Types {
     /// For each type, its place in `entries`, from 1.
     places: IdMap<u32>,
-    entries: Vec<Entry>,
+    entries: Vec<TypeInfo>,
 }
 
-struct Entry {
+struct TypeInfo {
     ty: Type,
     shape: Option<Shape>,
-    layout: Option<Layout>,
+    layout: Option<TypeLayout>,
     depth: usize,
     has_null: bool,
 }
@@ -99,10 +103,13 @@ const MOST_LANES: u32 = 1024;
 impl Types {
     pub fn read(module: &Module) -> Result<Self> {
         let mut types = Self { places: module.id_map(), entries: Vec::new() };
-        let mut last_struct = Id::default();
+        let mut last_type = None;
         for inst in module.preamble().filter(|inst| inst.op().is_type()) {
             if inst.op() == Op::TypeStructContinuedINTEL {
-                types.places.set(last_struct, 0);
+                // The struct before it has more members than it lists, so it is forgotten.
+                if let Some(continued) = last_type {
+                    types.places.set(continued, 0);
+                }
                 continue;
             }
             let id = inst.result().unwrap_or(inst.id(0));
@@ -110,17 +117,17 @@ impl Types {
             TYPE_NESTING.check(entry.depth)?;
             types.entries.push(entry);
             types.places.set(id, types.entries.len() as u32);
-            last_struct = id;
+            last_type = Some(id);
         }
         Ok(types)
     }
 
     #[inline]
-    fn get(&self, id: Id) -> Option<&Entry> {
+    fn get(&self, id: Id) -> Option<&TypeInfo> {
         self.entries.get((self.places.get(id) as usize).wrapping_sub(1))
     }
 
-    fn entry(&self, module: &Module, id: Id, inst: Inst<'_>) -> Entry {
+    fn entry(&self, module: &Module, id: Id, inst: Inst<'_>) -> TypeInfo {
         let pointer = |class, pointee| Type::Pointer { class: StorageClass::from_u32(class), pointee };
         let mut ty = match inst.op() {
             Op::TypeVoid => Type::Void,
@@ -164,12 +171,12 @@ impl Types {
             (&Type::Vector { lanes, .. }, Some(&Type::Scalar(scalar))) => Some(Shape { scalar, lanes }),
             _ => None,
         };
-        Entry { ty, shape, layout, depth, has_null }
+        TypeInfo { ty, shape, layout, depth, has_null }
     }
 
-    fn lay_out(&self, module: &Module, ty: &mut Type) -> Option<Layout> {
+    fn lay_out(&self, module: &Module, ty: &mut Type) -> Option<TypeLayout> {
         let layout_of = |id: &Id| self.get(*id)?.layout;
-        let natural = |size: u64| size.checked_next_power_of_two().map(|size| Layout { size, align: size });
+        let natural = |size: u64| size.checked_next_power_of_two().map(|size| TypeLayout { size, align: size });
         match ty {
             Type::Scalar(scalar) => natural(u64::from(Shape::from(*scalar).bits().div_ceil(8))),
             // Compilers lay an event out as a pointer.
@@ -177,20 +184,20 @@ impl Types {
             Type::Vector { element, lanes } => natural(layout_of(element)?.size.checked_mul(u64::from(*lanes))?),
             Type::Array { element, length } => {
                 let element = layout_of(element)?;
-                Some(Layout { size: element.size.checked_mul(module.raw_constant(*length)?)?, ..element })
+                Some(TypeLayout { size: element.size.checked_mul(module.raw_constant(*length)?)?, ..element })
             }
             Type::Struct { members, offsets, packed } => {
-                let mut whole = Layout { size: 0, align: 1 };
+                let mut whole = TypeLayout { size: 0, align: 1 };
                 let mut found = Vec::new();
                 for member in members.iter() {
                     let member = layout_of(member)?;
                     let align = if *packed { 1 } else { member.align };
                     let offset = whole.size.checked_next_multiple_of(align)?;
                     found.push(offset);
-                    whole = Layout { size: offset.checked_add(member.size)?, align: whole.align.max(align) };
+                    whole = TypeLayout { size: offset.checked_add(member.size)?, align: whole.align.max(align) };
                 }
                 *offsets = found;
-                Some(Layout { size: whole.size.checked_next_multiple_of(whole.align)?, ..whole })
+                Some(TypeLayout { size: whole.size.checked_next_multiple_of(whole.align)?, ..whole })
             }
             Type::Void | Type::Other => None,
         }
@@ -204,7 +211,7 @@ impl Module {
     }
 
     #[inline]
-    pub fn layout(&self, ty: Id) -> Option<Layout> {
+    pub fn layout(&self, ty: Id) -> Option<TypeLayout> {
         self.types.get(ty)?.layout
     }
 
@@ -233,7 +240,7 @@ impl Module {
 
     #[inline]
     fn value_type(&self, value: Id) -> &Type {
-        self.ty(self.type_of(value).unwrap_or_default())
+        self.type_of(value).map_or(&Type::Other, |ty| self.ty(ty))
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use spirv::{Op, OpenclStd100Op as Cl};
 use super::interval::Interval;
 use crate::analysis::Range;
 
-/// `None` for another operation, or a result that may be anything.
+/// The result of an operation on two integers. It is `None` for an unknown operation, or if it may be anything.
 pub fn binary(op: Op, left: Interval, right: Interval) -> Option<Interval> {
     match op {
         Op::IAdd => Some(left.plus(right)),
@@ -24,7 +24,7 @@ fn read(value: Interval, signed: bool) -> Range {
     if signed { value.signed() } else { value.unsigned() }
 }
 
-/// For a function that is monotonic in each operand.
+/// The range of a function that is monotonic in each operand, from its values at the corners.
 fn corners(left: Range, right: Range, apply: impl Fn(i128, i128) -> i128) -> Range {
     let at = |left, right| Range::exactly(apply(left, right));
     at(left.min, right.min).union(at(left.min, right.max)).union(at(left.max, right.min)).union(at(left.max, right.max))
@@ -73,8 +73,11 @@ fn and(left: Interval, right: Interval) -> Option<Interval> {
         let is_low_bits = |mask: i64| mask >= 0 && mask & mask.wrapping_add(1) == 0;
         mask.single().is_some_and(|mask| is_low_bits(mask) && value.unsigned().max <= mask.into())
     };
-    if let Some((_, kept)) = [(left, right), (right, left)].into_iter().find(|&(mask, value)| keeps(mask, value)) {
-        return Some(kept);
+    if keeps(left, right) {
+        return Some(right);
+    }
+    if keeps(right, left) {
+        return Some(left);
     }
     let largest = [left, right].into_iter().filter(|value| value.is_natural()).map(|value| value.signed().max).min();
     let range = largest.map_or(Range::signed(bits), |max| Range { min: 0, max });
@@ -85,13 +88,17 @@ fn or(inclusive: bool, left: Interval, right: Interval) -> Option<Interval> {
     if let Some((a, b)) = left.single().zip(right.single()) {
         return Some(Interval::exactly(if inclusive { a | b } else { a ^ b }, left.bits()));
     }
-    // Optimisers write a sum without carries so.
+    // Optimisers write a sum without carries as an `or`.
     let fits_below = |low: Interval, high: Interval| low.is_natural() && low.signed().max >> high.zero_bits() == 0;
     if fits_below(left, right) || fits_below(right, left) {
         return Some(left.plus(right));
     }
-    let (a, b) = (left.signed(), right.signed());
-    let max = (a.min >= 0 && b.min >= 0).then(|| (a.max.max(b.max) as u128 + 1).next_power_of_two() as i128 - 1)?;
+    let a = left.signed();
+    let b = right.signed();
+    if a.min < 0 || b.min < 0 {
+        return None;
+    }
+    let max = (a.max.max(b.max) as u128 + 1).next_power_of_two() as i128 - 1;
     Some(Interval::of(Range { min: if inclusive { a.min.max(b.min) } else { 0 }, max }, left.bits()))
 }
 
@@ -112,7 +119,10 @@ pub fn builtin(function: Cl, args: &[Interval], bits: u32) -> Option<Interval> {
         (Cl::clz | Cl::ctz | Cl::popcount, _) => Range { min: 0, max: bits.into() },
         (Cl::s_mul24 | Cl::u_mul24 | Cl::s_mad24 | Cl::u_mad24, &[a, b, ref addend @ ..]) => {
             let allowed = if signed { Range::signed(24) } else { Range::unsigned(24) };
-            let product = (read(a).is_within(allowed) && read(b).is_within(allowed)).then(|| a.times(b))?;
+            if !read(a).is_within(allowed) || !read(b).is_within(allowed) {
+                return None;
+            }
+            let product = a.times(b);
             return Some(addend.iter().fold(product, |sum, &addend| sum.plus(addend)));
         }
         _ => return None,
@@ -160,7 +170,7 @@ impl Comparison {
         }
     }
 
-    /// The operands for which it may hold; `None` if there are none.
+    /// Narrows both operands to the values for which the comparison may hold. Returns `None` if it cannot hold.
     pub fn narrow(self, left: Interval, right: Interval) -> Option<(Interval, Interval)> {
         match self {
             Self::Equal(true) => left.meet(right).map(|both| (both, both)),
@@ -172,7 +182,8 @@ impl Comparison {
                 Self::Below { signed, gap, swapped: false }.narrow(right, left).map(|(right, left)| (left, right))
             }
             Self::Below { signed, gap, swapped: false } => {
-                let (low, high) = (read(left, signed), read(right, signed));
+                let low = read(left, signed);
+                let high = read(right, signed);
                 let keep = |value: Interval, range: Range| {
                     let range = Some(range).filter(|range| range.min <= range.max)?;
                     value.within(Interval::of(range, value.bits()).signed())

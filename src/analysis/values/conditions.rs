@@ -1,11 +1,12 @@
 //! What a branch's condition says of the values that it was computed from.
 //!
-//! Each function returns false if the condition cannot hold.
+//! Each method narrows the current facts, and returns false if the condition cannot hold. One that returns an `Option`
+//! gives `None` where it learns nothing.
 
 use spirv::{Op, OpenclStd100Op as Cl};
 
-use super::Fact;
 use super::arithmetic::Comparison;
+use super::fact::Fact;
 use super::interval::Interval;
 use super::walk::Walk;
 use crate::analysis::Range;
@@ -14,7 +15,7 @@ use crate::ir::{Exit, Id, Inst, Select};
 /// How many values one condition may narrow.
 const MOST_NARROWED: u32 = 32;
 
-/// A larger switch says nothing, and nor does a larger phi.
+/// The most cases of a switch, or edges of a phi, that are looked into.
 const MOST_CASES: usize = 32;
 
 impl Walk<'_, '_> {
@@ -22,7 +23,7 @@ impl Walk<'_, '_> {
         self.with_effort(|walk| walk.narrow(condition, Interval::boolean(Some(holds))))
     }
 
-    /// The item goes from one block of the function to another.
+    /// Assumes that the item goes from one block of the function to another.
     pub fn assume_edge(&mut self, from: usize, to: usize) -> bool {
         let successors = &self.frame.cfg.successors[from];
         if successors.len() < 2 || successors.len() > MOST_CASES {
@@ -53,10 +54,15 @@ impl Walk<'_, '_> {
     }
 
     fn narrow_selector(&mut self, from: usize, to: usize) -> bool {
-        let (module, function) = (self.module, self.frame.function);
-        let (block, label) = (&function.blocks[from], function.blocks[to].label);
+        let module = self.module;
+        let function = self.frame.function;
+        let block = &function.blocks[from];
+        let label = function.blocks[to].label;
         let Exit::Branch { selector: Some(selector), targets } = module.exit(block) else { return true };
-        let Some(known) = self.interval(selector).filter(|_| targets.len() <= MOST_CASES) else { return true };
+        let Some(known) = self.interval(selector) else { return true };
+        if targets.len() > MOST_CASES {
+            return true;
+        }
         let terminator = module.inst(block.terminator);
         if terminator.op() == Op::BranchConditional {
             return self.narrow(selector, Interval::boolean(Some(targets[0].id == label)));
@@ -77,13 +83,15 @@ impl Walk<'_, '_> {
             return true;
         }
         let Some((_, phi)) = outline.phi(self.names.of(value)) else { return false };
-        let is_listed = |&incoming: &Id| {
+        let is_listed = |&incoming: &Option<Id>| {
+            let Some(incoming) = incoming else { return false };
             let is_fixed = self.module.constant(incoming).is_some() || outline.phis.contains_key(&incoming);
             is_fixed && self.spend() && self.is_one_of(incoming, test)
         };
         phi.incoming.iter().all(is_listed)
     }
 
+    /// Uses up one unit of the current condition's effort, and returns whether any is left.
     fn spend(&mut self) -> bool {
         self.effort = self.effort.map(|effort| effort.saturating_sub(1));
         self.effort > Some(0)
@@ -105,7 +113,8 @@ impl Walk<'_, '_> {
     }
 
     fn narrow_operands(&mut self, def: Inst<'_>, result: Interval) -> Option<bool> {
-        let (left, right) = (def.binary().left, def.binary().right);
+        let left = def.binary().left;
+        let right = def.binary().right;
         if let Some(comparison) = Comparison::of(def.op()) {
             return self.compare(if result.single()? == 1 { comparison } else { comparison.negated() }, left, right);
         }
@@ -126,23 +135,32 @@ impl Walk<'_, '_> {
                 let source = self.interval(left)?;
                 let keeps_value =
                     source.bits() <= result.bits() || source.signed().is_within(Range::signed(result.bits()));
-                keeps_value.then(|| self.narrow(left, result.resized(source.bits(), true)))?
+                if !keeps_value {
+                    return None;
+                }
+                self.narrow(left, result.resized(source.bits(), true))
             }
             Op::IAdd => {
-                let (a, b) = (self.interval(left)?, self.interval(right)?);
+                let a = self.interval(left)?;
+                let b = self.interval(right)?;
                 self.narrow(left, result.minus(b)) && self.narrow(right, result.minus(a))
             }
             Op::ISub => {
-                let (a, b) = (self.interval(left)?, self.interval(right)?);
+                let a = self.interval(left)?;
+                let b = self.interval(right)?;
                 self.narrow(left, result.plus(b)) && self.narrow(right, a.minus(result))
             }
             Op::IMul | Op::ShiftLeftLogical => {
-                let (value, by) = (self.interval(left)?, self.interval(right)?.single()?);
+                let value = self.interval(left)?;
+                let by = self.interval(right)?.single()?;
                 let count = u32::try_from(by).ok().filter(|&count| count < value.bits());
                 let factor = if def.op() == Op::IMul { i128::from(by) } else { 1 << count? };
                 let fits =
                     factor > 0 && value.signed().times(Range::exactly(factor)).is_within(Range::signed(value.bits()));
-                let Range { min, max } = fits.then(|| result.signed())?;
+                if !fits {
+                    return None;
+                }
+                let Range { min, max } = result.signed();
                 let range = Range { min: (min + factor - 1).div_euclid(factor), max: max.div_euclid(factor) };
                 value.within(range).is_some_and(|value| self.narrow(left, value))
             }
@@ -152,7 +170,8 @@ impl Walk<'_, '_> {
                 self.narrow(left, allowed) && self.narrow(right, allowed)
             }
             Op::ExtInst => {
-                let (builtin, all) = (self.module.as_builtin(def)?, Range::signed(result.bits()));
+                let builtin = self.module.as_builtin(def)?;
+                let all = Range::signed(result.bits());
                 let range = match builtin.function {
                     Cl::s_min => Range { min: result.signed().min, ..all },
                     Cl::s_max => Range { max: result.signed().max, ..all },
@@ -179,21 +198,24 @@ impl Walk<'_, '_> {
     fn narrow_select(&mut self, select: Select, result: Interval) -> Option<bool> {
         let may_be_true = self.interval(select.if_true)?.meet(result).is_some();
         let may_be_false = self.interval(select.if_false)?.meet(result).is_some();
+        if may_be_true == may_be_false {
+            return None;
+        }
         let chosen = if may_be_true { select.if_true } else { select.if_false };
-        (may_be_true != may_be_false)
-            .then(|| self.narrow(select.condition, Interval::boolean(Some(may_be_true))) && self.narrow(chosen, result))
+        Some(self.narrow(select.condition, Interval::boolean(Some(may_be_true))) && self.narrow(chosen, result))
     }
 
     /// If only one way into a block can give this result, the item came that way, as after `a && b`.
     fn narrow_phi(&mut self, value: Id, result: Interval) -> Option<bool> {
-        let (outline, cfg) = (self.frame.outline.clone(), self.frame.cfg);
+        let outline = self.frame.outline.clone();
+        let cfg = self.frame.cfg;
         let (block, place) = *outline.phis.get(&value).filter(|(block, _)| outline.loops[*block].is_empty())?;
         let phi = Some(&outline.registers.phis[block][place]).filter(|phi| phi.incoming.len() <= MOST_CASES)?;
         let mut possible = (0..phi.incoming.len()).filter(|&edge| {
             let arrived = self.frame.arrival(block, edge, place);
             arrived.is_some_and(|fact| fact.interval().is_none_or(|arrived| arrived.meet(result).is_some()))
         });
-        let edge = possible.next().filter(|_| possible.next().is_none())?;
+        let (Some(edge), None) = (possible.next(), possible.next()) else { return None };
         let mut step = (cfg.predecessors[block][edge], block);
         loop {
             if !self.assume_edge(step.0, step.1) {
@@ -201,7 +223,7 @@ impl Walk<'_, '_> {
             }
             match cfg.predecessors[step.0][..] {
                 [before] if Some(step.0) != cfg.dominators.parent(block) && self.spend() => step = (before, step.0),
-                _ => return Some(self.narrow(phi.incoming[edge], result)),
+                _ => return Some(self.narrow(phi.incoming[edge]?, result)),
             }
         }
     }

@@ -3,15 +3,13 @@
 use smallvec::SmallVec;
 use spirv::Op;
 
-use super::interval::{Interval, gcd};
+use super::arithmetic;
+use super::fact::{Fact, Place};
+use super::interval::Interval;
 use super::registers::blank;
-use super::walk::Walk;
-use super::{Fact, Place, arithmetic};
+use super::walk::{REACH, Walk};
 use crate::analysis::Range;
 use crate::ir::{Chain, Id, Inst, Select, Step};
-
-/// Through how many instructions a new condition reaches the values that were computed before it.
-pub const REACH: u32 = 6;
 
 impl Walk<'_, '_> {
     pub fn fact(&mut self, value: Id) -> Fact {
@@ -43,11 +41,15 @@ impl Walk<'_, '_> {
         fact
     }
 
-    /// For a value that the walk has not defined: one from outside the functions, or one that nothing is known of.
+    /// The fact of a value that the walk has not defined: one from outside the functions, or one that nothing is known
+    /// of.
     fn first_fact(&mut self, value: Id) -> Fact {
-        let Some(def) = self.module.def(value).filter(|_| self.module.is_global(value)) else { return Fact::Unknown };
-        let blank = blank(self.module, def.result_type().unwrap_or_default());
-        // A definition that leads back to itself finds this.
+        if !self.module.is_global(value) {
+            return Fact::Unknown;
+        }
+        let ty = self.module.def(value).and_then(Inst::result_type);
+        let blank = ty.map_or(Fact::Unknown, |ty| blank(self.module, ty));
+        // A malformed definition that leads back to itself finds this fact, and so does not recurse.
         self.state.define(value, blank);
         let fact = match blank {
             Fact::Integer(all) => {
@@ -61,9 +63,10 @@ impl Walk<'_, '_> {
         fact
     }
 
-    /// `None` if nothing is known.
+    /// The fact of an instruction's result, or `None` if nothing is known.
     pub fn evaluate(&mut self, inst: Inst<'_>, reach: u32) -> Option<Fact> {
-        let (module, ty) = (self.module, inst.result_type()?);
+        let module = self.module;
+        let ty = inst.result_type()?;
         if let Some(select) = inst.as_select() {
             return self.select(select, reach);
         }
@@ -84,7 +87,8 @@ impl Walk<'_, '_> {
     }
 
     fn integer(&mut self, inst: Inst<'_>, bits: u32, reach: u32) -> Option<Interval> {
-        let (module, operands) = (self.module, inst.binary());
+        let module = self.module;
+        let operands = inst.binary();
         let mut of = |value| self.fact_within(value, reach).interval();
         match inst.op() {
             Op::SConvert | Op::UConvert if !module.is_saturated(inst) => {
@@ -95,7 +99,7 @@ impl Walk<'_, '_> {
             Op::LogicalNot => Some(Interval::boolean(Some(true)).minus(of(operands.left)?)),
             Op::BitCount => Some(Interval::of(Range { min: 0, max: of(operands.left)?.bits().into() }, bits)),
             Op::CompositeExtract => of(operands.left),
-            // Between a signed and an unsigned type.
+            // This is a cast between a signed and an unsigned type.
             Op::Bitcast => of(operands.left).filter(|source| source.bits() == bits),
             Op::CompositeInsert => Some(of(operands.left)?.join(of(operands.right)?)),
             Op::ExtInst | Op::FunctionCall => {
@@ -104,7 +108,8 @@ impl Walk<'_, '_> {
                 arithmetic::builtin(builtin.function, &args, bits)
             }
             Op::ISub => {
-                let (left, right) = (of(operands.left)?, of(operands.right)?);
+                let left = of(operands.left)?;
+                let right = of(operands.right)?;
                 let gap = self.state.gap(self.names.of(operands.right), self.names.of(operands.left));
                 let exact = left.signed().minus(right.signed());
                 match gap.filter(|&gap| exact.contains(gap)) {
@@ -120,14 +125,16 @@ impl Walk<'_, '_> {
     fn select(&mut self, select: Select, reach: u32) -> Option<Fact> {
         let condition = self.fact_within(select.condition, reach).interval()?;
         let narrows = reach == REACH && self.module.shape_of(select.condition)?.lanes == 1;
-        let arms = [(select.if_true, true), (select.if_false, false)].map(|(arm, holds)| {
+        let mut joined: Option<Fact> = None;
+        for (arm, holds) in [(select.if_true, true), (select.if_false, false)] {
             let scope = self.state.begin();
-            let is_possible = condition.contains(holds.into()) && (!narrows || self.assume(select.condition, holds));
-            let fact = is_possible.then(|| self.fact_within(arm, reach.saturating_sub(1)));
+            if condition.contains(holds.into()) && (!narrows || self.assume(select.condition, holds)) {
+                let fact = self.fact_within(arm, reach.saturating_sub(1));
+                joined = Some(joined.map_or(fact, |earlier| earlier.join(fact)));
+            }
             self.state.end(scope);
-            fact
-        });
-        arms.into_iter().flatten().reduce(Fact::join)
+        }
+        joined
     }
 
     pub fn chain(&mut self, mut place: Place, result: Id, chain: &Chain, reach: u32) -> Option<Place> {
@@ -150,11 +157,4 @@ impl Walk<'_, '_> {
         }
         Some(place)
     }
-}
-
-/// What up to `trips` steps add to `start`, unless that may wrap.
-pub fn after_steps(start: Interval, step: Range, spacing: u64, trips: i128) -> Option<Interval> {
-    let range = start.signed().plus(step.times(Range { min: 0, max: trips }));
-    let stride = gcd(start.stride(), spacing);
-    range.is_within(Range::signed(start.bits())).then(|| Interval::spaced(range, stride, start.bits()))
 }

@@ -9,7 +9,7 @@ const LOST: i64 = i64::MIN;
 /// A pointer this far outside its object is lost, so that no sum of offsets wraps.
 const FARTHEST: i128 = 1 << 48;
 
-/// For a vector, it holds in each lane.
+/// What is known of a value. For a vector, the fact holds in each lane.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Fact {
     #[default]
@@ -18,7 +18,7 @@ pub enum Fact {
     Pointer(Place),
 }
 
-/// A pointer into a real object. It does not say which, so pointers into different objects have a common place.
+/// Where a pointer lies in a real object. It does not say which object, so one fact can cover pointers into several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     /// At least how many bytes of the object lie before the pointer, and from it on. Negative outside.
@@ -26,19 +26,19 @@ pub struct Place {
     after: i64,
     /// How many low bits of the address are 0.
     zero_bits: u8,
-    pub(super) contents: Option<Contents>,
+    pub(super) contents: Option<FixedContents>,
 }
 
 /// Memory that never changes, and whose values are known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Contents {
-    /// Its number among the walk's.
+pub(super) struct FixedContents {
+    /// The memory's index in `Walk::memories`.
     pub memory: u8,
     pub offset: Option<u16>,
 }
 
 impl Place {
-    /// `offset` bytes into an object of `size`, at an address with `zero_bits`.
+    /// A pointer `offset` bytes into an object of `size` bytes, whose address has `zero_bits` low bits of 0.
     pub fn new(offset: u64, size: u64, zero_bits: u32) -> Self {
         let distance = |bytes: i128| bytes.min(FARTHEST) as i64;
         Self {
@@ -55,7 +55,7 @@ impl Place {
         is_known && bytes.is_within(Range { min: -i128::from(self.before), max: self.after.into() })
     }
 
-    /// At the object's end counts as inside.
+    /// Whether the pointer is inside its object, or just past its end.
     pub fn is_inside(self) -> bool {
         self.has_room(Range::exactly(0))
     }
@@ -73,7 +73,7 @@ impl Place {
         Self { zero_bits: self.zero_bits.max(align.max(1).trailing_zeros() as u8), ..self }
     }
 
-    /// `zero_bits` are those of every number of bytes.
+    /// The pointer after adding some number of `bytes`, each of which has `zero_bits` low bits of 0.
     pub(super) fn moved(self, bytes: Range, zero_bits: u32) -> Self {
         let by = |distance: i64, change: i128| match change.saturating_add(distance.into()) {
             sum if distance == LOST || sum.unsigned_abs() > 2 * FARTHEST as u128 => LOST,
@@ -88,27 +88,32 @@ impl Place {
         let offset =
             |offset: u16| u16::try_from(i128::from(offset) + bytes.min).ok().filter(|_| bytes.min == bytes.max);
         let contents = self.contents.filter(|_| moved.is_inside());
-        moved.contents = contents.map(|contents| Contents { offset: contents.offset.and_then(offset), ..contents });
+        moved.contents =
+            contents.map(|contents| FixedContents { offset: contents.offset.and_then(offset), ..contents });
         moved
     }
 
-    /// The pointer is at the start of a member of `size` bytes, which it must not leave either.
+    /// Confines a pointer that is at the start of a member of `size` bytes to that member too.
     pub(super) fn in_member(self, size: u64) -> Self {
         let member = Self::new(0, size, 0);
         Self { before: self.before.min(member.before), after: self.after.min(member.after), ..self }
     }
 
     fn join(self, other: Self) -> Self {
-        let contents = self.contents.zip(other.contents).filter(|(one, other)| one.memory == other.memory);
+        let contents = match (self.contents, other.contents) {
+            (Some(one), Some(other)) if one == other => Some(one),
+            (Some(one), Some(other)) if one.memory == other.memory => Some(FixedContents { offset: None, ..one }),
+            _ => None,
+        };
         Self {
             before: self.before.min(other.before),
             after: self.after.min(other.after),
             zero_bits: self.zero_bits.min(other.zero_bits),
-            contents: contents.map(|(one, other)| Contents { offset: one.offset.filter(|_| one == other), ..one }),
+            contents,
         }
     }
 
-    /// The better of two places of one pointer.
+    /// Combines two facts that both hold for one pointer.
     pub(super) fn meet(self, other: Self) -> Self {
         Self { before: self.before.max(other.before), after: self.after.max(other.after), ..self }
     }
@@ -151,12 +156,14 @@ impl Fact {
         self.join(other) == self
     }
 
-    /// Covers both, and gives up on every end that `next` has passed, except that an integer stops at the
+    /// A fact that covers both. It gives up on every end that `next` has passed, except that an integer stops at the
     /// nearest of `limits`.
     pub(super) fn widened(self, next: Self, limits: &[i128]) -> Self {
         match (self, self.join(next)) {
             (Self::Integer(earlier), Self::Integer(joined)) => {
-                let (before, now, limits) = (earlier.signed(), joined.signed(), limits.iter().copied());
+                let before = earlier.signed();
+                let now = joined.signed();
+                let limits = limits.iter().copied();
                 let min = limits.clone().filter(|&limit| limit <= now.min).max().unwrap_or(i128::MIN);
                 let max = limits.filter(|&limit| limit >= now.max).min().unwrap_or(i128::MAX);
                 Self::Integer(joined.stretched(Range {
@@ -169,7 +176,7 @@ impl Fact {
         }
     }
 
-    /// Covers both, with room to spare: a sequence of launches can outgrow it only a few times.
+    /// A fact that covers both with room to spare, so that a sequence of launches can outgrow it only a few times.
     #[must_use]
     pub fn loosened(self, next: Self) -> Self {
         if let (Self::Pointer(earlier), Self::Pointer(joined)) = (self, self.join(next)) {

@@ -39,7 +39,7 @@ impl Interval {
         Self { min: value, max: value, stride: 0, bits: bits as u8 }
     }
 
-    /// `None` stands for either.
+    /// A Boolean, which may have either value if `value` is `None`.
     pub fn boolean(value: Option<bool>) -> Self {
         value.map_or(Self::of(Range { min: 0, max: 1 }, BOOLEAN_BITS), |value| Self::exactly(value, BOOLEAN_BITS))
     }
@@ -51,7 +51,9 @@ impl Interval {
 
     /// As `of`, for every `stride`th number from the first.
     pub fn spaced(range: Range, stride: u64, bits: u32) -> Self {
-        let (all, min, span) = (Self::all(bits), wrap(range.min, bits), range.max.abs_diff(range.min));
+        let all = Self::all(bits);
+        let min = wrap(range.min, bits);
+        let span = range.max.abs_diff(range.min);
         let two_adic = || 1 << stride.max(1).trailing_zeros().min(bits - 1).min(31);
         if span > all.max.abs_diff(min).into() {
             let stride: i64 = two_adic();
@@ -127,13 +129,14 @@ impl Interval {
         if self.signed().is_within(range) {
             return Some(self);
         }
-        let (min, max) = (range.min.max(self.min.into()), range.max.min(self.max.into()));
+        let min = range.min.max(self.min.into());
+        let max = range.max.min(self.max.into());
         let skipped = u64::try_from(min - i128::from(self.min)).ok()?.checked_next_multiple_of(self.stride().max(1))?;
         let min = i128::from(self.min) + i128::from(skipped);
         (min <= max).then(|| Self::spaced(Range { min, max }, self.stride(), self.bits()))
     }
 
-    /// At least the values of both; `None` only if there are none.
+    /// An interval with at least the values that are in both. It is `None` only if there are none.
     pub fn meet(self, other: Self) -> Option<Self> {
         let (sparse, dense) = if self.stride >= other.stride { (self, other) } else { (other, self) };
         sparse.within(dense.signed()).filter(|met| met.single().is_none_or(|value| dense.contains(value)))
@@ -141,7 +144,8 @@ impl Interval {
 
     /// Drops `value` if it is at an end.
     pub fn without(self, value: i64) -> Option<Self> {
-        let (all, next) = (self.signed(), i128::from(value));
+        let all = self.signed();
+        let next = i128::from(value);
         match value {
             _ if value == self.min => self.within(Range { min: next + 1, ..all }),
             _ if value == self.max => self.within(Range { max: next - 1, ..all }),
@@ -151,7 +155,8 @@ impl Interval {
 
     /// Continues the values down and up as far as `range` and the width allow.
     pub fn stretched(self, range: Range) -> Self {
-        let (all, own) = (Self::all(self.bits()).signed(), self.signed());
+        let all = Self::all(self.bits()).signed();
+        let own = self.signed();
         let below = (own.min - range.min.clamp(all.min, own.min)) as u64;
         let min = own.min - i128::from(below - below % self.stride().max(1));
         Self::spaced(Range { min, max: range.max.clamp(own.max, all.max) }, self.stride(), self.bits())

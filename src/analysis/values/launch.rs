@@ -2,7 +2,7 @@
 
 use spirv::BuiltIn;
 
-use super::Fact;
+use super::fact::Fact;
 use super::interval::Interval;
 use crate::analysis::Range;
 
@@ -28,14 +28,16 @@ pub enum Input {
     },
 }
 
+/// The launch for which facts are wanted.
 pub struct Launch<'a> {
     pub kernel: &'a str,
     /// What is proved holds for every launch that these answers cover.
     pub ask: &'a dyn Fn(Input) -> Fact,
 }
 
+/// What is known of a launch's sizes and offsets, in each dimension.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(super) struct Geometry([Dimension; 3]);
+pub(super) struct LaunchSizes([Dimension; 3]);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 struct Dimension {
@@ -48,7 +50,7 @@ fn up_to(max: i128) -> Interval {
     Interval::of(Range { min: 0, max: max.max(0) }, 64)
 }
 
-impl Geometry {
+impl LaunchSizes {
     pub fn of(launch: &Launch<'_>) -> Self {
         let natural = |input| (launch.ask)(input).interval().filter(|size| size.is_natural());
         // A launch with a size of 0 runs nothing.
@@ -60,7 +62,7 @@ impl Geometry {
         }))
     }
 
-    /// For a kernel that runs with no other group size.
+    /// The sizes of a kernel that requires this group size.
     pub fn requiring(sizes: [u32; 3]) -> Self {
         Self(
             sizes
@@ -73,8 +75,8 @@ impl Geometry {
         let Dimension { global, offset, local } = *self.0.get(lane)?;
         let items = self.0.iter().map(Dimension::largest_group).product::<i128>().min(i32::MAX.into());
         let groups = || {
-            let (global, local) =
-                (global?.signed(), local.map_or(Range { min: 1, max: i64::MAX.into() }, Interval::signed));
+            let global = global?.signed();
+            let local = local.map_or(Range { min: 1, max: i64::MAX.into() }, Interval::signed);
             let count = |global, local| (global + local - 1) / local;
             Some(Range { min: count(global.min, local.max), max: count(global.max, local.min) })
         };
@@ -84,7 +86,7 @@ impl Geometry {
             BuiltIn::GlobalInvocationId => Some(offset?.plus(up_to(global?.signed().max - 1))),
             BuiltIn::LocalInvocationId => Some(up_to(self.0[lane].largest_group() - 1)),
             BuiltIn::WorkgroupSize | BuiltIn::EnqueuedWorkgroupSize => {
-                // Otherwise the last group is smaller.
+                // The last group is smaller, unless the local size divides the global size.
                 let divides = |size: i64| global.is_some_and(|global| global.divisor().is_multiple_of(size as u64));
                 let any = Interval::of(Range { min: 1, max: self.0[lane].largest_group() }, 64);
                 match built_in {

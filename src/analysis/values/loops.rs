@@ -6,29 +6,21 @@
 use smallvec::SmallVec;
 use spirv::Op;
 
-use super::Fact;
-use super::evaluate::after_steps;
-use super::interval::Interval;
-use super::registers::Phi;
+use super::fact::Fact;
+use super::interval::{Interval, gcd};
+use super::registers::SsaPhi;
 use super::walk::Walk;
 use crate::analysis::Range;
 use crate::ir::Id;
 
-/// After this many, nothing is assumed of a loop's phis.
+/// After this many widenings, nothing is assumed of a loop's phis.
 const MOST_WIDENINGS: u32 = 40;
-
-/// What is assumed of a header's phis. It is kept while outer loops settle, so that the work does not multiply.
-#[derive(Default)]
-pub struct Assumed {
-    pub facts: Vec<Fact>,
-    widenings: u32,
-}
 
 /// What a trip adds to a phi.
 #[derive(Clone, Copy)]
-struct Step {
+struct Increment {
     range: Range,
-    /// It divides every step.
+    /// A number that divides every increment.
     spacing: u64,
 }
 
@@ -40,14 +32,15 @@ impl Walk<'_, '_> {
             .reduce(Fact::join)
     }
 
-    /// Those that can be taken.
+    /// The edges into a block that can be taken: its back edges if `from_inside`, and otherwise the rest.
     pub fn edges_into(&self, block: usize, from_inside: bool) -> impl Iterator<Item = usize> {
-        let (cfg, frame) = (self.frame.cfg, &self.frame);
-        let is_wanted =
-            move |&edge: &usize| cfg.dominators.dominates(block, cfg.predecessors[block][edge]) == from_inside;
+        let cfg = self.frame.cfg;
+        let frame = &self.frame;
+        let is_wanted = move |&edge: &usize| cfg.is_back_edge(cfg.predecessors[block][edge], block) == from_inside;
         (0..cfg.predecessors[block].len()).filter(move |&edge| frame.is_taken(block, edge)).filter(is_wanted)
     }
 
+    /// Walks a loop until the facts assumed for its header's phis cover all that comes back to them.
     pub fn settle(&mut self, header: usize) {
         let outline = self.frame.outline.clone();
         let phis = &outline.registers.phis[header];
@@ -79,8 +72,9 @@ impl Walk<'_, '_> {
         self.frame.assumed.insert(header, assumed);
     }
 
-    /// Where a counter may stop. A loop that tests it after its step needs these, or the step would seem to wrap.
-    fn limits(&mut self, phi: &Phi) -> SmallVec<[i128; 8]> {
+    /// The values at which widening a counter should pause. A loop that tests its counter after the step needs these,
+    /// or the step would seem to wrap.
+    fn limits(&mut self, phi: &SsaPhi) -> SmallVec<[i128; 8]> {
         let outline = self.frame.outline.clone();
         let limits = outline.limits.get(&phi.id).into_iter().flatten();
         let limits = limits.filter_map(|&limit| self.state.get(self.names.of(limit))?.fact.interval());
@@ -91,7 +85,7 @@ impl Walk<'_, '_> {
     pub fn merged(&mut self, block: usize) -> SmallVec<[Fact; 8]> {
         let outline = self.frame.outline.clone();
         let phis = outline.registers.phis[block].iter().enumerate();
-        let from_all = |(place, phi): (usize, &Phi)| {
+        let from_all = |(place, phi): (usize, &SsaPhi)| {
             let arriving = [false, true].into_iter().filter_map(|from_inside| self.arriving(block, place, from_inside));
             arriving.reduce(Fact::join).unwrap_or(phi.blank)
         };
@@ -107,7 +101,8 @@ impl Walk<'_, '_> {
         let outline = self.frame.outline.clone();
         let steps: Vec<_> = outline.registers.phis[header].iter().map(|phi| self.step(header, phi)).collect();
         let trips = steps.iter().zip(facts.iter()).filter_map(|(step, fact)| {
-            let (step, counter) = ((*step)?.range, fact.interval()?);
+            let step = (*step)?.range;
+            let counter = fact.interval()?;
             let never_wraps = counter.signed().plus(step).is_within(Range::signed(counter.bits()));
             let least = Some(step.min.max(-step.max)).filter(|&least| least > 0 && never_wraps)?;
             Some((counter.signed().max - counter.signed().min) / least)
@@ -127,16 +122,22 @@ impl Walk<'_, '_> {
         }
     }
 
-    /// The operands still have their facts from the walk that settled the loop.
-    fn step(&self, header: usize, phi: &Phi) -> Option<Step> {
-        let (module, names) = (self.module, &self.names);
+    /// What each trip adds to a phi, if that is known. The operands still have their facts from the walk that settled
+    /// the loop.
+    fn step(&self, header: usize, phi: &SsaPhi) -> Option<Increment> {
+        let module = self.module;
+        let names = &self.names;
         let mut returning = self.edges_into(header, true).map(|edge| phi.incoming[edge]);
-        let next = returning.next().filter(|&next| returning.all(|other| other == next))?;
-        let (def, operands) = module.def(next).map(|def| (def, def.binary()))?;
+        let next = returning.next()??;
+        if returning.any(|other| other != Some(next)) {
+            return None;
+        }
+        let def = module.def(next)?;
+        let operands = def.binary();
         let scaled = |value: Id, by: i128| {
             let value = self.state.get(names.of(value))?.fact.interval()?;
             let spacing = value.divisor().checked_mul(u64::try_from(by.abs()).ok()?)?;
-            Some(Step { range: value.signed().times(Range::exactly(by)), spacing })
+            Some(Increment { range: value.signed().times(Range::exactly(by)), spacing })
         };
         match def.op() {
             Op::IAdd if names.of(operands.left) == phi.id => scaled(operands.right, 1),
@@ -145,9 +146,19 @@ impl Walk<'_, '_> {
             _ => {
                 let chain = module.as_chain(def).filter(|chain| names.of(chain.base) == phi.id)?;
                 let &[step] = chain.steps.as_deref()? else { return None };
-                let (index, stride) = step.scaled().filter(|_| self.analysis.origins.narrowings(next).is_empty())?;
+                if !self.analysis.origins.narrowings(next).is_empty() {
+                    return None;
+                }
+                let (index, stride) = step.scaled()?;
                 scaled(index, stride.into())
             }
         }
     }
+}
+
+/// What up to `trips` steps add to `start`, unless that may wrap.
+fn after_steps(start: Interval, step: Range, spacing: u64, trips: i128) -> Option<Interval> {
+    let range = start.signed().plus(step.times(Range { min: 0, max: trips }));
+    let stride = gcd(start.stride(), spacing);
+    range.is_within(Range::signed(start.bits())).then(|| Interval::spaced(range, stride, start.bits()))
 }

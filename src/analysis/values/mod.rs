@@ -2,8 +2,13 @@
 //!
 //! It stays right after a fault. Arithmetic wraps, whatever is undefined may give any value, and memory that can
 //! change holds any value.
+//!
+//! `walk.rs` has the state of the interpreter, and these files each add a part of its work: `calls.rs` for functions,
+//! `blocks.rs`, `loops.rs`, `conditions.rs` for branches, `evaluate.rs` for instructions, and `memory.rs`. The result
+//! is the `notes.rs` of each function.
 
 mod arithmetic;
+mod blocks;
 mod calls;
 mod conditions;
 mod evaluate;
@@ -12,6 +17,7 @@ mod interval;
 mod launch;
 mod loops;
 mod memory;
+mod notes;
 #[cfg(test)]
 mod oracle;
 mod outline;
@@ -24,35 +30,29 @@ pub use fact::{Fact, Place};
 pub use launch::{Input, Launch};
 
 use super::range::{constant_range, offset_range};
-use super::{Analysis, Cfg, Range};
+use super::{Analysis, Range};
 use crate::ir::{Function, Id, Inst, Module, Step};
+use notes::{Note, Notes, find};
 
-/// The default knows nothing but constants.
+/// The facts of a whole module. The default value knows nothing but constants.
 #[derive(Default)]
 pub struct Ranges {
-    /// By function; `None` for one that does not run.
+    /// The notes of each function, or `None` for one that does not run.
     functions: Vec<Option<Notes>>,
-}
-
-/// What holds in one function, however it is called.
-struct Notes {
-    is_reached: Vec<bool>,
-    /// Sorted: an instruction's position, a value that it uses or defines, and that value's fact there.
-    facts: Vec<(u32, Id, Fact)>,
 }
 
 /// What holds in one block.
 #[derive(Clone, Copy)]
 pub struct Known<'a> {
     module: &'a Module,
-    facts: &'a [(u32, Id, Fact)],
-    /// Those of the whole function.
-    all_facts: &'a [(u32, Id, Fact)],
+    facts: &'a [Note],
+    /// The facts of the whole function.
+    all_facts: &'a [Note],
     pub is_reached: bool,
 }
 
 impl Ranges {
-    /// Without a launch, they hold for any use of the module.
+    /// Interprets the module. Without a launch, the facts hold for any use of it.
     pub fn new(analysis: &Analysis<'_>, launch: Option<&Launch<'_>>, faults_halt: bool) -> Self {
         Self { functions: calls::walk_module(analysis, launch, faults_halt) }
     }
@@ -62,13 +62,9 @@ impl Ranges {
         let is_reached = notes.is_none_or(|notes| notes.as_ref().is_some_and(|notes| notes.is_reached[block]));
         let all_facts = notes.and_then(Option::as_ref).map_or(&[][..], |notes| &notes.facts);
         let range = &function.blocks[block].range;
-        let [start, end] = [range.start, range.end].map(|at| all_facts.partition_point(|fact| (fact.0 as usize) < at));
+        let [start, end] = [range.start, range.end].map(|at| all_facts.partition_point(|fact| (fact.at as usize) < at));
         Known { module, facts: &all_facts[start..end], all_facts, is_reached }
     }
-}
-
-fn find(facts: &[(u32, Id, Fact)], at: usize, value: Id) -> Option<Fact> {
-    facts.binary_search_by_key(&(at as u32, value), |&(at, value, _)| (at, value)).ok().map(|index| facts[index].2)
 }
 
 impl Known<'_> {
@@ -94,26 +90,5 @@ impl Known<'_> {
     /// The place of a `Derivation`'s root, if that is no variable.
     pub fn place_of_root(&self, root: Id) -> Option<Place> {
         find(self.all_facts, self.module.def(root)?.at(), root)?.place()
-    }
-}
-
-impl Notes {
-    fn of_nothing(function: &Function) -> Self {
-        Self { is_reached: vec![true; function.blocks.len()], facts: Vec::new() }
-    }
-
-    fn joined(self, other: Self, function: &Function) -> Self {
-        let misses =
-            |notes: &Self, at: u32| Cfg::block_at(function, at as usize).is_some_and(|it| !notes.is_reached[it]);
-        let own = self.facts.iter().filter_map(|&(at, value, fact)| match find(&other.facts, at as usize, value) {
-            Some(other) => Some((at, value, fact.join(other))),
-            None => misses(&other, at).then_some((at, value, fact)),
-        });
-        let mut facts: Vec<_> = own.chain(other.facts.iter().copied().filter(|&(at, ..)| misses(&self, at))).collect();
-        facts.sort_by_key(|&(at, value, _)| (at, value));
-        Self {
-            is_reached: self.is_reached.iter().zip(&other.is_reached).map(|(one, other)| one | other).collect(),
-            facts,
-        }
     }
 }

@@ -5,13 +5,13 @@ use smallvec::SmallVec;
 use spirv::Op;
 
 use super::arithmetic::Comparison;
-use super::registers::{Names, Phi, Registers};
+use super::registers::{Registers, SsaPhi, ValueNames};
 use crate::analysis::doom::Doom;
 use crate::analysis::graph::{self, Edges};
 use crate::analysis::{Analysis, Cfg};
 use crate::ir::{Exit, Function, Id};
 
-/// A walk takes longer with each level.
+/// The deepest nest of loops that is walked. Each level multiplies the time.
 const DEEPEST_LOOP: usize = 12;
 
 /// How many of the values that a phi is compared with to remember, and through how many operations.
@@ -20,9 +20,9 @@ const MOST_STEPS_TO_LIMIT: usize = 3;
 
 #[derive(Default)]
 pub struct Outline {
-    /// Down the dominator tree, each block after all that lead to it other than round a loop.
+    /// The blocks in preorder of the dominator tree. Each comes after all that lead to it other than round a loop.
     pub order: Vec<usize>,
-    /// By header, the loop's blocks in that order. Empty for other blocks.
+    /// For each loop header, the loop's blocks in that order. Other blocks have an empty list.
     pub loops: Vec<Vec<usize>>,
     /// In how many loops each block is.
     pub depth: Vec<usize>,
@@ -31,33 +31,61 @@ pub struct Outline {
     pub phis: FxHashMap<Id, (usize, usize)>,
     /// For a phi, what it is compared with.
     pub limits: FxHashMap<Id, SmallVec<[Id; 2]>>,
-    /// `None` if no path halts the item.
+    /// The doomed blocks, or `None` if no path halts the item.
     pub doom: Option<Doom>,
 }
 
 impl Outline {
-    /// `None` for a function with a loop that has two ways in, or that is too intricate.
-    pub fn new(analysis: &Analysis<'_>, function: &Function, names: &mut Names) -> Option<Self> {
-        let (module, cfg) = (analysis.module, analysis.cfg(function));
-        let order = down_the_tree(cfg).filter(|_| cfg.predecessors[0].is_empty())?;
-        let (loops, depth) = find_loops(cfg, &order)?;
-        let registers = Registers::new(analysis, function, &order, names)?;
-        let places = |(block, phis): (usize, &Vec<Phi>)| {
-            phis.iter().enumerate().map(move |(place, phi)| (phi.id, (block, place))).collect::<Vec<_>>()
-        };
-        let phis = registers.phis.iter().enumerate().flat_map(places).collect();
+    /// Outlines a function. Returns `None` if it has a cycle with two ways in, or is too intricate.
+    pub fn new(analysis: &Analysis<'_>, function: &Function, names: &mut ValueNames) -> Option<Self> {
+        let module = analysis.module;
+        let cfg = analysis.cfg(function);
+        if !cfg.predecessors[0].is_empty() || cfg.irreducible_edges().next().is_some() {
+            return None;
+        }
+        let order = dominator_preorder(cfg);
+        let mut outline = Self { order, ..Self::default() };
+        outline.list_loops(cfg)?;
+        outline.registers = Registers::new(analysis, function, &outline.order, names)?;
+        for (block, phis) in outline.registers.phis.iter().enumerate() {
+            for (place, phi) in phis.iter().enumerate() {
+                outline.phis.insert(phi.id, (block, place));
+            }
+        }
         let halts = function.blocks.iter().any(|block| matches!(module.exit(block), Exit::Unreachable | Exit::Abort));
-        let doom = halts.then(|| Doom::new(analysis, function, |_| false));
-        let mut outline = Self { order, loops, depth, registers, phis, limits: FxHashMap::default(), doom };
+        outline.doom = halts.then(|| Doom::new(analysis, function, |_| false));
         outline.find_limits(analysis, function, names);
         Some(outline)
     }
 
-    pub fn phi(&self, id: Id) -> Option<(usize, &Phi)> {
+    pub fn phi(&self, id: Id) -> Option<(usize, &SsaPhi)> {
         self.phis.get(&id).map(|&(block, place)| (block, &self.registers.phis[block][place]))
     }
 
-    fn find_limits(&mut self, analysis: &Analysis<'_>, function: &Function, names: &Names) {
+    /// Fills in `loops` and `depth`. Returns `None` if the loops nest too deeply.
+    fn list_loops(&mut self, cfg: &Cfg) -> Option<()> {
+        let count = cfg.successors.len();
+        self.loops = vec![Vec::new(); count];
+        self.depth = vec![0; count];
+        let mut position = vec![0; count];
+        for (index, &block) in self.order.iter().enumerate() {
+            position[block] = index;
+        }
+        for found in cfg.loops() {
+            let mut blocks = Vec::from_iter(cfg.body_of(&found));
+            blocks.sort_unstable_by_key(|&block| position[block]);
+            for &block in &blocks {
+                self.depth[block] += 1;
+                if self.depth[block] > DEEPEST_LOOP {
+                    return None;
+                }
+            }
+            self.loops[found.header] = blocks;
+        }
+        Some(())
+    }
+
+    fn find_limits(&mut self, analysis: &Analysis<'_>, function: &Function, names: &ValueNames) {
         let module = analysis.module;
         let source = |&value: &Id| {
             let def = module.def(value)?;
@@ -71,43 +99,22 @@ impl Outline {
                 let mut sources = std::iter::successors(Some(names.of(value)), source).take(MOST_STEPS_TO_LIMIT);
                 if let Some(phi) = sources.find(|value| self.phis.contains_key(value)) {
                     let limits = self.limits.entry(phi).or_default();
-                    limits.extend((limits.len() < MOST_LIMITS).then_some(limit));
+                    if limits.len() < MOST_LIMITS {
+                        limits.push(limit);
+                    }
                 }
             }
         }
     }
 }
 
-/// `None` if an edge leads back to a block that does not dominate it.
-fn down_the_tree(cfg: &Cfg) -> Option<Vec<usize>> {
+/// The reachable blocks in preorder of the dominator tree, with each block's children in reverse postorder.
+fn dominator_preorder(cfg: &Cfg) -> Vec<usize> {
     let mut children = vec![Edges::new(); cfg.successors.len()];
-    let mut is_earlier = vec![false; children.len()];
     for &block in &cfg.order {
-        is_earlier[block] = true;
-        if cfg.successors[block].iter().any(|&next| is_earlier[next] && !cfg.dominators.dominates(next, block)) {
-            return None;
+        if let Some(parent) = cfg.dominators.parent(block) {
+            children[parent].push(block);
         }
-        cfg.dominators.parent(block).into_iter().for_each(|parent| children[parent].push(block));
     }
-    Some(graph::depth_first(&children, 0).0.into_iter().map(|(block, _)| block).collect())
-}
-
-fn find_loops(cfg: &Cfg, order: &[usize]) -> Option<(Vec<Vec<usize>>, Vec<usize>)> {
-    let count = cfg.successors.len();
-    let (mut loops, mut depth, mut position) = (vec![Vec::new(); count], vec![0; count], vec![0; count]);
-    order.iter().enumerate().for_each(|(index, &block)| position[block] = index);
-    let mut last_header = vec![usize::MAX; count];
-    for &header in order {
-        let inside = |&&block: &&usize| cfg.dominators.dominates(header, block);
-        let mut pending: Vec<usize> = cfg.predecessors[header].iter().filter(inside).copied().collect();
-        while let Some(block) = pending.pop() {
-            if std::mem::replace(&mut last_header[block], header) != header {
-                loops[header].push(block);
-                depth[block] = Some(depth[block] + 1).filter(|&depth| depth <= DEEPEST_LOOP)?;
-                pending.extend(cfg.predecessors[block].iter().filter(|before| block != header && inside(before)));
-            }
-        }
-        loops[header].sort_unstable_by_key(|&block| position[block]);
-    }
-    Some((loops, depth))
+    graph::depth_first(&children, 0).entered.into_iter().map(|(block, _)| block).collect()
 }

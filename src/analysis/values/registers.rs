@@ -5,35 +5,43 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use spirv::{BuiltIn, Op};
 
-use super::Fact;
+use super::fact::Fact;
 use super::interval::Interval;
 use crate::analysis::graph::Edges;
 use crate::analysis::{Analysis, Cfg};
-use crate::ir::{Function, Id, IdMap, Inst, Module, Scalar};
+use crate::ir::{Function, Id, IdLinks, Inst, Module, Scalar};
 
 /// How many steps the placing of phis may take for each word of the function.
 const MOST_EFFORT: usize = 4;
 
 /// For each value, the one that stands for it.
-pub struct Names {
-    same: IdMap<Id>,
+pub struct ValueNames {
+    same: IdLinks,
     next: u32,
 }
 
-pub struct Phi {
+pub struct SsaPhi {
     pub id: Id,
     /// What is known of any value of its type.
     pub blank: Fact,
-    /// In the order of the block's predecessors. Id 0 is a value that nothing is known of.
-    pub incoming: SmallVec<[Id; 2]>,
+    /// The value from each predecessor of the block, or `None` where nothing is known of it.
+    pub incoming: SmallVec<[Option<Id>; 2]>,
 }
 
 #[derive(Default)]
 pub struct Registers {
-    /// By block: the function's own, and those for its variables.
-    pub phis: Vec<Vec<Phi>>,
+    /// For each block, the function's own phis and those for its variables.
+    pub phis: Vec<Vec<SsaPhi>>,
     /// The one name of each lane of a built-in variable that the function reads.
-    pub built_ins: Vec<(Id, BuiltIn, usize, Fact)>,
+    pub built_ins: Vec<BuiltInLane>,
+}
+
+pub struct BuiltInLane {
+    pub name: Id,
+    pub built_in: BuiltIn,
+    pub lane: usize,
+    /// What is known of any value of the lane's type.
+    pub blank: Fact,
 }
 
 /// What is known of any value of a type.
@@ -49,13 +57,13 @@ pub fn is_followed(module: &Module, ty: Id) -> bool {
     module.is_pointer_type(ty) || blank(module, ty) != Fact::Unknown
 }
 
-impl Names {
+impl ValueNames {
     pub fn new(module: &Module) -> Self {
-        Self { same: module.id_map(), next: module.bound().max(1) }
+        Self { same: module.id_links(), next: module.bound().max(1) }
     }
 
     pub fn of(&self, value: Id) -> Id {
-        Some(self.same.get(value)).filter(|same| same.0 != 0).unwrap_or(value)
+        self.same.get(value).unwrap_or(value)
     }
 
     fn fresh(&mut self) -> Id {
@@ -70,15 +78,17 @@ struct Variable {
     stores: Edges,
     /// Whether some block loads it before it stores to it.
     crosses_blocks: bool,
+    /// Whether it is loaded or stored as another type.
     is_punned: bool,
-    value: Id,
+    /// What it holds at the point that the renaming has reached, if anything.
+    value: Option<Id>,
 }
 
 struct Renaming<'a, 'm> {
     analysis: &'a Analysis<'m>,
     function: &'a Function,
     cfg: &'a Cfg,
-    names: &'a mut Names,
+    names: &'a mut ValueNames,
     numbers: FxHashMap<Id, usize>,
     variables: Vec<Variable>,
     /// By block, the variable of each of its first phis.
@@ -89,8 +99,9 @@ struct Renaming<'a, 'm> {
 }
 
 impl Registers {
-    /// `order` has each block after its dominator and before that one's next child. `None` if it takes too long.
-    pub fn new(analysis: &Analysis<'_>, function: &Function, order: &[usize], names: &mut Names) -> Option<Self> {
+    /// Puts a function into SSA form. `order` is a preorder of the dominator tree. Returns `None` if that takes too
+    /// long.
+    pub fn new(analysis: &Analysis<'_>, function: &Function, order: &[usize], names: &mut ValueNames) -> Option<Self> {
         let mut renaming = Renaming {
             analysis,
             function,
@@ -118,11 +129,12 @@ impl Renaming<'_, '_> {
     }
 
     fn find_variables(&mut self, order: &[usize]) {
-        let (module, entry) = (self.analysis.module, &self.function.blocks[0]);
+        let module = self.analysis.module;
+        let entry = &self.function.blocks[0];
         for inst in module.insts(entry.range.start..entry.body) {
             let Some((id, ty)) = inst.result().zip(module.as_variable(inst)) else { continue };
             if self.analysis.variables.plain(id).is_some() && is_followed(module, ty) {
-                let value = module.initializer(inst).unwrap_or_default();
+                let value = module.initializer(inst);
                 self.numbers.insert(id, self.variables.len());
                 self.variables.push(Variable {
                     ty,
@@ -133,29 +145,37 @@ impl Renaming<'_, '_> {
                 });
             }
         }
-        for &block in order.iter().take_while(|_| !self.numbers.is_empty()) {
+        if self.numbers.is_empty() {
+            return;
+        }
+        for &block in order {
             for inst in module.insts(self.function.blocks[block].range.clone()) {
                 let Some((number, value)) = self.moved(inst) else { continue };
                 let variable = &mut self.variables[number];
                 let are_pointers = || module.is_pointer(value) && module.is_pointer_type(variable.ty);
                 variable.is_punned |= module.type_of(value) != Some(variable.ty) && !are_pointers();
-                match variable.stores.last() == Some(&block) {
-                    false if inst.op() == Op::Store => variable.stores.push(block),
-                    is_stored => variable.crosses_blocks |= !is_stored,
+                if variable.stores.last() == Some(&block) {
+                    continue;
+                }
+                if inst.op() == Op::Store {
+                    variable.stores.push(block);
+                } else {
+                    variable.crosses_blocks = true;
                 }
             }
         }
         self.numbers.retain(|_, &mut number| !self.variables[number].is_punned);
     }
 
-    /// Cytron's method: at the iterated dominance frontier of the stores.
+    /// Places phis by Cytron's method, at the iterated dominance frontier of the stores.
     fn place_phis(&mut self) -> Option<()> {
         let needs_phis =
             |variable: &Variable| variable.crosses_blocks && variable.stores.iter().any(|&block| block > 0);
         if !self.variables.iter().any(needs_phis) {
             return Some(());
         }
-        let (cfg, mut effort) = (self.cfg, MOST_EFFORT * self.function.range.len());
+        let cfg = self.cfg;
+        let mut effort = MOST_EFFORT * self.function.range.len();
         let mut frontiers = vec![Edges::new(); self.merged.len()];
         for &join in cfg.order.iter().filter(|&&block| cfg.predecessors[block].len() > 1) {
             for &before in cfg.predecessors[join].iter().filter(|&&before| cfg.is_reachable(before)) {
@@ -177,10 +197,10 @@ impl Renaming<'_, '_> {
                     if self.merged[join].last() != Some(&number) {
                         effort = effort.checked_sub(cfg.predecessors[join].len())?;
                         self.merged[join].push(number);
-                        self.found.phis[join].push(Phi {
+                        self.found.phis[join].push(SsaPhi {
                             id: self.names.fresh(),
                             blank: blank(self.analysis.module, variable.ty),
-                            incoming: smallvec![Id::default(); cfg.predecessors[join].len()],
+                            incoming: smallvec![None; cfg.predecessors[join].len()],
                         });
                         pending.push(join);
                     }
@@ -191,27 +211,34 @@ impl Renaming<'_, '_> {
     }
 
     fn rename(&mut self, order: &[usize]) {
-        let (module, cfg) = (self.analysis.module, self.cfg);
+        let module = self.analysis.module;
+        let cfg = self.cfg;
         let is_unoptimised = self.analysis.variables.is_unoptimised(self.function);
         // Each change of a variable: the block, the variable, and its value before.
-        let mut changes: Vec<(usize, usize, Id)> = Vec::new();
+        let mut changes: Vec<(usize, usize, Option<Id>)> = Vec::new();
         for &block in order {
             while let Some((_, number, value)) = changes.pop_if(|(at, ..)| !cfg.dominators.dominates(*at, block)) {
                 self.variables[number].value = value;
             }
             for (&number, phi) in self.merged[block].iter().zip(&self.found.phis[block]) {
-                changes.push((block, number, std::mem::replace(&mut self.variables[number].value, phi.id)));
+                changes.push((block, number, self.variables[number].value.replace(phi.id)));
             }
             for inst in module.insts(self.function.blocks[block].range.clone()) {
                 match (self.moved(inst), inst.result()) {
                     (Some((number, value)), None) => {
                         let value = self.names.of(value);
-                        changes.push((block, number, std::mem::replace(&mut self.variables[number].value, value)));
+                        changes.push((block, number, self.variables[number].value.replace(value)));
                     }
-                    (Some((number, load)), _) => self.names.same.set(load, self.variables[number].value),
+                    (Some((number, load)), _) => {
+                        if let Some(value) = self.variables[number].value {
+                            self.names.same.set(load, value);
+                        }
+                    }
                     (None, Some(result)) => {
                         let same = self.copied(inst).or_else(|| self.repeated(inst, block, is_unoptimised));
-                        same.into_iter().for_each(|same| self.names.same.set(result, same));
+                        if let Some(same) = same {
+                            self.names.same.set(result, same);
+                        }
                     }
                     (None, None) => {}
                 }
@@ -223,23 +250,29 @@ impl Renaming<'_, '_> {
                 }
             }
         }
-        order.iter().for_each(|&block| self.add_own_phis(block));
+        for &block in order {
+            self.add_own_phis(block);
+        }
     }
 
     fn add_own_phis(&mut self, block: usize) {
-        let (module, range) = (self.analysis.module, &self.function.blocks[block]);
+        let module = self.analysis.module;
+        let range = &self.function.blocks[block];
         let predecessors = &self.cfg.predecessors[block];
         for inst in module.insts(range.range.start..range.body) {
             let (Some(pairs), Some(id), Some(ty)) = (inst.as_phi(), inst.result(), inst.result_type()) else {
                 continue;
             };
             if is_followed(module, ty) {
-                let mut incoming = smallvec![Id::default(); predecessors.len()];
+                let mut incoming = smallvec![None; predecessors.len()];
                 for (value, from) in pairs {
-                    let edge = Cfg::block_of(module, self.function, from).map(|from| predecessors.binary_search(&from));
-                    edge.into_iter().flatten().for_each(|edge| incoming[edge] = self.names.of(value));
+                    if let Some(from) = Cfg::block_of(module, self.function, from)
+                        && let Ok(edge) = predecessors.binary_search(&from)
+                    {
+                        incoming[edge] = Some(self.names.of(value));
+                    }
                 }
-                self.found.phis[block].push(Phi { id, blank: blank(module, ty), incoming });
+                self.found.phis[block].push(SsaPhi { id, blank: blank(module, ty), incoming });
             }
         }
     }
@@ -258,26 +291,36 @@ impl Renaming<'_, '_> {
             Op::VectorExtractDynamic => (inst.unary(), module.constant(self.names.of(inst.binary().right))? as usize),
             _ => return None,
         };
-        let mut vector = module.def(self.names.of(vector)).filter(|_| module.shape_of(vector).is_some())?;
-        for _ in 0..module.shape_of(inst.unary())?.lanes {
-            let Some(moved) = vector.as_lane_move().filter(|_| vector.op() == Op::CompositeInsert) else { break };
+        let lanes = module.shape_of(vector)?.lanes;
+        let mut vector = module.def(self.names.of(vector))?;
+        for _ in 0..lanes {
+            if vector.op() != Op::CompositeInsert {
+                break;
+            }
+            let Some(moved) = vector.as_lane_move() else { break };
             if moved.indices == [lane as u32] {
                 return Some(self.names.of(vector.binary().left));
             }
             vector = module.def(self.names.of(vector.binary().right))?;
         }
-        let (built_in, blank) = (module.built_in(vector.as_load()?.pointer)?, blank(module, inst.result_type()?));
-        let known = self.found.built_ins.iter().find(|known| (known.1, known.2, known.3) == (built_in, lane, blank));
-        known.map(|known| known.0).or_else(|| {
-            let name = (lane < 3).then(|| self.names.fresh())?;
-            self.found.built_ins.push((name, built_in, lane, blank));
-            Some(name)
-        })
+        let built_in = module.built_in(vector.as_load()?.pointer)?;
+        let blank = blank(module, inst.result_type()?);
+        let is_same = |known: &&BuiltInLane| known.built_in == built_in && known.lane == lane && known.blank == blank;
+        if let Some(known) = self.found.built_ins.iter().find(is_same) {
+            return Some(known.name);
+        }
+        if lane >= 3 {
+            return None;
+        }
+        let name = self.names.fresh();
+        self.found.built_ins.push(BuiltInLane { name, built_in, lane, blank });
+        Some(name)
     }
 
     /// An earlier result of the same operation on the same values.
     fn repeated(&mut self, inst: Inst<'_>, block: usize, is_unoptimised: bool) -> Option<Id> {
-        let (operands, result) = (inst.binary(), inst.result()?);
+        let operands = inst.binary();
+        let result = inst.result()?;
         let is_index_arithmetic = matches!(inst.op(), Op::IAdd | Op::ISub | Op::IMul | Op::SConvert | Op::UConvert);
         if !is_unoptimised || !is_index_arithmetic || self.analysis.module.is_saturated(inst) {
             return None;

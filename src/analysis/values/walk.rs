@@ -1,50 +1,51 @@
-//! Walks a function's blocks with facts in the place of values, and notes those that the checks will ask for.
+//! The state of the interpreter. The files that add methods to `Walk` share only the types here.
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use spirv::Op;
+use smallvec::SmallVec;
+use spirv::BuiltIn;
 
-use super::calls::Calls;
-use super::evaluate::REACH;
-use super::launch::Geometry;
-use super::loops::Assumed;
-use super::memory::Memory;
+use super::fact::Fact;
+use super::interval::Interval;
+use super::launch::{Launch, LaunchSizes};
+use super::notes::Notes;
 use super::outline::Outline;
-use super::registers::{Names, blank};
-use super::state::{Scope, State};
-use super::{Fact, Launch, Notes};
+use super::registers::ValueNames;
+use super::state::State;
 use crate::analysis::{Analysis, Cfg};
-use crate::ir::{Exit, Function, Id, Inst, Module};
+use crate::ir::{Function, Module};
 
+/// One run of the interpreter, from some roots through all that they call.
 pub struct Walk<'a, 'm> {
     pub analysis: &'a Analysis<'m>,
     pub module: &'m Module,
     pub launch: Option<&'a Launch<'a>>,
-    pub names: Names,
+    pub names: ValueNames,
     pub state: State,
-    pub memories: Vec<Memory>,
+    /// The fixed memories met so far. A pointer's fact refers to one by its index here.
+    pub memories: Vec<FixedMemory>,
     pub calls: Calls,
-    pub frame: Frame<'a>,
+    pub frame: Activation<'a>,
     /// How much more the condition being assumed may narrow.
     pub effort: Option<u32>,
 }
 
 /// One walk of one function.
-pub struct Frame<'a> {
+pub struct Activation<'a> {
     pub function: &'a Function,
     pub cfg: &'a Cfg,
     pub outline: Rc<Outline>,
-    pub geometry: Geometry,
+    pub geometry: LaunchSizes,
     /// By block and edge: `None` if the edge is not taken, or else what it gives each phi.
-    arrivals: Vec<Vec<Option<Box<[Fact]>>>>,
+    pub arrivals: Vec<Vec<Option<Box<[Fact]>>>>,
     pub assumed: FxHashMap<usize, Assumed>,
     pub returned: Option<Fact>,
     pub notes: Notes,
 }
 
-impl<'a> Frame<'a> {
-    pub fn new(function: &'a Function, cfg: &'a Cfg, outline: Rc<Outline>, geometry: Geometry) -> Self {
+impl<'a> Activation<'a> {
+    pub fn new(function: &'a Function, cfg: &'a Cfg, outline: Rc<Outline>, geometry: LaunchSizes) -> Self {
         Self {
             function,
             cfg,
@@ -66,107 +67,59 @@ impl<'a> Frame<'a> {
     }
 }
 
-impl Walk<'_, '_> {
-    /// Walks all of a function, or a loop with `assumed` for its header's phis. Only the first sees every
-    /// block once, with facts that are final, and so may take notes.
-    pub fn pass(&mut self, blocks: &[usize], assumed: Option<&[Fact]>, takes_notes: bool) {
-        let (outline, cfg) = (self.frame.outline.clone(), self.frame.cfg);
-        let (outermost, depth) = (self.state.begin(), outline.depth[blocks[0]]);
-        let mut scopes: Vec<(usize, Scope)> = Vec::new();
-        for &block in blocks {
-            while let Some((_, scope)) = scopes.pop_if(|(above, _)| !cfg.dominators.dominates(*above, block)) {
-                self.state.end(scope);
-            }
-            scopes.push((block, self.state.begin()));
-            let mut is_reached = block == 0 || self.edges_into(block, false).next().is_some();
-            if let (true, &[before]) = (is_reached, &cfg.predecessors[block][..]) {
-                is_reached = self.assume_edge(before, block);
-            }
-            if !is_reached {
-                cfg.successors[block].iter().for_each(|&next| self.frame.arrivals[next][cfg.edge(block, next)] = None);
-                continue;
-            }
-            // The loops further in have been settled on the way.
-            if !outline.loops[block].is_empty() && outline.depth[block] == depth + 1 {
-                self.settle(block);
-            }
-            let facts = assumed.filter(|_| block == blocks[0]).map_or_else(|| self.merged(block), Into::into);
-            for (phi, fact) in outline.registers.phis[block].iter().zip(facts) {
-                self.state.define(phi.id, if fact == Fact::Unknown { phi.blank } else { fact });
-            }
-            self.visit(block, takes_notes);
-            self.leave(block, assumed.is_none());
-        }
-        self.state.end(outermost);
-    }
+/// All that the walk of a function depends on.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct CallContext {
+    pub function: usize,
+    pub geometry: LaunchSizes,
+    pub arguments: SmallVec<[Fact; 4]>,
+}
 
-    fn visit(&mut self, block: usize, takes_notes: bool) {
-        let module = self.module;
-        self.frame.notes.is_reached[block] |= takes_notes;
-        for inst in module.insts(self.frame.function.blocks[block].range.clone()) {
-            if takes_notes {
-                self.note_operands(inst);
-            }
-            let Some((result, ty)) = inst.result().zip(inst.result_type()) else { continue };
-            if inst.op() != Op::Phi && self.names.of(result) == result {
-                let fact = match (inst.as_load(), module.defined_callee(inst)) {
-                    (Some(load), _) => self.load(inst, load.pointer),
-                    (_, Some(callee)) => self.call(inst, callee, takes_notes),
-                    _ => self.evaluate(inst, REACH),
-                };
-                let fact = fact.filter(|&fact| fact != Fact::Unknown).unwrap_or_else(|| blank(module, ty));
-                if fact != Fact::Unknown || self.state.get(result).is_some() {
-                    self.state.define(result, fact);
-                }
-            }
-            // An access may test the pointer that its own was derived from.
-            let is_root = matches!(inst.op(), Op::Phi | Op::Select | Op::Load | Op::FunctionCall);
-            if takes_notes && is_root && module.is_pointer_type(ty) {
-                self.note(inst.at(), result);
-            }
-        }
-    }
+/// What is known of the module's functions so far. The vectors of options and flags are indexed by function.
+pub struct Calls {
+    /// The outlines made so far. The inner `None` is for a function that cannot be walked.
+    pub outlines: Vec<Option<Option<Rc<Outline>>>>,
+    pub notes: Vec<Option<Notes>>,
+    /// What each walk returned, and whether it took notes.
+    pub walked: FxHashMap<CallContext, (Option<Fact>, bool)>,
+    /// Whether a function has been or will be walked knowing nothing.
+    pub is_general: Vec<bool>,
+    /// Whether a function may return 0 to an item that has halted.
+    pub may_halt: Vec<bool>,
+    /// The functions that are still to be walked knowing nothing.
+    pub pending: Vec<usize>,
+    /// The call stack.
+    pub active: Vec<usize>,
+    /// How many more words may be walked a second time.
+    pub budget: usize,
+}
 
-    fn note_operands(&mut self, inst: Inst<'_>) {
-        let (module, operands) = (self.module, inst.binary());
-        match inst.op() {
-            Op::Load | Op::Store if self.analysis.variables.plain(operands.left).is_some() => {}
-            Op::Load | Op::Store => self.note(inst.at(), operands.left),
-            _ if module.as_arithmetic(inst).is_some()
-                || inst.as_shift().is_some()
-                || inst.as_int_division().is_some() =>
-            {
-                self.note(inst.at(), operands.left);
-                self.note(inst.at(), operands.right);
-            }
-            _ if inst.is_integer_operation() || module.as_pointer_cast(inst).is_some() => {}
-            Op::Phi | Op::Select | Op::SConvert | Op::UConvert | Op::CompositeExtract | Op::CompositeInsert => {}
-            _ if inst.is_terminator() || inst.is_lifetime_marker() || module.defined_callee(inst).is_some() => {}
-            _ => module.uses(inst).iter().for_each(|used| self.note(inst.at(), used.id)),
-        }
-    }
-
-    pub fn note(&mut self, at: usize, value: Id) {
-        let fact = self.fact(value);
-        let is_constant = || self.module.is_global(value) && fact.place().is_none();
-        if !fact.says_nothing() && !is_constant() {
-            self.frame.notes.facts.push((at as u32, value, fact));
-        }
-    }
-
-    fn leave(&mut self, block: usize, is_final: bool) {
-        let (outline, cfg) = (self.frame.outline.clone(), self.frame.cfg);
-        if let (true, Exit::Return(Some(value))) = (is_final, self.module.exit(&self.frame.function.blocks[block])) {
-            let fact = self.fact(value);
-            self.frame.returned = Some(self.frame.returned.map_or(fact, |earlier| earlier.join(fact)));
-        }
-        for &next in &cfg.successors[block] {
-            let (scope, edge, phis) = (self.state.begin(), cfg.edge(block, next), &outline.registers.phis[next]);
-            // A block with no other way in tests the edge itself.
-            let is_taken = (cfg.predecessors[next].len() == 1 && phis.is_empty()) || self.assume_edge(block, next);
-            let facts = is_taken.then(|| phis.iter().map(|phi| self.fact(phi.incoming[edge])).collect());
-            self.frame.arrivals[next][edge] = facts;
-            self.state.end(scope);
+impl Calls {
+    /// Schedules a walk of the function that knows nothing of its arguments.
+    pub fn generalise(&mut self, function: usize) {
+        if !std::mem::replace(&mut self.is_general[function], true) {
+            self.pending.push(function);
         }
     }
 }
+
+/// Memory that does not change during a launch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FixedMemory {
+    /// A constant that holds nothing but integers of this interval.
+    Table(Interval),
+    /// A built-in variable, with the width of a lane.
+    BuiltIn(BuiltIn, u32),
+    /// The kernel's by-value argument at this position.
+    Argument(usize),
+}
+
+/// What is assumed of a header's phis. It is kept while outer loops settle, so that the work does not multiply.
+#[derive(Default)]
+pub struct Assumed {
+    pub facts: Vec<Fact>,
+    pub widenings: u32,
+}
+
+/// Through how many instructions a new condition reaches the values that were computed before it.
+pub const REACH: u32 = 6;

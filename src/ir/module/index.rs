@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::ir::decorations::Decorations;
 use crate::ir::read::{HEADER_WORDS, malformed, truncated};
 use crate::ir::types::Types;
-use crate::ir::{Id, IdMap, Inst};
+use crate::ir::{Id, IdLinks, IdMap, Inst};
 
 impl ExtendedSet {
     fn named(name: &str) -> Self {
@@ -29,7 +29,7 @@ impl Module {
     pub(super) fn index(words: Vec<u32>, big_endian: bool) -> Result<Self> {
         let mut module = Self {
             defs: IdMap::new(0),
-            value_types: IdMap::new(0),
+            value_types: IdLinks::default(),
             preamble_end: words.len(),
             words,
             big_endian,
@@ -45,7 +45,7 @@ impl Module {
             decorations: Decorations::default(),
             types: Types::default(),
         };
-        (module.defs, module.value_types) = module.find_definitions()?;
+        module.index_definitions()?;
         module.index_preamble();
         module.types = Types::read(&module)?;
         module.index_functions()?;
@@ -53,10 +53,14 @@ impl Module {
         Ok(module)
     }
 
-    fn find_definitions(&self) -> Result<(IdMap<u32>, IdMap<Id>)> {
-        let (mut defs, mut types, mut unknown) = (self.id_map(), self.id_map(), Vec::new());
+    fn index_definitions(&mut self) -> Result<()> {
+        let mut defs = self.id_map();
+        let mut types = self.id_links();
+        let mut unknown = Vec::new();
         for inst in self.insts(HEADER_WORDS..self.words.len()) {
-            unknown.extend((!inst.is_known()).then_some(inst));
+            if !inst.is_known() {
+                unknown.push(inst);
+            }
             let Some(id) = inst.result() else { continue };
             if id.0 == 0 || id.0 >= self.bound() {
                 return Err(malformed(
@@ -68,11 +72,14 @@ impl Module {
                 return Err(malformed(inst.at(), format!("id {} is defined twice", id.0)));
             }
             defs.set(id, inst.at() as u32);
-            types.set(id, inst.result_type().unwrap_or_default());
+            if let Some(ty) = inst.result_type() {
+                types.set(id, ty);
+            }
         }
         // An unknown instruction that names a type and then an id that nothing defines must define that id.
         for inst in unknown {
-            let (ty, id) = (defs.get(inst.id(0)), inst.id(1));
+            let ty = defs.get(inst.id(0));
+            let id = inst.id(1);
             if ty != 0
                 && self.inst(ty as usize).op().is_type()
                 && (1..self.bound()).contains(&id.0)
@@ -82,7 +89,9 @@ impl Module {
                 types.set(id, inst.id(0));
             }
         }
-        Ok((defs, types))
+        self.defs = defs;
+        self.value_types = types;
+        Ok(())
     }
 
     fn index_preamble(&mut self) {
@@ -94,10 +103,12 @@ impl Module {
                 Op::Capability => self.capabilities.push(inst.literal(0)),
                 Op::Extension => self.extensions.push(inst.string(0).0),
                 Op::ExtInstImport => {
-                    self.sets.insert(inst.result().unwrap_or_default(), ExtendedSet::named(&inst.string(0).0));
+                    if let Some(set) = inst.result() {
+                        self.sets.insert(set, ExtendedSet::named(&inst.string(0).0));
+                    }
                 }
                 Op::MemoryModel => self.addressing = Some(inst.literal(0)),
-                Op::Name => drop(self.names.insert(inst.id(0), at as u32)),
+                Op::Name => _ = self.names.insert(inst.id(0), at as u32),
                 Op::ExecutionMode if inst.literal(1) == ExecutionMode::LocalSize as u32 => {
                     self.group_sizes.insert(inst.id(0), at as u32);
                 }
@@ -135,7 +146,7 @@ impl Module {
         Ok(())
     }
 
-    /// A file cut between two instructions shows only in what it refers to.
+    /// Refuses a file that was cut between two instructions, which shows only in references to what is gone.
     fn check_complete(&self) -> Result<()> {
         let end = self.words.len();
         if self.addressing.is_none() {

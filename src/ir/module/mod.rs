@@ -7,19 +7,18 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{AddressingModel, ExecutionModel, Op};
 
-use super::Environment;
 use super::decorations::Decorations;
 use super::read::{self, BOUND_WORD, GENERATOR_WORD, HEADER_WORDS, VERSION_WORD};
 use super::types::Types;
-use super::{Function, Id, IdMap, Inst, Operand};
+use super::{Function, Id, IdLinks, IdMap, Inst, Operand};
 use crate::error::Result;
 
 pub struct Module {
     words: Vec<u32>,
     big_endian: bool,
-    /// The position of each id's definition.
+    /// The position of each id's definition, or 0 if it has none.
     defs: IdMap<u32>,
-    value_types: IdMap<Id>,
+    value_types: IdLinks,
     names: FxHashMap<Id, u32>,
     function_index: FxHashMap<Id, usize>,
     functions: Vec<Function>,
@@ -70,7 +69,8 @@ impl Module {
         Self::index(words, big_endian)
     }
 
-    /// This module's successor: `words` are its edited form.
+    /// Indexes `words`, which are an edited form of this module. The old index is freed first, to lower the peak of
+    /// memory.
     pub fn edited(self, words: Vec<u32>) -> Result<Self> {
         let big_endian = self.big_endian;
         drop(self);
@@ -118,7 +118,7 @@ impl Module {
         self.words[GENERATOR_WORD] >> 16 == LLVM_BACKEND
     }
 
-    /// `None` under logical addressing.
+    /// The width of an address, or `None` under logical addressing.
     pub fn physical_pointer_bits(&self) -> Option<u32> {
         match AddressingModel::from_u32(self.addressing?)? {
             AddressingModel::Physical32 => Some(32),
@@ -136,6 +136,10 @@ impl Module {
         IdMap::new(self.words.len().min(self.bound() as usize))
     }
 
+    pub fn id_links(&self) -> IdLinks {
+        IdLinks::new(self.words.len().min(self.bound() as usize))
+    }
+
     #[inline]
     pub fn inst(&self, at: usize) -> Inst<'_> {
         Inst::new(&self.words, at)
@@ -145,7 +149,10 @@ impl Module {
     pub fn insts(&self, range: Range<usize>) -> impl Iterator<Item = Inst<'_>> + use<'_> {
         let mut at = range.start;
         std::iter::from_fn(move || {
-            let inst = (at < range.end).then(|| self.inst(at))?;
+            if at >= range.end {
+                return None;
+            }
+            let inst = self.inst(at);
             at = inst.end();
             Some(inst)
         })
@@ -154,6 +161,11 @@ impl Module {
     /// Everything between the header and the first function.
     pub fn preamble(&self) -> impl Iterator<Item = Inst<'_>> {
         self.insts(HEADER_WORDS..self.preamble_end)
+    }
+
+    /// Everything from the first function on.
+    pub fn code(&self) -> impl Iterator<Item = Inst<'_>> {
+        self.insts(self.preamble_end..self.words.len())
     }
 
     pub fn preamble_end(&self) -> usize {
@@ -166,6 +178,7 @@ impl Module {
         (at != 0).then(|| self.inst(at as usize))
     }
 
+    /// Whether `id` is defined before the functions, as types, constants and global variables are.
     #[inline]
     pub fn is_global(&self, id: Id) -> bool {
         (1..self.preamble_end).contains(&(self.defs.get(id) as usize))
@@ -173,7 +186,7 @@ impl Module {
 
     #[inline]
     pub fn type_of(&self, value: Id) -> Option<Id> {
-        Some(self.value_types.get(value)).filter(|ty| ty.0 != 0)
+        self.value_types.get(value)
     }
 
     pub fn functions(&self) -> &[Function] {
@@ -202,7 +215,7 @@ impl Module {
     }
 
     pub fn required_group_size(&self, kernel: &Function) -> Option<[u32; 3]> {
-        if self.environment() == Environment::Vulkan {
+        if self.environment().sizes_groups_by_constants() {
             return self.local_size(kernel.id, |_, _| None);
         }
         let mode = self.inst(*self.group_sizes.get(&kernel.id)? as usize);
@@ -236,7 +249,7 @@ impl Module {
         self.def(id)?.as_string()
     }
 
-    /// The ids that an instruction uses, without its result type. None for debug instructions.
+    /// The ids that an instruction uses, without its result type. A debug instruction counts as using none.
     pub fn uses(&self, inst: Inst<'_>) -> smallvec::SmallVec<[Operand; 8]> {
         if self.is_debug(inst) {
             return smallvec::SmallVec::new();
@@ -254,8 +267,12 @@ impl Module {
     /// Every id in an instruction: its result type, its result and those that it uses.
     pub fn all_ids(&self, inst: Inst<'_>) -> smallvec::SmallVec<[Operand; 8]> {
         let mut found = self.uses(inst);
-        found.extend(inst.result_type().map(|id| Operand { id, word: 1 }));
-        found.extend(inst.result_operand());
+        if let Some(id) = inst.result_type() {
+            found.push(Operand { id, word: 1 });
+        }
+        if let Some(result) = inst.result_operand() {
+            found.push(result);
+        }
         found
     }
 }

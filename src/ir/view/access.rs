@@ -1,4 +1,7 @@
 //! Every way to touch memory, as one description.
+//!
+//! Loads, stores, copies, atomics and OpenCL's built-in functions all become `Access`es. Images and cooperative
+//! matrices do not: `Inst::opaque_access` names those.
 
 use smallvec::{SmallVec, smallvec};
 use spirv::{MemoryAccess, Op, OpenclStd100Op as Cl, StorageClass};
@@ -68,7 +71,7 @@ impl Inst<'_> {
         })
     }
 
-    /// What it does, if it touches memory in a way that `Access` cannot describe and that its operands do not show.
+    /// Says why an instruction cannot be checked, if it touches memory in a way that `Access` cannot describe.
     pub fn opaque_access(self) -> Option<&'static str> {
         Some(match self.op() {
             _ if !self.is_known() => "the instruction is not known, and may access memory",
@@ -91,7 +94,8 @@ impl Inst<'_> {
             _ => return None,
         };
         let mut words = SmallVec::<[u32; 8]>::from_slice(&self.words()[..self.words().len() - operands.len()]);
-        // No set of memory operands would claim the type's own alignment, and a copy may have two.
+        // Without memory operands the instruction would claim its type's alignment, so it always gets a set. A copy may
+        // have two sets.
         loop {
             let (stated, later_sets) = stated_align(operands);
             let set = &operands[..operands.len() - later_sets.len()];
@@ -130,7 +134,7 @@ fn stated_align(operands: &[u32]) -> (Option<u64>, &[u32]) {
         | MemoryAccess::MAKE_POINTER_VISIBLE
         | MemoryAccess::ALIAS_SCOPE_INTEL_MASK
         | MemoryAccess::NO_ALIAS_INTEL_MASK;
-    let align = rest.first().filter(|_| mask.contains(MemoryAccess::ALIGNED));
+    let align = if mask.contains(MemoryAccess::ALIGNED) { rest.first() } else { None };
     // Some producers write `Aligned 0`.
     let align = align.map(|&align| if align.is_power_of_two() { u64::from(align) } else { 1 });
     (align, rest.get((mask & with_operand).bits().count_ones() as usize..).unwrap_or_default())
@@ -159,6 +163,7 @@ impl Access {
 }
 
 impl Module {
+    /// The accesses that an instruction makes itself, without those of a function that it calls.
     pub fn accesses(&self, inst: Inst<'_>) -> Accesses {
         use Direction::{Read, Update, Write};
         let result = inst.result_type();
@@ -201,7 +206,9 @@ impl Module {
     }
 
     fn copy(&self, inst: Inst<'_>) -> Accesses {
-        let (target, source, sized) = (inst.id(0), inst.id(1), inst.op() == Op::CopyMemorySized);
+        let target = inst.id(0);
+        let source = inst.id(1);
+        let sized = inst.op() == Op::CopyMemorySized;
         let (target_align, rest) = stated_align(inst.rest(2 + usize::from(sized)));
         let side = |pointer, direction| match self.constant(inst.id(2)) {
             _ if !sized => self.whole(pointer, direction, self.pointee(target).or(self.pointee(source))),
@@ -215,7 +222,8 @@ impl Module {
         };
         let source_align = match rest {
             // One set of operands speaks for both sides, but LLVM's backend puts the target's alignment there.
-            [] => target_align.filter(|_| !self.is_from_llvm_backend()),
+            [] if self.is_from_llvm_backend() => None,
+            [] => target_align,
             _ => stated_align(rest).0,
         };
         smallvec![
@@ -227,7 +235,7 @@ impl Module {
     fn async_copy(&self, target: Id, source: Id, size: Option<u64>, count: Operand, stride: Option<Id>) -> Accesses {
         let side = |pointer, direction| {
             // The stride applies to the side in global memory.
-            let stride = stride.filter(|_| self.storage_class(pointer) != Some(StorageClass::Workgroup));
+            let stride = if self.storage_class(pointer) == Some(StorageClass::Workgroup) { None } else { stride };
             let length = size.map_or(Length::Unknown, |size| Length::Elements { count, size, stride });
             let element = self.pointee(pointer).and_then(|element| self.layout(element));
             Access::new(
@@ -297,10 +305,11 @@ impl Module {
     }
 
     fn import_accesses(&self, import: &Import<'_>, result: Option<Id>) -> Accesses {
-        let arg = |index: usize| import.args.get(index).map(|arg| arg.id).unwrap_or_default();
+        let arg = |index: usize| import.args.get(index).map_or(Id::MISSING, |arg| arg.id);
         let name = import.name;
-        if let (Some(&count), true) =
-            (import.args.get(2), name.starts_with("async_work_group_") && name.ends_with("_copy"))
+        if name.starts_with("async_work_group_")
+            && name.ends_with("_copy")
+            && let Some(&count) = import.args.get(2)
         {
             let stride = name.contains("strided").then(|| arg(3));
             return self.async_copy(arg(0), arg(1), import.first_pointee_size(), count, stride);

@@ -147,7 +147,8 @@ impl Module {
 
     /// Integer arithmetic that can wrap. `0 - x` is a negation.
     pub fn as_arithmetic(&self, inst: Inst<'_>) -> Option<Arithmetic> {
-        let (left, right) = (inst.id(0), inst.id(1));
+        let left = inst.id(0);
+        let right = inst.id(1);
         match inst.op() {
             Op::IAdd => Some(Arithmetic::Add(left, right)),
             Op::ISub if self.is_constant_where(left, |lane| lane == 0) => Some(Arithmetic::Negate(right)),

@@ -31,7 +31,7 @@ pub struct Broadcast {
 
 /// A call of a function that the module only declares.
 pub struct Import<'m> {
-    /// Without mangling.
+    /// The function's name without mangling.
     pub name: &'m str,
     /// The mangled types of the parameters.
     parameters: &'m str,
@@ -137,7 +137,10 @@ impl Module {
 
     #[inline]
     pub fn as_builtin(&self, inst: Inst<'_>) -> Option<Builtin> {
-        matches!(inst.op(), Op::ExtInst | Op::FunctionCall).then(|| self.builtin_called_by(inst))?
+        match inst.op() {
+            Op::ExtInst | Op::FunctionCall => self.builtin_called_by(inst),
+            _ => None,
+        }
     }
 
     fn builtin_called_by(&self, inst: Inst<'_>) -> Option<Builtin> {
@@ -167,8 +170,9 @@ impl Module {
         )
     }
 
-    /// One producer writes Device for a work-group barrier, so all but the narrowest scopes mean the group. A
-    /// scope that is not known counts as the narrower, which never makes an item wait for more than it did.
+    /// Reads an execution scope. One producer writes Device for a work-group barrier, so all but the narrowest scopes
+    /// mean the group. A scope that is no constant counts as the subgroup, which never makes an item wait for more
+    /// items than it did.
     pub(super) fn scope(&self, id: Id) -> GroupScope {
         match self.constant(id).and_then(|scope| Scope::from_u32(scope as u32)) {
             Some(Scope::Subgroup | Scope::Invocation) | None => GroupScope::Subgroup,

@@ -140,6 +140,7 @@ impl Module {
         self.function(inst.as_call()?.callee.id).filter(|callee| callee.is_defined())
     }
 
+    /// How a block ends.
     pub fn exit(&self, block: &Block) -> Exit {
         let inst = self.inst(block.terminator);
         let selector = Some(inst.id(0));
@@ -153,5 +154,11 @@ impl Module {
             _ if inst.opcode() == OP_ABORT => Exit::Abort,
             _ => Exit::Other,
         }
+    }
+
+    /// The condition of a block's branch, or the value that it switches on.
+    pub fn selector(&self, block: &Block) -> Option<Id> {
+        let terminator = self.inst(block.terminator);
+        matches!(terminator.op(), Op::BranchConditional | Op::Switch).then(|| terminator.id(0))
     }
 }

@@ -64,6 +64,7 @@ impl Module {
             | Op::CrossWorkgroupCastToPtrALTERA
             | Op::ConvertFToBF16INTEL
             | Op::ConvertBF16ToFINTEL => Effect::Pure,
+            _ if !inst.is_known() => Effect::Acts,
             _ if within(Op::AccessChain, Op::InBoundsPtrAccessChain)
                 || within(Op::UntypedAccessChainKHR, Op::UntypedInBoundsAccessChainKHR)
                 || within(Op::UntypedPtrAccessChainKHR, Op::UntypedInBoundsPtrAccessChainKHR)
@@ -71,11 +72,7 @@ impl Module {
                 || within(Op::ConvertFToU, Op::BitCount)
                 || within(Op::SDot, Op::SUDotAccSat) =>
             {
-                if inst.is_known() {
-                    Effect::Pure
-                } else {
-                    Effect::Acts
-                }
+                Effect::Pure
             }
             _ => Effect::Acts,
         }

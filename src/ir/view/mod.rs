@@ -10,10 +10,10 @@ mod shader;
 mod sync;
 
 pub use access::{Access, Direction, Length};
-pub use arithmetic::{Arithmetic, Division, DynamicLane, Select};
+pub use arithmetic::{Arithmetic, Binary, Division, DynamicLane, Select};
 pub use builtin::{Broadcast, Builtin, GroupScope};
 pub use control::{Call, Exit};
 pub use effect::Effect;
 pub use pointer::{Chain, Step};
-pub use shader::{Count, Level, Member, Path};
+pub use shader::{Count, Member, Path, PathLevel};
 pub use sync::{Atomic, Ordering, Sync, Word};

@@ -15,6 +15,7 @@ pub struct Chain {
     pub steps: Option<SmallVec<[Step; 2]>>,
 }
 
+/// What one index of an access chain adds to the pointer.
 #[derive(Clone, Copy)]
 pub enum Step {
     /// Over whole objects: the first index of a pointer chain.
@@ -44,31 +45,39 @@ impl Step {
     }
 }
 
-/// Whether a chain is untyped, starts with a step across whole objects, and is in-bounds.
+/// What the opcode of an access chain says about its operands.
+struct ChainForm {
+    /// The first operand is the type that the indices apply to.
+    untyped: bool,
+    /// The first index steps across whole objects.
+    across: bool,
+    in_bounds: bool,
+}
+
 #[inline]
-fn chain_form(op: Op) -> Option<(bool, bool, bool)> {
+fn chain_form(op: Op) -> Option<ChainForm> {
     Some(match op {
-        Op::AccessChain => (false, false, false),
-        Op::InBoundsAccessChain => (false, false, true),
-        Op::PtrAccessChain => (false, true, false),
-        Op::InBoundsPtrAccessChain => (false, true, true),
-        Op::UntypedAccessChainKHR => (true, false, false),
-        Op::UntypedInBoundsAccessChainKHR => (true, false, true),
-        Op::UntypedPtrAccessChainKHR => (true, true, false),
-        Op::UntypedInBoundsPtrAccessChainKHR => (true, true, true),
+        Op::AccessChain => ChainForm { untyped: false, across: false, in_bounds: false },
+        Op::InBoundsAccessChain => ChainForm { untyped: false, across: false, in_bounds: true },
+        Op::PtrAccessChain => ChainForm { untyped: false, across: true, in_bounds: false },
+        Op::InBoundsPtrAccessChain => ChainForm { untyped: false, across: true, in_bounds: true },
+        Op::UntypedAccessChainKHR => ChainForm { untyped: true, across: false, in_bounds: false },
+        Op::UntypedInBoundsAccessChainKHR => ChainForm { untyped: true, across: false, in_bounds: true },
+        Op::UntypedPtrAccessChainKHR => ChainForm { untyped: true, across: true, in_bounds: false },
+        Op::UntypedInBoundsPtrAccessChainKHR => ChainForm { untyped: true, across: true, in_bounds: true },
         _ => return None,
     })
 }
 
 impl Module {
-    /// Cheaper than `as_chain`.
+    /// The pointer that an access chain starts from. This is cheaper than `as_chain`.
     #[inline]
     pub fn chain_base(&self, inst: Inst<'_>) -> Option<Id> {
-        chain_form(inst.op()).map(|(untyped, ..)| inst.id(usize::from(untyped)))
+        chain_form(inst.op()).map(|form| inst.id(usize::from(form.untyped)))
     }
 
     pub fn as_chain(&self, inst: Inst<'_>) -> Option<Chain> {
-        let (untyped, across, in_bounds) = chain_form(inst.op())?;
+        let ChainForm { untyped, across, in_bounds } = chain_form(inst.op())?;
         let base = inst.id(usize::from(untyped));
         let pointee = if untyped { Some(inst.id(0)) } else { self.pointee(base) };
         let indices = inst.rest(usize::from(untyped) + 1);
@@ -81,7 +90,7 @@ impl Module {
             let index = Id(index);
             self.shape_of(index).filter(|shape| shape.lanes == 1 && shape.bits() <= 64)?;
             if across && position == 0 {
-                // Needs no layout, which an array sized by a specialisation constant lacks.
+                // A first index of 0 needs no layout, which an array sized by a specialisation constant lacks.
                 if self.constant(index) != Some(0) {
                     steps.push(Step::Across { index, stride: self.layout(ty)?.size });
                 }
@@ -130,7 +139,7 @@ impl Module {
 
     pub fn initializer(&self, variable: Inst<'_>) -> Option<Id> {
         let index = if variable.op() == Op::Variable { 1 } else { 2 };
-        Some(variable.id(index)).filter(|id| id.0 != 0)
+        Some(variable.id(index)).filter(|&id| id != Id::MISSING)
     }
 
     /// The element type and the length of an array whose length is known only at run time.

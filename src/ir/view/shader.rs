@@ -8,7 +8,7 @@ use spirv::{
 
 use crate::abi::record_buffer::Descriptor;
 use crate::ir::module::ExtendedSet;
-use crate::ir::{Environment, Id, Inst, Module, Operand, Scalar, Type};
+use crate::ir::{Id, Inst, Module, Operand, Scalar, Type};
 
 /// The most access chains behind one pointer.
 const MOST_CHAINS: usize = 64;
@@ -16,10 +16,11 @@ const MOST_CHAINS: usize = 64;
 /// The way from a variable or a parameter to a part of it.
 pub struct Path<'m> {
     pub root: Id,
-    pub levels: SmallVec<[Level<'m>; 4]>,
+    pub levels: SmallVec<[PathLevel<'m>; 4]>,
 }
 
-pub struct Level<'m> {
+/// One index on a path.
+pub struct PathLevel<'m> {
     /// The access chain that has the index.
     pub chain: Inst<'m>,
     pub index: Id,
@@ -32,7 +33,7 @@ pub struct Level<'m> {
 /// How many parts a level has.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Count {
-    /// It is this member of a struct.
+    /// The level selects the struct member with this number.
     Member(u32),
     /// The lanes of a vector or the columns of a matrix.
     Fixed(u32),
@@ -43,20 +44,22 @@ pub enum Count {
     Unknown,
 }
 
+/// What the module states about one member of a struct.
 #[derive(Clone, Default)]
 pub struct Member {
     pub name: Option<String>,
     pub offset: Option<u32>,
 }
 
-pub struct Loop {
+/// The operands of `OpLoopMerge`.
+pub struct LoopMerge {
     pub merge: Id,
     pub continue_target: Operand,
 }
 
 impl Inst<'_> {
-    pub fn as_loop_merge(self) -> Option<Loop> {
-        (self.op() == Op::LoopMerge).then(|| Loop { merge: self.id(0), continue_target: self.operand(1) })
+    pub fn as_loop_merge(self) -> Option<LoopMerge> {
+        (self.op() == Op::LoopMerge).then(|| LoopMerge { merge: self.id(0), continue_target: self.operand(1) })
     }
 
     /// Whether it loads or stores a whole cooperative matrix or vector.
@@ -67,7 +70,7 @@ impl Inst<'_> {
 }
 
 impl Module {
-    /// Whether it is a select of which a side is more than a constant or a load.
+    /// Whether an instruction is a select that may discard a computed value, and with it that value's fault.
     pub fn may_discard_fault(&self, inst: Inst<'_>) -> bool {
         let is_computed = |side| !self.is_global(side) && self.def(side).is_some_and(|def| def.op() != Op::Load);
         inst.as_select().is_some_and(|select| is_computed(select.if_true) || is_computed(select.if_false))
@@ -81,19 +84,22 @@ impl Module {
         self.set_of(inst).filter(|&set| set == ExtendedSet::Glsl).and_then(|_| Glsl::from_u32(inst.literal(1)))
     }
 
-    /// `None` where a pointer is chosen at run time.
+    /// Traces a logical pointer back to its variable or parameter. Returns `None` if the pointer is chosen at run time.
     pub fn path(&self, mut pointer: Id) -> Option<Path<'_>> {
         let mut chains = SmallVec::<[Inst<'_>; 2]>::new();
-        let root = (0..MOST_CHAINS).find_map(|_| {
-            let def = self.def(pointer)?;
-            if !matches!(def.op(), Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject) {
-                return Some(def);
+        let mut root = self.def(pointer)?;
+        while matches!(root.op(), Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject) {
+            chains.push(root);
+            if chains.len() == MOST_CHAINS {
+                return None;
             }
-            chains.push(def);
-            pointer = def.id(0);
-            None
-        })?;
-        let mut whole = self.pointee(pointer).filter(|_| matches!(root.op(), Op::Variable | Op::FunctionParameter))?;
+            pointer = root.id(0);
+            root = self.def(pointer)?;
+        }
+        if !matches!(root.op(), Op::Variable | Op::FunctionParameter) {
+            return None;
+        }
+        let mut whole = self.pointee(pointer)?;
         let indices =
             chains.into_iter().rev().flat_map(|chain| chain.rest(1).iter().map(move |&index| (chain, Id(index))));
         let level = |(chain, index): (_, Id)| {
@@ -108,12 +114,12 @@ impl Module {
                 Op::TypeRuntimeArray => (Count::Runtime, ty.id(0)),
                 _ => (Count::Unknown, ty.id(0)),
             };
-            Some(Level { chain, index, whole: std::mem::replace(&mut whole, part), part, count })
+            Some(PathLevel { chain, index, whole: std::mem::replace(&mut whole, part), part, count })
         };
         Some(Path { root: pointer, levels: indices.map(level).collect::<Option<_>>()? })
     }
 
-    /// By the struct and the member's number.
+    /// The names and offsets of all struct members, by the struct and the member's number.
     pub fn members(&self) -> FxHashMap<(Id, u32), Member> {
         let mut members = FxHashMap::<_, Member>::default();
         for inst in self.preamble() {
@@ -141,8 +147,9 @@ impl Module {
 
     /// Whether a variable is a storage buffer, or an array of them, in today's form or in that before SPIR-V 1.3.
     pub fn is_storage_buffer(&self, variable: Id) -> bool {
-        let Some(ty) = self.pointee(variable).and_then(|ty| self.def(ty)) else { return false };
-        let block = if ty.op() == Op::TypeStruct { ty.result().unwrap_or_default() } else { ty.id(0) };
+        let Some(contents) = self.pointee(variable) else { return false };
+        let Some(ty) = self.def(contents) else { return false };
+        let block = if ty.op() == Op::TypeStruct { contents } else { ty.id(0) };
         self.storage_class(variable) == Some(StorageClass::StorageBuffer)
             || self.has_decoration(block, Decoration::BufferBlock)
     }
@@ -162,10 +169,10 @@ impl Module {
             Some(Scalar::Float(16)) => Capability::Float16,
             _ => return false,
         };
-        self.environment() == Environment::Vulkan && !self.has_capability(needed as u32)
+        self.environment().has_storage_only_types() && !self.has_capability(needed as u32)
     }
 
-    /// Kernels have no signed types.
+    /// Whether a type is a signed integer. Only shaders have such types.
     pub fn is_signed(&self, ty: Id) -> bool {
         self.def(ty).is_some_and(|def| def.op() == Op::TypeInt && def.literal(1) == 1)
     }
@@ -188,10 +195,12 @@ impl Module {
         // Linked shaders may have several, and drivers differ in which they take.
         let mut sizes = self.preamble().filter(is_built_in).map(|constant| values(constant, 0));
         if let Some(first) = sizes.next() {
-            return first.filter(|_| sizes.all(|other| other == first));
+            return if sizes.all(|other| other == first) { first } else { None };
         }
-        let mut modes = self.preamble().filter(|inst| matches!(inst.op(), Op::ExecutionMode | Op::ExecutionModeId));
-        modes.find_map(|mode| match ExecutionMode::from_u32(mode.literal(1)).filter(|_| mode.id(0) == entry)? {
+        let is_own_mode =
+            |inst: &Inst<'_>| matches!(inst.op(), Op::ExecutionMode | Op::ExecutionModeId) && inst.id(0) == entry;
+        let mut modes = self.preamble().filter(is_own_mode);
+        modes.find_map(|mode| match ExecutionMode::from_u32(mode.literal(1))? {
             ExecutionMode::LocalSize => Some([2, 3, 4].map(|index| mode.literal(index))),
             ExecutionMode::LocalSizeId => values(mode, 2),
             _ => None,

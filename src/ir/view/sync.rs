@@ -37,7 +37,7 @@ pub enum Sync {
     Barrier(GroupScope, Ordering),
     Fence(Ordering),
     Atomic(Atomic),
-    /// For async copies.
+    /// A wait for asynchronous copies.
     Wait,
     /// A call to code outside the module, which may do any of these.
     Unknown,
@@ -90,8 +90,15 @@ impl Module {
     /// What a store, an atomic or `vstoren` writes.
     pub fn stored_value(&self, inst: Inst<'_>) -> Option<Id> {
         let access = self.accesses(inst).into_iter().find(|access| access.writes())?;
-        let by_builtin = || self.as_builtin(inst).filter(|_| access.displacement.is_some())?.args.first().copied();
-        inst.as_store().map(|store| store.value).or_else(by_builtin).or_else(|| self.atomic_for(inst, access)?.operand)
+        if let Some(store) = inst.as_store() {
+            return Some(store.value);
+        }
+        if access.displacement.is_some()
+            && let Some(builtin) = self.as_builtin(inst)
+        {
+            return builtin.args.first().copied();
+        }
+        self.atomic_for(inst, access)?.operand
     }
 
     /// Whether a group operation is undefined unless every item of its scope reaches it.
@@ -124,7 +131,7 @@ impl Module {
         self.constant(id).map_or(Word::Value(id), |known| Word::Known(known as u32))
     }
 
-    /// `name` is an instruction's, without its `Op`.
+    /// Reads an instruction by its name without the `Op`, which its `__spirv_` import has too.
     fn named_sync(&self, name: &str, arg: &dyn Fn(usize) -> Id) -> Option<Sync> {
         let ordering = |first| Ordering { scope: self.word(arg(first)), semantics: self.word(arg(first + 1)) };
         let Some(operation) = name.strip_prefix("Atomic") else {
@@ -157,12 +164,13 @@ impl Module {
     }
 
     fn imported_sync(&self, import: &Import<'_>) -> Option<Sync> {
-        let (name, count) = (import.name, import.args.len());
-        let arg = |index: usize| import.args.get(index).map(|arg| arg.id).unwrap_or_default();
+        let name = import.name;
+        let count = import.args.len();
+        let arg = |index: usize| import.args.get(index).map_or(Id::MISSING, |arg| arg.id);
         if let Some(instruction) = name.strip_prefix("__spirv_") {
             return self.named_sync(instruction, &arg);
         }
-        // What is not a constant is taken at its strongest.
+        // A scope or an order that is no constant counts as the strongest.
         let scope = |index, default: Scope| {
             let known = [Scope::Invocation, Scope::Workgroup, Scope::Device, Scope::CrossDevice, Scope::Subgroup];
             let given = self.constant(arg(index)).and_then(|scope| known.get(scope as usize).copied());
@@ -189,7 +197,8 @@ impl Module {
             "atomic_init" => return None,
             _ if import.is_opencl_atomic() && self.is_pointer(arg(0)) => {
                 let has = |part| name.contains(part);
-                let (is_compare, is_load) = (has("compare_exchange"), has("load"));
+                let is_compare = has("compare_exchange");
+                let is_load = has("load");
                 let operands = if is_compare { 2 } else { usize::from(!is_load && !has("flag")) };
                 let is_legacy = !["load", "store", "exchange", "fetch", "flag"].into_iter().any(has);
                 let ordering = Ordering {

@@ -6,36 +6,46 @@ use fastrand::Rng;
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Op, OpenclStd100Op as Cl};
 
-use super::Sizes;
 use crate::analysis::Cfg;
 use crate::ir::{Exit, Function, Id, Inst, Module, Step, Type};
 
 /// An optimiser may have made a loop endless that overflows.
 const MOST_STEPS: usize = 3000;
 
+/// A launch of a generated kernel.
 #[derive(Clone, Copy, Debug)]
-pub enum Value {
+pub struct TrialLaunch {
+    pub groups: u64,
+    pub local: u64,
+    pub offset: u64,
+    pub elements: u64,
+    pub n: i32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Concrete {
     Integer { value: u64, bits: u32 },
     Pointer { object: Id, offset: i128, size: i128 },
     Ids(BuiltIn),
     Other,
 }
 
+/// One work-item of a launch.
 #[derive(Clone, Copy)]
 pub struct Item {
-    pub sizes: Sizes,
+    pub sizes: TrialLaunch,
     pub index: u64,
 }
 
-type Watch<'w> = dyn FnMut(&Function, usize, Inst<'_>, &[(Id, Value)]) + 'w;
+type Watch<'w> = dyn FnMut(&Function, usize, Inst<'_>, &[(Id, Concrete)]) + 'w;
 
 pub struct Machine<'a, 'w> {
     module: &'a Module,
     item: Item,
     rng: Rng,
     watch: &'a mut Watch<'w>,
-    values: FxHashMap<Id, Value>,
-    memory: FxHashMap<(Id, i128), Value>,
+    values: FxHashMap<Id, Concrete>,
+    memory: FxHashMap<(Id, i128), Concrete>,
     steps: usize,
 }
 
@@ -45,8 +55,11 @@ pub fn signed(value: u64, bits: u32) -> i128 {
 
 /// `None` where the result is undefined, or the operation is another.
 pub fn binary(op: Op, left: u64, right: u64, bits: u32) -> Option<i128> {
-    let (a, b, x, y) = (signed(left, bits), signed(right, bits), i128::from(left), i128::from(right));
-    let count = Some(right as u32).filter(|_| right < bits.into());
+    let a = signed(left, bits);
+    let b = signed(right, bits);
+    let x = i128::from(left);
+    let y = i128::from(right);
+    let count = (right < bits.into()).then_some(right as u32);
     Some(match op {
         Op::IAdd => a + b,
         Op::ISub => a - b,
@@ -101,28 +114,31 @@ impl<'a, 'w> Machine<'a, 'w> {
         for inst in module.preamble() {
             self.execute(inst);
         }
-        let (kernel, sizes) = (module.function(module.entry_points()[0].function).unwrap(), self.item.sizes);
-        let buffer = |&object: &Id| Value::Pointer { object, offset: 0, size: 4 * i128::from(sizes.elements) };
-        let n = Value::Integer { value: (sizes.n as u32).into(), bits: 32 };
+        let kernel = module.function(module.entry_points()[0].function).unwrap();
+        let sizes = self.item.sizes;
+        let buffer = |&object: &Id| Concrete::Pointer { object, offset: 0, size: 4 * i128::from(sizes.elements) };
+        let n = Concrete::Integer { value: (sizes.n as u32).into(), bits: 32 };
         self.call(kernel, kernel.params[..3].iter().map(buffer).chain([n]).collect());
     }
 
-    fn get(&self, id: Id) -> Value {
-        self.values.get(&id).copied().unwrap_or(Value::Other)
+    fn get(&self, id: Id) -> Concrete {
+        self.values.get(&id).copied().unwrap_or(Concrete::Other)
     }
 
     fn integer(&self, id: Id) -> Option<(u64, u32)> {
-        if let Value::Integer { value, bits } = self.get(id) { Some((value, bits)) } else { None }
+        if let Concrete::Integer { value, bits } = self.get(id) { Some((value, bits)) } else { None }
     }
 
     /// `None` if the item cannot go on.
-    fn call(&mut self, function: &Function, arguments: Vec<Value>) -> Option<Value> {
+    fn call(&mut self, function: &Function, arguments: Vec<Concrete>) -> Option<Concrete> {
         let module = self.module;
         self.values.extend(function.params.iter().copied().zip(arguments));
-        let (mut index, mut from) = (0, Id::default());
+        let mut index = 0;
+        let mut from = None;
         loop {
             let block = &function.blocks[index];
-            let arriving = |phi: Inst<'_>| Some((phi.result()?, self.get(phi.as_phi()?.find(|it| it.1 == from)?.0)));
+            let arriving =
+                |phi: Inst<'_>| Some((phi.result()?, self.get(phi.as_phi()?.find(|it| Some(it.1) == from)?.0)));
             let phis: Vec<_> = module.insts(block.range.clone()).filter_map(arriving).collect();
             self.values.extend(phis);
             for inst in module.insts(block.range.clone()).filter(|inst| inst.op() != Op::Phi) {
@@ -145,40 +161,47 @@ impl<'a, 'w> Machine<'a, 'w> {
                         cases.find(|case| case.0 == value).map_or(targets[0].id, |case| case.1)
                     }
                 },
-                Exit::Return(value) => return Some(self.get(value.unwrap_or_default())),
+                Exit::Return(value) => return Some(value.map_or(Concrete::Other, |value| self.get(value))),
                 _ => return None,
             };
-            (index, from) = (Cfg::block_of(module, function, next)?, block.label);
+            index = Cfg::block_of(module, function, next)?;
+            from = Some(block.label);
         }
     }
 
     fn execute(&mut self, inst: Inst<'_>) {
         let operands = inst.binary();
-        if let (Op::Store, Value::Pointer { object, offset, .. }) = (inst.op(), self.get(operands.left)) {
+        if let (Op::Store, Concrete::Pointer { object, offset, .. }) = (inst.op(), self.get(operands.left)) {
             self.memory.insert((object, offset), self.get(operands.right));
         }
         let Some((result, ty)) = inst.result().zip(inst.result_type()) else { return };
         let value = match (self.moved(inst), self.module.shape(ty).filter(|shape| shape.lanes == 1)) {
-            (Some(Value::Integer { value, bits }), Some(shape)) if bits == shape.bits() => {
-                Value::Integer { value, bits }
+            (Some(Concrete::Integer { value, bits }), Some(shape)) if bits == shape.bits() => {
+                Concrete::Integer { value, bits }
             }
             (_, Some(shape)) => {
                 let any = [self.rng.i128(-2..12), self.rng.i64(..).into()][usize::from(self.rng.u8(..8) == 0)];
-                let (value, bits) = (self.computed(inst).unwrap_or(any) as u64, shape.bits().min(64));
-                Value::Integer { value: value << (64 - bits) >> (64 - bits), bits }
+                let value = self.computed(inst).unwrap_or(any) as u64;
+                let bits = shape.bits().min(64);
+                Concrete::Integer { value: value << (64 - bits) >> (64 - bits), bits }
             }
-            (moved, None) => moved.unwrap_or(Value::Other),
+            (moved, None) => moved.unwrap_or(Concrete::Other),
         };
         self.values.insert(result, value);
     }
 
     /// A result that takes no arithmetic on integers.
-    fn moved(&mut self, inst: Inst<'_>) -> Option<Value> {
-        let (module, result) = (self.module, inst.result()?);
+    fn moved(&mut self, inst: Inst<'_>) -> Option<Concrete> {
+        let module = self.module;
+        let result = inst.result()?;
         if let Some(ty) = module.as_variable(inst) {
-            module.initializer(inst).into_iter().for_each(|initializer| self.fill(result, 0, initializer));
-            self.memory.extend(module.built_in(result).map(|built_in| ((result, 0), Value::Ids(built_in))));
-            return Some(Value::Pointer { object: result, offset: 0, size: module.layout(ty)?.size.into() });
+            if let Some(initializer) = module.initializer(inst) {
+                self.fill(result, 0, initializer);
+            }
+            if let Some(built_in) = module.built_in(result) {
+                self.memory.insert((result, 0), Concrete::Ids(built_in));
+            }
+            return Some(Concrete::Pointer { object: result, offset: 0, size: module.layout(ty)?.size.into() });
         }
         if let Some(select) = inst.as_select() {
             return Some(self.get(if self.integer(select.condition)?.0 == 1 {
@@ -187,10 +210,11 @@ impl<'a, 'w> Machine<'a, 'w> {
                 select.if_false
             }));
         }
-        let (inst, chain) = (inst.unwrapped(), module.as_chain(inst.unwrapped()));
-        let Value::Pointer { object, mut offset, size } = self.get(inst.unary()) else { return None };
+        let inst = inst.unwrapped();
+        let chain = module.as_chain(inst);
+        let Concrete::Pointer { object, mut offset, size } = self.get(inst.unary()) else { return None };
         if inst.op() == Op::Load {
-            return self.memory.get(&(object, offset)).copied().filter(|_| (0..size).contains(&offset));
+            return if (0..size).contains(&offset) { self.memory.get(&(object, offset)).copied() } else { None };
         }
         for step in chain.iter().flat_map(|chain| chain.steps.iter().flatten()) {
             offset += match *step {
@@ -200,7 +224,11 @@ impl<'a, 'w> Machine<'a, 'w> {
                 }
             };
         }
-        (chain.is_some() || module.as_pointer_cast(inst).is_some()).then_some(Value::Pointer { object, offset, size })
+        (chain.is_some() || module.as_pointer_cast(inst).is_some()).then_some(Concrete::Pointer {
+            object,
+            offset,
+            size,
+        })
     }
 
     fn fill(&mut self, object: Id, offset: i128, constant: Id) {
@@ -215,7 +243,9 @@ impl<'a, 'w> Machine<'a, 'w> {
     }
 
     fn computed(&self, inst: Inst<'_>) -> Option<i128> {
-        let (module, operands, Item { sizes, index }) = (self.module, inst.binary(), self.item);
+        let module = self.module;
+        let operands = inst.binary();
+        let Item { sizes, index } = self.item;
         if let Some(constant) = module.constant(inst.result()?) {
             return Some(constant.into());
         }
@@ -223,7 +253,7 @@ impl<'a, 'w> Machine<'a, 'w> {
             let args: Vec<_> = found.args.iter().map(|&arg| Some(self.integer(arg)?.0)).collect::<Option<_>>()?;
             return builtin(found.function, &args, self.integer(found.args[0])?.1);
         }
-        if let Value::Ids(built_in) = self.get(operands.left) {
+        if let Concrete::Ids(built_in) = self.get(operands.left) {
             return Some(i128::from(match built_in {
                 BuiltIn::GlobalInvocationId => sizes.offset + index,
                 BuiltIn::GlobalOffset => sizes.offset,

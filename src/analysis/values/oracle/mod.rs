@@ -14,22 +14,21 @@ use fastrand::Rng;
 use super::{Fact, Input, Known, Launch, Place, Ranges};
 use crate::analysis::{Analysis, Range};
 use crate::ir::{Id, Inst, Module};
-use interpreter::{Item, Machine, Value};
+use interpreter::{Concrete, Item, Machine, TrialLaunch};
 
 const LAUNCHES: usize = 6;
 const ROUTES: [&[&str]; 2] =
     [&["-O1", "-Xclang", "-disable-llvm-passes"], &["-O2", "-fno-vectorize", "-fno-slp-vectorize"]];
 
-#[derive(Clone, Copy, Debug)]
-struct Sizes {
-    groups: u64,
-    local: u64,
-    offset: u64,
-    elements: u64,
-    n: i32,
+enum Verdict {
+    /// The analysis says nothing of the operand.
+    Silent,
+    Confirmed,
+    WrongRange(Range),
+    WrongPlace(Place),
 }
 
-impl Sizes {
+impl TrialLaunch {
     fn random(rng: &mut Rng) -> Self {
         let offset = if rng.bool() { 0 } else { rng.u64(..5) };
         Self { groups: rng.u64(1..4), local: rng.u64(1..5), offset, elements: rng.u64(1..24), n: rng.i32(-2..10) }
@@ -64,44 +63,59 @@ fn compile(source: &str, route: &[&str]) -> Option<Module> {
     Some(Module::parse(&pipe("llvm-spirv-19", &["--spirv-max-version=1.4"], &bitcode)?).unwrap())
 }
 
-/// Returns whether the analysis says anything of the operand, or what is wrong.
-fn judge(module: &Module, known: Known<'_>, inst: Inst<'_>, id: Id, value: &Value) -> Result<bool, String> {
+/// Compares what the analysis says of an operand with its real value.
+fn judge(module: &Module, known: Known<'_>, inst: Inst<'_>, id: Id, value: &Concrete) -> Verdict {
     match *value {
-        Value::Integer { bits: bits @ 2.., value } => {
-            let (signed, unsigned) = (known.range(inst, id, true), known.range(inst, id, false));
+        Concrete::Integer { bits: bits @ 2.., value } => {
+            let signed = known.range(inst, id, true);
+            let unsigned = known.range(inst, id, false);
             let holds = signed.contains(interpreter::signed(value, bits)) && unsigned.contains(value.into());
-            holds.then_some(!module.is_global(id) && signed != Range::signed(bits)).ok_or(format!("{signed:?}"))
+            if !holds {
+                Verdict::WrongRange(signed)
+            } else if module.is_global(id) || signed == Range::signed(bits) {
+                Verdict::Silent
+            } else {
+                Verdict::Confirmed
+            }
         }
-        Value::Pointer { offset, size, .. } => {
+        Concrete::Pointer { offset, size, .. } => {
             let claims_too_much = |place: &Place| {
                 [-offset - 1, size - offset + 1].into_iter().any(|bytes| place.has_room(Range::exactly(bytes)))
                     || (place.is_aligned(8) && offset % 8 != 0)
             };
-            let place = known.place(inst, id);
-            place.filter(claims_too_much).map_or(Ok(place.is_some()), |place| Err(format!("{place:?}")))
+            match known.place(inst, id) {
+                Some(place) if claims_too_much(&place) => Verdict::WrongPlace(place),
+                Some(_) => Verdict::Confirmed,
+                None => Verdict::Silent,
+            }
         }
-        _ => Ok(false),
+        _ => Verdict::Silent,
     }
 }
 
 /// Returns how many facts were confirmed.
 fn try_kernel(module: &Module, seed: u64, describe: &dyn Fn() -> String) -> usize {
-    let (analysis, mut rng, mut confirmed) = (Analysis::new(module), Rng::with_seed(seed), 0);
+    let analysis = Analysis::new(module);
+    let mut rng = Rng::with_seed(seed);
+    let mut confirmed = 0;
     let always = Ranges::new(&analysis, None, false);
     let at_launch = |ask: &dyn Fn(Input) -> Fact| Ranges::new(&analysis, Some(&Launch { kernel: "k", ask }), false);
     for _ in 0..LAUNCHES {
-        let [sizes, earlier] = [(); 2].map(|()| Sizes::random(&mut rng));
+        let [sizes, earlier] = [(); 2].map(|()| TrialLaunch::random(&mut rng));
         let exact = at_launch(&|input| sizes.answer(input));
         let loosened = at_launch(&|input| earlier.answer(input).loosened(sizes.answer(input)));
-        let mut watch = |function: &_, block, inst: Inst<'_>, operands: &[(Id, Value)]| {
+        let mut watch = |function: &_, block, inst: Inst<'_>, operands: &[(Id, Concrete)]| {
             for (name, ranges) in [("always", &always), ("exact", &exact), ("loosened", &loosened)] {
                 let known = ranges.in_block(module, function, block);
                 let place = || format!("byte {:#x}, {name}, {sizes:?}, {}", 4 * inst.at(), describe());
                 assert!(known.is_reached, "a block runs that was proved dead: {}", place());
                 for (id, value) in operands {
-                    let verdict = judge(module, known, inst, *id, value);
-                    confirmed +=
-                        usize::from(verdict.unwrap_or_else(|fact| panic!("{value:?} is not {fact}: {}", place())));
+                    match judge(module, known, inst, *id, value) {
+                        Verdict::Silent => {}
+                        Verdict::Confirmed => confirmed += 1,
+                        Verdict::WrongRange(range) => panic!("{value:?} is not in {range:?}: {}", place()),
+                        Verdict::WrongPlace(wrong) => panic!("{value:?} is not at {wrong:?}: {}", place()),
+                    }
                 }
             }
         };
@@ -115,7 +129,8 @@ fn try_kernel(module: &Module, seed: u64, describe: &dyn Fn() -> String) -> usiz
 #[test]
 fn facts_hold_in_generated_kernels() {
     let number = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().expect(name));
-    let (first, count) = (number("PROOFS_SEED", 0), number("PROOFS_KERNELS", 30));
+    let first = number("PROOFS_SEED", 0);
+    let count = number("PROOFS_KERNELS", 30);
     let mut confirmed = [0; ROUTES.len()];
     for seed in first..first + count {
         let source = generate::kernel(seed);

@@ -25,8 +25,11 @@ const BUILTINS: [(Cl, usize); 9] = [
 /// An interval that starts near 0 or near an end of the width, and the bits of one of its members.
 fn sample(rng: &mut Rng, bits: u32) -> (Interval, u64) {
     let mut magnitude = |most: u32| rng.u64(..) >> (64 - rng.u32(1..=most));
-    let (near, stride, count) = (magnitude(bits), magnitude(bits).max(1), magnitude(bits.min(62)));
-    let (stride, count) = ([1, stride][rng.usize(..2)], [0, count % 8, count][rng.usize(..3)]);
+    let near = magnitude(bits);
+    let stride = magnitude(bits).max(1);
+    let count = magnitude(bits.min(62));
+    let stride = [1, stride][rng.usize(..2)];
+    let count = [0, count % 8, count][rng.usize(..3)];
     let min = [0, 1 << (bits - 1)][rng.usize(..4) / 3] + i128::from(near) * [1, 1, -1][rng.usize(..3)];
     let at = |index: u64| min + i128::from(index) * i128::from(stride);
     let member = at([0, count, rng.u64(..=count)][rng.usize(..3)]);
@@ -83,7 +86,8 @@ fn a_comparison_keeps_the_values_for_which_it_holds() {
 #[test]
 fn joins_and_widenings_cover_both_sides() {
     for_samples(|rng, samples @ [(a, x), (b, y), _], _| {
-        let (one, other) = (Fact::Integer(a), Fact::Integer(b));
+        let one = Fact::Integer(a);
+        let other = Fact::Integer(b);
         for wide in [one.join(other), one.widened(other, &[rng.i128(-300..300)]), one.loosened(other)] {
             assert!(wide.covers(one) && wide.covers(other), "{wide:?} {samples:?}");
             assert!(wide.interval().is_some_and(|wide| has(wide, x) && has(wide, y)), "{wide:?} {samples:?}");

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::Op;
 
-use crate::analysis::{Analysis, Halting, Stops, Treatment};
+use crate::analysis::{Analysis, GuardingCheck, Halting, Stops, Treatment};
 use crate::edit::{Body, Builder, Caller, Editor};
 use crate::error::Result;
 use crate::ir::{Exit, Function, Id, Inst, Length, Module, Scalar};
@@ -209,8 +209,10 @@ impl<'m> Lowering<'_, '_, 'm> {
         let skip = match treatment {
             Treatment::Run => None,
             Treatment::Skip => Some(self.is_halted()),
-            Treatment::RequiredTests(guards) => {
-                let failed = |&(value, fails_if)| if fails_if { value } else { self.body.not(value) };
+            Treatment::RunUnless(guards) => {
+                let failed = |&GuardingCheck { condition, fails_if }| {
+                    if fails_if { condition } else { self.body.not(condition) }
+                };
                 let mut reasons: Vec<_> = guards.iter().map(failed).collect();
                 reasons.push(self.is_leaving());
                 Some(self.body.or_all(reasons))
