@@ -85,11 +85,12 @@ impl Place {
             zero_bits: zero_bits.min(self.zero_bits.into()) as u8,
             contents: None,
         };
-        let offset =
-            |offset: u16| u16::try_from(i128::from(offset) + bytes.min).ok().filter(|_| bytes.min == bytes.max);
-        let contents = self.contents.filter(|_| moved.is_inside());
-        moved.contents =
-            contents.map(|contents| FixedContents { offset: contents.offset.and_then(offset), ..contents });
+        if let Some(contents) = self.contents
+            && moved.is_inside()
+        {
+            let moved_offset = |offset: u16| u16::try_from(bytes.single()?.checked_add(offset.into())?).ok();
+            moved.contents = Some(FixedContents { offset: contents.offset.and_then(moved_offset), ..contents });
+        }
         moved
     }
 
