@@ -18,8 +18,7 @@ typedef struct {
     uint released_by_item[2][RELEASING_ITEMS], released_by_group[2][RELEASING_GROUPS];
 } Clocks;
 
-// Must agree with `CLOCKS_BYTES` in src/abi/shadows.rs.
-_Static_assert(sizeof(Clocks) == 352 * 1024, "the host makes room for it");
+_Static_assert(sizeof(Clocks) <= CLOCKS_BYTES, "the host makes room for it");
 
 static global Clocks *clocks_of(private Item *item)
 {
@@ -93,10 +92,10 @@ static uint missing_synchronisation(private Item *item, uint group, uint local_n
     bool by_item = load_lane(released_by_item(item, group, local_number, is_wide)) > time;
     bool by_group = load_lane(released_by_group(item, group, is_wide)) > time;
     if ((by_item && known(item, item_lane(group, local_number)) > time) || (by_group && known(item, group_lane(group)) > time))
-        return NOTHING;
+        return NO_RACE;
     by_item = load_lane(released_by_item(item, group, local_number, false)) > time;
     by_group = load_lane(released_by_group(item, group, false)) > time;
-    return by_item || by_group ? ACQUIRE : RELEASE;
+    return by_item || by_group ? CAUSE_ACQUIRE : CAUSE_RELEASE;
 }
 
 // To be called on the way into a barrier that has been counted.
@@ -114,9 +113,9 @@ static void share_clock(private Item *item)
 
 static Moment moment(private Item *item)
 {
-    uint group = max(item->subgroup_fenced[GLOBAL], item->copies_done);
+    uint group = max(item->subgroup_fenced[SPACE_GLOBAL], item->copies_done);
     if (item->features & HAS_SUBGROUP_BARRIERS)
-        group = max(group, item->subgroup_fenced[LOCAL]);
+        group = max(group, item->subgroup_fenced[SPACE_LOCAL]);
     return (Moment){advance(item, 0, item->release_bits), group};
 }
 

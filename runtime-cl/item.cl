@@ -27,7 +27,7 @@ static void lay_out_stamp(private Item *item, ulong groups)
     int spare = 64 - item->digest_shift - local_bits - group_bits;
     // The largest item number stands for the group's async copies.
     if (spare < 4 || group_bits > 31 || item->group_items >> local_bits) {
-        set_bits(&item->block->gaps, TOO_MANY_ITEMS);
+        set_bits(&item->block->gaps, GAP_TOO_MANY_ITEMS);
         stop_listening(item);
         spare = 4, group_bits = 0;
     }
@@ -52,13 +52,13 @@ static OUT_OF_LINE void prepare(private Item *item)
     global LaunchBlock *block = item->block;
     item->setup = setup_of(block);
     item->slot = 0, item->slot_owner = 0;
-    item->first_shadow[0] = item->first_shadow[1] = 0;
-    item->first_shadow[2] = block->arguments;
-    item->first_shadow[3] = block->arguments + block->allocations;
+    item->first_shadow[CLASS_UNKNOWN] = item->first_shadow[CLASS_ARGUMENT] = 0;
+    item->first_shadow[CLASS_ALLOCATION] = block->arguments;
+    item->first_shadow[CLASS_VARIABLE] = block->arguments + block->allocations;
     item->features = item->setup->features;
     item->subgroup_start = item->local_number, item->subgroup_items = 1;
     item->time = item->copies_done = item->is_deaf = item->barriers = item->unshared = 0;
-    item->fenced[GLOBAL] = item->fenced[LOCAL] = item->subgroup_fenced[GLOBAL] = item->subgroup_fenced[LOCAL] = 0;
+    item->fenced[SPACE_GLOBAL] = item->fenced[SPACE_LOCAL] = item->subgroup_fenced[SPACE_GLOBAL] = item->subgroup_fenced[SPACE_LOCAL] = 0;
     lay_out_stamp(item, (ulong)item->groups[0] * item->groups[1] * item->groups[2]);
     if (item->features & HAS_RELEASES) {
         item->release_fence[0].own = item->release_fence[1].own = 0;
@@ -109,12 +109,12 @@ static OUT_OF_LINE uint claim_slot(private Item *item)
     uint count = setup->slot_count;
     for (uint probe = 0; probe < 2 * count; probe++) {
         uint slot = (item->group + probe) % count;
-        global uint *owner = (global uint *)(item->scratch + setup->slot_owners + slot * 64ul);
+        global uint *owner = (global uint *)(item->scratch + setup->slot_owners + (ulong)slot * SLOT_OWNER_BYTES);
         if (__spirv_AtomicCompareExchange(owner, SCOPE_DEVICE, IN_ORDER, RELAXED, item->group_items, 0u) == 0)
             return slot;
     }
     if (count)
-        set_bits(&item->block->gaps, NO_GROUP_SLOT);
+        set_bits(&item->block->gaps, GAP_NO_GROUP_SLOT);
     return NOBODY;
 }
 
@@ -123,7 +123,7 @@ static OUT_OF_LINE void clear_slot(private Item *item, uint slot)
     global Setup *setup = item->setup;
     if (slot >= setup->slot_count)
         return;
-    item->slot_owner = (global uint *)(item->scratch + setup->slot_owners + slot * 64ul);
+    item->slot_owner = (global uint *)(item->scratch + setup->slot_owners + (ulong)slot * SLOT_OWNER_BYTES);
     item->slot = item->scratch + setup->slots + slot * setup->slot_bytes;
     uint words = setup->slot_bytes / 8, each = (words + item->group_items - 1) / item->group_items;
     for (uint word = item->local_number * each, end = min(word + each, words); word < end; word++)
@@ -133,7 +133,7 @@ static OUT_OF_LINE void clear_slot(private Item *item, uint slot)
 // The shadows of local memory would not fit into it, so each running group borrows a slot of global memory.
 void begin_group(private Item *item, uint roles, volatile local uint *shared)
 {
-    bool needs_slot = roles & (WATCHES(LOCAL) | MARKS);
+    bool needs_slot = roles & (WATCHES_LOCAL | MARKS);
     if (needs_slot && item->local_number == 0)
         *shared = claim_slot(item);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -144,13 +144,13 @@ void begin_group(private Item *item, uint roles, volatile local uint *shared)
 
 void end_item(private Item *item, uint roles)
 {
-    if (roles & (WATCHES(LOCAL) | MARKS) && item->slot_owner)
+    if (roles & (WATCHES_LOCAL | MARKS) && item->slot_owner)
         __spirv_AtomicIAdd(item->slot_owner, SCOPE_DEVICE, IN_ORDER, ~0u);
 }
 
 uint atomic_access(private Item *item, uint roles, uint access, uint scope)
 {
-    return roles ? access | reach_of(item, scope) << 1 : 0;
+    return roles ? access | reach_of(item, scope) << REACH_SHIFT : 0;
 }
 
 // Counts one up in a field of the time, and returns a time that all accesses so far are before. If the field is full,
@@ -159,7 +159,7 @@ static uint advance(private Item *item, uint shift, uint bits)
 {
     uint next = ((item->time >> shift) + 1) << shift, field = (1u << bits) - 1;
     if ((item->time >> shift & field) + 1 >= field) {
-        set_bits(&item->block->gaps, OUT_OF_TIME);
+        set_bits(&item->block->gaps, GAP_OUT_OF_TIME);
         return next;
     }
     item->stamp += (ulong)(next - item->time) << item->time_shift;
@@ -179,8 +179,8 @@ static OUT_OF_LINE void count_barrier(private Item *item, uint is_subgroup, uint
     if (!item->setup->number_bits)
         return;
     uint now = is_subgroup ? advance(item, item->release_bits, item->subgroup_bits) : next_phase(item);
-    for (uint space = GLOBAL; space <= LOCAL; space++) {
-        if (!(semantics & (space == GLOBAL ? FENCES_GLOBAL : FENCES_LOCAL)))
+    for (uint space = SPACE_GLOBAL; space <= SPACE_LOCAL; space++) {
+        if (!(semantics & (space == SPACE_GLOBAL ? FENCES_GLOBAL : FENCES_LOCAL)))
             continue;
         item->subgroup_fenced[space] = max(item->subgroup_fenced[space], now);
         if (!is_subgroup)
@@ -234,7 +234,6 @@ void await_shadows(void)
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 }
 
-// Must agree with `Conflict` in src/abi/conflict.rs.
 static OUT_OF_LINE void record_conflict(private Item *item, uint site, uint kind, size_t object, ulong offset,
                                         uint missing, ulong other_access, uint other_group, uint other_local)
 {
@@ -242,12 +241,12 @@ static OUT_OF_LINE void record_conflict(private Item *item, uint site, uint kind
     private uint *group = item->group_id, *own = item->local_id, *size = item->group_size, *groups = item->groups;
     if (*(volatile global uint *)&block->parted & group_bit(group[0], group[1], group[2]))
         return;
-    uint cause = missing == SCOPE ? 1 : missing & EQUAL_VALUES ? 2 : missing == LANES ? 3 : 0;
-    uint pair = (uint)(other_access >> ACCESS_NUMBER_SHIFT) % 32 * 4 + cause;
+    uint cause = missing == CAUSE_SCOPE ? 1 : missing & EQUAL_VALUES ? 2 : missing == CAUSE_LANES ? 3 : 0;
+    uint pair = (uint)(other_access >> ACCESS_NUMBER_SHIFT) % RACE_PARTNERS * RACE_CLASSES + cause;
     global Record *slot = count_failure(block, pair << SITE_BITS | site);
     if (!slot)
         return;
     note_sizes(block, (size3)(size[0], size[1], size[2]), (size3)(groups[0], groups[1], groups[2]));
     fill(slot, group[0], group[1], group[2], own[0], own[1], own[2], item->global_id[0], item->global_id[1],
-         item->global_id[2], offset, missing << 8 | kind, other_access, (ulong)other_group << 32 | other_local, object);
+         item->global_id[2], offset, missing << CAUSE_SHIFT | kind, other_access, (ulong)other_group << 32 | other_local, object);
 }

@@ -1,64 +1,25 @@
 // What a work-item keeps for `race`, `uninit` and `concurrency`, and what the host sets up for them.
-// Must agree with src/abi/shadows.rs.
 
 #pragma once
 
 #include "record.h"
 
-// What a kernel may do to order its accesses.
-#define HAS_BARRIERS 1
-#define HAS_SUBGROUP_BARRIERS 2
-#define HAS_RELEASES 4
-// Its atomics and fences are OpenCL C 1.x's, which reach the whole device though they are marked for the group.
-#define IS_LEGACY 8
-
-// What a group's items do for the checks. Those with no role have no `Item`, and each entry point tests its role first:
-// the test is the same for the whole group, so the rest of a kernel stays vectorised.
-#define SYNCHRONISES 1
+// A work-item without a role has no `Item`, so each entry point tests its roles first. The test is the same for the
+// whole group, so the rest of a kernel stays vectorised.
 #define WATCHES(space) (1u << (space))
-#define MARKS 8
-#define SAMPLES 16
-// It samples all its accesses, not only those to global memory that the launch writes.
-#define IS_CHOSEN 32
-#define KEEPS_TIME (WATCHES(GLOBAL) | WATCHES(LOCAL))
+#define KEEPS_TIME (WATCHES_GLOBAL | WATCHES_LOCAL)
+_Static_assert(WATCHES(SPACE_GLOBAL) == WATCHES_GLOBAL && WATCHES(SPACE_LOCAL) == WATCHES_LOCAL, "a space selects its role");
 
-// Where an object's shadows lie. A position is an offset into the memory that the object is a part of.
-typedef struct {
-    ulong origin;      // The position of the object's start.
-    ulong first, end;  // The positions that it covers.
-    ulong cells;       // For `race`: in the scratch buffer, or for local memory in the group's slot.
-    ulong grain;       // Each cell stands for `1 << grain` bytes. No access fits that of an object without cells.
-    ulong marks;       // For `uninit`: bits in the arena, or for local memory `Mark`s in the group's slot.
-    ulong first_range, ranges; // What the host has written.
-} Shadow;
+#define REACH(kind) ((uint)(kind) >> REACH_SHIFT & REACH_MASK)
 
-// The places are offsets into the scratch buffer, which starts as zeros.
-typedef struct {
-    ulong roles[2]; // Of the first group, and of the others.
-    ulong slot_owners, slots, slot_count, slot_bytes;
-    ulong witnesses, clocks, watchpoints;
-    ulong features, number_bits, item_bits, ignores_equal_values;
-    ulong sample_rate, sample_delay, subgroup_size, seed;
-    ulong shadow_count;
-    // Those of the arguments, allocations and variables. Pairs of positions follow, for the ranges.
-    Shadow shadows[1];
-} Setup;
+// How far apart two work-items are. An atomic includes those that are no further away than its reach.
+enum Distance { SAME_ITEM, SAME_SUBGROUP = REACH_SUBGROUP, SAME_GROUP = REACH_GROUP, SAME_DEVICE = REACH_DEVICE };
 
-// An access's kind: whether it writes, and for an atomic who its scope includes.
-#define WRITES 1
-#define REACH(kind) ((uint)(kind) >> 1 & 3)
-#define KIND 7
-#define ACCESS_NUMBER_SHIFT 5
+// In place of a cause: the two accesses do not race.
+#define NO_RACE 0
 
-// How far apart two items are.
-enum Distance { SAME_ITEM, SAME_SUBGROUP, SAME_GROUP, SAME_DEVICE };
-
-// Why two accesses race. Must agree with `RaceCause` in src/abi/conflict.rs.
-enum RaceCause { NOTHING, BARRIER, FENCE_FLAG, WAIT, RELEASE, ACQUIRE, SCOPE, OVERLAP, CHANGE, LANES };
-
-#define EQUAL_VALUES 16
-#define NOBODY (~0u)
-#define WHOLE_GROUP (~1u)
+// In place of a work-item's number: the access is an async copy.
+#define WHOLE_GROUP (NOBODY - 1)
 
 // For each of 16 classes of items, then of groups, the time before which their accesses are known to have happened.
 #define CLOCK_LANES 32
@@ -72,7 +33,7 @@ typedef struct {
 // One byte of private or local memory: never written, written, or else a copy of the unwritten object that it names.
 typedef ushort Mark;
 
-#define PASSED_TAGS 32
+_Static_assert(sizeof(Mark) == MARK_BYTES, "the host and the rewriter make room for it");
 
 typedef struct {
     global LaunchBlock *block;
@@ -81,7 +42,7 @@ typedef struct {
     global uint *slot_owner, *arena;
     private Mark *marks;
     // By an object's class, where its shadows start.
-    uint first_shadow[4];
+    uint first_shadow[CLASS + 1];
 
     size_t global_id[3];
     uint group_id[3], local_id[3], group_size[3], groups[3];
@@ -106,8 +67,7 @@ typedef struct {
     uint passed[PASSED_TAGS];
 } Item;
 
-// Must agree with `ITEM_WORDS` in src/runtime/shadows.rs.
-_Static_assert(sizeof(Item) <= 104 * sizeof(ulong), "the rewriter makes room for it");
+_Static_assert(sizeof(Item) <= ITEM_WORDS * sizeof(ulong), "the rewriter makes room for it");
 
 // Intel's CPU runtime vectorises the functions that a kernel calls, with a gather for each field of the item, and they
 // get five times slower. It leaves those alone that have a loop with two ways in. This one never runs.

@@ -12,16 +12,19 @@ typedef struct {
     ulong written, shared;
 } Cell;
 
+_Static_assert(sizeof(Cell) == CELL_BYTES, "the host makes room for it");
+
 typedef struct {
     ulong cell, stamp;
 } Witness;
 
-// Must agree with `WITNESSES_BYTES` in src/abi/shadows.rs. Each group slot has its own, after the launch's.
-#define WITNESSES 1024
+// The launch has a table of so many witnesses, and after it each group slot has one.
+#define WITNESSES (uint)(WITNESSES_BYTES / sizeof(Witness))
 
 #define SPREAD_SHIFT 3
 #define SPREAD(stamp) ((uint)(stamp) >> SPREAD_SHIFT & 3)
 #define PLAIN_WRITE WRITES
+_Static_assert(KIND < 1 << SPREAD_SHIFT && SPREAD_SHIFT + 2 <= ACCESS_NUMBER_SHIFT, "an access word has room for the spread");
 
 static uint time_of(private Item *item, ulong stamp)
 {
@@ -59,29 +62,29 @@ static uint missing_barrier(private Item *item, uint space, ulong own, ulong oth
 {
     uint time = time_of(item, other);
     if (distance == SAME_DEVICE)
-        return RELEASE;
+        return CAUSE_RELEASE;
     // One item stamps a copy for all, and the others may be past the wait by then.
     if (distance == SAME_ITEM || barriers_before(item, other) > barriers_before(item, own))
-        return NOTHING;
+        return NO_RACE;
     if (local_of(item, other) == WHOLE_GROUP)
-        return time < item->copies_done ? NOTHING : WAIT;
+        return time < item->copies_done ? NO_RACE : CAUSE_WAIT;
     if (time < (distance == SAME_SUBGROUP ? item->subgroup_fenced : item->fenced)[space])
-        return NOTHING;
+        return NO_RACE;
     if (barriers_before(item, other) < barriers_before(item, own) && time >= item->copies_done)
-        return FENCE_FLAG;
-    return BARRIER;
+        return CAUSE_FENCE_FLAG;
+    return CAUSE_BARRIER;
 }
 
 static uint missing_order(private Item *item, uint space, ulong own, ulong other)
 {
     uint missing = missing_barrier(item, space, own, other, distance_to(item, own, other));
-    if (missing == NOTHING || missing == WAIT || !(item->features & HAS_RELEASES))
+    if (missing == NO_RACE || missing == CAUSE_WAIT || !(item->features & HAS_RELEASES))
         return missing;
     // An atomic of OpenCL C 1.x comes after the fence by which it releases, yet whoever draws the last ticket may reset
     // the counter with a plain store. So any release by its item covers it.
     uint time = item->features & IS_LEGACY && REACH(other) ? 0 : time_of(item, other);
     uint unsynchronised = missing_synchronisation(item, group_of(item, other), local_of(item, other), time);
-    return unsynchronised == RELEASE ? missing : unsynchronised;
+    return unsynchronised == CAUSE_RELEASE ? missing : unsynchronised;
 }
 
 static bool may_race(ulong own, ulong other, uint distance)
@@ -91,13 +94,13 @@ static bool may_race(ulong own, ulong other, uint distance)
 
 static uint race_with(private Item *item, uint space, ulong own, ulong other)
 {
-    return may_race(own, other, distance_to(item, own, other)) ? missing_order(item, space, own, other) : NOTHING;
+    return may_race(own, other, distance_to(item, own, other)) ? missing_order(item, space, own, other) : NO_RACE;
 }
 
 static volatile global Witness *witness_of(private Item *item, uint space, volatile global Cell *cell)
 {
     global Setup *setup = item->setup;
-    uint table = space == LOCAL ? 1 + ((global uchar *)item->slot_owner - item->scratch - setup->slot_owners) / 64 : 0;
+    uint table = space == SPACE_LOCAL ? 1 + ((global uchar *)item->slot_owner - item->scratch - setup->slot_owners) / SLOT_OWNER_BYTES : 0;
     return (global Witness *)(item->scratch + setup->witnesses) + table * WITNESSES + (size_t)cell / sizeof(Cell) % WITNESSES;
 }
 
@@ -106,17 +109,17 @@ static uint race_with_set(private Item *item, uint space, volatile global Cell *
                           private bool *is_named)
 {
     uint spread = SPREAD(*other), distance = max(spread, distance_to(item, own, *other));
-    uint missing = spread && may_race(own, *other, distance) ? missing_barrier(item, space, own, *other, distance) : NOTHING;
-    if (missing == NOTHING)
-        return NOTHING;
+    uint missing = spread && may_race(own, *other, distance) ? missing_barrier(item, space, own, *other, distance) : NO_RACE;
+    if (missing == NO_RACE)
+        return NO_RACE;
     volatile global Witness *witness = witness_of(item, space, cell);
     ulong second = witness->stamp;
-    bool is_current = witness->cell == (size_t)cell && (space != LOCAL || group_of(item, second) == item->group);
-    uint named = is_current && second ? race_with(item, space, own, second) : NOTHING;
-    *is_named = named != NOTHING;
+    bool is_current = witness->cell == (size_t)cell && (space != SPACE_LOCAL || group_of(item, second) == item->group);
+    uint named = is_current && second ? race_with(item, space, own, second) : NO_RACE;
+    *is_named = named != NO_RACE;
     *other = *is_named ? second : *other;
     // An acquire may have ordered all the unnamed ones.
-    return *is_named ? named : has_acquired(item) ? NOTHING : missing;
+    return *is_named ? named : has_acquired(item) ? NO_RACE : missing;
 }
 
 static OUT_OF_LINE void judge(private Item *item, size_t object, size_t offset, volatile global Cell *cell, uint site,
@@ -124,13 +127,13 @@ static OUT_OF_LINE void judge(private Item *item, size_t object, size_t offset, 
 {
     uint space = SPACE(object), missing = race_with(item, space, own, other);
     bool is_named = true;
-    if (missing == NOTHING)
+    if (missing == NO_RACE)
         missing = race_with_set(item, space, cell, own, &other, &is_named);
-    if (missing == NOTHING || item->is_deaf)
+    if (missing == NO_RACE || item->is_deaf)
         return;
     ulong digests = ((1ul << item->digest_bits) - 1) << item->digest_shift;
     if (REACH(own) && REACH(other)) {
-        missing = SCOPE;
+        missing = CAUSE_SCOPE;
     } else if ((own & KIND) == PLAIN_WRITE && (other & KIND) == PLAIN_WRITE && own & digests && !((own ^ other) & digests)) {
         if (item->setup->ignores_equal_values)
             return;
@@ -161,14 +164,14 @@ static OUT_OF_LINE ulong joined(private Item *item, uint space, ulong own, ulong
 {
     uint distance = distance_to(item, own, shared), spread = max(SPREAD(shared), distance);
     if ((own ^ shared) & KIND) {
-        bool is_over = space == LOCAL && distance != SAME_ITEM && missing_barrier(item, space, own, shared, spread) == NOTHING;
+        bool is_over = space == SPACE_LOCAL && distance != SAME_ITEM && missing_barrier(item, space, own, shared, spread) == NO_RACE;
         bool replaces = is_over || weight(own) > weight(shared) || is_past(item, space, ~own, shared);
         *displaced = is_over ? 0 : replaces ? shared : own;
         return replaces ? own : shared;
     }
-    if (missing_barrier(item, space, own, shared, spread) == NOTHING)
+    if (missing_barrier(item, space, own, shared, spread) == NO_RACE)
         return own;
-    if (item->features & HAS_RELEASES && !SPREAD(shared) && missing_order(item, space, own, shared) == NOTHING)
+    if (item->features & HAS_RELEASES && !SPREAD(shared) && missing_order(item, space, own, shared) == NO_RACE)
         return own;
     return (shared & ~(3ul << SPREAD_SHIFT)) | spread << SPREAD_SHIFT;
 }
@@ -181,7 +184,7 @@ static inline ulong share(private Item *item, uint space, volatile global Cell *
         bool is_alike = ((own ^ shared) & KIND) == 0;
         bool is_past_set = is_past(item, space, own, shared);
         // The usual case of data that many read: nothing new to note.
-        if (is_alike && !is_past_set && SPREAD(shared) >= (space == LOCAL ? SAME_GROUP : SAME_DEVICE))
+        if (is_alike && !is_past_set && SPREAD(shared) >= (space == SPACE_LOCAL ? SAME_GROUP : SAME_DEVICE))
             return shared;
         if (is_alike && shared && (own ^ shared) >> item->local_shift == 0)
             next = SPREAD(shared) ? joined(item, space, own, shared, &displaced) : shared;
@@ -204,7 +207,7 @@ static inline volatile global Cell *cells_of(private Item *item, size_t object, 
                                             private uint *grain)
 {
     global Shadow *shadow = shadow_of(item, object);
-    global uchar *base = SPACE(object) == LOCAL ? item->slot : item->scratch;
+    global uchar *base = SPACE(object) == SPACE_LOCAL ? item->slot : item->scratch;
     ulong position;
     *grain = shadow->grain;
     // Only a misaligned access has a part of a grain, and it must not be blamed for the rest.
@@ -231,7 +234,7 @@ static OUT_OF_LINE void watch_bytes(private Item *item, size_t object, size_t of
         }
         if (!is_past(item, space, own, written))
             judge(item, object, offset + done, cell, site, own, written);
-        if (may_race(own, shared, space == LOCAL ? SAME_GROUP : SAME_DEVICE) && !is_past(item, space, own, shared))
+        if (may_race(own, shared, space == SPACE_LOCAL ? SAME_GROUP : SAME_DEVICE) && !is_past(item, space, own, shared))
             judge(item, object, offset + done, cell, site, own, shared);
     }
 }
@@ -288,6 +291,6 @@ OUT_OF_LINE void watch_late(private Item *item, uint roles, size_t object, size_
     ulong other = cell ? cell->written : 0;
     bool is_beside = other & WRITES && distance_to(item, own, other) == SAME_GROUP && barriers_before(item, other) == barriers_before(item, own);
     if (is_beside && !item->is_deaf && !(item->features & HAS_RELEASES) && time_of(item, other) >= item->copies_done)
-        record_conflict(item, site, access & KIND, object, offset, BARRIER, other & ((1ul << item->digest_shift) - 1),
+        record_conflict(item, site, access & KIND, object, offset, CAUSE_BARRIER, other & ((1ul << item->digest_shift) - 1),
                         item->group, local_of(item, other));
 }

@@ -2,8 +2,14 @@
 
 #pragma once
 
-#include "launch_block.h"
+#include "layout.h"
 #include "spirv.h"
+
+#define SPACE(object) ((object) >> SPACE_SHIFT & SPACE_MASK)
+
+// The fields of a struct of values, in their order, as the arguments `a` to `d`.
+#define FOUR_VALUES(values) VALUE(values, 0), VALUE(values, 1), VALUE(values, 2), VALUE(values, 3)
+#define VALUE(values, index) ((private ulong *)&(values))[index]
 
 static global Record *count_failure(global LaunchBlock *block, uint key);
 static void fill(global Record *slot, uint gx, uint gy, uint gz, uint lx, uint ly, uint lz, size_t x, size_t y, size_t z,

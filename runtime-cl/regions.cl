@@ -1,7 +1,6 @@
 // Gives pointers their bounds from what the host and the item know: offset, size, object and start, in that order.
 
-#include "launch_block.h"
-#include "spirv.h"
+#include "record.h"
 
 typedef size_t Bounds __attribute__((ext_vector_type(4)));
 
@@ -75,14 +74,13 @@ static bool find_region(global LaunchBlock *block, size_t address, private Bound
     return inside;
 }
 
-// A variable or a local argument in the item's own list. Must agree with `LISTED_WORDS` in src/runtime/lookup.rs.
+// A variable or a local argument in the item's own list.
 typedef struct {
     size_t address, size, object, start;
     size_t has_loose_end; // Whether a pointer just past it may be looked up.
 } Listed;
 
-#define SPACE_SHIFT 6
-_Static_assert(SPACE(LOCAL << SPACE_SHIFT) == LOCAL, "it is where `SPACE` looks");
+_Static_assert(sizeof(Listed) == LISTED_WORDS * sizeof(size_t), "the rewriter makes room for it");
 
 // One of unknown size keeps its first byte, so that nobody takes its address for the end of its neighbour.
 void list_object(global ulong *words, private size_t *list, uint place, uint space, size_t address, size_t size,
@@ -100,13 +98,13 @@ void list_object(global ulong *words, private size_t *list, uint place, uint spa
 
 // Stands in an object's word for its space and its shadows, if the bounds span two objects. `start` is then an address.
 #define TWO_OBJECTS WRITES_FOLLOWED
-#define SHADOWING (RACES_WATCHED | WRITES_FOLLOWED | 3 << SPACE_SHIFT)
+#define SHADOWING (RACES_WATCHED | WRITES_FOLLOWED | SPACE_MASK << SPACE_SHIFT)
 
-// The place of the object that holds the address, or else `count`. A generic address has the space `UNKNOWN`.
+// The place of the object that holds the address, or else `count`. A generic address has the space `SPACE_UNKNOWN`.
 static uint find_listed(private Listed *list, uint count, uint space, size_t address)
 {
     for (uint place = count; place-- > 0;) {
-        bool is_in_space = space == UNKNOWN || SPACE(list[place].object) == space;
+        bool is_in_space = space == SPACE_UNKNOWN || SPACE(list[place].object) == space;
         if (is_in_space && address - list[place].address < list[place].size)
             return place;
     }
@@ -148,14 +146,11 @@ void note_loosened(global ulong *words, size_t address, size_t offset, size_t si
         add_stray((global LaunchBlock *)words, address);
 }
 
-// No system maps memory below this, so such an address is null, or a member of null.
-#define FIRST_PAGE_END 4096
-
 static OUT_OF_LINE Bounds look_up(global LaunchBlock *block, private Listed *list, uint count, uint space,
                                   size_t address)
 {
     if (address >= FIRST_PAGE_END && is_stray(block, address)) {
-        set_bits(&block->gaps, UNKNOWN_ADDRESS);
+        set_bits(&block->gaps, GAP_UNKNOWN_ADDRESS);
         return bounds_of_stray(address);
     }
     uint place = find_listed(list, count, space, address);
@@ -165,7 +160,7 @@ static OUT_OF_LINE Bounds look_up(global LaunchBlock *block, private Listed *lis
     Bounds bounds = 0;
     if (is_listed)
         bounds = (Bounds)(address - list[place].address, list[place].size, list[place].object, list[place].start);
-    if (is_listed ? bounds.x != 0 : space <= GLOBAL && find_region(block, address, &bounds))
+    if (is_listed ? bounds.x != 0 : space <= SPACE_GLOBAL && find_region(block, address, &bounds))
         return bounds;
 
     // The start of one object may be the end of another.
@@ -179,7 +174,7 @@ static OUT_OF_LINE Bounds look_up(global LaunchBlock *block, private Listed *lis
     if (is_listed)
         return bounds;
     if (address >= FIRST_PAGE_END)
-        set_bits(&block->gaps, UNKNOWN_ADDRESS);
+        set_bits(&block->gaps, GAP_UNKNOWN_ADDRESS);
     return unbounded();
 }
 
@@ -200,7 +195,7 @@ static OUT_OF_LINE Position position_of(global LaunchBlock *block, private Liste
     Bounds bounds = 0;
     if (place < count)
         bounds = (Bounds)(address - list[place].address, list[place].size, list[place].object, list[place].start);
-    else if (space > GLOBAL || !find_region(block, address, &bounds))
+    else if (space > SPACE_GLOBAL || !find_region(block, address, &bounds))
         return 0;
     if (bounds.x >= bounds.y || length > bounds.y - bounds.x)
         return 0;
@@ -220,5 +215,5 @@ Position shadow_position(global ulong *words, private size_t *list, uint count, 
 void note_unknown_callee(global ulong *words)
 {
     if (words)
-        set_bits(&((global LaunchBlock *)words)->gaps, UNKNOWN_CALLEE);
+        set_bits(&((global LaunchBlock *)words)->gaps, GAP_UNKNOWN_CALLEE);
 }

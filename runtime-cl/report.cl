@@ -3,12 +3,10 @@
 // The rewriter links a copy of a function that names `kind_name` for each kind of fault that a module can
 // report, because OpenCL allows only literal strings behind %s.
 
+#include "layout.h"
 #include "spirv.h"
 
 #define SITE_LIMIT 20
-
-// Must agree with `SiteKey` in src/abi/site_key.rs.
-#define KIND_BITS 5
 
 extern constant char kind_name[1];
 

@@ -26,8 +26,7 @@ typedef struct {
     ulong samples;
 } Watchpoints;
 
-// Must agree with `WATCHPOINTS_BYTES` in src/abi/shadows.rs.
-_Static_assert(sizeof(Watchpoints) <= 33 * 1024, "the host makes room for it");
+_Static_assert(sizeof(Watchpoints) <= WATCHPOINTS_BYTES, "the host makes room for it");
 
 // Neither has any bytes, so no access matches them.
 #define RESERVED 1
@@ -105,7 +104,7 @@ static void probe(private Item *item, private Sampled *own, uint place, ulong ke
         return;
     if (replace(&table->keys[place], watched, HIT) && table->watchers[place][1] == who)
         record_conflict(item, own->site, key & KIND, own->object, own->offset,
-                        reach ? SCOPE : distance == SAME_SUBGROUP ? LANES : OVERLAP, access, who >> 32, who);
+                        reach ? CAUSE_SCOPE : distance == SAME_SUBGROUP ? CAUSE_LANES : CAUSE_OVERLAP, access, who >> 32, who);
 }
 
 static ulong peek(size_t address, uint bytes, bool is_local)
@@ -132,7 +131,7 @@ static void stand_watch(private Item *item, private Sampled *own, uint place, ul
         continue;
     ulong after = peek(address, bytes, key & IS_LOCAL);
     if (exchange(&table->keys[place], 0) == key && before != after)
-        record_conflict(item, own->site, key & KIND, own->object, own->offset, CHANGE, 0, NOBODY, NOBODY);
+        record_conflict(item, own->site, key & KIND, own->object, own->offset, CAUSE_CHANGE, 0, NOBODY, NOBODY);
     if (table->samples < EAGER_SAMPLES)
         table->samples++;
     choose_rate(item);
@@ -147,7 +146,7 @@ static void compare_lanes(private Item *item, private Sampled *own, ulong key)
     ulong stamp = mix_bits(where + ((ulong)own->site << 32 | item->barriers)) >> lane_bits << lane_bits | lane;
     ulong other = exchange(&watchpoints_of(item)->lane_stamps[(stamp >> 32) % LANE_STAMPS], stamp);
     if (other != stamp && (other ^ stamp) >> lane_bits == 0)
-        record_conflict(item, own->site, key & KIND, own->object, own->offset, LANES, own->access, item->group,
+        record_conflict(item, own->site, key & KIND, own->object, own->offset, CAUSE_LANES, own->access, item->group,
                         subgroup * lanes + other % (1 << lane_bits));
 }
 
@@ -155,7 +154,7 @@ static OUT_OF_LINE void sample_bytes(private Item *item, size_t address, size_t 
                                      size_t offset, uint site, uint access)
 {
     Sampled own = {object, offset, site, access};
-    bool is_local = space == LOCAL;
+    bool is_local = space == SPACE_LOCAL;
     size_t end = address + min(length, (size_t)MOST_PROBED);
     size_t watched = item->random <= item->threshold ? address + (mix_bits(item->random) >> 32) % (uint)(end - address) : 0;
     for (size_t from = address; from < end; from = (from | 7) + 1) {
@@ -177,7 +176,7 @@ static OUT_OF_LINE void sample_access(private Item *item, size_t address, size_t
     STAY_SCALAR(item);
     item->random = item->random * 1664525 + 1013904223;
     bool is_plain = length <= 8 - address % 8 && item->random > item->threshold && !(item->stamps_lanes && access & WRITES);
-    if (length && (!is_plain || watchpoints_of(item)->keys[watchpoint_for(item, address, space == LOCAL)]))
+    if (length && (!is_plain || watchpoints_of(item)->keys[watchpoint_for(item, address, space == SPACE_LOCAL)]))
         sample_bytes(item, address, length, space, object, offset, site, access);
 }
 
@@ -185,8 +184,8 @@ static OUT_OF_LINE void sample_access(private Item *item, size_t address, size_t
 void sample(private Item *item, uint roles, size_t object, size_t offset, size_t length, uint site, uint access,
             size_t address, uint space)
 {
-    bool may_be_written = space == GLOBAL && (object & RACES_WATCHED || SPACE(object) == UNKNOWN);
-    if (roles & IS_CHOSEN ? space == GLOBAL || space == LOCAL : roles & SAMPLES && may_be_written)
+    bool may_be_written = space == SPACE_GLOBAL && (object & RACES_WATCHED || SPACE(object) == SPACE_UNKNOWN);
+    if (roles & IS_CHOSEN ? space == SPACE_GLOBAL || space == SPACE_LOCAL : roles & SAMPLES && may_be_written)
         sample_access(item, address, length, space, object, offset, site, access);
 }
 

@@ -5,12 +5,13 @@
 OVERLOADED uint __spirv_AtomicUMax(local uint *, int, int, uint);
 OVERLOADED uint __spirv_AtomicIAdd(local uint *, int, int, uint);
 
-// Must agree with `BALLOT_WORDS` in src/runtime/shadows.rs.
 typedef struct {
     // Each has a choice above an item. The first is inverted, so that both are maxima, with their first item.
     uint lowest, highest;
     uint arrived, other_site, way;
 } Ballot;
+
+_Static_assert(sizeof(Ballot) <= BALLOT_WORDS * sizeof(uint), "the rewriter makes room for it");
 
 #define ITEM_BITS 16
 #define ITEMS ((1u << ITEM_BITS) - 1)
@@ -38,8 +39,8 @@ static inline void record_parting(global ulong *words, uint site, uint arrived, 
     global LaunchBlock *block = (global LaunchBlock *)words;
     size3 group = group_id();
     note_sizes(block, group_size(), group_count());
-    // Must agree with `DivergentBarrier` in src/abi/conflict.rs.
-    record(words, site, arrived, items, other_site, other, 0);
+    DivergenceValues values = {.arrived = arrived, .items = items, .other_site = other_site, .other_item = other};
+    record(words, site, FOUR_VALUES(values), 0);
     set_bits(&block->parted, group_bit(group.x, group.y, group.z));
 }
 

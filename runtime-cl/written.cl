@@ -7,15 +7,10 @@
 
 #include "item.h"
 
-#define WRITTEN 0xffff
-#define DEFINED_BYTES 0xff
-#define ORIGIN_SHIFT 8
-
-// Must agree with `UnwrittenTag` in src/abi/launch_block.rs.
 static Mark origin_of(size_t object)
 {
-    size_t origin = object >> NUMBER_SHIFT << 2 | (object & CLASS);
-    return origin < WRITTEN ? origin : 4;
+    size_t origin = object >> NUMBER_SHIFT << CLASS_BITS | (object & CLASS);
+    return origin < WRITTEN ? origin : NAMELESS_ORIGIN;
 }
 
 static bool host_wrote(private Item *item, global Shadow *shadow, ulong position)
@@ -46,14 +41,14 @@ static inline Bytes find(private Item *item, size_t object, size_t offset, size_
     Bytes found = {0};
     if (!(object & WRITES_FOLLOWED) || length == 0)
         return found;
-    if (SPACE(object) == PRIVATE) {
+    if (SPACE(object) == SPACE_PRIVATE) {
         found.own = item->marks + offset;
         return found;
     }
     found.shadow = shadow_of(item, object);
     if (!locate(found.shadow, offset, length, &found.position))
         return found;
-    if (SPACE(object) == GLOBAL)
+    if (SPACE(object) == SPACE_GLOBAL)
         found.bits = item->arena + (size_t)found.shadow->marks / 4;
     else if (item->slot)
         found.shared = (global Mark *)(item->slot + (size_t)found.shadow->marks) + (size_t)found.position;

@@ -1,11 +1,8 @@
-// Records the first failure at each site, and a count. Must agree with src/abi/record_buffer.rs.
+// Records the first failure at each site, and a count.
 
-const uint VERSION = 0x53414e01u;
-const uint VERSION_AT = 0u, DROPPED_AT = 1u, EXTRA_SLOTS_AT = 2u, HEADER_WORDS = 4u;
-const uint SLOT_WORDS = 20u, MOST_SLOTS = 64u;
-
-// `launch` may give further slots, behind the words of sampling.glsl.
-const uint EXTRA_SLOTS_START = HEADER_WORDS + MOST_SLOTS * SLOT_WORDS + 28u + 1024u * 8u;
+const uint VERSION_AT = BUFFER_HEADER_AT + HEADER_VERSION_AT;
+const uint DROPPED_AT = BUFFER_HEADER_AT + HEADER_DROPPED_AT;
+const uint EXTRA_SLOTS_AT = BUFFER_HEADER_AT + HEADER_EXTRA_SLOTS_AT;
 
 // Stop counting well before the count could wrap.
 const uint MOST_COUNTED = 0x70000000u;
@@ -29,31 +26,35 @@ void store_four(const uint index, const uvec4 words)
 // The values are four numbers of 64 bits, each with its low word first.
 void record(const uint key, const uint times, const uint has_values, const uvec4 first, const uvec4 second)
 {
-    if (word_count() < HEADER_WORDS)
+    if (word_count() < BUFFER_SLOTS_AT)
         return;
-    uint slots = (word_count() - HEADER_WORDS) / SLOT_WORDS, claimed = 0u;
+    uint slots = (word_count() - BUFFER_SLOTS_AT) / SLOT_WORDS, claimed = 0u;
     if (slots > MOST_SLOTS)
         slots = MOST_SLOTS;
-    if (word_count() > EXTRA_SLOTS_START && load_word(EXTRA_SLOTS_AT) <= (word_count() - EXTRA_SLOTS_START) / SLOT_WORDS)
+    if (word_count() > BUFFER_WORDS && load_word(EXTRA_SLOTS_AT) <= (word_count() - BUFFER_WORDS) / SLOT_WORDS)
         slots += load_word(EXTRA_SLOTS_AT);
     uint counter = DROPPED_AT;
     for (uint probe = 0u; probe < slots && counter == DROPPED_AT; probe++) {
-        uint index = (key + probe) % slots, slot = HEADER_WORDS + index * SLOT_WORDS;
+        uint index = (key + probe) % slots, slot = BUFFER_SLOTS_AT + index * SLOT_WORDS;
         if (index >= MOST_SLOTS)
-            slot = EXTRA_SLOTS_START + (index - MOST_SLOTS) * SLOT_WORDS;
+            slot = BUFFER_WORDS + (index - MOST_SLOTS) * SLOT_WORDS;
         uint owner = load_word(slot);
         if (owner == 0u)
             owner = compare_exchange(slot, 0u, key);
         if (owner == 0u)
             claimed = slot;
         if (owner == 0u || owner == key)
-            counter = slot + 1u;
+            counter = slot + SLOT_COUNT_AT;
     }
     count(counter, times);
     if (claimed != 0u || counter == DROPPED_AT)
-        store_word(VERSION_AT, VERSION);
+        store_word(VERSION_AT, RECORD_BUFFER_MAGIC + RECORD_BUFFER_VERSION);
     if (claimed != 0u) {
-        store_three(claimed + 2u, group_id()), store_three(claimed + 5u, local_id()), store_three(claimed + 8u, global_id());
-        store_four(claimed + 11u, first), store_four(claimed + 15u, second), store_word(claimed + 19u, has_values);
+        store_three(claimed + SLOT_GROUP_AT, group_id());
+        store_three(claimed + SLOT_ITEM_AT, local_id());
+        store_three(claimed + SLOT_GLOBAL_ITEM_AT, global_id());
+        store_four(claimed + SLOT_VALUES_AT, first);
+        store_four(claimed + (SLOT_VALUES_AT + 4u), second);
+        store_word(claimed + SLOT_HAS_VALUES_AT, has_values);
     }
 }

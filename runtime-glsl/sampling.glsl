@@ -1,21 +1,11 @@
 // The sampling race detector, as in runtime-cl/sampling.cl. A shader has no addresses, so a place is an object's number
 // and an offset, and it has no 64-bit atomics, so a watchpoint is a ticket that vouches for the words after it.
-//
-// Its settings and its table follow the records. Must agree with src/abi/record_buffer.rs.
-
-const uint RATE_AT = HEADER_WORDS + MOST_SLOTS * SLOT_WORDS, DELAY_AT = RATE_AT + 1u, SAMPLES_AT = RATE_AT + 2u;
-const uint TABLE_AT = RATE_AT + 28u, WATCHPOINTS = 1024u, WATCHPOINT_WORDS = 8u;
 
 const uint EAGER_SAMPLES = 512u, EAGER_RATE = 16u;
 const uint FIRST_CHOSEN = 2u, CHOSEN_RATE = 64u;
 
 // Tickets are larger than these.
 const uint RESERVED = 1u, HIT = 2u;
-
-// The parts of an access, of an object's flags, and of a report.
-const uint WRITES = 1u, KIND = 7u, SAME_GROUP = 2u, SAME_DEVICE = 3u, ACCESS_NUMBER_SHIFT = 5u;
-const uint IS_SHARED = 1u, IS_WRITTEN = 2u;
-const uint SCOPE = 6u, OVERLAP = 7u, CHANGE = 8u, LANES = 9u, NOBODY = ~0u, SITE_BITS = 25u;
 
 const uint GRANULE = 16u;
 
@@ -51,22 +41,21 @@ bool is_in_stretch()
 
 void choose_rate()
 {
-    uint rate = load_word(RATE_AT);
-    threshold = ~0u / (load_word(SAMPLES_AT) < EAGER_SAMPLES && rate > EAGER_RATE ? EAGER_RATE : rate);
+    uint rate = load_word(BUFFER_SAMPLE_RATE_AT);
+    threshold = ~0u / (load_word(BUFFER_SAMPLES_AT) < EAGER_SAMPLES && rate > EAGER_RATE ? EAGER_RATE : rate);
 }
 
-// Must agree with `Conflict` in src/abi/conflict.rs.
 void record_conflict(const uint site, const uint access, const uint offset, const uint missing, const uint other_access,
                      const uint other_group, const uint other_item)
 {
-    uint pair = (other_access >> ACCESS_NUMBER_SHIFT) % 32u * 4u + missing % 4u;
-    record(pair << SITE_BITS | site, 1u, 1u, uvec4(offset, 0u, missing << 8u | access & KIND, 0u),
+    uint pair = (other_access >> ACCESS_NUMBER_SHIFT) % RACE_PARTNERS * RACE_CLASSES + missing % RACE_CLASSES;
+    record(pair << SITE_BITS | site, 1u, 1u, uvec4(offset, 0u, missing << CAUSE_SHIFT | access & KIND, 0u),
            uvec4(other_access, 0u, other_item, other_group));
 }
 
 uint reach_of(const uint access)
 {
-    return access >> 1u & 3u;
+    return access >> REACH_SHIFT & REACH_MASK;
 }
 
 void probe(const uint point, const uvec3 place, const uint flags, const uint offset, const uint site, const uint access)
@@ -80,11 +69,11 @@ void probe(const uint point, const uvec3 place, const uint flags, const uint off
     uint other = load_word(point + 4u), group = load_word(point + 5u), item = load_word(point + 6u);
     uint reach = reach_of(other) < reach_of(access) ? reach_of(other) : reach_of(access);
     bool is_near = group == group_number();
-    bool races = ((other | access) & WRITES) != 0u && (is_near ? reach == 0u && item != local_number() : reach != SAME_DEVICE);
+    bool races = ((other | access) & WRITES) != 0u && (is_near ? reach == 0u && item != local_number() : reach != REACH_DEVICE);
     fence();
     if (races && (is_near || (flags & IS_SHARED) == 0u) && compare_exchange(point, ticket, HIT) == ticket) {
         bool in_wave = is_near && item / subgroup_size() == local_number() / subgroup_size();
-        record_conflict(site, access, offset, reach != 0u ? SCOPE : in_wave ? LANES : OVERLAP, other, group, item);
+        record_conflict(site, access, offset, reach != 0u ? CAUSE_SCOPE : in_wave ? CAUSE_LANES : CAUSE_OVERLAP, other, group, item);
     }
 }
 
@@ -100,7 +89,7 @@ void compare_lanes(const uint offset, const uint site, const uint access)
         }
     }
     if (other != NOBODY)
-        record_conflict(site, access, offset, LANES, access, group_number(), other);
+        record_conflict(site, access, offset, CAUSE_LANES, access, group_number(), other);
 }
 
 // Returns the watchpoint that the item now stands at, or 0.
@@ -119,7 +108,7 @@ uint begin_watch(const uint object, const uint flags, const uint offset, const u
     uint start = offset % GRANULE, bytes = (length < GRANULE ? (1u << length) - 1u : ~0u) << start & 0xffffu;
     uvec3 place = uvec3(object, offset / GRANULE, bytes);
     uint salt = object + ((flags & IS_SHARED) != 0u ? group_number() * 7u : 0u);
-    uint point = TABLE_AT + (place.y + salt * 389u) % WATCHPOINTS * WATCHPOINT_WORDS;
+    uint point = BUFFER_WATCHPOINTS_AT + (place.y + salt * 389u) % WATCHPOINTS * WATCHPOINT_WORDS;
     if ((flags & IS_WRITTEN) != 0u)
         probe(point, place, flags, offset, site, access);
     random = random * 1664525u + 1013904223u;
@@ -132,13 +121,13 @@ uint begin_watch(const uint object, const uint flags, const uint offset, const u
     fence();
     store_word(point, mix_bits(random) | 4u);
     fence();
-    count(SAMPLES_AT, 1u);
+    count(BUFFER_SAMPLES_AT, 1u);
     return point;
 }
 
 void stand_watch(const uint point)
 {
-    for (uint left = load_word(DELAY_AT); left != 0u && load_word(point) != HIT; left--)
+    for (uint left = load_word(BUFFER_SAMPLE_DELAY_AT); left != 0u && load_word(point) != HIT; left--)
         continue;
 }
 
@@ -150,5 +139,5 @@ void end_watch(const uint point, const uint has_changed, const uint offset, cons
     if (was_hit)
         store_word(point, 0u);
     else if (has_changed != 0u)
-        record_conflict(site, access, offset, CHANGE, 0u, NOBODY, NOBODY);
+        record_conflict(site, access, offset, CAUSE_CHANGE, 0u, NOBODY, NOBODY);
 }

@@ -1,34 +1,11 @@
-//! The values of a record that has two sides: a race, or a group that parts at a barrier.
-//!
-//! Must agree with `record_conflict` in runtime-cl/item.cl, and with runtime-cl/vote.cl.
+//! Decodes the records that name two work-items: those of a race and of a divergent barrier.
 
 use super::launch_block::Record;
-use super::shadows::ACCESS_NUMBER_SHIFT;
-
-/// Why two accesses race.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RaceCause {
-    Barrier,
-    FenceFlag,
-    Wait,
-    Release,
-    Acquire,
-    Scope,
-    /// They were under way at the same moment.
-    Overlap,
-    /// The value changed under a watchpoint, and no access owned up.
-    Change,
-    /// They are lanes of one subgroup.
-    Lanes,
-}
-
-/// Who an atomic's scope includes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
-    Subgroup,
-    Group,
-    Device,
-}
+use super::layout::common::{
+    ACCESS_NUMBER_SHIFT, CAUSE_SHIFT, EQUAL_VALUES, REACH_MASK, REACH_SHIFT, RaceValues, WRITES,
+};
+pub use super::layout::common::{RaceCause, Reach};
+use super::layout::kernel::DivergenceValues;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AccessKind {
@@ -51,7 +28,7 @@ pub struct Conflict {
     pub has_equal_values: bool,
     pub own: AccessKind,
     pub other: AccessKind,
-    /// Among the sites of the same check, from 0.
+    /// The other access's place among the sites of the same check, from 0.
     pub other_access: Option<usize>,
     pub other_item: OtherItem,
 }
@@ -66,12 +43,12 @@ pub struct DivergentBarrier {
 
 impl AccessKind {
     fn decode(bits: u64) -> Self {
-        let reach = [None, Some(Reach::Subgroup), Some(Reach::Group), Some(Reach::Device)][(bits >> 1 & 3) as usize];
-        Self { writes: bits & 1 == 1, reach }
+        let reach = Reach::from_number(bits >> REACH_SHIFT & u64::from(REACH_MASK));
+        Self { writes: bits & u64::from(WRITES) != 0, reach }
     }
 }
 
-/// `None` if the number is outside, as those for "nobody" are.
+/// Turns a linear number into an id. Returns `None` for a number outside the sizes, such as `NOBODY`.
 fn unflatten(number: u64, sizes: [u32; 3]) -> Option<[u64; 3]> {
     let [x, y, z] = sizes.map(u64::from);
     let row = number.checked_div(x)?;
@@ -81,7 +58,7 @@ fn unflatten(number: u64, sizes: [u32; 3]) -> Option<[u64; 3]> {
 impl OtherItem {
     fn new(record: &Record, group: Option<[u64; 3]>, local: u64) -> Self {
         let local = unflatten(local, record.group_size);
-        // Going by the first item's id takes the launch's offset along.
+        // The global id is worked out from the first work-item's, which includes the launch's global offset.
         let global = group.zip(local).map(|(group, local)| {
             std::array::from_fn(|axis| {
                 let id =
@@ -96,31 +73,34 @@ impl OtherItem {
 
 impl Conflict {
     pub fn decode(record: &Record) -> Option<Self> {
-        use RaceCause::*;
-        const CAUSES: [RaceCause; 9] = [Barrier, FenceFlag, Wait, Release, Acquire, Scope, Overlap, Change, Lanes];
-        const EQUAL_VALUES: u64 = 16;
-        let [offset, own, other, who] = record.values?;
-        let cause = own >> 8;
+        let RaceValues { offset, cause_and_kind, other_access, other_item } = zerocopy::transmute!(record.values?);
+        let cause = cause_and_kind >> CAUSE_SHIFT;
+        let other_group = unflatten(other_item >> u32::BITS, record.groups);
         Some(Self {
             offset,
-            missing: *CAUSES.get(((cause % EQUAL_VALUES) as usize).checked_sub(1)?)?,
-            has_equal_values: cause & EQUAL_VALUES != 0,
-            own: AccessKind::decode(own),
-            other: AccessKind::decode(other),
-            other_access: usize::try_from(other >> ACCESS_NUMBER_SHIFT).ok().and_then(|number| number.checked_sub(1)),
-            other_item: OtherItem::new(record, unflatten(who >> 32, record.groups), who & u64::from(u32::MAX)),
+            missing: RaceCause::from_number(cause % u64::from(EQUAL_VALUES))?,
+            has_equal_values: cause & u64::from(EQUAL_VALUES) != 0,
+            own: AccessKind::decode(cause_and_kind),
+            other: AccessKind::decode(other_access),
+            other_access: index_of(other_access >> ACCESS_NUMBER_SHIFT),
+            other_item: OtherItem::new(record, other_group, other_item & u64::from(u32::MAX)),
         })
     }
 }
 
 impl DivergentBarrier {
     pub fn decode(record: &Record) -> Option<Self> {
-        let [arrived, items, other_site, other] = record.values?;
+        let DivergenceValues { arrived, items, other_site, other_item } = zerocopy::transmute!(record.values?);
         Some(Self {
             arrived,
             items,
-            other_site: usize::try_from(other_site).ok().and_then(|site| site.checked_sub(1)),
-            other_item: OtherItem::new(record, Some(record.group.map(u64::from)), other),
+            other_site: index_of(other_site),
+            other_item: OtherItem::new(record, Some(record.group.map(u64::from)), other_item),
         })
     }
+}
+
+/// The device numbers from 1, and says 0 for none.
+fn index_of(number: u64) -> Option<usize> {
+    usize::try_from(number).ok()?.checked_sub(1)
 }

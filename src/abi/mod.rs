@@ -1,4 +1,5 @@
-//! What a rewritten module and its readers agree on: kinds, the printed line, the abort message, the site table.
+//! What a rewritten module shares with its host and its readers. `layout` declares what the device runtime knows too;
+//! the other modules encode and decode it, and hold the kinds, the printed line, the abort message and the site table.
 
 mod abort_message;
 pub mod conflict;
@@ -6,6 +7,7 @@ mod coverage;
 pub mod device_fault;
 mod kind;
 pub mod launch_block;
+pub mod layout;
 pub mod ownership;
 pub mod record_buffer;
 mod report_line;

@@ -1,24 +1,16 @@
 //! The storage buffer into which a shader records its faults. Users dump it to files, so it has a version.
 //!
-//! Must agree with runtime-glsl/record.glsl and sampling.glsl. See docs/shaders.md.
+//! `layout::shader` declares it, and docs/shaders.md describes it for users.
 
 use std::fmt;
 use std::str::FromStr;
 
-use super::SiteTable;
-use super::launch_block::{Object, Record, Space};
-use crate::error::{Error, Result};
+use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
-const MAGIC: u32 = 0x5341_4e00;
-const VERSION: u32 = 1;
-const HEADER_WORDS: usize = 4;
-const SLOT_WORDS: usize = 20;
-const MOST_SLOTS: usize = 64;
-const RECORD_WORDS: usize = HEADER_WORDS + MOST_SLOTS * SLOT_WORDS;
-const SAMPLING_WORDS: usize = 28 + 1024 * 8;
-/// The header's word that counts the further slots, which follow the sampling words.
-const EXTRA_SLOTS_AT: usize = 2;
-const SITE_MASK: u32 = (1 << 25) - 1;
+use super::SiteTable;
+use super::launch_block::{Object, Record, Space, site_of_key};
+use super::layout::shader::{Buffer, Header, MOST_SLOTS, RECORD_BUFFER_MAGIC, RECORD_BUFFER_VERSION, Slot};
+use crate::error::{Error, Result};
 
 /// Where a shader finds a descriptor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,7 +27,7 @@ impl fmt::Display for Descriptor {
     }
 }
 
-/// From `SET:BINDING`.
+/// Parses `SET:BINDING`.
 impl FromStr for Descriptor {
     type Err = Error;
 
@@ -51,39 +43,34 @@ pub struct RecordBuffer;
 impl RecordBuffer {
     /// The contents for a launch, with the rate and the delay of `concurrency`.
     pub fn empty(sample_rate: u32, sample_delay: u32, extra_slots: usize) -> Vec<u8> {
-        let mut words = vec![0; RECORD_WORDS + SAMPLING_WORDS + extra_slots * SLOT_WORDS];
-        words[EXTRA_SLOTS_AT] = extra_slots as u32;
-        words[RECORD_WORDS..][..2].copy_from_slice(&[sample_rate, sample_delay]);
-        words.into_iter().flat_map(u32::to_le_bytes).collect()
+        let mut buffer = Buffer { sample_rate, sample_delay, ..Buffer::new_zeroed() };
+        buffer.header.extra_slots = extra_slots as u32;
+        let mut bytes = swap_if_big_endian(buffer.as_bytes());
+        bytes.resize(size_of::<Buffer>() + extra_slots * size_of::<Slot>(), 0);
+        bytes
     }
 
     /// The records in the order of their sites, and how many failures found no slot or make no sense.
     pub fn decode(bytes: &[u8], table: &SiteTable) -> Result<(Vec<Record>, u64)> {
-        let all_words = || bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
-        let mut words: Vec<_> = all_words().take(RECORD_WORDS).collect();
-        let extra_slots = words.get_mut(EXTRA_SLOTS_AT).map_or(0, std::mem::take) as usize;
-        words.extend(all_words().skip(RECORD_WORDS + SAMPLING_WORDS).take(extra_slots.saturating_mul(SLOT_WORDS)));
-        let refuse = |why: String| Err(Error::Unsupported(format!("the record buffer {why}")));
-        let Some((&[stamp, dropped, ..], slots)) = words.split_first_chunk::<HEADER_WORDS>() else {
-            return refuse(format!("needs {} bytes at least, found {}", 4 * HEADER_WORDS, bytes.len()));
+        let native = swap_if_big_endian(bytes);
+        let Ok((header, _)) = Header::read_from_prefix(&native) else {
+            return Err(refused(&format!("needs {} bytes at least, found {}", size_of::<Header>(), bytes.len())));
         };
-        match stamp ^ MAGIC {
-            VERSION => {}
-            _ if words.iter().all(|&word| word == 0) => {}
-            version @ ..256 => {
-                return refuse(format!("has version {version}, but this spirv-san reads {VERSION}; upgrade it"));
-            }
-            _ => {
-                return refuse(
-                    "does not start as one; fill it with zeros before the dispatch, and dump it from its start".into(),
-                );
-            }
+        let usual = slot_bytes(&native, std::mem::offset_of!(Buffer, slots), MOST_SLOTS);
+        let extra = slot_bytes(&native, size_of::<Buffer>(), header.extra_slots as usize);
+        let is_untouched = [header.version, header.dropped, header.unused] == [0; 3]
+            && usual.iter().chain(extra).all(|&byte| byte == 0);
+        if !is_untouched {
+            check_version(header.version)?;
         }
-        let (mut records, mut lost) = (Vec::new(), u64::from(dropped));
-        for slot in slots.as_chunks::<SLOT_WORDS>().0.iter().filter(|slot| slot[0] != 0) {
-            match ((slot[0] & SITE_MASK) as usize).checked_sub(1).filter(|&site| site < table.sites.len()) {
-                Some(site) => records.push(read_record(slot, site)),
-                None => lost += 1,
+
+        let mut records = Vec::new();
+        let mut lost = u64::from(header.dropped);
+        let slots = usual.chunks(size_of::<Slot>()).chain(extra.chunks(size_of::<Slot>()));
+        for slot in slots.flat_map(Slot::read_from_bytes).filter(|slot| slot.key != 0) {
+            match site_of_key(slot.key) {
+                Some(site) if site < table.sites.len() => records.push(read_record(&slot, site)),
+                _ => lost += 1,
             }
         }
         records.sort_by_key(|record| record.site);
@@ -91,20 +78,68 @@ impl RecordBuffer {
     }
 }
 
-fn read_record(slot: &[u32; SLOT_WORDS], site: usize) -> Record {
-    let three = |at: usize| [slot[at], slot[at + 1], slot[at + 2]];
+/// Converts between the buffer's little-endian words and the host's.
+fn swap_if_big_endian(bytes: &[u8]) -> Vec<u8> {
+    bytes.as_chunks().0.iter().flat_map(|&word| u32::from_le_bytes(word).to_ne_bytes()).collect()
+}
+
+/// The bytes of `count` slots from `start` on, or as many of them as the buffer has.
+fn slot_bytes(buffer: &[u8], start: usize, count: usize) -> &[u8] {
+    let rest = buffer.get(start..).unwrap_or_default();
+    &rest[..rest.len().min(count.saturating_mul(size_of::<Slot>()))]
+}
+
+fn check_version(first_word: u32) -> Result<()> {
+    match first_word ^ RECORD_BUFFER_MAGIC {
+        RECORD_BUFFER_VERSION => Ok(()),
+        version @ ..256 => Err(refused(&format!(
+            "has version {version}, but this spirv-san reads {RECORD_BUFFER_VERSION}; upgrade it"
+        ))),
+        _ => Err(refused("does not start as one; fill it with zeros before the dispatch, and dump it from its start")),
+    }
+}
+
+fn refused(why: &str) -> Error {
+    Error::Unsupported(format!("the record buffer {why}"))
+}
+
+fn read_record(slot: &Slot, site: usize) -> Record {
+    let value = |index: usize| u64::from(slot.values[2 * index + 1]) << 32 | u64::from(slot.values[2 * index]);
     Record {
         site,
-        count: u64::from(slot[1].max(1)),
-        group: three(2),
-        local: three(5),
-        global: three(8).map(u64::from),
-        values: (slot[19] != 0).then(|| [11, 13, 15, 17].map(|at| u64::from(slot[at + 1]) << 32 | u64::from(slot[at]))),
+        count: u64::from(slot.count.max(1)),
+        group: slot.group,
+        local: slot.item,
+        global: slot.global_item.map(u64::from),
+        values: (slot.has_values != 0).then(|| std::array::from_fn(value)),
         object: Object::Unknown,
         freed: false,
         in_member: false,
         space: Space::Unknown,
         group_size: [0; 3],
         groups: [0; 3],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::mem::offset_of;
+
+    use super::*;
+    use pretty_assertions::assert_eq;
+
+    /// Users have dumps of version 1, so these words must stay where docs/shaders.md says.
+    #[test]
+    fn the_published_words_have_not_moved() {
+        let in_words = |offsets: &[usize]| offsets.iter().map(|bytes| bytes / 4).collect::<Vec<_>>();
+        let buffer =
+            [offset_of!(Buffer, header.dropped), offset_of!(Buffer, header.extra_slots), offset_of!(Buffer, slots)];
+        assert_eq!(in_words(&buffer), [1, 2, 4]);
+        assert_eq!(in_words(&[size_of::<Slot>(), size_of::<Buffer>()]), [20, 9504]);
+        let ids = [offset_of!(Slot, group), offset_of!(Slot, item), offset_of!(Slot, global_item)];
+        assert_eq!(in_words(&ids), [2, 5, 8]);
+        let rest = [offset_of!(Slot, count), offset_of!(Slot, values), offset_of!(Slot, has_values)];
+        assert_eq!(in_words(&rest), [1, 11, 19]);
+        assert_eq!((MOST_SLOTS, site_of_key(1 << 25 | 1 << 24)), (64, Some((1 << 24) - 1)));
     }
 }

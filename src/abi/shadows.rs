@@ -1,21 +1,16 @@
-//! What a kernel needs shadows for, and the `Setup` that tells it where they are. Must agree with runtime-cl/item.h.
+//! What a kernel needs shadow memory for, and the `Setup` that tells it where that is.
 
 use std::ops::Range;
 
+use zerocopy::IntoBytes;
+
+use super::launch_block::flag_if;
+pub use super::layout::common::ACCESS_NUMBER_SHIFT;
+use super::layout::kernel as layout;
+pub use super::layout::kernel::{
+    CELL_BYTES, CLOCKS_BYTES, MARK_BYTES, SLOT_OWNER_BYTES, WATCHPOINTS_BYTES, WITNESSES_BYTES,
+};
 use super::ownership::Indexed;
-
-/// The sizes of the runtime's fixed tables in the scratch buffer.
-pub const CLOCKS_BYTES: u64 = 352 * 1024;
-pub const WATCHPOINTS_BYTES: u64 = 33 * 1024;
-pub const WITNESSES_BYTES: u64 = 16 * 1024;
-pub const SLOT_OWNER_BYTES: u64 = 64;
-
-/// What `race` keeps for each grain, and `uninit` for each byte of private or local memory.
-pub const CELL_BYTES: u64 = 16;
-pub const MARK_BYTES: u64 = 2;
-
-/// An access is named by its number among its check's sites, from 1, shifted by this, above its kind.
-pub const ACCESS_NUMBER_SHIFT: u32 = 5;
 
 /// How some memory is accessed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,16 +74,19 @@ impl Orders {
         self.has(Self::RELEASES) || (self.has(Self::ATOMICS) && has_fences)
     }
 
-    fn features(self, with_clocks: bool) -> u64 {
-        let kept = Self::BARRIERS.and(Self::SUBGROUP_BARRIERS).and(Self::LEGACY);
-        u64::from(self.0 & kept.0 | if with_clocks { Self::RELEASES.0 } else { 0 })
+    /// What the device needs to know of these.
+    fn features(self, has_clocks: bool) -> u64 {
+        flag_if(self.has(Self::BARRIERS), layout::HAS_BARRIERS)
+            | flag_if(self.has(Self::SUBGROUP_BARRIERS), layout::HAS_SUBGROUP_BARRIERS)
+            | flag_if(self.has(Self::LEGACY), layout::IS_LEGACY)
+            | flag_if(has_clocks, layout::HAS_RELEASES)
     }
 }
 
 /// A local or program-scope variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SharedVariable {
-    /// In `SiteTable::variables`, where these come first.
+    /// Its index in `SiteTable::variables`, where the shared variables come first.
     pub number: usize,
     pub is_local: bool,
     pub size: u64,
@@ -98,21 +96,21 @@ pub struct SharedVariable {
 /// All the shared memory that one kernel may touch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Footprint {
-    /// By position; `None` for what is no pointer.
+    /// How each argument is used, or `None` if it is no pointer.
     pub arguments: Vec<Option<Usage>>,
-    /// By position, for the arguments of which these are all accesses.
+    /// All accesses to each argument, or `None` unless the launch determines the offset of every one.
     pub indexed: Vec<Option<Vec<Indexed>>>,
     /// Whether all groups of one size do the same to their local memory.
     pub has_alike_groups: bool,
-    /// Through pointers that are looked up by their address, which may be any buffer's or allocation's.
+    /// The accesses through pointers that are looked up by their address. They may reach any buffer or allocation.
     pub elsewhere: Option<Usage>,
     pub variables: Vec<SharedVariable>,
-    /// How many the module has.
+    /// The number of shared variables in the whole module.
     pub variable_count: usize,
     pub orders: Orders,
 }
 
-/// Where one object's shadows lie. Positions count from the start of the memory that it is a part of.
+/// Where one object's shadow memory lies. Positions count from the start of the memory that it is a part of.
 #[derive(Clone, Debug, Default)]
 pub struct Shadow {
     pub origin: u64,
@@ -125,7 +123,7 @@ pub struct Shadow {
 }
 
 impl Shadow {
-    /// In place of a grain.
+    /// The grain of an object that has no cells. No access covers so much.
     pub const NO_CELLS: u32 = 31;
 }
 
@@ -140,15 +138,18 @@ pub struct Roles {
 
 impl Roles {
     fn encode(self, has_clocks: bool) -> u64 {
-        let flags = [has_clocks, self.watches_global, self.watches_local, self.marks, self.samples];
-        flags.into_iter().zip(0..).map(|(is_set, bit)| u64::from(is_set) << bit).sum()
+        flag_if(has_clocks, layout::SYNCHRONISES)
+            | flag_if(self.watches_global, layout::WATCHES_GLOBAL)
+            | flag_if(self.watches_local, layout::WATCHES_LOCAL)
+            | flag_if(self.marks, layout::MARKS)
+            | flag_if(self.samples, layout::SAMPLES)
     }
 }
 
 /// What follows the regions in the launch block. The places are offsets into the scratch buffer.
 #[derive(Clone, Debug, Default)]
 pub struct Setup {
-    /// Of the first group, and of the others.
+    /// The roles of the first group, and of the others.
     pub roles: [Roles; 2],
     pub slot_owners: u64,
     pub slots: u64,
@@ -162,32 +163,55 @@ pub struct Setup {
     pub number_bits: u32,
     pub item_bits: u32,
     pub ignores_equal_values: bool,
-    /// 0 without `concurrency`.
+    /// The rate is 0 without `concurrency`.
     pub sample_rate: u32,
     pub sample_delay: u32,
     pub subgroup_size: u64,
     pub seed: u64,
-    /// Those of the arguments, the allocations and the variables.
+    /// There is an entry for each of the arguments, the allocations and the variables.
     pub shadows: Vec<Shadow>,
 }
 
 impl Setup {
-    pub fn encode(&self) -> impl Iterator<Item = u8> {
-        let mut words = self.roles.map(|roles| roles.encode(self.clocks.is_some())).to_vec();
-        words.extend([self.slot_owners, self.slots, self.slot_count, self.slot_bytes]);
-        words.extend([self.witnesses, self.clocks.unwrap_or(0), self.watchpoints]);
-        words.push(self.orders.features(self.clocks.is_some()));
-        words.extend([self.number_bits, self.item_bits, self.ignores_equal_values.into()].map(u64::from));
-        words.extend([self.sample_rate.into(), self.sample_delay.into(), self.subgroup_size, self.seed]);
-        words.push(self.shadows.len() as u64);
-        let mut ranges = 0;
-        for Shadow { origin, covered, cells, grain, marks, host_written } in &self.shadows {
-            let count = host_written.len() as u64;
-            words.extend([*origin, covered.start, covered.end, *cells, u64::from(*grain), *marks, ranges, count]);
-            ranges += count;
+    pub fn encode(&self) -> Vec<u8> {
+        let has_clocks = self.clocks.is_some();
+        let setup = layout::Setup {
+            roles: self.roles.map(|roles| roles.encode(has_clocks)),
+            slot_owners: self.slot_owners,
+            slots: self.slots,
+            slot_count: self.slot_count,
+            slot_bytes: self.slot_bytes,
+            witnesses: self.witnesses,
+            clocks: self.clocks.unwrap_or(0),
+            watchpoints: self.watchpoints,
+            features: self.orders.features(has_clocks),
+            number_bits: self.number_bits.into(),
+            item_bits: self.item_bits.into(),
+            ignores_equal_values: self.ignores_equal_values.into(),
+            sample_rate: self.sample_rate.into(),
+            sample_delay: self.sample_delay.into(),
+            subgroup_size: self.subgroup_size,
+            seed: self.seed,
+            shadow_count: self.shadows.len() as u64,
+            shadows: [],
+        };
+        let mut bytes = setup.as_bytes().to_vec();
+        let mut ranges: Vec<[u64; 2]> = Vec::new();
+        for shadow in &self.shadows {
+            let encoded = layout::Shadow {
+                origin: shadow.origin,
+                first: shadow.covered.start,
+                end: shadow.covered.end,
+                cells: shadow.cells,
+                grain: shadow.grain.into(),
+                marks: shadow.marks,
+                first_range: ranges.len() as u64,
+                ranges: shadow.host_written.len() as u64,
+            };
+            bytes.extend_from_slice(encoded.as_bytes());
+            ranges.extend(shadow.host_written.iter().map(|range| [range.start, range.end]));
         }
-        let written = self.shadows.iter().flat_map(|shadow| &shadow.host_written);
-        words.extend(written.flat_map(|range| [range.start, range.end]));
-        words.into_iter().flat_map(u64::to_ne_bytes)
+        bytes.extend_from_slice(ranges.as_bytes());
+        bytes
     }
 }

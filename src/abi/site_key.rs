@@ -1,9 +1,7 @@
 //! One word that names a site on the device. The runtime remembers printed sites by it, and fault tags hold it.
 
+use super::layout::kernel::KIND_BITS;
 use crate::error::Limit;
-
-/// Must agree with `KIND_BITS` in runtime-cl/report.cl.
-const KIND_BITS: u32 = 5;
 
 pub const CHECKED_SIZE: Limit =
     Limit { what: "the size in bytes of a module to check", most: (4 << (32 - KIND_BITS)) - 4 };

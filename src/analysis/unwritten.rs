@@ -7,13 +7,11 @@ use smallvec::SmallVec;
 use spirv::{Op, OpenclStd100Op as Cl, StorageClass};
 
 use super::{Analysis, Extent, Origin, Source, Spread};
+use crate::abi::layout::kernel::PASSED_TAGS;
 use crate::ir::{Direction, Exit, Function, Id, IdMap, Inst, Length, Sync};
 
 /// Each item keeps two bytes for each of these, on its stack.
 const MOST_MARKED_BYTES: u64 = 8 << 10;
-
-/// Must agree with `PASSED_TAGS` in runtime-cl/item.h.
-const PASSED_TAGS: u32 = 32;
 
 pub struct Unwritten {
     /// Values, variables that hold one value for what is in them, and functions for their result.

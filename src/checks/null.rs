@@ -4,14 +4,12 @@ use spirv::{Op, StorageClass};
 
 use super::{Check, Failure, Group, Probe};
 use crate::abi::Kind;
+use crate::abi::layout::kernel::FIRST_PAGE_END;
 use crate::analysis::{Origin, Place};
 use crate::runtime::Values;
 
 pub static CHECK: Check =
     Check { name: "null", group: Some(Group::Undefined), summary: "an access through a null pointer", inspect, word };
-
-/// No system maps global memory below this, so such an address is null plus an offset that was added out of sight.
-const FIRST_PAGE_END: u32 = 4096;
 
 fn inspect(at: &mut Probe<'_, '_>) {
     at.for_each_access(|at, access, derivation| {

@@ -4,11 +4,9 @@ use spirv::StorageClass;
 
 use super::{Library, Span};
 use crate::abi::launch_block::Space;
+use crate::abi::layout::kernel::LISTED_WORDS;
 use crate::edit::{Body, Builder, Editor};
 use crate::ir::{Id, Scalar};
-
-/// The size of a `Listed` of regions.cl, in `size_t`s.
-const LISTED_WORDS: usize = 5;
 
 /// The variables and local arguments that an item can find by their address. It grows and shrinks as a stack does.
 #[derive(Clone, Copy)]
@@ -45,7 +43,7 @@ impl ObjectList {
     /// An empty list in a new private variable.
     pub fn with_room(body: &mut Body<'_, '_>, objects: usize) -> Self {
         let size = body.size_type();
-        let array = body.array_type(size, (objects.max(1) * LISTED_WORDS) as u32);
+        let array = body.array_type(size, objects.max(1) as u32 * LISTED_WORDS);
         let variable = body.variable(array);
         let zero = body.uint(0);
         Self { first: body.in_prologue(|b| b.element(variable, size, zero)), count: zero }

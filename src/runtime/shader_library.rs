@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Capability, MemorySemantics, Op, Scope, StorageClass};
 
+use crate::abi::layout::stubs::{Primitive, Returns, STUBS, Stub};
 use crate::abi::record_buffer::Descriptor;
 use crate::edit::{Builder, Editor, Linked, Linker};
 use crate::ir::{Id, Module, Scalar, Shape};
@@ -14,21 +15,7 @@ static LIBRARY: LazyLock<Module> = LazyLock::new(|| {
         .expect("the embedded runtime is a valid module")
 });
 
-/// Must agree with runtime-glsl/runtime.comp.
-const STUBS: &[&str] = &[
-    "word_count",
-    "load_word",
-    "store_word",
-    "add_to_word",
-    "compare_exchange",
-    "fence",
-    "group_id",
-    "local_id",
-    "global_id",
-    "group_count",
-    "local_number",
-    "subgroup_size",
-];
+static STUB_NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| STUBS.iter().map(|stub| stub.name).collect());
 
 pub struct ShaderLibrary {
     linker: Linker,
@@ -39,14 +26,14 @@ pub struct ShaderLibrary {
 struct Imports {
     records_at: Option<Descriptor>,
     buffer: Option<(Id, StorageClass)>,
-    defined: FxHashMap<String, Id>,
+    defined: FxHashMap<&'static str, Id>,
 }
 
 impl ShaderLibrary {
     pub fn new(records_at: Option<Descriptor>) -> Self {
         let imports = Imports { records_at, buffer: None, defined: FxHashMap::default() };
         let mut linker = Linker::new(&LIBRARY);
-        linker.stubs = STUBS;
+        linker.stubs = STUB_NAMES.as_slice();
         Self { linker, linked: FxHashMap::default(), imports }
     }
 
@@ -59,10 +46,10 @@ impl ShaderLibrary {
     }
 }
 
-/// Three ids, as scalars.
+/// Reads the three lanes of a built-in id as scalars.
 pub(super) fn ids(b: &mut Builder<'_, '_>, built_in: BuiltIn) -> [Id; 3] {
-    let (vector, uint) =
-        (b.load_built_in(built_in, Shape { scalar: Scalar::Int(32), lanes: 3 }), b.ty(Scalar::Int(32)));
+    let vector = b.load_built_in(built_in, Shape { scalar: Scalar::Int(32), lanes: 3 });
+    let uint = b.ty(Scalar::Int(32));
     [0, 1, 2].map(|lane| {
         let id = b.lane(vector, lane);
         b.as_type(id, uint)
@@ -74,65 +61,77 @@ impl Imports {
         if let Some(&known) = self.defined.get(name) {
             return known;
         }
+        let stub = STUBS.iter().find(|stub| stub.name == name).expect("the runtime imports only its stubs");
         let function = editor.id();
-        let built_in = match name {
-            "group_id" => Some((BuiltIn::WorkgroupId, 3)),
-            "local_id" => Some((BuiltIn::LocalInvocationId, 3)),
-            "global_id" => Some((BuiltIn::GlobalInvocationId, 3)),
-            "group_count" => Some((BuiltIn::NumWorkgroups, 3)),
-            "local_number" => Some((BuiltIn::LocalInvocationIndex, 1)),
-            "subgroup_size" => Some((BuiltIn::SubgroupSize, 1)),
-            _ => None,
-        };
-        match built_in {
-            Some((built_in, lanes)) => {
-                let shape = Shape { scalar: Scalar::Int(32), lanes };
-                let ty = editor.ty(shape);
-                editor.define(function, ty, &[], |b, _| {
-                    let value = b.load_built_in(built_in, shape);
-                    let value = b.as_type(value, ty);
-                    b.ret(Some(value));
-                });
-            }
-            None => self.define_access(editor, function, name),
+        match built_in_of(stub.primitive) {
+            Some(built_in) => define_reader(editor, function, stub, built_in),
+            None => self.define_access(editor, function, stub),
         }
-        *self.defined.entry(name.to_owned()).or_insert(function)
+        self.defined.insert(stub.name, function);
+        function
     }
 
-    fn define_access(&mut self, editor: &mut Editor<'_>, function: Id, name: &str) {
+    fn define_access(&mut self, editor: &mut Editor<'_>, function: Id, stub: &Stub) {
         let at = self.records_at.expect("only the functions that record use the buffer");
         let (buffer, class) = *self.buffer.get_or_insert_with(|| editor.word_buffer(at));
         // Under Vulkan's memory model, the device's scope needs a feature, and this one is as wide for one dispatch.
         let has_memory_model = editor.module.has_capability(Capability::VulkanMemoryModel as u32);
         let scope = editor.uint(if has_memory_model { Scope::QueueFamily } else { Scope::Device } as u32);
-        let (uint, void, zero) = (editor.ty(Scalar::Int(32)), editor.void(), editor.uint(0));
-        let (returns, count) = match name {
-            "fence" => (void, 0),
-            "word_count" => (uint, 0),
-            "load_word" => (uint, 1),
-            "store_word" => (void, 2),
-            "add_to_word" => (uint, 2),
-            _ => (uint, 3),
-        };
-        editor.define(function, returns, &vec![uint; count], |b, params| {
-            let word = |b: &mut Builder<'_, '_>, op, rest: &[Id]| {
+        let uint = editor.ty(Scalar::Int(32));
+        let void = editor.void();
+        let zero = editor.uint(0);
+        let relaxed = editor.uint(MemorySemantics::RELAXED.bits());
+        let returns = if stub.returns == Returns::Nothing { void } else { uint };
+        editor.define(function, returns, &vec![uint; stub.parameters.len()], |b, params| {
+            let mut atomic = |op, index, rest: &[Id]| {
                 let ty = b.pointer_type(class, uint);
-                let word = b.op(Op::AccessChain, ty, &[buffer, zero, params[0]]);
-                b.op(op, uint, &[&[word, scope, zero], rest].concat())
+                let word = b.op(Op::AccessChain, ty, &[buffer, zero, index]);
+                b.op(op, uint, &[&[word, scope, relaxed], rest].concat())
             };
-            let result = match (name, params) {
-                ("fence", _) => {
+            let result = match (stub.primitive, params) {
+                (Primitive::Load, &[index]) => atomic(Op::AtomicLoad, index, &[]),
+                (Primitive::Store, &[index, value]) => atomic(Op::AtomicExchange, index, &[value]),
+                (Primitive::Add, &[index, value]) => atomic(Op::AtomicIAdd, index, &[value]),
+                (Primitive::CompareExchange, &[index, expected, desired]) => {
+                    atomic(Op::AtomicCompareExchange, index, &[relaxed, desired, expected])
+                }
+                (Primitive::WordCount, []) => b.op_with(Op::ArrayLength, uint, [buffer.0, 0]),
+                (Primitive::Fence, []) => {
                     let semantics = b.uint((MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::UNIFORM_MEMORY).bits());
                     b.fence(scope, semantics);
-                    zero
+                    return b.ret(None);
                 }
-                ("store_word", &[_, value]) => word(b, Op::AtomicExchange, &[value]),
-                (_, &[_, value]) => word(b, Op::AtomicIAdd, &[value]),
-                (_, &[_, expected, desired]) => word(b, Op::AtomicCompareExchange, &[zero, desired, expected]),
-                (_, &[_]) => word(b, Op::AtomicLoad, &[]),
-                _ => b.op_with(Op::ArrayLength, uint, [buffer.0, 0]),
+                _ => unreachable!("the stub `{}` has other parameters than its primitive", stub.name),
             };
             b.ret((returns != void).then_some(result));
         });
     }
+}
+
+fn built_in_of(primitive: Primitive) -> Option<BuiltIn> {
+    match primitive {
+        Primitive::GroupId => Some(BuiltIn::WorkgroupId),
+        Primitive::LocalId => Some(BuiltIn::LocalInvocationId),
+        Primitive::GlobalId => Some(BuiltIn::GlobalInvocationId),
+        Primitive::GroupCount => Some(BuiltIn::NumWorkgroups),
+        Primitive::LocalNumber => Some(BuiltIn::LocalInvocationIndex),
+        Primitive::SubgroupSize => Some(BuiltIn::SubgroupSize),
+        Primitive::WordCount
+        | Primitive::Load
+        | Primitive::Store
+        | Primitive::Add
+        | Primitive::CompareExchange
+        | Primitive::Fence => None,
+    }
+}
+
+fn define_reader(editor: &mut Editor<'_>, function: Id, stub: &Stub, built_in: BuiltIn) {
+    let lanes = if stub.returns == Returns::ThreeWords { 3 } else { 1 };
+    let shape = Shape { scalar: Scalar::Int(32), lanes };
+    let ty = editor.ty(shape);
+    editor.define(function, ty, &[], |b, _| {
+        let value = b.load_built_in(built_in, shape);
+        let value = b.as_type(value, ty);
+        b.ret(Some(value));
+    });
 }

@@ -3,12 +3,9 @@
 use spirv::{BuiltIn, Capability, StorageClass};
 
 use super::Library;
+use crate::abi::layout::kernel::{BALLOT_WORDS, ITEM_WORDS, MARK_BYTES};
 use crate::edit::{Body, Builder, Editor};
 use crate::ir::{GroupScope, Id, Ordering, Scalar, Word};
-
-/// The room for an `Item` of runtime-cl/item.h, in words of 64 bits, and for a `Ballot` of vote.cl, in those of 32.
-const ITEM_WORDS: u32 = 104;
-const BALLOT_WORDS: u32 = 5;
 
 /// Some bytes of an object, all as `size_t`s. The length is 0 if the access does not happen.
 #[derive(Clone, Copy)]
@@ -68,7 +65,7 @@ impl Library {
             let ty = body.array_type(element, length);
             (body.variable(ty), element)
         };
-        let arrays = [array(64, ITEM_WORDS), array(16, marked_bytes.max(1) as u32)];
+        let arrays = [array(64, ITEM_WORDS), array(8 * MARK_BYTES as u32, marked_bytes.max(1) as u32)];
         body.in_prologue(|b| {
             let first = b.uint(0);
             let [item, marks] = arrays.map(|(array, element)| b.element(array, element, first));
@@ -83,7 +80,7 @@ impl Library {
         self.invoke(b, "roles_of", &[item, block])
     }
 
-    /// Returns the choice to follow. Must agree with runtime-cl/vote.cl.
+    /// Compares the ways that the items are about to take, and returns the one that all must follow.
     pub fn vote(&mut self, b: &mut Builder<'_, '_>, scope: GroupScope, block: Id, choice: Id, site: Id) -> Id {
         if scope == GroupScope::Subgroup {
             b.require(Capability::Groups as u32);

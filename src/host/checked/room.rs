@@ -8,9 +8,9 @@ use crate::report::Suppressions;
 use crate::text::demangled;
 
 /// A site of a race has a record for each of the accesses that it meets, of which the device tells so many apart.
-const MOST_PARTNERS: usize = 32;
+const MOST_PARTNERS: usize = crate::abi::layout::common::RACE_PARTNERS as usize;
 /// There is one for each way in which the two race.
-const RECORDS_PER_PARTNER: usize = 4;
+const RECORDS_PER_PARTNER: usize = crate::abi::layout::common::RACE_CLASSES as usize;
 /// Few of the possible pairs ever race, and every launch has to clear their slots.
 const MOST_RACE_SLOTS: usize = 8192;
 

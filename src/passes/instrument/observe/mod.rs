@@ -16,6 +16,7 @@ use spirv::{Op, StorageClass};
 
 use super::carry::{BoundsTracker, TrackedBounds};
 use crate::abi::launch_block::{ObjectWord, Space};
+use crate::abi::layout::common::WRITES;
 use crate::abi::shadows::{ACCESS_NUMBER_SHIFT, Footprint};
 use crate::analysis::Analysis;
 use crate::checks::{Observation, Shadows};
@@ -119,7 +120,7 @@ impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
     /// The access's number, above a bit that says whether it writes. A compare-exchange that is about to fail only reads.
     fn stamp(&mut self, inst: Inst<'_>, sited: Sited, access: Access) -> Id {
         let (b, number) = (&mut **self.body, sited.number << ACCESS_NUMBER_SHIFT);
-        let (if_it_runs, module) = (b.uint(number | u32::from(access.writes())), b.module);
+        let (if_it_runs, module) = (b.uint(if access.writes() { number | WRITES } else { number }), b.module);
         let comparator = module.atomic_for(inst, access).and_then(|atomic| atomic.comparator);
         let is_comparable = |&it: &Id| {
             module.type_of(it) == module.pointee(access.pointer) && matches!(b.shape_of(it).scalar, Scalar::Int(_))

@@ -3,13 +3,12 @@
 use spirv::{Capability, Op, Scope, StorageClass};
 
 use super::{Cursor, Sited};
+use crate::abi::layout::common::{REACH_SHIFT, Reach};
+use crate::abi::layout::shader::{IS_SHARED, IS_WRITTEN};
 use crate::analysis::Analysis;
 use crate::checks::Observation;
 use crate::edit::Builder;
 use crate::ir::{Id, Inst, Length, Scalar, Word};
-
-const IS_SHARED: u32 = 1;
-const IS_WRITTEN: u32 = 2;
 
 /// `None` unless the site is a shader's sample.
 pub(super) fn sample(
@@ -36,10 +35,12 @@ pub(super) fn sample(
         | if analysis.shader_memory().is_written(object) { IS_WRITTEN } else { 0 };
     let atomic = module.atomic_for(inst, access);
     let reach = atomic.map_or(0, |atomic| match atomic.ordering.scope {
-        Word::Known(scope) if (Scope::Workgroup as u32..=Scope::Invocation as u32).contains(&scope) => 2,
-        _ => 3,
+        Word::Known(scope) if (Scope::Workgroup as u32..=Scope::Invocation as u32).contains(&scope) => {
+            Reach::Group as u32
+        }
+        _ => Reach::Device as u32,
     });
-    let kind = b.binary_with(Op::IAdd, stamp, reach << 1);
+    let kind = b.binary_with(Op::IAdd, stamp, reach << REACH_SHIFT);
     let [object, flags, length, site, none] =
         [object.0, flags, length as u32, sited.site as u32 + 1, 0].map(|value| b.uint(value));
     let offset = place.scaled.iter().fold(b.uint(place.offset), |sum, &(index, stride)| {

@@ -1,0 +1,119 @@
+// Generated from src/abi/layout/ by tools/build-runtime. Do not edit.
+
+// A record's key has its site, numbered from 1, in this many low bits. The key 0 marks a free slot.
+#define SITE_BITS 25u
+
+// The bits above the site keep its races apart: by the other access's number, modulo this, and by their class.
+#define RACE_PARTNERS 32u
+#define RACE_CLASSES 4u
+
+// An access word has, from the top: the access's number among its check's sites, from 1, then two bits for the
+// runtime's own use, then the access's kind.
+#define ACCESS_NUMBER_SHIFT 5u
+
+// The kind has the `Reach` of an atomic, or 0 for a plain access, above the bit `WRITES`.
+#define KIND 7u
+#define WRITES 1u
+#define REACH_SHIFT 1u
+#define REACH_MASK 3u
+
+// The work-items that an atomic's scope includes.
+#define REACH_SUBGROUP 1u
+#define REACH_GROUP 2u
+#define REACH_DEVICE 3u
+
+// Why two accesses race.
+// No barrier lies between them.
+#define CAUSE_BARRIER 1u
+// A barrier lies between them, but does not fence their memory.
+#define CAUSE_FENCE_FLAG 2u
+// One is an async copy that the group has not waited for.
+#define CAUSE_WAIT 3u
+// The earlier one was not released.
+#define CAUSE_RELEASE 4u
+// The earlier one was released, but not acquired.
+#define CAUSE_ACQUIRE 5u
+// Both are atomic, but the scope of one leaves the other out.
+#define CAUSE_SCOPE 6u
+// They were under way at the same moment.
+#define CAUSE_OVERLAP 7u
+// The value changed under a watchpoint, and no checked access wrote it.
+#define CAUSE_CHANGE 8u
+// They are by lanes of one subgroup.
+#define CAUSE_LANES 9u
+
+// A flag beside the cause: both accesses write the same value.
+#define EQUAL_VALUES 16u
+#define CAUSE_SHIFT 8u
+
+// The number of a group or a work-item that the device cannot name.
+#define NOBODY 0xffffffffu
+
+// The values of a race's record.
+#define RACE_VALUES_WORDS 8u
+// The offset of the access in its object.
+#define RACE_VALUES_OFFSET_AT 0u
+// The cause, shifted by `CAUSE_SHIFT`, above the kind of the access that found the race.
+#define RACE_VALUES_CAUSE_AND_KIND_AT 2u
+// The access word of the other side.
+#define RACE_VALUES_OTHER_ACCESS_AT 4u
+// The other side's group, in the high half, and its work-item's number in that group.
+#define RACE_VALUES_OTHER_ITEM_AT 6u
+#define RECORD_BUFFER_MAGIC 0x53414e00u
+#define RECORD_BUFFER_VERSION 1u
+#define MOST_SLOTS 64u
+#define WATCHPOINTS 1024u
+
+#define HEADER_WORDS 4u
+// The magic number plus the version, once anything has failed.
+#define HEADER_VERSION_AT 0u
+// The number of failures that found no slot.
+#define HEADER_DROPPED_AT 1u
+// The number of further slots, which follow the `Buffer`.
+#define HEADER_EXTRA_SLOTS_AT 2u
+#define HEADER_UNUSED_AT 3u
+
+// The first failure at a site, and how many there were.
+#define SLOT_WORDS 20u
+#define SLOT_KEY_AT 0u
+#define SLOT_COUNT_AT 1u
+#define SLOT_GROUP_AT 2u
+#define SLOT_ITEM_AT 5u
+#define SLOT_GLOBAL_ITEM_AT 8u
+// Four numbers of 64 bits, each with its low word first.
+#define SLOT_VALUES_AT 11u
+#define SLOT_HAS_VALUES_AT 19u
+
+#define WATCHPOINT_WORDS 8u
+#define WATCHPOINT_TICKET_AT 0u
+#define WATCHPOINT_PLACE_AT 1u
+#define WATCHPOINT_WATCHER_AT 4u
+#define WATCHPOINT_UNUSED_AT 7u
+
+// The record buffer. Without `concurrency`, it may end after any slot.
+#define BUFFER_WORDS 9504u
+#define BUFFER_HEADER_AT 0u
+#define BUFFER_SLOTS_AT 4u
+#define BUFFER_SAMPLE_RATE_AT 1284u
+#define BUFFER_SAMPLE_DELAY_AT 1285u
+#define BUFFER_SAMPLES_AT 1286u
+#define BUFFER_UNUSED_AT 1287u
+#define BUFFER_WATCHPOINTS_AT 1312u
+
+// The flags of a sampled object: it is in shared memory, and the shader may write it.
+#define IS_SHARED 1u
+#define IS_WRITTEN 2u
+
+// The rewriter puts its own functions in the place of these stubs.
+uint word_count() { return 0u; }
+uint load_word(const uint index) { return 0u; }
+void store_word(const uint index, const uint value) {}
+uint add_to_word(const uint index, const uint value) { return 0u; }
+uint compare_exchange(const uint index, const uint expected, const uint desired) { return 0u; }
+void fence() {}
+uvec3 group_id() { return uvec3(0u); }
+uvec3 local_id() { return uvec3(0u); }
+uvec3 global_id() { return uvec3(0u); }
+uvec3 group_count() { return uvec3(0u); }
+uint local_number() { return 0u; }
+uint subgroup_size() { return 0u; }

@@ -1,0 +1,53 @@
+//! What only shaders share with their host and the rewriter. docs/shaders.md publishes the record buffer, so a change
+//! to its header or its slots needs a new version.
+
+shared! {
+    const RECORD_BUFFER_MAGIC: u32 = 0x5341_4e00;
+    const RECORD_BUFFER_VERSION: u32 = 1;
+    const MOST_SLOTS: usize = 64;
+    const WATCHPOINTS: usize = 1024;
+
+    struct Header {
+        /// The magic number plus the version, once anything has failed.
+        version: u32,
+        /// The number of failures that found no slot.
+        dropped: u32,
+        /// The number of further slots, which follow the `Buffer`.
+        extra_slots: u32,
+        unused: u32,
+    }
+
+    /// The first failure at a site, and how many there were.
+    struct Slot {
+        key: u32,
+        count: u32,
+        group: [u32; 3],
+        item: [u32; 3],
+        global_item: [u32; 3],
+        /// Four numbers of 64 bits, each with its low word first.
+        values: [u32; 8],
+        has_values: u32,
+    }
+
+    struct Watchpoint {
+        ticket: u32,
+        place: [u32; 3],
+        watcher: [u32; 3],
+        unused: u32,
+    }
+
+    /// The record buffer. Without `concurrency`, it may end after any slot.
+    struct Buffer {
+        header: Header,
+        slots: [Slot; MOST_SLOTS],
+        sample_rate: u32,
+        sample_delay: u32,
+        samples: u32,
+        unused: [u32; 25],
+        watchpoints: [Watchpoint; WATCHPOINTS],
+    }
+
+    /// The flags of a sampled object: it is in shared memory, and the shader may write it.
+    const IS_SHARED: u32 = 1;
+    const IS_WRITTEN: u32 = 2;
+}
