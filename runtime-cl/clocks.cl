@@ -56,25 +56,15 @@ static global uint *variable_clock(private Item *item, size_t address, bool is_w
     return clocks_of(item)->variables[((uint)address / 4 + (is_wide ? 0 : 1 + item->group) * 389) % VARIABLES];
 }
 
-static uint load_lane(global uint *lane)
-{
-    return *(volatile global uint *)lane;
-}
-
 static void raise(global uint *lane, uint time)
 {
-    if (load_lane(lane) < time)
+    if (load_word(lane) < time)
         __spirv_AtomicUMax(lane, SCOPE_DEVICE, IN_ORDER, time);
-}
-
-static uint phase_of(private Item *item)
-{
-    return item->barriers;
 }
 
 static uint known(private Item *item, uint lane)
 {
-    return max(item->known[lane], load_lane(group_clock(item, phase_of(item)) + lane));
+    return max(item->known[lane], load_word(group_clock(item, item->barriers) + lane));
 }
 
 static bool has_acquired(private Item *item)
@@ -89,16 +79,16 @@ static bool has_acquired(private Item *item)
 static uint missing_synchronisation(private Item *item, uint group, uint local_number, uint time)
 {
     bool is_wide = group != item->group;
-    bool by_item = load_lane(released_by_item(item, group, local_number, is_wide)) > time;
-    bool by_group = load_lane(released_by_group(item, group, is_wide)) > time;
+    bool by_item = load_word(released_by_item(item, group, local_number, is_wide)) > time;
+    bool by_group = load_word(released_by_group(item, group, is_wide)) > time;
     if ((by_item && known(item, item_lane(group, local_number)) > time) || (by_group && known(item, group_lane(group)) > time))
         return NO_RACE;
-    by_item = load_lane(released_by_item(item, group, local_number, false)) > time;
-    by_group = load_lane(released_by_group(item, group, false)) > time;
+    by_item = load_word(released_by_item(item, group, local_number, false)) > time;
+    by_group = load_word(released_by_group(item, group, false)) > time;
     return by_item || by_group ? CAUSE_ACQUIRE : CAUSE_RELEASE;
 }
 
-// To be called on the way into a barrier that has been counted.
+// Passes what the work-item knows on to its group, on the way into a barrier that has been counted.
 static void share_clock(private Item *item)
 {
     if (!item->unshared)
@@ -108,7 +98,7 @@ static void share_clock(private Item *item)
     uint last = item->features & HAS_SUBGROUP_BARRIERS ? 1 : 0;
     for (uint which = 0; which <= last; which++)
         for (uint lane = 0; lane < CLOCK_LANES; lane++)
-            raise(group_clock(item, phase_of(item) + which) + lane, item->known[lane]);
+            raise(group_clock(item, item->barriers + which) + lane, item->known[lane]);
 }
 
 static Moment moment(private Item *item)
@@ -121,8 +111,11 @@ static Moment moment(private Item *item)
 
 static void learn(private Item *item, uint lane, uint time)
 {
-    if (time > item->known[lane])
-        item->known[lane] = time, item->unshared = 2;
+    if (time > item->known[lane]) {
+        item->known[lane] = time;
+        // Both of the group's clocks have yet to get it.
+        item->unshared = 2;
+    }
 }
 
 static void fence_at(private Item *item, uint reach, uint semantics)
@@ -150,7 +143,7 @@ static bool reaches_device(private Item *item, uint is_local, uint scope)
     return !is_local && reach_of(item, scope) == SAME_DEVICE;
 }
 
-// Ahead of an atomic that writes. A relaxed one passes on what the last release fence covered.
+// This runs ahead of an atomic that writes. A relaxed one passes on what the last release fence covered.
 static OUT_OF_LINE void release(private Item *item, size_t address, uint is_local, uint scope, uint semantics)
 {
     STAY_SCALAR(item);
@@ -169,18 +162,18 @@ static OUT_OF_LINE void release(private Item *item, size_t address, uint is_loca
         raise(clock + item_lane(item->group, item->local_number), covered.own);
         raise(clock + group_lane(item->group), covered.group);
     }
-    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    fence();
 }
 
-// After an atomic that reads. What a relaxed one saw counts from the next acquire fence on.
+// This runs after an atomic that reads. What a relaxed one saw counts from the next acquire fence on.
 static OUT_OF_LINE void acquire(private Item *item, size_t address, uint is_local, uint scope, uint semantics)
 {
     STAY_SCALAR(item);
-    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    fence();
     for (uint is_wide = 0; is_wide <= reaches_device(item, is_local, scope); is_wide++) {
         global uint *clock = variable_clock(item, address, is_wide);
         for (uint lane = 0; lane < CLOCK_LANES; lane++) {
-            uint time = load_lane(clock + lane);
+            uint time = load_word(clock + lane);
             item->seen[is_wide][lane] = max(item->seen[is_wide][lane], time);
             if (semantics & ACQUIRES)
                 learn(item, lane, time);

@@ -1,15 +1,14 @@
-// Lets a work-group find out whether one of its items has halted.
+// Halting for kernels. The rewriter passes the ballot, because only a kernel may declare local memory.
 
-// Every item of the group must call this together, and count itself as halted once it has returned true. Local
-// memory starts undefined, so each vote clears the ballot first. A fast item that clears it for the next vote
-// disturbs nobody: it does so only if this one was 0.
-uint any_halted(volatile local uint *ballot, uint halted)
+#include "spirv.h"
+
+#define BALLOT_PARAMETER volatile local uint *ballot,
+#define WRITE_BALLOT(value) (*ballot = (value))
+#define READ_BALLOT (*ballot)
+
+static inline void group_barrier(void)
 {
-    if (!halted)
-        *ballot = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (halted)
-        *ballot = 1;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return *ballot;
 }
+
+#include "halt.h"

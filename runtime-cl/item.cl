@@ -13,9 +13,9 @@ static uint bits_for(ulong largest)
     return 64 - clz(largest);
 }
 
-static void stop_listening(private Item *item)
+static void disable_reports(private Item *item)
 {
-    item->is_deaf = true;
+    item->reports_disabled = true;
 }
 
 // The fewer items and sites a launch has, the more barriers it can tell apart.
@@ -28,7 +28,7 @@ static void lay_out_stamp(private Item *item, ulong groups)
     // The largest item number stands for the group's async copies.
     if (spare < 4 || group_bits > 31 || item->group_items >> local_bits) {
         set_bits(&item->block->gaps, GAP_TOO_MANY_ITEMS);
-        stop_listening(item);
+        disable_reports(item);
         spare = 4, group_bits = 0;
     }
     uint features = item->features & ~IS_LEGACY;
@@ -57,7 +57,7 @@ static OUT_OF_LINE void prepare(private Item *item)
     item->first_shadow[CLASS_VARIABLE] = block->arguments + block->allocations;
     item->features = item->setup->features;
     item->subgroup_start = item->local_number, item->subgroup_items = 1;
-    item->time = item->copies_done = item->is_deaf = item->barriers = item->unshared = 0;
+    item->time = item->copies_done = item->reports_disabled = item->barriers = item->unshared = 0;
     item->fenced[SPACE_GLOBAL] = item->fenced[SPACE_LOCAL] = item->subgroup_fenced[SPACE_GLOBAL] = item->subgroup_fenced[SPACE_LOCAL] = 0;
     lay_out_stamp(item, (ulong)item->groups[0] * item->groups[1] * item->groups[2]);
     if (item->features & HAS_RELEASES) {
@@ -127,16 +127,17 @@ static OUT_OF_LINE void clear_slot(private Item *item, uint slot)
     item->slot = item->scratch + setup->slots + slot * setup->slot_bytes;
     uint words = setup->slot_bytes / 8, each = (words + item->group_items - 1) / item->group_items;
     for (uint word = item->local_number * each, end = min(word + each, words); word < end; word++)
-        ((volatile global ulong *)item->slot)[word] = 0;
+        ((global ulong *)item->slot)[word] = 0;
 }
 
-// The shadows of local memory would not fit into it, so each running group borrows a slot of global memory.
+// The shadow memory of local memory would not fit into it, so each running group borrows a slot of global memory.
 void begin_group(private Item *item, uint roles, volatile local uint *shared)
 {
     bool needs_slot = roles & (WATCHES_LOCAL | MARKS);
     if (needs_slot && item->local_number == 0)
         *shared = claim_slot(item);
-    barrier(CLK_LOCAL_MEM_FENCE);
+    // The global fence orders the clearing after all that the slot's last group did to it.
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     if (needs_slot)
         clear_slot(item, *shared);
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
@@ -218,15 +219,15 @@ OUT_OF_LINE void pass_wait(private Item *item, uint roles)
 void pass_unknown(private Item *item, uint roles)
 {
     if (roles) {
-        stop_listening(item);
+        disable_reports(item);
         item->stamps_lanes = false;
     }
 }
 
-// The shadows of local memory lie in global memory, which the kernel's own barrier may not fence.
+// All marks that others read lie in global memory, which the kernel's own barrier, fence or atomic may not order.
 void flush_shadows(void)
 {
-    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    fence();
 }
 
 void await_shadows(void)
@@ -234,19 +235,23 @@ void await_shadows(void)
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 }
 
-static OUT_OF_LINE void record_conflict(private Item *item, uint site, uint kind, size_t object, ulong offset,
-                                        uint missing, ulong other_access, uint other_group, uint other_local)
+static OUT_OF_LINE void record_race(private Item *item, uint site, uint kind, size_t object, ulong offset,
+                                        uint cause, ulong other_access, uint other_group, uint other_local)
 {
     global LaunchBlock *block = item->block;
     private uint *group = item->group_id, *own = item->local_id, *size = item->group_size, *groups = item->groups;
-    if (*(volatile global uint *)&block->parted & group_bit(group[0], group[1], group[2]))
+    if (load_word(&block->diverged) & group_bit(group[0], group[1], group[2]))
         return;
-    uint cause = missing == CAUSE_SCOPE ? 1 : missing & EQUAL_VALUES ? 2 : missing == CAUSE_LANES ? 3 : 0;
-    uint pair = (uint)(other_access >> ACCESS_NUMBER_SHIFT) % RACE_PARTNERS * RACE_CLASSES + cause;
-    global Record *slot = count_failure(block, pair << SITE_BITS | site);
+    global Record *slot = count_failure(block, race_key(site, other_access, cause));
     if (!slot)
         return;
     note_sizes(block, (size3)(size[0], size[1], size[2]), (size3)(groups[0], groups[1], groups[2]));
+    RaceValues values = {
+        .offset = offset,
+        .cause_and_kind = cause << CAUSE_SHIFT | kind,
+        .other_access = other_access,
+        .other_item = (ulong)other_group << 32 | other_local,
+    };
     fill(slot, group[0], group[1], group[2], own[0], own[1], own[2], item->global_id[0], item->global_id[1],
-         item->global_id[2], offset, missing << CAUSE_SHIFT | kind, other_access, (ulong)other_group << 32 | other_local, object);
+         item->global_id[2], FOUR_VALUES(values), object);
 }

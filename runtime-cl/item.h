@@ -15,9 +15,6 @@ _Static_assert(WATCHES(SPACE_GLOBAL) == WATCHES_GLOBAL && WATCHES(SPACE_LOCAL) =
 // How far apart two work-items are. An atomic includes those that are no further away than its reach.
 enum Distance { SAME_ITEM, SAME_SUBGROUP = REACH_SUBGROUP, SAME_GROUP = REACH_GROUP, SAME_DEVICE = REACH_DEVICE };
 
-// In place of a cause: the two accesses do not race.
-#define NO_RACE 0
-
 // In place of a work-item's number: the access is an async copy.
 #define WHOLE_GROUP (NOBODY - 1)
 
@@ -56,7 +53,7 @@ typedef struct {
     uint time, time_bits, subgroup_bits, release_bits;
     // By space: accesses before these times are ordered before this item's.
     uint fenced[3], subgroup_fenced[3], copies_done;
-    uint features, is_deaf, zero;
+    uint features, reports_disabled, zero;
 
     // By whether the scope is wider than the group.
     Moment release_fence[2];
@@ -115,5 +112,5 @@ static uint missing_synchronisation(private Item *item, uint group, uint local_n
 static bool has_acquired(private Item *item);
 static bool is_chosen(global Setup *setup, uint group);
 static void begin_sampling(private Item *item);
-static void record_conflict(private Item *item, uint site, uint kind, size_t object, ulong offset, uint missing,
+static void record_race(private Item *item, uint site, uint kind, size_t object, ulong offset, uint cause,
                             ulong other_access, uint other_group, uint other_local);

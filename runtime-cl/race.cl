@@ -77,14 +77,14 @@ static uint missing_barrier(private Item *item, uint space, ulong own, ulong oth
 
 static uint missing_order(private Item *item, uint space, ulong own, ulong other)
 {
-    uint missing = missing_barrier(item, space, own, other, distance_to(item, own, other));
-    if (missing == NO_RACE || missing == CAUSE_WAIT || !(item->features & HAS_RELEASES))
-        return missing;
+    uint cause = missing_barrier(item, space, own, other, distance_to(item, own, other));
+    if (cause == NO_RACE || cause == CAUSE_WAIT || !(item->features & HAS_RELEASES))
+        return cause;
     // An atomic of OpenCL C 1.x comes after the fence by which it releases, yet whoever draws the last ticket may reset
     // the counter with a plain store. So any release by its item covers it.
     uint time = item->features & IS_LEGACY && REACH(other) ? 0 : time_of(item, other);
     uint unsynchronised = missing_synchronisation(item, group_of(item, other), local_of(item, other), time);
-    return unsynchronised == CAUSE_RELEASE ? missing : unsynchronised;
+    return unsynchronised == CAUSE_RELEASE ? cause : unsynchronised;
 }
 
 static bool may_race(ulong own, ulong other, uint distance)
@@ -97,7 +97,7 @@ static uint race_with(private Item *item, uint space, ulong own, ulong other)
     return may_race(own, other, distance_to(item, own, other)) ? missing_order(item, space, own, other) : NO_RACE;
 }
 
-static volatile global Witness *witness_of(private Item *item, uint space, volatile global Cell *cell)
+static global Witness *witness_of(private Item *item, uint space, global Cell *cell)
 {
     global Setup *setup = item->setup;
     uint table = space == SPACE_LOCAL ? 1 + ((global uchar *)item->slot_owner - item->scratch - setup->slot_owners) / SLOT_OWNER_BYTES : 0;
@@ -105,44 +105,44 @@ static volatile global Witness *witness_of(private Item *item, uint space, volat
 }
 
 // The race, if any, with those whom `other` stands for besides itself. It becomes the one to name.
-static uint race_with_set(private Item *item, uint space, volatile global Cell *cell, ulong own, private ulong *other,
+static uint race_with_set(private Item *item, uint space, global Cell *cell, ulong own, private ulong *other,
                           private bool *is_named)
 {
     uint spread = SPREAD(*other), distance = max(spread, distance_to(item, own, *other));
-    uint missing = spread && may_race(own, *other, distance) ? missing_barrier(item, space, own, *other, distance) : NO_RACE;
-    if (missing == NO_RACE)
+    uint cause = spread && may_race(own, *other, distance) ? missing_barrier(item, space, own, *other, distance) : NO_RACE;
+    if (cause == NO_RACE)
         return NO_RACE;
-    volatile global Witness *witness = witness_of(item, space, cell);
-    ulong second = witness->stamp;
-    bool is_current = witness->cell == (size_t)cell && (space != SPACE_LOCAL || group_of(item, second) == item->group);
+    global Witness *witness = witness_of(item, space, cell);
+    ulong second = load_long(&witness->stamp);
+    bool is_current = load_long(&witness->cell) == (size_t)cell && (space != SPACE_LOCAL || group_of(item, second) == item->group);
     uint named = is_current && second ? race_with(item, space, own, second) : NO_RACE;
     *is_named = named != NO_RACE;
     *other = *is_named ? second : *other;
     // An acquire may have ordered all the unnamed ones.
-    return *is_named ? named : has_acquired(item) ? NO_RACE : missing;
+    return *is_named ? named : has_acquired(item) ? NO_RACE : cause;
 }
 
-static OUT_OF_LINE void judge(private Item *item, size_t object, size_t offset, volatile global Cell *cell, uint site,
+static OUT_OF_LINE void judge(private Item *item, size_t object, size_t offset, global Cell *cell, uint site,
                               ulong own, ulong other)
 {
-    uint space = SPACE(object), missing = race_with(item, space, own, other);
+    uint space = SPACE(object), cause = race_with(item, space, own, other);
     bool is_named = true;
-    if (missing == NO_RACE)
-        missing = race_with_set(item, space, cell, own, &other, &is_named);
-    if (missing == NO_RACE || item->is_deaf)
+    if (cause == NO_RACE)
+        cause = race_with_set(item, space, cell, own, &other, &is_named);
+    if (cause == NO_RACE || item->reports_disabled)
         return;
     ulong digests = ((1ul << item->digest_bits) - 1) << item->digest_shift;
     if (REACH(own) && REACH(other)) {
-        missing = CAUSE_SCOPE;
+        cause = CAUSE_SCOPE;
     } else if ((own & KIND) == PLAIN_WRITE && (other & KIND) == PLAIN_WRITE && own & digests && !((own ^ other) & digests)) {
         if (item->setup->ignores_equal_values)
             return;
-        missing |= EQUAL_VALUES;
+        cause |= EQUAL_VALUES;
     }
     // Without a witness, only the kind of the other access is known.
     ulong access = other & (is_named ? (1ul << item->digest_shift) - 1 : KIND);
     uint group = is_named ? group_of(item, other) : SPREAD(other) == SAME_DEVICE ? NOBODY : item->group;
-    record_conflict(item, site, own & KIND, object, offset, missing, access, group, is_named ? local_of(item, other) : NOBODY);
+    record_race(item, site, own & KIND, object, offset, cause, access, group, is_named ? local_of(item, other) : NOBODY);
 }
 
 // Whether an earlier stamp is plainly harmless: empty, this item's own, or of its group before a barrier.
@@ -177,10 +177,10 @@ static OUT_OF_LINE ulong joined(private Item *item, uint space, ulong own, ulong
 }
 
 // Returns what the cell had before.
-static inline ulong share(private Item *item, uint space, volatile global Cell *cell, ulong own)
+static inline ulong share(private Item *item, uint space, global Cell *cell, ulong own)
 {
     for (;;) {
-        ulong shared = cell->shared, next = own, displaced = 0;
+        ulong shared = load_stamp(&cell->shared), next = own, displaced = 0;
         bool is_alike = ((own ^ shared) & KIND) == 0;
         bool is_past_set = is_past(item, space, own, shared);
         // The usual case of data that many read: nothing new to note.
@@ -191,19 +191,20 @@ static inline ulong share(private Item *item, uint space, volatile global Cell *
         else if (shared && !(is_alike && is_past_set))
             next = joined(item, space, own, shared, &displaced);
         if (is_alike && SPREAD(next) > SPREAD(shared)) {
-            volatile global Witness *witness = witness_of(item, space, cell);
-            witness->cell = (size_t)cell, witness->stamp = own;
+            global Witness *witness = witness_of(item, space, cell);
+            store_long(&witness->cell, (size_t)cell);
+            store_long(&witness->stamp, own);
         }
-        if (next != shared && !replace(&cell->shared, shared, next))
+        if (next != shared && !replace_stamp(&cell->shared, shared, next))
             continue;
-        if (displaced && !cell->written)
-            replace(&cell->written, 0, displaced);
+        if (displaced && !load_stamp(&cell->written))
+            replace_stamp(&cell->written, 0, displaced);
         return shared;
     }
 }
 
 // The cells of some bytes, if the object has them all.
-static inline volatile global Cell *cells_of(private Item *item, size_t object, size_t offset, size_t length,
+static inline global Cell *cells_of(private Item *item, size_t object, size_t offset, size_t length,
                                             private uint *grain)
 {
     global Shadow *shadow = shadow_of(item, object);
@@ -221,16 +222,16 @@ static OUT_OF_LINE void watch_bytes(private Item *item, size_t object, size_t of
     STAY_SCALAR(item);
     ulong own = item->stamp | access;
     uint grain, space = SPACE(object);
-    volatile global Cell *cell = cells_of(item, object, offset, length, &grain);
+    global Cell *cell = cells_of(item, object, offset, length, &grain);
     for (size_t done = 0; cell && done < length; done += 1u << grain, cell++) {
         ulong written, shared;
         if ((own & KIND) == PLAIN_WRITE) {
-            written = cell->written;
-            written = written == own ? 0 : exchange(&cell->written, own);
-            shared = cell->shared;
+            written = load_stamp(&cell->written);
+            written = written == own ? 0 : exchange_stamp(&cell->written, own);
+            shared = load_stamp(&cell->shared);
         } else {
             shared = share(item, space, cell, own);
-            written = cell->written;
+            written = load_stamp(&cell->written);
         }
         if (!is_past(item, space, own, written))
             judge(item, object, offset + done, cell, site, own, written);
@@ -287,10 +288,10 @@ OUT_OF_LINE void watch_late(private Item *item, uint roles, size_t object, size_
     // Barriers have passed since, so all that can be told is a write between the same two as the load.
     ulong own = item->stamp - ((ulong)(item->time - (tag - 1)) << item->time_shift);
     uint grain;
-    volatile global Cell *cell = cells_of(item, object, offset, length, &grain);
-    ulong other = cell ? cell->written : 0;
+    global Cell *cell = cells_of(item, object, offset, length, &grain);
+    ulong other = cell ? load_stamp(&cell->written) : 0;
     bool is_beside = other & WRITES && distance_to(item, own, other) == SAME_GROUP && barriers_before(item, other) == barriers_before(item, own);
-    if (is_beside && !item->is_deaf && !(item->features & HAS_RELEASES) && time_of(item, other) >= item->copies_done)
-        record_conflict(item, site, access & KIND, object, offset, CAUSE_BARRIER, other & ((1ul << item->digest_shift) - 1),
+    if (is_beside && !item->reports_disabled && !(item->features & HAS_RELEASES) && time_of(item, other) >= item->copies_done)
+        record_race(item, site, access & KIND, object, offset, CAUSE_BARRIER, other & ((1ul << item->digest_shift) - 1),
                         item->group, local_of(item, other));
 }

@@ -5,6 +5,13 @@
 #include "layout.h"
 #include "spirv.h"
 
+#define SLOT_WORDS RECORD_WORDS
+#define SLOT_KEY_AT RECORD_KEY_AT
+#define SLOT_COUNT_AT RECORD_COUNT_AT
+#define MOST_COUNTED 0xf0000000u
+
+#include "slots.h"
+
 #define SPACE(object) ((object) >> SPACE_SHIFT & SPACE_MASK)
 
 // The fields of a struct of values, in their order, as the arguments `a` to `d`.

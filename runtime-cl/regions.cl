@@ -21,10 +21,11 @@ Bounds argument_bounds(global ulong *words, uint index)
     return region.size == UNKNOWN_SIZE ? unbounded() : bounds_in(region, region.offset, 0);
 }
 
-// The host cannot know a buffer's address, so each item notes it before it may look one up. All write the same.
+// The host cannot know a buffer's address, so each item notes it before it may look one up. All write the same,
+// and none depends on seeing what another wrote.
 void publish_argument(global ulong *words, uint index, size_t address)
 {
-    volatile global Region *region = ((global LaunchBlock *)words)->regions + index;
+    global Region *region = ((global LaunchBlock *)words)->regions + index;
     ulong start = address - region->offset;
     if (region->size != UNKNOWN_SIZE && region->address != start)
         region->address = start;
@@ -129,7 +130,7 @@ static OUT_OF_LINE void add_stray(global LaunchBlock *block, size_t address)
 static bool is_stray(global LaunchBlock *block, size_t address)
 {
     uint word, bits = stray_bits(address, &word);
-    return (((volatile global uint *)block->strays)[word] & bits) == bits;
+    return (load_word(block->strays + word) & bits) == bits;
 }
 
 // Any access passes, and finds its shadows by its own address.

@@ -22,7 +22,8 @@ uint caller_of(uint key)
 static OUT_OF_LINE bool claim(uint key)
 {
     for (uint slot = 0; slot <= SITE_LIMIT; slot++) {
-        // A slot never changes once it is set, so a site that keeps failing needs no atomic.
+        // A slot never changes once it is set, so a site that keeps failing needs no atomic. A stale 0 only leads on
+        // to the compare-exchange.
         uint owner = ((volatile global uint *)printed)[slot];
         if (owner == 0)
             owner = compare_exchange(&printed[slot], 0, key);

@@ -1,50 +1,39 @@
-// The sampling race detector: now and then an access sets a watchpoint and waits, and every access looks for one.
-//
-// Two accesses that are under way at once are not ordered, whatever the kernel does to synchronise, so this needs no
-// shadow and no clock. Lanes of one subgroup may never overlap like that; they compare the addresses that they write.
+// Shows a kernel's accesses to the watchpoints, by their addresses.
 
 #include "item.h"
+#include "watchpoints.h"
 
-#define WATCHPOINTS 1024
-#define LANE_STAMPS 1024
-
-// A short launch would end before any two items met, so it begins with this many samples, close together.
-#define EAGER_SAMPLES 512
-#define EAGER_RATE 16
-
-// Only a group's own items can touch its local memory, and none of the launch writes what it only reads. So it is enough
-// if some groups watch those, and compare their lanes: the first few, and one in this many.
-#define FIRST_CHOSEN 2
-#define CHOSEN_RATE 64
-
-typedef struct {
-    // From the top: the address of eight bytes, which of them, whether they are local, and the access's kind.
-    ulong keys[WATCHPOINTS];
-    // The watcher's access, and its group above its item.
-    ulong watchers[WATCHPOINTS][2];
-    ulong lane_stamps[LANE_STAMPS];
-    ulong samples;
-} Watchpoints;
-
-_Static_assert(sizeof(Watchpoints) <= WATCHPOINTS_BYTES, "the host makes room for it");
-
-// Neither has any bytes, so no access matches them.
-#define RESERVED 1
-#define HIT 2
-
-#define IS_LOCAL 8
-#define BYTES_SHIFT 4
-#define ADDRESS_SHIFT 12
-
+#define GRANULE 8
 // Longer accesses are probed only this far.
 #define MOST_PROBED 128
 
-static volatile global Watchpoints *watchpoints_of(private Item *item)
+#define LANE_STAMPS 1024
+#define LANE_BITS 12
+
+typedef struct {
+    ulong lane_stamps[LANE_STAMPS];
+    Watchpoints watchpoints;
+} Sampling;
+
+_Static_assert(sizeof(Sampling) <= WATCHPOINTS_BYTES, "the host makes room for it");
+
+// What a report needs of an access.
+typedef struct {
+    size_t object, offset;
+    uint site, access;
+} Sampled;
+
+static global Sampling *sampling_of(private Item *item)
 {
-    return (global Watchpoints *)(item->scratch + item->setup->watchpoints);
+    return (global Sampling *)(item->scratch + item->setup->watchpoints);
 }
 
-static ulong mix_bits(ulong value)
+static Words table_of(private Item *item)
+{
+    return (Words)&sampling_of(item)->watchpoints;
+}
+
+static ulong mix_long(ulong value)
 {
     value = (value ^ value >> 31) * 0x9e3779b97f4a7c15ul;
     return (value ^ value >> 29) * 0xbf58476d1ce4e5b9ul;
@@ -52,13 +41,12 @@ static ulong mix_bits(ulong value)
 
 static void choose_rate(private Item *item)
 {
-    uint rate = item->setup->sample_rate;
-    item->threshold = ~0u / (watchpoints_of(item)->samples < EAGER_SAMPLES ? min(rate, (uint)EAGER_RATE) : rate);
+    item->threshold = sampling_threshold(table_of(item), item->setup->sample_rate);
 }
 
 static bool is_chosen(global Setup *setup, uint group)
 {
-    return group < FIRST_CHOSEN || (group + (uint)setup->seed * 7919) * 0x9e3779b1u < ~0u / CHOSEN_RATE;
+    return is_chosen_group(group, setup->seed);
 }
 
 static void begin_sampling(private Item *item)
@@ -66,117 +54,101 @@ static void begin_sampling(private Item *item)
     item->threshold = item->stamps_lanes = 0;
     if (!item->setup->sample_rate)
         return;
-    item->random = mix_bits(((ulong)item->group << 32 | item->local_number) + mix_bits(item->setup->seed)) >> 32;
+    item->random = mix_long(((ulong)item->group << 32 | item->local_number) + mix_long(item->setup->seed)) >> 32;
     item->stamps_lanes = is_chosen(item->setup, item->group);
     choose_rate(item);
 }
 
-static uint watchpoint_for(private Item *item, size_t address, bool is_local)
+static uint watchpoint_at(private Item *item, size_t address, bool is_local)
 {
-    return (address / 8 + (is_local ? 1 + item->group : 0) * 389) % WATCHPOINTS;
+    return watchpoint_for(address / GRANULE, is_local ? 1 + item->group : 0);
 }
 
-static uint distance_between(private Item *item, uint group, uint local_number)
+static void record_sampled(private Item *item, private Sampled *own, uint cause, uint other_access, uint other_group,
+                           uint other_local)
 {
-    uint lanes = item->setup->subgroup_size;
-    return group != item->group ? SAME_DEVICE : local_number / lanes != item->local_number / lanes ? SAME_GROUP : SAME_SUBGROUP;
+    record_race(item, own->site, own->access & KIND, own->object, own->offset, cause, other_access, other_group,
+                other_local);
 }
 
-// What the reports need of an access.
-typedef struct {
-    size_t object, offset;
-    uint site, access;
-} Sampled;
-
-static void probe(private Item *item, private Sampled *own, uint place, ulong key)
-{
-    volatile global Watchpoints *table = watchpoints_of(item);
-    ulong watched = table->keys[place];
-    bool overlaps = (watched ^ key) >> ADDRESS_SHIFT == 0 && !((watched ^ key) & IS_LOCAL) && (watched & key) >> BYTES_SHIFT & 0xff;
-    if (!overlaps || !((watched | key) & WRITES))
-        return;
-    mem_fence(CLK_GLOBAL_MEM_FENCE);
-    ulong access = table->watchers[place][0], who = table->watchers[place][1];
-    uint distance = distance_between(item, who >> 32, who);
-    // A scope of a subgroup is taken for the group's, since the lanes are only known by their number.
-    uint reach = min(REACH(watched), REACH(key));
-    if ((key & IS_LOCAL && distance == SAME_DEVICE) || distance <= (reach ? max(reach, (uint)SAME_GROUP) : 0))
-        return;
-    if (replace(&table->keys[place], watched, HIT) && table->watchers[place][1] == who)
-        record_conflict(item, own->site, key & KIND, own->object, own->offset,
-                        reach ? CAUSE_SCOPE : distance == SAME_SUBGROUP ? CAUSE_LANES : CAUSE_OVERLAP, access, who >> 32, who);
-}
-
+// Reads the program's own memory. The fences at a watchpoint make the second reading a fresh one.
 static ulong peek(size_t address, uint bytes, bool is_local)
 {
     ulong value = 0;
-    for (uint byte = 0; byte < 8; byte++)
-        if (bytes >> byte & 1)
-            value = value << 8 | (is_local ? *(volatile local uchar *)(address + byte) : *(volatile global uchar *)(address + byte));
+    for (uint byte = 0; byte < GRANULE; byte++) {
+        if (bytes >> byte & 1) {
+            size_t at = address + byte;
+            value = value << 8 | (is_local ? *(volatile local uchar *)at : *(global uchar *)at);
+        }
+    }
     return value;
 }
 
-static void stand_watch(private Item *item, private Sampled *own, uint place, ulong key, size_t address)
+// Waits at a watchpoint that the work-item has set, and reports a change that no checked access made.
+static void stand_watch(private Item *item, private Sampled *own, uint point, size_t address, uint bytes, bool is_local)
 {
-    volatile global Watchpoints *table = watchpoints_of(item);
-    if (!replace(&table->keys[place], 0, RESERVED))
-        return;
-    table->watchers[place][0] = own->access;
-    table->watchers[place][1] = (ulong)item->group << 32 | item->local_number;
-    exchange(&table->keys[place], key);
     // Others may change what an atomic is about to access.
-    uint bytes = REACH(key) ? 0 : key >> BYTES_SHIFT & 0xff;
-    ulong before = peek(address, bytes, key & IS_LOCAL);
-    for (uint left = item->setup->sample_delay; left && table->keys[place] == key; left--)
-        continue;
-    ulong after = peek(address, bytes, key & IS_LOCAL);
-    if (exchange(&table->keys[place], 0) == key && before != after)
-        record_conflict(item, own->site, key & KIND, own->object, own->offset, CAUSE_CHANGE, 0, NOBODY, NOBODY);
-    if (table->samples < EAGER_SAMPLES)
-        table->samples++;
+    uint compared = REACH(own->access) ? 0 : bytes;
+    ulong before = peek(address, compared, is_local);
+    wait_at_watchpoint(table_of(item), point, item->setup->sample_delay);
+    ulong after = peek(address, compared, is_local);
+    if (!clear_watchpoint(table_of(item), point) && before != after)
+        record_sampled(item, own, CAUSE_CHANGE, 0, NOBODY, NOBODY);
     choose_rate(item);
 }
 
-// Two lanes that write one place at one site, with no barrier or atomic between, leave the same stamp.
-static void compare_lanes(private Item *item, private Sampled *own, ulong key)
+// Lanes of one subgroup may never overlap in time. But two that write one place at one site, with no barrier or atomic
+// between, leave stamps that differ only in the lane.
+static void compare_lanes(private Item *item, private Sampled *own, uvec3 place)
 {
-    const uint lane_bits = 12;
-    uint lanes = item->setup->subgroup_size, subgroup = item->local_number / lanes, lane = item->local_number % lanes;
-    ulong where = mix_bits(mix_bits(key) + ((ulong)item->group << 32 | subgroup));
-    ulong stamp = mix_bits(where + ((ulong)own->site << 32 | item->barriers)) >> lane_bits << lane_bits | lane;
-    ulong other = exchange(&watchpoints_of(item)->lane_stamps[(stamp >> 32) % LANE_STAMPS], stamp);
-    if (other != stamp && (other ^ stamp) >> lane_bits == 0)
-        record_conflict(item, own->site, key & KIND, own->object, own->offset, CAUSE_LANES, own->access, item->group,
-                        subgroup * lanes + other % (1 << lane_bits));
+    uint lanes = item->setup->subgroup_size;
+    uint subgroup = item->local_number / lanes;
+    ulong hash = mix_long(mix_long((ulong)place.x << 32 | place.y) + place.z);
+    hash = mix_long(hash + ((ulong)item->group << 32 | subgroup));
+    hash = mix_long(hash + ((ulong)own->site << 32 | item->barriers));
+    ulong stamp = hash >> LANE_BITS << LANE_BITS | item->local_number % lanes;
+    ulong other = exchange_stamp(&sampling_of(item)->lane_stamps[(stamp >> 32) % LANE_STAMPS], stamp);
+    if (other != stamp && (other ^ stamp) >> LANE_BITS == 0)
+        record_sampled(item, own, CAUSE_LANES, own->access, item->group, subgroup * lanes + other % (1 << LANE_BITS));
 }
 
 static OUT_OF_LINE void sample_bytes(private Item *item, size_t address, size_t length, uint space, size_t object,
                                      size_t offset, uint site, uint access)
 {
     Sampled own = {object, offset, site, access};
+    uvec3 accessor = uvec3(access, item->group, item->local_number);
     bool is_local = space == SPACE_LOCAL;
     size_t end = address + min(length, (size_t)MOST_PROBED);
-    size_t watched = item->random <= item->threshold ? address + (mix_bits(item->random) >> 32) % (uint)(end - address) : 0;
-    for (size_t from = address; from < end; from = (from | 7) + 1) {
-        size_t base = from & ~(size_t)7;
-        uint bytes = 0xff << (from - base) & 0xff >> (8 - min(end - base, (size_t)8));
-        ulong key = (ulong)(base / 8) << ADDRESS_SHIFT | bytes << BYTES_SHIFT | (is_local ? IS_LOCAL : 0) | (access & KIND);
-        uint place = watchpoint_for(item, base, is_local);
-        probe(item, &own, place, key);
+    bool is_sampled = item->random <= item->threshold;
+    size_t watched = is_sampled ? address + mix_word(item->random) % (uint)(end - address) : 0;
+    for (size_t from = address; from < end; from = (from | (GRANULE - 1)) + 1) {
+        size_t base = from - from % GRANULE;
+        uint bytes = ~0u << (from - base) & (1u << min(end - base, (size_t)GRANULE)) - 1;
+        // The address's high half and its space stand in for the object.
+        ulong granule = base / GRANULE;
+        uvec3 place = uvec3((uint)(granule >> 32) << 1 | is_local, (uint)granule, bytes);
+        uint point = watchpoint_at(item, base, is_local);
+
+        uvec4 found = probe(table_of(item), point, place, accessor, is_local, item->setup->subgroup_size);
+        if (found.w != NO_RACE)
+            record_sampled(item, &own, found.w, found.x, found.y, found.z);
         if (item->stamps_lanes && (access & KIND) == WRITES && from == address)
-            compare_lanes(item, &own, key);
-        if (item->random <= item->threshold && watched - base < 8)
-            stand_watch(item, &own, place, key, base);
+            compare_lanes(item, &own, place);
+        if (is_sampled && watched - base < GRANULE &&
+            set_watchpoint(table_of(item), point, place, accessor, item->random))
+            stand_watch(item, &own, point, base, bytes, is_local);
     }
 }
 
+// The usual access lies in one granule, is not sampled and finds no watchpoint, which costs it one load.
 static OUT_OF_LINE void sample_access(private Item *item, size_t address, size_t length, uint space, size_t object,
                                       size_t offset, uint site, uint access)
 {
     STAY_SCALAR(item);
-    item->random = item->random * 1664525 + 1013904223;
-    bool is_plain = length <= 8 - address % 8 && item->random > item->threshold && !(item->stamps_lanes && access & WRITES);
-    if (length && (!is_plain || watchpoints_of(item)->keys[watchpoint_for(item, address, space == SPACE_LOCAL)]))
+    item->random = next_random(item->random);
+    bool only_probes = length <= GRANULE - address % GRANULE && item->random > item->threshold &&
+                       !(item->stamps_lanes && access & WRITES);
+    if (length && (!only_probes || is_watching(table_of(item), watchpoint_at(item, address, space == SPACE_LOCAL))))
         sample_bytes(item, address, length, space, object, offset, site, access);
 }
 

@@ -34,14 +34,14 @@ static OUT_OF_LINE void count_votes(volatile local Ballot *ballot, uint own, uin
 }
 
 // What the group does afterwards comes of the way that it was forced to take, and is not reported.
-static inline void record_parting(global ulong *words, uint site, uint arrived, uint items, uint other_site, uint other)
+static inline void record_divergence(global ulong *words, uint site, uint arrived, uint items, uint other_site, uint other)
 {
     global LaunchBlock *block = (global LaunchBlock *)words;
     size3 group = group_id();
     note_sizes(block, group_size(), group_count());
     DivergenceValues values = {.arrived = arrived, .items = items, .other_site = other_site, .other_item = other};
     record(words, site, FOUR_VALUES(values), 0);
-    set_bits(&block->parted, group_bit(group.x, group.y, group.z));
+    set_bits(&block->diverged, group_bit(group.x, group.y, group.z));
 }
 
 // All items of the group must call this together. `site` is that of the barrier that `choice` leads to, or 0; such
@@ -58,7 +58,7 @@ uint vote(global ulong *block, volatile local Ballot *ballot, uint choice, uint 
     count_votes(ballot, own, choice, site);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (ballot->arrived && own == (~ballot->highest & ITEMS) && site && block)
-        record_parting(block, site, ballot->arrived, size.x * size.y * size.z, ballot->other_site, ~ballot->lowest & ITEMS);
+        record_divergence(block, site, ballot->arrived, size.x * size.y * size.z, ballot->other_site, ~ballot->lowest & ITEMS);
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     return ballot->way;
 }
@@ -69,7 +69,7 @@ OVERLOADED uint __spirv_GroupIAdd(int, int, uint);
 
 #define REDUCE 0
 
-// The same among the items of a subgroup.
+// Does what `vote` does, among the work-items of a subgroup.
 uint subgroup_vote(global ulong *block, uint choice, uint site)
 {
     uint own = flatten(local_id(), group_size());
@@ -78,6 +78,6 @@ uint subgroup_vote(global ulong *block, uint choice, uint site)
     uint counts = __spirv_GroupIAdd(SCOPE_SUBGROUP, REDUCE, (choice == highest >> ITEM_BITS) << ITEM_BITS | 1);
     uint other_site = __spirv_GroupUMax(SCOPE_SUBGROUP, REDUCE, own == (lowest & ITEMS) ? site : 0);
     if (lowest >> ITEM_BITS != choice && own == (highest & ITEMS) && site && block)
-        record_parting(block, site, counts >> ITEM_BITS, counts & ITEMS, other_site, lowest & ITEMS);
+        record_divergence(block, site, counts >> ITEM_BITS, counts & ITEMS, other_site, lowest & ITEMS);
     return lowest >> ITEM_BITS;
 }

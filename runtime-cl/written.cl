@@ -3,7 +3,7 @@
 // Private and local memory have a `Mark` for each byte, so a copy of unwritten bytes stays unwritten. Global memory has
 // a bit for each, which outlives the launch and is never cleared.
 //
-// A value's tag is 0 if it is defined. Otherwise it names an object, above a bit for each byte that is defined.
+// A value's unwritten tag is 0 if it is defined. Otherwise it names an object, above a bit for each byte that is defined.
 
 #include "item.h"
 
@@ -30,7 +30,7 @@ static bool host_wrote(private Item *item, global Shadow *shadow, ulong position
 // Where the state of some bytes is. At most one of the pointers is set.
 typedef struct {
     private Mark *own;
-    volatile global Mark *shared;
+    global Mark *shared; // Only one group uses these, and its barriers order them.
     global uint *bits;
     global Shadow *shadow;
     ulong position;
@@ -59,7 +59,7 @@ static inline Mark mark_at(private Item *item, private Bytes *bytes, size_t obje
 {
     Mark mark = bytes->own ? bytes->own[byte] : bytes->shared ? bytes->shared[byte] : WRITTEN;
     ulong position = bytes->position + byte;
-    if (bytes->bits && !(((volatile global uint *)bytes->bits)[position / 32] >> position % 32 & 1))
+    if (bytes->bits && !(load_word(bytes->bits + position / 32) >> position % 32 & 1))
         mark = host_wrote(item, bytes->shadow, position) ? WRITTEN : 0;
     return mark ? mark : origin_of(object);
 }
@@ -95,7 +95,7 @@ static OUT_OF_LINE uint load_marks(private Item *item, size_t object, size_t off
     return origin ? origin << ORIGIN_SHIFT | defined : 0;
 }
 
-// The tag of a scalar of at most 8 bytes.
+// The unwritten tag of a scalar of at most 8 bytes.
 uint loaded_tag(private Item *item, uint roles, size_t object, size_t offset, size_t length)
 {
     return roles & MARKS && object & WRITES_FOLLOWED ? load_marks(item, object, offset, length) : 0;
@@ -140,7 +140,7 @@ OUT_OF_LINE void forget_marks(private Item *item, uint roles, size_t start, size
         ((volatile private Mark *)item->marks)[start + byte] = 0;
 }
 
-// The tag of a scalar of `length` bytes that is shifted up by `shift` bytes, of which only those in `kept` come from it.
+// The unwritten tag of a scalar of `length` bytes that is shifted up by `shift` bytes, of which only those in `kept` come from it.
 uint moved_tag(uint tag, uint length, int shift, uint kept)
 {
     uint undefined = tag ? ~tag & ((1u << length) - 1) : 0;
@@ -153,7 +153,7 @@ uint joined_tag(uint one, uint other)
     return one && other ? one & (other | ~DEFINED_BYTES) : one | other;
 }
 
-// Tags cross calls beside the arguments and the result, in the item.
+// Unwritten tags cross calls beside the arguments and the result, in the item.
 void pass_tag(private Item *item, uint roles, uint place, uint tag)
 {
     if (roles & MARKS)

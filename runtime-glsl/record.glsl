@@ -1,60 +1,72 @@
-// Records the first failure at each site, and a count.
+// Records the first failure at each site in the record buffer, and a count.
 
-const uint VERSION_AT = BUFFER_HEADER_AT + HEADER_VERSION_AT;
-const uint DROPPED_AT = BUFFER_HEADER_AT + HEADER_DROPPED_AT;
-const uint EXTRA_SLOTS_AT = BUFFER_HEADER_AT + HEADER_EXTRA_SLOTS_AT;
+#define VERSION_AT (BUFFER_HEADER_AT + HEADER_VERSION_AT)
+#define DROPPED_AT (BUFFER_HEADER_AT + HEADER_DROPPED_AT)
+#define EXTRA_SLOTS_AT (BUFFER_HEADER_AT + HEADER_EXTRA_SLOTS_AT)
 
-// Stop counting well before the count could wrap.
-const uint MOST_COUNTED = 0x70000000u;
+// An invocation may add a large count at once.
+#define MOST_COUNTED 0x70000000u
 
-void count(const uint index, const uint times)
+#include "slots.h"
+
+void store_three(const Words first, const uvec3 words)
 {
-    if (load_word(index) < MOST_COUNTED)
-        add_to_word(index, times);
+    store_word(first, words.x);
+    store_word(first + 1u, words.y);
+    store_word(first + 2u, words.z);
 }
 
-void store_three(const uint index, const uvec3 words)
+void store_four(const Words first, const uvec4 words)
 {
-    store_word(index, words.x), store_word(index + 1u, words.y), store_word(index + 2u, words.z);
+    store_three(first, words.xyz);
+    store_word(first + 3u, words.w);
 }
 
-void store_four(const uint index, const uvec4 words)
+// Counts failures. If they are the first with this key, it starts their record and returns where its values go.
+Words begin_record(const uint key, const uint times, const uint has_values)
 {
-    store_three(index, words.xyz), store_word(index + 3u, words.w);
+    // The user chooses the buffer's size.
+    uint words = word_count();
+    if (words < BUFFER_SLOTS_AT)
+        return NO_WORDS;
+    uint slots = (words - BUFFER_SLOTS_AT) / SLOT_WORDS;
+    if (slots > MOST_SLOTS)
+        slots = MOST_SLOTS;
+    uint extra_slots = 0u;
+    if (words > BUFFER_WORDS && load_word(EXTRA_SLOTS_AT) <= (words - BUFFER_WORDS) / SLOT_WORDS)
+        extra_slots = load_word(EXTRA_SLOTS_AT);
+
+    Words slot = count_in_slot(BUFFER_SLOTS_AT, slots, BUFFER_WORDS, extra_slots, DROPPED_AT, key, times);
+    if (slot != NO_WORDS || load_word(DROPPED_AT) != 0u)
+        store_word(VERSION_AT, RECORD_BUFFER_MAGIC + RECORD_BUFFER_VERSION);
+    if (slot == NO_WORDS)
+        return NO_WORDS;
+    store_three(slot + SLOT_GROUP_AT, group_id());
+    store_three(slot + SLOT_ITEM_AT, local_id());
+    store_three(slot + SLOT_GLOBAL_ITEM_AT, global_id());
+    store_word(slot + SLOT_HAS_VALUES_AT, has_values);
+    return slot + SLOT_VALUES_AT;
 }
 
 // The values are four numbers of 64 bits, each with its low word first.
 void record(const uint key, const uint times, const uint has_values, const uvec4 first, const uvec4 second)
 {
-    if (word_count() < BUFFER_SLOTS_AT)
-        return;
-    uint slots = (word_count() - BUFFER_SLOTS_AT) / SLOT_WORDS, claimed = 0u;
-    if (slots > MOST_SLOTS)
-        slots = MOST_SLOTS;
-    if (word_count() > BUFFER_WORDS && load_word(EXTRA_SLOTS_AT) <= (word_count() - BUFFER_WORDS) / SLOT_WORDS)
-        slots += load_word(EXTRA_SLOTS_AT);
-    uint counter = DROPPED_AT;
-    for (uint probe = 0u; probe < slots && counter == DROPPED_AT; probe++) {
-        uint index = (key + probe) % slots, slot = BUFFER_SLOTS_AT + index * SLOT_WORDS;
-        if (index >= MOST_SLOTS)
-            slot = BUFFER_WORDS + (index - MOST_SLOTS) * SLOT_WORDS;
-        uint owner = load_word(slot);
-        if (owner == 0u)
-            owner = compare_exchange(slot, 0u, key);
-        if (owner == 0u)
-            claimed = slot;
-        if (owner == 0u || owner == key)
-            counter = slot + SLOT_COUNT_AT;
+    Words values = begin_record(key, times, has_values);
+    if (values != NO_WORDS) {
+        store_four(values, first);
+        store_four(values + 4u, second);
     }
-    count(counter, times);
-    if (claimed != 0u || counter == DROPPED_AT)
-        store_word(VERSION_AT, RECORD_BUFFER_MAGIC + RECORD_BUFFER_VERSION);
-    if (claimed != 0u) {
-        store_three(claimed + SLOT_GROUP_AT, group_id());
-        store_three(claimed + SLOT_ITEM_AT, local_id());
-        store_three(claimed + SLOT_GLOBAL_ITEM_AT, global_id());
-        store_four(claimed + SLOT_VALUES_AT, first);
-        store_four(claimed + (SLOT_VALUES_AT + 4u), second);
-        store_word(claimed + SLOT_HAS_VALUES_AT, has_values);
+}
+
+// `other` is an accessor, as in watchpoints.h. The high words that this leaves out are 0 from the start.
+void record_race(const uint site, const uint access, const uint offset, const uint cause, const uvec3 other)
+{
+    Words values = begin_record(race_key(site, other.x, cause), 1u, 1u);
+    if (values != NO_WORDS) {
+        store_word(values + RACE_VALUES_OFFSET_AT, offset);
+        store_word(values + RACE_VALUES_CAUSE_AND_KIND_AT, cause << CAUSE_SHIFT | access & KIND);
+        store_word(values + RACE_VALUES_OTHER_ACCESS_AT, other.x);
+        store_word(values + RACE_VALUES_OTHER_ITEM_AT, other.z);
+        store_word(values + RACE_VALUES_OTHER_ITEM_AT + 1u, other.y);
     }
 }

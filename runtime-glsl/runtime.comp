@@ -9,6 +9,11 @@
 
 #include "layout.glsl"
 
+// What runtime-common/ needs besides the stubs.
+#define Words uint
+#define NO_WORDS 0u
+#define INTERNAL
+
 #include "halt.glsl"
 #include "record.glsl"
 #include "sampling.glsl"

@@ -153,10 +153,12 @@ fn write_declaration(out: &mut String, declaration: &Declaration, language: Lang
             }
             Ok(())
         }
-        Declaration::Struct { name, size, fields, .. } => match language {
-            Language::OpenClC => write_struct(out, name, size, fields),
-            Language::Glsl => write_word_offsets(out, name, size, fields, language),
-        },
+        Declaration::Struct { name, size, fields, .. } => {
+            if language == Language::OpenClC {
+                write_struct(out, name, size, fields)?;
+            }
+            write_word_offsets(out, name, size, fields, language)
+        }
     }
 }
 
@@ -183,11 +185,14 @@ fn write_struct(out: &mut String, name: &str, size: usize, fields: &[Field]) -> 
     writeln!(out, "_Static_assert({c_size} == {size}, \"Rust lays it out alike\");")
 }
 
+/// GLSL and runtime-common/ reach a field by its offset in words.
 fn write_word_offsets(out: &mut String, name: &str, size: usize, fields: &[Field], language: Language) -> fmt::Result {
     let prefix = upper_snake_case(name);
     define(out, &format!("{prefix}_WORDS"), (size / WORD_BYTES) as u64, language)?;
     for field in fields {
-        write_doc(out, "", field.doc)?;
+        if language == Language::Glsl {
+            write_doc(out, "", field.doc)?;
+        }
         let name = format!("{prefix}_{}_AT", field.name.to_uppercase());
         define(out, &name, (field.offset / WORD_BYTES) as u64, language)?;
     }

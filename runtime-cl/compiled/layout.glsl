@@ -42,6 +42,9 @@
 // They are by lanes of one subgroup.
 #define CAUSE_LANES 9u
 
+// The device has this in place of a cause where two accesses do not race.
+#define NO_RACE 0u
+
 // A flag beside the cause: both accesses write the same value.
 #define EQUAL_VALUES 16u
 #define CAUSE_SHIFT 8u
@@ -59,10 +62,27 @@
 #define RACE_VALUES_OTHER_ACCESS_AT 4u
 // The other side's group, in the high half, and its work-item's number in that group.
 #define RACE_VALUES_OTHER_ITEM_AT 6u
+#define WATCHPOINT_COUNT 1024u
+
+// An access that waits at a watchpoint.
+#define WATCHER_WORDS 6u
+#define WATCHER_OBJECT_AT 0u
+#define WATCHER_GRANULE_AT 1u
+// A mask of the granule's bytes.
+#define WATCHER_BYTES_AT 2u
+#define WATCHER_ACCESS_AT 3u
+#define WATCHER_GROUP_AT 4u
+#define WATCHER_ITEM_AT 5u
+
+// The table of `concurrency`. Nearly every access reads a ticket, so the tickets lie close together.
+#define WATCHPOINTS_WORDS 7169u
+#define WATCHPOINTS_TICKETS_AT 0u
+#define WATCHPOINTS_WATCHERS_AT 1024u
+// The number of watchpoints that have been set, as far as it matters.
+#define WATCHPOINTS_SAMPLES_AT 7168u
 #define RECORD_BUFFER_MAGIC 0x53414e00u
 #define RECORD_BUFFER_VERSION 1u
 #define MOST_SLOTS 64u
-#define WATCHPOINTS 1024u
 
 #define HEADER_WORDS 4u
 // The magic number plus the version, once anything has failed.
@@ -84,21 +104,15 @@
 #define SLOT_VALUES_AT 11u
 #define SLOT_HAS_VALUES_AT 19u
 
-#define WATCHPOINT_WORDS 8u
-#define WATCHPOINT_TICKET_AT 0u
-#define WATCHPOINT_PLACE_AT 1u
-#define WATCHPOINT_WATCHER_AT 4u
-#define WATCHPOINT_UNUSED_AT 7u
-
 // The record buffer. Without `concurrency`, it may end after any slot.
 #define BUFFER_WORDS 9504u
 #define BUFFER_HEADER_AT 0u
 #define BUFFER_SLOTS_AT 4u
 #define BUFFER_SAMPLE_RATE_AT 1284u
 #define BUFFER_SAMPLE_DELAY_AT 1285u
-#define BUFFER_SAMPLES_AT 1286u
-#define BUFFER_UNUSED_AT 1287u
-#define BUFFER_WATCHPOINTS_AT 1312u
+#define BUFFER_WATCHPOINTS_AT 1286u
+// This keeps the further slots where version 1 has them.
+#define BUFFER_UNUSED_AT 8455u
 
 // The flags of a sampled object: it is in shared memory, and the shader may write it.
 #define IS_SHARED 1u

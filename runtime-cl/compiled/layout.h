@@ -44,6 +44,9 @@
 // They are by lanes of one subgroup.
 #define CAUSE_LANES 9
 
+// The device has this in place of a cause where two accesses do not race.
+#define NO_RACE 0
+
 // A flag beside the cause: both accesses write the same value.
 #define EQUAL_VALUES 16
 #define CAUSE_SHIFT 8
@@ -63,6 +66,44 @@ typedef struct {
     ulong other_item;
 } RaceValues;
 _Static_assert(sizeof(RaceValues) == 32, "Rust lays it out alike");
+#define RACE_VALUES_WORDS 8
+#define RACE_VALUES_OFFSET_AT 0
+#define RACE_VALUES_CAUSE_AND_KIND_AT 2
+#define RACE_VALUES_OTHER_ACCESS_AT 4
+#define RACE_VALUES_OTHER_ITEM_AT 6
+#define WATCHPOINT_COUNT 1024
+
+// An access that waits at a watchpoint.
+typedef struct {
+    uint object;
+    uint granule;
+    // A mask of the granule's bytes.
+    uint bytes;
+    uint access;
+    uint group;
+    uint item;
+} Watcher;
+_Static_assert(sizeof(Watcher) == 24, "Rust lays it out alike");
+#define WATCHER_WORDS 6
+#define WATCHER_OBJECT_AT 0
+#define WATCHER_GRANULE_AT 1
+#define WATCHER_BYTES_AT 2
+#define WATCHER_ACCESS_AT 3
+#define WATCHER_GROUP_AT 4
+#define WATCHER_ITEM_AT 5
+
+// The table of `concurrency`. Nearly every access reads a ticket, so the tickets lie close together.
+typedef struct {
+    uint tickets[WATCHPOINT_COUNT];
+    Watcher watchers[WATCHPOINT_COUNT];
+    // The number of watchpoints that have been set, as far as it matters.
+    uint samples;
+} Watchpoints;
+_Static_assert(sizeof(Watchpoints) == 28676, "Rust lays it out alike");
+#define WATCHPOINTS_WORDS 7169
+#define WATCHPOINTS_TICKETS_AT 0
+#define WATCHPOINTS_WATCHERS_AT 1024
+#define WATCHPOINTS_SAMPLES_AT 7168
 
 // A site key has the number of its kind of fault in this many low bits.
 #define KIND_BITS 5
@@ -133,6 +174,14 @@ typedef struct {
     ulong object;
 } Record;
 _Static_assert(sizeof(Record) == 96, "Rust lays it out alike");
+#define RECORD_WORDS 24
+#define RECORD_KEY_AT 0
+#define RECORD_COUNT_AT 1
+#define RECORD_GROUP_AT 2
+#define RECORD_ITEM_AT 5
+#define RECORD_GLOBAL_ITEM_AT 8
+#define RECORD_VALUES_AT 14
+#define RECORD_OBJECT_AT 22
 
 // The values of a divergent barrier's record.
 typedef struct {
@@ -143,6 +192,11 @@ typedef struct {
     ulong other_item;
 } DivergenceValues;
 _Static_assert(sizeof(DivergenceValues) == 32, "Rust lays it out alike");
+#define DIVERGENCE_VALUES_WORDS 8
+#define DIVERGENCE_VALUES_ARRIVED_AT 0
+#define DIVERGENCE_VALUES_ITEMS_AT 2
+#define DIVERGENCE_VALUES_OTHER_SITE_AT 4
+#define DIVERGENCE_VALUES_OTHER_ITEM_AT 6
 
 // Memory that a pointer may point into. A freed one has `size` bytes, none of them accessible.
 typedef struct {
@@ -153,6 +207,11 @@ typedef struct {
     ulong offset;
 } Region;
 _Static_assert(sizeof(Region) == 32, "Rust lays it out alike");
+#define REGION_WORDS 8
+#define REGION_ADDRESS_AT 0
+#define REGION_SIZE_AT 2
+#define REGION_OBJECT_AT 4
+#define REGION_OFFSET_AT 6
 #define UNKNOWN_SIZE 0xfffffffffffffffful
 #define RECORD_SLOTS 64
 #define STRAY_WORDS 128
@@ -168,7 +227,7 @@ typedef struct {
     // A mask of `Gap`s.
     uint gaps;
     // A bit for each group, modulo 32, that has diverged at a barrier. What it does afterwards is not reported.
-    uint parted;
+    uint diverged;
     // With these two, the host turns the numbers of a second work-item and its group into ids.
     uint group_size[3];
     uint groups[3];
@@ -182,6 +241,20 @@ typedef struct {
     Region regions[1];
 } LaunchBlock;
 _Static_assert(__builtin_offsetof(LaunchBlock, regions) == 6712, "Rust lays it out alike");
+#define LAUNCH_BLOCK_WORDS 1678
+#define LAUNCH_BLOCK_ARGUMENTS_AT 0
+#define LAUNCH_BLOCK_ALLOCATIONS_AT 1
+#define LAUNCH_BLOCK_RECORDED_AT 2
+#define LAUNCH_BLOCK_DROPPED_AT 3
+#define LAUNCH_BLOCK_GAPS_AT 4
+#define LAUNCH_BLOCK_DIVERGED_AT 5
+#define LAUNCH_BLOCK_GROUP_SIZE_AT 6
+#define LAUNCH_BLOCK_GROUPS_AT 9
+#define LAUNCH_BLOCK_EXTRA_SLOTS_AT 12
+#define LAUNCH_BLOCK_EXTRA_SLOTS_AT_AT 13
+#define LAUNCH_BLOCK_RECORDS_AT 14
+#define LAUNCH_BLOCK_STRAYS_AT 1550
+#define LAUNCH_BLOCK_REGIONS_AT 1678
 
 // What a kernel may do to order its accesses.
 #define HAS_BARRIERS 1
@@ -225,6 +298,15 @@ typedef struct {
     ulong ranges;
 } Shadow;
 _Static_assert(sizeof(Shadow) == 64, "Rust lays it out alike");
+#define SHADOW_WORDS 16
+#define SHADOW_ORIGIN_AT 0
+#define SHADOW_FIRST_AT 2
+#define SHADOW_END_AT 4
+#define SHADOW_CELLS_AT 6
+#define SHADOW_GRAIN_AT 8
+#define SHADOW_MARKS_AT 10
+#define SHADOW_FIRST_RANGE_AT 12
+#define SHADOW_RANGES_AT 14
 
 // One launch's settings for `race`, `uninit` and `concurrency`. Its places are offsets into the scratch buffer,
 // which starts as zeros.
@@ -251,10 +333,29 @@ typedef struct {
     Shadow shadows[1];
 } Setup;
 _Static_assert(__builtin_offsetof(Setup, shadows) == 144, "Rust lays it out alike");
+#define SETUP_WORDS 36
+#define SETUP_ROLES_AT 0
+#define SETUP_SLOT_OWNERS_AT 4
+#define SETUP_SLOTS_AT 6
+#define SETUP_SLOT_COUNT_AT 8
+#define SETUP_SLOT_BYTES_AT 10
+#define SETUP_WITNESSES_AT 12
+#define SETUP_CLOCKS_AT 14
+#define SETUP_WATCHPOINTS_AT 16
+#define SETUP_FEATURES_AT 18
+#define SETUP_NUMBER_BITS_AT 20
+#define SETUP_ITEM_BITS_AT 22
+#define SETUP_IGNORES_EQUAL_VALUES_AT 24
+#define SETUP_SAMPLE_RATE_AT 26
+#define SETUP_SAMPLE_DELAY_AT 28
+#define SETUP_SUBGROUP_SIZE_AT 30
+#define SETUP_SEED_AT 32
+#define SETUP_SHADOW_COUNT_AT 34
+#define SETUP_SHADOWS_AT 36
 
 // The host reserves these for structs that only the runtime looks into. Its compiler checks that they fit.
 #define CLOCKS_BYTES 0x58000
-#define WATCHPOINTS_BYTES 33792
+#define WATCHPOINTS_BYTES 37888
 #define WITNESSES_BYTES 16384
 #define CELL_BYTES 16
 #define MARK_BYTES 2

@@ -26,7 +26,7 @@ pub fn guard_loops(module: Module, kernels: &FxHashSet<Id>) -> Result<Module> {
         return Ok(module);
     }
     let mut editor = Editor::new(&module);
-    let mut library = Library::for_pass(&module, "guard");
+    let mut library = Library::for_pass("guard");
     for kernel in kernels {
         guard(&mut editor, &mut library, kernel);
     }

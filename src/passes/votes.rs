@@ -169,7 +169,7 @@ impl Barriers {
     fn lead_through_votes(&mut self, module: &Module, scope: usize, quirks: Quirks) -> Result<Option<Vec<u32>>> {
         let survey = Survey::new(self, module, scope);
         let mut editor = Editor::with_quirks(module, quirks);
-        let mut library = Library::for_pass(module, ["votes", "subgroup_votes"][scope]);
+        let mut library = Library::for_pass(["votes", "subgroup_votes"][scope]);
         let mut copies = None::<Vec<_>>;
         for (function, launch_block, meetings) in survey.meetings().filter(|(.., found)| !found.regions.is_empty()) {
             let funnels: Vec<_> = meetings.regions.into_iter().map(|region| survey.funnel(function, region)).collect();

@@ -11,9 +11,12 @@ use super::pending::ItemIds;
 use crate::abi::Kind;
 use crate::edit::{Builder, Editor, Linked, Linker};
 use crate::ir::{Access, Function, Id, Length, Module, Scalar, Shape};
+use crate::target::Quirk;
 
 static NARROW: LazyLock<Module> = LazyLock::new(|| parse(include_bytes!("../../runtime-cl/compiled/runtime32.spv")));
 static WIDE: LazyLock<Module> = LazyLock::new(|| parse(include_bytes!("../../runtime-cl/compiled/runtime64.spv")));
+static WIDE_VOLATILE: LazyLock<Module> =
+    LazyLock::new(|| parse(include_bytes!("../../runtime-cl/compiled/runtime64-volatile.spv")));
 
 /// The size of OpenCL's largest type. A local variable of ours takes a multiple of it, so that wherever a driver puts
 /// it, the program's own arrays stay as aligned as they were.
@@ -23,8 +26,20 @@ fn parse(bytes: &[u8]) -> Module {
     Module::parse(bytes).expect("the embedded runtime is a valid module")
 }
 
+fn build_for(editor: &Editor<'_>) -> &'static Module {
+    if editor.module.pointer_bits() != 64 {
+        &NARROW
+    } else if editor.quirks.has(Quirk::VolatileForAtomics) {
+        &WIDE_VOLATILE
+    } else {
+        &WIDE
+    }
+}
+
+#[derive(Default)]
 pub struct Library {
-    linker: Linker,
+    /// The first call makes the linker, because the editor knows which build of the runtime suits the driver.
+    linker: Option<Linker>,
     /// Drivers merge functions of one name, so each pass over a module names its copies apart.
     pass: Option<&'static str>,
     linked: FxHashMap<(&'static str, Option<Kind>), Linked>,
@@ -33,19 +48,8 @@ pub struct Library {
 }
 
 impl Library {
-    pub fn new(module: &Module) -> Self {
-        let library = if module.pointer_bits() == 64 { &WIDE } else { &NARROW };
-        Self {
-            linker: Linker::new(library),
-            pass: None,
-            linked: FxHashMap::default(),
-            id_readers: FxHashMap::default(),
-            local_words: FxHashMap::default(),
-        }
-    }
-
-    pub fn for_pass(module: &Module, pass: &'static str) -> Self {
-        Self { pass: Some(pass), ..Self::new(module) }
+    pub fn for_pass(pass: &'static str) -> Self {
+        Self { pass: Some(pass), ..Self::default() }
     }
 
     pub(super) fn invoke(&mut self, b: &mut Builder<'_, '_>, name: &'static str, args: &[Id]) -> Id {
@@ -55,18 +59,22 @@ impl Library {
     /// Integers are widened or narrowed to their parameter's type. Pointers are cast: the compiler of the runtime
     /// guesses what they point to.
     fn call(&mut self, b: &mut Builder<'_, '_>, name: &'static str, kind: Option<&Kind>, args: &[Id]) -> Id {
+        let linker = self.linker.get_or_insert_with(|| Linker::new(build_for(b)));
         let linked = self.linked.entry((name, kind.cloned())).or_insert_with(|| {
-            self.linker.link(b, name, kind.map(Kind::name).or(self.pass), &mut |editor, import| {
+            linker.link(b, name, kind.map(Kind::name).or(self.pass), &mut |editor, import| {
                 let built_in = match import {
                     "group_id" => BuiltIn::WorkgroupId,
                     "local_id" => BuiltIn::LocalInvocationId,
                     "global_id" => BuiltIn::GlobalInvocationId,
                     "group_size" => BuiltIn::WorkgroupSize,
                     "group_count" => BuiltIn::NumWorkgroups,
-                    _ => return editor.c_string(kind.map_or("", Kind::name)),
+                    "kind_name" => return editor.c_string(kind.map_or("", Kind::name)),
+                    _ => unreachable!("the runtime imports `{import}`, which the rewriter does not define"),
                 };
-                let name = || [import].into_iter().chain(self.pass).collect::<Vec<_>>().join(".");
-                *self.id_readers.entry(built_in).or_insert_with(|| define_id_reader(editor, built_in, &name()))
+                *self.id_readers.entry(built_in).or_insert_with(|| match self.pass {
+                    Some(pass) => define_id_reader(editor, built_in, &format!("{import}.{pass}")),
+                    None => define_id_reader(editor, built_in, import),
+                })
             })
         });
         let fitted = |(&arg, &ty): (&Id, &Id)| match b.shape(ty).scalar {

@@ -54,7 +54,7 @@ pub struct Reporter {
 impl Reporter {
     pub fn new(module: &Module, delivery: Delivery, on_error: OnError, typed_messages: bool) -> Self {
         Self {
-            library: Library::new(module),
+            library: Library::default(),
             block: None,
             item: None,
             pending: None,

@@ -17,6 +17,7 @@ pub enum Quirk {
     ReportBesideDividedProducts,
     SpellOutByteBlocks,
     FuseFloats,
+    VolatileForAtomics,
     CheapBranches,
     UnrollShortLoops,
     ScalarVariants,
@@ -114,6 +115,13 @@ const TABLE: &[Row] = &[
         drivers: &[IntelCpu],
         reason: "It announces a fused multiply-add only for `double`, and fuses `float` too. So we compile source likewise.",
         test: ("tests/run/arrival.rs", "source_sees_the_features_and_the_rounding_of_its_device"),
+    },
+    Row {
+        quirk: Quirk::VolatileForAtomics,
+        drivers: &[IntelCpu],
+        reason: "An atomic load costs it several times a plain one, and an atomic store a locked instruction, though its caches \
+            are coherent. So it gets a build of the device runtime in which both are volatile accesses.",
+        test: ("tests/threads.rs", "sampling_shows_each_of_its_kinds"),
     },
     Row {
         quirk: Quirk::CheapBranches,

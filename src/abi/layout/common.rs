@@ -1,4 +1,4 @@
-//! What kernels and shaders have in common: the keys of records, and how a record describes a race.
+//! What kernels and shaders have in common: the keys of records, how a record describes a race, and the watchpoints.
 
 shared! {
     /// A record's key has its site, numbered from 1, in this many low bits. The key 0 marks a free slot.
@@ -45,6 +45,8 @@ shared! {
         Lanes = 9,
     }
 
+    /// The device has this in place of a cause where two accesses do not race.
+    const NO_RACE: u32 = 0;
     /// A flag beside the cause: both accesses write the same value.
     const EQUAL_VALUES: u32 = 16;
     const CAUSE_SHIFT: u32 = 8;
@@ -61,6 +63,27 @@ shared! {
         other_access: u64,
         /// The other side's group, in the high half, and its work-item's number in that group.
         other_item: u64,
+    }
+
+    const WATCHPOINT_COUNT: usize = 1024;
+
+    /// An access that waits at a watchpoint.
+    struct Watcher {
+        object: u32,
+        granule: u32,
+        /// A mask of the granule's bytes.
+        bytes: u32,
+        access: u32,
+        group: u32,
+        item: u32,
+    }
+
+    /// The table of `concurrency`. Nearly every access reads a ticket, so the tickets lie close together.
+    struct Watchpoints {
+        tickets: [u32; WATCHPOINT_COUNT],
+        watchers: [Watcher; WATCHPOINT_COUNT],
+        /// The number of watchpoints that have been set, as far as it matters.
+        samples: u32,
     }
 }
 

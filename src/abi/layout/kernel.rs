@@ -105,7 +105,7 @@ shared! {
         /// A mask of `Gap`s.
         gaps: u32,
         /// A bit for each group, modulo 32, that has diverged at a barrier. What it does afterwards is not reported.
-        parted: u32,
+        diverged: u32,
         /// With these two, the host turns the numbers of a second work-item and its group into ids.
         group_size: [u32; 3],
         groups: [u32; 3],
@@ -183,7 +183,7 @@ shared! {
 
     /// The host reserves these for structs that only the runtime looks into. Its compiler checks that they fit.
     const CLOCKS_BYTES: u64 = 352 * 1024;
-    const WATCHPOINTS_BYTES: u64 = 33 * 1024;
+    const WATCHPOINTS_BYTES: u64 = 37 * 1024;
     const WITNESSES_BYTES: u64 = 16 * 1024;
     const CELL_BYTES: u64 = 16;
     const MARK_BYTES: u64 = 2;

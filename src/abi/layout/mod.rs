@@ -8,7 +8,7 @@
 //! |---|---|---|
 //! | `const WRITES: u32` | `WRITES` | `WRITES` |
 //! | `RaceCause::FenceFlag` | `CAUSE_FENCE_FLAG` | `CAUSE_FENCE_FLAG` |
-//! | `struct Watcher { group: u32 }` | the same struct | `WATCHER_WORDS`, `WATCHER_GROUP_AT` |
+//! | `struct Watcher { group: u32 }` | the same struct, and as in GLSL | `WATCHER_WORDS`, `WATCHER_GROUP_AT` |
 
 #![allow(dead_code, reason = "some declarations have readers only on the device")]
 

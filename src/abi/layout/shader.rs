@@ -1,11 +1,12 @@
 //! What only shaders share with their host and the rewriter. docs/shaders.md publishes the record buffer, so a change
 //! to its header or its slots needs a new version.
 
+use super::common::Watchpoints;
+
 shared! {
     const RECORD_BUFFER_MAGIC: u32 = 0x5341_4e00;
     const RECORD_BUFFER_VERSION: u32 = 1;
     const MOST_SLOTS: usize = 64;
-    const WATCHPOINTS: usize = 1024;
 
     struct Header {
         /// The magic number plus the version, once anything has failed.
@@ -29,22 +30,15 @@ shared! {
         has_values: u32,
     }
 
-    struct Watchpoint {
-        ticket: u32,
-        place: [u32; 3],
-        watcher: [u32; 3],
-        unused: u32,
-    }
-
     /// The record buffer. Without `concurrency`, it may end after any slot.
     struct Buffer {
         header: Header,
         slots: [Slot; MOST_SLOTS],
         sample_rate: u32,
         sample_delay: u32,
-        samples: u32,
-        unused: [u32; 25],
-        watchpoints: [Watchpoint; WATCHPOINTS],
+        watchpoints: Watchpoints,
+        /// This keeps the further slots where version 1 has them.
+        unused: [u32; 1049],
     }
 
     /// The flags of a sampled object: it is in shared memory, and the shader may write it.

@@ -40,7 +40,7 @@ pub fn emulate(module: &Module, stops: Stops, quirks: Quirks) -> Result<Option<V
         states.insert(function.index, share_word(&mut editor, &analysis, function));
         analysis.calls.callers(function.index).iter().chain([&function.index]).for_each(|&index| rebuilt[index] = true);
     }
-    let mut library = Library::new(module);
+    let mut library = Library::default();
     for function in module.functions().iter().filter(|function| rebuilt[function.index]) {
         let body = Body::new(&mut editor, function);
         let state = states.get(&function.index).copied();
