@@ -6,11 +6,11 @@ mod pending;
 mod report;
 mod shader_library;
 mod shader_report;
-mod shadows;
+mod item;
 
 pub use library::Library;
 pub use lookup::{Listed, ObjectList};
 pub use pending::Pending;
 pub use report::{Reporter, Values};
 pub use shader_library::ShaderLibrary;
-pub use shadows::{AtomicVariable, Hidden, ItemCalls, Span, Strided, Watched};
+pub use item::{AtomicVariable, Hidden, ItemCalls, Span, Strided, Watched};
