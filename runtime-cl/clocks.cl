@@ -81,7 +81,8 @@ static uint missing_synchronisation(private Item *item, uint group, uint local_n
     bool is_wide = group != item->group;
     bool by_item = load_word(released_by_item(item, group, local_number, is_wide)) > time;
     bool by_group = load_word(released_by_group(item, group, is_wide)) > time;
-    if ((by_item && known(item, item_lane(group, local_number)) > time) || (by_group && known(item, group_lane(group)) > time))
+    if ((by_item && known(item, item_lane(group, local_number)) > time) ||
+        (by_group && known(item, group_lane(group)) > time))
         return NO_RACE;
     by_item = load_word(released_by_item(item, group, local_number, false)) > time;
     by_group = load_word(released_by_group(item, group, false)) > time;
@@ -188,7 +189,8 @@ void before_atomic(private Item *item, uint roles, size_t address, uint is_local
 }
 
 // OpenCL C 1.x has no way to ask for an acquire, so the use of the result decides: see src/analysis/handovers.rs.
-void after_atomic(private Item *item, uint roles, size_t address, uint is_local, uint is_handover, uint scope, uint semantics)
+void after_atomic(private Item *item, uint roles, size_t address, uint is_local, uint is_handover, uint scope,
+                  uint semantics)
 {
     if (!(roles & SYNCHRONISES))
         return;

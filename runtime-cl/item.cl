@@ -58,7 +58,8 @@ static OUT_OF_LINE void prepare(private Item *item)
     item->features = item->setup->features;
     item->subgroup_start = item->local_number, item->subgroup_items = 1;
     item->time = item->copies_done = item->reports_disabled = item->barriers = item->unshared = 0;
-    item->fenced[SPACE_GLOBAL] = item->fenced[SPACE_LOCAL] = item->subgroup_fenced[SPACE_GLOBAL] = item->subgroup_fenced[SPACE_LOCAL] = 0;
+    item->fenced[SPACE_GLOBAL] = item->fenced[SPACE_LOCAL] = 0;
+    item->subgroup_fenced[SPACE_GLOBAL] = item->subgroup_fenced[SPACE_LOCAL] = 0;
     lay_out_stamp(item, (ulong)item->groups[0] * item->groups[1] * item->groups[2]);
     if (item->features & HAS_RELEASES) {
         item->release_fence[0].own = item->release_fence[1].own = 0;

@@ -8,7 +8,8 @@
 // whole group, so the rest of a kernel stays vectorised.
 #define WATCHES(space) (1u << (space))
 #define KEEPS_TIME (WATCHES_GLOBAL | WATCHES_LOCAL)
-_Static_assert(WATCHES(SPACE_GLOBAL) == WATCHES_GLOBAL && WATCHES(SPACE_LOCAL) == WATCHES_LOCAL, "a space selects its role");
+_Static_assert(WATCHES(SPACE_GLOBAL) == WATCHES_GLOBAL && WATCHES(SPACE_LOCAL) == WATCHES_LOCAL,
+               "a space selects its role");
 
 #define REACH(kind) ((uint)(kind) >> REACH_SHIFT & REACH_MASK)
 
@@ -38,7 +39,7 @@ typedef struct {
     global uchar *scratch, *slot;
     global uint *slot_owner, *arena;
     private Mark *marks;
-    // By an object's class, where its shadows start.
+    // By an object's class, where its entries in `Setup.shadows` start.
     uint first_shadow[CLASS + 1];
 
     size_t global_id[3];

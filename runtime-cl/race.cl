@@ -1,8 +1,9 @@
 // The exact race detector: each grain of memory has a cell with the stamps of two earlier accesses.
 //
-// `written` is the last plain write. `shared` stands for a set of accesses of one kind that do not race with each other,
-// such as reads: it is the first one's stamp, and its spread says how far from that the others' items are. Whoever
-// comes later is at least that far from one of them. A second one's stamp goes into a lossy table, only to be named.
+// `written` is the last plain write. `shared` stands for a set of accesses of one kind that do not race with each
+// other, such as reads: it is the first one's stamp, and its spread says how far from that the others' items are.
+// Whoever comes later is at least that far from one of them. A second one's stamp goes into a lossy table, only to be
+// named.
 //
 // An access updates one word and then reads the other, so of two at the same moment at least one sees the other.
 
@@ -24,7 +25,8 @@ typedef struct {
 #define SPREAD_SHIFT 3
 #define SPREAD(stamp) ((uint)(stamp) >> SPREAD_SHIFT & 3)
 #define PLAIN_WRITE WRITES
-_Static_assert(KIND < 1 << SPREAD_SHIFT && SPREAD_SHIFT + 2 <= ACCESS_NUMBER_SHIFT, "an access word has room for the spread");
+_Static_assert(KIND < 1 << SPREAD_SHIFT && SPREAD_SHIFT + 2 <= ACCESS_NUMBER_SHIFT,
+               "an access word has room for the spread");
 
 static uint time_of(private Item *item, ulong stamp)
 {
@@ -53,7 +55,8 @@ static uint distance_to(private Item *item, ulong own, ulong other)
         return SAME_ITEM;
     if (group_of(item, other) != item->group)
         return SAME_DEVICE;
-    bool is_near = local_of(item, other) - item->subgroup_start < item->subgroup_items && local_of(item, own) != WHOLE_GROUP;
+    bool is_near =
+        local_of(item, other) - item->subgroup_start < item->subgroup_items && local_of(item, own) != WHOLE_GROUP;
     return is_near ? SAME_SUBGROUP : SAME_GROUP;
 }
 
@@ -100,8 +103,11 @@ static uint race_with(private Item *item, uint space, ulong own, ulong other)
 static global Witness *witness_of(private Item *item, uint space, global Cell *cell)
 {
     global Setup *setup = item->setup;
-    uint table = space == SPACE_LOCAL ? 1 + ((global uchar *)item->slot_owner - item->scratch - setup->slot_owners) / SLOT_OWNER_BYTES : 0;
-    return (global Witness *)(item->scratch + setup->witnesses) + table * WITNESSES + (size_t)cell / sizeof(Cell) % WITNESSES;
+    uint table = space == SPACE_LOCAL
+                     ? 1 + ((global uchar *)item->slot_owner - item->scratch - setup->slot_owners) / SLOT_OWNER_BYTES
+                     : 0;
+    return (global Witness *)(item->scratch + setup->witnesses) + table * WITNESSES +
+           (size_t)cell / sizeof(Cell) % WITNESSES;
 }
 
 // The race, if any, with those whom `other` stands for besides itself. It becomes the one to name.
@@ -109,12 +115,14 @@ static uint race_with_set(private Item *item, uint space, global Cell *cell, ulo
                           private bool *is_named)
 {
     uint spread = SPREAD(*other), distance = max(spread, distance_to(item, own, *other));
-    uint cause = spread && may_race(own, *other, distance) ? missing_barrier(item, space, own, *other, distance) : NO_RACE;
+    uint cause =
+        spread && may_race(own, *other, distance) ? missing_barrier(item, space, own, *other, distance) : NO_RACE;
     if (cause == NO_RACE)
         return NO_RACE;
     global Witness *witness = witness_of(item, space, cell);
     ulong second = load_long(&witness->stamp);
-    bool is_current = load_long(&witness->cell) == (size_t)cell && (space != SPACE_LOCAL || group_of(item, second) == item->group);
+    bool is_current =
+        load_long(&witness->cell) == (size_t)cell && (space != SPACE_LOCAL || group_of(item, second) == item->group);
     uint named = is_current && second ? race_with(item, space, own, second) : NO_RACE;
     *is_named = named != NO_RACE;
     *other = *is_named ? second : *other;
@@ -134,7 +142,8 @@ static OUT_OF_LINE void judge(private Item *item, size_t object, size_t offset, 
     ulong digests = ((1ul << item->digest_bits) - 1) << item->digest_shift;
     if (REACH(own) && REACH(other)) {
         cause = CAUSE_SCOPE;
-    } else if ((own & KIND) == PLAIN_WRITE && (other & KIND) == PLAIN_WRITE && own & digests && !((own ^ other) & digests)) {
+    } else if ((own & KIND) == PLAIN_WRITE && (other & KIND) == PLAIN_WRITE && own & digests &&
+               !((own ^ other) & digests)) {
         if (item->setup->ignores_equal_values)
             return;
         cause |= EQUAL_VALUES;
@@ -142,14 +151,16 @@ static OUT_OF_LINE void judge(private Item *item, size_t object, size_t offset, 
     // Without a witness, only the kind of the other access is known.
     ulong access = other & (is_named ? (1ul << item->digest_shift) - 1 : KIND);
     uint group = is_named ? group_of(item, other) : SPREAD(other) == SAME_DEVICE ? NOBODY : item->group;
-    record_race(item, site, own & KIND, object, offset, cause, access, group, is_named ? local_of(item, other) : NOBODY);
+    record_race(item, site, own & KIND, object, offset, cause, access, group,
+                is_named ? local_of(item, other) : NOBODY);
 }
 
 // Whether an earlier stamp is plainly harmless: empty, this item's own, or of its group before a barrier.
 static inline bool is_past(private Item *item, uint space, ulong own, ulong other)
 {
     ulong fence = (ulong)item->fenced[space] << item->time_shift;
-    bool is_fenced = other - item->group_stamp < fence && SPREAD(other) != SAME_DEVICE && local_of(item, other) != WHOLE_GROUP;
+    bool is_fenced =
+        other - item->group_stamp < fence && SPREAD(other) != SAME_DEVICE && local_of(item, other) != WHOLE_GROUP;
     return other == 0 || is_fenced || (((own ^ other) & item->item_mask) == 0 && SPREAD(other) == 0);
 }
 
@@ -164,7 +175,8 @@ static OUT_OF_LINE ulong joined(private Item *item, uint space, ulong own, ulong
 {
     uint distance = distance_to(item, own, shared), spread = max(SPREAD(shared), distance);
     if ((own ^ shared) & KIND) {
-        bool is_over = space == SPACE_LOCAL && distance != SAME_ITEM && missing_barrier(item, space, own, shared, spread) == NO_RACE;
+        bool is_over = space == SPACE_LOCAL && distance != SAME_ITEM &&
+                       missing_barrier(item, space, own, shared, spread) == NO_RACE;
         bool replaces = is_over || weight(own) > weight(shared) || is_past(item, space, ~own, shared);
         *displaced = is_over ? 0 : replaces ? shared : own;
         return replaces ? own : shared;
@@ -217,7 +229,8 @@ static inline global Cell *cells_of(private Item *item, size_t object, size_t of
     return (global Cell *)(base + (size_t)(shadow->cells + (position >> *grain) * sizeof(Cell)));
 }
 
-static OUT_OF_LINE void watch_bytes(private Item *item, size_t object, size_t offset, size_t length, uint site, ulong access)
+static OUT_OF_LINE void watch_bytes(private Item *item, size_t object, size_t offset, size_t length, uint site,
+                                    ulong access)
 {
     STAY_SCALAR(item);
     ulong own = item->stamp | access;
@@ -235,7 +248,8 @@ static OUT_OF_LINE void watch_bytes(private Item *item, size_t object, size_t of
         }
         if (!is_past(item, space, own, written))
             judge(item, object, offset + done, cell, site, own, written);
-        if (may_race(own, shared, space == SPACE_LOCAL ? SAME_GROUP : SAME_DEVICE) && !is_past(item, space, own, shared))
+        if (may_race(own, shared, space == SPACE_LOCAL ? SAME_GROUP : SAME_DEVICE) &&
+            !is_past(item, space, own, shared))
             judge(item, object, offset + done, cell, site, own, shared);
     }
 }
@@ -253,7 +267,8 @@ void watch(private Item *item, uint roles, size_t object, size_t offset, size_t 
 }
 
 // Stamps the value too, so that a race between equal ones can be told.
-void watch_store(private Item *item, uint roles, size_t object, size_t offset, size_t length, uint site, uint access, ulong value)
+void watch_store(private Item *item, uint roles, size_t object, size_t offset, size_t length, uint site, uint access,
+                 ulong value)
 {
     if (is_watched(roles, object)) {
         ulong mixed = (value + 1) * 0x9e3779b97f4a7c15ul;
@@ -263,8 +278,8 @@ void watch_store(private Item *item, uint roles, size_t object, size_t offset, s
 }
 
 // An async copy is the work of no item, and lasts until the group waits for it. `stride` is in bytes.
-OUT_OF_LINE void watch_copy(private Item *item, uint roles, size_t object, size_t offset, size_t size, uint site, uint access,
-                            size_t count, size_t stride)
+OUT_OF_LINE void watch_copy(private Item *item, uint roles, size_t object, size_t offset, size_t size, uint site,
+                            uint access, size_t count, size_t stride)
 {
     if (!is_watched(roles, object) || item->local_number != 0)
         return;
@@ -273,25 +288,28 @@ OUT_OF_LINE void watch_copy(private Item *item, uint roles, size_t object, size_
         watch_bytes(item, object, offset + element * stride, size, site, all | access);
 }
 
-// A load that an optimiser may have moved ahead of its guard gets this tag, and is watched when its value is used.
-uint time_tag(private Item *item, uint roles)
+// A load that an optimiser may have moved ahead of its guard carries this time, and is watched when its value is used.
+uint load_time(private Item *item, uint roles)
 {
     return roles ? item->time + 1 : 0;
 }
 
-OUT_OF_LINE void watch_late(private Item *item, uint roles, size_t object, size_t offset, size_t length, uint site, uint access, uint tag)
+OUT_OF_LINE void watch_late(private Item *item, uint roles, size_t object, size_t offset, size_t length, uint site,
+                            uint access, uint loaded_at)
 {
     if (!is_watched(roles, object))
         return;
-    if (tag == time_tag(item, roles))
+    if (loaded_at == load_time(item, roles))
         return watch_bytes(item, object, offset, length, site, access);
     // Barriers have passed since, so all that can be told is a write between the same two as the load.
-    ulong own = item->stamp - ((ulong)(item->time - (tag - 1)) << item->time_shift);
+    ulong own = item->stamp - ((ulong)(item->time - (loaded_at - 1)) << item->time_shift);
     uint grain;
     global Cell *cell = cells_of(item, object, offset, length, &grain);
     ulong other = cell ? load_stamp(&cell->written) : 0;
-    bool is_beside = other & WRITES && distance_to(item, own, other) == SAME_GROUP && barriers_before(item, other) == barriers_before(item, own);
-    if (is_beside && !item->reports_disabled && !(item->features & HAS_RELEASES) && time_of(item, other) >= item->copies_done)
+    bool is_beside = other & WRITES && distance_to(item, own, other) == SAME_GROUP &&
+                     barriers_before(item, other) == barriers_before(item, own);
+    if (is_beside && !item->reports_disabled && !(item->features & HAS_RELEASES) &&
+        time_of(item, other) >= item->copies_done)
         record_race(item, site, access & KIND, object, offset, CAUSE_BARRIER, other & ((1ul << item->digest_shift) - 1),
                         item->group, local_of(item, other));
 }

@@ -33,6 +33,6 @@ void record(global ulong *block, uint key, ulong a, ulong b, ulong c, ulong d, u
     global Record *slot = count_failure((global LaunchBlock *)block, key);
     if (!slot)
         return;
-    fill(slot, group.x, group.y, group.z, item.x, item.y, item.z, global_item.x, global_item.y, global_item.z, a, b, c, d,
-         object);
+    fill(slot, group.x, group.y, group.z, item.x, item.y, item.z, global_item.x, global_item.y, global_item.z, a, b, c,
+         d, object);
 }

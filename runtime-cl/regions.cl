@@ -97,7 +97,8 @@ void list_object(global ulong *words, private size_t *list, uint place, uint spa
     listed->has_loose_end = has_loose_end;
 }
 
-// Stands in an object's word for its space and its shadows, if the bounds span two objects. `start` is then an address.
+// Stands in an object's word for its space and its shadow memory, if the bounds span two objects. `start` is then an
+// address.
 #define TWO_OBJECTS WRITES_FOLLOWED
 #define SHADOWING (RACES_WATCHED | WRITES_FOLLOWED | SPACE_MASK << SPACE_SHIFT)
 
@@ -112,8 +113,8 @@ static uint find_listed(private Listed *list, uint count, uint space, size_t add
     return count;
 }
 
-// A stray is a pointer that got into memory while it was outside its object, as `tile - 1` may. Its address says nothing
-// of its object, and may well lie in another. Returns its bits, and the word of the filter that they are in.
+// A stray is a pointer that got into memory while it was outside its object, as `tile - 1` may. Its address says
+// nothing of its object, and may well lie in another. Returns its bits, and the word of the filter that they are in.
 static uint stray_bits(size_t address, private uint *word)
 {
     uint hash = ((uint)address ^ (uint)((ulong)address >> 32)) * 0x9e3779b1u;
@@ -133,7 +134,7 @@ static bool is_stray(global LaunchBlock *block, size_t address)
     return (load_word(block->strays + word) & bits) == bits;
 }
 
-// Any access passes, and finds its shadows by its own address.
+// Any access passes, and finds its shadow memory by its own address.
 static Bounds bounds_of_stray(size_t address)
 {
     Bounds bounds = unbounded();
@@ -203,7 +204,7 @@ static OUT_OF_LINE Position position_of(global LaunchBlock *block, private Liste
     return (Position)(bounds.z, bounds.w + bounds.x);
 }
 
-// The object that an access is to, and its offset in the shadows. Only the access tells two objects apart.
+// The object that an access is to, and its offset in the shadow memory. Only the access tells two objects apart.
 Position shadow_position(global ulong *words, private size_t *list, uint count, uint space, size_t object,
                          size_t offset, size_t length)
 {

@@ -103,7 +103,7 @@ static void compare_lanes(private Item *item, private Sampled *own, uvec3 place)
 {
     uint lanes = item->setup->subgroup_size;
     uint subgroup = item->local_number / lanes;
-    ulong hash = mix_long(mix_long((ulong)place.x << 32 | place.y) + place.z);
+    ulong hash = mix_long(((ulong)place.x << 32 | place.y) << GRANULE | place.z);
     hash = mix_long(hash + ((ulong)item->group << 32 | subgroup));
     hash = mix_long(hash + ((ulong)own->site << 32 | item->barriers));
     ulong stamp = hash >> LANE_BITS << LANE_BITS | item->local_number % lanes;

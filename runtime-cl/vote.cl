@@ -34,7 +34,8 @@ static OUT_OF_LINE void count_votes(volatile local Ballot *ballot, uint own, uin
 }
 
 // What the group does afterwards comes of the way that it was forced to take, and is not reported.
-static inline void record_divergence(global ulong *words, uint site, uint arrived, uint items, uint other_site, uint other)
+static inline void record_divergence(global ulong *words, uint site, uint arrived, uint items, uint other_site,
+                                     uint other)
 {
     global LaunchBlock *block = (global LaunchBlock *)words;
     size3 group = group_id();
@@ -58,7 +59,8 @@ uint vote(global ulong *block, volatile local Ballot *ballot, uint choice, uint 
     count_votes(ballot, own, choice, site);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (ballot->arrived && own == (~ballot->highest & ITEMS) && site && block)
-        record_divergence(block, site, ballot->arrived, size.x * size.y * size.z, ballot->other_site, ~ballot->lowest & ITEMS);
+        record_divergence(block, site, ballot->arrived, size.x * size.y * size.z, ballot->other_site,
+                          ~ballot->lowest & ITEMS);
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     return ballot->way;
 }

@@ -3,7 +3,8 @@
 // Private and local memory have a `Mark` for each byte, so a copy of unwritten bytes stays unwritten. Global memory has
 // a bit for each, which outlives the launch and is never cleared.
 //
-// A value's unwritten tag is 0 if it is defined. Otherwise it names an object, above a bit for each byte that is defined.
+// A value's unwritten tag is 0 if it is defined. Otherwise it names an object, above a bit for each byte that is
+// defined.
 
 #include "item.h"
 
@@ -118,8 +119,9 @@ void store_tag(private Item *item, uint roles, size_t object, size_t offset, siz
 }
 
 // What is copied to global memory counts as written: it may be padding. The strides are in bytes.
-OUT_OF_LINE void copy_marks(private Item *item, uint roles, size_t target, size_t target_offset, size_t target_stride, size_t source,
-                            size_t source_offset, size_t source_stride, size_t size, size_t count, uint is_async)
+OUT_OF_LINE void copy_marks(private Item *item, uint roles, size_t target, size_t target_offset, size_t target_stride,
+                            size_t source, size_t source_offset, size_t source_stride, size_t size, size_t count,
+                            uint is_async)
 {
     if (!(roles & MARKS) || !(target & WRITES_FOLLOWED) || (is_async && item->local_number != 0))
         return;
@@ -140,7 +142,8 @@ OUT_OF_LINE void forget_marks(private Item *item, uint roles, size_t start, size
         ((volatile private Mark *)item->marks)[start + byte] = 0;
 }
 
-// The unwritten tag of a scalar of `length` bytes that is shifted up by `shift` bytes, of which only those in `kept` come from it.
+// The unwritten tag of a scalar of `length` bytes that is shifted up by `shift` bytes, of which only those in `kept`
+// come from it.
 uint moved_tag(uint tag, uint length, int shift, uint kept)
 {
     uint undefined = tag ? ~tag & ((1u << length) - 1) : 0;

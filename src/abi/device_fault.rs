@@ -6,7 +6,7 @@
 use super::Kind;
 use crate::error::{Error, Result};
 
-/// The caller, the group's id and the item's follow it, 32 bits each.
+/// The format of a shader's report. Its arguments are the caller, the group's id and the local id, in words of 32 bits.
 pub fn shader_format(kind: &Kind) -> String {
     format!("ubsan: {} by 0x%x at gid=[%u,%u,%u] lid=[%u,%u,%u]\n", kind.name())
 }
@@ -21,7 +21,8 @@ pub fn shader_format(kind: &Kind) -> String {
 /// # Ok::<(), spirv_san::Error>(())
 /// ```
 pub fn decode_device_fault(mut blob: &[u8]) -> Result<Vec<String>> {
-    let (mut messages, size) = (Vec::new(), blob.len());
+    let size = blob.len();
+    let mut messages = Vec::new();
     while !blob.is_empty() {
         let message = blob
             .split_first_chunk()
@@ -37,14 +38,15 @@ pub fn decode_device_fault(mut blob: &[u8]) -> Result<Vec<String>> {
 
 /// Fills in `%u`, `%d` and `%x`. The type of any other argument is not known, so the rest stays as it is.
 fn text_of(message: &[u8]) -> String {
-    // Ours are longer, and any string of three bytes ends in 0.
+    // A trap code is one small word. No format string of ours is so short.
     if let &[code, 0, 0, 0] = message {
         return format!("ubsan: trap for {}", Kind::from_trap_code(code.into()).name());
     }
     let end = message.iter().position(|&byte| byte == 0).unwrap_or(message.len());
     let mut arguments = message.get((end + 1).next_multiple_of(4)..).unwrap_or_default().as_chunks().0.iter();
     let format = String::from_utf8_lossy(&message[..end]);
-    let (mut text, mut rest) = (String::new(), format.trim_end_matches('\n'));
+    let mut text = String::new();
+    let mut rest = format.trim_end_matches('\n');
     while let Some((before, after)) = rest.split_once('%') {
         let mut argument = || arguments.next().map(|&word| u32::from_le_bytes(word));
         let filled = match after.chars().next() {
@@ -55,7 +57,8 @@ fn text_of(message: &[u8]) -> String {
             _ => None,
         };
         let Some(filled) = filled else { break };
-        text.extend([before, &filled]);
+        text.push_str(before);
+        text.push_str(&filled);
         rest = &after[1..];
     }
     text + rest

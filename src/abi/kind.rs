@@ -5,7 +5,7 @@ use std::borrow::Cow;
 /// The code of a trap that names no check.
 pub const PLAIN_TRAP: u32 = u32::MAX;
 
-/// Indexed by trap code: the order of clang's `SanitizerHandler.h`.
+/// The names of clang's checks by their trap code, which is the order of clang's `SanitizerHandler.h`.
 const BY_TRAP_CODE: [&str; 26] = [
     "add-overflow",
     "builtin-unreachable",
@@ -35,7 +35,7 @@ const BY_TRAP_CODE: [&str; 26] = [
     "bounds-safety",
 ];
 
-/// Open-ended, because a later clang may call handlers that have no name here.
+/// A kind of fault. The set is open, because a later clang may call handlers that have no name here.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Kind {
     name: Cow<'static, str>,

@@ -11,7 +11,7 @@ pub enum Leaf {
     LocalSize(usize),
     GlobalSize(usize),
     Groups(usize),
-    /// An integer, by position.
+    /// The integer argument at this position.
     Argument(usize),
     Constant(i64),
 }
@@ -22,11 +22,11 @@ pub enum Operation {
     Add(Term, Term),
     Subtract(Term, Term),
     Multiply(Term, Term),
-    /// By so many bits, none of which may be set.
+    /// A shift by so many bits, none of which may be set.
     ShiftRight(Term, u32),
-    /// The same number, which must be at most this, and not negative.
+    /// The term itself, which must lie between 0 and this limit.
     AtMost(Term, u64),
-    /// The same number.
+    /// The term itself, in another width.
     Resize(Term),
 }
 
@@ -51,9 +51,10 @@ pub struct Grid<'a> {
     pub argument: &'a dyn Fn(usize, u32) -> Option<i64>,
 }
 
-/// The local ids, then the group ids.
+/// The ids are the three local ones, then the three of the group.
 const AXES: usize = 6;
 
+/// A constant plus a multiple of each id.
 #[derive(Clone, Copy, Default)]
 struct Linear {
     base: i128,
@@ -76,7 +77,7 @@ impl Linear {
         }
     }
 
-    fn each(self, change: impl Fn(i128) -> i128) -> Self {
+    fn map(self, change: impl Fn(i128) -> i128) -> Self {
         Self { base: change(self.base), factors: self.factors.map(change) }
     }
 
@@ -85,30 +86,42 @@ impl Linear {
     }
 }
 
+/// An access in one launch.
+struct Placed {
+    offset: Linear,
+    /// For each id, the only value with which a work-item gets to the access, if there is such a value.
+    pins: [Option<i128>; AXES],
+    length: i128,
+}
+
 impl Grid<'_> {
     /// Whether each byte that these accesses touch is one item's alone. Each comes with the offset of its argument.
     pub fn separates<'i>(&self, accesses: impl IntoIterator<Item = (&'i Indexed, u64)>) -> bool {
         let placed = accesses.into_iter().map(|(access, origin)| self.place(access, origin));
         let Some(placed) = placed.collect::<Option<Vec<_>>>() else { return false };
-        let Some(&(first, pins, _)) = placed.first() else { return true };
-        if placed.iter().any(|(linear, own_pins, _)| linear.factors != first.factors || *own_pins != pins) {
+        let Some(first) = placed.first() else { return true };
+        let factors = first.offset.factors;
+        if placed.iter().any(|access| access.offset.factors != factors || access.pins != first.pins) {
             return false;
         }
-        let start = placed.iter().map(|(linear, ..)| linear.base).min().unwrap_or(0);
-        let mut width = placed.iter().map(|(linear, _, length)| linear.base + length).max().unwrap_or(0) - start;
+        let start = placed.iter().map(|access| access.offset.base).min().unwrap_or(0);
+        let end = placed.iter().map(|access| access.offset.base + access.length).max().unwrap_or(0);
         let extents = self.extents();
-        let mut axes: Vec<_> = (0..AXES).filter(|&axis| extents[axis] > 1 && pins[axis].is_none()).collect();
-        axes.sort_by_key(|&axis| first.factors[axis].abs());
-        // As digits of a number: each step must clear all that the smaller ones can cover.
-        axes.into_iter().all(|axis| {
-            let (step, covered) = (first.factors[axis].abs(), width);
-            width += step * (extents[axis] - 1);
-            step >= covered
-        })
+        let mut axes: Vec<_> = (0..AXES).filter(|&axis| extents[axis] > 1 && first.pins[axis].is_none()).collect();
+        axes.sort_by_key(|&axis| factors[axis].abs());
+        // The ids must act as the digits of a number: each step clears all that the smaller ones can cover.
+        let mut covered = end - start;
+        for axis in axes {
+            let step = factors[axis].abs();
+            if step < covered {
+                return false;
+            }
+            covered += step * (extents[axis] - 1);
+        }
+        true
     }
 
-    /// The offset, the ids that only one value of gets to the access, and the length.
-    fn place(&self, access: &Indexed, origin: u64) -> Option<(Linear, [Option<i128>; AXES], i128)> {
+    fn place(&self, access: &Indexed, origin: u64) -> Option<Placed> {
         let mut linear = self.evaluate(&access.offset)?.plus(Linear::constant(origin));
         let mut pins = [None; AXES];
         for zero in access.only_if_zero.iter().filter_map(|term| self.evaluate(term)) {
@@ -119,10 +132,10 @@ impl Grid<'_> {
                 pins[axis] = Some(id);
             }
         }
-        Some((linear, pins, access.length.into()))
+        Some(Placed { offset: linear, pins, length: access.length.into() })
     }
 
-    /// If the driver chooses, each item counts as a group.
+    /// The number of values of each id. If the driver chooses the size of a group, each item counts as a group.
     fn extents(&self) -> [i128; AXES] {
         let local = self.local.unwrap_or([1; 3]);
         std::array::from_fn(|axis| {
@@ -130,25 +143,26 @@ impl Grid<'_> {
         })
     }
 
-    /// `None` unless it is linear in the ids, and wraps for no item.
+    /// Returns `None` unless the term is linear in the ids, and wraps for no item.
     fn evaluate(&self, term: &Term) -> Option<Linear> {
         let (operation, bits) = &**term;
         let linear = match operation {
             Operation::Leaf(leaf) => self.leaf(*leaf, *bits)?,
             Operation::Add(left, right) => self.evaluate(left)?.plus(self.evaluate(right)?),
-            Operation::Subtract(left, right) => self.evaluate(left)?.plus(self.evaluate(right)?.each(|part| -part)),
+            Operation::Subtract(left, right) => self.evaluate(left)?.plus(self.evaluate(right)?.map(|part| -part)),
             Operation::Multiply(left, right) => {
-                let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
-                let (linear, factor) = right
-                    .as_constant()
-                    .map(|factor| (left, factor))
-                    .or(left.as_constant().map(|factor| (right, factor)))?;
-                linear.each(|part| part.saturating_mul(factor))
+                let left = self.evaluate(left)?;
+                let right = self.evaluate(right)?;
+                match (left.as_constant(), right.as_constant()) {
+                    (_, Some(factor)) => left.map(|part| part.saturating_mul(factor)),
+                    (Some(factor), None) => right.map(|part| part.saturating_mul(factor)),
+                    (None, None) => return None,
+                }
             }
             Operation::ShiftRight(value, count) => {
                 let value = self.evaluate(value)?;
                 let is_exact = value.factors.iter().chain([&value.base]).all(|part| part.trailing_zeros() >= *count);
-                is_exact.then(|| value.each(|part| part >> count))?
+                is_exact.then(|| value.map(|part| part >> count))?
             }
             Operation::AtMost(value, most) => self.within(self.evaluate(value)?, 0, (*most).into())?,
             Operation::Resize(value) => self.evaluate(value)?,
@@ -157,13 +171,15 @@ impl Grid<'_> {
         self.within(linear, -half, half - 1)
     }
 
-    /// Also drops the factors of the ids that are always 0.
+    /// Returns the expression if all its values lie within the limits, without the factors of the ids that are always 0.
     fn within(&self, mut linear: Linear, least: i128, most: i128) -> Option<Linear> {
-        let (mut low, mut high) = (linear.base, linear.base);
+        let mut low = linear.base;
+        let mut high = linear.base;
         for (factor, extent) in linear.factors.iter_mut().zip(self.extents()) {
             *factor = if extent > 1 { *factor } else { 0 };
             let reach = factor.saturating_mul(extent - 1);
-            (low, high) = (low.saturating_add(reach.min(0)), high.saturating_add(reach.max(0)));
+            low = low.saturating_add(reach.min(0));
+            high = high.saturating_add(reach.max(0));
         }
         (least <= low && high <= most).then_some(linear)
     }
@@ -173,7 +189,7 @@ impl Grid<'_> {
         Some(match leaf {
             Leaf::GlobalId(axis) => {
                 let in_group = Linear::axis(axis).plus(Linear::constant(self.offset[axis]));
-                Linear::axis(3 + axis).each(|part| part * extents[axis]).plus(in_group)
+                Linear::axis(3 + axis).map(|part| part * extents[axis]).plus(in_group)
             }
             Leaf::GlobalSize(axis) => Linear::constant(self.global[axis]),
             Leaf::Argument(index) => Linear::constant((self.argument)(index, bits)?),

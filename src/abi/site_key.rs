@@ -1,4 +1,4 @@
-//! One word that names a site on the device. The runtime remembers printed sites by it, and fault tags hold it.
+//! One word that names a site on the device. The runtime remembers printed sites by it, and a fault tag holds it.
 
 use super::layout::kernel::KIND_BITS;
 use crate::error::Limit;

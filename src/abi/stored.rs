@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 const PREFIX: &str = "spirv-san.sites ";
 const VERSION: u32 = 1;
 
-/// With its header, below SPIR-V's universal limit of 65,535 characters in a string.
+/// With its header, a part stays below SPIR-V's universal limit of 65,535 characters in a string.
 const PART_BYTES: usize = 65_000;
 
 /// Function, file (if known), line and column. Names are indices into `Document::strings`.
@@ -31,23 +31,26 @@ struct Document {
     sites: Vec<StoredSite>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     variables: Vec<String>,
-    /// Its set and its binding.
+    /// The record buffer's set and binding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     record_buffer: Option<(u32, u32)>,
 }
 
 /// Numbers distinct values in the order of their first use.
-struct Pool<T>(FxHashMap<T, usize>, Vec<T>);
+struct Pool<T> {
+    indices: FxHashMap<T, usize>,
+    values: Vec<T>,
+}
 
 impl<T: Clone + Eq + Hash> Pool<T> {
     fn new() -> Self {
-        Self(FxHashMap::default(), Vec::new())
+        Self { indices: FxHashMap::default(), values: Vec::new() }
     }
 
     fn index(&mut self, value: T) -> usize {
-        *self.0.entry(value).or_insert_with_key(|value| {
-            self.1.push(value.clone());
-            self.1.len() - 1
+        *self.indices.entry(value).or_insert_with_key(|value| {
+            self.values.push(value.clone());
+            self.values.len() - 1
         })
     }
 }
@@ -58,8 +61,7 @@ impl SiteTable {
     }
 
     pub(crate) fn to_strings(&self) -> Vec<String> {
-        // A string of numbers and names always serialises.
-        let json = serde_json::to_string(&self.to_document()).unwrap_or_default();
+        let json = serde_json::to_string(&self.to_document()).expect("numbers and names always serialise");
         let mut parts = Vec::new();
         let mut rest = json.as_str();
         while !rest.is_empty() {
@@ -75,14 +77,15 @@ impl SiteTable {
     /// Reads the table from a module's strings. A module linked from rewritten parts has one for each.
     pub(crate) fn from_strings(strings: impl Iterator<Item = String>) -> Result<Option<Self>> {
         let mut whole: Option<Self> = None;
-        let (mut json, mut expected) = (String::new(), 1);
+        let mut json = String::new();
+        let mut expected = 1;
         for string in strings {
             let Some(rest) = string.strip_prefix(PREFIX) else { continue };
-            let (number, count, part) = split_part(rest)?;
+            let Part { number, count, text } = Part::parse(rest)?;
             if number != expected {
                 return Err(damaged("a part is missing"));
             }
-            json.push_str(part);
+            json.push_str(text);
             expected += 1;
             if number == count {
                 let document = serde_json::from_str(&json).map_err(|error| damaged(&error.to_string()))?;
@@ -91,7 +94,8 @@ impl SiteTable {
                     Some(whole) => whole.joined(table),
                     None => table,
                 });
-                (json, expected) = (String::new(), 1);
+                json.clear();
+                expected = 1;
             }
         }
         if expected != 1 {
@@ -105,7 +109,7 @@ impl SiteTable {
 
     fn joined(mut self, other: Self) -> Self {
         self.sites.extend(other.sites);
-        // The mode that says least decides what a reader may expect to hear.
+        // If any part only traps, a reader cannot count on a printed line.
         if other.on_error == OnError::Trap {
             self.on_error = OnError::Trap;
         }
@@ -127,7 +131,9 @@ impl SiteTable {
     }
 
     fn to_document<'t>(&'t self) -> Document {
-        let (mut strings, mut kernels, mut inlinings) = (Pool::<&'t str>::new(), Pool::new(), Pool::new());
+        let mut strings = Pool::<&'t str>::new();
+        let mut kernels = Pool::new();
+        let mut inlinings = Pool::new();
         // Sites share their names, which may be very long, so each is read once.
         let mut seen = FxHashMap::default();
         let mut string = |text: &'t Arc<str>| *seen.entry(Arc::as_ptr(text)).or_insert_with(|| strings.index(text));
@@ -148,9 +154,9 @@ impl SiteTable {
             sites: sites.collect(),
             on_error: self.on_error,
             coverage: self.coverage.clone(),
-            strings: strings.1.into_iter().map(String::from).collect(),
-            kernels: kernels.1,
-            inlinings: inlinings.1,
+            strings: strings.values.into_iter().map(String::from).collect(),
+            kernels: kernels.values,
+            inlinings: inlinings.values,
             variables: self.variables.iter().map(|name| name.to_string()).collect(),
             record_buffer: self.record_buffer.map(|at| (at.set, at.binding)),
         }
@@ -193,17 +199,32 @@ impl SiteTable {
     }
 }
 
-/// Splits `VERSION NUMBER/COUNT PART`.
-fn split_part(text: &str) -> Result<(usize, usize, &str)> {
-    let unreadable = || damaged("a part has no header");
-    let (version, rest) = text.split_once(' ').ok_or_else(unreadable)?;
-    let version: u32 = version.parse().map_err(|_| unreadable())?;
-    if version != VERSION {
-        return Err(Error::SiteTable(format!("has version {version}, but this spirv-san reads {VERSION}; upgrade it")));
+/// One `OpString` of a table.
+struct Part<'t> {
+    /// Parts are numbered from 1.
+    number: usize,
+    count: usize,
+    text: &'t str,
+}
+
+impl<'t> Part<'t> {
+    /// Parses `VERSION NUMBER/COUNT TEXT`.
+    fn parse(string: &'t str) -> Result<Self> {
+        let unreadable = || damaged("a part has no header");
+        let (version, rest) = string.split_once(' ').ok_or_else(unreadable)?;
+        let version: u32 = version.parse().map_err(|_| unreadable())?;
+        if version != VERSION {
+            let problem = format!("has version {version}, but this spirv-san reads {VERSION}; upgrade it");
+            return Err(Error::SiteTable(problem));
+        }
+        let (position, text) = rest.split_once(' ').ok_or_else(unreadable)?;
+        let (number, count) = position.split_once('/').ok_or_else(unreadable)?;
+        Ok(Self {
+            number: number.parse().map_err(|_| unreadable())?,
+            count: count.parse().map_err(|_| unreadable())?,
+            text,
+        })
     }
-    let (position, part) = rest.split_once(' ').ok_or_else(unreadable)?;
-    let (number, count) = position.split_once('/').ok_or_else(unreadable)?;
-    Ok((number.parse().map_err(|_| unreadable())?, count.parse().map_err(|_| unreadable())?, part))
 }
 
 fn damaged(cause: &str) -> Error {

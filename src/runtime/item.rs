@@ -3,7 +3,7 @@
 use spirv::{BuiltIn, Capability, StorageClass};
 
 use super::Library;
-use crate::abi::layout::kernel::{BALLOT_WORDS, ITEM_WORDS, MARK_BYTES};
+use crate::abi::layout::kernel::{ITEM_WORDS, MARK_BYTES};
 use crate::edit::{Body, Builder, Editor};
 use crate::ir::{GroupScope, Id, Ordering, Scalar, Word};
 
@@ -44,6 +44,12 @@ pub struct Hidden {
     pub arena: Id,
 }
 
+/// A pointer to a work-item's state, and what it does for the checks.
+pub struct ItemState {
+    pub item: Id,
+    pub roles: Id,
+}
+
 /// The calls that take a pointer to the item's state.
 pub struct ItemCalls<'l> {
     pub library: &'l mut Library,
@@ -57,9 +63,8 @@ impl Library {
         editor.pointer_type(StorageClass::Function, long)
     }
 
-    /// Starts the state of a kernel's item, with marks for so many bytes of private memory. Returns a pointer to it,
-    /// and its roles.
-    pub fn begin_item(&mut self, body: &mut Body<'_, '_>, hidden: Hidden, marked_bytes: u64) -> (Id, Id) {
+    /// Starts the state of a kernel's item, with marks for so many bytes of private memory.
+    pub fn begin_item(&mut self, body: &mut Body<'_, '_>, hidden: Hidden, marked_bytes: u64) -> ItemState {
         let mut array = |bits, length| {
             let element = body.ty(Scalar::Int(bits));
             let ty = body.array_type(element, length);
@@ -71,7 +76,7 @@ impl Library {
             let [item, marks] = arrays.map(|(array, element)| b.element(array, element, first));
             let roles = self.roles_of(b, item, hidden.block);
             self.invoke(b, "begin_item", &[item, roles, hidden.block, hidden.scratch, hidden.arena, marks]);
-            (item, roles)
+            ItemState { item, roles }
         })
     }
 
@@ -80,29 +85,20 @@ impl Library {
         self.invoke(b, "roles_of", &[item, block])
     }
 
-    /// Compares the ways that the items are about to take, and returns the one that all must follow.
-    pub fn vote(&mut self, b: &mut Builder<'_, '_>, scope: GroupScope, block: Id, choice: Id, site: Id) -> Id {
-        if scope == GroupScope::Subgroup {
-            b.require(Capability::Groups as u32);
-            return self.invoke(b, "subgroup_vote", &[block, choice, site]);
-        }
-        let ballot = self.local_words(b, "votes", BALLOT_WORDS);
-        self.invoke(b, "vote", &[block, ballot, choice, site])
-    }
-
-    /// See `moved_tag` in runtime-cl/written.cl.
+    /// The unwritten tag of a scalar of `length` bytes once it is shifted up by `shift` bytes, of which only those in the
+    /// mask `kept` come from it.
     pub fn moved_tag(&mut self, b: &mut Builder<'_, '_>, tag: Id, length: u32, shift: i32, kept: u32) -> Id {
         let [length, shift, kept] = [length, shift as u32, kept].map(|value| b.uint(value));
         self.invoke(b, "moved_tag", &[tag, length, shift, kept])
     }
 
-    /// The tag of a scalar whose bytes are undefined where those of either are.
+    /// The unwritten tag of a scalar whose bytes are undefined where those of either are.
     pub fn joined_tag(&mut self, b: &mut Builder<'_, '_>, one: Id, other: Id) -> Id {
         self.invoke(b, "joined_tag", &[one, other])
     }
 }
 
-fn word(b: &mut Builder<'_, '_>, word: Word) -> Id {
+fn word_as_id(b: &mut Builder<'_, '_>, word: Word) -> Id {
     match word {
         Word::Known(known) => b.uint(known),
         Word::Value(value) => value,
@@ -115,7 +111,7 @@ impl ItemCalls<'_> {
     }
 
     fn call_ordered(&mut self, b: &mut Builder<'_, '_>, name: &'static str, first: &[Id], ordering: Ordering) {
-        let ordering = [ordering.scope, ordering.semantics].map(|part| word(b, part));
+        let ordering = [ordering.scope, ordering.semantics].map(|part| word_as_id(b, part));
         self.call(b, name, &[first, &ordering].concat());
     }
 
@@ -137,7 +133,7 @@ impl ItemCalls<'_> {
         self.call(b, "join_subgroup", &ids);
     }
 
-    /// Gives the group room for the shadows of its local memory. All its items must call this together.
+    /// Gives the group room for the shadow memory of its local memory. All its items must call this together.
     pub fn begin_group(&mut self, b: &mut Builder<'_, '_>) {
         let shared = self.library.local_words(b, "slot", 1);
         self.call(b, "begin_group", &[shared]);
@@ -184,7 +180,7 @@ impl ItemCalls<'_> {
 
     /// Adds an atomic's scope to its access.
     pub fn atomic_access(&mut self, b: &mut Builder<'_, '_>, access: Id, scope: Word) -> Id {
-        let scope = word(b, scope);
+        let scope = word_as_id(b, scope);
         self.call(b, "atomic_access", &[access, scope])
     }
 
@@ -198,12 +194,13 @@ impl ItemCalls<'_> {
         self.call_watching(b, "watch_copy", side.span, watched, &[count, side.stride]);
     }
 
-    pub fn time_tag(&mut self, b: &mut Builder<'_, '_>) -> Id {
-        self.call(b, "time_tag", &[])
+    /// The item's time, which travels beside a speculated load's value until `watch_late` gets it.
+    pub fn load_time(&mut self, b: &mut Builder<'_, '_>) -> Id {
+        self.call(b, "load_time", &[])
     }
 
-    pub fn watch_late(&mut self, b: &mut Builder<'_, '_>, span: Span, watched: Watched, tag: Id) {
-        self.call_watching(b, "watch_late", span, watched, &[tag]);
+    pub fn watch_late(&mut self, b: &mut Builder<'_, '_>, span: Span, watched: Watched, load_time: Id) {
+        self.call_watching(b, "watch_late", span, watched, &[load_time]);
     }
 
     pub fn sample(&mut self, b: &mut Builder<'_, '_>, span: Span, watched: Watched, address: Id, space: Id) {

@@ -5,12 +5,12 @@
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, Op, StorageClass};
+use spirv::{BuiltIn, Capability, Op, StorageClass};
 
-use super::pending::ItemIds;
 use crate::abi::Kind;
+use crate::abi::layout::kernel::BALLOT_WORDS;
 use crate::edit::{Builder, Editor, Linked, Linker};
-use crate::ir::{Access, Function, Id, Length, Module, Scalar, Shape};
+use crate::ir::{Access, Function, GroupScope, Id, Length, Module, Scalar, Shape};
 use crate::target::Quirk;
 
 static NARROW: LazyLock<Module> = LazyLock::new(|| parse(include_bytes!("../../runtime-cl/compiled/runtime32.spv")));
@@ -21,6 +21,13 @@ static WIDE_VOLATILE: LazyLock<Module> =
 /// The size of OpenCL's largest type. A local variable of ours takes a multiple of it, so that wherever a driver puts
 /// it, the program's own arrays stay as aligned as they were.
 const LOCAL_WORDS: u32 = 32;
+
+const ARGUMENT_BOUNDS: &str = "argument_bounds";
+
+/// The name that a function or a variable of the runtime has in a rewritten module.
+fn own_name(name: &str) -> String {
+    format!("__spirv_san.{name}")
+}
 
 fn parse(bytes: &[u8]) -> Module {
     Module::parse(bytes).expect("the embedded runtime is a valid module")
@@ -35,6 +42,9 @@ fn build_for(editor: &Editor<'_>) -> &'static Module {
         &WIDE
     }
 }
+
+/// The three lanes of the group's id, then those of the local id.
+pub type ItemIds = [Id; 6];
 
 #[derive(Default)]
 pub struct Library {
@@ -100,7 +110,8 @@ impl Library {
 
     /// Whether a function is one of ours whose result stays the same for as long as an item runs.
     pub fn is_fixed(module: &Module, function: &Function) -> bool {
-        module.name(function.id).is_some_and(|name| name == "__spirv_san.argument_bounds")
+        // The linker's copies have no linkage, which tells them from a function that a program exports under this name.
+        module.linkage(function.id).is_none() && module.name(function.id) == Some(own_name(ARGUMENT_BOUNDS))
     }
 
     /// A variable in local memory, one for each name.
@@ -109,7 +120,7 @@ impl Library {
             let uint = editor.ty(Scalar::Int(32));
             let ty = editor.array_type(uint, words.next_multiple_of(LOCAL_WORDS));
             let variable = editor.global_variable(StorageClass::Workgroup, ty, None);
-            editor.name(variable, &format!("__spirv_san.{name}"));
+            editor.name(variable, &own_name(name));
             variable
         })
     }
@@ -132,6 +143,16 @@ impl Library {
     pub fn any_halted(&mut self, b: &mut Builder<'_, '_>, halted: Id) -> Id {
         let ballot = self.local_words(b, "ballot", 1);
         self.invoke(b, "any_halted", &[ballot, halted])
+    }
+
+    /// Compares the ways that the items are about to take, and returns the one that all must follow.
+    pub fn vote(&mut self, b: &mut Builder<'_, '_>, scope: GroupScope, block: Id, choice: Id, site: Id) -> Id {
+        if scope == GroupScope::Subgroup {
+            b.require(Capability::Groups as u32);
+            return self.invoke(b, "subgroup_vote", &[block, choice, site]);
+        }
+        let ballot = self.local_words(b, "votes", BALLOT_WORDS);
+        self.invoke(b, "vote", &[block, ballot, choice, site])
     }
 
     /// The type of a hosted kernel's hidden argument.
@@ -157,7 +178,7 @@ impl Library {
     /// The offset, size, object and start of a kernel argument, as a vector.
     pub fn argument_bounds(&mut self, b: &mut Builder<'_, '_>, block: Id, argument: usize) -> Id {
         let argument = b.uint(argument as u32);
-        self.invoke(b, "argument_bounds", &[block, argument])
+        self.invoke(b, ARGUMENT_BOUNDS, &[block, argument])
     }
 
     /// Lets `address_bounds` find the buffer of a kernel argument.
@@ -177,11 +198,36 @@ fn size3_type(editor: &mut Editor<'_>) -> Id {
 
 fn define_id_reader(editor: &mut Editor<'_>, built_in: BuiltIn, name: &str) -> Id {
     let (function, returns) = (editor.id(), size3_type(editor));
-    editor.name(function, &format!("__spirv_san.{name}"));
+    editor.name(function, &own_name(name));
     editor.define(function, returns, &[], |b, _| {
         let ids = b.load_built_in(built_in, size3(b.module));
         let ids = b.as_type(ids, returns);
         b.ret(Some(ids));
     });
     function
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pretty_assertions::assert_eq;
+
+    #[test]
+    fn of_the_linked_functions_only_argument_bounds_is_fixed() {
+        let mut editor = Editor::new(&WIDE);
+        let block = Library::block_type(&mut editor);
+        let void = editor.void();
+        let caller = editor.id();
+        let mut library = Library::default();
+        editor.define(caller, void, &[block], |b, params| {
+            library.argument_bounds(b, params[0], 0);
+            library.note_unknown_callee(b, params[0]);
+            b.ret(None);
+        });
+        let bytes: Vec<_> = editor.finish().unwrap().into_iter().flat_map(u32::to_le_bytes).collect();
+        let module = parse(&bytes);
+        let fixed = module.functions().iter().filter(|function| Library::is_fixed(&module, function));
+        let names: Vec<_> = fixed.filter_map(|function| module.name(function.id)).collect();
+        assert_eq!(names, ["__spirv_san.argument_bounds"]);
+    }
 }

@@ -28,7 +28,7 @@ pub struct Listed {
 impl ObjectList {
     pub const PARTS: usize = 2;
 
-    /// Those of its parts, as parameters.
+    /// The types of `first` and `count`, as parameters.
     pub fn types(editor: &mut Editor<'_>) -> [Id; Self::PARTS] {
         let size = editor.size_type();
         [editor.pointer_type(StorageClass::Function, size), editor.ty(Scalar::Int(32))]

@@ -1,16 +1,19 @@
-//! What happens on the device once a check fails: the embedded build of `runtime-cl/` and `runtime-glsl/`, and the calls into it.
+//! The device runtime, as the rewriter sees it: typed calls into the embedded builds of `runtime-cl/` and
+//! `runtime-glsl/`, and the code that reports a failed check.
 
+mod item;
 mod library;
 mod lookup;
 mod pending;
 mod report;
 mod shader_library;
 mod shader_report;
-mod item;
+mod values;
 
+pub use item::{AtomicVariable, Hidden, ItemCalls, ItemState, Span, Strided, Watched};
 pub use library::Library;
 pub use lookup::{Listed, ObjectList};
 pub use pending::Pending;
-pub use report::{Reporter, Values};
+pub use report::Reporter;
 pub use shader_library::ShaderLibrary;
-pub use item::{AtomicVariable, Hidden, ItemCalls, Span, Strided, Watched};
+pub use values::Values;

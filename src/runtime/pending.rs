@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{BuiltIn, MemoryAccess, Op};
 
+use super::library::ItemIds;
 use super::{Library, Values};
 use crate::edit::{Body, Builder};
 use crate::ir::{Environment, Id, Scalar};
@@ -16,27 +17,32 @@ use crate::target::Quirk;
 const MOST_WITH_VALUES: usize = 24;
 const MOST_WITHOUT_VALUES: usize = 256;
 
-/// The group's id and the local id.
-pub type ItemIds = [Id; 6];
-
 #[derive(Default)]
 pub struct Pending {
     keeps_values: bool,
     sites: usize,
+    /// A 0 that the driver must take to differ between items, once a tally needs it.
     own_zero: Option<Id>,
-    variables: Vec<(Id, Id)>,
+    variables: Vec<Variable>,
+    /// Without values, each site has one bit in these.
     masks: Vec<Kept>,
     notes: Vec<Note>,
     by_key: FxHashMap<u32, usize>,
+}
+
+#[derive(Clone, Copy)]
+struct Variable {
+    pointer: Id,
+    ty: Id,
 }
 
 /// Where a number is until it is reported.
 #[derive(Clone, Copy)]
 enum Kept {
     Constant(Id),
-    /// The place of a variable.
+    /// It is in the variable with this index.
     Variable(usize),
-    /// The same, of one that is set ahead of every test.
+    /// It is in the variable with this index, which is set once, ahead of every test.
     Fixed(usize),
 }
 
@@ -44,7 +50,7 @@ enum Kept {
 pub struct Note {
     site: usize,
     key: u32,
-    /// A count, or the mask with its bit.
+    /// The site's count of failures or, if it has a `bit`, the mask with that bit.
     tally: Kept,
     bit: Option<u32>,
     /// The operands, then the object if there is one.
@@ -58,11 +64,12 @@ pub struct Failures<'a> {
     pub key: u32,
     pub count: Id,
     pub values: &'a Values,
-    pub item: &'a ItemIds,
+    /// A shader reads its ids where it needs them.
+    pub item: Option<&'a ItemIds>,
 }
 
 impl Pending {
-    /// `None` for too many sites.
+    /// Returns `None` if there are too many sites.
     pub fn new(sites: usize, keeps_values: bool) -> Option<Self> {
         let most = if keeps_values { MOST_WITH_VALUES } else { MOST_WITHOUT_VALUES };
         (sites <= most).then(|| Self { keeps_values, sites, ..Self::default() })
@@ -75,7 +82,7 @@ impl Pending {
             let first = first.unwrap_or_else(|| b.constant(ty, 0));
             b.store(variable, first, MemoryAccess::NONE);
         });
-        self.variables.push((variable, ty));
+        self.variables.push(Variable { pointer: variable, ty });
         self.variables.len() - 1
     }
 
@@ -90,10 +97,8 @@ impl Pending {
             body.in_prologue(|b| {
                 let zero = b.uint(0);
                 b.store(opaque, zero, MemoryAccess::NONE);
-                let (zero, ids) = (
-                    b.load(uint, opaque, MemoryAccess::VOLATILE),
-                    library.ids(b, BuiltIn::LocalInvocationId, "local_id"),
-                );
+                let zero = b.load(uint, opaque, MemoryAccess::VOLATILE);
+                let ids = library.ids(b, BuiltIn::LocalInvocationId, "local_id");
                 let id = b.lane(ids, 0);
                 let id = b.resize(id, 32, false);
                 b.binary(Op::BitwiseAnd, zero, id)
@@ -112,7 +117,8 @@ impl Pending {
             let mut kept = SmallVec::<[Kept; 4]>::new();
             let all: SmallVec<[Id; 5]> = values.operands.iter().copied().chain(values.object).collect();
             for (index, &value) in all.iter().enumerate() {
-                let (whole, earlier) = (body.type_of(value), all[..index].iter().position(|&other| other == value));
+                let whole = body.type_of(value);
+                let earlier = all[..index].iter().position(|&other| other == value);
                 let ty = if body.shape(whole).lanes > 1 { body.element_of(whole) } else { whole };
                 kept.push(match earlier {
                     Some(earlier) => kept[earlier],
@@ -142,8 +148,8 @@ impl Pending {
         self.notes.push(note);
     }
 
-    /// The tag that `note_tag` takes for a site that has been prepared: its bit, or its number from 1.
-    pub fn tag(&self, key: u32) -> Option<u32> {
+    /// The fault tag that `note_tag` takes for a site that has been prepared: its bit, or its number from 1.
+    pub fn fault_tag(&self, key: u32) -> Option<u32> {
         let number = *self.by_key.get(&key)?;
         self.notes[number].bit.map(|bit| if self.masks.len() == 1 { bit } else { number as u32 + 1 })
     }
@@ -157,14 +163,16 @@ impl Pending {
         self.masks.len() == 1
     }
 
-    /// A tag of 0 notes nothing.
+    /// Notes a failure at the site that a fault tag names. A tag of 0 notes nothing.
     pub fn note_tag(&self, b: &mut Builder<'_, '_>, tag: Id) {
         if let [mask] = self.masks[..] {
             return self.update(b, mask, |b, bits| b.binary(Op::BitwiseOr, bits, tag));
         }
-        let (number, one, zero) = (b.binary_with(Op::ISub, tag, 1), b.uint(1), b.uint(0));
-        let (word, place) =
-            (b.binary_with(Op::ShiftRightLogical, number, 5), b.binary_with(Op::BitwiseAnd, number, 31));
+        let number = b.binary_with(Op::ISub, tag, 1);
+        let one = b.uint(1);
+        let zero = b.uint(0);
+        let word = b.binary_with(Op::ShiftRightLogical, number, u32::BITS.ilog2());
+        let place = b.binary_with(Op::BitwiseAnd, number, u32::BITS - 1);
         let bit = b.binary(Op::ShiftLeftLogical, one, place);
         for (&mask, index) in self.masks.iter().zip(0..) {
             let is_here = b.compare_with(Op::IEqual, word, index);
@@ -175,16 +183,17 @@ impl Pending {
 
     fn update(&self, b: &mut Builder<'_, '_>, kept: Kept, change: impl FnOnce(&mut Builder<'_, '_>, Id) -> Id) {
         let Kept::Variable(place) = kept else { return };
-        let (variable, ty) = self.variables[place];
-        let old = b.load(ty, variable, MemoryAccess::NONE);
+        let Variable { pointer, ty } = self.variables[place];
+        let old = b.load(ty, pointer, MemoryAccess::NONE);
         let new = change(b, old);
-        b.store(variable, new, MemoryAccess::NONE);
+        b.store(pointer, new, MemoryAccess::NONE);
     }
 
     /// Notes a failure if `fails` holds. Returns false, and does nothing, for a site that has not been prepared.
     pub fn note(&self, b: &mut Builder<'_, '_>, key: u32, fails: Id, values: &Values) -> bool {
         let Some(note) = self.by_key.get(&key).map(|&number| &self.notes[number]) else { return false };
-        let (zero, step) = (b.uint(0), b.uint(note.bit.unwrap_or(1)));
+        let zero = b.uint(0);
+        let step = b.uint(note.bit.unwrap_or(1));
         let step = b.select(fails, step, zero);
         self.update(b, note.tally, |b, tally| {
             // The last failure's values are kept, which costs a GPU less than the first one's.
@@ -210,7 +219,7 @@ impl Pending {
         mut report: impl FnMut(&mut Builder<'_, '_>, &mut Library, Failures<'_>),
     ) {
         let held: Vec<_> =
-            self.variables.iter().map(|&(variable, ty)| b.load(ty, variable, MemoryAccess::NONE)).collect();
+            self.variables.iter().map(|variable| b.load(variable.ty, variable.pointer, MemoryAccess::NONE)).collect();
         let value_among = |all: &[Id], kept| match kept {
             Kept::Constant(constant) => constant,
             Kept::Variable(place) | Kept::Fixed(place) => all[place],
@@ -219,29 +228,32 @@ impl Pending {
         let tallies = self.masks.iter().copied().chain(counts).map(|tally| value_among(&held, tally));
         let Some(any) = tallies.reduce(|any, next| b.binary(Op::BitwiseOr, any, next)) else { return };
         let any = b.compare_with(Op::INotEqual, any, 0);
-        let mut report_all = |b: &mut Builder<'_, '_>, library: &mut Library, held: &[Id], item: &ItemIds| {
+        let mut report_all = |b: &mut Builder<'_, '_>, library: &mut Library, held: &[Id], item: Option<&ItemIds>| {
             for note in &self.notes {
                 let tally = value_among(held, note.tally);
                 let count = note.bit.map_or(tally, |bit| b.binary_with(Op::BitwiseAnd, tally, bit));
                 let when = b.compare_with(Op::INotEqual, count, 0);
                 let mut values = Values::of(when, note.values.iter().map(|&kept| value_among(held, kept)));
-                values.object = note.has_object.then(|| values.operands.pop()).flatten();
+                if note.has_object {
+                    values.object = values.operands.pop();
+                }
                 let failures = Failures { site: note.site, key: note.key, count, values: &values, item };
                 b.if_then(when, |b| report(b, library, failures));
             }
         };
         b.if_seldom(any, |b| {
             if b.module.environment() == Environment::Vulkan {
-                return report_all(b, library, &held, &ItemIds::default());
+                return report_all(b, library, &held, None);
             }
-            // They are arguments because CPU drivers inline every function that asks for them.
+            // The ids are arguments because CPU drivers inline every function that asks for them.
             let item = item_ids(b, library);
             let arguments: Vec<_> = held.iter().chain(&item).copied().collect();
             let types: Vec<_> = arguments.iter().map(|&argument| b.type_of(argument)).collect();
-            let (void, function) = (b.void(), b.id());
+            let void = b.void();
+            let function = b.id();
             b.define_out_of_line(function, void, &types, |b, params| {
                 let item = &std::array::from_fn(|index| params[held.len() + index]);
-                report_all(b, library, params, item);
+                report_all(b, library, params, Some(item));
                 b.ret(None);
             });
             b.call(void, function, &arguments);

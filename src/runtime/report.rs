@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use spirv::{BuiltIn, Op, StorageClass};
 
 use super::pending::Failures;
-use super::shader_report::ShaderReports;
-use super::{Library, Pending};
+use super::shader_report::{ShaderFailure, ShaderReports};
+use super::{Library, Pending, Values};
 use crate::abi::launch_block::ObjectWord;
 use crate::abi::{ABORT_FORMAT, KINDS, Kind, OnError, SiteKey};
 use crate::edit::{Body, Builder, Editor};
@@ -14,38 +14,31 @@ use crate::error::Result;
 use crate::ir::{ABORT_CAPABILITY, ABORT_EXTENSION, Environment, Id, Module, Scalar, Shape};
 use crate::target::Delivery;
 
-/// What a record keeps of a failure.
-#[derive(Clone, Default)]
-pub struct Values {
-    /// The lanes that failed.
-    pub when: Id,
-    pub operands: smallvec::SmallVec<[Id; 4]>,
-    pub object: Option<Id>,
-}
-
-impl Values {
-    pub fn of(when: Id, operands: impl IntoIterator<Item = Id>) -> Self {
-        Self { when, operands: operands.into_iter().collect(), object: None }
-    }
+/// A site, as far as its report needs it.
+#[derive(Clone, Copy)]
+struct ReportedSite {
+    /// An index into `Reporter::kinds`.
+    kind: usize,
+    caller: u32,
 }
 
 pub struct Reporter {
     pub library: Library,
     /// The launch block of the function being rewritten.
     pub block: Option<Id>,
-    /// Its pointer to the work-item's state, for the checks that keep any.
+    /// That function's pointer to the work-item's state, for the checks that keep any.
     pub item: Option<Id>,
-    /// Its failures, if they wait until it returns.
+    /// That function's failures, if they wait until it returns.
     pub pending: Option<Pending>,
-    /// In a shader, it stands in for all of the above.
+    /// A shader reports through this in place of `library` and `block`.
     pub shader: Option<ShaderReports>,
     delivery: Delivery,
     on_error: OnError,
     /// False if the aborts are about to be emulated, so that nobody would read their message.
     typed_messages: bool,
-    /// Each site's kind, as an index into `kinds`, and its caller.
-    sites: Vec<(usize, u32)>,
+    sites: Vec<ReportedSite>,
     kinds: Vec<Kind>,
+    /// The kinds that a fault tag may name, and the function that reports a fault tag, once something calls it.
     tagged_kinds: BTreeSet<usize>,
     dispatcher: Option<Id>,
     has_aborts: bool,
@@ -78,7 +71,7 @@ impl Reporter {
             self.kinds.len() - 1
         });
         KINDS.check(self.kinds.len())?;
-        self.sites.push((number, caller));
+        self.sites.push(ReportedSite { kind: number, caller });
         Ok(self.sites.len() - 1)
     }
 
@@ -87,12 +80,13 @@ impl Reporter {
         self.on_error == OnError::Print || self.shader.is_some()
     }
 
+    /// The word that names a site on the device: its `SiteKey` in a printed line, its number from 1 in a record.
     fn key(&self, site: usize) -> u32 {
         if self.delivery.is_printed() { self.printed_key(site) } else { site as u32 + 1 }
     }
 
     fn printed_key(&self, site: usize) -> u32 {
-        let (kind, caller) = self.sites[site];
+        let ReportedSite { kind, caller } = self.sites[site];
         SiteKey::new(caller, kind as u32 + 1).0
     }
 
@@ -101,27 +95,36 @@ impl Reporter {
         self.key(one) == self.key(other)
     }
 
-    /// A number other than 0 that `fail_tagged` takes for the site.
+    /// The site's fault tag: a number other than 0 that `fail_tagged` takes for it.
     pub fn tag(&mut self, site: usize) -> u32 {
-        let keys = (self.key(site), self.printed_key(site));
-        self.shader.iter_mut().for_each(|shader| shader.tags.extend([keys]));
-        self.pending.as_ref().and_then(|pending| pending.tag(self.key(site))).unwrap_or_else(|| {
-            self.tagged_kinds.insert(self.sites[site].0);
-            self.key(site)
-        })
+        let key = self.key(site);
+        let printed_key = self.printed_key(site);
+        if let Some(shader) = &mut self.shader {
+            shader.printed_keys.insert(key, printed_key);
+        }
+        if let Some(tag) = self.pending.as_ref().and_then(|pending| pending.fault_tag(key)) {
+            return tag;
+        }
+        self.tagged_kinds.insert(self.sites[site].kind);
+        key
     }
 
-    /// Lets a site's failures wait, if the function's may. It must come before the site's tag and its reports.
+    /// Lets a site's failures wait, if the function's may. It must come before the site's fault tag and its reports.
     pub fn prepare(&mut self, body: &mut Body<'_, '_>, site: usize, values: &Values) {
         let key = self.key(site);
-        self.pending.iter_mut().for_each(|pending| pending.prepare(body, &mut self.library, key, site, values));
+        if let Some(pending) = &mut self.pending {
+            pending.prepare(body, &mut self.library, key, site, values);
+        }
     }
 
-    /// `fail`, if the condition holds.
+    /// Does what `fail` does, if the condition holds.
     pub fn fail_if(&mut self, b: &mut Builder<'_, '_>, fails: Id, site: usize, values: &Values) {
-        if !self.pending.as_ref().is_some_and(|pending| pending.note(b, self.key(site), fails, values)) {
-            b.if_seldom(fails, |b| self.fail(b, site, Some(values)));
+        if let Some(pending) = &self.pending
+            && pending.note(b, self.key(site), fails, values)
+        {
+            return;
         }
+        b.if_seldom(fails, |b| self.fail(b, site, Some(values)));
     }
 
     /// Whether `fail_tagged` is cheaper than a branch round it, and takes 0 for no failure.
@@ -135,25 +138,30 @@ impl Reporter {
         pending.flush(b, library, |b, library, Failures { site, key, count, values, item }| {
             let key = b.uint(key);
             match shader {
-                Some(shader) => shader.fail(b, [key, key, count], Some(values)),
-                None => library.print_for(b, &kinds[sites[site].0], key, item),
+                Some(shader) => {
+                    shader.fail(b, ShaderFailure { record_key: key, printed_key: key, count }, Some(values))
+                }
+                None => library.print_for(b, &kinds[sites[site].kind], key, item.expect("a kernel passes its ids")),
             }
         });
     }
 
     /// Reports a site. Unless the item continues, this ends the block.
     pub fn fail(&mut self, b: &mut Builder<'_, '_>, site: usize, values: Option<&Values>) {
-        if let Some((pending, values)) = self.pending.as_ref().zip(values) {
+        if let Some(pending) = &self.pending
+            && let Some(values) = values
+        {
             let always = b.boolean(true);
             if pending.note(b, self.key(site), always, values) {
                 return;
             }
         }
-        let (kind, caller) = self.sites[site];
-        let (key, printed_key) = (b.uint(self.key(site)), self.printed_key(site));
+        let ReportedSite { kind, caller } = self.sites[site];
+        let key = b.uint(self.key(site));
+        let printed_key = self.printed_key(site);
         if let Some(shader) = &mut self.shader {
-            let (printed_key, once) = (b.uint(printed_key), b.uint(1));
-            return shader.fail(b, [key, printed_key, once], values);
+            let failure = ShaderFailure { record_key: key, printed_key: b.uint(printed_key), count: b.uint(1) };
+            return shader.fail(b, failure, values);
         }
         match self.delivery {
             Delivery::LaunchBlock | Delivery::RecordBuffer(_) => self.record(b, key, values),
@@ -168,7 +176,7 @@ impl Reporter {
         self.record(b, key, Some(values));
     }
 
-    /// As `fail`, for a site that is known only at run time.
+    /// Does what `fail` does, for the site that a fault tag names at run time.
     pub fn fail_tagged(&mut self, b: &mut Builder<'_, '_>, tag: Id) {
         if let Some(pending) = self.pending.as_ref().filter(|pending| pending.takes_tags()) {
             return pending.note_tag(b, tag);
@@ -177,7 +185,8 @@ impl Reporter {
             self.record(b, tag, None);
             return self.stop(b, 0, |_, b| b.size(0));
         }
-        let (void, dispatcher) = (b.void(), *self.dispatcher.get_or_insert_with(|| b.id()));
+        let void = b.void();
+        let dispatcher = *self.dispatcher.get_or_insert_with(|| b.id());
         b.call(void, dispatcher, &[tag]);
         if !self.continues() {
             b.unreachable();
@@ -217,11 +226,14 @@ impl Reporter {
 
     pub fn finish(mut self, editor: &mut Editor<'_>) {
         if let Some(dispatcher) = self.dispatcher {
-            let (void, uint) = (editor.void(), editor.ty(Scalar::Int(32)));
+            let void = editor.void();
+            let uint = editor.ty(Scalar::Int(32));
             // It has no name, or drivers would merge it with that of another part of a linked module.
             editor.define(dispatcher, void, &[uint], |b, params| self.dispatch(b, params[0]));
         }
-        self.has_aborts |= self.shader.is_some_and(|shader| shader.finish(editor, &self.kinds, self.typed_messages));
+        if let Some(shader) = self.shader {
+            self.has_aborts |= shader.finish(editor, &self.kinds, self.typed_messages);
+        }
         if self.has_aborts {
             editor.require(ABORT_CAPABILITY);
             editor.require_extension(ABORT_EXTENSION);
@@ -252,7 +264,7 @@ impl Reporter {
     }
 }
 
-/// Four operands and the object.
+/// The four operands of a record, and then its object.
 fn record_words(b: &mut Builder<'_, '_>, values: Option<&Values>) -> [Id; 5] {
     let long = b.ty(Scalar::Int(64));
     let mut words = [b.constant(long, 0); 5];
@@ -263,14 +275,16 @@ fn record_words(b: &mut Builder<'_, '_>, values: Option<&Values>) -> [Id; 5] {
                 let lane = b.first_lane_where(values.when, operand);
                 *word = b.raw_bits(lane);
             }
-            *object = values.object.map_or(*object, |object| b.raw_bits(object));
+            if let Some(named) = values.object {
+                *object = b.raw_bits(named);
+            }
         }
         None => *object = b.constant(long, ObjectWord::NO_VALUES.into()),
     }
     words
 }
 
-/// The struct that `AbortMessage` reads.
+/// Builds the struct that `AbortMessage` reads.
 fn typed_message(b: &mut Builder<'_, '_>, kind: &Kind, caller: Id) -> Id {
     let byte = b.ty(Scalar::Int(8));
     let text = b.pointer_type(StorageClass::UniformConstant, byte);

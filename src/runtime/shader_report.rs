@@ -10,6 +10,7 @@ use spirv::{BuiltIn, MemoryAccess, Op, StorageClass};
 use super::Values;
 use super::shader_library::{ShaderLibrary, ids};
 use crate::abi::device_fault::shader_format;
+use crate::abi::layout::kernel::KIND_BITS;
 use crate::abi::record_buffer::Descriptor;
 use crate::abi::{Kind, OnError, SiteKey};
 use crate::edit::{Builder, Editor};
@@ -18,16 +19,26 @@ use crate::ir::{Id, Scalar, Shape};
 /// An invocation prints no more lines than this. It cannot know what others have printed.
 const MOST_LINES: u32 = 20;
 
+/// The number of the one instruction in `NonSemantic.DebugPrintf`.
 const DEBUG_PRINTF: u32 = 1;
+
+/// A failure at one site.
+pub struct ShaderFailure {
+    pub record_key: Id,
+    /// The site's `SiteKey`.
+    pub printed_key: Id,
+    /// How many times the site failed.
+    pub count: Id,
+}
 
 pub struct ShaderReports {
     pub library: ShaderLibrary,
     has_records: bool,
     on_error: OnError,
-    /// The tags that `fail_tagged` may get, each with its `SiteKey`.
-    pub tags: BTreeMap<u32, u32>,
+    /// The `SiteKey` of each fault tag that `fail_tagged` may get.
+    pub printed_keys: BTreeMap<u32, u32>,
     /// The function that prints and aborts for a `SiteKey`, once a site calls it.
-    speaker: Option<Id>,
+    printer: Option<Id>,
 }
 
 impl ShaderReports {
@@ -36,54 +47,61 @@ impl ShaderReports {
             library: ShaderLibrary::new(records_at),
             has_records: records_at.is_some(),
             on_error,
-            tags: BTreeMap::new(),
-            speaker: None,
+            printed_keys: BTreeMap::new(),
+            printer: None,
         }
     }
 
-    /// `site` is what a record names it by, and `key` what a line does.
-    pub fn fail(&mut self, b: &mut Builder<'_, '_>, [site, key, times]: [Id; 3], values: Option<&Values>) {
+    pub fn fail(&mut self, b: &mut Builder<'_, '_>, failure: ShaderFailure, values: Option<&Values>) {
         if self.has_records {
-            self.record(b, site, times, values);
+            self.record(b, failure.record_key, failure.count, values);
         }
         if !self.has_records || self.on_error != OnError::Print {
-            let (void, speaker) = (b.void(), *self.speaker.get_or_insert_with(|| b.id()));
-            b.call(void, speaker, &[key]);
+            let void = b.void();
+            let printer = *self.printer.get_or_insert_with(|| b.id());
+            b.call(void, printer, &[failure.printed_key]);
         }
     }
 
     pub fn fail_tagged(&mut self, b: &mut Builder<'_, '_>, tag: Id) {
-        let needs_keys = self.has_records && self.on_error != OnError::Print;
-        let key = self.tags.iter().filter(|_| needs_keys).fold(tag, |other, (&own_tag, &own_key)| {
-            let (is_it, own_key) = (b.compare_with(Op::IEqual, tag, own_tag), b.uint(own_key));
-            b.select(is_it, own_key, other)
-        });
-        let once = b.uint(1);
-        self.fail(b, [tag, key, once], None);
+        let mut printed_key = tag;
+        if self.has_records && self.on_error != OnError::Print {
+            for (&known_tag, &its_key) in &self.printed_keys {
+                let is_it = b.compare_with(Op::IEqual, tag, known_tag);
+                let its_key = b.uint(its_key);
+                printed_key = b.select(is_it, its_key, printed_key);
+            }
+        }
+        let count = b.uint(1);
+        self.fail(b, ShaderFailure { record_key: tag, printed_key, count }, None);
     }
 
-    fn record(&mut self, b: &mut Builder<'_, '_>, site: Id, times: Id, values: Option<&Values>) {
+    fn record(&mut self, b: &mut Builder<'_, '_>, key: Id, count: Id, values: Option<&Values>) {
         let mut words = [b.uint(0); 8];
-        for (pair, &operand) in words.chunks_mut(2).zip(values.iter().flat_map(|values| &values.operands)) {
-            let lane = values.map_or(operand, |values| b.first_lane_where(values.when, operand));
-            pair.copy_from_slice(&b.two_words(lane));
+        if let Some(values) = values {
+            for (pair, &operand) in words.chunks_mut(2).zip(&values.operands) {
+                let lane = b.first_lane_where(values.when, operand);
+                pair.copy_from_slice(&b.two_words(lane));
+            }
         }
-        let (quad, has_values) = (b.ty(Shape { scalar: Scalar::Int(32), lanes: 4 }), b.uint(values.is_some().into()));
+        let quad = b.ty(Shape { scalar: Scalar::Int(32), lanes: 4 });
+        let has_values = b.uint(values.is_some().into());
         let [first, second] = [&words[..4], &words[4..]].map(|half| b.op(Op::CompositeConstruct, quad, half));
-        self.library.call(b, "record", &[site, times, has_values, first, second]);
+        self.library.call(b, "record", &[key, count, has_values, first, second]);
     }
 
     /// `kinds` are in the order of their numbers. Returns whether the module now has an abort.
     pub fn finish(self, editor: &mut Editor<'_>, kinds: &[Kind], typed_messages: bool) -> bool {
-        let Some(speaker) = self.speaker else { return false };
-        let (void, uint) = (editor.void(), editor.ty(Scalar::Int(32)));
+        let Some(printer) = self.printer else { return false };
+        let void = editor.void();
+        let uint = editor.ty(Scalar::Int(32));
         let printf = (!self.has_records && self.on_error != OnError::Trap).then(|| editor.debug_printf_set());
-        editor.define(speaker, void, &[uint], |b, params| {
+        editor.define(printer, void, &[uint], |b, params| {
             if self.on_error == OnError::Print {
-                return_if_said(b, params[0]);
+                return_if_printed(b, params[0]);
             }
             let number = b.binary_with(Op::BitwiseAnd, params[0], SiteKey::KIND_MASK);
-            let words = b.binary_with(Op::ShiftRightLogical, params[0], SiteKey::KIND_MASK.count_ones());
+            let words = b.binary_with(Op::ShiftRightLogical, params[0], KIND_BITS);
             let mut arguments = vec![b.binary_with(Op::IMul, words, 4)];
             arguments.extend(
                 [BuiltIn::WorkgroupId, BuiltIn::LocalInvocationId].into_iter().flat_map(|built_in| ids(b, built_in)),
@@ -112,13 +130,15 @@ impl ShaderReports {
 }
 
 /// A site that fails again and again in a loop prints once.
-fn return_if_said(b: &mut Builder<'_, '_>, key: Id) {
-    let (uint, zero) = (b.type_of(key), b.uint(0));
-    let [last, lines] = [(); 2].map(|()| b.global_variable(StorageClass::Private, uint, Some(zero)));
+fn return_if_printed(b: &mut Builder<'_, '_>, key: Id) {
+    let uint = b.type_of(key);
+    let zero = b.uint(0);
+    let last = b.global_variable(StorageClass::Private, uint, Some(zero));
+    let lines = b.global_variable(StorageClass::Private, uint, Some(zero));
     let [last_key, count] = [last, lines].map(|variable| b.load(uint, variable, MemoryAccess::NONE));
     let reasons = [b.compare(Op::IEqual, last_key, key), b.compare_with(Op::IEqual, count, MOST_LINES)];
-    let is_said = b.or_all(reasons);
-    b.if_then(is_said, |b| b.ret(None));
+    let is_printed = b.or_all(reasons);
+    b.if_then(is_printed, |b| b.ret(None));
     let count = b.binary_with(Op::IAdd, count, 1);
     b.store(last, key, MemoryAccess::NONE);
     b.store(lines, count, MemoryAccess::NONE);

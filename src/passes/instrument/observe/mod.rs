@@ -23,7 +23,7 @@ use crate::checks::{Observation, Shadows};
 use crate::edit::Body;
 use crate::ir::{Access, Exit, Function, Id, Inst, Length, Scalar};
 use crate::passes::votes::Barriers;
-use crate::runtime::{Hidden, ItemCalls, Reporter, Span, Strided};
+use crate::runtime::{Hidden, ItemCalls, ItemState, Reporter, Span, Strided};
 use definedness::Definedness;
 use races::Races;
 
@@ -170,7 +170,7 @@ pub fn begin_kernel(
     footprint: &Footprint,
 ) -> bool {
     let marked_bytes = if shadows.marks { analysis.unwritten().marked_bytes } else { 0 };
-    let (item, roles) = at.reporter.library.begin_item(at.body, hidden, marked_bytes);
+    let ItemState { item, roles } = at.reporter.library.begin_item(at.body, hidden, marked_bytes);
     (at.reporter.item, at.tracked.roles) = (Some(item), roles);
     let is_local = |&param: &Id| analysis.module.storage_class(param) == Some(StorageClass::Workgroup);
     let has_local = kernel.params.iter().any(is_local) || footprint.variables.iter().any(|variable| variable.is_local);

@@ -109,7 +109,7 @@ impl<'a, 'm> Races<'a, 'm> {
             let Some(result) = inst.result().filter(|&result| one.flow.is_tagged(result)) else { continue };
             if inst.at() == one.load.at() {
                 let (mut calls, b) = at.calls();
-                let (time, lanes) = (calls.time_tag(b), b.shape_of(result).lanes);
+                let (time, lanes) = (calls.load_time(b), b.shape_of(result).lanes);
                 one.tags.set(result, b.splat(time, lanes));
             } else {
                 one.tags.follow(at.body, inst, &[]);
