@@ -126,7 +126,7 @@ INTERNAL bool set_watchpoint(const Words table, const uint point, const uvec3 pl
     store_word(watcher + WATCHER_GROUP_AT, own.y);
     store_word(watcher + WATCHER_ITEM_AT, own.z);
     fence();
-    store_word(ticket_of(table, point), mix_word(random) | TICKET);
+    store_word(ticket_of(table, point), mix_word(mix_word(random + own.y) + own.z) | TICKET);
     fence();
     if (load_word(table + WATCHPOINTS_SAMPLES_AT) < EAGER_SAMPLES)
         add_to_word(table + WATCHPOINTS_SAMPLES_AT, 1u);
