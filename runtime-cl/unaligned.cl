@@ -11,12 +11,10 @@ OUT_OF_LINE void copy_unaligned(local uchar *near, global uchar *far, size_t cou
     if (id.x | id.y | id.z)
         return;
     for (size_t byte = 0; byte < count * size; byte++) {
-        global uchar *outside = far + byte / size * stride * size + byte % size;
-        // One volatile side keeps a compiler from joining the bytes into wider, misaligned accesses.
-        volatile local uchar *inside = near + byte;
+        volatile global uchar *outside = far + byte / size * stride * size + byte % size;
         if (to_local)
-            *inside = *outside;
+            near[byte] = *outside;
         else
-            *outside = *inside;
+            *outside = near[byte];
     }
 }

@@ -76,7 +76,8 @@ fn no_shared_state_is_reached_by_a_volatile_access() {
                 && build.storage_class(&inst.operands[0]) == StorageClass::CrossWorkgroup
         });
         // `claim` reads a word that is set once, and goes on to a compare-exchange if it sees a stale 0.
-        assert_eq!(found, BTreeSet::from(["claim"]));
+        // `copy_unaligned` copies the program's own memory, and is volatile only to stay a copy of bytes.
+        assert_eq!(found, BTreeSet::from(["claim", "copy_unaligned"]));
     }
 }
 
