@@ -18,8 +18,7 @@ typedef struct {
     uint released_by_item[2][RELEASING_ITEMS], released_by_group[2][RELEASING_GROUPS];
 } Clocks;
 
-// Must agree with `CLOCKS_BYTES` in src/abi/shadows.rs.
-_Static_assert(sizeof(Clocks) == 352 * 1024, "the host makes room for it");
+_Static_assert(sizeof(Clocks) <= CLOCKS_BYTES, "the host makes room for it");
 
 static global Clocks *clocks_of(private Item *item)
 {
@@ -57,25 +56,15 @@ static global uint *variable_clock(private Item *item, size_t address, bool is_w
     return clocks_of(item)->variables[((uint)address / 4 + (is_wide ? 0 : 1 + item->group) * 389) % VARIABLES];
 }
 
-static uint load_lane(global uint *lane)
-{
-    return *(volatile global uint *)lane;
-}
-
 static void raise(global uint *lane, uint time)
 {
-    if (load_lane(lane) < time)
+    if (load_word(lane) < time)
         __spirv_AtomicUMax(lane, SCOPE_DEVICE, IN_ORDER, time);
-}
-
-static uint phase_of(private Item *item)
-{
-    return item->barriers;
 }
 
 static uint known(private Item *item, uint lane)
 {
-    return max(item->known[lane], load_lane(group_clock(item, phase_of(item)) + lane));
+    return max(item->known[lane], load_word(group_clock(item, item->barriers) + lane));
 }
 
 static bool has_acquired(private Item *item)
@@ -90,16 +79,17 @@ static bool has_acquired(private Item *item)
 static uint missing_synchronisation(private Item *item, uint group, uint local_number, uint time)
 {
     bool is_wide = group != item->group;
-    bool by_item = load_lane(released_by_item(item, group, local_number, is_wide)) > time;
-    bool by_group = load_lane(released_by_group(item, group, is_wide)) > time;
-    if ((by_item && known(item, item_lane(group, local_number)) > time) || (by_group && known(item, group_lane(group)) > time))
-        return NOTHING;
-    by_item = load_lane(released_by_item(item, group, local_number, false)) > time;
-    by_group = load_lane(released_by_group(item, group, false)) > time;
-    return by_item || by_group ? ACQUIRE : RELEASE;
+    bool by_item = load_word(released_by_item(item, group, local_number, is_wide)) > time;
+    bool by_group = load_word(released_by_group(item, group, is_wide)) > time;
+    if ((by_item && known(item, item_lane(group, local_number)) > time) ||
+        (by_group && known(item, group_lane(group)) > time))
+        return NO_RACE;
+    by_item = load_word(released_by_item(item, group, local_number, false)) > time;
+    by_group = load_word(released_by_group(item, group, false)) > time;
+    return by_item || by_group ? CAUSE_ACQUIRE : CAUSE_RELEASE;
 }
 
-// To be called on the way into a barrier that has been counted.
+// Passes what the work-item knows on to its group, on the way into a barrier that has been counted.
 static void share_clock(private Item *item)
 {
     if (!item->unshared)
@@ -109,21 +99,24 @@ static void share_clock(private Item *item)
     uint last = item->features & HAS_SUBGROUP_BARRIERS ? 1 : 0;
     for (uint which = 0; which <= last; which++)
         for (uint lane = 0; lane < CLOCK_LANES; lane++)
-            raise(group_clock(item, phase_of(item) + which) + lane, item->known[lane]);
+            raise(group_clock(item, item->barriers + which) + lane, item->known[lane]);
 }
 
 static Moment moment(private Item *item)
 {
-    uint group = max(item->subgroup_fenced[GLOBAL], item->copies_done);
+    uint group = max(item->subgroup_fenced[SPACE_GLOBAL], item->copies_done);
     if (item->features & HAS_SUBGROUP_BARRIERS)
-        group = max(group, item->subgroup_fenced[LOCAL]);
+        group = max(group, item->subgroup_fenced[SPACE_LOCAL]);
     return (Moment){advance(item, 0, item->release_bits), group};
 }
 
 static void learn(private Item *item, uint lane, uint time)
 {
-    if (time > item->known[lane])
-        item->known[lane] = time, item->unshared = 2;
+    if (time > item->known[lane]) {
+        item->known[lane] = time;
+        // Both of the group's clocks have yet to get it.
+        item->unshared = 2;
+    }
 }
 
 static void fence_at(private Item *item, uint reach, uint semantics)
@@ -151,7 +144,7 @@ static bool reaches_device(private Item *item, uint is_local, uint scope)
     return !is_local && reach_of(item, scope) == SAME_DEVICE;
 }
 
-// Ahead of an atomic that writes. A relaxed one passes on what the last release fence covered.
+// This runs ahead of an atomic that writes. A relaxed one passes on what the last release fence covered.
 static OUT_OF_LINE void release(private Item *item, size_t address, uint is_local, uint scope, uint semantics)
 {
     STAY_SCALAR(item);
@@ -170,18 +163,18 @@ static OUT_OF_LINE void release(private Item *item, size_t address, uint is_loca
         raise(clock + item_lane(item->group, item->local_number), covered.own);
         raise(clock + group_lane(item->group), covered.group);
     }
-    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    fence();
 }
 
-// After an atomic that reads. What a relaxed one saw counts from the next acquire fence on.
+// This runs after an atomic that reads. What a relaxed one saw counts from the next acquire fence on.
 static OUT_OF_LINE void acquire(private Item *item, size_t address, uint is_local, uint scope, uint semantics)
 {
     STAY_SCALAR(item);
-    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    fence();
     for (uint is_wide = 0; is_wide <= reaches_device(item, is_local, scope); is_wide++) {
         global uint *clock = variable_clock(item, address, is_wide);
         for (uint lane = 0; lane < CLOCK_LANES; lane++) {
-            uint time = load_lane(clock + lane);
+            uint time = load_word(clock + lane);
             item->seen[is_wide][lane] = max(item->seen[is_wide][lane], time);
             if (semantics & ACQUIRES)
                 learn(item, lane, time);
@@ -196,7 +189,8 @@ void before_atomic(private Item *item, uint roles, size_t address, uint is_local
 }
 
 // OpenCL C 1.x has no way to ask for an acquire, so the use of the result decides: see src/analysis/handovers.rs.
-void after_atomic(private Item *item, uint roles, size_t address, uint is_local, uint is_handover, uint scope, uint semantics)
+void after_atomic(private Item *item, uint roles, size_t address, uint is_local, uint is_handover, uint scope,
+                  uint semantics)
 {
     if (!(roles & SYNCHRONISES))
         return;

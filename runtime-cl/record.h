@@ -2,12 +2,25 @@
 
 #pragma once
 
-#include "launch_block.h"
+#include "layout.h"
 #include "spirv.h"
 
+#define SLOT_WORDS RECORD_WORDS
+#define SLOT_KEY_AT RECORD_KEY_AT
+#define SLOT_COUNT_AT RECORD_COUNT_AT
+#define MOST_COUNTED 0xf0000000u
+
+#include "slots.h"
+
+#define SPACE(object) ((object) >> SPACE_SHIFT & SPACE_MASK)
+
+// The fields of a struct of values, in their order, as the arguments `a` to `d`.
+#define FOUR_VALUES(values) VALUE(values, 0), VALUE(values, 1), VALUE(values, 2), VALUE(values, 3)
+#define VALUE(values, index) ((private ulong *)&(values))[index]
+
 static global Record *count_failure(global LaunchBlock *block, uint key);
-static void fill(global Record *slot, uint gx, uint gy, uint gz, uint lx, uint ly, uint lz, size_t x, size_t y, size_t z,
-                 ulong a, ulong b, ulong c, ulong d, ulong object);
+static void fill(global Record *slot, uint gx, uint gy, uint gz, uint lx, uint ly, uint lz, size_t x, size_t y,
+                 size_t z, ulong a, ulong b, ulong c, ulong d, ulong object);
 void record(global ulong *block, uint key, ulong a, ulong b, ulong c, ulong d, ulong object);
 
 static inline uint group_bit(uint x, uint y, uint z)

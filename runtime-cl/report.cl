@@ -3,12 +3,10 @@
 // The rewriter links a copy of a function that names `kind_name` for each kind of fault that a module can
 // report, because OpenCL allows only literal strings behind %s.
 
+#include "layout.h"
 #include "spirv.h"
 
 #define SITE_LIMIT 20
-
-// Must agree with `SiteKey` in src/abi/site_key.rs.
-#define KIND_BITS 5
 
 extern constant char kind_name[1];
 
@@ -24,7 +22,8 @@ uint caller_of(uint key)
 static OUT_OF_LINE bool claim(uint key)
 {
     for (uint slot = 0; slot <= SITE_LIMIT; slot++) {
-        // A slot never changes once it is set, so a site that keeps failing needs no atomic.
+        // A slot never changes once it is set, so a site that keeps failing needs no atomic. A stale 0 only leads on
+        // to the compare-exchange.
         uint owner = ((volatile global uint *)printed)[slot];
         if (owner == 0)
             owner = compare_exchange(&printed[slot], 0, key);

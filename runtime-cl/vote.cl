@@ -5,12 +5,13 @@
 OVERLOADED uint __spirv_AtomicUMax(local uint *, int, int, uint);
 OVERLOADED uint __spirv_AtomicIAdd(local uint *, int, int, uint);
 
-// Must agree with `BALLOT_WORDS` in src/runtime/shadows.rs.
 typedef struct {
     // Each has a choice above an item. The first is inverted, so that both are maxima, with their first item.
     uint lowest, highest;
     uint arrived, other_site, way;
 } Ballot;
+
+_Static_assert(sizeof(Ballot) <= BALLOT_WORDS * sizeof(uint), "the rewriter makes room for it");
 
 #define ITEM_BITS 16
 #define ITEMS ((1u << ITEM_BITS) - 1)
@@ -33,14 +34,15 @@ static OUT_OF_LINE void count_votes(volatile local Ballot *ballot, uint own, uin
 }
 
 // What the group does afterwards comes of the way that it was forced to take, and is not reported.
-static inline void record_parting(global ulong *words, uint site, uint arrived, uint items, uint other_site, uint other)
+static inline void record_divergence(global ulong *words, uint site, uint arrived, uint items, uint other_site,
+                                     uint other)
 {
     global LaunchBlock *block = (global LaunchBlock *)words;
     size3 group = group_id();
     note_sizes(block, group_size(), group_count());
-    // Must agree with `DivergentBarrier` in src/abi/conflict.rs.
-    record(words, site, arrived, items, other_site, other, 0);
-    set_bits(&block->parted, group_bit(group.x, group.y, group.z));
+    DivergenceValues values = {.arrived = arrived, .items = items, .other_site = other_site, .other_item = other};
+    record(words, site, FOUR_VALUES(values), 0);
+    set_bits(&block->diverged, group_bit(group.x, group.y, group.z));
 }
 
 // All items of the group must call this together. `site` is that of the barrier that `choice` leads to, or 0; such
@@ -57,7 +59,8 @@ uint vote(global ulong *block, volatile local Ballot *ballot, uint choice, uint 
     count_votes(ballot, own, choice, site);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (ballot->arrived && own == (~ballot->highest & ITEMS) && site && block)
-        record_parting(block, site, ballot->arrived, size.x * size.y * size.z, ballot->other_site, ~ballot->lowest & ITEMS);
+        record_divergence(block, site, ballot->arrived, size.x * size.y * size.z, ballot->other_site,
+                          ~ballot->lowest & ITEMS);
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     return ballot->way;
 }
@@ -68,7 +71,7 @@ OVERLOADED uint __spirv_GroupIAdd(int, int, uint);
 
 #define REDUCE 0
 
-// The same among the items of a subgroup.
+// Does what `vote` does, among the work-items of a subgroup.
 uint subgroup_vote(global ulong *block, uint choice, uint site)
 {
     uint own = flatten(local_id(), group_size());
@@ -77,6 +80,6 @@ uint subgroup_vote(global ulong *block, uint choice, uint site)
     uint counts = __spirv_GroupIAdd(SCOPE_SUBGROUP, REDUCE, (choice == highest >> ITEM_BITS) << ITEM_BITS | 1);
     uint other_site = __spirv_GroupUMax(SCOPE_SUBGROUP, REDUCE, own == (lowest & ITEMS) ? site : 0);
     if (lowest >> ITEM_BITS != choice && own == (highest & ITEMS) && site && block)
-        record_parting(block, site, counts >> ITEM_BITS, counts & ITEMS, other_site, lowest & ITEMS);
+        record_divergence(block, site, counts >> ITEM_BITS, counts & ITEMS, other_site, lowest & ITEMS);
     return lowest >> ITEM_BITS;
 }

@@ -3,19 +3,15 @@
 // Private and local memory have a `Mark` for each byte, so a copy of unwritten bytes stays unwritten. Global memory has
 // a bit for each, which outlives the launch and is never cleared.
 //
-// A value's tag is 0 if it is defined. Otherwise it names an object, above a bit for each byte that is defined.
+// A value's unwritten tag is 0 if it is defined. Otherwise it names an object, above a bit for each byte that is
+// defined.
 
 #include "item.h"
 
-#define WRITTEN 0xffff
-#define DEFINED_BYTES 0xff
-#define ORIGIN_SHIFT 8
-
-// Must agree with `UnwrittenTag` in src/abi/launch_block.rs.
 static Mark origin_of(size_t object)
 {
-    size_t origin = object >> NUMBER_SHIFT << 2 | (object & CLASS);
-    return origin < WRITTEN ? origin : 4;
+    size_t origin = object >> NUMBER_SHIFT << CLASS_BITS | (object & CLASS);
+    return origin < WRITTEN ? origin : NAMELESS_ORIGIN;
 }
 
 static bool host_wrote(private Item *item, global Shadow *shadow, ulong position)
@@ -35,7 +31,7 @@ static bool host_wrote(private Item *item, global Shadow *shadow, ulong position
 // Where the state of some bytes is. At most one of the pointers is set.
 typedef struct {
     private Mark *own;
-    volatile global Mark *shared;
+    global Mark *shared; // Only one group uses these, and its barriers order them.
     global uint *bits;
     global Shadow *shadow;
     ulong position;
@@ -46,14 +42,14 @@ static inline Bytes find(private Item *item, size_t object, size_t offset, size_
     Bytes found = {0};
     if (!(object & WRITES_FOLLOWED) || length == 0)
         return found;
-    if (SPACE(object) == PRIVATE) {
+    if (SPACE(object) == SPACE_PRIVATE) {
         found.own = item->marks + offset;
         return found;
     }
     found.shadow = shadow_of(item, object);
     if (!locate(found.shadow, offset, length, &found.position))
         return found;
-    if (SPACE(object) == GLOBAL)
+    if (SPACE(object) == SPACE_GLOBAL)
         found.bits = item->arena + (size_t)found.shadow->marks / 4;
     else if (item->slot)
         found.shared = (global Mark *)(item->slot + (size_t)found.shadow->marks) + (size_t)found.position;
@@ -64,7 +60,7 @@ static inline Mark mark_at(private Item *item, private Bytes *bytes, size_t obje
 {
     Mark mark = bytes->own ? bytes->own[byte] : bytes->shared ? bytes->shared[byte] : WRITTEN;
     ulong position = bytes->position + byte;
-    if (bytes->bits && !(((volatile global uint *)bytes->bits)[position / 32] >> position % 32 & 1))
+    if (bytes->bits && !(load_word(bytes->bits + position / 32) >> position % 32 & 1))
         mark = host_wrote(item, bytes->shadow, position) ? WRITTEN : 0;
     return mark ? mark : origin_of(object);
 }
@@ -100,7 +96,7 @@ static OUT_OF_LINE uint load_marks(private Item *item, size_t object, size_t off
     return origin ? origin << ORIGIN_SHIFT | defined : 0;
 }
 
-// The tag of a scalar of at most 8 bytes.
+// The unwritten tag of a scalar of at most 8 bytes.
 uint loaded_tag(private Item *item, uint roles, size_t object, size_t offset, size_t length)
 {
     return roles & MARKS && object & WRITES_FOLLOWED ? load_marks(item, object, offset, length) : 0;
@@ -123,8 +119,9 @@ void store_tag(private Item *item, uint roles, size_t object, size_t offset, siz
 }
 
 // What is copied to global memory counts as written: it may be padding. The strides are in bytes.
-OUT_OF_LINE void copy_marks(private Item *item, uint roles, size_t target, size_t target_offset, size_t target_stride, size_t source,
-                            size_t source_offset, size_t source_stride, size_t size, size_t count, uint is_async)
+OUT_OF_LINE void copy_marks(private Item *item, uint roles, size_t target, size_t target_offset, size_t target_stride,
+                            size_t source, size_t source_offset, size_t source_stride, size_t size, size_t count,
+                            uint is_async)
 {
     if (!(roles & MARKS) || !(target & WRITES_FOLLOWED) || (is_async && item->local_number != 0))
         return;
@@ -145,7 +142,8 @@ OUT_OF_LINE void forget_marks(private Item *item, uint roles, size_t start, size
         ((volatile private Mark *)item->marks)[start + byte] = 0;
 }
 
-// The tag of a scalar of `length` bytes that is shifted up by `shift` bytes, of which only those in `kept` come from it.
+// The unwritten tag of a scalar of `length` bytes that is shifted up by `shift` bytes, of which only those in `kept`
+// come from it.
 uint moved_tag(uint tag, uint length, int shift, uint kept)
 {
     uint undefined = tag ? ~tag & ((1u << length) - 1) : 0;
@@ -158,7 +156,7 @@ uint joined_tag(uint one, uint other)
     return one && other ? one & (other | ~DEFINED_BYTES) : one | other;
 }
 
-// Tags cross calls beside the arguments and the result, in the item.
+// Unwritten tags cross calls beside the arguments and the result, in the item.
 void pass_tag(private Item *item, uint roles, uint place, uint tag)
 {
     if (roles & MARKS)

@@ -7,13 +7,11 @@ use smallvec::SmallVec;
 use spirv::{Op, OpenclStd100Op as Cl, StorageClass};
 
 use super::{Analysis, Extent, Origin, Source, Spread};
+use crate::abi::layout::kernel::PASSED_TAGS;
 use crate::ir::{Direction, Exit, Function, Id, IdMap, Inst, Length, Sync};
 
 /// The most bytes of private variables that get marks. Each costs an item two bytes of stack.
 const MOST_MARKED_BYTES: u64 = 8 << 10;
-
-/// Must agree with `PASSED_TAGS` in runtime-cl/item.h.
-const PASSED_TAGS: u32 = 32;
 
 pub struct Unwritten {
     /// Whether each id carries a tag. A variable that holds one value stands for that value, and a function for its

@@ -4,6 +4,7 @@ use spirv::{Op, StorageClass};
 
 use super::{Check, Failure, Group, InShaders, Probe};
 use crate::abi::Kind;
+use crate::abi::layout::kernel::FIRST_PAGE_END;
 use crate::analysis::{Origin, Place};
 use crate::runtime::Values;
 
@@ -17,9 +18,6 @@ pub static CHECK: Check = Check {
     inspect,
     message,
 };
-
-/// No system maps global memory below this, so such an address is null plus an offset that was added out of sight.
-const FIRST_PAGE_END: u32 = 4096;
 
 fn inspect(at: &mut Probe<'_, '_>) {
     at.for_each_access(|at, access, derivation| {

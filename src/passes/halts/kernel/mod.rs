@@ -44,7 +44,7 @@ pub fn emulate(module: &Module, stops: Stops, quirks: Quirks) -> Result<Option<V
             rebuilt[index] = true;
         }
     }
-    let mut library = Library::new(module);
+    let mut library = Library::default();
     for function in module.functions().iter().filter(|function| rebuilt[function.index]) {
         let body = Body::new(&mut editor, function);
         let state = states.get(&function.index).copied();

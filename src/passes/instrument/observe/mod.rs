@@ -16,13 +16,14 @@ use spirv::{Op, StorageClass};
 
 use super::tracker::{BoundsTracker, TrackedBounds};
 use crate::abi::launch_block::{ObjectWord, Space};
+use crate::abi::layout::common::WRITES;
 use crate::abi::shadows::{ACCESS_NUMBER_SHIFT, Footprint};
 use crate::analysis::Analysis;
 use crate::checks::{Observation, Shadows};
 use crate::edit::Body;
 use crate::ir::{Access, Exit, Function, Id, Inst, Length, Scalar};
 use crate::passes::votes::Barriers;
-use crate::runtime::{Hidden, ItemCalls, Reporter, Span, Strided};
+use crate::runtime::{Hidden, ItemCalls, ItemState, Reporter, Span, Strided};
 use definedness::Definedness;
 use races::Races;
 
@@ -122,7 +123,7 @@ impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
     fn stamp(&mut self, inst: Inst<'_>, sited: ObservedSite, access: Access) -> Id {
         let b = &mut **self.body;
         let number = sited.number << ACCESS_NUMBER_SHIFT;
-        let if_it_runs = b.uint(number | u32::from(access.writes()));
+        let if_it_runs = b.uint(if access.writes() { number | WRITES } else { number });
         let module = b.module;
         let comparator = module.atomic_for(inst, access).and_then(|atomic| atomic.comparator);
         let is_comparable = |&it: &Id| {
@@ -173,7 +174,7 @@ pub fn begin_kernel(
     footprint: &Footprint,
 ) -> bool {
     let marked_bytes = if shadows.marks { analysis.unwritten().marked_bytes } else { 0 };
-    let (item, roles) = at.reporter.library.begin_item(at.body, hidden, marked_bytes);
+    let ItemState { item, roles } = at.reporter.library.begin_item(at.body, hidden, marked_bytes);
     at.reporter.item = Some(item);
     at.tracked.roles = roles;
     let is_local = |&param: &Id| analysis.module.storage_class(param) == Some(StorageClass::Workgroup);

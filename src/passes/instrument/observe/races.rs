@@ -114,7 +114,7 @@ impl<'a, 'm> Races<'a, 'm> {
             let Some(result) = inst.result().filter(|&result| one.flow.is_tagged(result)) else { continue };
             if inst.at() == one.load.at() {
                 let (mut calls, b) = at.calls();
-                let time = calls.time_tag(b);
+                let time = calls.load_time(b);
                 let lanes = b.shape_of(result).lanes;
                 one.tags.set(result, b.splat(time, lanes));
             } else {
