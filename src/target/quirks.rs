@@ -121,7 +121,7 @@ const TABLE: &[Row] = &[
         drivers: &[IntelCpu],
         reason: "An atomic load costs it several times a plain one, and an atomic store a locked instruction, though its caches \
             are coherent. So it gets a build of the device runtime in which both are volatile accesses.",
-        test: ("tests/threads.rs", "sampling_shows_each_of_its_kinds"),
+        test: "contract quirks::the_runtime_has_no_atomic_loads",
     },
     Row {
         quirk: Quirk::CheapBranches,
