@@ -1,47 +1,57 @@
 //! Builds this same package once more as a shared library, for the executable to carry:
 //! `cargo install` installs executables only, and `run` needs the loader layer as a file.
 //!
-//! Debug builds of a checkout skip that, and load the library that cargo leaves beside them.
+//! Each build leaves out what only the other needs: the nested one the command line, and the outer one the layer's hooks.
+//! Debug builds of a checkout compile everything once, and load the library that cargo leaves beside them.
 
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const NESTED: &str = "SPIRV_SAN_BUILDING_LAYER";
-
 fn main() {
     println!("cargo::rustc-check-cfg=cfg(embedded_layer, hosted)");
     println!("cargo::rerun-if-changed=build.rs");
-    let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
-    // `hosted` stands for `run`, `launch` and all else that needs a device.
-    if env::var_os("CARGO_FEATURE_CLI").is_none() || variable("CARGO_CFG_TARGET_OS") != "linux" {
+    if !has_feature("LAYER") || variable("CARGO_CFG_TARGET_OS") != "linux" {
         return;
     }
+    // `hosted` stands for `run`, `launch` and all else that needs a device.
     println!("cargo::rustc-cfg=hosted");
 
-    let profile = variable("PROFILE");
     let is_packaged = Path::new("Cargo.toml.orig").exists();
-    if (profile == "debug" && !is_packaged) || env::var_os(NESTED).is_some() {
-        return;
+    if has_feature("CLI") && (variable("PROFILE") == "release" || is_packaged) {
+        println!("cargo::rustc-env=SPIRV_SAN_LAYER={}", build_layer().display());
+        println!("cargo::rustc-cfg=embedded_layer");
     }
+}
+
+/// Gives the path of the shared library.
+fn build_layer() -> PathBuf {
     for input in ["src", "runtime-cl", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={input}");
     }
+    let target = variable("TARGET");
+    let profile = variable("PROFILE");
+    let folder = PathBuf::from(variable("OUT_DIR")).join("layer");
 
-    let (target, folder) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")).join("layer"));
-    let status = Command::new(variable("CARGO"))
-        .args(["rustc", "--lib", "--locked", "--crate-type", "cdylib", "--target", &target])
-        .args((profile == "release").then_some("--release"))
-        .env(NESTED, "1")
-        // The outer cargo holds the locks on its own folders.
-        .env("CARGO_TARGET_DIR", &folder)
-        .env("CARGO_BUILD_BUILD_DIR", &folder)
-        .env_remove("RUSTC_WORKSPACE_WRAPPER")
-        .status()
-        .expect("cannot start cargo");
-    assert!(status.success(), "cannot build the loader layer");
+    let mut cargo = Command::new(variable("CARGO"));
+    cargo.args(["rustc", "--lib", "--locked", "--crate-type", "cdylib", "--target", &target]);
+    cargo.args(["--no-default-features", "--features", "layer"]);
+    if profile == "release" {
+        cargo.arg("--release");
+    }
+    // The outer cargo holds the locks on its own folders.
+    cargo.env("CARGO_TARGET_DIR", &folder).env("CARGO_BUILD_BUILD_DIR", &folder);
+    // The nested run of this script would inherit the feature, and start yet another build.
+    cargo.env_remove("CARGO_FEATURE_CLI");
+    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
+    assert!(cargo.status().expect("cannot start cargo").success(), "cannot build the loader layer");
+    folder.join(target).join(profile).join("libspirv_san.so")
+}
 
-    let library = folder.join(target).join(profile).join("libspirv_san.so");
-    println!("cargo::rustc-env=SPIRV_SAN_LAYER={}", library.display());
-    println!("cargo::rustc-cfg=embedded_layer");
+fn has_feature(name: &str) -> bool {
+    env::var_os(format!("CARGO_FEATURE_{name}")).is_some()
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
 }

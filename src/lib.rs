@@ -6,8 +6,8 @@
 //! With `default-features = false` the crate is this library alone, as a `build.rs` wants it.
 
 #![warn(missing_docs)]
-// Much of the rewriter serves only the hosts. The full build finds what is really unused.
-#![cfg_attr(not(hosted), allow(dead_code, unused_imports))]
+// Only a debug build on Linux has both the command line and the layer, so only that finds what is really unused.
+#![cfg_attr(not(all(hosted, feature = "cli", not(embedded_layer))), allow(dead_code, unused_imports))]
 
 mod abi;
 mod analysis;
@@ -23,7 +23,7 @@ mod ir;
 mod options;
 mod passes;
 mod pipeline;
-#[cfg(feature = "cli")]
+#[cfg(feature = "layer")]
 mod report;
 mod runtime;
 mod target;

@@ -18,6 +18,7 @@ pub enum Error {
     NoDevice,
     #[error("found no device for Vulkan 1.3; install libvulkan.so.1 and a driver, or point VK_DRIVER_FILES at one")]
     NoVulkan,
+    #[cfg(feature = "cli")]
     #[error("Vulkan: {0}")]
     Vulkan(#[from] ash::vk::Result),
     /// The launch does not suit the module or the device. The text says how.

@@ -9,10 +9,13 @@ pub mod case;
 mod checked;
 mod cl;
 mod compiler;
+#[cfg(feature = "cli")]
 pub mod doctor;
 mod error;
 mod journals;
+#[cfg(feature = "cli")]
 mod launch;
+#[cfg(not(embedded_layer))]
 mod layer;
 mod layer_folder;
 mod mapping;
@@ -23,6 +26,7 @@ mod signature;
 mod stdout_tap;
 mod stored_options;
 mod supervisor;
+#[cfg(feature = "cli")]
 mod vulkan;
 mod watcher;
 
@@ -32,6 +36,7 @@ pub use cache::digest;
 pub use compiler::SourceFile;
 pub use compiler::glsl::compile as compile_shader;
 pub use error::Error;
+#[cfg(feature = "cli")]
 pub use launch::{Code, Launch, Launched};
 pub use layer_folder::LayerFolder;
 pub use output::open_output;
