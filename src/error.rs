@@ -65,6 +65,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 /// An upper bound on some quantity of the input.
 #[derive(Clone, Copy)]
 pub(crate) struct Limit {
+    /// The quantity, as the error names it.
     pub what: &'static str,
     pub most: u64,
 }

@@ -17,6 +17,8 @@ mod checks;
 pub mod cli;
 mod edit;
 mod error;
+#[cfg(feature = "layer")]
+mod files;
 #[cfg(hosted)]
 mod host;
 mod ir;

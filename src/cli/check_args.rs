@@ -1,18 +1,18 @@
 //! The options that every command which adds checks shares.
 
-use std::fmt::Write;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-use super::{Failure, files, tell};
+use super::error::{CommandError, tell};
+use super::files;
 use crate::abi::OnError;
 use crate::checks::{ALL, CheckSet};
 use crate::options::{AbortMode, CheckAt, IgnoreList, Options};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Checks")]
-pub(crate) struct CheckArgs {
+pub struct CheckArgs {
     /// Checks or groups, comma-separated, or `all` or `none` [default: undefined; for run and launch, undefined,address]
     #[arg(long, value_name = "LIST")]
     sanitize: Vec<CheckSet>,
@@ -50,19 +50,22 @@ pub(crate) struct CheckArgs {
     ignorelist: Vec<PathBuf>,
 }
 
-/// Parses one of a few names, each with its help and its value.
+/// Parses one of a few names, each given with its help and its value.
 fn choice<T: Copy + Send + Sync>(choices: &'static [(&str, &str, T)]) -> impl TypedValueParser<Value = T> {
     let names = PossibleValuesParser::new(choices.iter().map(|&(name, help, _)| PossibleValue::new(name).help(help)));
-    names
-        .try_map(|given| choices.iter().find(|choice| choice.0 == given).map(|choice| choice.2).ok_or("no such choice"))
+    names.try_map(|given| match choices.iter().find(|(name, ..)| *name == given) {
+        Some(&(.., value)) => Ok(value),
+        None => Err("no such choice"),
+    })
 }
 
 impl CheckArgs {
     /// The command's defaults, with what the user gave in their place.
-    pub fn options(&self, mut options: Options) -> Result<Options, Failure> {
-        let union = |sets: &[CheckSet]| sets.iter().copied().reduce(CheckSet::with);
-        options.checks =
-            union(&self.sanitize).unwrap_or(options.checks).without(union(&self.no_sanitize).unwrap_or(CheckSet::NONE));
+    pub fn options(&self, mut options: Options) -> Result<Options, CommandError> {
+        if !self.sanitize.is_empty() {
+            options.checks = union(&self.sanitize);
+        }
+        options.checks = options.checks.without(union(&self.no_sanitize));
         options.on_error = self.on_error.unwrap_or(options.on_error);
         options.abort = self.abort.unwrap_or(options.abort);
         options.check_at = self.check_at.unwrap_or(options.check_at);
@@ -79,11 +82,16 @@ impl CheckArgs {
     }
 }
 
+fn union(sets: &[CheckSet]) -> CheckSet {
+    sets.iter().copied().fold(CheckSet::NONE, CheckSet::with)
+}
+
+/// The table at the end of `--help`.
 pub fn list_of_checks() -> String {
     let mut text = String::from("Checks, with their group:\n");
     for check in ALL {
-        let _ =
-            writeln!(text, "  {:24}{:11}{}", check.name, check.group.map_or("", |group| group.name()), check.summary);
+        let group = check.group.map_or("", |group| group.name());
+        text += &format!("  {:24}{group:11}{}\n", check.name, check.summary);
     }
     text
 }

@@ -10,70 +10,103 @@ use crate::text::{demangled, printable};
 const JSON_VERSION: u32 = 1;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub enum Format {
+pub enum TableFormat {
     #[default]
     Text,
     Json,
 }
 
-pub fn write(out: &mut dyn Write, table: &SiteTable, format: Format, with_sites: bool) -> io::Result<()> {
-    let sites = with_sites.then_some(table.sites.as_slice());
+/// How much of a table to show.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Counts,
+    SitesAndCounts,
+}
+
+/// The table of one module among several.
+pub struct NamedTable {
+    pub name: String,
+    pub table: SiteTable,
+}
+
+pub fn write(out: &mut dyn Write, table: &SiteTable, format: TableFormat, detail: Detail) -> io::Result<()> {
     match format {
-        Format::Text => write_text(out, table, sites.unwrap_or_default()),
-        Format::Json => write_json(out, &table_json(table, sites)),
+        TableFormat::Text => write_text(out, table, detail),
+        TableFormat::Json => write_json(out, &table_json(table, detail)),
     }
 }
 
-/// For several modules, each with its name.
-pub fn write_each(
-    out: &mut dyn Write,
-    tables: &[(String, SiteTable)],
-    format: Format,
-    with_sites: bool,
-) -> io::Result<()> {
+pub fn write_each(out: &mut dyn Write, tables: &[NamedTable], format: TableFormat, detail: Detail) -> io::Result<()> {
     match format {
-        Format::Text => tables.iter().enumerate().try_for_each(|(index, (name, table))| {
-            writeln!(out, "{}{}", if index > 0 { "\n" } else { "" }, printable(name))?;
-            write(out, table, format, with_sites)
-        }),
-        Format::Json => {
-            let named = |(name, table): &(String, SiteTable)| {
-                let mut module = table_json(table, with_sites.then_some(&table.sites));
+        TableFormat::Text => {
+            for (index, NamedTable { name, table }) in tables.iter().enumerate() {
+                if index > 0 {
+                    writeln!(out)?;
+                }
+                writeln!(out, "{}", printable(name))?;
+                write_text(out, table, detail)?;
+            }
+            Ok(())
+        }
+        TableFormat::Json => {
+            let mut modules = Vec::new();
+            for NamedTable { name, table } in tables {
+                let mut module = table_json(table, detail);
                 module["name"] = json!(name);
-                module
-            };
-            write_json(out, &json!({"version": JSON_VERSION, "modules": tables.iter().map(named).collect::<Vec<_>>()}))
+                modules.push(module);
+            }
+            write_json(out, &json!({"version": JSON_VERSION, "modules": modules}))
         }
     }
 }
 
-/// Checked, proved safe and unchecked.
-fn sums<'t>(tallies: impl IntoIterator<Item = &'t Tally>) -> [u128; 3] {
-    tallies.into_iter().fold([0; 3], |[checked, safe, unchecked], tally| {
-        let left: u128 = tally.unchecked.values().map(|&count| u128::from(count)).sum();
-        [checked + u128::from(tally.checked), safe + u128::from(tally.proved_safe), unchecked + left]
-    })
+/// The sums of some tallies. They are wide, since a damaged table may hold any counts.
+#[derive(Default)]
+struct Totals {
+    checked: u128,
+    proved_safe: u128,
+    unchecked: u128,
 }
 
-fn write_text(out: &mut dyn Write, table: &SiteTable, sites: &[Site]) -> io::Result<()> {
-    for site in sites {
-        writeln!(out, "{:<#9x} {:<20} {site}", site.caller, printable(&site.kind))?;
+impl Totals {
+    fn of<'t>(tallies: impl IntoIterator<Item = &'t Tally>) -> Self {
+        let mut totals = Totals::default();
+        for tally in tallies {
+            totals.checked += u128::from(tally.checked);
+            totals.proved_safe += u128::from(tally.proved_safe);
+            totals.unchecked += tally.unchecked.values().copied().map(u128::from).sum::<u128>();
+        }
+        totals
     }
-    if !sites.is_empty() {
+}
+
+fn write_text(out: &mut dyn Write, table: &SiteTable, detail: Detail) -> io::Result<()> {
+    if detail == Detail::SitesAndCounts && !table.sites.is_empty() {
+        for site in &table.sites {
+            writeln!(out, "{:<#9x} {:<20} {site}", site.caller, printable(&site.kind))?;
+        }
         writeln!(out)?;
     }
     let checks = &table.coverage.checks;
     writeln!(out, "{:<24}{:>9}{:>13}{:>11}", "check", "checked", "proved safe", "unchecked")?;
-    let rows = checks.iter().map(|(name, tally)| (name.as_str(), sums([tally])));
-    for (name, [checked, safe, unchecked]) in rows.chain([("total", sums(checks.values()))]) {
-        writeln!(out, "{:<24}{checked:>9}{safe:>13}{unchecked:>11}", printable(name))?;
+    for (name, tally) in checks {
+        write_row(out, name, Totals::of([tally]))?;
     }
+    write_row(out, "total", Totals::of(checks.values()))?;
     for (name, tally) in checks {
         for (reason, count) in &tally.unchecked {
             writeln!(out, "unchecked: {count} x {}: {}", printable(name), printable(reason))?;
         }
     }
-    table.coverage.notes.iter().try_for_each(|note| writeln!(out, "note: {}", printable(note)))
+    for note in &table.coverage.notes {
+        writeln!(out, "note: {}", printable(note))?;
+    }
+    Ok(())
+}
+
+fn write_row(out: &mut dyn Write, name: &str, totals: Totals) -> io::Result<()> {
+    let Totals { checked, proved_safe, unchecked } = totals;
+    writeln!(out, "{:<24}{checked:>9}{proved_safe:>13}{unchecked:>11}", printable(name))
 }
 
 fn write_json(out: &mut dyn Write, document: &Value) -> io::Result<()> {
@@ -81,18 +114,18 @@ fn write_json(out: &mut dyn Write, document: &Value) -> io::Result<()> {
     writeln!(out)
 }
 
-fn table_json(table: &SiteTable, sites: Option<&[Site]>) -> Value {
-    let [checked, proved_safe, unchecked] =
-        sums(table.coverage.checks.values()).map(|sum| u64::try_from(sum).unwrap_or(u64::MAX));
+fn table_json(table: &SiteTable, detail: Detail) -> Value {
+    let Totals { checked, proved_safe, unchecked } = Totals::of(table.coverage.checks.values());
+    let clamped = |sum: u128| u64::try_from(sum).unwrap_or(u64::MAX);
     let mut document = json!({
         "version": JSON_VERSION,
         "on_error": table.on_error,
-        "total": {"checked": checked, "proved_safe": proved_safe, "unchecked": unchecked},
+        "total": {"checked": clamped(checked), "proved_safe": clamped(proved_safe), "unchecked": clamped(unchecked)},
         "checks": table.coverage.checks,
         "notes": table.coverage.notes,
     });
-    if let Some(sites) = sites {
-        document["sites"] = sites.iter().map(site_json).collect();
+    if detail == Detail::SitesAndCounts {
+        document["sites"] = table.sites.iter().map(site_json).collect();
     }
     document
 }

@@ -2,7 +2,8 @@
 
 use std::process::ExitCode;
 
-use super::{Failure, files};
+use super::error::CommandError;
+use super::files;
 use crate::host::doctor::{self, Observation};
 use crate::text::printable;
 
@@ -14,13 +15,22 @@ pub struct Args {
 }
 
 /// Fails if there is no usable device, or if the layer or the compilers do not work.
-pub fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let (observations, usable) = if args.probe { (Vec::new(), doctor::probe()) } else { doctor::examine() };
+pub fn run(args: &Args) -> Result<ExitCode, CommandError> {
+    let is_usable = if args.probe { doctor::probe() } else { examine()? };
+    Ok(if is_usable { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Prints what was found, and says whether that is enough for `run`.
+fn examine() -> Result<bool, CommandError> {
+    let (observations, is_usable) = doctor::examine();
     files::print(|out| {
-        observations.iter().try_for_each(|Observation { text, advice }| match advice {
-            None => writeln!(out, "ok       {}", printable(text)),
-            Some(advice) => writeln!(out, "missing  {}\n         {advice}", printable(text)),
-        })
+        for Observation { text, advice } in &observations {
+            match advice {
+                None => writeln!(out, "ok       {}", printable(text))?,
+                Some(advice) => writeln!(out, "missing  {}\n         {advice}", printable(text))?,
+            }
+        }
+        Ok(())
     })?;
-    Ok(if usable { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(is_usable)
 }

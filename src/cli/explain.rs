@@ -1,8 +1,9 @@
-//! `spirv-san explain KIND`
+//! `spirv-san explain KIND`: what a kind of fault means.
 
 use std::process::ExitCode;
 
-use super::{Failure, files};
+use super::error::CommandError;
+use super::files;
 
 /// The manual's own page, in which each heading lists the kinds and checks that its text is about.
 const PAGE: &str = include_str!("../../docs/kinds.md");
@@ -13,33 +14,43 @@ pub struct Args {
     kind: Option<String>,
 }
 
-/// Each heading, with the text below it.
-fn entries() -> impl Iterator<Item = (&'static str, &'static str)> {
-    PAGE.split("\n## ").skip(1).filter_map(|entry| entry.split_once('\n'))
+/// One heading of the page, with the text below it.
+struct Explanation {
+    heading: &'static str,
+    text: &'static str,
 }
 
-fn names(text: &str) -> impl Iterator<Item = &str> {
+impl Explanation {
+    fn all() -> impl Iterator<Item = Self> {
+        let sections = PAGE.split("\n## ").skip(1);
+        sections.filter_map(|section| section.split_once('\n')).map(|(heading, text)| Self { heading, text })
+    }
+
+    /// The heading names the kinds, and the line "Found by" names the checks.
+    fn is_about(&self, wanted: &str) -> bool {
+        let checks = self.text.lines().find_map(|line| line.strip_prefix("Found by ")).unwrap_or_default();
+        in_backticks(self.heading).chain(in_backticks(checks)).any(|name| name == wanted)
+    }
+}
+
+fn in_backticks(text: &str) -> impl Iterator<Item = &str> {
     text.split('`').skip(1).step_by(2)
 }
 
-/// A check is named at the start of the entries for its kinds.
-fn entries_for(wanted: &str) -> Vec<(&'static str, &'static str)> {
-    let checks = |text: &'static str| text.lines().find_map(|line| line.strip_prefix("Found by ")).unwrap_or_default();
-    entries().filter(|&(heading, text)| names(heading).chain(names(checks(text))).any(|name| name == wanted)).collect()
-}
-
-pub fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let kinds = || entries().flat_map(|(heading, _)| names(heading));
+pub fn run(args: &Args) -> Result<ExitCode, CommandError> {
+    let kinds: Vec<_> = Explanation::all().flat_map(|explanation| in_backticks(explanation.heading)).collect();
     let Some(given) = &args.kind else {
-        files::print(|out| kinds().try_for_each(|kind| writeln!(out, "{kind}")))?;
+        files::print(|out| writeln!(out, "{}", kinds.join("\n")))?;
         return Ok(ExitCode::SUCCESS);
     };
-    let found = entries_for(&given.trim().to_lowercase().replace('_', "-"));
-    if found.is_empty() {
-        let kinds = kinds().collect::<Vec<_>>().join(", ");
-        return Err(Failure::Usage(format!("no kind or check is called `{given}`; the kinds are {kinds}")));
+    let wanted = given.trim().to_lowercase().replace('_', "-");
+    let found = Explanation::all().filter(|explanation| explanation.is_about(&wanted));
+    let texts: Vec<_> =
+        found.map(|Explanation { heading, text }| format!("{heading}\n{}\n", text.trim_end())).collect();
+    if texts.is_empty() {
+        let kinds = kinds.join(", ");
+        return Err(CommandError::Usage(format!("no kind or check is called `{given}`; the kinds are {kinds}")));
     }
-    let texts: Vec<_> = found.iter().map(|(heading, text)| format!("{heading}\n{}\n", text.trim_end())).collect();
     files::print(|out| write!(out, "{}", texts.join("\n")))?;
     Ok(ExitCode::SUCCESS)
 }
@@ -51,7 +62,11 @@ mod tests {
     #[test]
     fn every_check_is_explained() {
         for check in crate::checks::ALL {
-            assert!(!entries_for(check.name).is_empty(), "docs/kinds.md lacks `{}`", check.name);
+            assert!(
+                Explanation::all().any(|explanation| explanation.is_about(check.name)),
+                "docs/kinds.md lacks `{}`",
+                check.name
+            );
         }
     }
 }

@@ -4,10 +4,15 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::hosted::{ReportArgs, SettingsArgs, why_not_green};
-use super::{Failure, files, tell};
-use crate::host::case::{Argument, Case, Constant, Sizes};
-use crate::host::{Code, Error, Finished, Launch, Launched, OWN_FAILURE, Settings, SourceFile, compile_shader, digest};
+use super::error::{CommandError, tell};
+use super::files;
+use super::report::{ReportArgs, Verdict};
+use super::settings_args::SettingsArgs;
+use crate::host::case::{Argument, Case, Constant, WorkSize};
+use crate::host::{Code, Error, Finished, Launch, Launched, Settings, SourceFile, compile_shader, digest};
+
+const OPENCL_C: &str = "cl";
+const GLSL: &str = "comp";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,10 +26,10 @@ pub struct Args {
     kernel: Option<String>,
     /// The number of work-items in 1 to 3 dimensions, such as 64,64
     #[arg(long, value_name = "SIZES")]
-    global: Option<Sizes>,
+    global: Option<WorkSize>,
     /// The size of a work-group [default: the driver's choice]
     #[arg(long, value_name = "SIZES")]
-    local: Option<Sizes>,
+    local: Option<WorkSize>,
     /// The next argument: `TYPE VALUE`, `local BYTES` or `buffer TYPE COUNT FILL`
     #[arg(long = "arg", value_name = "ARGUMENT")]
     arguments: Vec<Argument>,
@@ -46,28 +51,10 @@ pub struct Args {
     report: ReportArgs,
 }
 
-pub fn run(args: &Args) -> Result<ExitCode, Failure> {
+pub fn run(args: &Args) -> Result<ExitCode, CommandError> {
     let settings = args.settings.over(Settings::default().with_ubsan_options()?)?;
-    let (code, own_header) = if args.file.extension().is_some_and(|extension| extension == "cl") {
-        let text = files::read_source(&args.file)?;
-        (Code::Source(SourceFile { name: args.file.clone().into(), text }), Some(&args.file))
-    } else if args.file.extension().is_some_and(|extension| extension == "comp") {
-        // glslang does not say which file it lacks, or why.
-        files::open(&args.file)?;
-        (Code::Module(compile_shader(&args.file, &args.build_options)?), Some(&args.file))
-    } else {
-        (Code::Module(files::read_module(&args.file)?), None)
-    };
-    let header = args.case.as_ref().or(own_header).map(|path| read_header(path)).transpose()?;
-    let flags = Case {
-        kernel: args.kernel.clone(),
-        global: args.global.clone(),
-        local: args.local.clone(),
-        arguments: args.arguments.clone(),
-        constants: args.constants.clone(),
-        standard: None,
-    };
-    let case = &flags.or(header.unwrap_or_default());
+    let code = read_code(args)?;
+    let case = &read_case(args)?;
     let launch = Launch {
         code,
         case,
@@ -77,24 +64,57 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     };
 
     let destination = args.report.open(&settings)?;
-    let show = |launched| show_results(args, launched).map_or_else(Failure::tell, |()| 0);
+    let show = |launched| match show_results(args, launched) {
+        Ok(()) => 0,
+        Err(error) => error.tell(),
+    };
     let Finished { status, was_signalled, report } = launch.run(&settings, show)?;
     let report = report.unwrap_or_default();
     if status != 0 && !was_signalled && !report.has_checked_kernels() {
         // The kernel never ran, and the child has said why.
         return Ok(status.into());
     }
-    let objection = why_not_green(&report, status);
-    let status = match objection {
-        Some(_) => OWN_FAILURE,
-        None if report.has_findings() => settings.exit_code,
-        None => status,
-    };
-    destination.write(&report, objection)?;
-    Ok(status.into())
+    let verdict = Verdict::of(&report, status, &settings);
+    destination.write(&report, verdict.objection)?;
+    Ok(verdict.status.into())
 }
 
-fn show_results(args: &Args, launched: Result<Launched, Error>) -> Result<(), Failure> {
+fn has_extension(file: &Path, wanted: &str) -> bool {
+    file.extension().is_some_and(|extension| extension == wanted)
+}
+
+fn read_code(args: &Args) -> Result<Code, CommandError> {
+    let file = &args.file;
+    if has_extension(file, OPENCL_C) {
+        return Ok(Code::Source(SourceFile { name: file.into(), text: files::read_source(file)? }));
+    }
+    if has_extension(file, GLSL) {
+        // glslang does not say which file it lacks, or why.
+        files::open(file)?;
+        return Ok(Code::Module(compile_shader(file, &args.build_options).map_err(Error::from)?));
+    }
+    Ok(Code::Module(files::read_module(file)?))
+}
+
+/// The flags, and for whatever they leave open, the header of the case or of the source.
+fn read_case(args: &Args) -> Result<Case, CommandError> {
+    let header = match &args.case {
+        Some(case) => read_header(case)?,
+        None if has_extension(&args.file, OPENCL_C) || has_extension(&args.file, GLSL) => read_header(&args.file)?,
+        None => Case::default(),
+    };
+    let flags = Case {
+        kernel: args.kernel.clone(),
+        global: args.global.clone(),
+        local: args.local.clone(),
+        arguments: args.arguments.clone(),
+        constants: args.constants.clone(),
+        standard: None,
+    };
+    Ok(flags.or(header))
+}
+
+fn show_results(args: &Args, launched: Result<Launched, Error>) -> Result<(), CommandError> {
     let Launched { buffers, best_time } = launched.map_err(|error| match error {
         Error::Module(cause) => files::about(&args.file, cause),
         other => other.into(),
@@ -102,10 +122,15 @@ fn show_results(args: &Args, launched: Result<Launched, Error>) -> Result<(), Fa
     if let Some(time) = best_time {
         tell("note", &format!("best of {}: {:.4} ms", args.time, time.as_secs_f64() * 1e3));
     }
-    files::print(|out| buffers.iter().try_for_each(|(index, bytes)| writeln!(out, "{}  arg{index}", digest(bytes))))
+    files::print(|out| {
+        for (index, bytes) in &buffers {
+            writeln!(out, "{}  arg{index}", digest(bytes))?;
+        }
+        Ok(())
+    })
 }
 
-fn read_header(path: &Path) -> Result<Case, Failure> {
-    let bad_line = |(line, why)| Failure::Failed(format!("{}:{line}: {why}", path.display()));
+fn read_header(path: &Path) -> Result<Case, CommandError> {
+    let bad_line = |error| CommandError::Failed(format!("{}:{error}", path.display()));
     Case::from_header(&files::read_text(path)?).map_err(bad_line)
 }

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use clap_mangen::Man;
 
-use super::{Failure, files};
+use super::error::CommandError;
+use super::files;
 
 #[derive(clap::Args)]
 pub struct CompletionArgs {
@@ -13,16 +14,17 @@ pub struct CompletionArgs {
     shell: clap_complete::Shell,
 }
 
-pub fn completions(args: &CompletionArgs, mut command: clap::Command) -> Result<ExitCode, Failure> {
-    // The generator panics when a write fails.
-    let (mut script, name) = (Vec::new(), command.get_name().to_owned());
+pub fn completions(args: &CompletionArgs, mut command: clap::Command) -> Result<ExitCode, CommandError> {
+    let name = command.get_name().to_owned();
+    // The generator panics when a write fails, so it writes to memory.
+    let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, name, &mut script);
     files::print(|out| out.write_all(&script))?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// One page, with a section for each subcommand.
-pub fn man(command: clap::Command) -> Result<ExitCode, Failure> {
+pub fn man(command: clap::Command) -> Result<ExitCode, CommandError> {
     let mut command = command.disable_help_subcommand(true);
     command.build();
     files::print(|out| {
@@ -32,14 +34,17 @@ pub fn man(command: clap::Command) -> Result<ExitCode, Failure> {
         page.render_synopsis_section(out)?;
         page.render_description_section(out)?;
         page.render_options_section(out)?;
-        command.get_subcommands().try_for_each(|subcommand| write_subcommand(out, subcommand))?;
+        for subcommand in command.get_subcommands() {
+            write_subcommand(out, subcommand)?;
+        }
         writeln!(out, ".SH CHECKS\n.nf\n{}.fi", super::check_args::list_of_checks().replace('-', "\\-"))
     })?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn write_subcommand(out: &mut dyn Write, subcommand: &clap::Command) -> io::Result<()> {
-    let (page, mut sections) = (Man::new(subcommand.clone()), Vec::new());
+    let page = Man::new(subcommand.clone());
+    let mut sections = Vec::new();
     page.render_description_section(&mut sections)?;
     page.render_synopsis_section(&mut sections)?;
     page.render_options_section(&mut sections)?;

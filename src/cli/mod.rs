@@ -5,16 +5,19 @@ mod coverage;
 #[cfg(hosted)]
 mod doctor;
 mod embedded;
+mod error;
 mod explain;
 mod files;
 #[cfg(hosted)]
-mod hosted;
-#[cfg(hosted)]
 mod launch;
 mod manual;
+#[cfg(hosted)]
+mod report;
 mod rewrite;
 #[cfg(hosted)]
 mod run;
+#[cfg(hosted)]
+mod settings_args;
 mod sites;
 mod symbolize;
 
@@ -22,8 +25,6 @@ use std::process::ExitCode;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
-
-pub(crate) use check_args::CheckArgs;
 
 /// Rewrites compiled SPIR-V so that GPU kernels report their own undefined behaviour
 #[derive(Parser)]
@@ -68,40 +69,6 @@ enum Command {
     Man,
 }
 
-/// Why a command failed, in one line.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
-    /// Bad input, or something that went wrong.
-    #[error("{0}")]
-    Failed(String),
-    /// Options that do not go together.
-    #[error("{0}")]
-    Usage(String),
-    /// Whoever read the output has stopped, as `head` does.
-    #[error("the output was closed")]
-    OutputClosed,
-}
-
-impl Failure {
-    /// Tells the user, and gives the exit status.
-    fn tell(self) -> u8 {
-        let status = match self {
-            Failure::OutputClosed => return 0,
-            Failure::Failed(_) => 1,
-            Failure::Usage(_) => 2,
-        };
-        tell("error", &self.to_string());
-        status
-    }
-}
-
-#[cfg(hosted)]
-impl From<crate::host::Error> for Failure {
-    fn from(error: crate::host::Error) -> Self {
-        Failure::Failed(error.to_string())
-    }
-}
-
 /// Runs the program.
 pub fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| with_tip(error).exit());
@@ -123,7 +90,7 @@ pub fn main() -> ExitCode {
         Some(Command::Completions(args)) => manual::completions(&args, Cli::command()),
         Some(Command::Man) => manual::man(Cli::command()),
     };
-    outcome.unwrap_or_else(|failure| failure.tell().into())
+    outcome.unwrap_or_else(|error| error.tell().into())
 }
 
 /// A mistyped or forgotten subcommand looks like a rewrite without its output.
@@ -135,10 +102,4 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
         error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![TIP.into()]));
     }
     error
-}
-
-/// One line on standard error. If that is closed there is nobody to tell.
-pub(crate) fn tell(level: &str, message: &str) {
-    use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "spirv-san: {level}: {}", crate::text::printable(message));
 }

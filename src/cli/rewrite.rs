@@ -1,12 +1,14 @@
-//! `spirv-san IN.spv -o OUT.spv`
+//! `spirv-san IN.spv -o OUT.spv`: adds checks to modules.
 
 use std::collections::HashSet;
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::coverage::{self, Format};
-use super::{CheckArgs, Failure, files, tell};
+use super::check_args::CheckArgs;
+use super::coverage::{self, Detail, NamedTable, TableFormat};
+use super::error::{CommandError, tell};
+use super::files;
 use crate::abi::Descriptor;
 use crate::error::Error;
 use crate::options::Options;
@@ -25,7 +27,7 @@ pub struct Args {
     stats: bool,
     /// The format of --stats
     #[arg(long, value_enum, default_value_t, requires = "stats")]
-    format: Format,
+    format: TableFormat,
     #[command(flatten)]
     checks: CheckArgs,
     /// Check only the kernels that match, and what they call; may be repeated
@@ -39,25 +41,26 @@ pub struct Args {
     as_hosted: Option<HostedForm>,
 }
 
-pub fn run(args: Args) -> Result<ExitCode, Failure> {
-    let output = args.output.ok_or_else(|| Failure::Usage("give IN.spv and -o OUT.spv".into()))?;
+pub fn run(args: Args) -> Result<ExitCode, CommandError> {
+    let output = args.output.ok_or_else(|| CommandError::Usage("give IN.spv and -o OUT.spv".into()))?;
     let options = args.checks.options(Options {
         kernels: args.kernel,
         record_buffer: args.record_buffer,
         ..Options::default()
     })?;
-    if files::is_standard(&output) && std::io::stdout().is_terminal() {
-        return Err(Failure::Usage("a binary module does not go to a terminal; give -o a file, or use a pipe".into()));
+    if files::is_standard_stream(&output) && std::io::stdout().is_terminal() {
+        return Err(CommandError::Usage(
+            "a binary module does not go to a terminal; give -o a file, or use a pipe".into(),
+        ));
     }
     let is_several = args.inputs.len() > 1;
     let is_folder = output.to_string_lossy().ends_with(std::path::is_separator) || (is_several && output.is_dir());
-    let outputs = match (is_folder, is_several) {
-        (true, _) => places_in(&output, &args.inputs)?,
-        (false, false) => vec![output.clone()],
-        (false, true) => return Err(Failure::Usage("several inputs need a folder: give `-o FOLDER/`".into())),
-    };
+    if is_several && !is_folder {
+        return Err(CommandError::Usage("several inputs need a folder: give `-o FOLDER/`".into()));
+    }
+    let outputs = if is_folder { paths_in(&output, &args.inputs)? } else { vec![output.clone()] };
 
-    // Nothing is written unless all can be.
+    // No output is written unless every input can be rewritten.
     let modules =
         args.inputs.iter().map(|input| rewritten(input, &options, args.as_hosted)).collect::<Result<Vec<_>, _>>()?;
     if is_folder {
@@ -66,40 +69,54 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let mut tables = Vec::new();
     for ((input, output), module) in args.inputs.iter().zip(&outputs).zip(modules) {
         files::write(output, &module.bytes)?;
-        module.warnings.iter().for_each(|warning| tell("warning", &files::about(input, warning).to_string()));
-        tables.push((input.display().to_string(), module.sites.unwrap_or_default()));
+        for warning in &module.warnings {
+            tell("warning", &files::about(input, warning).to_string());
+        }
+        tables.push(NamedTable { name: input.display().to_string(), table: module.sites.unwrap_or_default() });
     }
     let write_stats = |out: &mut dyn Write| match &tables[..] {
-        [(_, only)] if !is_folder => coverage::write(out, only, args.format, false),
-        several => coverage::write_each(out, several, args.format, false),
+        [only] if !is_folder => coverage::write(out, &only.table, args.format, Detail::Counts),
+        several => coverage::write_each(out, several, args.format, Detail::Counts),
     };
-    match (args.stats, files::is_standard(&output)) {
-        (false, _) => {}
-        (true, false) => files::print(write_stats)?,
-        (true, true) => _ = write_stats(&mut std::io::stderr()),
+    if args.stats && files::is_standard_stream(&output) {
+        // The module is written, so a closed stderr is no reason to fail.
+        let _ = write_stats(&mut std::io::stderr());
+    } else if args.stats {
+        files::print(write_stats)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn rewritten(input: &Path, options: &Options, form: Option<HostedForm>) -> Result<Rewritten, Failure> {
+fn rewritten(input: &Path, options: &Options, form: Option<HostedForm>) -> Result<Rewritten, CommandError> {
     let module = files::read_module(input)?;
     let output = match form {
         Some(form) => rewrite_as_host(&module, options, form),
         None => rewrite(&module, options),
     };
     output.map_err(|error| match error {
-        Error::UnsuitableCheck(why) => Failure::Usage(why),
+        Error::UnsuitableCheck(why) => CommandError::Usage(why),
         other => files::about(input, other),
     })
 }
 
-/// Each input keeps its name.
-fn places_in(folder: &Path, inputs: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+/// Where in the folder each input goes. It keeps its name.
+fn paths_in(folder: &Path, inputs: &[PathBuf]) -> Result<Vec<PathBuf>, CommandError> {
     let mut taken = HashSet::new();
-    let place = |input: &PathBuf| match input.file_name().filter(|_| !files::is_standard(input)) {
-        Some(name) if taken.insert(name.to_owned()) => Ok(folder.join(name)),
-        Some(name) => Err(Failure::Usage(format!("two inputs would be written to {}", folder.join(name).display()))),
-        None => Err(Failure::Usage(format!("`{}` has no name to keep in {}", input.display(), folder.display()))),
-    };
-    inputs.iter().map(place).collect()
+    let mut paths = Vec::new();
+    for input in inputs {
+        let name = if files::is_standard_stream(input) { None } else { input.file_name() };
+        let Some(name) = name else {
+            return Err(CommandError::Usage(format!(
+                "`{}` has no name to keep in {}",
+                input.display(),
+                folder.display()
+            )));
+        };
+        let path = folder.join(name);
+        if !taken.insert(name) {
+            return Err(CommandError::Usage(format!("two inputs would be written to {}", path.display())));
+        }
+        paths.push(path);
+    }
+    Ok(paths)
 }

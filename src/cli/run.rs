@@ -4,8 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use super::hosted::{ReportArgs, SettingsArgs, why_not_green};
-use super::{Failure, files, tell};
+use super::error::{CommandError, tell};
+use super::files;
+use super::report::{ReportArgs, Verdict};
+use super::settings_args::SettingsArgs;
 use crate::host::{self, Finished, LayerFolder, OWN_FAILURE, Settings};
 use crate::report::{Cause, Note, Report};
 
@@ -49,20 +51,20 @@ struct ProgramArgs {
 }
 
 impl ProgramArgs {
-    fn over(&self, mut settings: Settings) -> Result<Settings, Failure> {
+    fn over(&self, mut settings: Settings) -> Result<Settings, CommandError> {
         settings.reject_binaries = self.reject_binaries;
         settings.options.kernels.clone_from(&self.kernel);
         if let Err(error) = settings.options.kernel_filter() {
-            return Err(Failure::Usage(error.to_string()));
+            return Err(CommandError::Usage(error.to_string()));
         }
         self.settings.over(settings)
     }
 }
 
-pub fn run(args: &Args) -> Result<ExitCode, Failure> {
+pub fn run(args: &Args) -> Result<ExitCode, CommandError> {
     match supervise(args) {
-        Err(Failure::Failed(why)) => {
-            // Status 1 could be the program's own.
+        Err(CommandError::Failed(why)) => {
+            // The usual status for an error, 1, could be mistaken for the program's own.
             tell("error", &why);
             Ok(OWN_FAILURE.into())
         }
@@ -70,25 +72,24 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     }
 }
 
-fn supervise(args: &Args) -> Result<u8, Failure> {
+fn supervise(args: &Args) -> Result<u8, CommandError> {
     let settings = args.program.over(Settings::default().with_ubsan_options()?)?;
     let destination = args.report.open(&settings)?;
     let Finished { status, report, .. } =
         host::run(Command::new(&args.command[0]).args(&args.command[1..]), &settings)?;
 
-    let idle = why_nothing_was_checked(report.as_ref());
+    let why_unchecked = why_nothing_was_checked(report.as_ref());
     let mut report = report.unwrap_or_default();
-    if let Some(reason) = idle {
+    if let Some(reason) = why_unchecked {
         report.note(Note::lapse(Cause::NothingChecked, format!("no checked kernel ran: {reason}")));
     }
-    let objection = why_not_green(&report, status).filter(|_| !args.allow_unchecked);
-    let status = match objection {
-        Some(_) => OWN_FAILURE,
-        None if report.has_findings() => settings.exit_code,
-        None => status,
-    };
-    destination.write(&report, objection.map(|why| format!("{why}; --allow-unchecked accepts that")))?;
-    Ok(status)
+    let verdict = Verdict::of(&report, status, &settings);
+    if args.allow_unchecked && verdict.objection.is_some() {
+        destination.write(&report, None)?;
+        return Ok(status);
+    }
+    destination.write(&report, verdict.objection.map(|why| format!("{why}; --allow-unchecked accepts that")))?;
+    Ok(verdict.status)
 }
 
 fn why_nothing_was_checked(report: Option<&Report>) -> Option<&'static str> {
@@ -100,13 +101,13 @@ fn why_nothing_was_checked(report: Option<&Report>) -> Option<&'static str> {
     }
 }
 
-pub fn write_layer(args: &LayerArgs) -> Result<ExitCode, Failure> {
+pub fn write_layer(args: &LayerArgs) -> Result<ExitCode, CommandError> {
     let library = LayerFolder(args.folder.clone()).fill(&args.program.over(Settings::default())?)?;
     files::print(|out| writeln!(out, "{}", library.display()))?;
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn watch(args: &WatchArgs) -> Result<ExitCode, Failure> {
+pub fn watch(args: &WatchArgs) -> Result<ExitCode, CommandError> {
     host::watch(&LayerFolder(args.folder.clone()))?;
     Ok(ExitCode::SUCCESS)
 }

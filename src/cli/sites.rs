@@ -4,10 +4,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::coverage::{self, Format};
-use super::{Failure, embedded, files};
+use super::coverage::{self, Detail, NamedTable, TableFormat};
+use super::error::CommandError;
+use super::{embedded, files};
 use crate::abi::{OnError, SiteTable};
-use crate::checks::CheckSet;
+use crate::checks::{CheckSet, Group};
 use crate::options::{AbortMode, Options};
 use crate::pipeline::rewrite_hosted;
 use crate::target::Quirks;
@@ -18,36 +19,41 @@ pub struct Args {
     #[arg(value_name = "MODULE.spv")]
     module: PathBuf,
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
-    /// For a SYCL program: the checks that `run` would be given
-    #[arg(long, value_name = "LIST", default_value = "undefined,address")]
-    sanitize: CheckSet,
+    format: TableFormat,
+    /// For a SYCL program: the checks that `run` would be given [default: undefined,address]
+    #[arg(long, value_name = "LIST")]
+    sanitize: Option<CheckSet>,
 }
 
-pub fn run(args: &Args) -> Result<ExitCode, Failure> {
+pub fn run(args: &Args) -> Result<ExitCode, CommandError> {
     let path = &args.module;
     if is_program(path) {
-        let program = std::fs::read(path).map_err(|error| files::about(path, error))?;
-        let modules = embedded::modules(&program).map_err(|problem| files::about(path, problem))?;
-        let table = |(module, number): (&Vec<u8>, usize)| {
-            let name = format!("module {number} of {}", modules.len());
-            let table =
-                sites_under_run(module, args.sanitize).map_err(|why| files::about(path, format!("{name}: {why}")))?;
-            Ok((name, table))
-        };
-        let tables = modules.iter().zip(1..).map(table).collect::<Result<Vec<_>, Failure>>()?;
-        files::print(|out| coverage::write_each(out, &tables, args.format, true))?;
+        let defaults_of_run = CheckSet::group(Group::Undefined).with(CheckSet::group(Group::Address));
+        let tables = tables_in_program(path, args.sanitize.unwrap_or(defaults_of_run))?;
+        files::print(|out| coverage::write_each(out, &tables, args.format, Detail::SitesAndCounts))?;
     } else {
         let table = files::read_site_table(path)?;
-        files::print(|out| coverage::write(out, &table, args.format, true))?;
+        files::print(|out| coverage::write(out, &table, args.format, Detail::SitesAndCounts))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-/// A pipe cannot be read twice, and is taken for a module.
+fn tables_in_program(path: &Path, checks: CheckSet) -> Result<Vec<NamedTable>, CommandError> {
+    let program = std::fs::read(path).map_err(|error| files::about(path, error))?;
+    let modules = embedded::modules(&program).map_err(|error| files::about(path, error))?;
+    let mut tables = Vec::new();
+    for (module, number) in modules.iter().zip(1..) {
+        let name = format!("module {number} of {}", modules.len());
+        let table = sites_under_run(module, checks).map_err(|error| files::about(path, format!("{name}: {error}")))?;
+        tables.push(NamedTable { name, table });
+    }
+    Ok(tables)
+}
+
+/// Whether the file is in ELF format. A pipe cannot be read twice, so it is taken for a module.
 fn is_program(path: &Path) -> bool {
     let mut start = [0; embedded::ELF_MAGIC.len()];
-    let is_file = !files::is_standard(path) && path.is_file();
+    let is_file = !files::is_standard_stream(path) && path.is_file();
     is_file
         && files::open(path).is_ok_and(|mut file| file.read_exact(&mut start).is_ok())
         && start == embedded::ELF_MAGIC

@@ -39,6 +39,8 @@ pub enum Error {
     #[error("{}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
     #[error(transparent)]
+    Compile(#[from] super::compiler::CompileError),
+    #[error(transparent)]
     Call(#[from] CallError),
     #[error(transparent)]
     Module(#[from] crate::error::Error),

@@ -115,7 +115,7 @@ impl Launch<'_> {
                 let folder = compiler::quoted(folder.map_or(".".as_ref(), |folder| folder.as_os_str()));
                 let options = [OsString::from(format!("-cl-std={standard} -I")), folder, self.build_options.into()];
                 let source = Source { file: file.clone(), headers: Vec::new(), options: options.join(" ".as_ref()) };
-                Compiler::new(device).and_then(|compiler| compiler.build(&source)).map_err(Error::Unsuitable)
+                Ok(Compiler::new(device)?.build(&source)?)
             }
         }
     }

@@ -97,10 +97,10 @@ impl Settings {
             let why = format!("{}: the file is larger than the limit of {LONGEST_LIST} bytes", file.display());
             return Err(Error::Unsuitable(why));
         }
-        let bad_line = |(line, why)| Error::Unsuitable(format!("{}:{line}: {why}", file.display()));
+        let bad_line = |error| Error::Unsuitable(format!("{}:{error}", file.display()));
         self.suppressions = encoding_rs::UTF_8.decode(&text).0.parse().map_err(bad_line)?;
-        for (line, warning) in self.suppressions.warnings() {
-            let warning = format!("{}:{line}: {warning}", file.display());
+        for warning in self.suppressions.warnings() {
+            let warning = format!("{}:{warning}", file.display());
             // A closed stderr is no reason to stop.
             let _ = writeln!(io::stderr(), "spirv-san: warning: {}", printable(&warning));
         }

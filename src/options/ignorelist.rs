@@ -17,23 +17,24 @@ use crate::text::{lines, without_comment};
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct IgnoreList {
-    entries: Vec<Entry>,
+    entries: Vec<IgnoreEntry>,
     warnings: Vec<String>,
     /// The lists as they were written, which is how they reach another process.
     pub(crate) texts: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
+struct IgnoreEntry {
     checks: CheckSet,
-    target: Target,
+    subject: Subject,
     pattern: GlobSet,
-    /// `=sanitize` takes back an earlier entry.
+    /// This is false for an entry with `=sanitize`, which takes back earlier ones.
     ignores: bool,
 }
 
+/// What an entry's pattern is matched against.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Target {
+enum Subject {
     Function,
     Source,
 }
@@ -41,39 +42,53 @@ enum Target {
 /// Clang's other prefixes, which name things that a module no longer shows.
 const OTHER_PREFIXES: [&str; 2] = ["global", "type"];
 
+/// What can be wrong with a line.
+#[derive(Debug, thiserror::Error)]
+enum BadLine<'a> {
+    #[error("the section `{0}` lacks its `]`")]
+    OpenSection(&'a str),
+    #[error("expected `fun:PATTERN`, `src:PATTERN` or `[SECTION]`, found `{0}`")]
+    NoEntry(&'a str),
+    #[error("`{0}` has no pattern")]
+    NoPattern(&'a str),
+    #[error("{0}")]
+    BadGlob(String),
+}
+
 impl FromStr for IgnoreList {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
         let mut list = Self { texts: vec![text.into()], ..Self::default() };
-        let mut checks = section("*").map_err(Error::Options)?;
-        for (line, number) in lines(text).zip(1..) {
-            let at_line = |problem| Error::IgnoreList { line: number, problem };
-            let line = without_comment(line);
+        // Entries before the first section are for every check.
+        let mut checks = names::checks_called(|_| true);
+        for (line, number) in lines(text).map(without_comment).zip(1..) {
+            let at_line = |problem: BadLine<'_>| Error::IgnoreList { line: number, problem: problem.to_string() };
             if let Some(rest) = line.strip_prefix('[') {
-                let names =
-                    rest.strip_suffix(']').ok_or_else(|| at_line(format!("the section `{line}` lacks its `]`")))?;
-                let names = names.to_lowercase();
-                checks = section(&names).map_err(at_line)?;
-                for problem in plain_names(&names).filter_map(names::section_problem) {
+                let header = rest.strip_suffix(']').ok_or_else(|| at_line(BadLine::OpenSection(line)))?.to_lowercase();
+                checks = checks_of_section(&header).map_err(at_line)?;
+                for problem in plain_names(&header).filter_map(names::section_problem) {
                     list.warnings.push(format!("line {number}: {problem}"));
                 }
-            } else if !line.is_empty() {
-                list.entries.extend(entry(line, checks).map_err(at_line)?);
+            } else if !line.is_empty()
+                && let Some(entry) = parse_entry(line, checks).map_err(at_line)?
+            {
+                list.entries.push(entry);
             }
         }
         Ok(list)
     }
 }
 
-fn compiled(patterns: &[String]) -> Result<GlobSet, String> {
-    let globs = patterns.iter().map(|pattern| glob(pattern)).collect::<Result<Vec<_>, _>>()?;
-    GlobSet::new(globs).map_err(|error| error.to_string())
+fn glob_set<'p>(patterns: impl IntoIterator<Item = &'p str>) -> Result<GlobSet, BadLine<'static>> {
+    let globs = patterns.into_iter().map(glob).collect::<Result<Vec<_>, _>>();
+    let globs = globs.map_err(|error| BadLine::BadGlob(error.to_string()))?;
+    GlobSet::new(globs).map_err(|error| BadLine::BadGlob(error.to_string()))
 }
 
-/// The checks that a section header names. One for another sanitizer names none.
-fn section(names: &str) -> Result<CheckSet, String> {
-    let globs = compiled(&names.split('|').map(|name| name.trim().to_owned()).collect::<Vec<_>>())?;
+/// The checks that a section's header names. A header for another sanitizer names none.
+fn checks_of_section(header: &str) -> Result<CheckSet, BadLine<'static>> {
+    let globs = glob_set(header.split('|').map(str::trim))?;
     Ok(names::checks_called(|name| globs.is_match(name)))
 }
 
@@ -88,27 +103,38 @@ fn plain_names(header: &str) -> impl Iterator<Item = &str> {
     alternatives.filter(|name| !name.contains(['*', '?', '[', '{', '}', '\\']))
 }
 
-fn entry(line: &str, checks: CheckSet) -> Result<Option<Entry>, String> {
-    let expected = || format!("expected `fun:PATTERN`, `src:PATTERN` or `[SECTION]`, found `{line}`");
-    let (prefix, rest) = line.split_once(':').ok_or_else(expected)?;
+/// Parses `PREFIX:PATTERN[=CATEGORY]`. Gives `None` for a prefix or a category that only clang has a use for.
+fn parse_entry(line: &str, checks: CheckSet) -> Result<Option<IgnoreEntry>, BadLine<'_>> {
+    let (prefix, rest) = line.split_once(':').ok_or(BadLine::NoEntry(line))?;
     // `operator=` is a name, so only a word after the last `=` is a category.
-    let is_category = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let (pattern, category) =
-        rest.rsplit_once('=').filter(|(_, after)| is_category(after.trim())).unwrap_or((rest, ""));
-    let (pattern, category) = (pattern.trim(), category.trim());
-    let (target, patterns) = match prefix.trim().to_lowercase().as_str() {
-        _ if pattern.is_empty() => return Err(format!("`{line}` has no pattern")),
-        "fun" => (Target::Function, vec![pattern.into()]),
-        // Clang matches the path on its command line, but a module records the whole path.
-        "src" | "mainfile" => {
-            let relative = pattern.trim_start_matches("./");
-            (Target::Source, vec![pattern.into(), relative.into(), format!("*/{relative}")])
-        }
-        other if OTHER_PREFIXES.contains(&other) => return Ok(None),
-        _ => return Err(expected()),
+    let is_word = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let (pattern, category) = match rest.rsplit_once('=') {
+        Some((pattern, category)) if is_word(category.trim()) => (pattern.trim(), Some(category.trim())),
+        _ => (rest.trim(), None),
     };
-    let pattern = compiled(&patterns)?;
-    Ok(matches!(category, "" | "sanitize").then(|| Entry { checks, target, pattern, ignores: category.is_empty() }))
+    if pattern.is_empty() {
+        return Err(BadLine::NoPattern(line));
+    }
+    let subject = match prefix.trim().to_lowercase().as_str() {
+        "fun" => Subject::Function,
+        "src" | "mainfile" => Subject::Source,
+        other if OTHER_PREFIXES.contains(&other) => return Ok(None),
+        _ => return Err(BadLine::NoEntry(line)),
+    };
+    let pattern = match subject {
+        Subject::Function => glob_set([pattern])?,
+        Subject::Source => {
+            // Clang matches the path on its command line, but a module records the whole path.
+            let relative = pattern.trim_start_matches("./");
+            glob_set([pattern, relative, &format!("*/{relative}")])?
+        }
+    };
+    let ignores = match category {
+        None => true,
+        Some("sanitize") => false,
+        Some(_) => return Ok(None),
+    };
+    Ok(Some(IgnoreEntry { checks, subject, pattern, ignores }))
 }
 
 impl IgnoreList {
@@ -129,19 +155,20 @@ impl IgnoreList {
     }
 
     pub(crate) fn names_sources(&self) -> bool {
-        self.entries.iter().any(|entry| entry.target == Target::Source)
+        self.entries.iter().any(|entry| entry.subject == Subject::Source)
     }
 
     /// The checks that are off for code of `function` in `file`. The last entry that matches decides.
     pub(crate) fn ignored(&self, function: &str, file: Option<&str>) -> CheckSet {
-        let matching = self.entries.iter().filter(|entry| match entry.target {
-            Target::Function => matches_symbol(&entry.pattern, function),
-            Target::Source => file.is_some_and(|file| entry.pattern.is_match(file.replace('\\', "/"))),
+        let matching = self.entries.iter().filter(|entry| match entry.subject {
+            Subject::Function => matches_symbol(&entry.pattern, function),
+            Subject::Source => file.is_some_and(|file| entry.pattern.is_match(file.replace('\\', "/"))),
         });
-        matching.fold(
-            CheckSet::NONE,
-            |off, entry| if entry.ignores { off.with(entry.checks) } else { off.without(entry.checks) },
-        )
+        let mut off = CheckSet::NONE;
+        for entry in matching {
+            off = if entry.ignores { off.with(entry.checks) } else { off.without(entry.checks) };
+        }
+        off
     }
 }
 

@@ -1,119 +1,133 @@
-//! One fault, and where in the source it is.
+//! One fault: what it is, which work-item or host call made it, and where in the source that is.
 
 use serde::{Deserialize, Serialize};
 
-use super::SourceFiles;
-use crate::abi::{Location, Site};
-use crate::text::demangled;
+use super::source::{SourceFiles, SourcePlace};
+use crate::abi::Site;
 
-/// Code from these folders is not the user's to mend.
-const LIBRARY_FOLDERS: [&str; 4] = ["/include/sycl/", "/include/CL/", "/include/c++/", "/lib/clang/"];
-
-/// One fault at one place in one kernel, with the work-item that was recorded first.
+/// One fault at one place, however often it happened there.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub kind: String,
-    /// As `--sanitize` names it.
+    /// The check's name, as `--sanitize` takes it.
     pub check: String,
     pub message: String,
-    pub kernel: String,
     pub count: u64,
-    /// Counts the checked launches of a process, from 1.
+    pub at: FoundAt,
+    /// The innermost place that is not in a library's header.
+    pub location: SourcePlace,
+    /// If the code was inlined, the instruction's place and then each call's.
+    pub inlining: Vec<SourcePlace>,
+    pub other: Option<OtherSide>,
+    /// Whether this is a race between two writes of the same value.
+    pub equal_values: bool,
+    pub help: Option<String>,
+}
+
+/// Who made a fault: a kernel on the device, or the program on the host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum FoundAt {
+    WorkItem(WorkItem),
+    /// The name of the API's function, such as `clSVMFree`.
+    HostCall(String),
+}
+
+/// The work-item that was recorded first, with its launch and its instruction.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct WorkItem {
+    pub kernel: String,
+    /// The launch's number among the checked launches of its process, from 1.
     pub launch: u64,
     /// The byte offset of the instruction in the module without checks.
     pub site: u64,
-    /// The innermost place that is not in a library's header.
-    pub location: Place,
-    /// If the code was inlined, the instruction's place and then each call's.
-    pub inlining: Vec<Place>,
     pub group: [u64; 3],
     pub local: [u64; 3],
     pub global: Option<[u64; 3]>,
-    pub other: Option<OtherSide>,
-    /// For a race between two writes: they wrote the same value.
-    pub equal_values: bool,
-    pub help: Option<String>,
 }
 
 /// The second access of a race, or an item that did not reach a barrier, as far as the device could name it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OtherSide {
-    pub location: Option<Place>,
+    pub location: Option<SourcePlace>,
     pub operation: Option<String>,
     pub group: Option<[u64; 3]>,
     pub local: Option<[u64; 3]>,
     pub global: Option<[u64; 3]>,
 }
 
-/// As much as the module tells of where an instruction came from.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Place {
-    pub file: Option<String>,
-    pub line: Option<u32>,
-    pub column: Option<u32>,
-    pub function: Option<String>,
-    /// The text of the line.
-    pub source: Option<String>,
-}
-
-/// Findings with one key are one to the reader, even if unrolling made several sites of them.
+/// Findings with one key are merged, even if unrolling made several sites of them. Reports are ordered by it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FindingKey {
-    location: Place,
-    other: Option<Place>,
+    location: SourcePlace,
+    other: Option<SourcePlace>,
+    /// Without a source line, only the site tells two instructions of a function apart.
     site_without_line: Option<u64>,
     kind: String,
-    kernel: String,
+    kernel_or_call: String,
 }
 
 impl Finding {
-    /// A finding with only its places filled in.
+    /// A finding with only its places in the source filled in.
     pub fn at(site: &Site, sources: &SourceFiles) -> Self {
-        let callers = site.inlined_at.iter().map(|frame| (&frame.function, &frame.location));
-        let frames = [(&site.function, &site.location)].into_iter().chain(callers);
-        let places: Vec<_> =
-            frames.map(|(function, location)| Place::new(function, location.as_ref(), sources)).collect();
+        let mut places = vec![SourcePlace::new(&site.function, site.location.as_ref(), sources)];
+        for call in site.inlined_at.iter() {
+            places.push(SourcePlace::new(&call.function, call.location.as_ref(), sources));
+        }
         Finding {
-            site: site.caller,
-            location: places.iter().find(|place| place.is_users()).unwrap_or(&places[0]).clone(),
+            location: places.iter().find(|place| place.is_in_users_code()).unwrap_or(&places[0]).clone(),
             inlining: if places.len() > 1 { places } else { Vec::new() },
             ..Finding::default()
         }
     }
 
-    pub fn key(&self) -> FindingKey {
-        // Which side of a race came second is a matter of chance.
-        let (mut location, mut other) =
-            (self.location.clone(), self.other.as_ref().and_then(|other| other.location.clone()));
-        if let Some(other) = other.as_mut().filter(|other| **other < location) {
-            std::mem::swap(other, &mut location);
+    /// `None` for a finding at a host call.
+    pub fn item(&self) -> Option<&WorkItem> {
+        match &self.at {
+            FoundAt::WorkItem(item) => Some(item),
+            FoundAt::HostCall(_) => None,
         }
+    }
+
+    pub(super) fn host_call(&self) -> Option<&str> {
+        match &self.at {
+            FoundAt::WorkItem(_) => None,
+            FoundAt::HostCall(call) => Some(call),
+        }
+    }
+
+    pub(super) fn kernel_or_call(&self) -> &str {
+        match &self.at {
+            FoundAt::WorkItem(item) => &item.kernel,
+            FoundAt::HostCall(call) => call,
+        }
+    }
+
+    pub(super) fn other_location(&self) -> Option<&SourcePlace> {
+        self.other.as_ref()?.location.as_ref()
+    }
+
+    pub fn key(&self) -> FindingKey {
+        // Which side of a race came second is a matter of chance, so the key has the two in order.
+        let (location, other) = match self.other_location() {
+            Some(other) if *other < self.location => (other, Some(&self.location)),
+            other => (&self.location, other),
+        };
+        let site_without_line = match self.item() {
+            Some(item) if self.location.line.is_none() => Some(item.site),
+            _ => None,
+        };
         FindingKey {
-            location,
-            other,
-            site_without_line: self.location.line.is_none().then_some(self.site),
+            location: location.clone(),
+            other: other.cloned(),
+            site_without_line,
             kind: self.kind.clone(),
-            kernel: self.kernel.clone(),
+            kernel_or_call: self.kernel_or_call().to_owned(),
         }
     }
 }
 
-impl Place {
-    fn new(function: &str, location: Option<&Location>, sources: &SourceFiles) -> Self {
-        let function = Some(demangled(function).into_owned());
-        let Some(Location { file, line, column, .. }) = location else { return Place { function, ..Place::default() } };
-        // llvm-spirv puts the compilation's folder before every relative path.
-        let file = file.trim_start_matches("./");
-        Place {
-            source: sources.line(file, *line),
-            file: Some(file.to_owned()),
-            line: Some(*line),
-            column: Some(*column).filter(|column| *column > 0),
-            function,
-        }
-    }
-
-    fn is_users(&self) -> bool {
-        self.file.as_ref().is_some_and(|file| !LIBRARY_FOLDERS.iter().any(|folder| file.contains(folder)))
+impl Default for FoundAt {
+    fn default() -> Self {
+        FoundAt::WorkItem(WorkItem::default())
     }
 }

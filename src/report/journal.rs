@@ -1,7 +1,7 @@
 //! Carries findings from the processes that make them to the one that reports them.
 //!
 //! A journal is a file of JSON lines. Each is written whole as soon as it is known, so it outlives
-//! a crash of its writer. What repeats is written briefly or not at all.
+//! a crash of its writer. A repeated finding is written as a reference to the first, and a repeated note not at all.
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, Write};
@@ -10,19 +10,24 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cause, Finding, FindingKey, Note, Report};
 
-const VERSION: u32 = 1;
+/// Changes with the form of a `Line`, since the writer and the reader may be of different releases.
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 enum Line {
     Version(u32),
     Finding(Box<Finding>),
-    /// The finding at this place among the journal's findings came again, so many times.
-    Again(usize, u64),
+    /// The journal's finding with this index happened `count` more times.
+    Again {
+        index: usize,
+        count: u64,
+    },
     Note(Box<Note>),
 }
 
 pub struct JournalWriter<W> {
     file: W,
+    /// The index of each finding that has been written.
     findings: HashMap<FindingKey, usize>,
     notes: HashSet<Note>,
 }
@@ -35,9 +40,13 @@ impl<W: Write> JournalWriter<W> {
     }
 
     pub fn add(&mut self, finding: Finding) -> io::Result<()> {
-        let fresh = self.findings.len();
-        let index = *self.findings.entry(finding.key()).or_insert(fresh);
-        self.write(&if index == fresh { Line::Finding(finding.into()) } else { Line::Again(index, finding.count) })
+        let next_index = self.findings.len();
+        let index = *self.findings.entry(finding.key()).or_insert(next_index);
+        if index == next_index {
+            self.write(&Line::Finding(finding.into()))
+        } else {
+            self.write(&Line::Again { index, count: finding.count })
+        }
     }
 
     pub fn note(&mut self, note: Note) -> io::Result<()> {
@@ -57,7 +66,7 @@ impl Report {
             match line.ok().and_then(|line| serde_json::from_str(&line).ok()) {
                 Some(Line::Version(VERSION)) => {}
                 Some(Line::Finding(finding)) => findings.push(*finding),
-                Some(Line::Again(index, count)) if index < findings.len() => {
+                Some(Line::Again { index, count }) if index < findings.len() => {
                     findings[index].count = findings[index].count.saturating_add(count);
                 }
                 Some(Line::Note(note)) => self.note(*note),

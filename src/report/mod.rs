@@ -2,11 +2,14 @@
 
 mod finding;
 mod journal;
+mod json;
 mod lapse;
 mod printed;
 mod sarif;
 mod source;
 mod suppressions;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,14 +17,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use finding::FindingKey;
-pub use finding::{Finding, OtherSide, Place};
+pub use finding::{Finding, FoundAt, OtherSide, WorkItem};
 pub use journal::JournalWriter;
 pub use lapse::{Cause, Lapse};
 pub use printed::Printed;
 pub use source::SourceFiles;
+use source::SourcePlace;
 pub use suppressions::Suppressions;
-
-const JSON_VERSION: u32 = 1;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -35,6 +37,7 @@ pub enum Format {
 /// Anything about a run that is not a finding.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Note {
+    /// The kernel of this name ran with checks.
     Checked(String),
     Unchecked(Unchecked),
     Lapse(Lapse),
@@ -43,6 +46,7 @@ pub enum Note {
     Warning(String),
 }
 
+/// A kernel that ran without checks.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Unchecked {
     pub kernel: String,
@@ -57,7 +61,7 @@ pub struct Gap {
     pub check: String,
     pub reason: String,
     pub count: u64,
-    /// A digest, so that a module counts once however often it is built.
+    /// The module's digest, so that it counts once however often it is built.
     pub module: String,
 }
 
@@ -81,7 +85,8 @@ impl Report {
             self.findings.insert(key, finding);
             return true;
         };
-        if finding.launch < known.launch {
+        let launch = |finding: &Finding| finding.item().map(|item| item.launch);
+        if launch(&finding) < launch(known) {
             std::mem::swap(known, &mut finding);
         }
         known.count = known.count.saturating_add(finding.count);
@@ -124,7 +129,7 @@ impl Report {
     pub fn render(&self, format: Format) -> String {
         match format {
             Format::Text => self.findings().map(Finding::render).chain([self.summary()]).collect(),
-            Format::Json => format!("{:#}\n", self.json()),
+            Format::Json => format!("{:#}\n", json::document(self)),
             Format::Sarif => format!("{:#}\n", sarif::log(self)),
         }
     }
@@ -133,40 +138,29 @@ impl Report {
         self.findings.values()
     }
 
-    /// Why the findings may not be all there is.
-    fn caveats(&self) -> impl Iterator<Item = String> {
-        let unchecked = self.unchecked.iter();
-        let unchecked =
-            unchecked.map(|Unchecked { kernel, reason, .. }| format!("kernel `{kernel}` was not checked: {reason}"));
-        let mut gaps = BTreeMap::<_, usize>::new();
-        for gap in &self.gaps {
-            *gaps.entry((&gap.check, &gap.reason)).or_default() += gap.count as usize;
+    /// The reasons for which findings may be missing, a sentence each.
+    fn caveats(&self) -> Vec<String> {
+        let mut caveats = Vec::new();
+        for Unchecked { kernel, reason, .. } in &self.unchecked {
+            caveats.push(format!("kernel `{kernel}` was not checked: {reason}"));
         }
-        let gaps = gaps
-            .into_iter()
-            .map(|((check, reason), sum)| format!("no `{check}` check at {}: {reason}", count(sum, "instruction")));
-        unchecked.chain(gaps).chain(self.warnings().cloned())
+        let mut gaps_of_all_modules = BTreeMap::<_, usize>::new();
+        for gap in &self.gaps {
+            *gaps_of_all_modules.entry((&gap.check, &gap.reason)).or_default() += gap.count as usize;
+        }
+        for ((check, reason), instructions) in gaps_of_all_modules {
+            caveats.push(format!("no `{check}` check at {}: {reason}", count(instructions, "instruction")));
+        }
+        caveats.extend(self.warnings().cloned());
+        caveats
     }
 
     fn warnings(&self) -> impl Iterator<Item = &String> {
         self.warnings.iter().chain(self.lapses.iter().map(|lapse| &lapse.message))
     }
-
-    fn json(&self) -> serde_json::Value {
-        serde_json::json!({
-            "version": JSON_VERSION,
-            "findings": self.findings().collect::<Vec<_>>(),
-            "checked": self.checked,
-            "unchecked": self.unchecked,
-            "gaps": self.gaps,
-            "suppressed": self.suppressed.len(),
-            "warnings": self.warnings().collect::<Vec<_>>(),
-            "incomplete": self.incomplete(),
-        })
-    }
 }
 
-/// `1 kernel`, `2 kernels`.
+/// A number with its noun, as in `1 kernel` and `2 kernels`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

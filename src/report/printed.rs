@@ -2,8 +2,10 @@
 
 use crate::abi::ReportLine;
 
+/// What the checks of a module print.
 pub enum Printed {
     Report(ReportLine),
+    /// The module has reached its limit of lines.
     TooMany,
 }
 

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Finding, Place, Report};
+use super::json::who_made;
+use super::{Finding, Report, SourcePlace};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -13,7 +14,8 @@ const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').
 pub fn log(report: &Report) -> Value {
     let kinds: BTreeSet<_> = report.findings().map(|found| &found.kind).collect();
     let rules: Vec<_> = kinds.into_iter().map(|kind| json!({ "id": kind })).collect();
-    let notifications = report.caveats().map(|text| json!({ "level": "warning", "message": { "text": text } }));
+    let notifications =
+        report.caveats().into_iter().map(|text| json!({ "level": "warning", "message": { "text": text } }));
     json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -35,14 +37,13 @@ fn result(found: &Finding) -> Value {
         "message": { "text": found.message },
         "occurrenceCount": found.count.max(1),
         "locations": [location(&found.location)],
-        "properties": {
-            "kernel": found.kernel,
-            "launch": found.launch,
-            "group": found.group,
-            "local": found.local,
-            "global": found.global,
-        },
+        "properties": who_made(found),
     });
+    if let Some(call) = found.host_call()
+        && found.location.function.is_none()
+    {
+        result["locations"][0]["logicalLocations"] = function_named(call);
+    }
     if let Some(other) = &found.other {
         result["properties"]["other"] = json!({ "group": other.group, "local": other.local, "global": other.global });
         result["relatedLocations"] = other.location.iter().map(location).collect();
@@ -54,11 +55,11 @@ fn result(found: &Finding) -> Value {
     result
 }
 
-/// SARIF allows no null, and no line or column 0, for what is unknown.
-fn location(place: &Place) -> Value {
+/// What is unknown is left out, since SARIF allows no null, and no line or column 0.
+fn location(place: &SourcePlace) -> Value {
     let mut location = json!({});
     if let Some(function) = &place.function {
-        location["logicalLocations"] = json!([{ "name": function, "kind": "function" }]);
+        location["logicalLocations"] = function_named(function);
     }
     let Some(file) = &place.file else { return location };
     let scheme = if file.starts_with('/') { "file://" } else { "" };
@@ -74,4 +75,8 @@ fn location(place: &Place) -> Value {
         }
     }
     location
+}
+
+fn function_named(name: &str) -> Value {
+    json!([{ "name": name, "kind": "function" }])
 }

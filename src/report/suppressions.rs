@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Finding;
 use crate::checks::names;
-use crate::text::{lines, without_comment};
+use crate::text::{AtLine, lines, without_comment};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Suppressions(Vec<Rule>);
@@ -19,19 +19,24 @@ struct Rule {
     pattern: String,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("expected `kind:pattern`, such as `add-overflow:hash.cl`")]
+pub struct NotARule;
+
 impl FromStr for Suppressions {
-    /// With the line's number.
-    type Err = (usize, String);
+    type Err = AtLine<NotARule>;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let mut rules = Vec::new();
         for (text, line) in lines(text).map(without_comment).zip(1..) {
+            if text.is_empty() {
+                continue;
+            }
             match text.split_once(':').map(|(kind, pattern)| (kind.trim(), pattern.trim())) {
                 Some((kind, pattern)) if !kind.is_empty() && !pattern.is_empty() => {
                     rules.push(Rule { line, kind: kind.to_lowercase(), pattern: pattern.to_owned() });
                 }
-                _ if text.is_empty() => {}
-                _ => return Err((line, "expected `kind:pattern`, such as `add-overflow:hash.cl`".to_owned())),
+                _ => return Err(AtLine { line, problem: NotARule }),
             }
         }
         Ok(Suppressions(rules))
@@ -39,9 +44,11 @@ impl FromStr for Suppressions {
 }
 
 impl Suppressions {
-    /// The lines whose kind is none that we or clang's sanitizers know, each with a message.
-    pub fn warnings(&self) -> impl Iterator<Item = (usize, String)> {
-        self.0.iter().filter_map(|rule| Some((rule.line, names::suppression_problem(&rule.kind)?)))
+    /// A message for each line whose kind is none that we or clang's sanitizers know.
+    pub fn warnings(&self) -> impl Iterator<Item = AtLine<String>> {
+        self.0
+            .iter()
+            .filter_map(|rule| Some(AtLine { line: rule.line, problem: names::suppression_problem(&rule.kind)? }))
     }
 
     /// Whether any pattern matches one of a site's names, whatever the rule's kind.
@@ -50,29 +57,47 @@ impl Suppressions {
     }
 
     pub fn cover(&self, finding: &Finding) -> bool {
-        let other = finding.other.as_ref().and_then(|other| other.location.as_ref());
-        let places = || finding.inlining.iter().chain([&finding.location]).chain(other);
-        let names = || places().flat_map(|place| [&place.file, &place.function]).flatten().chain([&finding.kernel]);
-        let has_check =
-            |kind: &str| names::checks_called(|name| name == kind).names().any(|name| name == finding.check);
-        self.0.iter().any(|Rule { kind, pattern, .. }| {
-            let of_kind = kind == "*" || *kind == finding.kind || has_check(kind);
-            of_kind && names().any(|name| matches(pattern, name))
-        })
+        self.0
+            .iter()
+            .any(|rule| rule.is_for_kind_of(finding) && names_in(finding).any(|name| matches(&rule.pattern, name)))
     }
+}
+
+impl Rule {
+    fn is_for_kind_of(&self, finding: &Finding) -> bool {
+        self.kind == "*"
+            || self.kind == finding.kind
+            || names::checks_called(|name| name == self.kind).names().any(|check| check == finding.check)
+    }
+}
+
+/// What a pattern may match: the files and functions of all the finding's places, and its kernel or host call.
+fn names_in(finding: &Finding) -> impl Iterator<Item = &str> {
+    let places = finding.inlining.iter().chain([&finding.location]).chain(finding.other_location());
+    let files_and_functions = places.flat_map(|place| [place.file.as_deref(), place.function.as_deref()]).flatten();
+    files_and_functions.chain([finding.kernel_or_call()])
 }
 
 /// As in the sanitizers, a pattern matches anywhere unless `^` or `$` ties it to an end, and `*`
 /// stands for any text.
 fn matches(pattern: &str, name: &str) -> bool {
-    let (start, pattern) = pattern.strip_prefix('^').map_or(("*", pattern), |rest| ("", rest));
-    let (end, pattern) = pattern.strip_suffix('$').map_or(("*", pattern), |rest| ("", rest));
-    let whole = format!("{start}{pattern}{end}");
-    let mut pieces = whole.split('*');
-    let rest = pieces.next().and_then(|first| name.strip_prefix(first));
-    let Some(last) = pieces.next_back() else { return rest == Some("") };
-    let after = |rest: Option<_>, piece| Some(str::split_once(rest?, piece)?.1);
-    pieces.fold(rest, after).is_some_and(|rest| rest.ends_with(last))
+    let mut pattern = match pattern.strip_prefix('^') {
+        Some(rest) => rest.to_owned(),
+        None => format!("*{pattern}"),
+    };
+    if pattern.ends_with('$') {
+        pattern.pop();
+    } else {
+        pattern.push('*');
+    }
+    let pieces: Vec<_> = pattern.split('*').collect();
+    let [first, middle @ .., last] = &pieces[..] else { return name == pattern };
+    let Some(mut rest) = name.strip_prefix(first) else { return false };
+    for piece in middle {
+        let Some((_, after)) = rest.split_once(piece) else { return false };
+        rest = after;
+    }
+    rest.ends_with(last)
 }
 
 #[cfg(test)]
@@ -90,6 +115,6 @@ mod tests {
 
     #[test]
     fn a_bad_line_is_named() {
-        assert_eq!("\u{feff}# known\r\n\r\nshift:a\r\nshift\r\n".parse::<Suppressions>().unwrap_err().0, 4);
+        assert_eq!("\u{feff}# known\r\n\r\nshift:a\r\nshift\r\n".parse::<Suppressions>().unwrap_err().line, 4);
     }
 }

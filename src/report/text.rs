@@ -4,56 +4,72 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 
-use super::{Finding, OtherSide, Place, Report, count};
+use super::{Finding, FoundAt, OtherSide, Report, SourcePlace, WorkItem, count};
 use crate::text::printable;
 
 impl Finding {
     pub fn render(&self) -> String {
         let title = Level::ERROR.primary_title(printable(&self.message)).id(printable(&self.kind));
-        let inlining = self.inlining.iter().zip(0..).map(|(place, depth)| frame(place, depth));
-        let notes =
-            inlining.chain([self.context()]).chain(self.other.as_ref().map(other_item)).chain([self.minimal_line()]);
-        let notes = notes.map(|text| Level::NOTE.message(printable(&text).into_owned()));
-        let help = self.help.iter().map(|text| Level::HELP.message(printable(text).into_owned()));
-        let other = self.other.as_ref().and_then(|other| Some((other.location.as_ref()?, other.operation.as_deref()?)));
-        let other = other.filter(|(place, _)| **place != self.location);
-        let other =
-            other.and_then(|(place, what)| snippet(place, Some(format!("the other item's {}", printable(what)))));
-        let group = Group::with_title(title).elements(snippet(&self.location, None)).elements(other);
-        Renderer::styled().render(&[group.elements(notes).elements(help)]) + "\n\n"
+        let mut group = Group::with_title(title).elements(snippet(&self.location, None));
+        if let Some(OtherSide { location: Some(place), operation: Some(operation), .. }) = &self.other
+            && *place != self.location
+        {
+            let whose = if self.item().is_some() { "item" } else { "call" };
+            group = group.elements(snippet(place, Some(format!("the other {whose}'s {}", printable(operation)))));
+        }
+        for note in self.notes() {
+            group = group.element(Level::NOTE.message(printable(&note).into_owned()));
+        }
+        if let Some(help) = &self.help {
+            group = group.element(Level::HELP.message(printable(help)));
+        }
+        Renderer::styled().render(&[group]) + "\n\n"
     }
 
-    fn context(&self) -> String {
+    fn notes(&self) -> Vec<String> {
+        let mut notes: Vec<_> = self.inlining.iter().enumerate().map(|(depth, place)| frame(place, depth)).collect();
+        let repeats = if self.count > 1 { format!("; {} times in all", self.count) } else { String::new() };
+        match &self.at {
+            FoundAt::WorkItem(item) => {
+                notes.push(self.in_kernel(item) + &repeats);
+                if let Some(other) = &self.other {
+                    notes.push(other_item(other));
+                }
+                notes.push(self.printed_line(item));
+            }
+            FoundAt::HostCall(call) => notes.push(format!("in a call of `{call}` on the host{repeats}")),
+        }
+        notes
+    }
+
+    fn in_kernel(&self, item: &WorkItem) -> String {
         let mut text = match &self.location.function {
-            Some(function) if *function != self.kernel && self.inlining.is_empty() => {
+            Some(function) if *function != item.kernel && self.inlining.is_empty() => {
                 format!("in `{function}`, called from ")
             }
             _ => "in ".to_owned(),
         };
-        text += &format!("kernel `{}`, launch {}", self.kernel, self.launch);
-        if let Some(global) = self.global {
+        text += &format!("kernel `{}`, launch {}", item.kernel, item.launch);
+        if let Some(global) = item.global {
             text += &format!(", global id {}", ids(global));
-        }
-        if self.count > 1 {
-            text += &format!("; {} times in all", self.count);
         }
         text
     }
 
     /// The very line that a rewritten module prints, so that one search finds both.
-    fn minimal_line(&self) -> String {
-        let Finding { kind, site, group, local, .. } = self;
-        format!("ubsan: {kind} by {site:#x} at gid={} lid={}", ids(*group), ids(*local))
+    fn printed_line(&self, item: &WorkItem) -> String {
+        format!("ubsan: {} by {:#x} at gid={} lid={}", self.kind, item.site, ids(item.group), ids(item.local))
     }
 }
 
 impl Report {
-    /// What follows the findings.
+    /// The warnings and the line of counts that follow the findings.
     pub fn summary(&self) -> String {
-        let warning = |text: String| {
-            Renderer::styled().render(&[Group::with_title(Level::WARNING.primary_title(printable(&text)))]) + "\n"
-        };
-        let mut text: String = self.caveats().map(warning).collect();
+        let mut text = String::new();
+        for caveat in self.caveats() {
+            let warning = Group::with_title(Level::WARNING.primary_title(printable(&caveat)));
+            text += &(Renderer::styled().render(&[warning]) + "\n");
+        }
         text += &format!(
             "spirv-san: {} in {}",
             count(self.findings.len(), "finding"),
@@ -83,18 +99,20 @@ fn other_item(other: &OtherSide) -> String {
     }
 }
 
-fn frame(place: &Place, depth: usize) -> String {
-    let mut text =
-        format!("{} `{}`", if depth == 0 { "in" } else { "inlined in" }, place.function.as_deref().unwrap_or("?"));
+fn frame(place: &SourcePlace, depth: usize) -> String {
+    let relation = if depth == 0 { "in" } else { "inlined in" };
+    let mut text = format!("{relation} `{}`", place.function.as_deref().unwrap_or("?"));
     if let (Some(file), Some(line)) = (&place.file, place.line) {
         text += &format!(" at {file}:{line}");
-        text.extend(place.column.map(|column| format!(":{column}")));
+        if let Some(column) = place.column {
+            text += &format!(":{column}");
+        }
     }
     text
 }
 
-/// With a label, it is the second place of a finding.
-fn snippet(place: &Place, label: Option<String>) -> Option<Element<'static>> {
+/// Shows a place, with its line if that is known. Only the second place of a finding has a label.
+fn snippet(place: &SourcePlace, label: Option<String>) -> Option<Element<'static>> {
     let file = printable(place.file.as_deref()?).into_owned();
     let line = place.line? as usize;
     Some(match (&place.source, place.column) {
@@ -113,13 +131,16 @@ fn snippet(place: &Place, label: Option<String>) -> Option<Element<'static>> {
 
 /// The word or character at a column, or the whole line if the column is not in it.
 fn token_at(line: &str, column: Option<u32>) -> Range<usize> {
-    let start = column.and_then(|column| (column as usize).checked_sub(1));
-    let found = start.and_then(|start| {
-        let rest = line.get(start..)?;
-        let word = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
-        Some(start..start + word.max(rest.chars().next()?.len_utf8()))
-    });
-    found.unwrap_or(line.len() - line.trim_start().len()..line.len())
+    if let Some(column @ 1..) = column
+        && let Some(rest) = line.get(column as usize - 1..)
+        && let Some(first) = rest.chars().next()
+    {
+        let start = line.len() - rest.len();
+        let word_length = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
+        return start..start + word_length.max(first.len_utf8());
+    }
+    let indentation = line.len() - line.trim_start().len();
+    indentation..line.len()
 }
 
 #[cfg(test)]
@@ -140,7 +161,7 @@ mod tests {
     #[test]
     fn nothing_from_a_module_steers_the_terminal() {
         let hostile = || "a\u{7}\u{202e}b".to_owned();
-        let location = Place {
+        let location = SourcePlace {
             file: Some(hostile()),
             line: Some(1),
             column: Some(6),
@@ -151,7 +172,7 @@ mod tests {
         let text = Finding {
             kind: hostile(),
             message: hostile(),
-            kernel: hostile(),
+            at: FoundAt::WorkItem(WorkItem { kernel: hostile(), ..WorkItem::default() }),
             location,
             inlining,
             ..Finding::default()

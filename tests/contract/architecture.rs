@@ -8,7 +8,7 @@ use crate::support::{files_under, repository};
 
 /// A module may import from the layers before its own.
 const LAYERS: [&[&str]; 14] = [
-    &["text"],
+    &["text", "files"],
     &["error"],
     &["abi"],
     &["ir"],

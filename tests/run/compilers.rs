@@ -120,3 +120,18 @@ fn a_keyed_cache_misses_once_the_compilers_work() {
     bench.write("mended", "");
     assert_has(checked().exits_with(FOUND).stdout, "miss");
 }
+
+#[test]
+fn a_flexible_array_member_is_checked_against_its_buffer() {
+    for bench in Bench::on_each_runtime("arrive") {
+        bench.write(
+            "list.cl",
+            "// global: 1\n// arg: buffer int 8 iota\n\
+             typedef struct { int count; int entry[]; } List;\n\
+             kernel void fill(global List *list) { for (int i = 0; i < COUNT; i++) list->entry[i] = 7; }",
+        );
+        bench.spirv_san("launch list.cl --sanitize all --build-options -DCOUNT=7").run().success();
+        let overrun = bench.spirv_san("launch list.cl --build-options -DCOUNT=8").run().exits_with(FOUND);
+        assert_has(overrun.stderr, "error[buffer-overflow]: write of 4 bytes at offset 32");
+    }
+}

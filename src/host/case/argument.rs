@@ -3,12 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::Scalar;
+use super::error::SyntaxError;
+use super::scalar::ElementType;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Argument {
     Buffer {
-        element: Scalar,
+        element: ElementType,
         count: usize,
         fill: Fill,
     },
@@ -17,20 +18,22 @@ pub enum Argument {
     },
     /// A scalar, or the lanes of a vector.
     Value {
-        element: Scalar,
+        element: ElementType,
         bytes: Vec<u8>,
     },
 }
 
+/// What a buffer holds before the launch.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fill {
     Unwritten,
+    /// The numbers 0, 1, 2 and so on.
     Iota,
     Repeat(Vec<u8>),
 }
 
 impl Fill {
-    pub fn contents(&self, element: Scalar, count: usize) -> Option<Vec<u8>> {
+    pub fn contents(&self, element: ElementType, count: usize) -> Option<Vec<u8>> {
         match self {
             Fill::Unwritten => None,
             Fill::Iota => Some(element.iota(count)),
@@ -40,12 +43,12 @@ impl Fill {
 }
 
 impl FromStr for Argument {
-    type Err = String;
+    type Err = SyntaxError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, SyntaxError> {
         match *text.split_whitespace().collect::<Vec<_>>() {
             ["buffer", element, count, ref fill @ ..] if !fill.is_empty() => {
-                let element: Scalar = element.parse()?;
+                let element: ElementType = element.parse()?;
                 let fill = match fill {
                     ["none"] => Fill::Unwritten,
                     ["iota"] => Fill::Iota,
@@ -54,14 +57,14 @@ impl FromStr for Argument {
                 };
                 Ok(Argument::Buffer { element, count: positive(count)?, fill })
             }
-            ["buffer", ..] => Err("expected `buffer TYPE COUNT FILL`, such as `buffer int 64 iota`".into()),
+            ["buffer", ..] => Err(SyntaxError::Expected("`buffer TYPE COUNT FILL`, such as `buffer int 64 iota`")),
             ["local", size] => Ok(Argument::Local { size: positive(size)? }),
-            ["local", ..] => Err("expected `local BYTES`".into()),
+            ["local", ..] => Err(SyntaxError::Expected("`local BYTES`")),
             [element, ref values @ ..] if !values.is_empty() => {
-                let element: Scalar = element.parse()?;
+                let element: ElementType = element.parse()?;
                 Ok(Argument::Value { element, bytes: element.parse_list(&values.join(" "))? })
             }
-            _ => Err("expected `TYPE VALUE`, `buffer TYPE COUNT FILL` or `local BYTES`".into()),
+            _ => Err(SyntaxError::Expected("`TYPE VALUE`, `buffer TYPE COUNT FILL` or `local BYTES`")),
         }
     }
 }
@@ -78,7 +81,7 @@ impl fmt::Display for Argument {
     }
 }
 
-pub(super) fn positive(text: &str) -> Result<usize, String> {
+pub(super) fn positive(text: &str) -> Result<usize, SyntaxError> {
     let number = text.parse().ok().filter(|number| *number > 0);
-    number.ok_or_else(|| format!("`{text}` is not a positive whole number"))
+    number.ok_or_else(|| SyntaxError::NotPositive(text.into()))
 }

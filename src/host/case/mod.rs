@@ -1,19 +1,21 @@
 //! The description of one launch, and the comment header of a case file that holds it.
 
 mod argument;
+mod error;
 mod scalar;
 
 use std::str::FromStr;
 
 use super::Error;
+use crate::text::{AtLine, lines};
 pub use argument::Argument;
-pub use scalar::Scalar;
+use error::{HeaderError, SyntaxError};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Case {
     pub kernel: Option<String>,
-    pub global: Option<Sizes>,
-    pub local: Option<Sizes>,
+    pub global: Option<WorkSize>,
+    pub local: Option<WorkSize>,
     pub arguments: Vec<Argument>,
     /// A shader's specialisation constants.
     pub constants: Vec<Constant>,
@@ -21,24 +23,24 @@ pub struct Case {
     pub standard: Option<String>,
 }
 
-/// One to three positive numbers.
+/// A global or local size: one to three positive numbers.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sizes(pub Vec<usize>);
+pub struct WorkSize(pub Vec<usize>);
 
-impl FromStr for Sizes {
-    type Err = String;
+impl FromStr for WorkSize {
+    type Err = SyntaxError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, SyntaxError> {
         let words = text.split([',', ' ', '\t']).filter(|word| !word.is_empty());
         let sizes = words.map(argument::positive).collect::<Result<Vec<_>, _>>()?;
         match sizes.len() {
-            1..=3 => Ok(Sizes(sizes)),
-            found => Err(format!("expected 1 to 3 sizes, found {found}")),
+            1..=3 => Ok(WorkSize(sizes)),
+            found => Err(SyntaxError::Dimensions(found)),
         }
     }
 }
 
-/// `ID TYPE VALUE`
+/// The value of a specialisation constant, written as `ID TYPE VALUE`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Constant {
     pub id: u32,
@@ -46,50 +48,43 @@ pub struct Constant {
 }
 
 impl FromStr for Constant {
-    type Err = String;
+    type Err = SyntaxError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, SyntaxError> {
         let (id, value) = text.trim().split_once(char::is_whitespace).unwrap_or_default();
         match (id.parse(), value.parse()?) {
             (Ok(id), Argument::Value { bytes, .. }) => Ok(Self { id, bytes }),
-            _ => Err("expected `ID TYPE VALUE`".into()),
+            _ => Err(SyntaxError::Expected("`ID TYPE VALUE`")),
         }
     }
 }
 
 impl Case {
-    /// Reads the `// key: value` lines in the first block of comments, and skips other keys and
-    /// prose. An error comes with its line number.
-    pub fn from_header(source: &str) -> Result<Case, (usize, String)> {
+    /// Reads the `// key: value` lines in the first block of comments, and skips other keys and prose.
+    pub fn from_header(source: &str) -> Result<Case, AtLine<HeaderError>> {
         let mut case = Case::default();
-        let lines = source.trim_start_matches('\u{feff}').lines().map(str::trim);
-        for (line, number) in lines.zip(1..).skip_while(|(line, _)| line.is_empty()) {
-            let Some(comment) = line.strip_prefix("//") else { break };
-            if let Some((key, value)) = comment.split_once(':') {
-                let key = key.trim();
-                case.set(key, value.trim()).map_err(|why| (number, format!("{key}: {why}")))?;
+        for (text, line) in lines(source).map(str::trim).zip(1..).skip_while(|(text, _)| text.is_empty()) {
+            let Some(comment) = text.strip_prefix("//") else { break };
+            let Some((key, value)) = comment.split_once(':') else { continue };
+            let key = key.trim();
+            if let Err(cause) = case.set(key, value.trim()) {
+                return Err(AtLine { line, problem: HeaderError { key: key.into(), cause } });
             }
         }
         Ok(case)
     }
 
-    fn set(&mut self, key: &str, value: &str) -> Result<(), String> {
-        let repeated = match key {
-            "kernel" => self.kernel.replace(value.to_owned()).is_some(),
-            "std" => self.standard.replace(value.to_owned()).is_some(),
-            "global" => self.global.replace(value.parse()?).is_some(),
-            "local" => self.local.replace(value.parse()?).is_some(),
-            "arg" => {
-                self.arguments.push(value.parse()?);
-                false
-            }
-            "constant" => {
-                self.constants.push(value.parse()?);
-                false
-            }
-            _ => false,
-        };
-        if repeated { Err("given twice".into()) } else { Ok(()) }
+    fn set(&mut self, key: &str, value: &str) -> Result<(), SyntaxError> {
+        match key {
+            "kernel" => set_once(&mut self.kernel, value.to_owned())?,
+            "std" => set_once(&mut self.standard, value.to_owned())?,
+            "global" => set_once(&mut self.global, value.parse()?)?,
+            "local" => set_once(&mut self.local, value.parse()?)?,
+            "arg" => self.arguments.push(value.parse()?),
+            "constant" => self.constants.push(value.parse()?),
+            _ => {}
+        }
+        Ok(())
     }
 
     pub fn global_size(&self) -> Result<&[usize], Error> {
@@ -115,6 +110,14 @@ impl Case {
     }
 }
 
+fn set_once<T>(field: &mut Option<T>, value: T) -> Result<(), SyntaxError> {
+    if field.is_some() {
+        return Err(SyntaxError::Repeated);
+    }
+    *field = Some(value);
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -125,7 +128,7 @@ mod tests {
         let tidy = Case::from_header("// kernel: k\n// global: 8 2\n// arg: buffer int 4 1,2\n").unwrap();
         let untidy = "\u{feff}\r\n //kernel :  k \r\n// expect: clean\r\n//\tglobal: 8,\t2\r\n\
                       // Some prose.\r\n// arg:  buffer  int 4 1, 2\r\n\r\n// local: is only prose here\r\n";
-        assert_eq!(tidy.global, Some(Sizes(vec![8, 2])));
+        assert_eq!(tidy.global, Some(WorkSize(vec![8, 2])));
         assert_eq!(Case::from_header(untidy), Ok(tidy));
     }
 
@@ -138,7 +141,8 @@ mod tests {
             ("arg: local", "arg: expected `local BYTES`"),
             ("arg: buffer int 4 ioat", "arg: `ioat` is not a value of type int"),
         ] {
-            assert_eq!(Case::from_header(&format!("// kernel: k\n// {line}\n")), Err((2, why.into())));
+            let error = Case::from_header(&format!("// kernel: k\n// {line}\n")).unwrap_err();
+            assert_eq!(error.to_string(), format!("2: {why}"));
         }
     }
 }

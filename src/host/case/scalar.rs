@@ -5,62 +5,62 @@ use std::str::FromStr;
 
 use half::f16;
 
+use super::error::SyntaxError;
+
+/// The type of a value, of a vector's lanes or of a buffer's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Scalar {
+pub struct ElementType {
     name: &'static str,
-    class: Class,
+    class: NumberClass,
     pub size: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Class {
+enum NumberClass {
     Signed,
     Unsigned,
     Float,
 }
 
-const SCALARS: [(&str, Class, usize); 11] = [
-    ("char", Class::Signed, 1),
-    ("uchar", Class::Unsigned, 1),
-    ("short", Class::Signed, 2),
-    ("ushort", Class::Unsigned, 2),
-    ("int", Class::Signed, 4),
-    ("uint", Class::Unsigned, 4),
-    ("long", Class::Signed, 8),
-    ("ulong", Class::Unsigned, 8),
-    ("half", Class::Float, 2),
-    ("float", Class::Float, 4),
-    ("double", Class::Float, 8),
+const TYPES: [ElementType; 11] = [
+    ElementType { name: "char", class: NumberClass::Signed, size: 1 },
+    ElementType { name: "uchar", class: NumberClass::Unsigned, size: 1 },
+    ElementType { name: "short", class: NumberClass::Signed, size: 2 },
+    ElementType { name: "ushort", class: NumberClass::Unsigned, size: 2 },
+    ElementType { name: "int", class: NumberClass::Signed, size: 4 },
+    ElementType { name: "uint", class: NumberClass::Unsigned, size: 4 },
+    ElementType { name: "long", class: NumberClass::Signed, size: 8 },
+    ElementType { name: "ulong", class: NumberClass::Unsigned, size: 8 },
+    ElementType { name: "half", class: NumberClass::Float, size: 2 },
+    ElementType { name: "float", class: NumberClass::Float, size: 4 },
+    ElementType { name: "double", class: NumberClass::Float, size: 8 },
 ];
 
-impl FromStr for Scalar {
-    type Err = String;
+impl FromStr for ElementType {
+    type Err = SyntaxError;
 
-    fn from_str(word: &str) -> Result<Self, String> {
-        let found = SCALARS.into_iter().find(|(name, ..)| *name == word);
-        found.map(|(name, class, size)| Scalar { name, class, size }).ok_or_else(|| {
-            let names = SCALARS.map(|(name, ..)| name).join(", ");
-            format!("`{word}` is not a type; the types are {names}")
-        })
+    fn from_str(word: &str) -> Result<Self, SyntaxError> {
+        let unknown = || SyntaxError::UnknownType { word: word.into(), known: TYPES.map(|ty| ty.name).into() };
+        TYPES.into_iter().find(|ty| ty.name == word).ok_or_else(unknown)
     }
 }
 
-impl fmt::Display for Scalar {
+impl fmt::Display for ElementType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name)
     }
 }
 
-impl Scalar {
+impl ElementType {
     pub fn is_float(self) -> bool {
-        self.class == Class::Float
+        self.class == NumberClass::Float
     }
 
     /// The bytes of a comma-separated list of values.
-    pub fn parse_list(self, list: &str) -> Result<Vec<u8>, String> {
+    pub fn parse_list(self, list: &str) -> Result<Vec<u8>, SyntaxError> {
         let mut bytes = Vec::new();
         for text in list.split(',').map(str::trim) {
-            let refuse = || format!("`{text}` is not a value of type {self}");
+            let refuse = || SyntaxError::BadValue { text: text.into(), type_name: self.name };
             if self.is_float() {
                 self.push_float(text.parse().map_err(|_| refuse())?, &mut bytes);
             } else {
@@ -76,7 +76,7 @@ impl Scalar {
         let mut bytes = Vec::with_capacity(count * self.size);
         for index in 0..count {
             match self.class {
-                Class::Float => self.push_float(index as f64, &mut bytes),
+                NumberClass::Float => self.push_float(index as f64, &mut bytes),
                 _ => self.push_integer(index as i128, &mut bytes),
             }
         }
@@ -86,7 +86,7 @@ impl Scalar {
     fn holds(self, value: i128) -> bool {
         let values = 1i128 << (8 * self.size);
         match self.class {
-            Class::Signed => (-values / 2..values / 2).contains(&value),
+            NumberClass::Signed => (-values / 2..values / 2).contains(&value),
             _ => (0..values).contains(&value),
         }
     }
@@ -105,7 +105,8 @@ impl Scalar {
 }
 
 fn parse_integer(text: &str) -> Option<i128> {
-    let (sign, digits) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
+    let sign = if text.starts_with('-') { -1 } else { 1 };
+    let digits = text.strip_prefix('-').unwrap_or(text);
     let magnitude = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
         Some(hex) => u64::from_str_radix(hex, 16),
         None => digits.parse(),
@@ -118,8 +119,8 @@ mod tests {
     use super::*;
     use pretty_assertions::assert_eq;
 
-    fn bytes(name: &str, list: &str) -> Result<Vec<u8>, String> {
-        name.parse::<Scalar>()?.parse_list(list)
+    fn bytes(name: &str, list: &str) -> Result<Vec<u8>, SyntaxError> {
+        name.parse::<ElementType>()?.parse_list(list)
     }
 
     #[test]
@@ -127,7 +128,7 @@ mod tests {
         assert_eq!(bytes("char", "-128, 127"), Ok(vec![0x80, 0x7f]));
         assert_eq!(bytes("ulong", "0xffffffffffffffff"), Ok(vec![0xff; 8]));
         for (name, value) in [("char", "128"), ("char", "-129"), ("uint", "-1"), ("int", "1.5"), ("int", "")] {
-            assert_eq!(bytes(name, value), Err(format!("`{value}` is not a value of type {name}")));
+            assert_eq!(bytes(name, value), Err(SyntaxError::BadValue { text: value.into(), type_name: name }));
         }
     }
 
@@ -139,6 +140,6 @@ mod tests {
 
     #[test]
     fn iota_wraps() {
-        assert_eq!("uchar".parse::<Scalar>().unwrap().iota(258)[255..], [255, 0, 1]);
+        assert_eq!("uchar".parse::<ElementType>().unwrap().iota(258)[255..], [255, 0, 1]);
     }
 }

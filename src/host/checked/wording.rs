@@ -13,7 +13,7 @@ use crate::abi::record_buffer::RecordBuffer;
 use crate::abi::{Kind, ReportLine, Site, SiteTable};
 use crate::host::locked;
 use crate::host::signature::Signature;
-use crate::report::{Cause, Finding, Note, OtherSide, SourceFiles};
+use crate::report::{Cause, Finding, FoundAt, Note, OtherSide, SourceFiles, WorkItem};
 use crate::text::demangled;
 
 pub(super) const RACE_CHECKS: [&str; 2] = ["race", "concurrency"];
@@ -149,9 +149,10 @@ impl LaunchFacts {
 
     /// A work-item that the launch does not have cannot be the program's fault. Such a finding is noted as the driver's.
     fn is_credible(&self, monitor: &Monitor, finding: &Finding) -> bool {
-        let is_credible = self.geometry.has_item(finding.group, finding.local, finding.global);
+        let Some(WorkItem { kernel, site, group, local, global, .. }) = finding.item() else { return true };
+        let is_credible = self.geometry.has_item(*group, *local, *global);
         if !is_credible {
-            let Finding { kernel, kind, site, .. } = finding;
+            let kind = &finding.kind;
             let message = format!(
                 "kernel `{kernel}` recorded `{kind}` at {site:#x} for a work-item outside its launch; \
                  that is the driver's fault, not the program's, and the kernel's results may be wrong"
@@ -194,12 +195,8 @@ impl LaunchFacts {
             kind,
             check: crate::checks::check_of(site, record).to_owned(),
             message,
-            kernel: self.kernel.name.clone(),
             count: record.count,
-            launch: self.number,
-            group: record.group.map(u64::from),
-            local: record.local.map(u64::from),
-            global: Some(record.global),
+            at: self.item(site.caller, record.group.map(u64::from), record.local.map(u64::from), Some(record.global)),
             other: other.map(|(other, OtherItem { group, local, global })| {
                 let placed = other.map(|other| sites.finding_at(other));
                 let (location, operation) =
@@ -209,6 +206,17 @@ impl LaunchFacts {
             equal_values: conflict.is_some_and(|conflict| conflict.has_equal_values),
             help: may_be_legacy.then(|| LEGACY_HINT.to_owned()),
             ..sites.finding_at(site)
+        })
+    }
+
+    fn item(&self, site: u64, group: [u64; 3], local: [u64; 3], global: Option<[u64; 3]>) -> FoundAt {
+        FoundAt::WorkItem(WorkItem {
+            kernel: self.kernel.name.clone(),
+            launch: self.number,
+            site,
+            group,
+            local,
+            global,
         })
     }
 
@@ -233,19 +241,13 @@ impl LaunchFacts {
         let (group, local) = (line.group.map(u64::from), line.local.map(u64::from));
         let site = self.kernel.sites.table.find(&line.kind, line.caller);
         let failed = |site: &Site| format!("`{}` failed the `{}` check", site.operation, site.check);
+        let global =
+            |size: [u64; 3]| std::array::from_fn(|axis| group[axis].wrapping_mul(size[axis]).wrapping_add(local[axis]));
         Finding {
             kind: line.kind.clone(),
             message: site.map_or("a check failed".into(), failed),
-            kernel: self.kernel.name.clone(),
             count: 1,
-            launch: self.number,
-            site: line.caller,
-            group,
-            local,
-            global: self
-                .geometry
-                .local
-                .map(|size| std::array::from_fn(|axis| group[axis].wrapping_mul(size[axis]).wrapping_add(local[axis]))),
+            at: self.item(line.caller, group, local, self.geometry.local.map(global)),
             ..site.map(|site| self.kernel.sites.finding_at(site)).unwrap_or_default()
         }
     }

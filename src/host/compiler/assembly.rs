@@ -1,24 +1,10 @@
 //! Mends clang's LLVM assembly where llvm-spirv would change its meaning, or refuse it.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use spirv::{MemorySemantics, Scope};
-
-/// Each OpenCL C 1.x atomic, with its instruction for signed and for unsigned numbers.
-const LEGACY_ATOMICS: [(&str, &str, &str); 11] = [
-    ("add", "IAdd", "IAdd"),
-    ("sub", "ISub", "ISub"),
-    ("inc", "IIncrement", "IIncrement"),
-    ("dec", "IDecrement", "IDecrement"),
-    ("min", "SMin", "UMin"),
-    ("max", "SMax", "UMax"),
-    ("and", "And", "And"),
-    ("or", "Or", "Or"),
-    ("xor", "Xor", "Xor"),
-    ("xchg", "Exchange", "Exchange"),
-    ("cmpxchg", "CompareExchange", "CompareExchange"),
-];
+use super::flexible_arrays::with_one_element;
+use super::legacy_atomics::DeviceAtomic;
+use super::llvm_lines::{callee, declared_name};
 
 /// Each `dot` of four bytes, with the way that it widens its two operands.
 const INTEGER_DOTS: [(&str, &str, &str); 4] = [
@@ -28,25 +14,44 @@ const INTEGER_DOTS: [(&str, &str, &str); 4] = [
     ("_Z3dotDv4_hS_", "zext", "zext"),
 ];
 
-pub fn mend(assembly: &str, fuses: bool) -> String {
-    // Drivers fuse `a * b + c` in their own build. llvm-spirv would make a `mad` of it, which they
-    // do not fuse, and results would differ in their last bit.
-    let assembly = if fuses { assembly.replace("@llvm.fmuladd.", "@llvm.fma.").into() } else { Cow::from(assembly) };
-    let declared = assembly.lines().filter_map(declared_name);
-    let atomics: HashMap<_, _> = declared.filter_map(|name| Some((name, DeviceAtomic::for_legacy(name)?))).collect();
-    let (mut mended, mut seen) = (String::new(), HashSet::new());
-    for line in assembly.lines() {
-        let atomic = callee(line).and_then(|(_, name, _)| atomics.get(name));
-        let line = atomic.and_then(|atomic| atomic.put_in(line)).map_or(Cow::from(line), Cow::from);
-        // Two names may have become one.
-        if declared_name(&line).is_none_or(|name| seen.insert(name.to_owned())) {
-            mended.extend([&line, "\n"]);
-        }
+/// `has_fma` says whether the device has a fused multiply-add.
+pub fn mend(assembly: &str, has_fma: bool) -> String {
+    let mut assembly = with_one_element(assembly).unwrap_or_else(|| assembly.to_owned());
+    if has_fma {
+        // Drivers fuse `a * b + c` in their own build. llvm-spirv would make a `mad` of it, which they
+        // do not fuse, and results would differ in their last bit.
+        assembly = assembly.replace("@llvm.fmuladd.", "@llvm.fma.");
     }
-    with_integer_dots_defined(mended)
+    let assembly = with_device_atomics(&assembly);
+    let assembly = without_repeated_declarations(&assembly);
+    with_integer_dots_defined(assembly)
 }
 
-/// llvm-spirv 14 takes them for the `dot` of floats, which gives wrong results.
+fn with_device_atomics(assembly: &str) -> String {
+    let declared = assembly.lines().filter_map(declared_name);
+    let atomics: HashMap<_, _> = declared.filter_map(|name| Some((name, DeviceAtomic::for_legacy(name)?))).collect();
+    let mut mended = String::new();
+    for line in assembly.lines() {
+        let atomic = callee(line).and_then(|callee| atomics.get(callee.name));
+        let replaced = atomic.and_then(|atomic| atomic.replace_in(line));
+        mended.extend([replaced.as_deref().unwrap_or(line), "\n"]);
+    }
+    mended
+}
+
+/// Renaming may have given two declarations one name.
+fn without_repeated_declarations(assembly: &str) -> String {
+    let mut declared = HashSet::new();
+    let mut mended = String::new();
+    for line in assembly.lines() {
+        if declared_name(line).is_none_or(|name| declared.insert(name)) {
+            mended.extend([line, "\n"]);
+        }
+    }
+    mended
+}
+
+/// Defines the integer `dot` functions. llvm-spirv 14 takes them for the `dot` of floats, which gives wrong results.
 fn with_integer_dots_defined(mut assembly: String) -> String {
     for (name, widen_left, widen_right) in INTEGER_DOTS {
         let Some(declaration) = assembly.lines().find(|line| declared_name(line) == Some(name)) else { continue };
@@ -75,83 +80,10 @@ fn with_integer_dots_defined(mut assembly: String) -> String {
 /// Linked files each bring their version of OpenCL C, and llvm-spirv aborts unless there is one. This keeps the latest.
 pub fn with_one_version(assembly: &str) -> String {
     const LIST: &str = "!opencl.ocl.version = !{";
-    let after = |start: &str| assembly.lines().find_map(|line| line.strip_prefix(start));
-    let Some(listed) = after(LIST).and_then(|rest| rest.strip_suffix('}')) else { return assembly.into() };
-    let latest = listed.split(", ").max_by_key(|node| after(&format!("{node} = "))).unwrap_or(listed);
+    let rest_of_line = |start: &str| assembly.lines().find_map(|line| line.strip_prefix(start));
+    let Some(listed) = rest_of_line(LIST).and_then(|rest| rest.strip_suffix('}')) else { return assembly.into() };
+    let latest = listed.split(", ").max_by_key(|node| rest_of_line(&format!("{node} = "))).unwrap_or(listed);
     assembly.replace(&format!("{LIST}{listed}}}"), &format!("{LIST}{latest}}}"))
-}
-
-fn declared_name(line: &str) -> Option<&str> {
-    line.starts_with("declare ").then(|| callee(line))?.map(|(_, name, _)| name)
-}
-
-/// Splits a call or declaration into what precedes the `@`, the name, and what follows the `(`.
-fn callee(line: &str) -> Option<(&str, &str, &str)> {
-    let (before, rest) = line.split_once('@')?;
-    let (name, arguments) = rest.split_once('(')?;
-    Some((before, name, arguments))
-}
-
-/// Takes the place of a legacy atomic on global memory. That is device-wide, but llvm-spirv gives
-/// it the scope of a work-group, and then it cannot be told from an atomic that has that scope.
-struct DeviceAtomic {
-    name: String,
-    compares: bool,
-}
-
-impl DeviceAtomic {
-    /// Programs overload the names for other types, which are left alone.
-    fn for_legacy(mangled: &str) -> Option<Self> {
-        let name = mangled.strip_prefix("_Z")?.trim_start_matches(|c: char| c.is_ascii_digit());
-        let (name, parameters) = name.split_at(name.find("PU3AS1V").or(name.find("PU3AS4V"))?);
-        let (pointer, types) = parameters.split_at("PU3AS1V".len());
-        let (element, values) = types.split_at_checked(1)?;
-        let (family, operation) = name.split_once('_')?;
-        let &(_, signed, unsigned) = LEGACY_ATOMICS.iter().find(|(legacy, ..)| *legacy == operation)?;
-        let instruction = match (family, element) {
-            ("atomic" | "atom", "i") | ("atom", "l") => signed,
-            ("atomic" | "atom", "j") | ("atom", "m") => unsigned,
-            ("atomic", "f") if operation == "xchg" => signed,
-            _ => return None,
-        };
-        let compares = operation == "cmpxchg";
-        let (name, orders) = (format!("__spirv_Atomic{instruction}"), if compares { "iii" } else { "ii" });
-        Some(DeviceAtomic { name: format!("_Z{}{name}{pointer}{element}{orders}{values}", name.len()), compares })
-    }
-
-    fn put_in(&self, line: &str) -> Option<String> {
-        let (before, _, rest) = callee(line)?;
-        let (mut arguments, after) = split_arguments(rest)?;
-        if self.compares {
-            // SPIR-V has the new value first.
-            arguments.get_mut(1..)?.reverse();
-        }
-        let number = |value: u32| if before.starts_with("declare ") { "i32".into() } else { format!("i32 {value}") };
-        let (scope, relaxed) = (number(Scope::Device as u32), number(MemorySemantics::empty().bits()));
-        let orders = [&scope[..], &relaxed, &relaxed];
-        arguments.splice(1..1, orders.into_iter().take(if self.compares { 3 } else { 2 }));
-        Some(format!("{before}@{}({}){after}", self.name, arguments.join(", ")))
-    }
-}
-
-/// Splits what follows a `(` at its own commas, and also gives what follows its `)`.
-fn split_arguments(text: &str) -> Option<(Vec<&str>, &str)> {
-    let (mut arguments, mut start, mut depth) = (Vec::new(), 0, 0);
-    for (at, character) in text.char_indices() {
-        match character {
-            ',' | ')' if depth == 0 => {
-                arguments.push(text[start..at].trim());
-                start = at + 1;
-                if character == ')' {
-                    return Some((arguments, &text[start..]));
-                }
-            }
-            '(' => depth += 1,
-            ')' => depth -= 1,
-            _ => {}
-        }
-    }
-    None
 }
 
 #[cfg(test)]

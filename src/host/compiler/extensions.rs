@@ -6,7 +6,7 @@ use crate::host::cl::Device;
 
 pub const NO_WRAP: &str = "SPV_KHR_no_integer_wrap_decoration";
 
-/// An extension of OpenCL, one of SPIR-V that its built-ins become, and the first release of llvm-spirv with that.
+/// Each row has an OpenCL extension, a SPIR-V extension that its built-ins need, and the first llvm-spirv that has it.
 const TRANSLATIONS: [(&str, &str, u32); 15] = [
     ("cl_ext_float_atomics", "SPV_EXT_shader_atomic_float_add", 14),
     ("cl_ext_float_atomics", "SPV_EXT_shader_atomic_float_min_max", 14),
@@ -69,7 +69,8 @@ const FLOAT_ATOMICS: [&str; 14] = [
     "__opencl_c_ext_fp64_local_atomic_min_max",
 ];
 
-/// The option for llvm-spirv of that release, which refuses a name that it does not know.
+/// The option that lets llvm-spirv use the device's extensions. It names only those that this release knows, since
+/// any other is an error.
 pub fn translator_option(device: Device, release: u32) -> String {
     let announced = device.extensions();
     let mut option = format!("--spirv-ext=-all,+{NO_WRAP}");
@@ -81,7 +82,7 @@ pub fn translator_option(device: Device, release: u32) -> String {
     option
 }
 
-/// The macros to take back from clang's header, given a device's extensions and features.
+/// The macros that clang's header defines although the device has not `announced` them.
 ///
 /// A device that lists none of an extension's features is taken to have them all, as Intel's CPU runtime does.
 pub fn false_claims(announced: &[String]) -> Vec<&'static str> {

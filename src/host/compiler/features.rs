@@ -5,7 +5,7 @@
 use super::extensions;
 use crate::host::cl::Device;
 
-/// Clang's header defines these whatever the flags say. In OpenCL C 2.0 they are not optional.
+/// Clang's header defines these features whatever the flags say. In OpenCL C 2.0 they are not optional.
 const OPTIONAL_SINCE_3: [&str; 5] = [
     "__opencl_c_atomic_order_seq_cst",
     "__opencl_c_atomic_scope_all_devices",
@@ -18,6 +18,7 @@ pub fn target(device: Device) -> &'static str {
     if device.address_bits() == 32 { "--target=spir" } else { "--target=spir64" }
 }
 
+/// Clang's flags that announce the device's extensions, version and support for images.
 pub fn flags(device: Device) -> Vec<String> {
     let names = names(device);
     let extensions = names.iter().filter(|name| name.starts_with("cl_"));
@@ -27,11 +28,11 @@ pub fn flags(device: Device) -> Vec<String> {
     if let Some((major, minor)) = device.opencl_version() {
         flags.push(format!("-D__OPENCL_VERSION__={major}{minor}0"));
     }
-    flags.push(format!("-{}__IMAGE_SUPPORT__", if device.has_images() { 'D' } else { 'U' }));
+    flags.push(if device.has_images() { "-D__IMAGE_SUPPORT__" } else { "-U__IMAGE_SUPPORT__" }.to_owned());
     flags
 }
 
-/// Lines to stand between clang's header and the source.
+/// The lines that go between clang's header and the source.
 pub fn prelude(device: Device, standard: &str) -> String {
     let names = names(device);
     let mut false_claims = extensions::false_claims(&names);
@@ -51,6 +52,7 @@ pub fn prelude(device: Device, standard: &str) -> String {
     lines
 }
 
+/// The device's extensions and its optional features of OpenCL C.
 fn names(device: Device) -> Vec<String> {
     [device.extensions(), device.language_features()].concat()
 }

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-/// Options that clang and the driver both need to hear of.
+/// Options that clang and the driver both need.
 const SHARED: [&str; 9] = [
     "-cl-denorms-are-zero",
     "-cl-fast-relaxed-math",
@@ -15,8 +15,9 @@ const SHARED: [&str; 9] = [
     "-cl-uniform-work-group-size",
     "-cl-unsafe-math-optimizations",
 ];
-/// Options for the driver alone, by how they end. Without the last, Intel's GPUs cut offsets to 32 bits.
+/// The endings of the options that only the driver needs. Without the last, Intel's GPUs cut offsets to 32 bits.
 const FOR_DRIVER: [&str; 3] = ["-cl-no-subgroup-ifp", "-cl-opt-disable", "-greater-than-4GB-buffer-required"];
+/// Clang's options that take a value, joined to them or as the next word.
 const WITH_VALUE: [&str; 4] = ["-D", "-U", "-I", "-include"];
 
 /// The options of `clBuildProgram`, sorted by who needs them. The rest change no behaviour.
@@ -47,7 +48,7 @@ impl BuildOptions {
                 options.driver.push(word);
             }
         }
-        // A driver knows that of OpenCL C 1.x source, but not of the SPIR-V that we make from it.
+        // In OpenCL C 1.x all work-groups have one size. A driver cannot tell that from the SPIR-V that we make.
         if options.standard().starts_with("CL1.") {
             options.driver.push("-cl-uniform-work-group-size".into());
         }
@@ -60,7 +61,11 @@ impl BuildOptions {
         let mut words = self.clang.iter();
         while let Some(word) = words.next() {
             match word.as_bytes().strip_prefix(option.as_bytes()) {
-                Some([]) => values.extend(words.next().map(OsString::as_os_str)),
+                Some([]) => {
+                    if let Some(value) = words.next() {
+                        values.push(value.as_os_str());
+                    }
+                }
                 Some(joined) => values.push(OsStr::from_bytes(joined)),
                 None => {}
             }
@@ -73,7 +78,7 @@ impl BuildOptions {
     }
 }
 
-/// As drivers do, and unlike a shell: `-DC='\n'` keeps its quotes and its backslash.
+/// Splits options into words as drivers do. Unlike in a shell, `-DC='\n'` keeps its quotes and its backslash.
 fn split(text: &OsStr) -> Vec<OsString> {
     let mut words = Vec::new();
     let mut word = Vec::new();
@@ -91,7 +96,7 @@ fn split(text: &OsStr) -> Vec<OsString> {
     words.into_iter().filter(|word| !word.is_empty()).map(OsString::from_vec).collect()
 }
 
-/// The text that `split` takes for this one word.
+/// Quotes a word so that `split` gives it back whole.
 pub fn quoted(word: &OsStr) -> OsString {
     let mut text = vec![b'"'];
     for &byte in word.as_bytes() {

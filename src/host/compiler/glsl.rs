@@ -6,22 +6,22 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use super::{filter, scratch_folder};
-use crate::host::Error;
+use super::error::{CompileError, Result};
+use super::process::{output_of, scratch_folder};
 
-/// `options` go to glslang.
-pub fn compile(file: &Path, options: &OsStr) -> Result<Vec<u8>, Error> {
+/// Compiles one shader. `options` go to glslang.
+pub fn compile(file: &Path, options: &OsStr) -> Result<Vec<u8>> {
     let on_path = || ["glslang", "glslangValidator"].into_iter().find_map(|name| which::which(name).ok());
     let program = env::var_os("SPIRV_SAN_GLSLANG").map(PathBuf::from).or_else(on_path);
-    let program = program.ok_or_else(|| Error::Unsuitable("compiling GLSL needs glslang on PATH".into()))?;
-    let folder = scratch_folder().map_err(Error::Unsuitable)?;
+    let program = program.ok_or(CompileError::NoGlslang)?;
+    let folder = scratch_folder()?;
     let output = folder.path().join("shader.spv");
-    // A name must not pass for an option.
-    let file = Path::new(if file.to_string_lossy().starts_with('-') { "." } else { "" }).join(file);
+    // glslang would take a name that starts with a dash for an option.
+    let file = if file.to_string_lossy().starts_with('-') { Path::new(".").join(file) } else { file.to_owned() };
 
     let mut glslang = Command::new(program);
     glslang.args(["-V", "-g", "--quiet", "--target-env", "vulkan1.3", "-o"]).arg(&output);
     let options = options.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-    filter(glslang.args(options.map(OsStr::from_bytes)).arg(file), &[]).map_err(Error::Unsuitable)?;
-    fs::read(&output).map_err(Error::file(&output))
+    output_of(glslang.args(options.map(OsStr::from_bytes)).arg(file), &[])?;
+    fs::read(&output).map_err(CompileError::file(&output))
 }

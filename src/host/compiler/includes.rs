@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Source;
 use super::flags::BuildOptions;
+use super::source::{Source, contains};
 use crate::host::cache;
 
 /// The digest of each file that the source may include, by its path.
@@ -19,7 +19,7 @@ use crate::host::cache;
 pub struct IncludedFiles(BTreeMap<OsString, String>);
 
 impl IncludedFiles {
-    /// `None` if only a preprocessor could tell which they are.
+    /// Gives `None` if only a preprocessor could tell which files are included.
     pub fn of(source: &Source) -> Option<Self> {
         let options = BuildOptions::parse(&source.options);
         let mut folders: Vec<PathBuf> = options.values_of("-I").map(PathBuf::from).collect();
@@ -30,10 +30,11 @@ impl IncludedFiles {
             names.extend(included_names(&file.text)?);
         }
         let mut pending: Vec<PathBuf> = names.iter().flat_map(|name| in_each(&folders, name)).collect();
-        let (mut files, mut seen) = (BTreeMap::new(), BTreeSet::new());
+        let mut files = BTreeMap::new();
+        let mut seen = BTreeSet::new();
         while let Some(path) = pending.pop() {
             // Names with `..` can lead in circles.
-            if !path.is_file() || !seen.insert(place_of(&path)?) {
+            if !path.is_file() || !seen.insert(canonical_place(&path)?) {
                 continue;
             }
             let text = fs::read(&path).ok()?;
@@ -47,8 +48,9 @@ impl IncludedFiles {
     }
 }
 
-/// The same for each way to a file's folder. A link to the file is not followed, since it includes its own neighbours.
-fn place_of(file: &Path) -> Option<PathBuf> {
+/// The file's path with its folder made canonical. A link to the file itself is not followed, since its includes are
+/// looked up beside the link.
+fn canonical_place(file: &Path) -> Option<PathBuf> {
     Some(Path::new(".").join(file.parent()?).canonicalize().ok()?.join(file.file_name()?))
 }
 
@@ -56,13 +58,13 @@ fn in_each(folders: &[PathBuf], name: &Path) -> Vec<PathBuf> {
     folders.iter().map(|folder| folder.join(name)).collect()
 }
 
-/// `None` if a directive that may include a file has any but the plain form, such as a macro for the name.
+/// Gives `None` if a directive that may include a file has any but the plain form, such as a macro for the name.
 fn included_names(text: &[u8]) -> Option<Vec<PathBuf>> {
     let mut names = Vec::new();
     for line in text.split(|byte| matches!(byte, b'\n' | b'\r')) {
         let Some(hash) = line.iter().position(|&byte| byte == b'#') else { continue };
         let directive = line[hash + 1..].trim_ascii_start();
-        if super::contains(directive, "__has_include") || directive.starts_with(b"/*") || directive.starts_with(b"\\") {
+        if contains(directive, "__has_include") || directive.starts_with(b"/*") || directive.starts_with(b"\\") {
             return None;
         }
         let Some(rest) = directive.strip_prefix(b"include") else { continue };
@@ -79,8 +81,8 @@ fn included_names(text: &[u8]) -> Option<Vec<PathBuf>> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::SourceFile;
     use super::*;
-    use crate::host::SourceFile;
 
     #[test]
     fn a_change_to_any_file_in_reach_shows() {

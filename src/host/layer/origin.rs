@@ -150,7 +150,8 @@ impl ProgramState {
 impl Object {
     fn compiled(device: Device, source: Source) -> Self {
         let included = IncludedFiles::of(&source);
-        let unit = Compiler::new(device).and_then(|compiler| compiler.compile(&source));
+        let unit =
+            Compiler::new(device).and_then(|compiler| compiler.compile(&source)).map_err(|error| error.to_string());
         Object::Source(Arc::new(SourceObject { source, included, unit }))
     }
 }
@@ -207,7 +208,7 @@ fn combine(device: Device, objects: &[Object], options: &str) -> Result<Recipe, 
         let main = parts.iter().position(has_kernels).ok_or("its program has no module that could be read")?;
         Recipe::of(parts.remove(main))
     } else {
-        Compiler::new(device)?.link(&units)?
+        Compiler::new(device).and_then(|compiler| compiler.link(&units)).map_err(|error| error.to_string())?
     };
     if parts.iter().any(has_kernels) {
         return Err("its program was linked from several SPIR-V modules with kernels; join them with spirv-link".into());

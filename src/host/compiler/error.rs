@@ -1,0 +1,51 @@
+//! Why source could not be compiled. Under `run`, this is the reason for which its kernels run unchecked.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CompileError {
+    #[error(
+        "checking OpenCL C source needs clang and llvm-spirv of one LLVM release, 14 or later, on PATH, \
+         such as clang-19 and llvm-spirv-19"
+    )]
+    NoClang,
+    #[error("compiling GLSL needs glslang on PATH")]
+    NoGlslang,
+    #[error("`{} --version` names no LLVM version", translator.display())]
+    UnknownRelease { translator: PathBuf },
+    #[error("cannot run {program}: {cause}")]
+    CannotRun { program: String, cause: io::Error },
+    /// A compiler has an error for its input.
+    #[error("{program} failed: {diagnostic}")]
+    Refused { program: String, diagnostic: String },
+    /// A compiler failed in some other way, such as a crash.
+    #[error("{program} failed{}: {first_lines}", status.map(|status| format!(" ({status})")).unwrap_or_default())]
+    Failed { program: String, status: Option<ExitStatus>, first_lines: String },
+    #[error("clang's output is not LLVM assembly")]
+    NotAssembly,
+    #[error("{} gives no SPIR-V: {cause}", translator.display())]
+    NotSpirv { translator: PathBuf, cause: crate::error::Error },
+    #[error("{device} takes no SPIR-V")]
+    DeviceWithoutSpirv { device: String },
+    #[error("there is nothing to link")]
+    NothingToLink,
+    #[error("the embedded header `{}` has an absolute name or one with `..`", .0.display())]
+    HeaderOutsideFolder(PathBuf),
+    #[error("two different embedded headers are called `{}`", .0.display())]
+    AmbiguousHeader(PathBuf),
+    #[error("cannot make a temporary folder: {0}")]
+    TemporaryFolder(io::Error),
+    #[error("{}: {cause}", path.display())]
+    File { path: PathBuf, cause: io::Error },
+}
+
+impl CompileError {
+    /// Gives a function for `map_err` that adds the path to an error.
+    pub(super) fn file(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::File { path: path.to_owned(), cause }
+    }
+}
+
+pub(super) type Result<T> = std::result::Result<T, CompileError>;

@@ -1,0 +1,95 @@
+//! Runs a compiler from inside the user's program, whose environment and signal handling may be anything.
+
+use std::env;
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+
+use tempfile::TempDir;
+
+use super::error::{CompileError, Result};
+
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+
+/// Runs the command with `input` on its standard input, and gives its standard output.
+///
+/// The library path is usually set for the OpenCL runtime, whose own LLVM breaks another's clang. So the compiler gets
+/// that path only if it fails without it.
+pub fn output_of(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+    let program = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
+    let cannot_run = |cause| CompileError::CannotRun { program: program.clone(), cause };
+    // What was preloaded for the user's program, such as a sanitizer's runtime, may fail a compiler too.
+    command.env_remove("LD_PRELOAD").env_remove(LIBRARY_PATH);
+    let mut attempt = Attempt::run(command, input).map_err(cannot_run)?;
+    let library_path = env::var_os(LIBRARY_PATH).unwrap_or_default();
+    if !attempt.is_success() && !library_path.is_empty() {
+        let second = Attempt::run(command.env(LIBRARY_PATH, library_path), input).map_err(cannot_run)?;
+        if second.is_success() || (attempt.diagnostic().is_none() && second.diagnostic().is_some()) {
+            attempt = second;
+        }
+    }
+    if attempt.is_success() {
+        return Ok(attempt.stdout);
+    }
+    if let Some(diagnostic) = attempt.diagnostic() {
+        return Err(CompileError::Refused { program, diagnostic });
+    }
+    let first_lines = attempt.messages().lines().take(2).collect::<Vec<_>>().join(" ");
+    Err(CompileError::Failed { program, status: attempt.status, first_lines })
+}
+
+/// A folder for the files that a compiler cannot take on its standard streams.
+pub fn scratch_folder() -> Result<TempDir> {
+    tempfile::tempdir().map_err(CompileError::TemporaryFolder)
+}
+
+/// One finished run of a compiler.
+struct Attempt {
+    /// The status is lost if the user's program ignores SIGCHLD, or reaps every child.
+    status: Option<ExitStatus>,
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+}
+
+impl Attempt {
+    fn run(command: &mut Command, input: &[u8]) -> io::Result<Self> {
+        // A pipe would raise SIGPIPE in the user's program if the compiler stopped reading.
+        let mut stdin = tempfile::tempfile()?;
+        stdin.write_all(input)?;
+        stdin.rewind()?;
+        let stdout = tempfile::tempfile()?;
+        let stderr = tempfile::tempfile()?;
+        command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        let status = command.spawn()?.wait().ok();
+        Ok(Attempt { status, stdout: contents(stdout)?, stderr: contents(stderr)? })
+    }
+
+    fn is_success(&self) -> bool {
+        match self.status {
+            Some(status) => status.success(),
+            None => !self.stdout.is_empty() && !String::from_utf8_lossy(&self.stderr).lines().any(is_error),
+        }
+    }
+
+    /// What the compiler had to say. glslang says it on standard output.
+    fn messages(&self) -> String {
+        String::from_utf8_lossy(if self.stderr.is_empty() { &self.stdout } else { &self.stderr }).into_owned()
+    }
+
+    /// The first error about the input. The dynamic linker's errors are not about that.
+    fn diagnostic(&self) -> Option<String> {
+        self.messages().lines().find(|line| is_error(line) && !line.contains("lookup error: ")).map(str::to_owned)
+    }
+}
+
+fn is_error(line: &str) -> bool {
+    line.contains("error: ") || line.contains("ERROR: ")
+}
+
+fn contents(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,51 @@
+//! The report as JSON, in the format that `docs/reports.md` describes.
+
+use serde_json::{Value, json};
+
+use super::{Finding, Report};
+
+const VERSION: u32 = 1;
+
+pub fn document(report: &Report) -> Value {
+    json!({
+        "version": VERSION,
+        "findings": report.findings().map(finding).collect::<Vec<_>>(),
+        "checked": report.checked,
+        "unchecked": report.unchecked,
+        "gaps": report.gaps,
+        "suppressed": report.suppressed.len(),
+        "warnings": report.warnings().collect::<Vec<_>>(),
+        "incomplete": report.incomplete(),
+    })
+}
+
+fn finding(found: &Finding) -> Value {
+    let mut fields = who_made(found);
+    fields["kind"] = json!(found.kind);
+    fields["check"] = json!(found.check);
+    fields["message"] = json!(found.message);
+    fields["count"] = json!(found.count);
+    fields["site"] = json!(found.item().map(|item| item.site));
+    fields["location"] = json!(found.location);
+    fields["inlining"] = json!(found.inlining);
+    fields["other"] = json!(found.other);
+    fields["equal_values"] = json!(found.equal_values);
+    fields["help"] = json!(found.help);
+    fields
+}
+
+/// The fields that name a work-item. For a host call they are null, and `call` is added.
+pub fn who_made(found: &Finding) -> Value {
+    let item = found.item();
+    let mut fields = json!({
+        "kernel": item.map(|item| &item.kernel),
+        "launch": item.map(|item| item.launch),
+        "group": item.map(|item| item.group),
+        "local": item.map(|item| item.local),
+        "global": item.and_then(|item| item.global),
+    });
+    if let Some(call) = found.host_call() {
+        fields["call"] = json!(call);
+    }
+    fields
+}
