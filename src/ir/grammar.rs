@@ -13,6 +13,7 @@ pub const ABORT_EXTENSION: &str = "SPV_KHR_abort";
 pub struct Grammar {
     pub op: Op,
     pub name: &'static str,
+    pub is_terminator: bool,
     pub has_type: bool,
     pub has_result: bool,
     /// The place of the first word after those two.
@@ -33,6 +34,7 @@ static BY_OPCODE: LazyLock<Vec<Option<Grammar>>> = LazyLock::new(|| {
         table[opcode] = Some(Grammar {
             op: entry.opcode,
             name: entry.opname,
+            is_terminator: rspirv::grammar::reflect::is_block_terminator(entry.opcode),
             has_type,
             has_result,
             first_arg: 1 + u8::from(has_type) + u8::from(has_result),

@@ -51,6 +51,10 @@ impl<'m> Inst<'m> {
         self.grammar.is_some() || self.opcode() == OP_ABORT
     }
 
+    pub fn is_terminator(self) -> bool {
+        self.grammar.is_some_and(|g| g.is_terminator) || self.opcode() == OP_ABORT
+    }
+
     pub fn words(self) -> &'m [u32] {
         self.words
     }

@@ -35,10 +35,6 @@ pub enum Exit {
 }
 
 impl<'m> Inst<'m> {
-    pub fn is_terminator(self) -> bool {
-        self.opcode() == OP_ABORT || rspirv::grammar::reflect::is_block_terminator(self.op())
-    }
-
     pub fn is_merge(self) -> bool {
         matches!(self.op(), Op::LoopMerge | Op::SelectionMerge | Op::LoopControlINTEL)
     }
