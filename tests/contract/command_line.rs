@@ -9,7 +9,8 @@ use crate::{assert_mentions, attempt, kinds, minimal};
 
 #[test]
 fn files_and_standard_streams_give_the_same_bytes() {
-    let (input, folder) = (minimal(), tempfile::tempdir().unwrap());
+    let input = minimal();
+    let folder = tempfile::tempdir().unwrap();
     let output = folder.path().join("out.spv");
     let to_file = spirv_san().arg(input.path()).arg("-o").arg(&output).run().success();
     assert_eq!((to_file.stdout.as_str(), to_file.stderr.as_str()), ("", ""));
@@ -24,7 +25,7 @@ fn the_output_may_be_the_input() {
     let expected = module.rewrite(&[]);
     spirv_san().arg(module.path()).arg("-o").arg(module.path()).run().success();
     assert!(fs::read(module.path()).unwrap() == expected.bytes());
-    // The second time is refused, and must not cost the file.
+    // The second rewrite is refused, and must leave the file as it is.
     spirv_san().arg(module.path()).arg("-o").arg(module.path()).run().exits_with(1);
     assert!(fs::read(module.path()).unwrap() == expected.bytes());
 }
@@ -32,7 +33,8 @@ fn the_output_may_be_the_input() {
 #[test]
 fn an_output_link_is_written_through() {
     let folder = tempfile::tempdir().unwrap();
-    let (link, target) = (folder.path().join("link.spv"), folder.path().join("target.spv"));
+    let link = folder.path().join("link.spv");
+    let target = folder.path().join("target.spv");
     fs::write(&target, "old").unwrap();
     std::os::unix::fs::symlink(&target, &link).unwrap();
     spirv_san().arg(minimal().path()).arg("-o").arg(&link).run().success();
@@ -96,7 +98,8 @@ fn missing_no_wrap_decorations_warn_with_the_compiler_flag() {
 
 #[test]
 fn several_inputs_go_to_a_folder_or_none_does() {
-    let (folder, module) = (tempfile::tempdir().unwrap(), crate::minimal());
+    let folder = tempfile::tempdir().unwrap();
+    let module = crate::minimal();
     for (name, bytes) in [("a.spv", module.bytes()), ("b.spv", module.bytes()), ("bad.spv", b"text")] {
         std::fs::write(folder.path().join(name), bytes).unwrap();
     }

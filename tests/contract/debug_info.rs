@@ -38,27 +38,40 @@ fn compile(level: &str, flavour: &str, wait: &str) -> Module {
 }
 
 /// The operands of the line instruction and of the scope instruction that are in force.
-type Place = [Vec<u32>; 2];
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Place {
+    line: Vec<u32>,
+    scope: Vec<u32>,
+}
 
-/// For each load, call and piece of arithmetic, by opcode and result id.
+/// The place of each load, call and arithmetic instruction, by opcode and result id.
 fn places(module: &Module) -> BTreeMap<(u16, u32), Place> {
+    const OP_FUNCTION_CALL: u16 = 57;
+    const OP_LOAD: u16 = 61;
+    // The arithmetic, logical and bit instructions lie between these two.
+    const OP_S_NEGATE: u16 = 126;
+    const OP_NOT: u16 = 200;
     const OP_LABEL: u16 = 248;
     const DEBUG_SCOPE: u32 = 23;
     const DEBUG_NO_SCOPE: u32 = 24;
     const DEBUG_LINE: u32 = 103;
     const DEBUG_NO_LINE: u32 = 104;
-    let (mut debug_sets, mut place, mut places) = (Vec::new(), Place::default(), BTreeMap::new());
+    let mut debug_sets = Vec::new();
+    let mut place = Place::default();
+    let mut places = BTreeMap::new();
     for found in module.instructions() {
         match (found.opcode, &found.operands[..]) {
             (op::EXT_INST_IMPORT, _) if found.string_at(1) != "OpenCL.std" => debug_sets.push(found.operands[0]),
             (OP_LABEL, _) => place = Place::default(),
-            (op::LINE | op::NO_LINE, line) => place[0] = line.into(),
+            (op::LINE | op::NO_LINE, line) => place.line = line.into(),
             (op::EXT_INST, [_, _, set, number, rest @ ..]) if debug_sets.contains(set) => match *number {
-                DEBUG_LINE | DEBUG_NO_LINE => place[0] = rest.into(),
-                DEBUG_SCOPE | DEBUG_NO_SCOPE => place[1] = rest.into(),
+                DEBUG_LINE | DEBUG_NO_LINE => place.line = rest.into(),
+                DEBUG_SCOPE | DEBUG_NO_SCOPE => place.scope = rest.into(),
                 _ => {}
             },
-            (opcode @ (57 | 61 | 126..=200), [_, result, ..]) => drop(places.insert((opcode, *result), place.clone())),
+            (opcode @ (OP_FUNCTION_CALL | OP_LOAD | OP_S_NEGATE..=OP_NOT), [_, result, ..]) => {
+                places.insert((opcode, *result), place.clone());
+            }
             _ => {}
         }
     }
@@ -71,7 +84,8 @@ fn instructions_keep_their_line_and_scope() {
         let [with_barrier, without] = ["barrier", "mem_fence"].map(|wait| compile(level, flavour, wait));
         for mode in MODES {
             let input = if FOR_POCL.contains(&mode) { &without } else { &with_barrier };
-            let (mut before, mut after) = (places(input), places(&input.rewrite(mode)));
+            let mut before = places(input);
+            let mut after = places(&input.rewrite(mode));
             let all = before.len();
             before.retain(|key, _| after.contains_key(key));
             after.retain(|key, _| before.contains_key(key));

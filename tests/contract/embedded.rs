@@ -41,7 +41,8 @@ fn each_module_is_listed_whether_compressed_or_not() {
 
 #[test]
 fn a_program_without_a_whole_module_is_refused() {
-    let (plain, packed) = (kernel("a"), compressed(&kernel("a")));
+    let plain = kernel("a");
+    let packed = compressed(&kernel("a"));
     assert_mentions(&sites_in(b"native code", &[]).exits_with(1).stderr, &["library.so", "no SYCL module"]);
     assert_mentions(&sites_in(&plain[..plain.len() - 8], &[]).exits_with(1).stderr, &["module 1 of 1: "]);
     assert_mentions(&sites_in(&packed[..packed.len() / 2], &[]).exits_with(1).stderr, &["cannot unpack"]);

@@ -9,7 +9,7 @@ const FORMS: [&[&str]; 4] = [
     &["--as-hosted", "variant", "--on-error", "print", "--sanitize", "undefined,address"],
 ];
 
-/// The fixtures take turns with the producers. `Module::try_rewrite` holds each output to the validity of its input.
+/// The fixtures take turns with the producers. `Module::try_rewrite` fails if a valid input gives an invalid output.
 fn validate(folders: &[&str]) {
     let files = folders.iter().flat_map(|folder| files_under(&fixture(folder), &["cl"]));
     let mut valid_inputs = 0;
@@ -40,7 +40,9 @@ fn assembly_fixtures() {
     for path in files_under(&fixture(""), &["spvasm"]) {
         let input = Module::assemble(&std::fs::read_to_string(&path).unwrap());
         if input.disassemble().contains("OpCapability Kernel") {
-            FORMS.iter().for_each(|form| _ = input.assert_valid().rewrite(form));
+            for form in FORMS {
+                input.assert_valid().rewrite(form);
+            }
         }
     }
 }

@@ -23,7 +23,8 @@ fn a_kind_or_a_check_is_explained() {
 fn every_kind_in_the_table_of_checks_is_explained() {
     let table = std::fs::read_to_string(repository().join("docs/checks.md")).unwrap();
     let rows = table.lines().skip_while(|line| !line.starts_with("|---")).take_while(|line| line.starts_with('|'));
-    let (name, listed) = (Regex::new("`([a-z-]+)`").unwrap(), printed(&["explain"]));
+    let name = Regex::new("`([a-z-]+)`").unwrap();
+    let listed = printed(&["explain"]);
     let kinds: Vec<_> = rows.flat_map(|row| name.captures_iter(row.split('|').nth(3).unwrap())).collect();
     assert!(kinds.len() > 20);
     for kind in kinds {

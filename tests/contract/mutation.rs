@@ -30,8 +30,14 @@ enum Change {
     DropOperand,
 }
 
-/// What to do to the instruction at the first index, with the one at the second as the donor.
-type Mutation = (Change, Index, Index);
+#[derive(Clone, Debug)]
+struct Mutation {
+    change: Change,
+    /// The instruction that is changed.
+    at: Index,
+    /// The instruction that some changes take their words from.
+    donor: Index,
+}
 
 fn mutations() -> impl Strategy<Value = Vec<Mutation>> {
     let number = prop_oneof![0..70_u32, Just(u32::MAX), Just(1 << 31), any::<u32>()];
@@ -40,13 +46,16 @@ fn mutations() -> impl Strategy<Value = Vec<Mutation>> {
         1 => any::<(Index, Index)>().prop_map(|(to, from)| Change::TakeOperand(to, from)),
         1 => (any::<Index>(), number).prop_map(|(to, value)| Change::SetOperand(to, value)),
     ];
-    proptest::collection::vec((change, any::<Index>(), any::<Index>()), 1..4)
+    let mutation =
+        (change, any::<Index>(), any::<Index>()).prop_map(|(change, at, donor)| Mutation { change, at, donor });
+    proptest::collection::vec(mutation, 1..4)
 }
 
 fn mutate(module: &Module, mutations: &[Mutation]) -> Vec<u8> {
     let mut body = module.instructions();
-    for (change, at, donor) in mutations {
-        let (at, other) = (at.index(body.len()), donor.index(body.len()));
+    for Mutation { change, at, donor } in mutations {
+        let at = at.index(body.len());
+        let other = donor.index(body.len());
         let donor = body[other].clone();
         match change {
             Change::Remove => drop(body.remove(at)),

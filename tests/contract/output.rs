@@ -32,7 +32,8 @@ fn the_abort_message_has_the_proposed_type() {
     for bits in [32, 64] {
         let input = Module::assemble_as("1.0", &minimal_text().replace("Physical64", &format!("Physical{bits}")));
         let output = input.rewrite(&[]);
-        let (string, id) = ("(Pointer UniformConstant (Int 8 0))", "(Vector (Int 32 0) 3)");
+        let string = "(Pointer UniformConstant (Int 8 0))";
+        let id = "(Vector (Int 32 0) 3)";
         assert_eq!(message_types(&output), [format!("Struct {string} {string} (Int {bits} 0) {id} {id}")]);
         tool("spirv-val").args(["--target-env", "spv1.0"]).arg(output.path()).run().success();
     }

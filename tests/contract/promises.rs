@@ -19,7 +19,7 @@ fn interface(module: &Module) -> (u32, Vec<(String, Vec<u32>)>) {
     (to_words(module.bytes())[1], all.iter().filter(|it| it.opcode == op::ENTRY_POINT).map(kernel).collect())
 }
 
-/// `Module::rewrite` itself holds each output to the validity of its input.
+/// `Module::rewrite` itself fails if a valid input gives an invalid output.
 #[track_caller]
 fn assert_promises(input: &Module, name: &str) {
     assert!(input.rewrite(&["--sanitize", "none"]).bytes() == input.bytes(), "{name}: `none` changed the module");
@@ -124,7 +124,8 @@ fn a_library_keeps_the_types_of_what_it_exports_and_imports() {
 
 #[test]
 fn a_big_endian_module_stays_big_endian() {
-    let (little, big) = (minimal(), minimal().with_bytes_swapped());
+    let little = minimal();
+    let big = minimal().with_bytes_swapped();
     assert!(attempt(&big, &["--sanitize", "none"]).success().stdout_bytes == big.bytes());
     let output = Module::from_bytes(attempt(&big, &[]).success().stdout_bytes);
     assert!(output.with_bytes_swapped().bytes() == little.rewrite(&[]).bytes());

@@ -63,7 +63,8 @@ fn a_module_without_checks_has_no_sites_to_show() {
 #[test]
 fn symbolize_adds_to_reports_and_copies_the_rest() {
     let input = minimal();
-    let (output, report) = (input.rewrite(&[]), division_report(&input));
+    let output = input.rewrite(&[]);
+    let report = division_report(&input);
     let others = b"plain text\r\n\xff\xfe not UTF-8\nubsan: too many errors\nubsan: add-overflow by 0x\n";
     let log = [&others[..], format!("[job 3] {report}\n").as_bytes(), b"no final newline"].concat();
     let described = spirv_san().arg("symbolize").arg(output.path()).run_with_input(&log).success();
@@ -125,7 +126,8 @@ fn coverage_counts_checked_proved_and_unchecked() {
     }";
     let input = Producer::TranslatorO0.compile_text(source, &[]);
     let coverage = SiteTable::read(input.rewrite(&[]).bytes()).unwrap().unwrap().coverage;
-    let (divisions, bounds) = (&coverage.checks["integer-divide-by-zero"], &coverage.checks["bounds"]);
+    let divisions = &coverage.checks["integer-divide-by-zero"];
+    let bounds = &coverage.checks["bounds"];
     assert_eq!((divisions.checked, divisions.proved_safe, divisions.unchecked.len()), (1, 1, 0));
     // Only the host knows how large `a` is.
     assert_eq!((bounds.checked, bounds.unchecked.values().sum::<u64>()), (1, 1));

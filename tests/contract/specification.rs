@@ -36,7 +36,9 @@ fn with_pointer_parameters(count: usize) -> Module {
 #[test]
 fn bounds_that_find_no_room_among_255_parameters_are_named() {
     let module = with_pointer_parameters(90);
-    MODES.iter().for_each(|mode| _ = module.rewrite(mode));
+    for mode in MODES {
+        module.rewrite(mode);
+    }
     assert_mentions(&attempt(&module, &[]).success().stderr, &["`sum` has too many parameters", "last 10 pointers"]);
 }
 

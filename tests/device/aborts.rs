@@ -41,7 +41,8 @@ fn typed_message() {
     let launches: Vec<Launch> = file.cases[..3].iter().map(|case| case.launch.clone()).collect();
     for (outcome, fault) in run_lowered(&spied, &launches).iter().zip(file.faults()) {
         let (line, message) = outcome.printed.split_once('\n').unwrap();
-        let ([group, local], caller) = (fault.item.unwrap(), Report::parse(line).caller);
+        let [group, local] = fault.item.unwrap();
+        let caller = Report::parse(line).caller;
         let format = "ubsan: %s by 0x%lx at gid=[%v3u] lid=[%v3u]\n";
         assert_eq!(message, format!("{format}{} {caller:x} {group:?} {local:?}\n", fault.kind));
     }
@@ -71,7 +72,7 @@ fn run_lowered(module: &Module, launches: &[Launch]) -> Vec<Outcome> {
     host::run(Runtime::Intel, &module.assert_valid().rewrite(&["--sanitize", "none", "--abort", "emulate"]), launches)
 }
 
-/// `fields` are index paths into the message. The empty path is the message itself.
+/// Puts a `printf` before each abort. `fields` are index paths into the message. The empty path is the message itself.
 fn print_before_aborts(module: &Module, format: &str, fields: &[&[usize]]) -> Module {
     let text = module.disassemble();
     let id_of = |definition: &str| text.lines().find_map(|line| line.strip_suffix(definition)?.strip_suffix(" = "));
@@ -79,25 +80,34 @@ fn print_before_aborts(module: &Module, format: &str, fields: &[&[usize]]) -> Mo
         text.lines().find_map(|line| line.strip_prefix(id)?.strip_prefix(" = ")).unwrap().split(' ').skip(1).collect()
     };
     let int = id_of("OpTypeInt 32 0").unwrap();
-    let (char, opencl) = (id_of("OpTypeInt 8 0"), id_of("OpExtInstImport \"OpenCL.std\""));
-    let (mut declared, mut lines) = (false, Vec::new());
+    let char = id_of("OpTypeInt 8 0");
+    let opencl = id_of("OpExtInstImport \"OpenCL.std\"");
+    let minor_version = module.bytes()[5];
+    let mut has_format = false;
+    let mut lines = Vec::new();
     for (n, line) in text.lines().enumerate() {
         let mut line = line.to_owned();
         if line.starts_with("OpMemoryModel") {
-            lines.extend(opencl.is_none().then(|| "%opencl = OpExtInstImport \"OpenCL.std\"".into()));
+            if opencl.is_none() {
+                lines.push("%opencl = OpExtInstImport \"OpenCL.std\"".into());
+            }
             lines.insert(0, "OpCapability Int8".into());
-        } else if line.starts_with("OpEntryPoint") && module.bytes()[5] >= 4 {
+        } else if line.starts_with("OpEntryPoint") && minor_version >= 4 {
             line += " %format";
         } else if line.contains("= OpType") && !lines.iter().any(|line| line == "OpDecorate %format Constant") {
             lines.push("OpDecorate %format Constant".into());
-        } else if line.contains("= OpFunction ") && !std::mem::replace(&mut declared, true) {
-            lines.extend(char.is_none().then(|| "%char = OpTypeInt 8 0".into()));
+        } else if line.contains("= OpFunction ") && !has_format {
+            has_format = true;
+            if char.is_none() {
+                lines.push("%char = OpTypeInt 8 0".into());
+            }
             lines.push(string_constant(format, char.unwrap_or("%char"), int));
         } else if let ["OpAbortKHR", message_type, message] = line.split(' ').collect::<Vec<_>>()[..] {
             let mut arguments = String::new();
             for (field, path) in fields.iter().enumerate() {
                 // One index at a time: the drivers' reader crashes on a path through a struct into a vector.
-                let (mut value, mut value_type) = (message.to_owned(), message_type);
+                let mut value = message.to_owned();
+                let mut value_type = message_type;
                 for (depth, index) in path.iter().enumerate() {
                     value_type = if depth == 0 { operands_of(value_type)[*index] } else { int };
                     lines.push(format!("%part{n}_{field}_{depth} = OpCompositeExtract {value_type} {value} {index}"));
@@ -113,7 +123,7 @@ fn print_before_aborts(module: &Module, format: &str, fields: &[&[usize]]) -> Mo
         }
         lines.push(line);
     }
-    Module::assemble_as(&format!("1.{}", module.bytes()[5]), &lines.join("\n"))
+    Module::assemble_as(&format!("1.{minor_version}"), &lines.join("\n"))
 }
 
 fn string_constant(text: &str, char: &str, int: &str) -> String {

@@ -192,7 +192,8 @@ fn argument(words: &[&str]) -> Argument {
         ["local", size] => Argument::Local(size.parse().unwrap()),
         [element, value] => Argument::Scalar(Element::named(element).parse(value)),
         ["buffer", element, count, fill] => {
-            let (element, count) = (Element::named(element), count.parse().unwrap());
+            let element = Element::named(element);
+            let count = count.parse().unwrap();
             let pattern: Vec<_> = match fill {
                 "iota" => (0..count).map(|index: usize| element.parse(&index.to_string())).collect(),
                 "zero" | "none" => vec![element.parse("0")],

@@ -1,5 +1,6 @@
-//! Keeps every check honest: it has its twins, it alone finds its fault, on the second runtime too, and it has the same
-//! sites whichever other check is left out. tests/hosted.rs does the last for the checks that need a host.
+//! What must hold for every check: it has a faulty and a clean twin, it finds its fault with no other check on (also on
+//! PoCL), and its sites are the same whichever other check is left out. For the checks that need a host,
+//! tests/hosted.rs tests the last of these.
 
 use std::collections::BTreeSet;
 
@@ -9,19 +10,20 @@ use spirv_san::{CheckSet, Options, rewrite};
 use crate::fixtures::{compile, read_folder, run_first_case_alone};
 use crate::support::{Module, Producer, Run, Runtime, fixture, minimal_text, spirv_san};
 
+/// A test of the check with the given name.
+type Test = fn(&str);
+
 pub fn trials() -> Vec<Trial> {
-    let trials = check_names().into_iter().flat_map(|check| {
-        let name = check.clone();
-        let kept = check.clone();
-        [
-            crate::trial(format!("checks::{check}::needs-no-other"), move || needs_no_other(&kept)),
-            crate::trial(format!("checks::{check}::has-twins"), move || has_twins(&name)),
-            crate::trial(format!("checks::{check}::alone::pocl"), move || {
-                run_first_case_alone(read_folder(&format!("checks/{check}")).remove(0), &check, Runtime::Pocl);
-            }),
-        ]
-    });
-    trials.collect()
+    let mut trials = Vec::new();
+    let tests: [(&str, Test); 3] =
+        [("needs-no-other", needs_no_other), ("has-twins", has_twins), ("alone::pocl", works_alone)];
+    for check in check_names() {
+        for (name, test) in tests {
+            let check = check.clone();
+            trials.push(crate::trial(format!("checks::{check}::{name}"), move || test(&check)));
+        }
+    }
+    trials
 }
 
 /// Every check that `--help` names and that works without the host.
@@ -37,6 +39,10 @@ fn check_names() -> BTreeSet<String> {
     let names: BTreeSet<String> = named.flat_map(CheckSet::names).map(String::from).collect();
     assert!(names.contains("float-divide-by-zero"), "`--help` no longer lists the checks");
     names
+}
+
+fn works_alone(check: &str) {
+    run_first_case_alone(read_folder(&format!("checks/{check}")).remove(0), check, Runtime::Pocl);
 }
 
 fn has_twins(check: &str) {

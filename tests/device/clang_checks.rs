@@ -10,7 +10,7 @@ use crate::support::Producer::{self, BackendO0, BackendO2};
 use crate::support::Runtime::{self, Intel, Pocl};
 use crate::support::{fixture, op};
 
-/// The kind that item 0 runs into, by the value of `fault`.
+/// Each value of the kernel's argument `fault`, with the kind of fault that it causes.
 const FAULTS: [(i32, &str); 7] = [
     (1, "add-overflow"),
     (2, "add-overflow"),

@@ -1,4 +1,4 @@
-//! Runs the files of `spirv-fixtures/` and holds the outcome against their headers.
+//! Runs the files of `spirv-fixtures/` and compares the outcome with their headers.
 //!
 //! Every build runs the clean launches, the faulty ones, the faulty ones again, which must stay
 //! silent and still recover or halt, and then the clean ones again, which a fault must not disturb.
@@ -66,8 +66,9 @@ pub fn trials() -> Vec<Trial> {
     for (folder, matrix) in FOLDERS {
         for file in read_folder(folder).into_iter().map(Arc::new) {
             for &(runtime, producer, modes) in matrix {
-                if !file.is_assembly() || producer == TranslatorO0 {
-                    trials.extend(Build::new(&file, producer, runtime).trial(modes));
+                let build = Build::new(&file, producer, runtime);
+                if (!file.is_assembly() || producer == TranslatorO0) && build.cases().next().is_some() {
+                    trials.push(build.trial(modes));
                 }
             }
         }
@@ -87,7 +88,7 @@ pub fn run_first_case_alone(mut file: Fixture, check: &str, runtime: Runtime) {
     Build::new(&Arc::new(file), TranslatorO0, runtime).test(&[Print]);
 }
 
-/// Assembly has no producer.
+/// Compiles a fixture, or without a producer assembles it.
 pub fn compile(file: &Fixture, producer: Option<Producer>) -> Module {
     let Some(producer) = producer else {
         let module = Module::assemble(&file.text);
@@ -117,11 +118,10 @@ impl Build {
         self.file.cases.iter().filter(|case| case.applies_to(self.producer, self.runtime))
     }
 
-    fn trial(self, modes: &'static [Mode]) -> Option<Trial> {
-        self.cases().next()?;
+    fn trial(self, modes: &'static [Mode]) -> Trial {
         let file = self.file.path.strip_prefix(fixture("")).unwrap().display().to_string();
         let producer = self.producer.map_or("assembly".into(), |producer| producer.to_string());
-        Some(crate::trial(format!("fixtures::{file}::{producer}::{}", self.runtime), move || self.test(modes)))
+        crate::trial(format!("fixtures::{file}::{producer}::{}", self.runtime), move || self.test(modes))
     }
 
     fn test(&self, modes: &[Mode]) {
@@ -131,7 +131,7 @@ impl Build {
             self.cases().filter_map(|case| Some((&case.launch, case.fault.as_ref()?))).collect();
         let faulty_launches: Vec<Launch> = faulty.iter().map(|&(launch, _)| launch.clone()).collect();
         let launches = [&clean[..], &faulty_launches, &faulty_launches, &clean].concat();
-        // Unchecked kernels are not what PoCL's slow builds are worth spending on.
+        // PoCL builds slowly, so the plain results always come from Intel's runtime.
         let plain = self.run(Intel, &input, &clean, "without checks");
 
         let mut problems = Vec::new();
@@ -142,7 +142,9 @@ impl Build {
             let (first, rest) = rest.split_at(faulty.len());
             let (second, after) = rest.split_at(faulty.len());
             let mut note = |launch: &Launch, verdict: Result<(), String>| {
-                problems.extend(verdict.err().map(|problem| format!("{mode:?}, {}: {problem}", launch.kernel)));
+                if let Err(problem) = verdict {
+                    problems.push(format!("{mode:?}, {}: {problem}", launch.kernel));
+                }
             };
             for (index, launch) in clean.iter().enumerate() {
                 note(launch, judge_clean(&before[index], &plain[index]).and(judge_clean(&after[index], &plain[index])));
@@ -169,7 +171,7 @@ impl Build {
 
     fn run(&self, runtime: Runtime, module: &Module, launches: &[Launch], what: &str) -> Vec<Outcome> {
         // Intel's runtime needs the standard even for SPIR-V. PoCL refuses `CL2.0`.
-        let options = standard_option(&self.file).filter(|_| runtime == Intel).unwrap_or_default();
+        let options = if runtime == Intel { standard_option(&self.file).unwrap_or_default() } else { String::new() };
         host::try_run(runtime, module, &options, launches).unwrap_or_else(|error| panic!("{what}: {error}"))
     }
 
@@ -198,7 +200,7 @@ impl Build {
         Ok(())
     }
 
-    /// `None` where the producer gives no lines.
+    /// The line that a report is about, or `None` where the producer gives no lines.
     fn source_line(&self, report: &Report, input: &Module, output: &Module) -> Option<usize> {
         let position = input.instructions().iter().position(|found| found.offset == report.caller);
         let position = position.unwrap_or_else(|| panic!("no input instruction starts at `{}`", report.line));

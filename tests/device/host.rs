@@ -211,7 +211,8 @@ fn execute(
                 Argument::Local(size) => kernel.set_arg_local_buffer(index, *size)?,
             }
         }
-        let (global, local) = (launch.global.as_ptr(), launch.local.as_ptr());
+        let global = launch.global.as_ptr();
+        let local = launch.local.as_ptr();
         queue.enqueue_nd_range_kernel(kernel.get(), launch.global.len() as u32, ptr::null(), global, local, &[])?;
         for (buffer, bytes) in buffers {
             queue.enqueue_read_buffer(&buffer, CL_BLOCKING, 0, bytes, &[])?;

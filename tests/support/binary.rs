@@ -49,7 +49,8 @@ pub fn to_bytes(words: &[u32]) -> Vec<u8> {
 
 pub fn instructions(bytes: &[u8]) -> Vec<Instruction> {
     let words = to_words(bytes);
-    let (mut found, mut at) = (Vec::new(), HEADER_WORDS);
+    let mut found = Vec::new();
+    let mut at = HEADER_WORDS;
     while at < words.len() {
         let end = at + (words[at] >> 16) as usize;
         found.push(Instruction { offset: at * 4, opcode: words[at] as u16, operands: words[at + 1..end].to_vec() });

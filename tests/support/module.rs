@@ -56,7 +56,7 @@ impl Module {
         self.instructions().iter().filter(|found| found.opcode == opcode).count()
     }
 
-    /// The same header over other instructions.
+    /// A module with this one's header, and other instructions.
     pub fn with_instructions(&self, instructions: impl IntoIterator<Item = Instruction>) -> Self {
         let mut words = to_words(&self.bytes[..HEADER_WORDS * 4]);
         words.extend(instructions.into_iter().flat_map(|instruction| instruction.words()));

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use wait_timeout::ChildExt;
 
-/// Far above any honest run on a loaded machine: this detects hangs and measures nothing.
+/// This is far longer than any real run on a loaded machine: it detects hangs and measures nothing.
 const HANG_AFTER: Duration = Duration::from_secs(300);
 
 pub fn repository() -> &'static Path {

@@ -38,7 +38,8 @@ fn special_values(float: Element) -> Vec<u64> {
 
 /// The floats nearest to each point where some rounding mode leaves the range, and their neighbours.
 fn values_around(float: Element, range: &RangeInclusive<i128>) -> Vec<u64> {
-    let (low, high) = (*range.start() as f64, *range.end() as f64);
+    let low = *range.start() as f64;
+    let high = *range.end() as f64;
     let points = [low - 1.0, low - 0.5, low, high, high + 0.5, high + 1.0];
     let nearest = points.into_iter().filter(|&point| point != 0.0).map(|point| float.encode_float(point));
     nearest.flat_map(|raw| [raw - 1, raw, raw + 1]).chain(special_values(float)).collect()

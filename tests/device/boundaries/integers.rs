@@ -10,7 +10,10 @@ const UNSIGNED: &str = "NoUnsignedWrap";
 fn checked(element: Element, opcode: &str, decoration: &str, a: u64, b: u64) -> Option<u64> {
     macro_rules! evaluate {
         ($signed:ty, $unsigned:ty) => {{
-            let (sa, sb, ua, ub) = (a as $signed, b as $signed, a as $unsigned, b as $unsigned);
+            let sa = a as $signed;
+            let sb = b as $signed;
+            let ua = a as $unsigned;
+            let ub = b as $unsigned;
             let count = u32::try_from(b).unwrap_or(u32::MAX);
             let signed = |result: Option<$signed>| result.map(|value| value as $unsigned);
             match (opcode, decoration) {
@@ -53,7 +56,8 @@ fn checked(element: Element, opcode: &str, decoration: &str, a: u64, b: u64) -> 
 /// Zero, the limits, and the factors whose products straddle them.
 fn edge_values(element: Element) -> Vec<u64> {
     let limit = 1_i128 << (element.bits() - 1);
-    let (root, half_width) = ((limit - 1).isqrt(), 1 << (element.bits() / 2));
+    let root = (limit - 1).isqrt();
+    let half_width = 1 << (element.bits() / 2);
     let magnitudes = [1, 2, root, root + 1, half_width / 2, half_width, limit / 2, limit - 1];
     let values =
         magnitudes.into_iter().flat_map(|value| [value, -value]).chain([0, -limit, half_width - 1, half_width + 1]);
@@ -97,7 +101,8 @@ fn arithmetic(element: Element, opcode: &'static str, flags: &'static [&'static 
         shift if shift.starts_with("OpShift") => "shift-out-of-bounds",
         _ => "divrem-overflow",
     };
-    let (values, bits) = (edge_values(element), i128::from(element.bits()));
+    let values = edge_values(element);
+    let bits = i128::from(element.bits());
     let counts = [0, 1, bits / 2, bits - 2, bits - 1, bits, bits + 1, -1, 1 << (bits - 1)].map(|n| element.truncate(n));
     let divides = kind == "divrem-overflow";
     let oracle = move |a, b| {
@@ -118,7 +123,8 @@ fn arithmetic(element: Element, opcode: &'static str, flags: &'static [&'static 
 
 /// A known operand is what lets the rewriter simplify a check or prove it needless.
 fn with_constant_operands(element: Element) -> Vec<Row> {
-    let (limit, bits) = (1_i128 << (element.bits() - 1), i128::from(element.bits()));
+    let limit = 1_i128 << (element.bits() - 1);
+    let bits = i128::from(element.bits());
     let operations: [(&str, &[&str], &[i128]); 9] = [
         ("OpIAdd", &[SIGNED], &[1, -1, -limit]),
         ("OpIAdd", &[UNSIGNED], &[-1]),
@@ -133,9 +139,11 @@ fn with_constant_operands(element: Element) -> Vec<Row> {
     let mut rows = Vec::new();
     for (opcode, flags, constants) in operations {
         for constant in constants.iter().map(|&constant| element.truncate(constant)) {
-            let (name, values) = (format!("%{}_is_{constant}", kernel::type_name(element, 1)), edge_values(element));
+            let name = format!("%{}_is_{constant}", kernel::type_name(element, 1));
+            let values = edge_values(element);
             let general = || arithmetic(element, opcode, flags);
-            let (on_the_right, on_the_left) = (all_pairs(&values, &[constant]), all_pairs(&[constant], &values));
+            let on_the_right = all_pairs(&values, &[constant]);
+            let on_the_left = all_pairs(&[constant], &values);
             rows.push(Row { code: format!("{opcode} %T %a {name}"), inputs: on_the_right, ..general() });
             rows.push(Row { code: format!("{opcode} %T {name} %b"), inputs: on_the_left, ..general() });
         }

@@ -18,7 +18,9 @@ pub fn type_name(element: Element, lanes: usize) -> String {
 
 pub fn text(table: &Table) -> String {
     let operand = type_name(table.operand, table.lanes);
-    let (mut decorations, mut targets, mut blocks) = (String::new(), String::new(), String::new());
+    let mut decorations = String::new();
+    let mut targets = String::new();
+    let mut blocks = String::new();
     for (n, row) in table.rows.iter().enumerate() {
         let result = type_name(row.result, table.lanes);
         let code = row.code.replace("%T", &format!("%{result}")).replace("%temporary", &format!("%temporary{n}"));
@@ -100,9 +102,12 @@ pub fn text(table: &Table) -> String {
 /// Declares what the body names: `%i8`, `%i8x4`, `%i8_pointer`, `%i8_null` and `%i8_is_7`.
 fn declarations(body: &str) -> String {
     let mention = Regex::new(r"%([if][0-9]+)(x[0-9]+)?(_pointer|_null|_is_[0-9]+)?\b").unwrap();
-    let (mut scalars, mut vectors, mut others) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    let mut scalars = BTreeSet::new();
+    let mut vectors = BTreeSet::new();
+    let mut others = BTreeSet::new();
     for found in mention.captures_iter(body) {
-        let (scalar, lanes) = (&found[1], found.get(2).map_or("", |lanes| lanes.as_str()));
+        let scalar = &found[1];
+        let lanes = found.get(2).map_or("", |lanes| lanes.as_str());
         let element = ELEMENTS.map(Element::named).into_iter().find(|&element| type_name(element, 1) == scalar);
         scalars.insert(match element.unwrap() {
             Element::Integer { bits } => format!("%{scalar} = OpTypeInt {bits} 0\n"),
