@@ -31,6 +31,8 @@ pub enum Error {
     NoExec { folder: PathBuf, advice: &'static str },
     #[error("it was launched from a callback, where its checks cannot be built")]
     InCallback,
+    #[error("spirv-san failed on its module; please report that")]
+    Panicked,
     #[error("cannot start or follow a process: {0}")]
     Process(io::Error),
     #[error("cannot catch the device's output: {0}")]

@@ -17,6 +17,7 @@ mod layer;
 mod layer_folder;
 mod mapping;
 mod output;
+mod panics;
 mod run;
 mod settings;
 mod signature;

@@ -10,6 +10,8 @@ mod extensions;
 mod files;
 mod lists;
 mod memory;
+#[cfg(debug_assertions)]
+mod panics;
 mod reports;
 #[path = "../support/mod.rs"]
 mod support;

@@ -82,7 +82,13 @@ impl CheckedKernel {
             let missing = monitor.settings.options.checks.without(build.checks);
             let missing: Vec<_> = missing.names().map(|check| format!("`{check}`")).collect();
             let name = &kernel.facts.name;
-            monitor.warn(format!("kernel `{name}` ran without {}: {}", missing.join(", "), obstacles.join("; ")));
+            let reasons: Vec<_> = obstacles.iter().map(|obstacle| obstacle.reason.as_str()).collect();
+            let message = format!("kernel `{name}` ran without {}: {}", missing.join(", "), reasons.join("; "));
+            if obstacles.iter().any(|obstacle| obstacle.is_our_failure) {
+                monitor.note(Note::lapse(Cause::UncheckedKernel, message));
+            } else {
+                monitor.warn(message);
+            }
         }
         Ok(kernel)
     }

@@ -1,7 +1,6 @@
 //! A program for one device, rewritten and built when a kernel of it is first launched.
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, Once, OnceLock};
 
 use opencl_sys::cl_program;
@@ -18,7 +17,7 @@ use crate::checks::CheckSet;
 use crate::edit::with_subgroup_sizes;
 use crate::host::cl::{Context, Device, Program, Queue, is_in_callback};
 use crate::host::signature::{Interface, Signature};
-use crate::host::{Error, locked};
+use crate::host::{Error, locked, panics};
 use crate::ir::Module;
 use crate::options::{AbortMode, CheckAt, Options};
 use crate::passes::instrument::keeps_state;
@@ -35,7 +34,7 @@ pub struct CheckedProgram {
     pub(super) subgroup_sizes: OnceLock<Vec<(String, u32)>>,
     route: Route,
     /// One for each of `sets_to_try`.
-    builds: [OnceLock<Result<Build, String>>; MOST_SETS],
+    builds: [OnceLock<Result<Build, Obstacle>>; MOST_SETS],
     /// Each build would have its own variables and function addresses.
     needs_one_build: bool,
     /// By the kernel's name, since a program may make a new kernel object for each launch.
@@ -62,7 +61,15 @@ pub struct Build {
 pub(super) struct Choice<'a> {
     pub build: &'a Build,
     /// Why it lacks the others.
-    pub obstacles: Vec<String>,
+    pub obstacles: Vec<Obstacle>,
+}
+
+/// Why a kernel cannot have a set of checks.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Obstacle {
+    pub reason: String,
+    /// Whether our rewriter failed. Otherwise the device or its driver refused.
+    pub is_our_failure: bool,
 }
 
 /// How findings leave the device.
@@ -130,8 +137,8 @@ impl CheckedProgram {
         let wanted = if self.route == Route::Records { monitor.settings.options.checks } else { CheckSet::NONE };
         let mut obstacles = Vec::new();
         for (checks, build) in sets_to_try(wanted).into_iter().zip(&self.builds) {
-            if let Some(obstacle) = obstacle(checks, kernels, self.device) {
-                obstacles.push(obstacle);
+            if let Some(reason) = obstacle(checks, kernels, self.device) {
+                obstacles.push(Obstacle { reason, is_our_failure: false });
                 continue;
             }
             // Even to wait for another thread's build could block the thread that this needs.
@@ -146,10 +153,10 @@ impl CheckedProgram {
                 Err(why) => obstacles.push(why.clone()),
             }
         }
-        Err(Error::Unsuitable(obstacles.pop().unwrap_or_default()))
+        Err(Error::Unsuitable(obstacles.pop().map(|last| last.reason).unwrap_or_default()))
     }
 
-    fn build(&self, monitor: &Monitor, checks: CheckSet) -> Result<Build, String> {
+    fn build(&self, monitor: &Monitor, checks: CheckSet) -> Result<Build, Obstacle> {
         let module = &self.recipe.main.module;
         let rewrite_and_build = || match self.route {
             Route::Printed => self.build_from(lower(module)?, checks),
@@ -158,9 +165,16 @@ impl CheckedProgram {
                 checks,
             ),
         };
-        // A bug in the rewriter should cost the user one program's checks, not the process.
-        let built = catch_unwind(AssertUnwindSafe(rewrite_and_build));
-        built.map_err(|_| "spirv-san failed on its module; please report that")?.map_err(|error| error.to_string())
+        let built = panics::contain(|| {
+            if checks.shadows().any() {
+                panics::inject("in", "shadows");
+            }
+            rewrite_and_build()
+        });
+        built.unwrap_or(Err(Error::Panicked)).map_err(|error| Obstacle {
+            reason: error.to_string(),
+            is_our_failure: matches!(error, Error::Panicked | Error::Module(_)),
+        })
     }
 
     pub(super) fn build_from(&self, rewritten: Rewritten, checks: CheckSet) -> Result<Build, Error> {
@@ -241,5 +255,5 @@ fn lower(module: &[u8]) -> Result<Rewritten, crate::error::Error> {
 
 /// The module in a form that a driver can build, or `None` if it is for the driver to judge.
 pub fn lowered(module: &[u8]) -> Option<Vec<u8>> {
-    Some(catch_unwind(|| lower(module)).ok()?.ok()?.bytes)
+    Some(panics::contain(|| lower(module)).ok()?.ok()?.bytes)
 }
