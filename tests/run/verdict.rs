@@ -29,6 +29,15 @@ fn a_launch_that_never_reported_fails_the_run_if_it_has_sites() {
 }
 
 #[test]
+fn a_cancelled_event_excuses_only_the_launches_that_it_may_have_failed() {
+    let bench = Bench::new("edges");
+    bench.finds("after-cancelled", &[]);
+    assert_has(&bench.report()["warnings"], "a launch of `add` failed");
+    bench.mocked("breaks-off", "", "errors").run().exits_with(OWN_FAILURE);
+    assert_eq!(bench.report()["incomplete"], json!(["unreported-launch"]));
+}
+
+#[test]
 fn a_launch_that_an_exit_handler_waits_for_has_reported() {
     let bench = Bench::new("fates");
     bench.finds("waits-at-exit", &[]);

@@ -160,9 +160,18 @@ impl CheckedKernel {
                 let facts = Arc::new(facts);
                 monitor.launches.printing.begin(monitor, &facts).map_err(Error::Output)?;
                 let entry = monitor.ledger.enter(&facts, Trace::Printed);
+                let dependencies = monitor.launches.dependencies(monitor, queue);
                 let done = enqueue(&self.kernel, &[]).inspect_err(|_| monitor.launches.printing.end(monitor))?;
                 self.note_launch(dispatch);
-                Launches::watch(monitor, queue, facts, done.clone(), None, entry);
+                Launches::watch(
+                    monitor,
+                    queue,
+                    facts,
+                    done.clone(),
+                    None,
+                    entry,
+                    dependencies.with_wait_list(monitor, dispatch.after),
+                );
                 done
             }
             Route::Records if self.idle_block.is_some() => {
@@ -190,15 +199,24 @@ impl CheckedKernel {
         enqueue: impl FnOnce(&Kernel, &[Event]) -> Result<Event, CallError>,
     ) -> Result<Event, CallError> {
         let monitor = self.monitor;
-        facts.may_be_held_back = monitor.may_hold_back();
+        facts.may_be_held_back = monitor.user_events.may_hold_back();
         let (block, layout) = self.set_launch_block(arguments, dispatch, facts.number)?;
         let shadows = layout.as_ref().map(|layout| self.set_shadows(queue, layout, dispatch)).transpose()?;
         let entry = monitor.ledger.enter(&facts, block.trace());
+        let dependencies = monitor.launches.dependencies(monitor, queue);
         let done = enqueue(&self.kernel, shadows.as_ref().map_or(&[], |(zeroed, _scratch)| zeroed))?;
         self.note_launch(dispatch);
         facts.followed = layout.map(|layout| layout.followed).unwrap_or_default();
         match block.read_after(queue, &done) {
-            Ok(records) => Launches::watch(monitor, queue, Arc::new(facts), done.clone(), Some(records), entry),
+            Ok(records) => Launches::watch(
+                monitor,
+                queue,
+                Arc::new(facts),
+                done.clone(),
+                Some(records),
+                entry,
+                dependencies.with_wait_list(monitor, dispatch.after),
+            ),
             Err(error) => {
                 let message = format!("a launch of `{}` could not report: {error}", self.facts.name);
                 monitor.note(Note::lapse(Cause::UnreportedLaunch, message));

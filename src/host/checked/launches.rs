@@ -17,6 +17,7 @@ use super::blocks::Records;
 use super::ledger::Entry;
 use super::printing::Printing;
 use super::quiet::QuietLaunches;
+use super::user_events::Exposure;
 use super::wording::LaunchFacts;
 use crate::host::cl::{CallError, Event, Progress, Queue};
 use crate::host::locked;
@@ -44,11 +45,34 @@ pub struct InFlight {
     facts: Arc<LaunchFacts>,
     kernel_done: Event,
     records_done: Option<Event>,
+    dependencies: Dependencies,
     is_in_ledger: bool,
     entry: Mutex<Option<Entry>>,
     /// `None` for a kernel that prints its reports, and once they are reported.
     records: Mutex<Option<Records>>,
     reported: Once,
+}
+
+/// What a launch waited for, which tells whether the program cancelled it. Its own status does not: drivers differ there.
+pub struct Dependencies {
+    exposure: Exposure,
+    /// Its wait list, and the launch ahead of it in its queue. They are kept only once the program has cancelled an event.
+    awaited: Vec<Event>,
+}
+
+impl Dependencies {
+    /// Call this after the enqueue, when the driver has accepted the list.
+    pub fn with_wait_list(mut self, monitor: &Monitor, wait_list: &[Event]) -> Self {
+        if monitor.user_events.has_cancelled() {
+            self.awaited.extend_from_slice(wait_list);
+        }
+        self
+    }
+
+    fn may_have_cancelled(&self, monitor: &Monitor) -> bool {
+        monitor.user_events.may_have_cancelled(self.exposure)
+            || self.awaited.iter().any(|event| event.progress() == Progress::Failed)
+    }
 }
 
 /// Calls `then` when the callbacks of both the kernel and its records have let go of it. They come in any order, and
@@ -73,6 +97,21 @@ impl Launches {
         self.started.fetch_add(1, Ordering::Relaxed) + 1
     }
 
+    /// Those of a launch that is about to be enqueued.
+    pub(super) fn dependencies(&self, monitor: &Monitor, queue: &Queue) -> Dependencies {
+        let exposure = monitor.user_events.exposure();
+        let mut awaited = Vec::new();
+        if monitor.user_events.has_cancelled() {
+            let queue = queue.raw() as usize;
+            let ahead =
+                locked(&self.pending).range((queue, 0)..=(queue, u64::MAX)).next_back().map(|(_, it)| it.clone());
+            if let Some(ahead) = ahead.filter(|ahead| ahead.in_order) {
+                awaited.push(ahead.kernel_done.clone());
+            }
+        }
+        Dependencies { exposure, awaited }
+    }
+
     pub(super) fn watch(
         monitor: &'static Monitor,
         queue: &Queue,
@@ -80,6 +119,7 @@ impl Launches {
         kernel_done: Event,
         records: Option<(Records, Event)>,
         entry: Option<Entry>,
+        dependencies: Dependencies,
     ) {
         let key = (queue.raw() as usize, facts.number);
         let in_order = queue.is_in_order();
@@ -92,6 +132,7 @@ impl Launches {
             facts,
             kernel_done,
             records_done,
+            dependencies,
             is_in_ledger: entry.is_some(),
             entry: Mutex::new(entry),
             records,
@@ -193,10 +234,9 @@ impl InFlight {
         drop(removed);
     }
 
-    /// Drivers differ in the status of a cancelled launch, so that cannot tell it from one that broke off.
     fn note_failure(&self) {
         let message = format!("a launch of `{}` failed, and could not report", self.facts.kernel.name);
-        if self.monitor.has_cancelled.load(Ordering::Relaxed) {
+        if self.dependencies.may_have_cancelled(self.monitor) {
             self.monitor.warn(message);
         } else {
             self.monitor.note(Note::lapse(Cause::UnreportedLaunch, message));

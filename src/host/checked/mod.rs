@@ -26,6 +26,7 @@ mod room;
 mod salvage;
 mod shadows;
 mod subgroups;
+mod user_events;
 mod variant_maker;
 mod variants;
 mod wording;

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
 use super::allocations::Allocations;
 use super::launches::Launches;
+use super::user_events::UserEvents;
 use super::wording::{KernelFacts, LaunchFacts};
 use super::{Ledger, salvage};
 use crate::abi::SiteTable;
@@ -20,10 +21,7 @@ pub struct Monitor {
     pub settings: Settings,
     pub launches: Launches,
     pub ledger: Ledger,
-    /// How many user events the program has made and not yet set.
-    pub unset_events: AtomicUsize,
-    /// Whether it has set one to an error, which cancels the launches that wait for it.
-    pub has_cancelled: AtomicBool,
+    pub user_events: UserEvents,
     /// Whether a finding ends the process.
     stops: bool,
     allocations: Mutex<Allocations>,
@@ -47,8 +45,7 @@ impl Monitor {
         Monitor {
             settings,
             follows_writes,
-            unset_events: 0.into(),
-            has_cancelled: false.into(),
+            user_events: UserEvents::default(),
             stops: false,
             holds_frees,
             ledger: Ledger::default(),
@@ -69,12 +66,6 @@ impl Monitor {
 
     pub fn allocations(&self) -> MutexGuard<'_, Allocations> {
         locked(&self.allocations)
-    }
-
-    /// Whether a command that is enqueued now can be made to wait for one that is enqueued later.
-    /// It needs no wait list of its own for that, only a place behind a command that has one.
-    pub fn may_hold_back(&self) -> bool {
-        self.unset_events.load(Ordering::Relaxed) > 0
     }
 
     /// Whether freed SVM and USM must stay out of use for a while.

@@ -112,7 +112,7 @@ unsafe extern "C" fn svm_enqueue_free(
             return forward(free, data);
         };
         // Otherwise a kernel that is enqueued later may still run first.
-        let ends_now = Queue::borrow(&queue).is_in_order() && !monitor().may_hold_back();
+        let ends_now = Queue::borrow(&queue).is_in_order() && !monitor().user_events.may_hold_back();
         let contents = |pointer| Some((pointer, monitor().allocations().contents(pointer)?.0.clone()));
         let listed: Vec<_> = slice(pointers, count).iter().filter_map(|&pointer| contents(pointer as u64)).collect();
         let result = forward(Some(hold_all), context);

@@ -4,7 +4,6 @@
 //! `_exit` in its next statement.
 
 use std::ffi::c_void;
-use std::sync::atomic::Ordering;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
@@ -48,15 +47,18 @@ unsafe extern "C" fn wait(count: cl_uint, events: *const cl_event) -> cl_int {
 
 unsafe extern "C" fn create_user_event(context: cl_context, status: *mut cl_int) -> cl_event {
     let event = unsafe { raw!(clCreateUserEvent(context, status)) };
-    monitor().unset_events.fetch_add(usize::from(!event.is_null()), Ordering::Relaxed);
+    if !event.is_null() {
+        monitor().user_events.created();
+    }
     event
 }
 
 unsafe extern "C" fn set_user_event(event: cl_event, status: cl_int) -> cl_int {
-    monitor().has_cancelled.fetch_or(status < CL_COMPLETE, Ordering::Relaxed);
-    let result = unsafe { raw!(clSetUserEventStatus(event, status)) };
-    // Only the first call for an event succeeds.
-    monitor().unset_events.fetch_sub(usize::from(result == CL_SUCCESS), Ordering::Relaxed);
+    let mut result = CL_SUCCESS;
+    monitor().user_events.set(status < CL_COMPLETE, || {
+        result = unsafe { raw!(clSetUserEventStatus(event, status)) };
+        result == CL_SUCCESS
+    });
     result
 }
 

@@ -11,7 +11,8 @@ static void CL_CALLBACK note_status(cl_event event, cl_int result, void *unused)
     __atomic_store_n(&final_status, result, __ATOMIC_RELEASE);
 }
 
-static void cancel_a_launch(void)
+// Returns the cancelled event.
+static cl_event cancel_a_launch(void)
 {
     cl_command_queue doomed = NEW(clCreateCommandQueue(context, device, 0, &status));
     cl_event gate = NEW(clCreateUserEvent(context, &status));
@@ -21,6 +22,7 @@ static void cancel_a_launch(void)
     while (__atomic_load_n(&final_status, __ATOMIC_ACQUIRE) == CL_QUEUED)
         usleep(1000);
     printf("cancelled: %d\n", final_status);
+    return gate;
 }
 
 // None of these frees the memory, so the kernel may use it.
@@ -59,6 +61,12 @@ int main(int count, char **words)
     if (!strcmp(how, "errors")) {
         cancel_a_launch();
         refused_calls();
+    } else if (!strcmp(how, "after-cancelled")) {
+        cl_event gate = cancel_a_launch(), done;
+        size_t items = ITEMS;
+        if (clEnqueueNDRangeKernel(queue, add, 1, NULL, &items, NULL, 1, &gate, &done) == CL_SUCCESS)
+            clWaitForEvents(1, &done);
+        return 0;
     } else if (!strcmp(how, "large")) {
         launch_with_room("full", 0);
         launch_with_room("roomy", sizeof(void *));

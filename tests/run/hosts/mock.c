@@ -64,6 +64,19 @@ static cl_int shifted(cl_command_queue queue, cl_kernel kernel, cl_uint dimensio
     return below->clEnqueueNDRangeKernel(queue, kernel, dimensions, FAR, global, local, count, after, event);
 }
 
+// breaks-off: every launch without a wait list fails.
+
+static cl_int break_off(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset,
+                        const size_t *global, const size_t *local, cl_uint count, const cl_event *after, cl_event *event)
+{
+    if (count > 0)
+        return below->clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, count, after, event);
+    cl_context context;
+    below->clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL);
+    *event = below->clCreateUserEvent(context, NULL);
+    return below->clSetUserEventStatus(*event, CL_OUT_OF_RESOURCES);
+}
+
 // narrow: it says that every kernel has subgroups of 4.
 
 static cl_int narrow(cl_kernel kernel, cl_device_id device, cl_kernel_sub_group_info name, size_t input_size,
@@ -147,6 +160,8 @@ cl_int clInitLayer(cl_uint entries, const struct _cl_icd_dispatch *target, cl_ui
         hooks.clCreateKernel = first_only;
     } else if (!strcmp(trait, "wrong-ids")) {
         hooks.clEnqueueNDRangeKernel = shifted;
+    } else if (!strcmp(trait, "breaks-off")) {
+        hooks.clEnqueueNDRangeKernel = break_off;
     } else if (!strcmp(trait, "narrow")) {
         hooks.clGetKernelSubGroupInfo = narrow;
     } else if (!strcmp(trait, "strict")) {
