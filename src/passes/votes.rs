@@ -1,6 +1,6 @@
 //! The pass behind `barrier`: makes the items vote wherever they may be about to reach a barrier apart.
 //!
-//! It runs on the finished module, because it changes the shape of functions. The driver has left it `Barriers`.
+//! It runs on the finished module, because it changes the shape of functions. The instrumenting pass has left it `Barriers`.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -72,7 +72,8 @@ impl<'a, 'm> Survey<'a, 'm> {
 
     /// The site of the barrier of this pass's scope that a block starts with.
     fn site(&self, function: &Function, block: usize) -> Option<usize> {
-        let (module, block) = (self.analysis.module, &function.blocks[block]);
+        let module = self.analysis.module;
+        let block = &function.blocks[block];
         let &site = self.barriers.sites.get(&module.inst(block.body).result()?)?;
         let scope = module.insts(block.body..block.exit).find_map(|inst| module.group_scope(inst))?;
         (scope == SCOPES[self.scope]).then_some(site)
@@ -113,12 +114,15 @@ impl<'a, 'm> Survey<'a, 'm> {
 }
 
 impl Barriers {
-    /// Goes by the original module, whose conditions keep their ids.
+    /// Finds the conditions that may differ between items. It goes by the original module, whose conditions keep their ids.
     pub fn find_varying(&mut self, analysis: &Analysis<'_>) {
+        if self.sites.is_empty() {
+            return;
+        }
         let module = analysis.module;
         let blocks = || module.functions().iter().flat_map(|function| &function.blocks);
         let condition = |block| if let Exit::Branch { selector, .. } = module.exit(block) { selector } else { None };
-        for (scope, conditions) in SCOPES.into_iter().zip(&mut self.varying).filter(|_| !self.sites.is_empty()) {
+        for (scope, conditions) in SCOPES.into_iter().zip(&mut self.varying) {
             let varying = analysis.varying(Among::Items(scope));
             conditions.extend(blocks().filter_map(condition).filter(|&condition| varying.has(condition)));
         }
@@ -132,8 +136,10 @@ impl Barriers {
         may_go_on: bool,
         warnings: &mut Vec<String>,
     ) -> Result<Option<Vec<u32>>> {
-        let (survey, mut editor) = (Survey::new(self, module, scope), Editor::new(module));
-        let (mut copies, mut refused) = (Vec::new(), Vec::new());
+        let survey = Survey::new(self, module, scope);
+        let mut editor = Editor::new(module);
+        let mut copies = Vec::new();
+        let mut refused = Vec::new();
         for (function, launch_block, meetings) in survey.meetings() {
             let calls: Vec<_> =
                 meetings.hiding.iter().flat_map(|&block| survey.waiting_calls(function, block)).collect();
@@ -170,21 +176,27 @@ impl Barriers {
         let survey = Survey::new(self, module, scope);
         let mut editor = Editor::with_quirks(module, quirks);
         let mut library = Library::for_pass(module, ["votes", "subgroup_votes"][scope]);
-        let mut copies = None::<Vec<_>>;
+        let mut copies = Vec::new();
+        let mut has_changed = false;
         for (function, launch_block, meetings) in survey.meetings().filter(|(.., found)| !found.regions.is_empty()) {
             let funnels: Vec<_> = meetings.regions.into_iter().map(|region| survey.funnel(function, region)).collect();
             let vote =
                 |b: &mut Builder<'_, '_>, choice, site| library.vote(b, SCOPES[scope], launch_block, choice, site);
-            copies.get_or_insert_default().extend(editor.funnel(function, &funnels, vote));
+            copies.extend(editor.funnel(function, &funnels, vote));
+            has_changed = true;
         }
-        copies.iter().for_each(|copies| self.note_copies(copies));
-        copies.map(|_| editor.finish()).transpose()
+        self.note_copies(&copies);
+        has_changed.then(|| editor.finish()).transpose()
     }
 
     fn note_copies(&mut self, copies: &[(Id, Id)]) {
         for &(original, copy) in copies {
-            self.sites.extend(self.sites.get(&original).map(|&site| (copy, site)));
-            self.varying.iter_mut().filter(|set| set.contains(&original)).for_each(|set| _ = set.insert(copy));
+            if let Some(&site) = self.sites.get(&original) {
+                self.sites.insert(copy, site);
+            }
+            for set in self.varying.iter_mut().filter(|set| set.contains(&original)) {
+                set.insert(copy);
+            }
         }
     }
 }

@@ -11,11 +11,11 @@ use crate::passes::searches::Searches;
 use crate::runtime::Pending;
 use crate::target::{Quirk, Quirks};
 
-/// Each has its own copy of the reports.
+/// Each return has its own copy of the reports.
 const MOST_RETURNS: usize = 4;
 
 pub struct Deferral {
-    /// By function. Empty if none may defer.
+    /// Whether each function may defer. Empty if none may.
     is_allowed: Vec<bool>,
     keeps_values: bool,
     quirks: Quirks,
@@ -70,7 +70,8 @@ impl Deferral {
 /// LLVM turns `x * y / x != y` into an intrinsic that returns a struct, and copies it when it threads a jump through a
 /// conditional load. The vectoriser crashes where two such structs meet.
 fn may_divide_product(analysis: &Analysis<'_>, function: &Function) -> bool {
-    let (module, variables) = (analysis.module, &analysis.variables);
+    let module = analysis.module;
+    let variables = &analysis.variables;
     let may_be_product = |value| {
         let def = module.def(variables.forwarded(value).unwrap_or(value));
         def.is_some_and(|def| {
