@@ -6,28 +6,39 @@
 //! With `default-features = false` the crate is this library alone, as a `build.rs` wants it.
 
 #![warn(missing_docs)]
+#![deny(unsafe_op_in_unsafe_fn, clippy::undocumented_unsafe_blocks)]
 // Much of the rewriter serves only the hosts. The full build finds what is really unused.
 #![cfg_attr(not(hosted), allow(dead_code, unused_imports))]
 
 mod abi;
 mod analysis;
+#[cfg(all(hosted, feature = "cli"))]
+mod case;
 mod checks;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod edit;
 mod error;
-#[cfg(hosted)]
-mod host;
 mod ir;
+#[cfg(hosted)]
+mod monitor;
+#[cfg(hosted)]
+mod opencl;
 mod options;
 mod passes;
 mod pipeline;
 #[cfg(feature = "cli")]
 mod report;
 mod runtime;
+#[cfg(all(hosted, feature = "cli"))]
+mod supervise;
+#[cfg(hosted)]
+mod system;
 mod target;
 mod text;
+#[cfg(all(hosted, feature = "cli"))]
+mod vulkan;
 
 pub use abi::device_fault::decode_device_fault;
 pub use abi::{AbortMessage, Coverage, Descriptor, Frame, Location, OnError, ReportLine, Site, SiteTable, Tally};

@@ -1,12 +1,14 @@
 //! The description of one launch, and the comment header of a case file that holds it.
 
 mod argument;
+mod launched;
 mod scalar;
 
 use std::str::FromStr;
 
-use super::Error;
+use crate::monitor::Error;
 pub use argument::Argument;
+pub use launched::{Launched, device_number};
 pub use scalar::Scalar;
 
 #[derive(Debug, Default, PartialEq)]

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::{Failure, files};
-use crate::host::doctor::{self, Observation};
+use crate::supervise::doctor::{self, Observation};
 use crate::text::printable;
 
 #[derive(clap::Args)]

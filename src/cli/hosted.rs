@@ -8,8 +8,9 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{CheckArgs, Failure};
-use crate::host::{Error, OWN_FAILURE, Settings, open_output};
+use crate::monitor::{Error, OWN_FAILURE, Settings};
 use crate::report::{Format, Report};
+use crate::system::open_output;
 
 #[derive(Args)]
 #[command(next_help_heading = "Findings")]

@@ -6,8 +6,12 @@ use std::process::ExitCode;
 
 use super::hosted::{ReportArgs, SettingsArgs, why_not_green};
 use super::{Failure, files, tell};
-use crate::host::case::{Argument, Case, Constant, Sizes};
-use crate::host::{Code, Error, Finished, Launch, Launched, OWN_FAILURE, Settings, SourceFile, compile_shader, digest};
+use crate::case::{Argument, Case, Constant, Launched, Sizes};
+use crate::monitor::{Error, OWN_FAILURE, Settings};
+use crate::opencl::compiler::SourceFile;
+use crate::supervise::{Code, Finished, Launch};
+use crate::system::digest;
+use crate::vulkan::compile_shader;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -96,8 +96,8 @@ impl Failure {
 }
 
 #[cfg(hosted)]
-impl From<crate::host::Error> for Failure {
-    fn from(error: crate::host::Error) -> Self {
+impl From<crate::monitor::Error> for Failure {
+    fn from(error: crate::monitor::Error) -> Self {
         Failure::Failed(error.to_string())
     }
 }

@@ -6,8 +6,9 @@ use std::process::{Command, ExitCode};
 
 use super::hosted::{ReportArgs, SettingsArgs, why_not_green};
 use super::{Failure, files, tell};
-use crate::host::{self, Finished, LayerFolder, OWN_FAILURE, Settings};
+use crate::monitor::{LayerFolder, OWN_FAILURE, Settings};
 use crate::report::{Cause, Note, Report};
+use crate::supervise::{self, Finished};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -74,7 +75,7 @@ fn supervise(args: &Args) -> Result<u8, Failure> {
     let settings = args.program.over(Settings::default().with_ubsan_options()?)?;
     let destination = args.report.open(&settings)?;
     let Finished { status, report, .. } =
-        host::run(Command::new(&args.command[0]).args(&args.command[1..]), &settings)?;
+        supervise::run(Command::new(&args.command[0]).args(&args.command[1..]), &settings)?;
 
     let idle = why_nothing_was_checked(report.as_ref());
     let mut report = report.unwrap_or_default();
@@ -107,6 +108,6 @@ pub fn write_layer(args: &LayerArgs) -> Result<ExitCode, Failure> {
 }
 
 pub fn watch(args: &WatchArgs) -> Result<ExitCode, Failure> {
-    host::watch(&LayerFolder(args.folder.clone()))?;
+    supervise::watch(&LayerFolder(args.folder.clone()))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Contents;
+use super::contents::Contents;
 use crate::abi::launch_block::{Allocation, Extent};
 
-/// No two overlap: a new allocation replaces whatever was known of its addresses.
+/// No two allocations overlap: a new allocation replaces whatever was known of its addresses.
 #[derive(Default)]
 pub struct Allocations {
     by_address: BTreeMap<u64, (Allocation, Arc<Contents>)>,
@@ -24,7 +24,7 @@ impl Allocations {
         self.by_address.insert(address, (Allocation { address, size, freed: false }, contents));
     }
 
-    /// Gives the size of the allocation that starts at `address`.
+    /// Marks the allocation that starts at `address` as freed, and gives its size.
     pub fn free(&mut self, address: u64) -> Option<u64> {
         let (known, contents) = self.by_address.get_mut(&address)?;
         known.freed = true;
@@ -32,7 +32,7 @@ impl Allocations {
         Some(known.size)
     }
 
-    /// For a free that may have run already, after which the address can be another allocation's.
+    /// Does nothing if the free has already run, and the address now belongs to another allocation.
     pub fn free_unless_gone(&mut self, address: u64, contents: &Arc<Contents>) {
         if self.by_address.get(&address).is_some_and(|(_, known)| Arc::ptr_eq(known, contents)) {
             self.free(address);
@@ -43,7 +43,7 @@ impl Allocations {
         self.by_address.remove(&address);
     }
 
-    /// Where a pointer is in its allocation. One past the end belongs to it too, and so a pointer
+    /// Where a pointer is in its allocation. The address one past the end belongs to it too, and so a pointer
     /// on the border of two has the extent of both.
     pub fn extent(&self, pointer: u64) -> Option<Extent> {
         let holds = |known: &&Allocation| pointer <= known.address + known.size;
@@ -58,7 +58,7 @@ impl Allocations {
         self.by_address.values().map(|(known, _)| *known).collect()
     }
 
-    /// Those of each entry of `all`, in the same order. Freed memory counts as written.
+    /// The contents of each entry of `all`, in the same order. Freed memory counts as written.
     pub fn all_contents(&self) -> impl Iterator<Item = &Arc<Contents>> {
         self.by_address.values().map(|(_, contents)| contents)
     }
@@ -78,14 +78,16 @@ impl Allocations {
     }
 
     pub fn write_all(&self) {
-        self.all_contents().for_each(|contents| contents.write_all());
+        for contents in self.all_contents() {
+            contents.write_all();
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::checked::contents::tests::unwritten;
+    use crate::monitor::contents::tests::unwritten;
     use pretty_assertions::assert_eq;
 
     fn extent(allocations: &Allocations, pointer: u64) -> Option<(u64, u64, bool)> {

@@ -1,92 +1,107 @@
-//! A program for one device, rewritten and built when a kernel of it is first launched.
+//! The checked builds of one module for one device. Each is rewritten and built when a kernel first needs it.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Once, OnceLock};
 
-use opencl_sys::cl_program;
-
-use super::blocks::Blocks;
-use super::fallback::{MOST_SETS, obstacle, sets_to_try};
+use super::device::DeviceFacts;
+use super::error::Error;
+use super::facts::{KernelFacts, Sites};
+use super::fallback::{Obstacle, check_room_for_block, obstacle, quoted};
+use super::kernel::{KernelChecks, Route};
 use super::room::extra_slots;
+use super::signature::{Interface, Signature};
+use super::state::Monitor;
 use super::variants::Variants;
-use super::wording::{KernelFacts, Sites};
-use super::{Monitor, Part, Recipe};
 use crate::abi::shadows::Footprint;
 use crate::abi::{OnError, SiteTable};
 use crate::checks::CheckSet;
 use crate::edit::with_subgroup_sizes;
-use crate::host::cl::{Context, Device, Program, Queue, is_in_callback};
-use crate::host::signature::{Interface, Signature};
-use crate::host::{Error, locked, panics};
 use crate::ir::Module;
 use crate::options::{AbortMode, CheckAt, Options};
 use crate::passes::instrument::keeps_state;
 use crate::pipeline::{Rewritten, rewrite, rewrite_hosted};
+use crate::report::{Cause, Note, SourceFiles};
+use crate::system::{locked, panics};
 
-pub struct CheckedProgram {
-    pub recipe: Recipe,
-    pub interface: Interface,
-    /// The recipe's main module, for the analyses of launches.
-    pub(super) module: Module,
-    pub(super) context: Context,
-    pub(super) device: Device,
-    pub(super) blocks: Arc<Blocks>,
-    pub(super) subgroup_sizes: OnceLock<Vec<(String, u32)>>,
-    route: Route,
-    /// One for each of `sets_to_try`.
-    builds: [OnceLock<Result<Build, Obstacle>>; MOST_SETS],
-    /// Each build would have its own variables and function addresses.
-    needs_one_build: bool,
-    /// By the kernel's name, since a program may make a new kernel object for each launch.
-    variants: Mutex<BTreeMap<String, SharedVariants>>,
-    own_queue: OnceLock<Queue>,
+/// What an API adds to `Builds`: the user's module, and a driver that builds it.
+pub trait Builder {
+    /// What the driver makes of a module.
+    type Binary;
+
+    fn module(&self) -> &[u8];
+
+    /// What we compiled the module from, if we did.
+    fn sources(&self) -> Option<&SourceFiles>;
+
+    /// This is false on a thread that must neither build nor wait for a build.
+    fn may_build_now(&self) -> bool;
+
+    fn build(&self, checked: Vec<u8>) -> Result<Self::Binary, Error>;
+
+    /// The subgroup sizes that kernels have without checks and must keep with them, by the kernels' names.
+    fn subgroup_sizes(&self) -> &[(String, u32)];
+
+    /// Whether the driver leaves the kernel unvectorised when it has no checks.
+    fn is_scalar_when_plain(&self, kernel: &str) -> bool;
+
+    fn options(&self, monitor: &Monitor, checks: CheckSet) -> Options {
+        let mut options = Options { checks, ..monitor.settings.hosted_options() };
+        if options.check_at == CheckAt::Auto && self.sources().is_some() {
+            options.check_at = CheckAt::Operation;
+        }
+        options
+    }
 }
 
-pub(super) type SharedVariants = Arc<Mutex<Variants<Build>>>;
+pub struct Builds<Binary> {
+    pub module: Module,
+    pub interface: Interface,
+    pub device: DeviceFacts,
+    route: Route,
+    /// There is one build for each of `CheckSet::fallbacks`.
+    builds: [OnceLock<Result<Build<Binary>, Obstacle>>; CheckSet::MOST_FALLBACKS],
+    /// Whether all kernels must share a build, because each build would have its own variables and function addresses.
+    needs_one_build: bool,
+    /// The variants of each kernel of the interface. They outlive a kernel object, which may serve only one launch.
+    pub(super) variants: Vec<Mutex<Variants<Build<Binary>>>>,
+}
 
-pub struct Build {
-    pub program: Program,
-    pub checks: CheckSet,
-    pub sites: Arc<Sites>,
-    pub(super) route: Route,
-    pub footprints: BTreeMap<String, Footprint>,
-    /// The rewriter's. The user hears them, and of the gaps, once the build is used.
+pub struct Build<Binary> {
+    pub binary: Binary,
+    checks: CheckSet,
+    sites: Arc<Sites>,
+    route: Route,
+    footprints: BTreeMap<String, Footprint>,
+    /// The user sees the rewriter's warnings, and the gaps of the checks, once the build is used.
     warnings: Vec<String>,
     was_used: Once,
-    /// By name, with the number of their extra slots for records.
-    kernels: Mutex<BTreeMap<String, (Arc<KernelFacts>, usize)>>,
+    kernels: Mutex<BTreeMap<String, KnownKernel>>,
+}
+
+/// What all objects of one kernel share.
+#[derive(Clone)]
+struct KnownKernel {
+    facts: Arc<KernelFacts>,
+    extra_slots: usize,
 }
 
 /// The build with the most checks that a kernel can have.
-pub(super) struct Choice<'a> {
-    pub build: &'a Build,
-    /// Why it lacks the others.
-    pub obstacles: Vec<Obstacle>,
+pub struct Choice<'a, Binary> {
+    pub build: &'a Build<Binary>,
+    /// Why the kernel cannot have more.
+    obstacles: Vec<Obstacle>,
 }
 
-/// Why a kernel cannot have a set of checks.
-#[derive(Clone, PartialEq, Eq)]
-pub(super) struct Obstacle {
-    pub reason: String,
-    /// Whether our rewriter failed. Otherwise the device or its driver refused.
-    pub is_our_failure: bool,
-}
-
-/// How findings leave the device.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Route {
-    /// In the launch block, a hidden last argument.
-    Records,
-    /// Through `printf`, because the module came with its checks.
-    Printed,
-}
-
-impl CheckedProgram {
-    pub fn new(context: &Context, device: Device, recipe: Recipe) -> Result<Self, Error> {
-        let module = Module::parse(&recipe.main.module)?;
+impl<Binary> Builds<Binary> {
+    /// `libraries` are the modules that the driver links to this one as they are.
+    pub fn new<'a>(
+        bytes: &[u8],
+        mut libraries: impl Iterator<Item = &'a [u8]>,
+        device: DeviceFacts,
+    ) -> Result<Self, Error> {
+        let module = Module::parse(bytes)?;
         let interface = Interface::of(&module);
-        interface.check_device(device).map_err(Error::Unsuitable)?;
-        let has_state = |library: &Part| Module::parse(&library.module).map_or(true, |it| keeps_state(&it));
+        interface.check_device(&device)?;
         let route = match SiteTable::of(&module)? {
             Some(table) if table.on_error == OnError::Trap => {
                 let why = "the module was rewritten with `--on-error trap`, which reports nothing; give the original";
@@ -95,97 +110,100 @@ impl CheckedProgram {
             Some(_) => Route::Printed,
             None => Route::Records,
         };
-        Ok(CheckedProgram {
-            needs_one_build: keeps_state(&module) || recipe.libraries.iter().any(has_state),
-            recipe,
-            interface,
+        let may_keep_state = |library| Module::parse(library).map_or(true, |it| keeps_state(&it));
+        Ok(Builds {
+            needs_one_build: keeps_state(&module) || libraries.any(may_keep_state),
+            variants: interface.kernels.iter().map(|_| Mutex::new(Variants::new(bytes.len() / 4))).collect(),
             module,
-            context: context.clone(),
+            interface,
             device,
-            blocks: Blocks::new(context, device),
-            subgroup_sizes: OnceLock::new(),
             route,
             builds: Default::default(),
-            variants: Mutex::default(),
-            own_queue: OnceLock::new(),
         })
     }
 
-    /// Does now all that a launch from a callback may not. Failures are kept for the launch to report.
-    pub fn prepare(&self, monitor: &Monitor) {
-        for kernel in &self.interface.kernels {
-            let _ = self.build_for(monitor, kernel);
-        }
-        if monitor.follows_writes() {
-            let _ = self.own_queue();
-        }
-    }
-
-    /// The driver's program in which the kernels have their variables and functions.
-    pub fn shared_build(&self, monitor: &Monitor) -> Option<cl_program> {
-        Some(self.choose(monitor, &self.interface.kernels).ok()?.build.program.raw())
-    }
-
-    pub(super) fn build_for(&self, monitor: &Monitor, kernel: &Signature) -> Result<Choice<'_>, Error> {
+    pub fn for_kernel(
+        &self,
+        monitor: &Monitor,
+        builder: &impl Builder<Binary = Binary>,
+        kernel: &Signature,
+    ) -> Result<Choice<'_, Binary>, Error> {
         if self.route == Route::Records {
-            kernel.check_room(1, self.device).map_err(Error::Unsuitable)?;
+            check_room_for_block(kernel, &self.device)?;
         }
-        self.choose(monitor, if self.needs_one_build { &self.interface.kernels } else { std::slice::from_ref(kernel) })
+        let kernels = if self.needs_one_build { &self.interface.kernels } else { std::slice::from_ref(kernel) };
+        self.choose(monitor, builder, kernels)
     }
 
-    fn choose(&self, monitor: &Monitor, kernels: &[Signature]) -> Result<Choice<'_>, Error> {
+    /// The build in which the kernels have their program-scope variables and their functions.
+    pub fn shared(&self, monitor: &Monitor, builder: &impl Builder<Binary = Binary>) -> Option<&Binary> {
+        Some(&self.choose(monitor, builder, &self.interface.kernels).ok()?.build.binary)
+    }
+
+    fn choose(
+        &self,
+        monitor: &Monitor,
+        builder: &impl Builder<Binary = Binary>,
+        kernels: &[Signature],
+    ) -> Result<Choice<'_, Binary>, Error> {
         let wanted = if self.route == Route::Records { monitor.settings.options.checks } else { CheckSet::NONE };
         let mut obstacles = Vec::new();
-        for (checks, build) in sets_to_try(wanted).into_iter().zip(&self.builds) {
-            if let Some(reason) = obstacle(checks, kernels, self.device) {
-                obstacles.push(Obstacle { reason, is_our_failure: false });
+        for (checks, build) in wanted.fallbacks().into_iter().zip(&self.builds) {
+            if let Some(obstacle) = obstacle(checks, kernels, &self.device) {
+                obstacles.push(obstacle);
                 continue;
             }
             // Even to wait for another thread's build could block the thread that this needs.
-            if is_in_callback() && build.get().is_none() {
+            if !builder.may_build_now() && build.get().is_none() {
                 return Err(Error::InCallback);
             }
-            match build.get_or_init(|| self.build(monitor, checks)) {
+            match build.get_or_init(|| self.build(monitor, builder, checks)) {
                 Ok(build) => {
                     obstacles.dedup();
                     return Ok(Choice { build, obstacles });
                 }
-                Err(why) => obstacles.push(why.clone()),
+                Err(obstacle) => obstacles.push(obstacle.clone()),
             }
         }
-        Err(Error::Unsuitable(obstacles.pop().map(|last| last.reason).unwrap_or_default()))
+        Err(Error::Unsuitable(obstacles.last().map(Obstacle::to_string).unwrap_or_default()))
     }
 
-    fn build(&self, monitor: &Monitor, checks: CheckSet) -> Result<Build, Obstacle> {
-        let module = &self.recipe.main.module;
-        let rewrite_and_build = || match self.route {
-            Route::Printed => self.build_from(lower(module)?, checks),
-            Route::Records => self.build_from(
-                rewrite_hosted(module, &self.options(monitor, checks), self.device.quirks(), None)?,
-                checks,
-            ),
-        };
+    fn build(
+        &self,
+        monitor: &Monitor,
+        builder: &impl Builder<Binary = Binary>,
+        checks: CheckSet,
+    ) -> Result<Build<Binary>, Obstacle> {
+        // A bug in the rewriter should cost the user one program's checks, not the process.
         let built = panics::contain(|| {
             if checks.shadows().any() {
                 panics::inject("in", "shadows");
             }
-            rewrite_and_build()
+            let rewritten = match self.route {
+                Route::Printed => lower(builder.module())?,
+                Route::Records => {
+                    rewrite_hosted(builder.module(), &builder.options(monitor, checks), self.device.quirks, None)?
+                }
+            };
+            self.build_from(builder, rewritten, checks)
         });
-        built.unwrap_or(Err(Error::Panicked)).map_err(|error| Obstacle {
-            reason: error.to_string(),
-            is_our_failure: matches!(error, Error::Panicked | Error::Module(_)),
-        })
+        Ok(built.unwrap_or(Err(Error::Panicked))?)
     }
 
-    pub(super) fn build_from(&self, rewritten: Rewritten, checks: CheckSet) -> Result<Build, Error> {
-        let module = match self.subgroup_sizes() {
+    pub(super) fn build_from(
+        &self,
+        builder: &impl Builder<Binary = Binary>,
+        rewritten: Rewritten,
+        checks: CheckSet,
+    ) -> Result<Build<Binary>, Error> {
+        let module = match builder.subgroup_sizes() {
             [] => rewritten.bytes,
             sizes => with_subgroup_sizes(&Module::parse(&rewritten.bytes)?, sizes)?,
         };
         Ok(Build {
-            program: self.recipe.build(&self.context, self.device, module)?,
+            binary: builder.build(module)?,
             checks,
-            sites: Sites::new(rewritten.sites.unwrap_or_default(), self.recipe.sources.clone()).into(),
+            sites: Sites::new(rewritten.sites.unwrap_or_default(), builder.sources().cloned()),
             route: self.route,
             footprints: rewritten.footprints,
             warnings: rewritten.warnings,
@@ -194,24 +212,37 @@ impl CheckedProgram {
         })
     }
 
-    /// Tells the user what the checks of a build leave out.
-    pub(super) fn note_use(&self, monitor: &Monitor, build: &Build) {
+    /// Puts a kernel of the chosen build to use: lets it have variants, and tells the user what its checks leave out.
+    pub fn adopt(
+        &self,
+        monitor: &Monitor,
+        builder: &impl Builder<Binary = Binary>,
+        choice: &Choice<'_, Binary>,
+        kernel: &mut KernelChecks,
+    ) {
+        let Choice { build, obstacles } = choice;
+        if self.route == Route::Records && !kernel.is_idle() && monitor.settings.options.proofs && !self.needs_one_build
+        {
+            let name = &kernel.facts.signature.name;
+            kernel.variants_number = self.interface.kernels.iter().position(|known| known.name == *name);
+        }
         build.was_used.call_once(|| {
-            build.warnings.iter().for_each(|warning| monitor.warn(warning.clone()));
-            monitor.note_gaps(&build.sites.table, &self.recipe.main.module);
+            for warning in &build.warnings {
+                monitor.warn(warning.clone());
+            }
+            monitor.note_gaps(&build.sites.table, builder.module());
         });
-    }
-
-    /// For commands that must not wait behind the program's, which may be blocked until it sets an event.
-    pub(super) fn own_queue(&self) -> Result<&Queue, Error> {
-        if let Some(queue) = self.own_queue.get() {
-            return Ok(queue);
+        if obstacles.is_empty() || kernel.is_left_out {
+            return;
         }
-        if is_in_callback() {
-            return Err(Error::InCallback);
+        let missing = quoted(monitor.settings.options.checks.without(build.checks), ", ");
+        let reasons: Vec<_> = obstacles.iter().map(Obstacle::to_string).collect();
+        let message = format!("kernel `{}` ran without {missing}: {}", kernel.facts.name, reasons.join("; "));
+        if obstacles.iter().any(|obstacle| matches!(obstacle, Obstacle::OurFailure(_))) {
+            monitor.note(Note::lapse(Cause::UncheckedKernel, message));
+        } else {
+            monitor.warn(message);
         }
-        let fresh = self.context.queue(self.device)?;
-        Ok(self.own_queue.get_or_init(|| fresh))
     }
 
     /// Whether a kernel that runs plain would see other program-scope variables than the checked ones do.
@@ -219,32 +250,17 @@ impl CheckedProgram {
         let tried = || self.builds.iter().filter_map(OnceLock::get);
         self.needs_one_build && (tried().any(Result::is_ok) || tried().next().is_none())
     }
-
-    /// `None` if the kernel can have none.
-    pub(super) fn variants_of(&self, monitor: &Monitor, kernel: &str) -> Option<SharedVariants> {
-        let new = || Arc::new(Mutex::new(Variants::new(self.recipe.main.module.len() / 4)));
-        let may_have = monitor.settings.options.proofs && !self.needs_one_build;
-        may_have.then(|| locked(&self.variants).entry(kernel.into()).or_insert_with(new).clone())
-    }
-
-    pub(super) fn options(&self, monitor: &Monitor, checks: CheckSet) -> Options {
-        let mut options = Options { checks, ..monitor.settings.hosted_options() };
-        if options.check_at == CheckAt::Auto && self.recipe.sources.is_some() {
-            options.check_at = CheckAt::Operation;
-        }
-        options
-    }
 }
 
-impl Build {
-    /// Also gives the number of the kernel's extra slots for records.
-    pub fn facts(&self, monitor: &Monitor, signature: &Signature) -> (Arc<KernelFacts>, usize) {
+impl<Binary> Build<Binary> {
+    pub fn kernel(&self, monitor: &Monitor, signature: &Signature) -> KernelChecks {
         let new = || {
             let facts = KernelFacts::new(signature.clone(), self.sites.clone());
-            let extra_slots = extra_slots(&facts, &monitor.settings.suppressions);
-            (Arc::new(facts), extra_slots)
+            KnownKernel { extra_slots: extra_slots(&facts, &monitor.settings.suppressions), facts }
         };
-        locked(&self.kernels).entry(signature.name.clone()).or_insert_with(new).clone()
+        let known = locked(&self.kernels).entry(signature.name.clone()).or_insert_with(new).clone();
+        let footprint = self.footprints.get(&signature.name).cloned();
+        KernelChecks::new(monitor, known.facts, self.checks, self.route, footprint, known.extra_slots)
     }
 }
 

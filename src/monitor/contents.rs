@@ -1,61 +1,65 @@
 //! What is known of one piece of device memory: a buffer with all its sub-buffers, or an SVM or USM allocation.
 //!
-//! The host's writes are kept here as ranges, and kernels' writes on the device as `Bits`. A write
+//! The host's writes are kept here as ranges, and kernels' writes on the device as `DeviceBits`. A write
 //! counts from when it is enqueued, and in doubt a byte counts as written.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use rangemap::RangeSet;
 
-use super::CheckedProgram;
-use super::arena::Bits;
-use crate::host::cl::Context;
-use crate::host::{Error, locked};
+use super::error::Error;
+use crate::system::locked;
 
 /// A launch carries the ranges to the device, so there may be only so many.
 const RANGE_LIMIT: usize = 64;
 
+/// Tells an API's contexts apart. It does not keep its context alive.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ContextId(pub usize);
+
+/// Device memory with one bit for each byte of some `Contents`. The API that made it can downcast it to its own type.
+pub trait DeviceBits: Any + Send + Sync {
+    /// Where the bits start, in bytes, in the buffer through which a kernel reaches all such bits.
+    fn offset(&self) -> u64;
+}
+
 /// Two pointers are into the same memory if their `Arc<Contents>` are one.
 pub struct Contents {
-    /// Only compared: a record must not keep its context alive.
-    context: usize,
+    context: ContextId,
     size: u64,
     written: Mutex<RangeSet<u64>>,
-    bits: Mutex<Option<Arc<Bits>>>,
+    bits: Mutex<Option<Arc<dyn DeviceBits>>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Written {
     All,
-    /// Sorted, with a gap between any two.
+    /// The ranges are sorted, with a gap between any two.
     Ranges(Vec<Range<u64>>),
 }
 
 impl Contents {
-    pub fn new(context: &Context, size: u64, is_written: bool) -> Arc<Self> {
-        Arc::new(Self::in_context(context.raw() as usize, size, is_written))
-    }
-
-    fn in_context(context: usize, size: u64, is_written: bool) -> Self {
+    pub fn new(context: ContextId, size: u64, is_written: bool) -> Arc<Self> {
         let contents = Contents { context, size, written: Mutex::default(), bits: Mutex::default() };
         if is_written {
             contents.write_all();
         }
-        contents
+        Arc::new(contents)
     }
 
     /// A record that says nothing, to stand for this memory once it is freed.
     pub(super) fn blank(&self) -> Arc<Self> {
-        Arc::new(Self::in_context(self.context, self.size, true))
+        Self::new(self.context, self.size, true)
     }
 
     pub fn size(&self) -> u64 {
         self.size
     }
 
-    pub fn is_in(&self, context: &Context) -> bool {
-        self.context == context.raw() as usize
+    pub fn is_in(&self, context: ContextId) -> bool {
+        self.context == context
     }
 
     /// What the host has written, or has enqueued a write to.
@@ -75,7 +79,7 @@ impl Contents {
         self.write(0, self.size);
     }
 
-    /// Whatever lies past the end is left out.
+    /// Notes a write. Whatever lies past the end is left out.
     pub fn write(&self, offset: u64, size: u64) {
         let range = offset..offset.saturating_add(size).min(self.size);
         if range.is_empty() {
@@ -86,7 +90,9 @@ impl Contents {
         if written.len() > RANGE_LIMIT {
             let gaps = written.iter().zip(written.iter().skip(1)).map(|(before, after)| before.end..after.start);
             let narrowest = gaps.min_by_key(|gap| gap.end - gap.start);
-            written.extend(narrowest);
+            if let Some(gap) = narrowest {
+                written.insert(gap);
+            }
         }
         drop(written);
         if self.is_written(0..self.size) {
@@ -97,15 +103,19 @@ impl Contents {
 
     /// One bit for each byte, for kernels to set as they write. They are zero at first, and the
     /// same on every call. A launch must hold them until it has ended.
-    pub fn device_bits(&self, program: &CheckedProgram) -> Result<Arc<Bits>, Error> {
-        if !self.is_in(&program.context) {
+    pub(super) fn device_bits(
+        &self,
+        context: ContextId,
+        new_bits: impl FnOnce(u64) -> Result<Arc<dyn DeviceBits>, Error>,
+    ) -> Result<Arc<dyn DeviceBits>, Error> {
+        if !self.is_in(context) {
             return Err(Error::Unsuitable("the memory belongs to another context".into()));
         }
         if let Some(bits) = &*locked(&self.bits) {
             return Ok(bits.clone());
         }
         // No lock is held across a call to the driver, so another thread may be first.
-        let fresh = Arc::new(Bits::new(program, self.size)?);
+        let fresh = new_bits(self.size)?;
         Ok(locked(&self.bits).get_or_insert_with(|| fresh.clone()).clone())
     }
 }
@@ -116,7 +126,7 @@ pub(super) mod tests {
     use pretty_assertions::assert_eq;
 
     pub fn unwritten(size: u64) -> Arc<Contents> {
-        Arc::new(Contents::in_context(0, size, false))
+        Contents::new(ContextId(0), size, false)
     }
 
     #[test]
@@ -136,7 +146,9 @@ pub(super) mod tests {
     fn too_many_ranges_close_the_narrowest_gaps() {
         let contents = unwritten(1 << 20);
         let offsets = || (0..1000).map(|n| n * n);
-        offsets().for_each(|offset| contents.write(offset, 1));
+        for offset in offsets() {
+            contents.write(offset, 1);
+        }
         assert!(matches!(contents.written(), Written::Ranges(ranges) if ranges.len() == RANGE_LIMIT));
         assert!(offsets().all(|offset| contents.is_written(offset..offset + 1)));
         assert!(!contents.is_written(999 * 999 - 1..999 * 999));

@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Dispatch;
-
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Geometry {
     pub global: [u64; 3],
@@ -13,13 +11,14 @@ pub struct Geometry {
 }
 
 impl Geometry {
-    pub fn of(dispatch: &Dispatch<'_>) -> Self {
+    /// Each list has one size for each dimension, or is empty if the program gave none.
+    pub fn new(global: &[usize], offset: &[usize], local: &[usize]) -> Self {
         let in_three =
             |sizes: &[usize], usual| std::array::from_fn(|axis| sizes.get(axis).map_or(usual, |&size| size as u64));
         Geometry {
-            global: in_three(dispatch.global, 1),
-            offset: in_three(dispatch.offset, 0),
-            local: (!dispatch.local.is_empty()).then(|| in_three(dispatch.local, 1)),
+            global: in_three(global, 1),
+            offset: in_three(offset, 0),
+            local: (!local.is_empty()).then(|| in_three(local, 1)),
         }
     }
 
@@ -29,6 +28,15 @@ impl Geometry {
             offset: [0; 3],
             local: Some(local.map(u64::from)),
         }
+    }
+
+    pub fn items(&self) -> u64 {
+        volume(self.global)
+    }
+
+    /// Whether no group is cut short. The groups that a driver chooses never are.
+    pub fn has_uniform_groups(&self) -> bool {
+        self.local.is_none_or(|local| (0..3).all(|axis| self.global[axis].checked_rem(local[axis]) == Some(0)))
     }
 
     /// The largest that a group can be.
@@ -52,14 +60,19 @@ impl Geometry {
     }
 }
 
+pub fn volume(sizes: [u64; 3]) -> u64 {
+    sizes.into_iter().fold(1, u64::saturating_mul)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn ids_count_from_the_offset_and_the_last_group_may_be_short() {
-        let launch = Geometry::of(&Dispatch { global: &[10], offset: &[100], local: &[4], after: &[], plain: None });
+        let launch = Geometry::new(&[10], &[100], &[4]);
         let has = |group, local, global| launch.has_item([group, 0, 0], [local, 0, 0], Some([global, 0, 0]));
+        assert!(!launch.has_uniform_groups());
         assert!(has(0, 0, 100) && has(2, 1, 109));
         assert!(!has(0, 0, 99) && !has(2, 2, 110) && !has(3, 0, 109) && !has(0, 4, 104));
         assert!(!launch.has_item([0, 1, 0], [0; 3], None));

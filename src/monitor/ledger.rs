@@ -8,16 +8,15 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::sync::atomic::{Ordering, fence};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::facts::{KernelFacts, LaunchFacts};
 use super::geometry::Geometry;
-use super::wording::{KernelFacts, LaunchFacts};
 use crate::abi::launch_block::RecordArea;
-use crate::host::{locked, mapping};
 use crate::report::SourceFiles;
+use crate::system::{locked, mapping};
 
 /// A file of slots. A slot in use starts with `IN_USE`, which a `Listed` follows. The number is the format's version.
 pub const LAUNCHES: &str = "launches-1";
@@ -32,7 +31,7 @@ pub const IN_USE: u8 = 1;
 #[derive(Serialize, Deserialize)]
 pub struct Listed {
     pub launch: u64,
-    /// Its place among the kernels' descriptions.
+    /// The kernel's place among the descriptions of kernels.
     pub kernel: usize,
     pub geometry: Geometry,
     pub may_be_held_back: bool,
@@ -78,12 +77,18 @@ pub enum Description {
 
 type FindHome = Box<dyn Fn() -> io::Result<PathBuf> + Send + Sync>;
 
-/// The default lists nothing.
+/// The default ledger lists nothing.
 #[derive(Default)]
 pub struct Ledger {
     find_home: Option<FindHome>,
-    /// With the `mapping::generation` that it belongs to. The error is why there is none.
-    book: Mutex<Option<(u64, io::Result<Book>)>>,
+    opened: Mutex<Option<Opened>>,
+}
+
+struct Opened {
+    /// The `mapping::generation` of the process that opened the book. A forked child opens its own.
+    generation: u64,
+    /// The error says why launches are no longer entered.
+    book: io::Result<Book>,
 }
 
 /// The files of one process.
@@ -98,7 +103,7 @@ struct Book {
     file_count: u64,
 }
 
-/// Its launch is listed until it is dropped.
+/// A launch is listed until its entry is dropped.
 pub struct Entry {
     ledger: &'static Ledger,
     generation: u64,
@@ -114,7 +119,7 @@ pub struct Mirror {
 impl Ledger {
     /// At the first launch of a process, `find_home` gives the folder in which to make the ledger's own.
     pub fn new(find_home: impl Fn() -> io::Result<PathBuf> + Send + Sync + 'static) -> Self {
-        Ledger { find_home: Some(Box::new(find_home)), book: Mutex::default() }
+        Ledger { find_home: Some(Box::new(find_home)), opened: Mutex::default() }
     }
 
     /// Call this before the enqueue, since a kernel may crash at once. `None` if the ledger is not kept.
@@ -129,7 +134,7 @@ impl Ledger {
             };
             let slot = book.free_slot()?;
             postcard::to_slice(&listed, &mut slot[1..]).map_err(io::Error::other)?;
-            mark(slot, IN_USE);
+            mapping::store_last(&mut slot[0], IN_USE);
             Ok(Entry { ledger: self, generation: mapping::generation(), slot })
         })
     }
@@ -158,19 +163,20 @@ impl Ledger {
 
     /// `None` if this process has entered nothing.
     pub fn folder(&self) -> Option<PathBuf> {
-        match &*locked(&self.book) {
-            Some((generation, Ok(book))) if *generation == mapping::generation() => Some(book.folder.clone()),
+        match &*locked(&self.opened) {
+            Some(Opened { generation, book: Ok(book) }) if *generation == mapping::generation() => {
+                Some(book.folder.clone())
+            }
             _ => None,
         }
     }
 
     /// Why launches are no longer entered, if they are not.
     pub fn failure(&self) -> Option<String> {
-        let book = locked(&self.book);
-        book.as_ref()?.1.as_ref().err().map(ToString::to_string)
+        locked(&self.opened).as_ref()?.book.as_ref().err().map(ToString::to_string)
     }
 
-    /// Strikes out all launches, for a process that has had its last word.
+    /// Strikes out all launches, for a process that has written its final report.
     pub fn close(&self) {
         if let Some(folder) = self.folder() {
             let _ = fs::remove_file(folder.join(LAUNCHES));
@@ -181,9 +187,10 @@ impl Ledger {
     fn with_book<T>(&self, work: impl FnOnce(&mut Book) -> io::Result<T>) -> Option<T> {
         let find_home = self.find_home.as_ref()?;
         let generation = mapping::generation();
-        let mut state = locked(&self.book);
-        state.take_if(|(owner, _)| *owner != generation);
-        let (_, book) = state.get_or_insert_with(|| (generation, find_home().and_then(|home| Book::create(&home))));
+        let mut state = locked(&self.opened);
+        state.take_if(|opened| opened.generation != generation);
+        let open = || Opened { generation, book: find_home().and_then(|home| Book::create(&home)) };
+        let book = &mut state.get_or_insert_with(open).book;
         match work(book.as_mut().ok()?) {
             Ok(done) => Some(done),
             Err(error) => {
@@ -251,21 +258,14 @@ impl Book {
     }
 }
 
-/// The process may die at any instruction, so the mark must follow all that it vouches for.
-fn mark(slot: &mut [u8], mark: u8) {
-    fence(Ordering::Release);
-    // SAFETY: the pointer comes from a reference.
-    unsafe { std::ptr::from_mut(&mut slot[0]).write_volatile(mark) };
-}
-
 impl Drop for Entry {
     fn drop(&mut self) {
         // After a fork, the slot is the parent's.
         if self.generation != mapping::generation() {
             return;
         }
-        mark(self.slot, 0);
-        if let Some((_, Ok(book))) = &mut *locked(&self.ledger.book) {
+        mapping::store_last(&mut self.slot[0], 0);
+        if let Some(Opened { book: Ok(book), .. }) = &mut *locked(&self.ledger.opened) {
             book.free_slots.push(std::mem::take(&mut self.slot));
         }
     }

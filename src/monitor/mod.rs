@@ -1,56 +1,64 @@
-//! Runs checked kernels on OpenCL and Vulkan devices. The only module with `unsafe` code.
+//! Everything about a checked launch that needs no device API. Its input and its output are plain data.
 //!
-//! `launch` and `layer` both run their kernels through `checked`. `run` starts a program with the
-//! layer. A `supervisor` outlives either, and reads the findings from the `journals`.
-#![allow(unsafe_code)]
+//! An API's folder takes a launch through these steps:
+//!
+//! 1. [`Builds`] rewrites a module, and has the API's [`Builder`] build it: with as many checks as a kernel can have,
+//!    and later as variants without the tests that a launch cannot fail.
+//! 2. [`KernelChecks::prepare`] takes a [`LaunchRequest`], and gives the bytes of the launch block and the size of the
+//!    scratch buffer. For a shader, [`CheckedShader`] gives the bytes of the record buffer.
+//! 3. The API enters the launch in the [`Ledger`], puts those bytes on the device, and runs the kernel. It may do so
+//!    again and again with the same bytes.
+//! 4. [`LaunchFacts::harvest`] takes the bytes that come back, and hands their findings to the [`Monitor`].
+//!
+//! If the process dies before step 4, `salvage` does that from the ledger.
+#![forbid(unsafe_code)]
 
-mod cache;
-pub mod case;
-mod checked;
-mod cl;
-mod compiler;
-pub mod doctor;
+mod allocations;
+mod arguments;
+mod builds;
+mod contents;
+mod device;
 mod error;
+mod facts;
+mod fallback;
+mod folder;
+mod geometry;
+pub mod guard;
+mod harvest;
+mod in_layer;
+mod inputs;
 mod journals;
-mod launch;
-mod layer;
-mod layer_folder;
-mod mapping;
-mod output;
-mod panics;
-mod run;
+mod kernel;
+mod ledger;
+pub mod printing;
+mod room;
+mod salvage;
 mod settings;
+mod shader;
+mod shadows;
 mod signature;
-mod stdout_tap;
+mod sink;
+mod state;
 mod stored_options;
-mod supervisor;
-mod vulkan;
-mod watcher;
+mod user_events;
+mod variant_maker;
+mod variants;
+mod wording;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-pub use cache::digest;
-pub use compiler::SourceFile;
-pub use compiler::glsl::compile as compile_shader;
+pub use arguments::{Argument, BufferView, LaunchRequest};
+pub use builds::{Build, Builder, Builds, lowered};
+pub use contents::{Contents, ContextId, DeviceBits};
+pub use device::{DeviceFacts, LaunchDevice};
 pub use error::Error;
-pub use launch::{Code, Launch, Launched};
-pub use layer_folder::LayerFolder;
-pub use output::open_output;
-pub use run::run;
+pub use facts::{KernelFacts, LaunchFacts};
+pub use folder::LayerFolder;
+pub use geometry::Geometry;
+pub use journals::Journals;
+pub use kernel::{KernelChecks, LaunchMemory, Prepared, Reporting};
+pub use ledger::{Entry, Ledger, Trace};
 pub use settings::Settings;
-pub use supervisor::Finished;
-pub use watcher::watch;
-
-/// The exit status when the failure is not the program's, or the program was not checked in full.
-pub const OWN_FAILURE: u8 = 125;
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Ends the user's process without its exit handlers, which may wait for the thread we are on.
-fn leave(status: u8) -> ! {
-    stdout_tap::flush_c_stdout();
-    // SAFETY: `_exit` may be called at any time.
-    unsafe { libc::_exit(status.into()) }
-}
+pub use shader::CheckedShader;
+pub use signature::{Interface, Parameter, Signature};
+pub use sink::{OWN_FAILURE, log};
+pub use state::Monitor;
+pub use user_events::Exposure;

@@ -2,22 +2,22 @@
 
 use std::borrow::Cow;
 
-use super::wording::{KernelFacts, RACE_CHECKS};
+use super::facts::KernelFacts;
 use crate::abi::Site;
 use crate::report::Suppressions;
 use crate::text::demangled;
 
 /// A site of a race has a record for each of the accesses that it meets, of which the device tells so many apart.
 const MOST_PARTNERS: usize = 32;
-/// There is one for each way in which the two race.
+/// Two accesses have a record for each way in which they race.
 const RECORDS_PER_PARTNER: usize = 4;
 /// Few of the possible pairs ever race, and every launch has to clear their slots.
 const MOST_RACE_SLOTS: usize = 8192;
 
 pub fn extra_slots(kernel: &KernelFacts, suppressions: &Suppressions) -> usize {
     let covers_all = suppressions.may_cover([&kernel.name].into_iter());
-    let reached = kernel.sites.table.sites.iter().filter(|site| site.may_be_reached_by(&kernel.signature.name));
-    let (races, others): (Vec<_>, Vec<_>) = reached.partition(|site| RACE_CHECKS.contains(&&*site.check));
+    let (races, others): (Vec<_>, Vec<_>) =
+        kernel.reached_sites().partition(|site| kernel.sites.race_partners(site).is_some());
     let covered =
         |sites: &[&Site]| sites.iter().filter(|site| covers_all || suppressions.may_cover(names(site))).count();
 

@@ -8,15 +8,15 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::Monitor;
+use super::facts::{KernelFacts, LaunchFacts, Sites};
 use super::ledger::{DESCRIPTIONS, Description, IN_USE, LAUNCHES, Listed, OUTPUT, SLOT_BYTES, Trace, records_path};
 use super::printing::take_report;
-use super::wording::{KernelFacts, LaunchFacts, Sites};
+use super::signature::Signature;
+use super::state::Monitor;
 use crate::abi::SiteTable;
-use crate::host::signature::Signature;
 use crate::report::{Cause, Note};
 
-/// `ledger` is its folder.
+/// `ledger` is the ledger's folder.
 pub fn salvage(ledger: &Path, monitor: &Monitor) {
     if let Err(error) = report_listed(ledger, monitor) {
         let message = format!("a process left launches under way, whose records cannot be read: {error}");
@@ -57,12 +57,12 @@ fn report_listed(ledger: &Path, monitor: &Monitor) -> io::Result<()> {
             Trace::Block { file, offset, area } => {
                 let mut bytes = vec![0; area.length];
                 File::open(records_path(ledger, file))?.read_exact_at(&mut bytes, offset)?;
-                launch.report_records(monitor, &bytes, area);
+                launch.harvest(monitor, &bytes, area);
             }
             Trace::Mirror { file } => {
                 let bytes = fs::read(records_path(ledger, file))?;
                 if !bytes.is_empty() {
-                    launch.report_shader_records(monitor, &bytes).map_err(io::Error::other)?;
+                    launch.harvest_shader(monitor, &bytes).map_err(io::Error::other)?;
                 }
             }
             Trace::Printed => printing.push(launch),
@@ -74,7 +74,7 @@ fn report_listed(ledger: &Path, monitor: &Monitor) -> io::Result<()> {
     Ok(())
 }
 
-/// In the order of their launches.
+/// The launches come in the order of their numbers.
 fn read_listed(ledger: &Path) -> io::Result<Vec<Listed>> {
     let slots = match fs::read(ledger.join(LAUNCHES)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
@@ -95,12 +95,12 @@ fn read_kernels(ledger: &Path) -> io::Result<Vec<Arc<KernelFacts>>> {
         match serde_json::from_slice(&line?) {
             Ok(Description::Build { id, table, sources }) => {
                 let table = SiteTable::from_strings(table.into_iter()).map_err(io::Error::other)?;
-                builds.insert(id, Arc::new(Sites::new(table.unwrap_or_default(), sources)));
+                builds.insert(id, Sites::new(table.unwrap_or_default(), sources));
             }
             Ok(Description::Kernel { build, name, parameter_names }) => {
                 let sites = builds.get(&build).ok_or(io::ErrorKind::InvalidData)?;
                 let signature = Signature { name, parameter_names, ..Signature::default() };
-                kernels.push(Arc::new(KernelFacts::new(signature, sites.clone())));
+                kernels.push(KernelFacts::new(signature, sites.clone()));
             }
             // The process died in the middle of this line, and so has listed no launch that needs it.
             Err(_) => break,
@@ -114,7 +114,7 @@ fn report_output(ledger: &Path, monitor: &Monitor, launches: &[Arc<LaunchFacts>]
     let mut findings = Vec::new();
     for line in fs::read(ledger.join(OUTPUT))?.split_inclusive(|&byte| byte == b'\n') {
         let mut line = line.to_vec();
-        findings.extend(take_report(monitor, launches, &mut line));
+        take_report(monitor, launches, &mut line, &mut findings);
         let _ = io::stdout().write_all(&line);
     }
     let _ = io::stdout().flush();

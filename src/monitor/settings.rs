@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Error;
+use super::error::Error;
 use crate::abi::OnError;
 use crate::checks::{CheckSet, Group};
 use crate::options::{AbortMode, Options};
@@ -72,10 +72,6 @@ impl Settings {
     pub fn hosted_options(&self) -> Options {
         let on_error = if self.stops_at_first_fault() { OnError::Abort } else { OnError::Print };
         Options { abort: AbortMode::Emulate, on_error, ..self.options.clone() }
-    }
-
-    pub fn has_check(&self, check: &str) -> bool {
-        self.options.checks.names().any(|name| name == check)
     }
 
     pub fn stops_at_first_fault(&self) -> bool {

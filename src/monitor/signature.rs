@@ -4,8 +4,8 @@ use std::fmt;
 
 use spirv::{Capability, StorageClass};
 
-use super::case::Argument;
-use super::cl::Device;
+use super::device::DeviceFacts;
+use super::error::Error;
 use crate::analysis::CallGraph;
 use crate::ir::{Id, Module, Scalar, Shape};
 
@@ -21,7 +21,7 @@ pub struct Signature {
     pub name: String,
     pub parameters: Vec<Parameter>,
     pub parameter_names: Vec<Option<String>>,
-    /// Of all its parameters.
+    /// The size of all its parameters together.
     pub bytes: u64,
     /// Whether another kernel calls it.
     pub is_called: bool,
@@ -65,38 +65,39 @@ impl Interface {
     }
 
     /// Drivers are apt to crash on a module that is not for them.
-    pub fn check_device(&self, device: Device) -> Result<(), String> {
-        let (name, bits) = (device.name(), device.address_bits());
-        match device.spirv_version() {
-            None => Err(format!("{name} takes no SPIR-V")),
-            Some((major, minor)) if (major, minor) < self.version => Err(format!(
+    pub fn check_device(&self, device: &DeviceFacts) -> Result<(), Error> {
+        let DeviceFacts { name, address_bits, .. } = device;
+        let why = match device.spirv_version {
+            None => format!("{name} takes no SPIR-V"),
+            Some((major, minor)) if (major, minor) < self.version => format!(
                 "the module is SPIR-V {}.{}, and {name} takes {major}.{minor} at most",
                 self.version.0, self.version.1
-            )),
-            Some(_) if bits != self.pointer_bits => {
-                Err(format!("the module has {}-bit pointers, and {name} has {bits}-bit ones", self.pointer_bits))
+            ),
+            Some(_) if *address_bits != self.pointer_bits => {
+                format!("the module has {}-bit pointers, and {name} has {address_bits}-bit ones", self.pointer_bits)
             }
-            // Such a kernel would get no launch block.
-            Some(_) if self.enqueues => Err("its program enqueues kernels from the device".into()),
-            Some(_) => Ok(()),
-        }
+            // A kernel that the device enqueues would get no launch block.
+            Some(_) if self.enqueues => "its program enqueues kernels from the device".into(),
+            Some(_) => return Ok(()),
+        };
+        Err(Error::Unsuitable(why))
     }
 }
 
 impl Signature {
-    /// For so many `hidden` pointers. A driver need not refuse a kernel with more arguments than it can pass.
-    pub fn check_room(&self, hidden: usize, device: Device) -> Result<(), String> {
-        let (most_bytes, most) = device.argument_limits();
+    /// A signature of which only the name is known.
+    pub fn named(name: &str) -> Self {
+        Signature { name: name.to_owned(), ..Signature::default() }
+    }
+
+    /// Whether the kernel can take so many `hidden` pointers more. A driver need not refuse one that has too many.
+    pub fn has_room(&self, hidden: usize, device: &DeviceFacts) -> bool {
         let fits = |added: usize| {
-            let bytes = self.bytes.saturating_add(added as u64 * u64::from(device.address_bits() / 8));
-            bytes <= most_bytes && self.parameters.len() + added <= most
+            let bytes = self.bytes.saturating_add(added as u64 * u64::from(device.address_bits / 8));
+            bytes <= device.most_argument_bytes && self.parameters.len() + added <= device.most_arguments
         };
         // A driver that takes the plain kernel beyond its limits does not keep to them.
-        if fits(0) && !fits(hidden) {
-            let limits = format!("the device takes {most} arguments of {most_bytes} bytes in all");
-            return Err(format!("its arguments leave no room for the checks' own; {limits}"));
-        }
-        Ok(())
+        fits(hidden) || !fits(0)
     }
 }
 
@@ -114,18 +115,6 @@ impl Parameter {
             Some(StorageClass::Function) => Parameter::Other,
             Some(_) => Parameter::Buffer,
             None => module.shape_of(id).map_or(Parameter::Other, Parameter::Number),
-        }
-    }
-
-    pub fn takes(self, argument: &Argument) -> bool {
-        match (self, argument) {
-            (Parameter::Buffer, Argument::Buffer { .. }) | (Parameter::Local, Argument::Local { .. }) => true,
-            (Parameter::Number(shape), Argument::Value { element, bytes }) => {
-                let bits = 8 * element.size as u32;
-                let scalar = if element.is_float() { Scalar::Float(bits) } else { Scalar::Int(bits) };
-                shape == Shape { scalar, lanes: (bytes.len() / element.size) as u32 }
-            }
-            _ => false,
         }
     }
 }

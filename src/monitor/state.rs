@@ -1,67 +1,80 @@
 //! What all checked kernels of a process share, and where their findings go.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Write};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use super::allocations::Allocations;
-use super::launches::Launches;
+use super::arguments::Argument;
+use super::facts::{KernelFacts, LaunchFacts};
+use super::ledger::Ledger;
+use super::settings::Settings;
+use super::sink::Sink;
 use super::user_events::UserEvents;
-use super::wording::{KernelFacts, LaunchFacts};
-use super::{Ledger, salvage};
 use crate::abi::SiteTable;
-use crate::host::journals::Journal;
-use crate::host::{OWN_FAILURE, Settings, digest, leave, locked, open_output};
+use crate::checks::Need;
 use crate::report::{Cause, Finding, Gap, Note, Report, Unchecked};
+use crate::system::process::leave;
+use crate::system::{digest, locked};
 use crate::text::demangled;
+
+static INSTALLED: OnceLock<Monitor> = OnceLock::new();
 
 pub struct Monitor {
     pub settings: Settings,
-    pub launches: Launches,
     pub ledger: Ledger,
     pub user_events: UserEvents,
     /// Whether a finding ends the process.
     stops: bool,
+    launches_started: AtomicU64,
     allocations: Mutex<Allocations>,
     follows_writes: AtomicBool,
     holds_frees: bool,
-    sink: Mutex<Sink>,
-}
-
-pub enum Sink {
-    /// For what is salvaged from other processes.
-    Memory(Report),
-    /// For `run` and `launch`, which read it when the process has ended.
-    Journal(Journal),
-    /// For the layer on its own: new findings are printed at once, and the summary at exit.
-    Log(Report),
+    pub(super) sink: Mutex<Sink>,
 }
 
 impl Monitor {
-    pub fn new(settings: Settings, sink: Sink) -> Self {
-        let (follows_writes, holds_frees) = (settings.has_check("uninit").into(), settings.has_check("use-after-free"));
+    pub(super) fn new(settings: Settings, sink: Sink) -> Self {
+        let checks = settings.options.checks;
         Monitor {
             settings,
-            follows_writes,
+            ledger: Ledger::default(),
             user_events: UserEvents::default(),
             stops: false,
-            holds_frees,
-            ledger: Ledger::default(),
-            launches: Launches::default(),
+            launches_started: AtomicU64::new(0),
             allocations: Mutex::default(),
+            follows_writes: checks.shadows().marks.into(),
+            holds_frees: checks.needs(Need::FreedMemory),
             sink: Mutex::new(sink),
         }
     }
 
-    pub fn with_ledger(self, ledger: Ledger) -> Self {
+    /// A monitor that keeps its findings for `take_report`.
+    pub(super) fn in_memory(settings: Settings) -> Self {
+        Self::new(settings, Sink::Memory(Report::default()))
+    }
+
+    pub(super) fn with_ledger(self, ledger: Ledger) -> Self {
         Monitor { ledger, ..self }
     }
 
-    /// For the user's own process, which the settings may want ended at its first finding.
-    pub fn in_program(self) -> Self {
+    /// Makes this the monitor of the user's own process, which the settings may want ended at its first finding.
+    pub(super) fn in_program(self) -> Self {
         Monitor { stops: self.settings.stops_at_first_fault(), ..self }
+    }
+
+    /// Makes the process's one monitor, unless it has one. That lives for good, since callbacks may come at any time.
+    pub fn install(new: impl FnOnce() -> Self) -> &'static Self {
+        INSTALLED.get_or_init(new)
+    }
+
+    pub fn installed() -> Option<&'static Self> {
+        INSTALLED.get()
+    }
+
+    /// The launches of a process count from 1.
+    pub(super) fn next_launch_number(&self) -> u64 {
+        self.launches_started.fetch_add(1, Ordering::Relaxed) + 1
     }
 
     pub fn allocations(&self) -> MutexGuard<'_, Allocations> {
@@ -89,17 +102,27 @@ impl Monitor {
     }
 
     pub fn note(&self, note: Note) {
-        match &mut *locked(&self.sink) {
-            Sink::Memory(report) | Sink::Log(report) => report.note(note),
-            Sink::Journal(journal) => must(journal.writer().and_then(|writer| writer.note(note))),
+        locked(&self.sink).note(note);
+    }
+
+    /// Counts as written all that a launch can reach, because its writes are not followed.
+    pub fn assume_written(&self, arguments: &[Argument]) {
+        if !self.follows_writes() {
+            return;
         }
+        for argument in arguments {
+            if let Argument::Buffer(view) = argument {
+                view.contents.write_all();
+            }
+        }
+        self.allocations().write_all();
     }
 
     pub fn warn(&self, text: String) {
         self.note(Note::Warning(text));
     }
 
-    /// What the checks of a module leave out.
+    /// Notes what the checks of a module leave out.
     pub fn note_gaps(&self, table: &SiteTable, module: &[u8]) {
         let digest = &digest(module)[..16];
         for (check, tally) in &table.coverage.checks {
@@ -114,7 +137,7 @@ impl Monitor {
         }
     }
 
-    /// A kernel of a build with our checks has run.
+    /// Notes that a kernel of a build with our checks has run.
     pub fn launched(&self, kernel: &KernelFacts) {
         match self.settings.leaves_out(&kernel.signature.name) {
             Some(reason) => self.unchecked(&kernel.signature.name, reason),
@@ -122,7 +145,7 @@ impl Monitor {
         }
     }
 
-    /// If the user has left the kernel out, that is the reason.
+    /// Notes that a kernel has run without checks. If the user has left it out, that replaces `reason`.
     pub fn unchecked(&self, kernel: &str, reason: &str) {
         let left_out = self.settings.leaves_out(kernel);
         self.note(Note::Unchecked(Unchecked {
@@ -159,15 +182,7 @@ impl Monitor {
         }
         let mut sink = locked(&self.sink);
         for finding in findings {
-            match &mut *sink {
-                Sink::Memory(report) => drop(report.add(finding)),
-                Sink::Journal(journal) => must(journal.writer().and_then(|writer| writer.add(finding))),
-                Sink::Log(report) => {
-                    if report.add(finding.clone()) {
-                        must(log(&self.settings, &finding.render()));
-                    }
-                }
-            }
+            sink.add(finding, &self.settings);
         }
         if self.stops {
             self.ledger.close();
@@ -175,46 +190,11 @@ impl Monitor {
         }
     }
 
-    /// What has gathered in memory.
+    /// Takes the report that has gathered in memory.
     pub fn take_report(&self) -> Report {
         match &mut *locked(&self.sink) {
             Sink::Memory(report) | Sink::Log(report) => std::mem::take(report),
             Sink::Journal(_) => Report::default(),
         }
-    }
-
-    /// The process is exiting. Gives the status that it should have instead of its own.
-    pub fn finish(&self) -> Option<u8> {
-        self.launches.settle();
-        self.launches.quiet.forget_all();
-        // A later exit handler may still wait for a launch, so those in the ledger are left to whoever salvages it.
-        self.never_reported(self.launches.unlisted().iter().map(|launch| &**launch));
-        let has_last_word = matches!(*locked(&self.sink), Sink::Log(_));
-        if has_last_word && let Some(ledger) = self.ledger.folder() {
-            salvage(&ledger, self);
-            self.ledger.close();
-        }
-        let Sink::Log(report) = &*locked(&self.sink) else { return None };
-        must(log(&self.settings, &report.summary()));
-        report.has_findings().then_some(self.settings.exit_code)
-    }
-}
-
-/// Prints where the layer on its own reports.
-pub fn log(settings: &Settings, text: &str) -> io::Result<()> {
-    match &settings.log_path {
-        Some(path) => {
-            let file = open_output(path, File::options().create(true).append(true))?;
-            anstream::AutoStream::never(file).write_all(text.as_bytes())
-        }
-        None => anstream::stderr().write_all(text.as_bytes()),
-    }
-}
-
-/// Going on without the findings would look like a clean run.
-fn must(written: io::Result<()>) {
-    if let Err(error) = written {
-        let _ = writeln!(io::stderr(), "spirv-san: cannot write the findings: {error}");
-        leave(OWN_FAILURE);
     }
 }

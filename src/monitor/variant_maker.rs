@@ -1,80 +1,93 @@
 //! Makes the analyses and builds that `Variants` asks for.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
-use super::program::Build;
+use super::arguments::LaunchRequest;
+use super::builds::{Build, Builder, Builds};
+use super::inputs::Inputs;
+use super::kernel::KernelChecks;
+use super::state::Monitor;
 use super::variants::{Maker, log};
-use super::{CheckedProgram, Monitor, lowered};
-use crate::abi::{OnError, SiteTable};
+use crate::abi::OnError;
 use crate::analysis::{Fact, Input, Launch};
-use crate::checks::CheckSet;
-use crate::edit::for_driver;
-use crate::ir::Module;
 use crate::options::Options;
-use crate::passes::instrument::RequiredTests;
-use crate::passes::instrument::Variant;
+use crate::passes::instrument::{RequiredTests, Variant};
 use crate::pipeline::rewrite_hosted;
+use crate::system::{locked, panics};
 use crate::target::Quirk;
 use crate::text::printable;
 
-pub struct VariantMaker<'a> {
-    pub monitor: &'a Monitor,
-    pub program: &'a CheckedProgram,
-    pub kernel: &'a str,
-    pub checks: CheckSet,
-    /// Those of the build with all the tests.
-    pub sites: &'a SiteTable,
+struct VariantMaker<'a, B: Builder> {
+    monitor: &'a Monitor,
+    builder: &'a B,
+    builds: &'a Builds<B::Binary>,
+    /// The kernel in the build that has all the tests.
+    kernel: &'a KernelChecks,
 }
 
-impl VariantMaker<'_> {
-    /// Builds the plain kernel, and reads the driver's verdict from the log.
-    fn is_scalar_when_plain(&self) -> bool {
-        let CheckedProgram { recipe, context, device, .. } = self.program;
-        let plain = lowered(&recipe.main.module).and_then(|it| Module::parse(&it).ok());
-        let alone = plain.map(|plain| plain.bytes_of(&for_driver(&plain, Some(self.kernel))));
-        let plain = alone.and_then(|it| recipe.build(context, *device, it).ok());
-        let verdict = format!("Kernel \"{}\" was not vectorized", self.kernel);
-        plain.is_some_and(|plain| plain.build_log(*device).contains(&verdict))
+impl<Binary> Builds<Binary> {
+    /// A build without the tests that this launch cannot fail, if one is worth making.
+    pub fn variant(
+        &self,
+        monitor: &Monitor,
+        builder: &impl Builder<Binary = Binary>,
+        kernel: &KernelChecks,
+        request: &LaunchRequest<'_>,
+    ) -> Option<Arc<Build<Binary>>> {
+        // A callback may neither build nor wait for a thread that does.
+        if !builder.may_build_now() {
+            return None;
+        }
+        let variants = self.variants.get(kernel.variants_number?)?;
+        let maker = VariantMaker { monitor, builder, builds: self, kernel };
+        let inputs = Inputs { monitor, request };
+        locked(variants).choose(&maker, request.work(), &|input| inputs.answer(input))
+    }
+}
+
+impl<B: Builder> VariantMaker<'_, B> {
+    fn name(&self) -> &str {
+        &self.kernel.facts.signature.name
     }
 
-    fn build_with(&self, variant: Variant<'_>, options: &Options) -> Option<Build> {
-        let rewrite =
-            || rewrite_hosted(&self.program.recipe.main.module, options, self.program.device.quirks(), Some(variant));
-        let rewritten = catch_unwind(AssertUnwindSafe(rewrite)).ok()?.ok()?;
+    fn options(&self) -> Options {
+        self.builder.options(self.monitor, self.kernel.checks)
+    }
+
+    fn build_with(&self, variant: Variant<'_>, options: &Options) -> Option<Build<B::Binary>> {
+        let rewrite = || rewrite_hosted(self.builder.module(), options, self.builds.device.quirks, Some(variant));
+        let rewritten = panics::contain(rewrite).ok()?.ok()?;
         let table = rewritten.sites.as_ref()?;
         log(|| {
             let kept = table.sites.iter().map(|site| format!("\n    {} ({}) {site}", site.kind, site.check));
-            format!("a variant of `{}` keeps {} tests{}", printable(self.kernel), kept.len(), kept.collect::<String>())
+            format!("a variant of `{}` keeps {} tests{}", printable(self.name()), kept.len(), kept.collect::<String>())
         });
-        self.program.build_from(rewritten, self.checks).ok()
+        self.builds.build_from(self.builder, rewritten, self.kernel.checks).ok()
     }
 }
 
-/// After any failure the launch gets all the tests.
-impl Maker for VariantMaker<'_> {
-    type Build = Build;
+/// After any failure here the launch gets all the tests, so nothing goes unchecked.
+impl<B: Builder> Maker for VariantMaker<'_, B> {
+    type Build = Build<B::Binary>;
 
     fn prove(&self, ask: &dyn Fn(Input) -> Fact) -> Option<RequiredTests> {
-        let options = self.program.options(self.monitor, self.checks);
-        let prove = || RequiredTests::by(&self.program.module, &Launch { kernel: self.kernel, ask }, &options);
-        let needed = catch_unwind(AssertUnwindSafe(prove)).ok()?;
-        log(|| format!("analysed a launch of `{}`", printable(self.kernel)));
-        let mut reached = self.sites.sites.iter().filter(|site| site.may_be_reached_by(self.kernel));
-        reached.any(|site| needed.drops(site)).then_some(needed)
+        let launch = Launch { kernel: self.name(), ask };
+        let needed = panics::contain(|| RequiredTests::by(&self.builds.module, &launch, &self.options())).ok()?;
+        log(|| format!("analysed a launch of `{}`", printable(self.name())));
+        self.kernel.facts.reached_sites().any(|site| needed.drops(site)).then_some(needed)
     }
 
-    fn build(&self, tests: &RequiredTests) -> Option<Build> {
-        let options = self.program.options(self.monitor, self.checks);
-        let device = self.program.device;
-        let quirks = device.quirks();
+    fn build(&self, tests: &RequiredTests) -> Option<Self::Build> {
+        let options = self.options();
+        let device = &self.builds.device;
         let is_light = !options.checks.watches_items();
         // The hint that keeps a kernel scalar would contradict a subgroup size.
-        let has_subgroups = self.program.subgroup_sizes().iter().any(|(name, _)| name == self.kernel);
-        let may_tip = quirks.has(Quirk::ScalarVariants) && tests.count() > 0 && is_light && !has_subgroups;
-        let takes_hints = quirks.has(Quirk::UnannouncedBranchHints) || device.has_extension("cl_khr_expect_assume");
+        let has_subgroups = self.builder.subgroup_sizes().iter().any(|(name, _)| name == self.name());
+        let may_tip = device.quirks.has(Quirk::ScalarVariants) && tests.count() > 0 && is_light && !has_subgroups;
+        let takes_hints = device.quirks.has(Quirk::UnannouncedBranchHints) || device.announces_branch_hints;
         let variant = Variant {
             tests,
-            stays_scalar: may_tip && self.is_scalar_when_plain(),
+            stays_scalar: may_tip && self.builder.is_scalar_when_plain(self.name()),
             hints_at_branches: takes_hints && options.on_error == OnError::Print && is_light,
         };
         match self.build_with(variant, &options) {

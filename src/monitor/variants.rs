@@ -14,11 +14,11 @@ use crate::passes::instrument::RequiredTests;
 
 const MOST_VARIANTS: usize = 4;
 
-/// For each of the two kinds of analysis, exact and loosened: how many, and how many words in all.
+/// A kernel gets so many exact analyses, of so many words in all, and then as many loosened ones.
 const MOST_ANALYSES: usize = 16;
 const MOST_ANALYSED_WORDS: usize = 1 << 22;
 
-/// The work, as `Inputs::work` counts it, that pays for the first variant of a module of up to as many words.
+/// The work, as `LaunchRequest::work` counts it, that pays for the first variant of a module of up to as many words.
 /// Each further variant is dearer.
 const PRICE: u64 = 1 << 14;
 const PRICE_RISE: u64 = 16;
@@ -48,17 +48,22 @@ pub trait Maker {
 
 pub struct Variants<Build> {
     module_words: usize,
-    /// That of the launches so far.
+    /// The work of all launches so far.
     work: u64,
     proofs: Vec<Proof>,
-    /// A build that failed is not tried again.
-    built: Vec<(RequiredTests, Option<Arc<Build>>)>,
+    built: Vec<Attempt<Build>>,
+}
+
+struct Attempt<Build> {
+    tests: RequiredTests,
+    /// `None` if the build failed. It is not tried again.
+    build: Option<Arc<Build>>,
 }
 
 struct Proof {
     assumed: FxHashMap<Input, Fact>,
     needed: Option<RequiredTests>,
-    /// That of its launches, as long as no variant has just the tests that they need.
+    /// The work of the launches that the proof covers, counted until a variant has just the tests that they need.
     work: u64,
     /// The variant with the fewest tests among those that have all that it needs.
     best: Option<usize>,
@@ -85,15 +90,17 @@ impl<Build> Variants<Build> {
         let price = self.price(self.built.len());
         let proof = &mut self.proofs[number];
         let needed = proof.needed.as_ref()?;
-        let is_served = proof.best.is_some_and(|best| self.built[best].0.count() == needed.count());
+        let is_served = proof.best.is_some_and(|best| self.built[best].tests.count() == needed.count());
         if !is_served && self.built.len() < MOST_VARIANTS {
             proof.work = proof.work.saturating_add(work);
             if proof.work >= price {
-                self.built.push((needed.clone(), maker.build(needed).map(Arc::new)));
-                self.proofs.iter_mut().for_each(|proof| proof.best = best(&self.built, proof.needed.as_ref()));
+                self.built.push(Attempt { tests: needed.clone(), build: maker.build(needed).map(Arc::new) });
+                for proof in &mut self.proofs {
+                    proof.best = best(&self.built, proof.needed.as_ref());
+                }
             }
         }
-        self.built[self.proofs[number].best?].1.clone()
+        self.built[self.proofs[number].best?].build.clone()
     }
 
     fn price(&self, built: usize) -> u64 {
@@ -105,7 +112,7 @@ impl<Build> Variants<Build> {
         if self.proofs.len() >= 2 * share {
             return None;
         }
-        let latest = self.proofs.last().filter(|_| self.proofs.len() >= share);
+        let latest = if self.proofs.len() >= share { self.proofs.last() } else { None };
         let assumed = RefCell::new(FxHashMap::default());
         let needed = maker.prove(&|input| {
             let earlier = latest.and_then(|latest| latest.assumed.get(&input));
@@ -118,9 +125,9 @@ impl<Build> Variants<Build> {
     }
 }
 
-fn best<T>(built: &[(RequiredTests, T)], needed: Option<&RequiredTests>) -> Option<usize> {
+fn best<T>(built: &[Attempt<T>], needed: Option<&RequiredTests>) -> Option<usize> {
     let needed = needed?;
     (0..built.len())
-        .filter(|&variant| needed.is_within(&built[variant].0))
-        .min_by_key(|&variant| built[variant].0.count())
+        .filter(|&variant| needed.is_within(&built[variant].tests))
+        .min_by_key(|&variant| built[variant].tests.count())
 }

@@ -1,73 +1,56 @@
 //! Runs one kernel once, on buffers of its own, by the same path as the layer.
 
 use std::ffi::{OsStr, OsString};
-use std::sync::Arc;
-use std::time::Duration;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
-use super::case::{Argument, Case};
-use super::checked::{Arguments, Binding, CheckedKernel, CheckedProgram, Contents, Dispatch, Monitor, Part, Recipe};
-use super::cl::{Context, Device, Value};
+use super::calls::{Buffer, Context, Device, LoaderError};
+use super::checked::{Arguments, CheckedKernel, CheckedProgram, Dispatch, LAUNCHES, Part, Recipe};
 use super::compiler::{self, Compiler, Source, SourceFile};
-use super::signature::{Interface, Parameter, Signature};
-use super::stdout_tap::flush_c_stdout;
-use super::supervisor::{Finished, die_with_parent, fork, supervise};
-use super::vulkan::ShaderLaunch;
-use super::{Error, LayerFolder, Settings};
-use crate::ir::Environment;
-use crate::ir::Module;
+use crate::case::{Argument, Case, Launched, device_number};
+use crate::ir::{Module, Scalar, Shape};
+use crate::monitor::{BufferView, Contents, Error, Interface, Monitor, Parameter, Signature};
 use crate::report::count;
+use crate::system::stdout_tap::flush_c_stdout;
 
-pub struct Launch<'a> {
-    pub code: Code,
+pub struct KernelLaunch<'a> {
     pub case: &'a Case,
     /// A device's number or a part of its name.
     pub device: Option<&'a str>,
-    /// As for `clBuildProgram`.
     pub build_options: &'a OsStr,
-    /// How many times to run a shader again, for its time.
+    /// Only shaders can be timed, so any number but 0 is refused.
     pub timed_runs: u32,
 }
 
-pub enum Code {
-    Module(Vec<u8>),
-    Source(SourceFile),
+/// A buffer that is read back after the launch.
+struct BufferArgument {
+    index: usize,
+    buffer: Buffer,
+    size: usize,
 }
 
-pub struct Launched {
-    /// Each buffer's argument number and final contents.
-    pub buffers: Vec<(usize, Vec<u8>)>,
-    pub best_time: Option<Duration>,
-}
-
-impl Launch<'_> {
-    /// Runs the kernel in a child process, so that its findings survive a crash or a signal. That process then calls
-    /// `show`, and exits with what it gives. This process must have only one thread.
-    pub fn run(
-        &self,
-        settings: &Settings,
-        show: impl FnOnce(Result<Launched, Error>) -> u8,
-    ) -> Result<Finished, Error> {
-        let (_, journals, _removed_on_drop) = LayerFolder::temporary()?;
-        let child = || {
-            die_with_parent();
-            // The driver's callbacks may come at any time, so the monitor lives for good.
-            let monitor = journals.monitor(settings.clone());
-            show(monitor.and_then(|monitor| self.run_here(Box::leak(Box::new(monitor)))))
-        };
-        supervise(&journals, settings, || fork(child))
+impl KernelLaunch<'_> {
+    pub fn run_module(&self, monitor: &'static Monitor, module: &[u8]) -> Result<Launched, Error> {
+        let options = self.build_options.to_string_lossy().into_owned();
+        self.run(monitor, Recipe::of(Part { module: module.to_vec(), options, ..Part::default() }))
     }
 
-    fn run_here(&self, monitor: &'static Monitor) -> Result<Launched, Error> {
-        let recipe = self.recipe()?;
-        let module = Module::parse(&recipe.main.module)?;
-        if module.environment() == Environment::Vulkan {
-            return ShaderLaunch { module, case: self.case, device: self.device, timed_runs: self.timed_runs }
-                .run(monitor);
-        }
+    pub fn run_source(&self, monitor: &'static Monitor, file: &SourceFile) -> Result<Launched, Error> {
+        let device = choose_device(self.device)?;
+        let standard = self.case.standard.as_deref().unwrap_or("CL1.2");
+        let folder = Path::new(&file.name).parent().filter(|folder| !folder.as_os_str().is_empty());
+        let folder = compiler::quoted(folder.map_or(".".as_ref(), |folder| folder.as_os_str()));
+        let options = [OsString::from(format!("-cl-std={standard} -I")), folder, self.build_options.into()];
+        let source = Source { file: file.clone(), headers: Vec::new(), options: options.join(" ".as_ref()) };
+        let recipe = Compiler::new(device).and_then(|compiler| compiler.build(&source));
+        self.run(monitor, recipe.map_err(|error| Error::Unsuitable(error.to_string()))?)
+    }
+
+    fn run(&self, monitor: &'static Monitor, recipe: Recipe) -> Result<Launched, Error> {
         if self.timed_runs > 0 || !self.case.constants.is_empty() {
             return Err(Error::Unsuitable("--time and specialisation constants are for shaders".into()));
         }
-        let interface = Interface::of(&module);
+        let interface = Interface::of(&Module::parse(&recipe.main.module)?);
         let signature = choose_kernel(&interface, self.case.kernel.as_deref())?;
         check_arguments(signature, &self.case.arguments)?;
         let (global, local) = sizes(self.case)?;
@@ -75,49 +58,28 @@ impl Launch<'_> {
         let device = choose_device(self.device)?;
         let context = Context::new(device)?;
         let queue = context.queue(device)?;
-        let mut arguments = Arguments::default();
-        for (index, argument) in self.case.arguments.iter().enumerate() {
-            arguments.set(index, bind(&context, device, argument)?);
-        }
+        let (arguments, buffers) = bind(&context, device, &self.case.arguments)?;
         let program = Arc::new(CheckedProgram::new(&context, device, recipe)?);
         let mut kernel = CheckedKernel::new(monitor, &program, &signature.name)?;
         check_local_memory(kernel.own_local_memory()?, device, &self.case.arguments)?;
 
-        let dispatch = Dispatch { global, offset: &[], local: local.unwrap_or_default(), after: &[], plain: None };
-        // SAFETY: `check_arguments` has compared the arguments with the parameters.
-        unsafe {
-            kernel.launch(&queue, &arguments, &dispatch, |kernel, after| queue.enqueue(kernel, global, local, after))
-        }?;
+        let dispatch =
+            Dispatch { queue: &queue, global, offset: &[], local: local.unwrap_or_default(), after: &[], plain: None };
+        let done = OnceLock::new();
+        let enqueue = |kernel: &_, after: &[_]| {
+            queue.enqueue(kernel, global, local, after).map(|event| done.get_or_init(|| event))
+        };
+        // SAFETY: `check_arguments` has compared the arguments with the parameters, and `buffers` keeps those alive.
+        unsafe { kernel.launch(&arguments, &dispatch, enqueue) }?;
         queue.finish()?;
-        monitor.launches.settle();
+        LAUNCHES.settle();
         flush_c_stdout();
 
-        let mut buffers = Vec::new();
-        for (index, binding) in arguments.iter() {
-            if let Binding { value: Value::Buffer(buffer), size: Some(size), .. } = binding {
-                buffers.push((index, queue.read(buffer, *size as usize)?));
-            }
+        let mut launched = Launched { buffers: Vec::new(), best_time: None };
+        for BufferArgument { index, buffer, size } in &buffers {
+            launched.buffers.push((*index, queue.read(buffer, *size)?));
         }
-        Ok(Launched { buffers, best_time: None })
-    }
-
-    fn recipe(&self) -> Result<Recipe, Error> {
-        match &self.code {
-            Code::Module(module) => Ok(Recipe::of(Part {
-                module: module.clone(),
-                options: self.build_options.to_string_lossy().into_owned(),
-                ..Part::default()
-            })),
-            Code::Source(file) => {
-                let device = choose_device(self.device)?;
-                let standard = self.case.standard.as_deref().unwrap_or("CL1.2");
-                let folder = std::path::Path::new(&file.name).parent().filter(|folder| !folder.as_os_str().is_empty());
-                let folder = compiler::quoted(folder.map_or(".".as_ref(), |folder| folder.as_os_str()));
-                let options = [OsString::from(format!("-cl-std={standard} -I")), folder, self.build_options.into()];
-                let source = Source { file: file.clone(), headers: Vec::new(), options: options.join(" ".as_ref()) };
-                Compiler::new(device).and_then(|compiler| compiler.build(&source)).map_err(Error::Unsuitable)
-            }
-        }
+        Ok(launched)
     }
 }
 
@@ -148,12 +110,24 @@ fn check_arguments(kernel: &Signature, arguments: &[Argument]) -> Result<(), Err
             arguments.len(),
         )));
     }
-    match parameters.iter().zip(arguments).position(|(parameter, argument)| !parameter.takes(argument)) {
+    match parameters.iter().zip(arguments).position(|(parameter, argument)| !takes(*parameter, argument)) {
         None => Ok(()),
         Some(index) => Err(Error::Unsuitable(format!(
             "argument {index} of kernel `{name}` is {}, but was given {}",
             parameters[index], arguments[index],
         ))),
+    }
+}
+
+fn takes(parameter: Parameter, argument: &Argument) -> bool {
+    match (parameter, argument) {
+        (Parameter::Buffer, Argument::Buffer { .. }) | (Parameter::Local, Argument::Local { .. }) => true,
+        (Parameter::Number(shape), Argument::Value { element, bytes }) => {
+            let bits = 8 * element.size as u32;
+            let scalar = if element.is_float() { Scalar::Float(bits) } else { Scalar::Int(bits) };
+            shape == Shape { scalar, lanes: (bytes.len() / element.size) as u32 }
+        }
+        _ => false,
     }
 }
 
@@ -172,7 +146,7 @@ fn sizes(case: &Case) -> Result<(&[usize], Option<&[usize]>), Error> {
 
 fn choose_device(wanted: Option<&str>) -> Result<Device, Error> {
     let devices = Device::all()?;
-    let first = *devices.first().ok_or(Error::NoDevice)?;
+    let first = *devices.first().ok_or(LoaderError::NoDevice)?;
     let Some(wanted) = wanted else {
         return Ok(devices.into_iter().find(|device| device.spirv_version().is_some()).unwrap_or(first));
     };
@@ -180,43 +154,39 @@ fn choose_device(wanted: Option<&str>) -> Result<Device, Error> {
     Ok(devices[device_number(&names, wanted)?])
 }
 
-/// `wanted` is a number, or a part of a name.
-pub(super) fn device_number(names: &[String], wanted: &str) -> Result<usize, Error> {
-    let found = match wanted.parse::<usize>() {
-        Ok(number) => Some(number).filter(|&number| number < names.len()),
-        Err(_) => names.iter().position(|name| name.to_lowercase().contains(&wanted.to_lowercase())),
-    };
-    found.ok_or_else(|| {
-        let known: Vec<_> = names.iter().zip(0..).map(|(name, n)| format!("{n}: {name}")).collect();
-        Error::Unsuitable(format!("there is no device `{wanted}`; the devices are {}", known.join(", ")))
-    })
-}
-
-fn bind(context: &Context, device: Device, argument: &Argument) -> Result<Binding, Error> {
-    Ok(match *argument {
-        Argument::Value { ref bytes, .. } => Binding { value: Value::Bytes(bytes.clone()), size: None, memory: None },
-        Argument::Local { size } => Binding { value: Value::Local(size), size: Some(size as u64), memory: None },
-        Argument::Buffer { element, count, ref fill } => {
-            let (size, limit) = (count.saturating_mul(element.size), device.largest_buffer());
-            if size as u64 > limit {
-                let why = format!("a buffer of {count} {element} is over the device's limit of {limit} bytes");
-                return Err(Error::Unsuitable(why));
+fn bind(context: &Context, device: Device, given: &[Argument]) -> Result<(Arguments, Vec<BufferArgument>), Error> {
+    let mut arguments = Arguments::default();
+    let mut buffers = Vec::new();
+    for (index, argument) in given.iter().enumerate() {
+        match *argument {
+            Argument::Value { ref bytes, .. } => arguments.set_bytes(index, bytes.clone()),
+            Argument::Local { size } => arguments.set_local(index, size),
+            Argument::Buffer { element, count, ref fill } => {
+                let size = count.saturating_mul(element.size);
+                let limit = device.largest_buffer();
+                if size as u64 > limit {
+                    let why = format!("a buffer of {count} {element} is over the device's limit of {limit} bytes");
+                    return Err(Error::Unsuitable(why));
+                }
+                let data = fill.contents(element, count);
+                let contents = Contents::new(context.id(), size as u64, data.is_some());
+                let buffer = match data {
+                    Some(data) => context.buffer(&data)?,
+                    None => context.unwritten_buffer(size)?,
+                };
+                arguments.set_buffer(index, buffer.raw(), BufferView::whole(contents));
+                buffers.push(BufferArgument { index, buffer, size });
             }
-            let data = fill.contents(element, count);
-            let memory = Some((Contents::new(context, size as u64, data.is_some()), 0));
-            let buffer = match data {
-                Some(data) => context.buffer(&data)?,
-                None => context.unwritten_buffer(size)?,
-            };
-            Binding { value: Value::Buffer(buffer), size: Some(size as u64), memory }
         }
-    })
+    }
+    Ok((arguments, buffers))
 }
 
-/// PoCL aborts the process instead of refusing.
+/// Some drivers abort the process instead of refusing too much local memory.
 fn check_local_memory(kernels_own: u64, device: Device, arguments: &[Argument]) -> Result<(), Error> {
     let size = |argument: &Argument| if let Argument::Local { size } = argument { *size as u64 } else { 0 };
-    let (needed, limit) = (arguments.iter().map(size).fold(kernels_own, u64::saturating_add), device.local_memory());
+    let needed = arguments.iter().map(size).fold(kernels_own, u64::saturating_add);
+    let limit = device.local_memory();
     if needed > limit {
         return Err(Error::Unsuitable(format!(
             "the kernel needs {needed} bytes of local memory, and the device has {limit}"

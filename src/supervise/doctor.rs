@@ -1,9 +1,9 @@
 //! Looks at what `run` and `launch` need on this machine, and says how to get what is missing.
 
-use super::Error;
-use super::cache;
-use super::cl::Device;
-use super::compiler::{Compiler, Tools};
+use crate::monitor::Settings;
+use crate::opencl::compiler::{Compiler, Tools};
+use crate::opencl::{Device, LoaderError};
+use crate::system::cache;
 
 const GET_RUNTIME: &str = "For a CPU device, install `pocl-cpu ocl-icd` or `intel-opencl-rt` from conda-forge, \
     then set OCL_ICD_VENDORS=PREFIX/etc/OpenCL/vendors. Intel's runtime also needs LD_LIBRARY_PATH=PREFIX/lib.";
@@ -29,7 +29,7 @@ fn bad(text: impl ToString, advice: &'static str) -> Observation {
 /// The observations, and whether `run` can check a program's source here.
 pub fn examine() -> (Vec<Observation>, bool) {
     let mut seen = Vec::new();
-    let devices = Device::all().and_then(|all| if all.is_empty() { Err(Error::NoDevice) } else { Ok(all) });
+    let devices = Device::all().and_then(|all| if all.is_empty() { Err(LoaderError::NoDevice) } else { Ok(all) });
     let devices = devices.unwrap_or_else(|error| {
         seen.push(bad(error, GET_RUNTIME));
         Vec::new()
@@ -42,9 +42,11 @@ pub fn examine() -> (Vec<Observation>, bool) {
     }
     seen.push(try_compilers(usable));
     let is_ready = usable.is_some() && seen[first_trial..].iter().all(|trial| trial.advice.is_none());
-    let for_shaders = super::vulkan::device_names().unwrap_or_default();
+    let for_shaders = crate::vulkan::device_names().unwrap_or_default();
     seen.extend(for_shaders.iter().zip(0..).map(|(name, number)| good(format!("Vulkan device {number}: {name}"))));
-    seen.extend(cache::folder().map(|folder| good(format!("cache: {}", folder.display()))));
+    if let Some(folder) = cache::folder() {
+        seen.push(good(format!("cache: {}", folder.display())));
+    }
     (seen, is_ready)
 }
 
@@ -69,7 +71,7 @@ fn describe(number: usize, device: Device) -> Observation {
 fn try_layer() -> Observation {
     let mut probe = std::process::Command::new(std::env::current_exe().unwrap_or_default());
     probe.args(["doctor", "--probe"]);
-    match super::run(&mut probe, &super::Settings::default()) {
+    match super::run::run(&mut probe, &Settings::default()) {
         Ok(finished) if finished.report.is_some() => good("layer: the OpenCL loader takes it".into()),
         Ok(_) => bad("layer: the OpenCL loader did not load it, so `run` would check nothing", GET_LAYERS),
         Err(error) => bad(format!("layer: {error}"), GET_LAYERS),

@@ -6,21 +6,21 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::process::Command;
 
-use super::layer_folder::{LayerFolder, is_library, is_noexec};
+use super::layer_folder::{is_library, is_noexec};
 use super::supervisor::{Finished, pass_on_ignored_children, supervise};
-use super::{Error, Settings};
+use crate::monitor::{Error, LayerFolder, Settings};
 
 pub fn run(command: &mut Command, settings: &Settings) -> Result<Finished, Error> {
     if is_noexec(&env::temp_dir()) {
         return Err(Error::NoExec { folder: env::temp_dir(), advice: "set TMPDIR to another folder" });
     }
-    let (folder, journals, _removed_on_drop) = LayerFolder::temporary()?;
-    command.env("OPENCL_LAYERS", layers(&folder.fill(settings)?)?);
+    let temporary = LayerFolder::temporary()?;
+    command.env("OPENCL_LAYERS", layers(&temporary.folder.fill(settings)?)?);
     if env::var_os("ONEAPI_DEVICE_SELECTOR").is_none() {
         command.env("ONEAPI_DEVICE_SELECTOR", "opencl:*");
     }
     pass_on_ignored_children(command);
-    supervise(&journals, settings, || start(command))
+    supervise(&temporary.journals, settings, || start(command))
 }
 
 fn start(command: &mut Command) -> Result<i32, Error> {

@@ -8,9 +8,9 @@ use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::{Duration, Instant};
 
-use super::journals::Journals;
-use super::{Error, Settings};
+use crate::monitor::{Error, Journals, Settings};
 use crate::report::{Cause, Note, Report};
+use crate::system::panics;
 
 /// How long a process with the layer may take to end after the program.
 const TIME_TO_END: Duration = Duration::from_millis(500);
@@ -19,7 +19,7 @@ const TIME_TO_LOAD: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 pub struct Finished {
-    /// As a shell would give it.
+    /// The exit status, as a shell would give it.
     pub status: u8,
     pub was_signalled: bool,
     /// `None` if no process started a journal.
@@ -35,7 +35,7 @@ pub fn supervise(
     // The program's orphans then become our children, which is how we learn that there are any.
     // SAFETY: this option takes one number.
     unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) };
-    // If it is ignored, as a parent can arrange, children leave no status.
+    // If `SIGCHLD` is ignored, as a parent can arrange, children leave no status.
     // SAFETY: the default needs no handler.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     // A shell leaves us the command behind `> >(...)`, which ends only after us.
@@ -78,7 +78,7 @@ pub fn fork(work: impl FnOnce() -> u8) -> Result<i32, Error> {
         0 => {
             // A panic must not unwind into the supervisor's code, which would remove its folder.
             const PANICKED: u8 = 101;
-            let status = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+            let status = panics::contain(work);
             std::process::exit(status.unwrap_or(PANICKED).into())
         }
         child => Ok(child),
@@ -94,6 +94,7 @@ pub fn die_with_parent() {
 /// Outlives the signals that end the program, so that a hung or cancelled run still has a report.
 fn wait_for(child: i32) -> io::Result<ExitStatus> {
     static CHILD: AtomicI32 = AtomicI32::new(0);
+    // A signal handler may not call the guard. This one has nothing that could panic.
     extern "C" fn pass_on(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
         let child = CHILD.load(Ordering::Relaxed);
         // SAFETY: the system passes a valid `info`, and these calls may be made in a handler.

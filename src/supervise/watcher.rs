@@ -5,38 +5,10 @@
 
 use std::fs;
 use std::io;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use super::checked::log;
-use super::journals::locked_file;
 use super::supervisor::fork;
-use super::{Error, LayerFolder, Settings};
+use crate::monitor::{Error, LayerFolder, log};
 use crate::report::Format;
-
-/// Starts a watcher of this process, and gives the folder in which it expects the ledger.
-pub fn start(layer: &LayerFolder, settings: &Settings) -> io::Result<PathBuf> {
-    let executable = layer.executable()?;
-    let (folder, journals, temporary) = LayerFolder::temporary().map_err(io::Error::other)?;
-    folder.write_settings(settings).map_err(io::Error::other)?;
-    let sign_of_life = locked_file(&journals.0)?;
-
-    let mut command = Command::new(&executable);
-    // In a group of its own it survives the signals that are sent to the program's.
-    command.arg("watch").arg(&folder.0).stdin(Stdio::null()).process_group(0);
-    if settings.log_path.as_deref() != Some(Path::new("/dev/stdout")) {
-        command.stdout(Stdio::null());
-    }
-    let mut starter = command.spawn().map_err(|cause| io::Error::other(Error::file(&executable)(cause)))?;
-    // A program that reaps or ignores its children leaves no status to read.
-    if starter.wait().is_ok_and(|status| !status.success()) {
-        return Err(io::Error::other(format!("`{} watch` failed", executable.display())));
-    }
-    std::mem::forget(sign_of_life);
-    let _removed_by_the_watcher = temporary.keep();
-    Ok(journals.0)
-}
 
 /// Returns at once, and leaves the watcher behind.
 pub fn watch(folder: &LayerFolder) -> Result<(), Error> {

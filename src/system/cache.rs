@@ -38,7 +38,9 @@ pub fn load<T: DeserializeOwned>(key: &str) -> Option<T> {
 
 pub fn store(key: &str, value: &impl Serialize) {
     // Failing to remember only costs time.
-    let _ = stage(value).and_then(|(folder, file)| file.persist(folder.join(key)).ok());
+    if let Some((folder, file)) = stage(value) {
+        let _ = file.persist(folder.join(key));
+    }
 }
 
 /// A word that changes when the cache is deleted.
@@ -54,7 +56,8 @@ pub fn identity() -> Option<String> {
 }
 
 fn stage(value: &impl Serialize) -> Option<(PathBuf, NamedTempFile)> {
-    let (folder, bytes) = (folder()?, postcard::to_stdvec(value).ok()?);
+    let folder = folder()?;
+    let bytes = postcard::to_stdvec(value).ok()?;
     fs::create_dir_all(&folder).ok()?;
     let mut file = NamedTempFile::new_in(&folder).ok()?;
     file.write_all(&[&Sha256::digest(&bytes)[..], &bytes].concat()).ok()?;

@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::ptr::{NonNull, null_mut};
 use std::sync::Once;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering, fence};
 
 const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 
@@ -22,8 +22,10 @@ pub fn generation() -> u64 {
     extern "C" fn count() {
         FORKS.fetch_add(1, Ordering::Relaxed);
     }
-    // SAFETY: the handler only counts, and the library is never unloaded.
-    COUNTING.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(count)) });
+    COUNTING.call_once(|| {
+        // SAFETY: the handler only counts, so it cannot panic, and the library is never unloaded.
+        unsafe { libc::pthread_atfork(None, None, Some(count)) };
+    });
     FORKS.load(Ordering::Relaxed)
 }
 
@@ -36,6 +38,14 @@ pub fn grow(file: &File, length: usize) -> io::Result<&'static mut [u8]> {
         let start = mapped(libc::mmap(null_mut(), length, READ_WRITE, libc::MAP_SHARED, file.as_raw_fd(), offset))?;
         Ok(std::slice::from_raw_parts_mut(start, length))
     }
+}
+
+/// Stores a byte after all earlier stores. The process may die at any instruction, and a reader must not find a mark
+/// without the data that it vouches for.
+pub fn store_last(place: &mut u8, mark: u8) {
+    fence(Ordering::Release);
+    // SAFETY: the pointer comes from a reference.
+    unsafe { std::ptr::from_mut(place).write_volatile(mark) };
 }
 
 /// A file in the place of some pages of an allocation. Dropping it gives ordinary memory back, and removes the file.
@@ -55,7 +65,7 @@ impl Overlay {
         let overlay = Overlay { pages, path, generation: generation() };
         write_zeros(&file, pages.len())?;
         let flags = libc::MAP_FIXED | libc::MAP_SHARED;
-        // SAFETY: the caller's promise.
+        // SAFETY: the pages are the caller's own, so nobody else sees them change.
         mapped(unsafe { libc::mmap(pages.as_ptr().cast(), pages.len(), READ_WRITE, flags, file.as_raw_fd(), 0) })?;
         Ok(overlay)
     }
@@ -64,7 +74,7 @@ impl Overlay {
 impl Drop for Overlay {
     fn drop(&mut self) {
         let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-        // SAFETY: the promise to `new`.
+        // SAFETY: the pages are ours until this returns, as the caller of `new` promised.
         unsafe { libc::mmap(self.pages.as_ptr().cast(), self.pages.len(), READ_WRITE, flags, -1, 0) };
         if self.generation == generation() {
             let _ = fs::remove_file(&self.path);

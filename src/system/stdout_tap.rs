@@ -21,7 +21,8 @@ impl StdoutTap {
     pub fn close(mut self, mut filter: impl FnMut(&mut Vec<u8>)) -> io::Result<()> {
         redirect_stdout(&self.original)?;
         self.caught.rewind()?;
-        let (mut caught, mut line) = (BufReader::new(self.caught), Vec::new());
+        let mut caught = BufReader::new(self.caught);
+        let mut line = Vec::new();
         // A closed stdout must not keep the reports in later lines from the filter.
         let mut written = Ok(());
         while caught.read_until(b'\n', &mut line)? > 0 {

@@ -6,19 +6,16 @@ use ash::vk::PhysicalDeviceLimits;
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, ExecutionModel, StorageClass};
 
-use super::dispatch::Buffer;
+use super::error::refuse;
+use super::pipeline::BoundBuffer;
 use crate::abi::SiteTable;
 use crate::analysis::{CallGraph, marked};
-use crate::host::Error;
-use crate::host::case::{Argument, Case, Constant};
+use crate::case::{Argument, Case, Constant};
 use crate::ir::{Id, Member, Module, Type};
+use crate::monitor::Error;
 use crate::report::count;
 
 pub const DEEPEST_TYPE: u32 = 16;
-
-pub fn refuse<T>(why: String) -> Result<T, Error> {
-    Err(Error::Unsuitable(why))
-}
 
 pub fn entry_point<'m>(module: &'m Module, wanted: Option<&str>) -> Result<(&'m str, Id), Error> {
     let all: Vec<_> =
@@ -112,7 +109,7 @@ pub fn bind(
     module: &Module,
     arguments: &[Argument],
     limits: &PhysicalDeviceLimits,
-) -> Result<(Vec<Buffer>, Vec<u8>), Error> {
+) -> Result<(Vec<BoundBuffer>, Vec<u8>), Error> {
     let records_at = SiteTable::of(module)?.and_then(|table| table.record_buffer);
     let descriptors: BTreeMap<_, _> =
         module.descriptors().filter(|&(_, at)| Some(at) != records_at).map(|(variable, at)| (at, variable)).collect();
@@ -124,8 +121,11 @@ pub fn bind(
             count(given, "buffer")
         ));
     }
-    let (mut descriptors, mut offsets) = (descriptors.into_iter(), push_constant_offsets(module).into_iter());
-    let (mut buffers, mut pushed, members) = (Vec::new(), Vec::new(), module.members());
+    let mut descriptors = descriptors.into_iter();
+    let mut offsets = push_constant_offsets(module).into_iter();
+    let members = module.members();
+    let mut buffers = Vec::new();
+    let mut pushed = Vec::new();
     for (index, argument) in arguments.iter().enumerate() {
         match argument {
             &Argument::Buffer { element, count, ref fill } => {
@@ -135,10 +135,8 @@ pub fn bind(
                     return refuse(format!("`launch` cannot bind {at}: it takes only single buffers"));
                 }
                 let is_storage = module.is_storage_buffer(variable);
-                let (size, limit) = (
-                    count.saturating_mul(element.size),
-                    if is_storage { limits.max_storage_buffer_range } else { limits.max_uniform_buffer_range },
-                );
+                let size = count.saturating_mul(element.size);
+                let limit = if is_storage { limits.max_storage_buffer_range } else { limits.max_uniform_buffer_range };
                 if size > limit as usize {
                     return refuse(format!(
                         "a buffer of {count} {element} is over the device's limit of {limit} bytes"
@@ -150,7 +148,7 @@ pub fn bind(
                 if (size as u64) < needed {
                     return refuse(format!("the block at {at} has {needed} bytes or more, but its buffer has {size}"));
                 }
-                buffers.push(Buffer {
+                buffers.push(BoundBuffer {
                     at,
                     is_storage,
                     starts_anew: false,
@@ -185,7 +183,8 @@ fn least_size(module: &Module, members: &FxHashMap<(Id, u32), Member>, ty: Id, d
         Type::Struct { members: parts, .. } => {
             let offset = |number| members.get(&(ty, number)).and_then(|member| member.offset).unwrap_or(0);
             let last = parts.iter().zip(0..).map(|(&part, number)| (u64::from(offset(number)), part)).max();
-            last.unwrap_or_default()
+            let Some(last) = last else { return 0 };
+            last
         }
         &Type::Array { element, length } => {
             let stride = module.decoration_value(ty, Decoration::ArrayStride).unwrap_or(0);

@@ -74,7 +74,7 @@ const WITH_EXTENSION: &[Capability] = &[
     C::TensorAddressingNV,
 ];
 
-pub enum Need {
+pub enum Requirement {
     Nothing,
     /// Its name, and whether the device has it.
     Feature(&'static str, bool),
@@ -82,10 +82,11 @@ pub enum Need {
     Unsupported,
 }
 
-pub fn need_for(capability: Capability, device: &Features) -> Need {
+pub fn requirement_of(capability: Capability, device: &Features) -> Requirement {
     let Features { core, v11, v12, atomics, more_atomics: more, blocks, floats, .. } = device;
-    let any = |name, flags: &[vk::Bool32]| Need::Feature(name, flags.contains(&vk::TRUE));
-    let subgroup = |name, operations| Need::Feature(name, device.subgroups.supported_operations.contains(operations));
+    let any = |name, flags: &[vk::Bool32]| Requirement::Feature(name, flags.contains(&vk::TRUE));
+    let subgroup =
+        |name, operations| Requirement::Feature(name, device.subgroups.supported_operations.contains(operations));
     match capability {
         C::Float16 => any("shaderFloat16", &[v12.shader_float16]),
         C::Float64 => any("shaderFloat64", &[core.shader_float64]),
@@ -201,7 +202,7 @@ pub fn need_for(capability: Capability, device: &Features) -> Need {
             any("shaderSubgroupClock", &[device.clocks.shader_subgroup_clock, device.clocks.shader_device_clock])
         }
 
-        _ if [IN_VULKAN_1_3, IDLE, WITH_EXTENSION].concat().contains(&capability) => Need::Nothing,
-        _ => Need::Unsupported,
+        _ if [IN_VULKAN_1_3, IDLE, WITH_EXTENSION].concat().contains(&capability) => Requirement::Nothing,
+        _ => Requirement::Unsupported,
     }
 }

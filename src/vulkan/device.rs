@@ -2,8 +2,10 @@
 
 use ash::vk;
 
+use super::error::VulkanError;
 use super::features::Features;
-use crate::host::Error;
+use crate::case::device_number;
+use crate::monitor::Error;
 
 pub struct Device {
     pub raw: ash::Device,
@@ -26,17 +28,18 @@ impl Instance {
     fn new() -> Result<Self, Error> {
         // SAFETY: the library is Vulkan's loader, and the description outlives the call.
         unsafe {
-            let loader = ash::Entry::load().map_err(|_| Error::NoVulkan)?;
+            let loader = ash::Entry::load().map_err(|_| VulkanError::NoDevice)?;
             let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
             let raw = loader.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None);
-            Ok(Self { raw: raw.map_err(|_| Error::NoVulkan)?, _loader: loader })
+            Ok(Self { raw: raw.map_err(|_| VulkanError::NoDevice)?, _loader: loader })
         }
     }
 
     /// Those of Vulkan 1.3, GPUs first.
     fn devices(&self) -> Result<Vec<(vk::PhysicalDevice, vk::PhysicalDeviceProperties)>, Error> {
         // SAFETY: the instance is alive.
-        let all = unsafe { self.raw.enumerate_physical_devices() }.map_err(|_| Error::NoVulkan)?;
+        let all = unsafe { self.raw.enumerate_physical_devices() }.map_err(|_| VulkanError::NoDevice)?;
+        // SAFETY: the instance has just listed the device.
         let described =
             all.into_iter().map(|device| (device, unsafe { self.raw.get_physical_device_properties(device) }));
         let mut devices: Vec<_> =
@@ -66,8 +69,8 @@ impl Device {
         let instance = Instance::new()?;
         let devices = instance.devices()?;
         let names: Vec<_> = devices.iter().map(|(_, properties)| name_of(properties)).collect();
-        let number = wanted.map_or(Ok(0), |wanted| crate::host::launch::device_number(&names, wanted))?;
-        let &(physical, properties) = devices.get(number).ok_or(Error::NoVulkan)?;
+        let number = wanted.map_or(Ok(0), |wanted| device_number(&names, wanted))?;
+        let &(physical, properties) = devices.get(number).ok_or(VulkanError::NoDevice)?;
         // SAFETY: the instance is alive, and every description outlives the call that takes it.
         unsafe {
             let families = instance.raw.get_physical_device_queue_family_properties(physical);

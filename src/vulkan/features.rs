@@ -6,10 +6,10 @@ use ash::vk;
 use ash::{amd, ext, khr};
 use spirv::Capability;
 
-use super::arguments::refuse;
-use super::capabilities::{Need, need_for};
-use crate::host::Error;
+use super::capabilities::{Requirement, requirement_of};
+use super::error::refuse;
 use crate::ir::Module;
+use crate::monitor::Error;
 
 /// The extensions of SPIR-V for compute shaders that Vulkan 1.3 lacks, each with the one of Vulkan that brings it.
 const EXTENSIONS: [(&str, &CStr); 24] = [
@@ -114,14 +114,14 @@ impl Features {
             let Some(capability) = Capability::from_u32(number) else {
                 return refuse(format!("the shader needs capability {number}, which `launch` does not know"));
             };
-            match need_for(capability, self) {
-                Need::Nothing | Need::Feature(_, true) => {}
-                Need::Feature(name, false) => {
+            match requirement_of(capability, self) {
+                Requirement::Nothing | Requirement::Feature(_, true) => {}
+                Requirement::Feature(name, false) => {
                     return refuse(format!(
                         "the shader needs {name} for its capability {capability:?}, which {device} lacks"
                     ));
                 }
-                Need::Unsupported => {
+                Requirement::Unsupported => {
                     return refuse(format!(
                         "the shader needs the capability {capability:?}, which `launch` cannot give it"
                     ));

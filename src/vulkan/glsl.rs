@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use super::{filter, scratch_folder};
-use crate::host::Error;
+use crate::monitor::Error;
+use crate::opencl::compiler::{filter, scratch_folder};
 
 /// `options` go to glslang.
 pub fn compile(file: &Path, options: &OsStr) -> Result<Vec<u8>, Error> {

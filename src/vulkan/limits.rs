@@ -3,11 +3,12 @@
 use ash::vk::PhysicalDeviceLimits;
 use spirv::{Decoration, StorageClass};
 
-use super::arguments::{DEEPEST_TYPE, given_word, refuse};
-use super::dispatch::Buffer;
-use crate::host::Error;
-use crate::host::case::Constant;
+use super::arguments::{DEEPEST_TYPE, given_word};
+use super::error::refuse;
+use super::pipeline::BoundBuffer;
+use crate::case::Constant;
 use crate::ir::{Id, Module, Type};
+use crate::monitor::Error;
 
 pub fn check_sizes(local: [u32; 3], groups: [u32; 3], limits: &PhysicalDeviceLimits) -> Result<(), Error> {
     let exceeds = |sizes: [u32; 3], most: [u32; 3]| sizes.iter().zip(most).any(|(&size, most)| size > most);
@@ -24,9 +25,9 @@ pub fn check_sizes(local: [u32; 3], groups: [u32; 3], limits: &PhysicalDeviceLim
     Ok(())
 }
 
-pub fn check_descriptors(buffers: &[Buffer], limits: &PhysicalDeviceLimits) -> Result<(), Error> {
+pub fn check_descriptors(buffers: &[BoundBuffer], limits: &PhysicalDeviceLimits) -> Result<(), Error> {
     let sets = limits.max_bound_descriptor_sets;
-    if let Some(Buffer { at, .. }) = buffers.iter().find(|buffer| buffer.at.set >= sets) {
+    if let Some(BoundBuffer { at, .. }) = buffers.iter().find(|buffer| buffer.at.set >= sets) {
         return refuse(format!("`launch` cannot bind {at}: the device has {sets} sets"));
     }
     let storage = buffers.iter().filter(|buffer| buffer.is_storage).count();

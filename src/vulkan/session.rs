@@ -1,15 +1,13 @@
 //! Makes the buffers, descriptors and pipeline of a dispatch.
-//!
-//! Each `unsafe` block passes objects that the `Session` keeps alive, and descriptions that outlive the call.
 
 use std::ffi::CString;
 
 use ash::vk;
 
 use super::device::Device;
-use super::dispatch::{Buffer, Dispatch};
-use crate::host::Error;
-use crate::host::case::Constant;
+use super::pipeline::{BoundBuffer, ComputeJob};
+use crate::case::Constant;
+use crate::monitor::Error;
 
 type Destroy = Box<dyn FnOnce(&ash::Device)>;
 
@@ -32,7 +30,9 @@ pub struct Staged {
 /// `$make` may fail, and `$destroy` undoes it.
 macro_rules! kept {
     ($session:expr, $make:ident($description:expr), $destroy:ident) => {{
+        // SAFETY: the device is alive, and the description outlives the call.
         let made = unsafe { $session.device.raw.$make(&$description, None) }?;
+        // SAFETY: the session waits for the device first, and destroys the later objects before this one.
         $session.made.push(Box::new(move |device| unsafe { device.$destroy(made, None) }));
         made
     }};
@@ -40,12 +40,15 @@ macro_rules! kept {
 
 impl Drop for Session<'_> {
     fn drop(&mut self) {
+        // SAFETY: the device is alive, and only this thread uses its queue.
         let _ = unsafe { self.device.raw.device_wait_idle() };
-        self.made.drain(..).rev().for_each(|destroy| destroy(&self.device.raw));
+        while let Some(destroy) = self.made.pop() {
+            destroy(&self.device.raw);
+        }
     }
 }
 
-impl Buffer {
+impl BoundBuffer {
     fn kind(&self) -> vk::DescriptorType {
         if self.is_storage { vk::DescriptorType::STORAGE_BUFFER } else { vk::DescriptorType::UNIFORM_BUFFER }
     }
@@ -66,6 +69,7 @@ impl<'d> Session<'d> {
         let description = vk::CommandPoolCreateInfo::default().queue_family_index(self.device.family);
         let pool = kept!(self, create_command_pool(description), destroy_command_pool);
         let description = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(count);
+        // SAFETY: the pool was just made on this device.
         Ok(unsafe { self.device.raw.allocate_command_buffers(&description) }?)
     }
 
@@ -73,6 +77,7 @@ impl<'d> Session<'d> {
         use vk::MemoryPropertyFlags as Memory;
         let shared = Memory::HOST_VISIBLE | Memory::HOST_COHERENT;
         let raw = &self.device.raw;
+        // SAFETY: the host can see this memory, which is mapped only once.
         let map = |memory| unsafe { raw.map_memory(memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty()) };
         let (own, live) = match is_watched.then(|| self.buffer(size, &[Memory::DEVICE_LOCAL | shared])) {
             Some(Ok((own, memory))) => (own, Some(map(memory)?.cast())),
@@ -92,10 +97,9 @@ impl<'d> Session<'d> {
         let usage = Usage::STORAGE_BUFFER | Usage::UNIFORM_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
         let buffer =
             kept!(self, create_buffer(vk::BufferCreateInfo::default().size(size as u64).usage(usage)), destroy_buffer);
-        let (needs, types) = (
-            unsafe { self.device.raw.get_buffer_memory_requirements(buffer) },
-            self.device.memory.memory_types_as_slice(),
-        );
+        // SAFETY: the buffer was just made on this device.
+        let needs = unsafe { self.device.raw.get_buffer_memory_requirements(buffer) };
+        let types = self.device.memory.memory_types_as_slice();
         let suits = |index: usize, flags| {
             needs.memory_type_bits >> index & 1 == 1 && types[index].property_flags.contains(flags)
         };
@@ -106,18 +110,19 @@ impl<'d> Session<'d> {
             allocate_memory(vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index)),
             free_memory
         );
+        // SAFETY: the memory is fresh, and meets the requirements of the buffer.
         unsafe { self.device.raw.bind_buffer_memory(buffer, memory, 0) }?;
         Ok((buffer, memory))
     }
 
     pub fn bind(
         &mut self,
-        buffers: &[Buffer],
+        buffers: &[BoundBuffer],
         staged: &[Staged],
     ) -> Result<(Vec<vk::DescriptorSetLayout>, Vec<vk::DescriptorSet>), Error> {
         let mut layouts = Vec::new();
         for set in 0..=buffers.iter().map(|buffer| buffer.at.set).max().unwrap_or(0) {
-            let binding = |buffer: &Buffer| {
+            let binding = |buffer: &BoundBuffer| {
                 let binding =
                     vk::DescriptorSetLayoutBinding::default().binding(buffer.at.binding).descriptor_type(buffer.kind());
                 binding.descriptor_count(1).stage_flags(vk::ShaderStageFlags::COMPUTE)
@@ -140,6 +145,7 @@ impl<'d> Session<'d> {
             ),
             destroy_descriptor_pool
         );
+        // SAFETY: the pool was made for just these layouts.
         let sets = unsafe {
             self.device.raw.allocate_descriptor_sets(
                 &vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&layouts),
@@ -149,6 +155,7 @@ impl<'d> Session<'d> {
             let whole = [vk::DescriptorBufferInfo::default().buffer(staged.own).range(staged.size as u64)];
             let write =
                 vk::WriteDescriptorSet::default().dst_set(sets[buffer.at.set as usize]).dst_binding(buffer.at.binding);
+            // SAFETY: the set has this binding, and no list uses the set yet.
             unsafe {
                 self.device.raw.update_descriptor_sets(&[write.descriptor_type(buffer.kind()).buffer_info(&whole)], &[])
             };
@@ -158,7 +165,7 @@ impl<'d> Session<'d> {
 
     pub fn build(
         &mut self,
-        dispatch: &Dispatch<'_>,
+        job: &ComputeJob<'_>,
         sets: &[vk::DescriptorSetLayout],
     ) -> Result<(vk::Pipeline, vk::PipelineLayout), Error> {
         let pushed = vk::PushConstantRange::default().stage_flags(vk::ShaderStageFlags::COMPUTE);
@@ -172,22 +179,21 @@ impl<'d> Session<'d> {
         );
         let module = kept!(
             self,
-            create_shader_module(vk::ShaderModuleCreateInfo::default().code(dispatch.module.words())),
+            create_shader_module(vk::ShaderModuleCreateInfo::default().code(job.module.words())),
             destroy_shader_module
         );
-        let (mut entries, mut data) = (Vec::new(), Vec::new());
-        for Constant { id, bytes: value } in dispatch.constants {
+        let mut entries = Vec::new();
+        let mut data = Vec::new();
+        for Constant { id, bytes: value } in job.constants {
             entries.push(vk::SpecializationMapEntry { constant_id: *id, offset: data.len() as u32, size: value.len() });
             data.extend_from_slice(value);
         }
-        let (constants, entry) = (
-            vk::SpecializationInfo::default().map_entries(&entries).data(&data),
-            CString::new(dispatch.entry).unwrap_or_default(),
-        );
+        let constants = vk::SpecializationInfo::default().map_entries(&entries).data(&data);
+        let entry = CString::new(job.entry).unwrap_or_default();
         // Cooperative matrices need whole subgroups, which from SPIR-V 1.6 on go without saying.
-        let has_matrices = dispatch.module.has_capability(spirv::Capability::CooperativeMatrixKHR as u32);
+        let has_matrices = job.module.has_capability(spirv::Capability::CooperativeMatrixKHR as u32);
         let mut flags = vk::PipelineShaderStageCreateFlags::empty();
-        if has_matrices && dispatch.module.version() < (1, 6) {
+        if has_matrices && job.module.version() < (1, 6) {
             flags |= vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS;
         }
         let stage = vk::PipelineShaderStageCreateInfo::default()
@@ -197,11 +203,13 @@ impl<'d> Session<'d> {
             .name(&entry);
         let description =
             vk::ComputePipelineCreateInfo::default().stage(stage.specialization_info(&constants)).layout(layout);
+        // SAFETY: all that the description points to is alive, and `Features::check` has passed the module.
         let built =
             unsafe { self.device.raw.create_compute_pipelines(vk::PipelineCache::null(), &[description], None) };
         let pipeline = built.map_err(|(_, cause)| {
             Error::Unsuitable(format!("{} cannot build the checked shader: {cause}", self.device.name()))
         })?[0];
+        // SAFETY: the session waits for the device before it destroys anything.
         self.made.push(Box::new(move |device| unsafe { device.destroy_pipeline(pipeline, None) }));
         Ok((pipeline, layout))
     }

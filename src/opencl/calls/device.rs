@@ -4,8 +4,8 @@ use std::ptr::null_mut;
 
 use opencl_sys::*;
 
-use super::{call, library, query, text};
-use crate::host::Error;
+use super::{LoaderError, call, library, query, text};
+use crate::monitor::DeviceFacts;
 use crate::target::{DeviceIdentity, Driver, Quirk, Quirks};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,16 +13,17 @@ pub struct Device(pub(super) cl_device_id);
 
 // SAFETY: OpenCL handles may be used from any thread.
 unsafe impl Send for Device {}
+// SAFETY: OpenCL handles may be used from several threads at once.
 unsafe impl Sync for Device {}
 
 impl Device {
     /// Every device of every platform, in the loader's order.
-    pub fn all() -> Result<Vec<Device>, Error> {
+    pub fn all() -> Result<Vec<Device>, LoaderError> {
         library::load()?;
         // SAFETY: `list` passes room for as many ids as it asks for.
         let platforms = list(|room, ids, count| unsafe { call!(clGetPlatformIDs(room, ids, count)) });
         let devices = platforms.into_iter().flat_map(|platform| {
-            // SAFETY: as above.
+            // SAFETY: the loader has listed the platform, and `list` passes room for as many ids as it asks for.
             list(|room, ids, count| unsafe { call!(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, ids, count)) })
         });
         Ok(devices.map(Device).collect())
@@ -55,6 +56,24 @@ impl Device {
     /// The device's name with its platform's.
     pub fn name(self) -> String {
         format!("{} ({})", self.text(CL_DEVICE_NAME), self.platform_text(CL_PLATFORM_NAME))
+    }
+
+    pub fn facts(self) -> DeviceFacts {
+        let argument_bytes: usize = self.number(CL_DEVICE_MAX_PARAMETER_SIZE);
+        DeviceFacts {
+            name: self.name(),
+            quirks: self.quirks(),
+            is_cpu: self.is_cpu(),
+            compute_units: self.number(CL_DEVICE_MAX_COMPUTE_UNITS),
+            spirv_version: self.spirv_version(),
+            address_bits: self.address_bits(),
+            global_memory_bytes: self.number(CL_DEVICE_GLOBAL_MEM_SIZE),
+            largest_buffer_bytes: self.largest_buffer(),
+            most_arguments: if argument_bytes <= 1024 { 128 } else { 255 },
+            most_argument_bytes: argument_bytes as u64,
+            has_wide_atomics: self.has_extension("cl_khr_int64_base_atomics"),
+            announces_branch_hints: self.has_extension("cl_khr_expect_assume"),
+        }
     }
 
     pub fn opencl_version(self) -> Option<(u8, u8)> {
@@ -108,26 +127,8 @@ impl Device {
         self.number(CL_DEVICE_MAX_MEM_ALLOC_SIZE)
     }
 
-    /// How many bytes a kernel's arguments may have, and how many there may be.
-    pub fn argument_limits(self) -> (u64, usize) {
-        let bytes: usize = self.number(CL_DEVICE_MAX_PARAMETER_SIZE);
-        (bytes as u64, if bytes <= 1024 { 128 } else { 255 })
-    }
-
     pub fn local_memory(self) -> u64 {
         self.number(CL_DEVICE_LOCAL_MEM_SIZE)
-    }
-
-    pub fn global_memory(self) -> u64 {
-        self.number(CL_DEVICE_GLOBAL_MEM_SIZE)
-    }
-
-    pub fn compute_units(self) -> u32 {
-        self.number(CL_DEVICE_MAX_COMPUTE_UNITS)
-    }
-
-    pub fn has_64_bit_atomics(self) -> bool {
-        self.has_extension("cl_khr_int64_base_atomics")
     }
 
     pub fn has_subgroups(self) -> bool {

@@ -1,12 +1,14 @@
 //! Commands that run while the host goes on.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::{NonNull, null_mut};
 
 use opencl_sys::*;
 
-use super::{Buffer, CallError, Event, Queue, call, query_one, raw};
+use super::{Buffer, CallError, Event, Queue, call, check, query_one, raw};
+use crate::monitor::guard::guard;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
@@ -46,7 +48,13 @@ impl Event {
     pub fn when<F: FnOnce(cl_int) + Send + 'static>(&self, status: cl_int, then: F) -> Result<(), CallError> {
         unsafe extern "C" fn notify<F: FnOnce(cl_int)>(_: cl_event, status: cl_int, then: *mut c_void) {
             // SAFETY: this is the box from below, and the driver calls once.
-            unsafe { Box::from_raw(then.cast::<F>())(status) }
+            let then = Cell::new(Some(unsafe { Box::from_raw(then.cast::<F>()) }));
+            let call_once = || {
+                if let Some(then) = then.take() {
+                    then(status);
+                }
+            };
+            guard("an event's callback", call_once, |call| call.forward());
         }
         let then = Box::into_raw(Box::new(then));
         // SAFETY: `notify` takes the box, unless the driver refuses it.
@@ -67,6 +75,47 @@ impl Progress {
     }
 }
 
+/// Keeps the event of a command that we enqueue for the program. When it is dropped, even by a panic, the program gets
+/// the event if it asked for one.
+pub struct NewEvent {
+    /// The program's `event` parameter, which may be null.
+    destination: *mut cl_event,
+    event: Cell<cl_event>,
+}
+
+impl NewEvent {
+    /// # Safety
+    /// `destination` must be null, or writable until this is dropped.
+    pub unsafe fn new(destination: *mut cl_event) -> Self {
+        NewEvent { destination, event: Cell::new(null_mut()) }
+    }
+
+    /// Runs `enqueue` with room for its event. `command` names it in the error.
+    ///
+    /// # Safety
+    /// On success `enqueue` must have put a new reference to an event there. This must not be called again after that.
+    pub unsafe fn receive(
+        &self,
+        command: &'static str,
+        enqueue: impl FnOnce(*mut cl_event) -> cl_int,
+    ) -> Result<&Event, CallError> {
+        check(command, enqueue(self.event.as_ptr())).inspect_err(|_| self.event.set(null_mut()))?;
+        // SAFETY: `self` holds a reference to the event, and nothing writes to the cell any more.
+        Ok(unsafe { Event::borrow(&*self.event.as_ptr()) })
+    }
+}
+
+impl Drop for NewEvent {
+    fn drop(&mut self) {
+        match self.event.get() {
+            event if event.is_null() => {}
+            event if self.destination.is_null() => drop(Event(event)),
+            // SAFETY: the caller of `new` promised that the place is writable.
+            event => unsafe { self.destination.write(event) },
+        }
+    }
+}
+
 /// A part of a buffer on its way to the host.
 pub struct Download {
     bytes: NonNull<[u8]>,
@@ -74,6 +123,7 @@ pub struct Download {
 
 // SAFETY: only the driver writes the bytes, and only until its event.
 unsafe impl Send for Download {}
+// SAFETY: the host only ever reads the bytes.
 unsafe impl Sync for Download {}
 
 impl Download {
@@ -85,7 +135,8 @@ impl Download {
         after: &Event,
     ) -> Result<(Self, Event), CallError> {
         let bytes = NonNull::from(Box::leak(vec![0u8; range.len()].into_boxed_slice()));
-        let (start, size, to) = (range.start, range.len(), bytes.as_ptr().cast());
+        let (start, size) = (range.start, range.len());
+        let to = bytes.as_ptr().cast();
         // SAFETY: the bytes stay where they are until the command has ended.
         let done = unsafe {
             Event::of(|done| {
@@ -99,6 +150,7 @@ impl Download {
     /// # Safety
     /// Its event must be complete.
     pub unsafe fn bytes(&self) -> &[u8] {
+        // SAFETY: the box lives until `drop`, and the caller promises that the driver is done with it.
         unsafe { self.bytes.as_ref() }
     }
 }
@@ -106,6 +158,10 @@ impl Download {
 impl Drop for Download {
     /// Whoever starts a download keeps it until it has ended.
     fn drop(&mut self) {
+        // A panic may have cut that short, and then the driver would write to freed memory.
+        if std::thread::panicking() {
+            return;
+        }
         // SAFETY: this is the box from `start`.
         drop(unsafe { Box::from_raw(self.bytes.as_ptr()) });
     }

@@ -21,7 +21,8 @@ use opencl_sys::{CL_SUCCESS, cl_int};
 
 pub use callback::{as_callback, is_in_callback};
 pub use device::Device;
-pub use events::{Download, Progress};
+pub use events::{Download, NewEvent, Progress};
+pub use library::LoaderError;
 pub use objects::{Buffer, Context, Event, Kernel, ModuleLoader, PointerSetter, Program, Queue, Value};
 pub use shared::SharedMemory;
 pub use status::CallError;
@@ -31,14 +32,14 @@ static TABLE: OnceLock<cl_icd_dispatch> = OnceLock::new();
 /// Calls an OpenCL function by name, and gives what it returns.
 macro_rules! raw {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::host::cl::table().$name.expect("the table is checked when it is filled")($($argument),*)
+        $crate::opencl::calls::table().$name.expect("the table is checked when it is filled")($($argument),*)
     };
 }
 
 /// Calls a function that returns a status.
 macro_rules! call {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::host::cl::check(stringify!($name), $crate::host::cl::raw!($name($($argument),*)))
+        $crate::opencl::calls::check(stringify!($name), $crate::opencl::calls::raw!($name($($argument),*)))
     };
 }
 
@@ -46,16 +47,16 @@ macro_rules! call {
 macro_rules! create {
     ($name:ident($($argument:expr),* $(,)?)) => {{
         let mut status = opencl_sys::CL_SUCCESS;
-        let object = $crate::host::cl::raw!($name($($argument,)* &mut status));
-        $crate::host::cl::check(stringify!($name), status).map(|()| object)
+        let object = $crate::opencl::calls::raw!($name($($argument,)* &mut status));
+        $crate::opencl::calls::check(stringify!($name), status).map(|()| object)
     }};
 }
 
 /// Calls one of the `clGet*Info` functions, and gives its answer as a `Vec`.
 macro_rules! query {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::host::cl::query_vec(|size, value, size_ret| {
-            $crate::host::cl::call!($name($($argument,)* size, value, size_ret))
+        $crate::opencl::calls::query_vec(|size, value, size_ret| {
+            $crate::opencl::calls::call!($name($($argument,)* size, value, size_ret))
         })
     };
 }
@@ -63,8 +64,8 @@ macro_rules! query {
 /// As `query`, for an answer that is one number or handle.
 macro_rules! query_one {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::host::cl::query_value(|size, value| {
-            $crate::host::cl::call!($name($($argument,)* size, value, std::ptr::null_mut()))
+        $crate::opencl::calls::query_value(|size, value| {
+            $crate::opencl::calls::call!($name($($argument,)* size, value, std::ptr::null_mut()))
         })
     };
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use opencl_sys::*;
 
 use super::{Context, Value, raw, svm_setter};
-use crate::host::mapping::{Overlay, page_size};
+use crate::system::mapping::{Overlay, page_size};
 
 pub struct SharedMemory {
     bytes: NonNull<[u8]>,
@@ -20,10 +20,13 @@ struct Allocation {
     overlay: Option<Overlay>,
 }
 
-// SAFETY: each part owns its bytes, as a `Box` does, and the allocation only frees them.
+// SAFETY: each part owns its bytes, as a `Box` does.
 unsafe impl Send for SharedMemory {}
+// SAFETY: the bytes change only through `&mut self`, or by a kernel, which `bytes` rules out.
 unsafe impl Sync for SharedMemory {}
+// SAFETY: any thread may free SVM and unmap pages.
 unsafe impl Send for Allocation {}
+// SAFETY: it has no method but `drop`.
 unsafe impl Sync for Allocation {}
 
 impl SharedMemory {
@@ -54,19 +57,21 @@ impl SharedMemory {
         self.bytes.len()
     }
 
-    pub fn as_argument(&self) -> Value {
+    pub fn as_argument(&self) -> Value<'_> {
         Value::Pointer { address: self.bytes.addr().get() as u64, setter: svm_setter() }
     }
 
     /// # Safety
     /// No kernel may be using the memory.
     pub unsafe fn bytes(&self) -> &[u8] {
+        // SAFETY: the allocation is alive, and the caller promises that no kernel writes to it.
         unsafe { self.bytes.as_ref() }
     }
 
     /// # Safety
     /// As for `bytes`.
     pub unsafe fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: no other part has these bytes, and the caller promises that no kernel uses them.
         unsafe { self.bytes.as_mut() }
     }
 }

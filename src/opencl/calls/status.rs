@@ -2,11 +2,19 @@
 
 use opencl_sys::cl_int;
 
+use crate::monitor::Error;
+
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 #[error("{call} failed with {}", name(*status))]
 pub struct CallError {
     pub call: &'static str,
     pub status: cl_int,
+}
+
+impl From<CallError> for Error {
+    fn from(error: CallError) -> Self {
+        Error::Driver(error.into())
+    }
 }
 
 fn name(status: cl_int) -> String {

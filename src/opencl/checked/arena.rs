@@ -3,15 +3,16 @@
 //! A kernel reaches the bits of any number of buffers through one argument, so those of a context
 //! share one buffer. It lives for as long as any `Bits` in it do.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use range_alloc::RangeAllocator;
 
-use super::CheckedProgram;
 use super::per_context::PerContext;
-use crate::host::cl::{Buffer, Context, Device, Event, Progress};
-use crate::host::{Error, locked};
+use crate::monitor::{DeviceBits, DeviceFacts, Error};
+use crate::opencl::calls::{Buffer, Context, Event, Progress, Queue};
+use crate::system::locked;
 
 const ARENA_LIMIT: u64 = 256 << 20;
 /// The share of a small device's memory that the arena may take.
@@ -19,6 +20,12 @@ const DEVICE_SHARE: u64 = 8;
 const WORD_BYTES: u64 = 4;
 
 static ARENAS: PerContext<Arena> = PerContext::new();
+
+#[derive(Debug, thiserror::Error)]
+#[error("`uninit` can follow {} MB of partly written memory at a time; use less, or fill it when it is made", limit >> 20)]
+struct ArenaFull {
+    limit: u64,
+}
 
 struct Arena {
     buffer: Buffer,
@@ -33,11 +40,11 @@ pub struct Bits {
 }
 
 impl Arena {
-    fn of(context: &Context, device: Device) -> Result<Arc<Self>, Error> {
+    fn of(context: &Context, device: &DeviceFacts) -> Result<Arc<Self>, Error> {
         if let Some(arena) = ARENAS.get(context) {
             return Ok(arena);
         }
-        let size = ARENA_LIMIT.min(device.largest_buffer()).min(device.global_memory() / DEVICE_SHARE);
+        let size = ARENA_LIMIT.min(device.largest_buffer_bytes).min(device.global_memory_bytes / DEVICE_SHARE);
         let buffer = context.unwritten_buffer(size as usize)?;
         Ok(ARENAS.insert(context, Arena { buffer, space: Mutex::new(RangeAllocator::new(0..size)) }))
     }
@@ -45,14 +52,13 @@ impl Arena {
 
 impl Bits {
     /// Gives at least `count` bits. It does not wait until they are `zeroed`, so a callback may call it.
-    pub(super) fn new(program: &CheckedProgram, count: u64) -> Result<Self, Error> {
-        let queue = program.own_queue()?;
-        let arena = Arena::of(&program.context, program.device)?;
+    pub(super) fn new(context: &Context, device: &DeviceFacts, queue: &Queue, count: u64) -> Result<Self, Error> {
+        let arena = Arena::of(context, device)?;
         let size = count.div_ceil(8).max(1).next_multiple_of(WORD_BYTES);
         let region = {
             let mut space = locked(&arena.space);
             let limit = space.initial_range().end * 8;
-            space.allocate_range(size).map_err(|_| Error::ArenaFull { limit })?
+            space.allocate_range(size).map_err(|_| Error::Driver(ArenaFull { limit }.into()))?
         };
         let mut bits = Bits { arena, region, zeroed: None };
         bits.zeroed = Some(queue.zero(bits.buffer(), bits.region.start as usize..bits.region.end as usize, &[])?);
@@ -60,18 +66,23 @@ impl Bits {
         Ok(bits)
     }
 
-    /// What a launch that uses them must wait for.
+    pub fn of(bits: &dyn DeviceBits) -> &Self {
+        (bits as &dyn Any).downcast_ref().expect("the memory of an OpenCL context gets no other API's bits")
+    }
+
+    /// The event that a launch must wait for before it uses the bits.
     pub fn zeroed(&self) -> Option<&Event> {
         self.zeroed.as_ref()
     }
 
-    /// The same for all bits of a context.
+    /// All bits of a context have the same buffer.
     pub fn buffer(&self) -> &Buffer {
         &self.arena.buffer
     }
+}
 
-    /// In bytes.
-    pub fn offset(&self) -> u64 {
+impl DeviceBits for Bits {
+    fn offset(&self) -> u64 {
         self.region.start
     }
 }

@@ -1,12 +1,11 @@
 //! All that the host has set on a kernel, kept so that it can be applied to any build of it.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use opencl_sys::*;
 
-use super::{Contents, Monitor};
-use crate::host::cl::{CallError, Kernel, Value};
+use crate::monitor::{Argument, BufferView, Monitor};
+use crate::opencl::calls::{CallError, Kernel, PointerSetter, Value};
 
 const POINTER_LISTS: [cl_kernel_exec_info; 2] = [CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL];
 
@@ -21,14 +20,17 @@ pub type UsmKind = cl_unified_shared_memory_type_intel;
 
 /// The SVM and USM that a command says it uses.
 #[derive(Default)]
-pub struct Reach {
+pub struct UsedMemory {
     pub pointers: Vec<u64>,
     pub all_of: Vec<UsmKind>,
 }
 
 #[derive(Clone, Default)]
 pub struct Arguments {
-    bindings: BTreeMap<usize, (Binding, Version)>,
+    /// The arguments as the monitor sees them.
+    values: Vec<Argument>,
+    /// How the driver gets each of `values`, and when that was set.
+    passings: Vec<(Passing, Version)>,
     /// The values given to `clSetKernelExecInfo`.
     exec_info: BTreeMap<u32, (Vec<u8>, Version)>,
     latest: Version,
@@ -38,19 +40,54 @@ pub struct Arguments {
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub struct Version(u64);
 
-#[derive(Clone)]
-pub struct Binding {
-    pub value: Value,
-    /// In bytes, for a buffer or local memory.
-    pub size: Option<u64>,
-    /// For a buffer: the memory that it is a part of, and its offset in that.
-    pub memory: Option<(Arc<Contents>, u64)>,
+#[derive(Clone, Copy, Default)]
+enum Passing {
+    /// The driver gets the bytes of an `Argument::Bytes`.
+    #[default]
+    Bytes,
+    Buffer {
+        handle: usize,
+    },
+    Null {
+        size: usize,
+    },
+    Pointer {
+        address: u64,
+        setter: PointerSetter,
+    },
 }
 
 impl Arguments {
-    pub fn set(&mut self, index: usize, binding: Binding) {
+    pub fn set_bytes(&mut self, index: usize, bytes: Vec<u8>) {
+        self.set(index, Argument::Bytes(bytes), Passing::Bytes);
+    }
+
+    /// The buffer must live until the launch is enqueued.
+    pub fn set_buffer(&mut self, index: usize, buffer: cl_mem, view: BufferView) {
+        self.set(index, Argument::Buffer(view), Passing::Buffer { handle: buffer as usize });
+    }
+
+    pub fn set_local(&mut self, index: usize, size: usize) {
+        self.set(index, Argument::Local { size: size as u64 }, Passing::Null { size });
+    }
+
+    /// Sets an argument that has a size but no value, and is not known to be local memory.
+    pub fn set_null(&mut self, index: usize, size: usize) {
+        self.set(index, Argument::Missing, Passing::Null { size });
+    }
+
+    pub fn set_pointer(&mut self, index: usize, address: u64, setter: PointerSetter) {
+        self.set(index, Argument::Address(address), Passing::Pointer { address, setter });
+    }
+
+    fn set(&mut self, index: usize, value: Argument, passing: Passing) {
+        if index >= self.values.len() {
+            self.values.resize(index + 1, Argument::Missing);
+            self.passings.resize(index + 1, Default::default());
+        }
         self.latest.0 += 1;
-        self.bindings.insert(index, (binding, self.latest));
+        self.values[index] = value;
+        self.passings[index] = (passing, self.latest);
     }
 
     pub fn set_exec_info(&mut self, name: u32, value: &[u8]) {
@@ -58,19 +95,15 @@ impl Arguments {
         self.exec_info.insert(name, (value.to_vec(), self.latest));
     }
 
-    pub fn get(&self, index: usize) -> Option<&Binding> {
-        self.bindings.get(&index).map(|(binding, _)| binding)
+    pub fn values(&self) -> &[Argument] {
+        &self.values
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &Binding)> {
-        self.bindings.iter().map(|(&index, (binding, _))| (index, binding))
-    }
-
-    pub fn reach(&self) -> Reach {
+    pub fn used_memory(&self) -> UsedMemory {
         let info = |name| self.exec_info.get(&name).map_or(&[][..], |(value, _)| value);
-        let given = self.iter().filter_map(|(_, binding)| binding.value.address());
+        let given = self.values.iter().filter_map(Argument::address);
         let is_set = |&(flag, _): &(_, _)| info(flag).iter().any(|&byte| byte != 0);
-        Reach {
+        UsedMemory {
             pointers: given.chain(POINTER_LISTS.into_iter().flat_map(|list| addresses(info(list)))).collect(),
             all_of: INDIRECT_ACCESS.into_iter().filter(is_set).map(|(_, kind)| kind).collect(),
         }
@@ -86,30 +119,40 @@ impl Arguments {
         kernel: &mut Kernel,
         applied: &mut Version,
     ) -> Result<(), CallError> {
-        for (&index, (binding, _)) in self.bindings.iter().filter(|(_, (_, version))| *version > *applied) {
-            unsafe { kernel.set(index, &binding.value) }?;
+        for (index, &(passing, version)) in self.passings.iter().enumerate() {
+            if version <= *applied {
+                continue;
+            }
+            let handle_bytes;
+            let value = match (&passing, &self.values[index]) {
+                (Passing::Bytes, Argument::Bytes(bytes)) => Value::Bytes(bytes),
+                (Passing::Bytes, _) => unreachable!("only `set_bytes` passes bytes"),
+                (Passing::Buffer { handle }, _) => {
+                    handle_bytes = handle.to_ne_bytes();
+                    Value::Bytes(&handle_bytes)
+                }
+                (&Passing::Null { size }, _) => Value::Null(size),
+                (&Passing::Pointer { address, setter }, _) => Value::Pointer { address, setter },
+            };
+            // SAFETY: the caller promises that the arguments suit the parameters.
+            unsafe { kernel.set(index, value) }?;
         }
         for (&name, (value, version)) in &self.exec_info {
             if POINTER_LISTS.contains(&name) {
                 let live = without_freed_pointers(monitor, value);
+                // SAFETY: the driver took these pointers for the plain kernel, and those freed since are gone.
+                let outcome = unsafe { kernel.set_exec_info(name, &live) };
                 // Some drivers refuse an empty list, which only takes back the last one.
-                unsafe { kernel.set_exec_info(name, &live) }
-                    .or_else(|error| live.is_empty().then_some(()).ok_or(error))?;
+                if !live.is_empty() {
+                    outcome?;
+                }
             } else if *version > *applied {
+                // SAFETY: the driver took this value for the plain kernel.
                 unsafe { kernel.set_exec_info(name, value) }?;
             }
         }
         *applied = self.latest;
         Ok(())
-    }
-
-    /// For a launch whose writes are not followed: all that it can reach counts as written.
-    pub fn write_all(&self, monitor: &Monitor) {
-        if monitor.follows_writes() {
-            let buffers = self.iter().filter_map(|(_, binding)| binding.memory.as_ref());
-            buffers.for_each(|(contents, _)| contents.write_all());
-            monitor.allocations().write_all();
-        }
     }
 }
 

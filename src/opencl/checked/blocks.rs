@@ -5,11 +5,11 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::ledger::{Ledger, Trace};
 use super::per_context::PerContext;
 use crate::abi::launch_block::RecordArea;
-use crate::host::cl::{Buffer, CallError, Context, Device, Download, Event, Progress, Queue, SharedMemory, Value};
-use crate::host::{locked, mapping};
+use crate::monitor::{Ledger, Trace};
+use crate::opencl::calls::{Buffer, CallError, Context, Device, Download, Event, Progress, Queue, SharedMemory, Value};
+use crate::system::{locked, mapping};
 
 /// How much memory one context keeps for later launches.
 const SPARE_BYTES: usize = 16 << 20;
@@ -42,7 +42,7 @@ enum Memory {
     OnDevice(Buffer),
 }
 
-/// Goes back to its `Blocks` when dropped.
+/// A shared block that goes back to its `Blocks` when it is dropped.
 pub struct Loan {
     block: Option<SharedBlock>,
     lender: Arc<Blocks>,
@@ -95,10 +95,10 @@ impl Blocks {
 }
 
 impl Block {
-    pub fn as_argument(&self) -> Value {
+    pub fn as_argument(&self) -> Value<'_> {
         match &self.memory {
             Memory::Shared(loan) => loan.block().memory.as_argument(),
-            Memory::OnDevice(buffer) => Value::Buffer(buffer.clone()),
+            Memory::OnDevice(buffer) => Value::Buffer(buffer),
         }
     }
 
@@ -130,7 +130,12 @@ impl Records {
     /// Their event must have `ended` so.
     pub unsafe fn bytes(&self, ended: Progress) -> Option<(&[u8], RecordArea)> {
         match (self, ended) {
-            (Records::Shared(loan, area), _) => Some((&(unsafe { loan.block().memory.bytes() })[..area.length], *area)),
+            (Records::Shared(loan, area), _) => {
+                // SAFETY: the event is the kernel's, and the caller promises that it has ended.
+                let bytes = unsafe { loan.block().memory.bytes() };
+                Some((&bytes[..area.length], *area))
+            }
+            // SAFETY: the event is the download's, and the caller promises that it is complete.
             (Records::Downloaded(download, area), Progress::Complete) => Some((unsafe { download.bytes() }, *area)),
             (Records::Downloaded(..), _) => None,
         }
@@ -145,9 +150,13 @@ impl Loan {
 
 impl Drop for Loan {
     fn drop(&mut self) {
+        // After a panic nobody follows the launch any more, and its kernel may still be using the memory.
+        if std::thread::panicking() {
+            std::mem::forget(self.block.take());
+        }
         let mut spare = locked(&self.lender.spare);
-        let has_room = |block: &mut SharedBlock| spare.len() * block.memory.size() < SPARE_BYTES;
-        let kept = self.block.take_if(has_room);
-        spare.extend(kept);
+        if let Some(block) = self.block.take_if(|block| spare.len() * block.memory.size() < SPARE_BYTES) {
+            spare.push(block);
+        }
     }
 }

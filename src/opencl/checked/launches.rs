@@ -6,36 +6,45 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::time::{Duration, Instant};
 
 use opencl_sys::{cl_event, cl_int};
 
-use super::Monitor;
 use super::blocks::Records;
-use super::ledger::Entry;
-use super::printing::Printing;
 use super::quiet::QuietLaunches;
-use super::user_events::Exposure;
-use super::wording::LaunchFacts;
-use crate::host::cl::{CallError, Event, Progress, Queue};
-use crate::host::locked;
+use crate::monitor::guard::guard_own;
+use crate::monitor::{Entry, Exposure, LaunchFacts, Monitor, printing};
+use crate::opencl::calls::{CallError, Event, Progress, Queue};
 use crate::report::{Cause, Note};
+use crate::system::locked;
 
 /// The records follow their kernel at once, unless another thread has put a blocked command
 /// between the two. Waiting for that for ever could hang a correct program.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// The queue, and the launch's number.
-type Key = (usize, u64);
+pub static LAUNCHES: Launches = Launches { pending: Mutex::new(BTreeMap::new()), quiet: QuietLaunches::new() };
 
-#[derive(Default)]
 pub struct Launches {
-    started: AtomicU64,
     pending: Mutex<BTreeMap<Key, Arc<InFlight>>>,
-    pub(super) printing: Printing,
     pub quiet: QuietLaunches,
+}
+
+/// Sorts the launches of one queue together, in their order.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    queue: usize,
+    launch: u64,
+}
+
+/// A launch that the driver has just accepted.
+pub struct Enqueued<'a> {
+    pub facts: Arc<LaunchFacts>,
+    pub done: &'a Event,
+    /// The records, and the event after which they are there. `None` for a kernel that prints its reports.
+    pub records: Option<(Records, Event)>,
+    pub entry: Option<Entry>,
+    pub dependencies: Dependencies,
 }
 
 pub struct InFlight {
@@ -92,19 +101,14 @@ impl<F: FnOnce(cl_int)> Drop for Ending<F> {
 }
 
 impl Launches {
-    /// Counts from 1.
-    pub(super) fn next_number(&self) -> u64 {
-        self.started.fetch_add(1, Ordering::Relaxed) + 1
-    }
-
-    /// Those of a launch that is about to be enqueued.
+    /// The dependencies of a launch that is about to be enqueued.
     pub(super) fn dependencies(&self, monitor: &Monitor, queue: &Queue) -> Dependencies {
         let exposure = monitor.user_events.exposure();
         let mut awaited = Vec::new();
         if monitor.user_events.has_cancelled() {
             let queue = queue.raw() as usize;
-            let ahead =
-                locked(&self.pending).range((queue, 0)..=(queue, u64::MAX)).next_back().map(|(_, it)| it.clone());
+            let in_queue = Key { queue, launch: 0 }..=Key { queue, launch: u64::MAX };
+            let ahead = locked(&self.pending).range(in_queue).next_back().map(|(_, launch)| launch.clone());
             if let Some(ahead) = ahead.filter(|ahead| ahead.in_order) {
                 awaited.push(ahead.kernel_done.clone());
             }
@@ -112,16 +116,9 @@ impl Launches {
         Dependencies { exposure, awaited }
     }
 
-    pub(super) fn watch(
-        monitor: &'static Monitor,
-        queue: &Queue,
-        facts: Arc<LaunchFacts>,
-        kernel_done: Event,
-        records: Option<(Records, Event)>,
-        entry: Option<Entry>,
-        dependencies: Dependencies,
-    ) {
-        let key = (queue.raw() as usize, facts.number);
+    pub(super) fn watch(&self, monitor: &'static Monitor, queue: &Queue, launch: Enqueued<'_>) {
+        let Enqueued { facts, done, records, entry, dependencies } = launch;
+        let key = Key { queue: queue.raw() as usize, launch: facts.number };
         let in_order = queue.is_in_order();
         let (records, records_done) = records.unzip();
         let records = Mutex::new(records);
@@ -130,7 +127,7 @@ impl Launches {
             key,
             in_order,
             facts,
-            kernel_done,
+            kernel_done: done.clone(),
             records_done,
             dependencies,
             is_in_ledger: entry.is_some(),
@@ -138,7 +135,7 @@ impl Launches {
             records,
             reported: Once::new(),
         });
-        locked(&monitor.launches.pending).insert(key, launch.clone());
+        locked(&self.pending).insert(key, launch.clone());
         // Without the callback, the launch is still reported when it is settled.
         let _ = launch.clone().last_event().when_done(move |status| launch.report(Progress::of(status)));
     }
@@ -159,13 +156,14 @@ impl Launches {
             let pending = locked(&self.pending);
             pending.range((Bound::Excluded(key), Bound::Unbounded)).next().map(|(_, launch)| launch.clone())
         };
-        let mut key = (0, 0);
+        let mut key = Key::default();
         while let Some(launch) = after(key) {
             key = launch.key;
             if launch.kernel_done.progress() != Progress::Pending {
                 launch.settle(if may_wait(&launch) { PATIENCE } else { Duration::ZERO });
             } else if launch.in_order {
-                key.1 = u64::MAX;
+                // No later launch of this queue can have ended.
+                key.launch = u64::MAX;
             }
         }
     }
@@ -212,26 +210,29 @@ impl InFlight {
 
     /// A second caller returns only when the first has finished.
     fn report(&self, ended: Progress) {
-        self.reported.call_once(|| {
-            let records = locked(&self.records).take();
-            match &records {
-                None => self.monitor.launches.printing.end(self.monitor),
-                Some(records) => {
-                    // SAFETY: their event has ended so.
-                    if let Some((bytes, area)) = unsafe { records.bytes(ended) } {
-                        self.facts.report_records(self.monitor, bytes, area);
-                    }
+        // A panic would poison `reported`, and this launch would then stand in the way of all others.
+        self.reported.call_once(|| guard_own("the report of a launch", || self.harvest(ended)));
+        let removed = locked(&LAUNCHES.pending).remove(&self.key);
+        drop(removed);
+    }
+
+    fn harvest(&self, ended: Progress) {
+        let records = locked(&self.records).take();
+        match &records {
+            None => printing::end(self.monitor),
+            Some(records) => {
+                // SAFETY: `ended` is the final state of the records' event.
+                if let Some((bytes, area)) = unsafe { records.bytes(ended) } {
+                    self.facts.harvest(self.monitor, bytes, area);
                 }
             }
-            if ended != Progress::Complete {
-                self.note_failure();
-            }
-            // The entry goes first, since it names a block that the next launch may get.
-            drop(locked(&self.entry).take());
-            drop(records);
-        });
-        let removed = locked(&self.monitor.launches.pending).remove(&self.key);
-        drop(removed);
+        }
+        if ended != Progress::Complete {
+            self.note_failure();
+        }
+        // The entry goes first, since it names a block that the next launch may get.
+        drop(locked(&self.entry).take());
+        drop(records);
     }
 
     fn note_failure(&self) {

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
-use crate::host::cl::Context;
-use crate::host::locked;
+use crate::opencl::calls::Context;
+use crate::system::locked;
 
 /// A value must keep its context alive, so that the handle is not given to another.
 pub struct PerContext<T>(Mutex<Vec<(usize, Weak<T>)>>);

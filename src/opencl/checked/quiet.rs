@@ -5,13 +5,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use super::ledger::Entry;
-use super::wording::KernelFacts;
-use crate::host::cl::{Event, Progress, Queue};
-use crate::host::locked;
+use crate::monitor::{Entry, KernelFacts};
+use crate::opencl::calls::{Event, Progress, Queue};
+use crate::system::locked;
 
 /// The last launch of each kernel in each queue, by the addresses of the two.
-#[derive(Default)]
 pub struct QuietLaunches(Mutex<BTreeMap<(usize, usize), Arc<QuietLaunch>>>);
 
 struct QuietLaunch {
@@ -21,6 +19,10 @@ struct QuietLaunch {
 
 // The driver is asked, and the events are released, with no lock held.
 impl QuietLaunches {
+    pub const fn new() -> Self {
+        Self(Mutex::new(BTreeMap::new()))
+    }
+
     pub fn add(&self, queue: &Queue, kernel: &Arc<KernelFacts>, done: Event, entry: Entry) {
         let key = (queue.raw() as usize, Arc::as_ptr(kernel) as usize);
         let earlier = locked(&self.0).insert(key, Arc::new(QuietLaunch { done, _entry: entry }));

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::host::Error;
-use crate::host::cl::{CallError, Context, Device, Program};
 use crate::ir::in_host_order;
+use crate::monitor::Error;
+use crate::opencl::calls::{CallError, Context, Device, Program};
 use crate::report::SourceFiles;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,6 +28,14 @@ pub struct Part {
     pub constants: BTreeMap<u32, Vec<u8>>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{device} cannot build the checked module: {cause}: {log}")]
+struct BuildError {
+    device: String,
+    cause: CallError,
+    log: String,
+}
+
 impl Recipe {
     pub fn of(main: Part) -> Self {
         Recipe { main, libraries: Vec::new(), link_options: String::new(), sources: None }
@@ -44,7 +52,8 @@ impl Recipe {
             match step(&program, device, options) {
                 Ok(()) => Ok(program),
                 Err(cause) => {
-                    Err(Error::Build { device: device.name(), cause, log: last_lines(&program.build_log(device)) })
+                    let log = last_lines(&program.build_log(device));
+                    Err(Error::Driver(BuildError { device: device.name(), cause, log }.into()))
                 }
             }
         };

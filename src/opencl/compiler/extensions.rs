@@ -2,7 +2,7 @@
 //!
 //! An extension that is not named here needs nothing but its own macro.
 
-use crate::host::cl::Device;
+use crate::opencl::calls::Device;
 
 pub const NO_WRAP: &str = "SPV_KHR_no_integer_wrap_decoration";
 

@@ -3,7 +3,7 @@
 //! Source that asks would otherwise take another path than in the driver's own build.
 
 use super::extensions;
-use crate::host::cl::Device;
+use crate::opencl::calls::Device;
 
 /// Clang's header defines these whatever the flags say. In OpenCL C 2.0 they are not optional.
 const OPTIONAL_SINCE_3: [&str; 5] = [

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Source;
 use super::flags::BuildOptions;
-use crate::host::cache;
+use crate::system::cache;
 
 /// The digest of each file that the source may include, by its path.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -80,7 +80,7 @@ fn included_names(text: &[u8]) -> Option<Vec<PathBuf>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::SourceFile;
+    use crate::opencl::compiler::SourceFile;
 
     #[test]
     fn a_change_to_any_file_in_reach_shows() {

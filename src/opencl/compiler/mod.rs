@@ -5,7 +5,6 @@ mod assembly;
 mod extensions;
 mod features;
 mod flags;
-pub mod glsl;
 mod includes;
 mod tools;
 
@@ -18,18 +17,18 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 use spirv::Op;
 
-use super::cache;
+use super::calls::Device;
 use super::checked::{Part, Recipe};
-use super::cl::Device;
 use crate::ir::{Module, encode, string_words};
 use crate::report::SourceFiles;
+use crate::system::cache;
 use crate::target::Quirk;
 use extensions::NO_WRAP;
 use flags::BuildOptions;
 pub use flags::quoted;
 pub use includes::IncludedFiles;
 pub use tools::Tools;
-use tools::filter;
+pub use tools::filter;
 
 /// `-O0` would forbid the driver to optimise, and `-O1` alone to unroll. Unoptimised, a C99 `inline`
 /// function has no body.
@@ -244,7 +243,7 @@ fn with_no_wrap_declared(bytes: Vec<u8>) -> Vec<u8> {
     module.bytes_of(&[&words, after].concat())
 }
 
-fn scratch_folder() -> Result<tempfile::TempDir, String> {
+pub fn scratch_folder() -> Result<tempfile::TempDir, String> {
     tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))
 }
 

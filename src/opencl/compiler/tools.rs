@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::LazyLock;
 
-use crate::host::cache;
+use crate::system::cache;
 
 /// The release that is tested most comes first; `""` is a name without a version.
 const SUFFIXES: [&str; 11] = ["-19", "-20", "-21", "-22", "-23", "-18", "-17", "-16", "", "-15", "-14"];

@@ -12,12 +12,12 @@ use std::sync::Mutex;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::origin::{Origin, Provenance};
-use super::programs::{PROGRAMS, created};
-use super::{answer, bytes, put, settings, slice};
-use crate::host::cl::{Device, query, raw};
-use crate::host::compiler::Compiler;
-use crate::host::{cache, locked};
+use super::ffi::{answer, bytes, hook, put, slice};
+use super::origin::{Origin, PROGRAMS, Provenance, created};
+use super::start::monitor;
+use crate::opencl::calls::{Device, query, raw};
+use crate::opencl::compiler::Compiler;
+use crate::system::{cache, locked};
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clCreateProgramWithBinary = Some(with_binaries);
@@ -42,30 +42,44 @@ unsafe extern "C" fn with_binaries(
     statuses: *mut cl_int,
     status: *mut cl_int,
 ) -> cl_program {
-    unsafe {
-        let program = raw!(clCreateProgramWithBinary(context, count, devices, sizes, binaries, statuses, status));
+    hook!(clCreateProgramWithBinary(context, count, devices, sizes, binaries, statuses, status), |call| {
+        let program = call.forward();
         if program.is_null() {
             return program;
         }
-        let given = slice(binaries, count).iter().zip(slice(sizes, count));
-        let given: Vec<_> = given.map(|(&binary, &size)| bytes(binary.cast(), size)).collect();
-        // Intel's runtimes take SPIR-V here too.
+        // SAFETY: the driver has accepted `count` binaries of these sizes.
+        let given: Vec<_> = unsafe {
+            slice(binaries, count)
+                .iter()
+                .zip(slice(sizes, count))
+                .map(|(&start, &size)| bytes(start.cast(), size))
+                .collect()
+        };
+        // Some drivers take SPIR-V here too.
         if let Some(module) = given.first().filter(|first| first.starts_with(&spirv::MAGIC_NUMBER.to_ne_bytes())) {
             return created(program, || Origin::Module(module.to_vec()));
         }
-        let known = slice(devices, count).iter().zip(&given);
-        let known = known.filter_map(|(&device, binary)| Some((Device::from_raw(device), recall(binary)?)));
-        let known: BTreeMap<_, _> = known.collect();
-        if settings().reject_binaries && known.len() < given.len() {
-            raw!(clReleaseProgram(program));
-            if !statuses.is_null() {
-                std::slice::from_raw_parts_mut(statuses, given.len()).fill(CL_INVALID_BINARY);
+        let mut known = BTreeMap::new();
+        // SAFETY: the driver has accepted `count` devices.
+        for (&device, binary) in unsafe { slice(devices, count) }.iter().zip(&given) {
+            if let Some(provenance) = recall(binary) {
+                // SAFETY: the program keeps its devices alive.
+                known.insert(unsafe { Device::from_raw(device) }, provenance);
             }
-            put(status, CL_INVALID_BINARY);
-            return null_mut();
+        }
+        if monitor().settings.reject_binaries && known.len() < given.len() {
+            // SAFETY: nobody else has seen the program, and `statuses` is null or has room for each binary.
+            unsafe {
+                raw!(clReleaseProgram(program));
+                if !statuses.is_null() {
+                    std::slice::from_raw_parts_mut(statuses, given.len()).fill(CL_INVALID_BINARY);
+                }
+                put(status, CL_INVALID_BINARY);
+            }
+            return call.made(null_mut());
         }
         created(program, || Origin::Binaries(known))
-    }
+    })
 }
 
 unsafe extern "C" fn program_info(
@@ -75,26 +89,38 @@ unsafe extern "C" fn program_info(
     value: *mut c_void,
     size_ret: *mut usize,
 ) -> cl_int {
-    let result = unsafe { raw!(clGetProgramInfo(program, name, size, value, size_ret)) };
-    if (result, name) == (CL_SUCCESS, CL_PROGRAM_BINARIES) {
-        unsafe { remember(program, slice(value.cast(), (size / size_of::<*const u8>()) as cl_uint)) };
-    }
-    result
+    hook!(clGetProgramInfo(program, name, size, value, size_ret), |call| {
+        let result = call.forward();
+        if result == CL_SUCCESS && name == CL_PROGRAM_BINARIES {
+            // SAFETY: `value` is a list of `size` bytes, whose pointers the driver has just written the binaries to.
+            unsafe { remember(program, slice(value.cast(), (size / size_of::<*const u8>()) as cl_uint)) };
+        }
+        result
+    })
 }
 
+/// # Safety
+/// Each of `binaries` must be null, or hold the program's binary for one of its devices, in their order.
 unsafe fn remember(program: cl_program, binaries: &[*const c_void]) {
-    let Some(state) = PROGRAMS.get(program).filter(|_| !binaries.is_empty()) else { return };
-    unsafe {
-        let devices = query!(clGetProgramInfo(program, CL_PROGRAM_DEVICES)).unwrap_or_default();
-        let sizes = query!(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES)).unwrap_or_default();
-        for ((device, size), &binary) in devices.into_iter().zip(sizes).zip(binaries) {
-            let provenance = locked(&state).provenance(Device::from_raw(device));
-            let Some(provenance) = provenance.filter(|_| !binary.is_null()) else { continue };
-            let binary = bytes(binary, size);
-            // A run that could not compile must not replace what an earlier one could.
-            if matches!(provenance, Provenance::Recipe(_)) || recall(binary).is_none() {
-                cache::store(&key(binary), &provenance);
-            }
+    let Some(state) = PROGRAMS.get(program) else { return };
+    if binaries.is_empty() {
+        return;
+    }
+    // SAFETY: the program is alive, and the answer is a list of handles.
+    let devices = unsafe { query!(clGetProgramInfo(program, CL_PROGRAM_DEVICES)) }.unwrap_or_default();
+    // SAFETY: the program is alive, and the answer is a list of numbers.
+    let sizes = unsafe { query!(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES)) }.unwrap_or_default();
+    for ((device, size), &binary) in devices.into_iter().zip(sizes).zip(binaries) {
+        if binary.is_null() {
+            continue;
+        }
+        // SAFETY: the program keeps its devices alive.
+        let Some(provenance) = locked(&state).provenance(unsafe { Device::from_raw(device) }) else { continue };
+        // SAFETY: the caller promises the whole binary, whose size the driver has just told.
+        let binary = unsafe { bytes(binary, size) };
+        // A run that could not compile must not replace what an earlier one could.
+        if matches!(provenance, Provenance::Recipe(_)) || recall(binary).is_none() {
+            cache::store(&key(binary), &provenance);
         }
     }
 }
@@ -106,20 +132,23 @@ unsafe extern "C" fn device_info(
     value: *mut c_void,
     size_ret: *mut usize,
 ) -> cl_int {
-    unsafe {
-        if name == CL_DRIVER_VERSION
-            && let Ok(mut version) = query!(clGetDeviceInfo(device, name))
-        {
-            version.retain(|byte: &u8| *byte != 0);
-            version.extend(format!(" spirv-san-{}\0", version_word(Device::from_raw(device))).as_bytes());
-            return answer(&version, size, value, size_ret);
+    hook!(clGetDeviceInfo(device, name, size, value, size_ret), |call| {
+        if name != CL_DRIVER_VERSION {
+            return call.forward();
         }
-        raw!(clGetDeviceInfo(device, name, size, value, size_ret))
-    }
+        // SAFETY: the driver validates the device, and the answer is bytes.
+        let Ok(mut version) = (unsafe { query!(clGetDeviceInfo(device, name)) }) else { return call.forward() };
+        version.retain(|byte: &u8| *byte != 0);
+        // SAFETY: the driver has just accepted the device.
+        let word = version_word(unsafe { Device::from_raw(device) });
+        version.extend(format!(" spirv-san-{word}\0").as_bytes());
+        // SAFETY: the program passes room for `size` bytes.
+        unsafe { answer(&version, size, value, size_ret) }
+    })
 }
 
-/// Changes when our cache is deleted, since we then know no binary any more. It also changes with the compilers, so that
-/// the binaries of a run that could not compile are not those of a run that can.
+/// The word changes when our cache is deleted, since we then know no binary any more. It also changes with the compilers,
+/// so that the binaries of a run that could not compile are not those of a run that can.
 fn version_word(device: Device) -> String {
     static WORDS: Mutex<BTreeMap<Device, String>> = Mutex::new(BTreeMap::new());
     let new_word = || {

@@ -5,26 +5,20 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::monitor;
-use crate::host::checked::Contents;
-use crate::host::cl::{Context, call, query_one, raw};
-use crate::host::locked;
+use super::ffi::hook;
+use super::start::monitor;
+use crate::monitor::guard::guard_own;
+use crate::monitor::{BufferView, Contents, ContextId};
+use crate::opencl::calls::{call, query_one};
+use crate::system::locked;
 
 /// An entry goes when the driver destroys its buffer, which may be long after the last release.
-static BUFFERS: Mutex<BTreeMap<usize, View>> = Mutex::new(BTreeMap::new());
-
-/// A buffer or sub-buffer, as a part of its memory.
-#[derive(Clone)]
-pub struct View {
-    pub contents: Arc<Contents>,
-    pub offset: u64,
-    pub size: u64,
-}
+static BUFFERS: Mutex<BTreeMap<usize, BufferView>> = Mutex::new(BTreeMap::new());
 
 pub fn install(table: &mut cl_icd_dispatch) {
     if monitor().follows_writes() {
@@ -37,54 +31,67 @@ pub fn install(table: &mut cl_icd_dispatch) {
 }
 
 /// `handle` may be anything.
-pub fn known(handle: cl_mem) -> Option<View> {
+pub fn known(handle: cl_mem) -> Option<BufferView> {
     locked(&BUFFERS).get(&(handle as usize)).cloned()
 }
 
 /// # Safety
 /// The driver must have accepted `buffer`.
-pub unsafe fn adopt(buffer: cl_mem) -> Option<View> {
+pub unsafe fn adopt(buffer: cl_mem) -> Option<BufferView> {
+    // SAFETY: the caller promises that the driver has accepted the buffer.
     known(buffer).or_else(|| unsafe { register(buffer, true) })
 }
 
-unsafe fn register(buffer: cl_mem, is_written: bool) -> Option<View> {
+/// # Safety
+/// The driver must have accepted `buffer`.
+unsafe fn register(buffer: cl_mem, is_written: bool) -> Option<BufferView> {
     unsafe extern "C" fn forget(buffer: cl_mem, _: *mut c_void) {
-        let last = locked(&BUFFERS).remove(&(buffer as usize));
-        drop(last);
+        guard_own("the destructor of a buffer", || {
+            let last = locked(&BUFFERS).remove(&(buffer as usize));
+            drop(last);
+        });
     }
+    // SAFETY: the buffer is alive, and each answer below is a size or a pointer.
     let ask = |name| unsafe { query_one!(clGetMemObjectInfo(buffer, name)) }.ok();
     let size: usize = ask(CL_MEM_SIZE)?;
     // The memory may be SVM or USM, which can then be written under either name.
-    monitor().allocations().write(ask(CL_MEM_HOST_PTR)? as u64, u64::MAX);
+    let host_address = ask(CL_MEM_HOST_PTR)? as u64;
+    monitor().allocations().write(host_address, u64::MAX);
     // For a buffer on SVM, Intel's runtime names a parent that it then does not know.
     let parent = ask(CL_MEM_ASSOCIATED_MEMOBJECT).filter(|&parent| parent != 0);
+    // SAFETY: a sub-buffer keeps its parent alive, and the driver refuses queries about any other.
     let (contents, offset) = match parent.and_then(|parent| unsafe { adopt(parent as cl_mem) }) {
         Some(parent) => (parent.contents, ask(CL_MEM_OFFSET)?),
-        None => {
-            let context = ask(CL_MEM_CONTEXT)? as cl_context;
-            (Contents::new(unsafe { Context::borrow(&context) }, size as u64, is_written), 0)
-        }
+        None => (Contents::new(ContextId(ask(CL_MEM_CONTEXT)?), size as u64, is_written), 0),
     };
+    // SAFETY: the buffer is alive, and the library with `forget` is never unloaded.
     unsafe { call!(clSetMemObjectDestructorCallback(buffer, Some(forget), std::ptr::null_mut())) }.ok()?;
-    let view = View { contents, offset: offset as u64, size: size as u64 };
+    let view = BufferView { contents, offset: offset as u64, size: size as u64, host_address };
     Some(locked(&BUFFERS).entry(buffer as usize).or_insert(view).clone())
 }
 
 /// Properties may bring in memory from elsewhere, or give the buffer an address.
+///
+/// # Safety
+/// `buffer` must be what the driver has made of these properties.
 pub unsafe fn created(buffer: cl_mem, properties: *const cl_mem_properties, flags: cl_mem_flags) -> cl_mem {
     if !buffer.is_null() {
+        // SAFETY: the driver has accepted the list, so it is null or has at least its terminator.
         let has_properties = unsafe { properties.as_ref() }.is_some_and(|&first| first != 0);
         let has_data = flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0;
+        // SAFETY: the driver has just made the buffer.
         unsafe { register(buffer, has_properties || has_data || !monitor().follows_writes()) };
     }
     buffer
 }
 
-/// For a program that can write to memory out of the layer's sight.
+/// Call this when the program can write to memory out of the layer's sight.
 pub fn stop_following_writes(why: &str) {
     if monitor().stop_following_writes(why) {
         let views: Vec<_> = locked(&BUFFERS).values().cloned().collect();
-        views.iter().for_each(|view| view.contents.write_all());
+        for view in views {
+            view.contents.write_all();
+        }
     }
 }
 
@@ -95,7 +102,10 @@ unsafe extern "C" fn create(
     host: *mut c_void,
     status: *mut cl_int,
 ) -> cl_mem {
-    unsafe { created(raw!(clCreateBuffer(context, flags, size, host, status)), std::ptr::null(), flags) }
+    hook!(clCreateBuffer(context, flags, size, host, status), |call| {
+        // SAFETY: the buffer is what the driver has just made of these parameters.
+        unsafe { created(call.forward(), std::ptr::null(), flags) }
+    })
 }
 
 unsafe extern "C" fn create_with_properties(
@@ -106,9 +116,10 @@ unsafe extern "C" fn create_with_properties(
     host: *mut c_void,
     status: *mut cl_int,
 ) -> cl_mem {
-    unsafe {
-        created(raw!(clCreateBufferWithProperties(context, properties, flags, size, host, status)), properties, flags)
-    }
+    hook!(clCreateBufferWithProperties(context, properties, flags, size, host, status), |call| {
+        // SAFETY: the buffer is what the driver has just made of these parameters.
+        unsafe { created(call.forward(), properties, flags) }
+    })
 }
 
 unsafe extern "C" fn create_part(
@@ -118,13 +129,20 @@ unsafe extern "C" fn create_part(
     region: *const c_void,
     status: *mut cl_int,
 ) -> cl_mem {
-    unsafe { created(raw!(clCreateSubBuffer(parent, flags, kind, region, status)), std::ptr::null(), flags) }
+    hook!(clCreateSubBuffer(parent, flags, kind, region, status), |call| {
+        // SAFETY: the buffer is what the driver has just made of these parameters.
+        unsafe { created(call.forward(), std::ptr::null(), flags) }
+    })
 }
 
 /// Writes to images are not followed, so the memory under one counts as written.
+///
+/// # Safety
+/// `image` must be what the driver has made of this description.
 unsafe fn image_created(image: cl_mem, description: *const cl_image_desc, host: *mut c_void) -> cl_mem {
     if !image.is_null() {
         monitor().allocations().write(host as u64, u64::MAX);
+        // SAFETY: the driver has accepted the description.
         if let Some(view) = unsafe { description.as_ref() }.and_then(|description| known(description.buffer)) {
             view.contents.write(view.offset, view.size);
         }
@@ -140,7 +158,10 @@ unsafe extern "C" fn create_image(
     host: *mut c_void,
     status: *mut cl_int,
 ) -> cl_mem {
-    unsafe { image_created(raw!(clCreateImage(context, flags, format, description, host, status)), description, host) }
+    hook!(clCreateImage(context, flags, format, description, host, status), |call| {
+        // SAFETY: the image is what the driver has just made of these parameters.
+        unsafe { image_created(call.forward(), description, host) }
+    })
 }
 
 unsafe extern "C" fn create_image_with_properties(
@@ -152,8 +173,8 @@ unsafe extern "C" fn create_image_with_properties(
     host: *mut c_void,
     status: *mut cl_int,
 ) -> cl_mem {
-    unsafe {
-        let image = raw!(clCreateImageWithProperties(context, properties, flags, format, description, host, status));
-        image_created(image, description, host)
-    }
+    hook!(clCreateImageWithProperties(context, properties, flags, format, description, host, status), |call| {
+        // SAFETY: the image is what the driver has just made of these parameters.
+        unsafe { image_created(call.forward(), description, host) }
+    })
 }

@@ -4,23 +4,24 @@
 
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, Once, OnceLock};
+use std::sync::{Mutex, Once};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::origin::ProgramState;
-use super::programs::PROGRAMS;
-use super::{bytes, monitor, slice};
-use crate::host::cl::{as_callback, is_in_callback, raw};
-use crate::host::locked;
+use super::ffi::{bytes, hook, slice};
+use super::origin::{PROGRAMS, ProgramState};
+use super::start::monitor;
+use super::transfers;
+use crate::monitor::guard::{PlainCall, guard};
+use crate::opencl::calls::{as_callback, is_in_callback, raw};
+use crate::system::locked;
 
 static HAS_CALLBACKS: AtomicBool = AtomicBool::new(false);
 
 /// A callback that gets one object, and the program's data.
 pub type Notify = Option<unsafe extern "C" fn(*mut c_void, *mut c_void)>;
 
-/// To be called last, because the hook for native kernels wraps another.
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clSetMemObjectDestructorCallback = Some(set_destructor);
     table.clSetProgramReleaseCallback = Some(set_program_destructor);
@@ -28,9 +29,7 @@ pub fn install(table: &mut cl_icd_dispatch) {
     if table.clSetContextDestructorCallback.is_some() {
         table.clSetContextDestructorCallback = Some(set_context_destructor);
     }
-    if let Some(inner) = table.clEnqueueNativeKernel.replace(enqueue_native_kernel) {
-        ENQUEUE_NATIVE_KERNEL.get_or_init(|| inner);
-    }
+    table.clEnqueueNativeKernel = Some(enqueue_native_kernel);
 }
 
 /// Call this before the driver gets a callback, which may come at once.
@@ -51,9 +50,14 @@ pub fn prepare(program: &Mutex<ProgramState>) {
     if HAS_CALLBACKS.load(Ordering::SeqCst) && !is_in_callback() {
         let executables = locked(program).executables();
         for checked in executables.values().flatten() {
-            checked.prepare(monitor());
+            checked.build_ahead(monitor());
         }
     }
+}
+
+/// Runs a callback of the program's, as the plain call of a function of ours that the driver has called.
+pub fn call_program(notify: impl Fn()) {
+    guard("a callback of the program's", || as_callback(&notify), |call| call.forward());
 }
 
 /// What to give the driver in the place of a callback that it calls once at most.
@@ -63,7 +67,7 @@ pub fn marked(notify: Notify, data: *mut c_void) -> (Notify, *mut c_void) {
         let (notify, data) = *unsafe { Box::from_raw(boxed.cast::<(Notify, *mut c_void)>()) };
         if let Some(notify) = notify {
             // SAFETY: the program gave the two together.
-            as_callback(|| unsafe { notify(object, data) });
+            call_program(|| unsafe { notify(object, data) });
         }
     }
     if notify.is_none() {
@@ -75,38 +79,38 @@ pub fn marked(notify: Notify, data: *mut c_void) -> (Notify, *mut c_void) {
 }
 
 unsafe extern "C" fn set_destructor(buffer: cl_mem, notify: Notify, data: *mut c_void) -> cl_int {
-    let (notify, data) = marked(notify, data);
-    unsafe { raw!(clSetMemObjectDestructorCallback(buffer, notify, data)) }
+    hook!(clSetMemObjectDestructorCallback(buffer, notify, data), |call| {
+        let (notify, data) = marked(notify, data);
+        // SAFETY: this is the program's call, with a callback that wraps its own.
+        call.made(unsafe { raw!(clSetMemObjectDestructorCallback(buffer, notify, data)) })
+    })
 }
 
 unsafe extern "C" fn set_program_destructor(program: cl_program, notify: Notify, data: *mut c_void) -> cl_int {
-    let (notify, data) = marked(notify, data);
-    unsafe { raw!(clSetProgramReleaseCallback(program, notify, data)) }
+    hook!(clSetProgramReleaseCallback(program, notify, data), |call| {
+        let (notify, data) = marked(notify, data);
+        // SAFETY: this is the program's call, with a callback that wraps its own.
+        call.made(unsafe { raw!(clSetProgramReleaseCallback(program, notify, data)) })
+    })
 }
 
 unsafe extern "C" fn set_context_destructor(context: cl_context, notify: Notify, data: *mut c_void) -> cl_int {
-    let (notify, data) = marked(notify, data);
-    unsafe { raw!(clSetContextDestructorCallback(context, notify, data)) }
+    hook!(clSetContextDestructorCallback(context, notify, data), |call| {
+        let (notify, data) = marked(notify, data);
+        // SAFETY: this is the program's call, with a callback that wraps its own.
+        call.made(unsafe { raw!(clSetContextDestructorCallback(context, notify, data)) })
+    })
 }
 
 type NativeKernel = unsafe extern "C" fn(*mut c_void);
-type EnqueueNativeKernel = unsafe extern "C" fn(
-    cl_command_queue,
-    Option<NativeKernel>,
-    *mut c_void,
-    usize,
-    cl_uint,
-    *const cl_mem,
-    *mut *const c_void,
-    cl_uint,
-    *const cl_event,
-    *mut cl_event,
-) -> cl_int;
 
-static ENQUEUE_NATIVE_KERNEL: OnceLock<EnqueueNativeKernel> = OnceLock::new();
+/// This goes ahead of a native kernel's arguments.
+struct NativeHeader {
+    function: NativeKernel,
+    has_arguments: bool,
+}
 
-/// Goes ahead of a native kernel's arguments, which keep the alignment of the driver's copy.
-type NativeHeader = (NativeKernel, bool);
+/// The header has so much room that the arguments keep the alignment of the driver's copy.
 const NATIVE_HEADER_BYTES: usize = 128;
 
 unsafe extern "C" fn enqueue_native_kernel(
@@ -121,31 +125,46 @@ unsafe extern "C" fn enqueue_native_kernel(
     wait_list: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    unsafe extern "C" fn call(header: *mut c_void) {
-        // SAFETY: this is the driver's copy of the block from below.
-        unsafe {
-            let (function, has_arguments) = header.cast::<NativeHeader>().read_unaligned();
-            let arguments = if has_arguments { header.byte_add(NATIVE_HEADER_BYTES) } else { std::ptr::null_mut() };
-            as_callback(|| function(arguments));
-        }
+    unsafe extern "C" fn run(header: *mut c_void) {
+        // SAFETY: this is the driver's copy of the block from below, and the program gave the function its arguments.
+        call_program(|| unsafe {
+            let NativeHeader { function, has_arguments } = header.cast::<NativeHeader>().read_unaligned();
+            function(if has_arguments { header.byte_add(NATIVE_HEADER_BYTES) } else { std::ptr::null_mut() });
+        });
     }
-    let Some(inner) = ENQUEUE_NATIVE_KERNEL.get() else { return CL_INVALID_OPERATION };
-    let forward = |function, arguments, size, places| unsafe {
-        inner(queue, function, arguments, size, count, buffers, places, wait_count, wait_list, event)
+    let enqueue = |function, arguments, size, places| {
+        // SAFETY: this is the program's call, either as it came or with a header ahead of its arguments.
+        unsafe {
+            raw!(clEnqueueNativeKernel(
+                queue, function, arguments, size, count, buffers, places, wait_count, wait_list, event
+            ))
+        }
     };
-    // What is malformed stays so, for the driver to refuse.
-    let is_sound = arguments.is_null() == (size == 0) && places.is_null() == (count == 0) && (size > 0 || count == 0);
-    let Some(function) = function.filter(|_| is_sound) else { return forward(function, arguments, size, places) };
-    expect();
-    let mut block = vec![0; NATIVE_HEADER_BYTES];
-    block.extend(unsafe { bytes(arguments, size) });
-    let start = block.as_mut_ptr().cast::<c_void>();
-    // SAFETY: the block has room for the header.
-    unsafe { start.cast::<NativeHeader>().write_unaligned((function, size > 0)) };
-    let moved = |place: &*const c_void| {
-        let offset = place.addr().wrapping_sub(arguments.addr());
-        start.wrapping_byte_add(NATIVE_HEADER_BYTES).wrapping_byte_add(offset).cast_const()
+    let hook = |call: &PlainCall<'_, cl_int>| {
+        // The function may launch a kernel before this call returns, so its writes are noted first.
+        // SAFETY: the program passes `count` buffers.
+        transfers::native_kernel(unsafe { slice(buffers, count) });
+        // What is malformed stays so, for the driver to refuse.
+        let is_sound =
+            arguments.is_null() == (size == 0) && places.is_null() == (count == 0) && (size > 0 || count == 0);
+        let function = match function {
+            Some(function) if is_sound => function,
+            _ => return call.forward(),
+        };
+        expect();
+        let mut block = vec![0; NATIVE_HEADER_BYTES];
+        // SAFETY: the program passes `size` bytes of arguments.
+        block.extend(unsafe { bytes(arguments, size) });
+        let start = block.as_mut_ptr().cast::<c_void>();
+        // SAFETY: the block has room for the header.
+        unsafe { start.cast::<NativeHeader>().write_unaligned(NativeHeader { function, has_arguments: size > 0 }) };
+        let moved = |place: &*const c_void| {
+            let offset = place.addr().wrapping_sub(arguments.addr());
+            start.wrapping_byte_add(NATIVE_HEADER_BYTES).wrapping_byte_add(offset).cast_const()
+        };
+        // SAFETY: the program passes `count` places.
+        let mut moved: Vec<_> = unsafe { slice(places, count) }.iter().map(moved).collect();
+        call.made(enqueue(Some(run), start, block.len(), if count == 0 { places } else { moved.as_mut_ptr() }))
     };
-    let mut moved: Vec<_> = unsafe { slice(places, count) }.iter().map(moved).collect();
-    forward(Some(call), start, block.len(), if count == 0 { places } else { moved.as_mut_ptr() })
+    guard("clEnqueueNativeKernel", || enqueue(function, arguments, size, places), hook)
 }

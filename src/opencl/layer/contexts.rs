@@ -5,9 +5,9 @@ use std::ffi::{c_char, c_void};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
+use super::ffi::{answer, hook};
 use super::quarantine::{CONTEXTS, Quarantine};
-use super::{answer, monitor};
-use crate::host::cl::raw;
+use crate::opencl::checked::LAUNCHES;
 
 type Notify = Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
 
@@ -34,7 +34,7 @@ unsafe extern "C" fn create(
     data: *mut c_void,
     status: *mut cl_int,
 ) -> cl_context {
-    created(unsafe { raw!(clCreateContext(properties, count, devices, notify, data, status)) })
+    hook!(clCreateContext(properties, count, devices, notify, data, status), |call| created(call.forward()))
 }
 
 unsafe extern "C" fn create_from_type(
@@ -44,24 +44,28 @@ unsafe extern "C" fn create_from_type(
     data: *mut c_void,
     status: *mut cl_int,
 ) -> cl_context {
-    created(unsafe { raw!(clCreateContextFromType(properties, kind, notify, data, status)) })
+    hook!(clCreateContextFromType(properties, kind, notify, data, status), |call| created(call.forward()))
 }
 
 unsafe extern "C" fn retain(context: cl_context) -> cl_int {
-    let result = unsafe { raw!(clRetainContext(context)) };
-    if result == CL_SUCCESS {
-        CONTEXTS.retain_or_insert(context, || Quarantine::new(context));
-    }
-    result
+    hook!(clRetainContext(context), |call| {
+        let result = call.forward();
+        if result == CL_SUCCESS {
+            CONTEXTS.retain_or_insert(context, || Quarantine::new(context));
+        }
+        result
+    })
 }
 
 unsafe extern "C" fn release(context: cl_context) -> cl_int {
-    if CONTEXTS.references(context) == Some(1) {
-        // Their events would keep the context alive.
-        monitor().launches.quiet.forget_all();
-    }
-    CONTEXTS.release(context);
-    unsafe { raw!(clReleaseContext(context)) }
+    hook!(clReleaseContext(context), |call| {
+        if CONTEXTS.references(context) == Some(1) {
+            // The events of quiet launches would keep the context alive.
+            LAUNCHES.quiet.forget_all();
+        }
+        CONTEXTS.release(context);
+        call.forward()
+    })
 }
 
 unsafe extern "C" fn info(
@@ -71,10 +75,11 @@ unsafe extern "C" fn info(
     value: *mut c_void,
     size_ret: *mut usize,
 ) -> cl_int {
-    match (name, CONTEXTS.references(context)) {
-        (CL_CONTEXT_REFERENCE_COUNT, Some(count)) => unsafe {
-            answer(&(count as cl_uint).to_ne_bytes(), size, value, size_ret)
-        },
-        _ => unsafe { raw!(clGetContextInfo(context, name, size, value, size_ret)) },
-    }
+    hook!(clGetContextInfo(context, name, size, value, size_ret), |call| match (name, CONTEXTS.references(context)) {
+        (CL_CONTEXT_REFERENCE_COUNT, Some(count)) => {
+            // SAFETY: the program passes room for `size` bytes.
+            unsafe { answer(&(count as cl_uint).to_ne_bytes(), size, value, size_ret) }
+        }
+        _ => call.forward(),
+    })
 }

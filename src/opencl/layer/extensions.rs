@@ -5,10 +5,13 @@ use std::ffi::{CStr, c_char, c_void};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::programs::PROGRAMS;
-use super::{buffers, kernels, memory, monitor, programs, put, transfers, uses, waits};
-use crate::host::cl::{Context, Device, Queue, query_one, raw};
-use crate::host::locked;
+use super::ffi::{hook, slice};
+use super::lookup::{next, next_of, printed, refuse};
+use super::origin::{WhyUnchecked, executables_of};
+use super::start::monitor;
+use super::{buffers, kernels, memory, programs, transfers, uses, waits};
+use crate::monitor::guard::guard;
+use crate::opencl::calls::{Device, PointerSetter, Queue};
 
 /// Parts of the names of commands that write to no memory whose writes are followed. Any other may.
 const HARMLESS_COMMANDS: [&str; 7] =
@@ -20,17 +23,26 @@ pub fn install(table: &mut cl_icd_dispatch) {
 }
 
 unsafe extern "C" fn address(name: *const c_char) -> *mut c_void {
-    unsafe { hooked(raw!(clGetExtensionFunctionAddress(name)), name) }
+    hook!(clGetExtensionFunctionAddress(name), |call| {
+        // SAFETY: the driver has found a function only if the name is a C string.
+        unsafe { hooked(call.forward(), name) }
+    })
 }
 
 unsafe extern "C" fn address_for_platform(platform: cl_platform_id, name: *const c_char) -> *mut c_void {
-    unsafe { hooked(raw!(clGetExtensionFunctionAddressForPlatform(platform, name)), name) }
+    hook!(clGetExtensionFunctionAddressForPlatform(platform, name), |call| {
+        // SAFETY: the driver has found a function only if the name is a C string.
+        unsafe { hooked(call.forward(), name) }
+    })
 }
 
+/// # Safety
+/// `name` must be a C string, unless `found` is null.
 unsafe fn hooked(found: *mut c_void, name: *const c_char) -> *mut c_void {
     if found.is_null() {
         return found;
     }
+    // SAFETY: the caller promises a C string.
     match unsafe { CStr::from_ptr(name) }.to_bytes() {
         b"clHostMemAllocINTEL" => memory::usm_host as _,
         b"clDeviceMemAllocINTEL" => memory::usm_device as _,
@@ -63,48 +75,49 @@ unsafe fn hooked(found: *mut c_void, name: *const c_char) -> *mut c_void {
     }
 }
 
-/// The function that a hook stands for, on the platform of `context`, or else the status for a bad handle.
-///
-/// # Safety
-/// `F` must be that function's type.
-pub unsafe fn next<F>(context: cl_context, name: &CStr) -> Result<F, cl_int> {
-    unsafe { Context::borrow(&context).extension(name) }.map_err(|error| error.status)
-}
-
-/// `next`, for the platform of a queue, kernel or program.
-macro_rules! next_of {
-    ($get_info:ident($object:expr, $context:ident), $name:expr) => {
-        query_one!($get_info($object, $context)).map_err(|error| error.status).and_then(|context| next(context, $name))
+/// Defines the hook for an extension function that sets a pointer argument.
+macro_rules! pointer_setter {
+    ($hook:ident, $name:literal) => {
+        unsafe extern "C" fn $hook(kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
+            let find = || -> Result<PointerSetter, _> {
+                // SAFETY: the driver validates the kernel, and every such function is a `PointerSetter`.
+                unsafe { next_of!(clGetKernelInfo(kernel, CL_KERNEL_CONTEXT), $name) }
+            };
+            // SAFETY: this is the very call that the program has made.
+            let set = |setter: PointerSetter| unsafe { setter(kernel, index, pointer) };
+            guard(
+                printed($name),
+                || find().map_or_else(|why| why, set),
+                |call| match find() {
+                    Ok(setter) => kernels::pointer_was_set(call.made(set(setter)), kernel, index, pointer, setter),
+                    Err(why) => why,
+                },
+            )
+        }
     };
 }
 
-unsafe extern "C" fn set_usm_argument(kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
-    unsafe { set_pointer_with(c"clSetKernelArgMemPointerINTEL", kernel, index, pointer) }
-}
+pointer_setter!(set_usm_argument, c"clSetKernelArgMemPointerINTEL");
+pointer_setter!(set_device_address, c"clSetKernelArgDevicePointerEXT");
+pointer_setter!(set_arm_argument, c"clSetKernelArgSVMPointerARM");
 
-unsafe extern "C" fn set_device_address(kernel: cl_kernel, index: cl_uint, address: *const c_void) -> cl_int {
-    unsafe { set_pointer_with(c"clSetKernelArgDevicePointerEXT", kernel, index, address) }
-}
-
-unsafe extern "C" fn set_arm_argument(kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
-    unsafe { set_pointer_with(c"clSetKernelArgSVMPointerARM", kernel, index, pointer) }
-}
-
-unsafe fn set_pointer_with(name: &CStr, kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
-    unsafe {
-        let setter = next_of!(clGetKernelInfo(kernel, CL_KERNEL_CONTEXT), name);
-        setter.map_or_else(|why| why, |setter| kernels::set_pointer(setter, kernel, index, pointer))
-    }
-}
-
-/// Defines a hook that finds the function `$name` through one of its parameters, and runs `$body`.
-macro_rules! hook {
-    (fn $hook:ident($($parameter:ident: $type:ty),*) for $name:literal of $get_info:ident $through:tt, |$next:ident| $body:expr) => {
+/// Defines a hook that runs `$body` under the guard. `$next` calls the driver's function `$name`, which it finds through
+/// one of the parameters.
+macro_rules! extension_hook {
+    (
+        fn $hook:ident($($parameter:ident: $type:ty),*)
+        for $name:literal of $get_info:ident $through:tt, |$call:ident, $next:ident| $body:expr
+    ) => {
         unsafe extern "C" fn $hook($($parameter: $type),*) -> cl_int {
-            unsafe {
-                let found: Result<unsafe extern "C" fn($($type),*) -> cl_int, _> = next_of!($get_info $through, $name);
-                found.map_or_else(|why| why, |$next| $body)
-            }
+            let $next = |$($parameter: $type),*| {
+                // SAFETY: the function has the hook's own type. A body passes it the program's arguments, and replaces
+                // only a handle or the place for an event by one of the same kind.
+                unsafe {
+                    let found: Result<unsafe extern "C" fn($($type),*) -> cl_int, _> = next_of!($get_info $through, $name);
+                    found.map_or_else(|why| why, |function| function($($parameter),*))
+                }
+            };
+            guard(printed($name), || $next($($parameter),*), |$call| $body)
         }
     };
 }
@@ -112,38 +125,40 @@ macro_rules! hook {
 /// A pointer that is only passed on.
 type Opaque = *mut c_void;
 
-hook! {
-    fn usm_copy(queue: Opaque, blocking: cl_bool, to: Opaque, from: Opaque, size: usize, count: cl_uint, after: Opaque, event: Opaque)
-    for c"clEnqueueMemcpyINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
-        let result = uses::note(uses::through([to, from]), event.cast(), |event| {
-            next(queue, blocking, to, from, size, count, after, event.cast())
-        });
+extension_hook! {
+    fn usm_copy(
+        queue: Opaque, blocking: cl_bool, to: Opaque, from: Opaque, size: usize,
+        count: cl_uint, after: Opaque, event: *mut cl_event
+    )
+    for c"clEnqueueMemcpyINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |call, next| {
+        let copy = |event| call.made(next(queue, blocking, to, from, size, count, after, event));
+        // SAFETY: `event` is the program's, and the command fills the place that it is given.
+        let result = unsafe { uses::note(uses::through([to, from]), event, copy) };
         transfers::wrote(result, to, size);
         waits::after_command(blocking);
         result
     }
 }
 
-hook! {
-    fn usm_fill(queue: Opaque, to: Opaque, pattern: Opaque, length: usize, size: usize, count: cl_uint, after: Opaque, event: Opaque)
-    for c"clEnqueueMemFillINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
-        let fill = |event: *mut cl_event| next(queue, to, pattern, length, size, count, after, event.cast());
-        transfers::wrote(uses::note(uses::through([to]), event.cast(), fill), to, size)
+extension_hook! {
+    fn usm_fill(
+        queue: Opaque, to: Opaque, pattern: Opaque, length: usize, size: usize,
+        count: cl_uint, after: Opaque, event: *mut cl_event
+    )
+    for c"clEnqueueMemFillINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |call, next| {
+        let fill = |event| call.made(next(queue, to, pattern, length, size, count, after, event));
+        // SAFETY: `event` is the program's, and the command fills the place that it is given.
+        transfers::wrote(unsafe { uses::note(uses::through([to]), event, fill) }, to, size)
     }
 }
 
-hook! {
-    fn usm_set(queue: Opaque, to: Opaque, value: cl_int, size: usize, count: cl_uint, after: Opaque, event: Opaque)
-    for c"clEnqueueMemsetINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |next| {
-        let set = |event: *mut cl_event| next(queue, to, value, size, count, after, event.cast());
-        transfers::wrote(uses::note(uses::through([to]), event.cast(), set), to, size)
+extension_hook! {
+    fn usm_set(queue: Opaque, to: Opaque, value: cl_int, size: usize, count: cl_uint, after: Opaque, event: *mut cl_event)
+    for c"clEnqueueMemsetINTEL" of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |call, next| {
+        let set = |event| call.made(next(queue, to, value, size, count, after, event));
+        // SAFETY: `event` is the program's, and the command fills the place that it is given.
+        transfers::wrote(unsafe { uses::note(uses::through([to]), event, set) }, to, size)
     }
-}
-
-/// What a function that creates an object answers to a bad handle.
-pub unsafe fn refuse(status: *mut cl_int, why: cl_int) -> Opaque {
-    unsafe { put(status, why) };
-    std::ptr::null_mut()
 }
 
 unsafe extern "C" fn create_buffer(
@@ -154,14 +169,18 @@ unsafe extern "C" fn create_buffer(
     host: Opaque,
     status: *mut cl_int,
 ) -> cl_mem {
+    const NAME: &CStr = c"clCreateBufferWithPropertiesINTEL";
     type Create =
         unsafe extern "C" fn(cl_context, *const cl_mem_properties, cl_mem_flags, usize, Opaque, *mut cl_int) -> cl_mem;
-    unsafe {
-        match next::<Create>(context, c"clCreateBufferWithPropertiesINTEL") {
-            Ok(create) => buffers::created(create(context, properties, flags, size, host, status), properties, flags),
+    // SAFETY: the function has the hook's own type, and gets the program's arguments.
+    let plain = || unsafe {
+        match next::<Create>(context, NAME) {
+            Ok(create) => create(context, properties, flags, size, host, status),
             Err(why) => refuse(status, why),
         }
-    }
+    };
+    // SAFETY: the buffer is what the driver has just made of these parameters.
+    guard(printed(NAME), plain, |call| unsafe { buffers::created(call.forward(), properties, flags) })
 }
 
 /// A command buffer can be changed after it was recorded, and so may write anything.
@@ -171,33 +190,35 @@ unsafe extern "C" fn create_command_buffer(
     properties: Opaque,
     status: *mut cl_int,
 ) -> Opaque {
+    const NAME: &CStr = c"clCreateCommandBufferKHR";
     type Create = unsafe extern "C" fn(cl_uint, *const cl_command_queue, Opaque, *mut cl_int) -> Opaque;
-    buffers::stop_following_writes("the program made a command buffer");
-    unsafe {
-        let Some(&queue) = super::slice(queues, count).first() else { return refuse(status, CL_INVALID_VALUE) };
-        let found: Result<Create, _> =
-            next_of!(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), c"clCreateCommandBufferKHR");
+    // SAFETY: the program passes `count` queues. The function has the hook's own type, and gets the program's arguments.
+    let plain = || unsafe {
+        let Some(&queue) = slice(queues, count).first() else { return refuse(status, CL_INVALID_VALUE) };
+        let found: Result<Create, _> = next_of!(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), NAME);
         match found {
             Ok(create) => create(count, queues, properties, status),
             Err(why) => refuse(status, why),
         }
-    }
+    };
+    guard(printed(NAME), plain, |call| {
+        buffers::stop_following_writes("the program made a command buffer");
+        call.forward()
+    })
 }
 
-hook! {
+extension_hook! {
     fn record_launch(
         commands: Opaque, queue: Opaque, properties: Opaque, kernel: Opaque, dimensions: cl_uint, offset: Opaque,
         global: Opaque, local: Opaque, count: cl_uint, after: Opaque, point: Opaque, handle: Opaque
     )
-    for c"clCommandNDRangeKernelKHR" of clGetKernelInfo(kernel, CL_KERNEL_CONTEXT), |next| {
-        let result = next(commands, queue, properties, kernel, dimensions, offset, global, local, count, after, point, handle);
-        kernels::ran_plain(result, kernel, "it was recorded in a command buffer")
-    }
+    for c"clCommandNDRangeKernelKHR" of clGetKernelInfo(kernel, CL_KERNEL_CONTEXT),
+    |call, next| kernels::ran_plain(call.forward(), kernel, &WhyUnchecked::InCommandBuffer)
 }
 
 /// Kernels use the variables and functions of their device's checked build, so the host must too.
 fn checked_build(program: cl_program, device: Option<Device>) -> cl_program {
-    let executables = PROGRAMS.get(program).map(|state| locked(&state).executables()).unwrap_or_default();
+    let executables = executables_of(program);
     match device.and_then(|device| device.lineage().find_map(|device| executables.get(&device))) {
         Some(Ok(checked)) => checked.shared_build(monitor()).unwrap_or(program),
         _ => program,
@@ -206,14 +227,15 @@ fn checked_build(program: cl_program, device: Option<Device>) -> cl_program {
 
 macro_rules! variable_copy {
     ($hook:ident, $name:literal, reads: $reads:literal) => {
-        hook! {
+        extension_hook! {
             fn $hook(
                 queue: Opaque, program: Opaque, name: Opaque, blocking: cl_bool, size: usize, offset: usize,
                 host: Opaque, count: cl_uint, after: Opaque, event: Opaque
             )
-            for $name of clGetProgramInfo(program, CL_PROGRAM_CONTEXT),
-            |next| {
-                let result = next(queue, checked_build(program, Queue::borrow(&queue).device().ok()), name, blocking, size, offset, host, count, after, event);
+            for $name of clGetProgramInfo(program, CL_PROGRAM_CONTEXT), |call, next| {
+                // SAFETY: the program keeps its queue alive during the call.
+                let checked = checked_build(program, unsafe { Queue::borrow(&queue) }.device().ok());
+                let result = call.made(next(queue, checked, name, blocking, size, offset, host, count, after, event));
                 transfers::wrote(result, host, if $reads { size } else { 0 });
                 waits::after_command(blocking);
                 result
@@ -225,14 +247,20 @@ macro_rules! variable_copy {
 variable_copy!(read_variable, c"clEnqueueReadGlobalVariableINTEL", reads: true);
 variable_copy!(write_variable, c"clEnqueueWriteGlobalVariableINTEL", reads: false);
 
-hook! {
+extension_hook! {
     fn variable_address(device: Opaque, program: Opaque, name: Opaque, size: Opaque, address: Opaque)
-    for c"clGetDeviceGlobalVariablePointerINTEL" of clGetProgramInfo(program, CL_PROGRAM_CONTEXT),
-    |next| next(device, checked_build(program, Some(Device::from_raw(device))), name, size, address)
+    for c"clGetDeviceGlobalVariablePointerINTEL" of clGetProgramInfo(program, CL_PROGRAM_CONTEXT), |call, next| {
+        // SAFETY: the program keeps its device alive during the call.
+        let checked = checked_build(program, Some(unsafe { Device::from_raw(device) }));
+        call.made(next(device, checked, name, size, address))
+    }
 }
 
-hook! {
+extension_hook! {
     fn function_address(device: Opaque, program: Opaque, name: Opaque, address: Opaque)
-    for c"clGetDeviceFunctionPointerINTEL" of clGetProgramInfo(program, CL_PROGRAM_CONTEXT),
-    |next| next(device, checked_build(program, Some(Device::from_raw(device))), name, address)
+    for c"clGetDeviceFunctionPointerINTEL" of clGetProgramInfo(program, CL_PROGRAM_CONTEXT), |call, next| {
+        // SAFETY: the program keeps its device alive during the call.
+        let checked = checked_build(program, Some(unsafe { Device::from_raw(device) }));
+        call.made(next(device, checked, name, address))
+    }
 }

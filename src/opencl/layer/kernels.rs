@@ -3,19 +3,22 @@
 //! The program only ever holds the plain kernel, so whatever it asks about that is true.
 
 use std::collections::BTreeMap;
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 use std::sync::{Arc, Mutex};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::programs::PROGRAMS;
+use super::ffi::{bytes, hook, slice};
+use super::origin::{Executables, PROGRAMS, WhyUnchecked, executables_of};
 use super::registry::Registry;
-use super::{buffers, bytes, monitor, put, slice, start, uses};
-use crate::host::checked::{Arguments, Binding, CheckedKernel, CheckedProgram, Dispatch, LaunchFacts, Trace};
-use crate::host::cl::{self, Device, Event, Kernel, PointerSetter, Queue, Value, check, query, query_one, raw};
-use crate::host::signature::Parameter;
-use crate::host::{Error, locked};
+use super::start::{finish_at_exit, monitor};
+use super::{buffers, uses};
+use crate::monitor::guard::{PlainCall, guard, has_failed};
+use crate::monitor::{Error, LaunchFacts, Parameter, Trace};
+use crate::opencl::calls::{self, Device, Event, Kernel, NewEvent, PointerSetter, Queue, query, query_one, raw};
+use crate::opencl::checked::{Arguments, CheckedKernel, Dispatch};
+use crate::system::locked;
 use crate::text::demangled;
 
 static KERNELS: Registry<KernelState> = Registry::new();
@@ -23,14 +26,14 @@ static KERNELS: Registry<KernelState> = Registry::new();
 struct KernelState {
     name: String,
     program: usize,
-    executables: BTreeMap<Device, Result<Arc<CheckedProgram>, String>>,
-    /// Empty if there is no module to tell.
+    executables: Executables,
+    /// This is empty if there is no module to tell the parameters.
     parameters: Vec<Parameter>,
     arguments: Arc<Arguments>,
-    /// Those that no launch has borrowed.
+    /// The checked twins that no launch has borrowed.
     twins: BTreeMap<Device, CheckedKernel>,
-    /// Why a device can have none.
-    refusals: BTreeMap<Device, String>,
+    /// Why a device can have no twin.
+    refusals: BTreeMap<Device, WhyUnchecked>,
 }
 
 pub fn install(table: &mut cl_icd_dispatch) {
@@ -51,8 +54,8 @@ pub fn install(table: &mut cl_icd_dispatch) {
 fn with_twin<T>(
     state: &Mutex<KernelState>,
     device: Device,
-    work: impl FnOnce(&mut CheckedKernel) -> Result<T, String>,
-) -> Result<T, String> {
+    work: impl FnOnce(&mut CheckedKernel) -> Result<T, WhyUnchecked>,
+) -> Result<T, WhyUnchecked> {
     let idle = locked(state).twins.remove(&device);
     let mut twin = match idle {
         Some(twin) => twin,
@@ -64,7 +67,7 @@ fn with_twin<T>(
     done
 }
 
-fn new_twin(state: &Mutex<KernelState>, device: Device) -> Result<CheckedKernel, String> {
+fn new_twin(state: &Mutex<KernelState>, device: Device) -> Result<CheckedKernel, WhyUnchecked> {
     let (built, name) = {
         let state = locked(state);
         if let Some(reason) = state.refusals.get(&device) {
@@ -72,13 +75,13 @@ fn new_twin(state: &Mutex<KernelState>, device: Device) -> Result<CheckedKernel,
         }
         (device.lineage().find_map(|device| state.executables.get(&device)).cloned(), state.name.clone())
     };
-    let program = built.unwrap_or_else(|| Err("it is built into the driver".to_owned()))?;
+    let program = built.unwrap_or(Err(WhyUnchecked::BuiltIn))?;
     CheckedKernel::new(monitor(), &program, &name).map_err(|error| {
         // A launch from elsewhere may still build what a callback must not.
         if !matches!(error, Error::InCallback) {
-            locked(state).refusals.insert(device, error.to_string());
+            locked(state).refusals.insert(device, WhyUnchecked::failed(&error));
         }
-        error.to_string()
+        WhyUnchecked::failed(error)
     })
 }
 
@@ -88,23 +91,38 @@ impl Drop for KernelState {
     }
 }
 
+/// # Safety
+/// `kernel` must be null, or what the driver has just made.
 unsafe fn created(kernel: cl_kernel, arguments: Arc<Arguments>) -> cl_kernel {
     if kernel.is_null() {
         return kernel;
     }
+    // SAFETY: the kernel is alive, and the answer is a handle.
     let program: usize = unsafe { query_one!(clGetKernelInfo(kernel, CL_KERNEL_PROGRAM)) }.unwrap_or_default();
-    let name = cl::text(&unsafe { query!(clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME)) }.unwrap_or_default());
+    // SAFETY: the kernel is alive, and the answer is bytes.
+    let name = calls::text(&unsafe { query!(clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME)) }.unwrap_or_default());
     PROGRAMS.retain(program as cl_program);
-    let executables = PROGRAMS.get(program as cl_program).map(|state| locked(&state).executables()).unwrap_or_default();
-    let signature = executables.values().flatten().find_map(|program| program.interface.kernel(&name));
+    let executables = executables_of(program as cl_program);
+    let signature = executables.values().flatten().find_map(|program| program.builds.interface.kernel(&name));
     let parameters = signature.map(|signature| signature.parameters.clone()).unwrap_or_default();
-    let (twins, refusals) = Default::default();
-    KERNELS.insert(kernel, KernelState { name, program, executables, parameters, arguments, twins, refusals });
+    let state = KernelState {
+        name,
+        program,
+        executables,
+        parameters,
+        arguments,
+        twins: BTreeMap::new(),
+        refusals: BTreeMap::new(),
+    };
+    KERNELS.insert(kernel, state);
     kernel
 }
 
-unsafe extern "C" fn create(program: cl_program, name: *const std::ffi::c_char, status: *mut cl_int) -> cl_kernel {
-    unsafe { created(raw!(clCreateKernel(program, name, status)), Arc::default()) }
+unsafe extern "C" fn create(program: cl_program, name: *const c_char, status: *mut cl_int) -> cl_kernel {
+    hook!(clCreateKernel(program, name, status), |call| {
+        // SAFETY: the driver has just made the kernel.
+        unsafe { created(call.forward(), Arc::default()) }
+    })
 }
 
 unsafe extern "C" fn create_all(
@@ -113,35 +131,46 @@ unsafe extern "C" fn create_all(
     kernels: *mut cl_kernel,
     count_ret: *mut cl_uint,
 ) -> cl_int {
-    unsafe {
-        let mut count = 0;
-        let result = raw!(clCreateKernelsInProgram(program, room, kernels, &mut count));
+    hook!(clCreateKernelsInProgram(program, room, kernels, count_ret), |call| {
+        let mut own_count = 0;
+        let count = if count_ret.is_null() { &raw mut own_count } else { count_ret };
+        // SAFETY: this is the program's call, with a place for the count in any case.
+        let result = call.made(unsafe { raw!(clCreateKernelsInProgram(program, room, kernels, count)) });
         if result == CL_SUCCESS {
-            put(count_ret, count);
-            for &kernel in slice(kernels, count.min(room)) {
-                created(kernel, Arc::default());
+            // SAFETY: the driver has written the count, and as many new kernels as there is room for.
+            unsafe {
+                for &kernel in slice(kernels, room.min(*count)) {
+                    created(kernel, Arc::default());
+                }
             }
         }
         result
-    }
+    })
 }
 
 unsafe extern "C" fn clone(kernel: cl_kernel, status: *mut cl_int) -> cl_kernel {
-    let arguments = KERNELS.get(kernel).map(|state| locked(&state).arguments.clone());
-    unsafe { created(raw!(clCloneKernel(kernel, status)), arguments.unwrap_or_default()) }
+    hook!(clCloneKernel(kernel, status), |call| {
+        let arguments = KERNELS.get(kernel).map(|state| locked(&state).arguments.clone());
+        // SAFETY: the driver has just made the kernel.
+        unsafe { created(call.forward(), arguments.unwrap_or_default()) }
+    })
 }
 
 unsafe extern "C" fn retain(kernel: cl_kernel) -> cl_int {
-    KERNELS.retain(kernel);
-    unsafe { raw!(clRetainKernel(kernel)) }
+    hook!(clRetainKernel(kernel), |call| {
+        KERNELS.retain(kernel);
+        call.forward()
+    })
 }
 
 unsafe extern "C" fn release(kernel: cl_kernel) -> cl_int {
-    KERNELS.release(kernel);
-    unsafe { raw!(clReleaseKernel(kernel)) }
+    hook!(clReleaseKernel(kernel), |call| {
+        KERNELS.release(kernel);
+        call.forward()
+    })
 }
 
-/// Notes a change that the driver has accepted for the plain kernel.
+/// Notes a change if the driver has accepted it for the plain kernel, and gives `result` back.
 fn note(result: cl_int, kernel: cl_kernel, change: impl FnOnce(&mut KernelState)) -> cl_int {
     if let (CL_SUCCESS, Some(state)) = (result, KERNELS.get(kernel)) {
         change(&mut locked(&state));
@@ -150,36 +179,59 @@ fn note(result: cl_int, kernel: cl_kernel, change: impl FnOnce(&mut KernelState)
 }
 
 unsafe extern "C" fn set_argument(kernel: cl_kernel, index: cl_uint, size: usize, value: *const c_void) -> cl_int {
-    note(unsafe { raw!(clSetKernelArg(kernel, index, size, value)) }, kernel, |state| {
-        let given = unsafe { bytes(value, size) };
-        let parameter = state.parameters.get(index as usize);
-        let view = match (parameter, given.try_into().map(usize::from_ne_bytes)) {
-            (Some(Parameter::Buffer), Ok(buffer @ 1..)) => unsafe { buffers::adopt(buffer as cl_mem) },
-            // A kernel without a module runs plain, and may write to whatever looks like a buffer.
-            (None, Ok(handle)) => buffers::known(handle as cl_mem),
-            _ => None,
-        };
-        let binding = Binding {
-            value: if value.is_null() { Value::Local(size) } else { Value::Bytes(given.to_vec()) },
-            size: if parameter == Some(&Parameter::Local) {
-                Some(size as u64)
-            } else {
-                view.as_ref().map(|view| view.size)
-            },
-            memory: view.map(|view| (view.contents, view.offset)),
-        };
-        Arc::make_mut(&mut state.arguments).set(index as usize, binding);
+    hook!(clSetKernelArg(kernel, index, size, value), |call| {
+        // SAFETY: `note` calls this only if the driver has accepted the argument.
+        note(call.forward(), kernel, |state| unsafe { state.set_argument(index as usize, size, value) })
     })
 }
 
-unsafe extern "C" fn set_svm_argument(kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
-    unsafe { set_pointer(cl::svm_setter(), kernel, index, pointer) }
+impl KernelState {
+    /// # Safety
+    /// The driver must have accepted the argument for the plain kernel.
+    unsafe fn set_argument(&mut self, index: usize, size: usize, value: *const c_void) {
+        let parameter = self.parameters.get(index);
+        let arguments = Arc::make_mut(&mut self.arguments);
+        if value.is_null() {
+            match parameter {
+                Some(Parameter::Local) => arguments.set_local(index, size),
+                _ => arguments.set_null(index, size),
+            }
+            return;
+        }
+        // SAFETY: the driver has just read so many bytes there.
+        let given = unsafe { bytes(value, size) };
+        let handle = given.try_into().map_or(0, usize::from_ne_bytes) as cl_mem;
+        let view = match parameter {
+            _ if handle.is_null() => None,
+            // SAFETY: the driver has accepted the handle for a buffer.
+            Some(Parameter::Buffer) => unsafe { buffers::adopt(handle) },
+            Some(_) => None,
+            // A kernel without a module runs plain, and may write to whatever looks like a buffer.
+            None => buffers::known(handle),
+        };
+        match view {
+            Some(view) => arguments.set_buffer(index, handle, view),
+            None => arguments.set_bytes(index, given.to_vec()),
+        }
+    }
 }
 
-pub unsafe fn set_pointer(setter: PointerSetter, kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
-    note(unsafe { setter(kernel, index, pointer) }, kernel, |state| {
-        let value = Value::Pointer { address: pointer as u64, setter };
-        Arc::make_mut(&mut state.arguments).set(index as usize, Binding { value, size: None, memory: None });
+unsafe extern "C" fn set_svm_argument(kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
+    hook!(clSetKernelArgSVMPointer(kernel, index, pointer), |call| {
+        pointer_was_set(call.forward(), kernel, index, pointer, calls::svm_setter())
+    })
+}
+
+/// Notes a pointer argument if `setter` has given a `result` of success for it, and gives that back.
+pub fn pointer_was_set(
+    result: cl_int,
+    kernel: cl_kernel,
+    index: cl_uint,
+    pointer: *const c_void,
+    setter: PointerSetter,
+) -> cl_int {
+    note(result, kernel, |state| {
+        Arc::make_mut(&mut state.arguments).set_pointer(index as usize, pointer as u64, setter)
     })
 }
 
@@ -189,9 +241,32 @@ unsafe extern "C" fn set_exec_info(
     size: usize,
     value: *const c_void,
 ) -> cl_int {
-    note(unsafe { raw!(clSetKernelExecInfo(kernel, name, size, value)) }, kernel, |state| {
-        Arc::make_mut(&mut state.arguments).set_exec_info(name, unsafe { bytes(value, size) });
+    hook!(clSetKernelExecInfo(kernel, name, size, value), |call| {
+        note(call.forward(), kernel, |state| {
+            // SAFETY: the driver has just read so many bytes there.
+            Arc::make_mut(&mut state.arguments).set_exec_info(name, unsafe { bytes(value, size) });
+        })
     })
+}
+
+/// A wait list as the program gave it, which may be malformed.
+#[derive(Clone, Copy)]
+struct WaitList {
+    count: cl_uint,
+    events: *const cl_event,
+}
+
+/// What the two commands that launch a kernel have in common.
+struct LaunchCall<'a> {
+    queue: cl_command_queue,
+    kernel: cl_kernel,
+    waits: WaitList,
+    event: *mut cl_event,
+    global: &'a [usize],
+    offset: &'a [usize],
+    local: &'a [usize],
+    /// Enqueues the command, with any kernel, wait list and place for its event.
+    enqueue: &'a dyn Fn(cl_kernel, WaitList, *mut cl_event) -> cl_int,
 }
 
 unsafe extern "C" fn enqueue_range(
@@ -201,84 +276,114 @@ unsafe extern "C" fn enqueue_range(
     offset: *const usize,
     global: *const usize,
     local: *const usize,
-    wait_count: cl_uint,
-    wait_list: *const cl_event,
+    count: cl_uint,
+    events: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    unsafe {
-        let [global_size, global_offset, local_size] =
-            [global, offset, local].map(|sizes| slice(sizes, dimensions.min(3)));
-        let after = Event::borrow_all(slice(wait_list, wait_count));
-        let plain = Some(Kernel::borrow(&kernel));
-        let dispatch = Dispatch { global: global_size, offset: global_offset, local: local_size, after, plain };
-        launch(queue, kernel, &dispatch, (wait_count, wait_list), event, |kernel, (count, after), event| {
-            raw!(clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, count, after, event))
-        })
-    }
+    let waits = WaitList { count, events };
+    // SAFETY: the sizes are the program's, and `LaunchCall` passes only the program's or valid values for the rest.
+    let enqueue = &|kernel, waits: WaitList, event| unsafe {
+        raw!(clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, waits.count, waits.events, event))
+    };
+    let plain = || enqueue(kernel, waits, event);
+    // SAFETY: each list of sizes is null or has one for each dimension, and all the rest is the program's too.
+    guard("clEnqueueNDRangeKernel", plain, |call| unsafe {
+        let [global, offset, local] = [global, offset, local].map(|sizes| slice(sizes, dimensions.min(3)));
+        LaunchCall { queue, kernel, waits, event, global, offset, local, enqueue }.run(call)
+    })
 }
 
 unsafe extern "C" fn enqueue_task(
     queue: cl_command_queue,
     kernel: cl_kernel,
-    wait_count: cl_uint,
-    wait_list: *const cl_event,
+    count: cl_uint,
+    events: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    unsafe {
-        let after = Event::borrow_all(slice(wait_list, wait_count));
-        let dispatch = Dispatch { global: &[1], offset: &[], local: &[1], after, plain: Some(Kernel::borrow(&kernel)) };
-        launch(queue, kernel, &dispatch, (wait_count, wait_list), event, |kernel, (count, after), event| {
-            raw!(clEnqueueTask(queue, kernel, count, after, event))
-        })
+    let waits = WaitList { count, events };
+    // SAFETY: the queue is the program's, and `LaunchCall` passes only the program's or valid values for the rest.
+    let enqueue = &|kernel, waits: WaitList, event| unsafe {
+        raw!(clEnqueueTask(queue, kernel, waits.count, waits.events, event))
+    };
+    let launch = LaunchCall { queue, kernel, waits, event, global: &[1], offset: &[], local: &[1], enqueue };
+    // SAFETY: the handles and pointers are the program's.
+    guard("clEnqueueTask", || enqueue(kernel, waits, event), |call| unsafe { launch.run(call) })
+}
+
+impl LaunchCall<'_> {
+    /// If the twin cannot go, the plain kernel does: that either works, or gives the program its error.
+    ///
+    /// # Safety
+    /// The handles and pointers must be those of the program's call.
+    unsafe fn run(&self, call: &PlainCall<'_, cl_int>) -> cl_int {
+        finish_at_exit();
+        // SAFETY: the program keeps its queue, its kernel and the events of its wait list alive during the call.
+        let dispatch = unsafe {
+            Dispatch {
+                queue: Queue::borrow(&self.queue),
+                global: self.global,
+                offset: self.offset,
+                local: self.local,
+                after: Event::borrow_all(slice(self.waits.events, self.waits.count)),
+                plain: Some(Kernel::borrow(&self.kernel)),
+            }
+        };
+        let Some(state) = KERNELS.get(self.kernel) else { return call.forward() };
+        let Ok(device) = dispatch.queue.device() else { return call.forward() };
+        let arguments = locked(&state).arguments.clone();
+        let twin_or_plain = |event: *mut cl_event| {
+            let launched = if has_failed() {
+                Err(WhyUnchecked::EarlierFailure)
+            } else {
+                // SAFETY: the arguments are those of this kernel, and `uses::note` passes a place for an event.
+                with_twin(&state, device, |twin| unsafe { self.run_twin(call, twin, &arguments, &dispatch, event) })
+            };
+            let Err(reason) = launched else { return CL_SUCCESS };
+            // The kernel may end the process before the enqueue has returned.
+            let name = locked(&state).name.clone();
+            let _entry = monitor().ledger.enter(&LaunchFacts::unchecked(&name), Trace::Unchecked);
+            ran_plain(call.made((self.enqueue)(self.kernel, self.waits, event)), self.kernel, &reason)
+        };
+        // SAFETY: `event` is the program's, and either launch fills the place that it is given.
+        unsafe { uses::note(arguments.used_memory(), self.event, twin_or_plain) }
+    }
+
+    /// # Safety
+    /// The driver must have accepted `arguments` for the plain kernel, and `event` must be null or writable.
+    unsafe fn run_twin(
+        &self,
+        call: &PlainCall<'_, cl_int>,
+        twin: &mut CheckedKernel,
+        arguments: &Arguments,
+        dispatch: &Dispatch<'_>,
+        event: *mut cl_event,
+    ) -> Result<(), WhyUnchecked> {
+        // SAFETY: the caller promises that `event` is null or writable.
+        let new_event = unsafe { NewEvent::new(event) };
+        let enqueue = |kernel: &Kernel, also_after: &[Event]| {
+            let all: Vec<_> = dispatch.after.iter().chain(also_after).map(Event::raw).collect();
+            // A list that is malformed stays so, for the driver to refuse.
+            let is_malformed = (self.waits.count == 0) != self.waits.events.is_null();
+            let mut waits = self.waits;
+            if !is_malformed && !all.is_empty() {
+                waits = WaitList { count: all.len() as cl_uint, events: all.as_ptr() };
+            }
+            // SAFETY: this runs once, and a launch that succeeds fills the place for its event.
+            let done = unsafe { new_event.receive("the launch", |event| (self.enqueue)(kernel.raw(), waits, event)) }?;
+            call.made(CL_SUCCESS);
+            Ok(done)
+        };
+        // SAFETY: the twin has the parameters of the plain kernel, for which the driver has accepted the arguments.
+        unsafe { twin.launch(arguments, dispatch, enqueue) }.map_err(WhyUnchecked::failed)
     }
 }
 
-type WaitList = (cl_uint, *const cl_event);
-
-/// If the twin cannot go, the plain kernel does: that either works, or gives the program its error.
-unsafe fn launch(
-    queue: cl_command_queue,
-    kernel: cl_kernel,
-    dispatch: &Dispatch<'_>,
-    waits: WaitList,
-    event: *mut cl_event,
-    enqueue: impl Fn(cl_kernel, WaitList, *mut cl_event) -> cl_int,
-) -> cl_int {
-    start::finish_at_exit();
-    let queue = unsafe { Queue::borrow(&queue) };
-    let (Some(state), Ok(device)) = (KERNELS.get(kernel), queue.device()) else { return enqueue(kernel, waits, event) };
-    let enqueue_twin = |twin: &Kernel, also_after: &[Event]| {
-        let all: Vec<_> = dispatch.after.iter().chain(also_after).map(Event::raw).collect();
-        // A list that is malformed stays so, for the driver to refuse.
-        let is_malformed = (waits.0 == 0) != waits.1.is_null();
-        let waits = if is_malformed || all.is_empty() { waits } else { (all.len() as cl_uint, all.as_ptr()) };
-        unsafe { Event::of(|event| check("the launch", enqueue(twin.raw(), waits, event))) }
-    };
-    let arguments = locked(&state).arguments.clone();
-    let either = |event: *mut cl_event| {
-        let launched = with_twin(&state, device, |twin| {
-            unsafe { twin.launch(queue, &arguments, dispatch, enqueue_twin) }.map_err(|error| error.to_string())
-        });
-        match launched {
-            Ok(done) if !event.is_null() => unsafe { event.write(done.into_raw()) },
-            Ok(_) => {}
-            Err(reason) => {
-                // The kernel may end the process before the enqueue has returned.
-                let name = locked(&state).name.clone();
-                let _entry = monitor().ledger.enter(&LaunchFacts::unchecked(&name), Trace::Unchecked);
-                return ran_plain(enqueue(kernel, waits, event), kernel, &reason);
-            }
-        }
-        CL_SUCCESS
-    };
-    unsafe { uses::note(arguments.reach(), event, either) }
-}
-
-pub fn ran_plain(result: cl_int, kernel: cl_kernel, reason: &str) -> cl_int {
+/// Notes that the plain kernel was launched if `result` is a success, and gives that back.
+pub fn ran_plain(result: cl_int, kernel: cl_kernel, reason: &WhyUnchecked) -> cl_int {
     note(result, kernel, |state| {
-        state.arguments.write_all(monitor());
-        monitor().unchecked(&state.name, reason);
-        if state.executables.values().flatten().any(|program| program.has_own_state()) {
+        monitor().assume_written(state.arguments.values());
+        monitor().unchecked(&state.name, &reason.to_string());
+        if state.executables.values().flatten().any(|program| program.builds.has_own_state()) {
             let name = demangled(&state.name);
             monitor()
                 .warn(format!("`{name}` shared no program-scope variables with checked kernels; results may differ"));

@@ -5,10 +5,14 @@ use std::ffi::{CStr, c_void};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::extensions::{next, refuse};
-use super::{callbacks, monitor, quarantine, slice, uses, waits};
-use crate::host::checked::{Contents, UsmKind};
-use crate::host::cl::{Context, Queue, as_callback, query_one, raw};
+use super::ffi::{hook, slice};
+use super::lookup::{next, printed, refuse};
+use super::start::monitor;
+use super::{callbacks, quarantine, uses, waits};
+use crate::monitor::guard::{PlainCall, guard};
+use crate::monitor::{Contents, ContextId};
+use crate::opencl::calls::{Queue, query_one, raw};
+use crate::opencl::checked::UsmKind;
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clSVMAlloc = Some(svm_allocate);
@@ -17,16 +21,16 @@ pub fn install(table: &mut cl_icd_dispatch) {
 }
 
 /// The host can write to memory that is `shared` with it without any call.
-unsafe fn allocated(context: cl_context, pointer: *mut c_void, size: usize, shared: bool) -> *mut c_void {
+fn allocated(context: cl_context, pointer: *mut c_void, size: usize, shared: bool) -> *mut c_void {
     if !pointer.is_null() {
         let is_written = shared || !monitor().follows_writes();
-        let contents = Contents::new(unsafe { Context::borrow(&context) }, size as u64, is_written);
+        let contents = Contents::new(ContextId(context as usize), size as u64, is_written);
         monitor().allocations().add(pointer as u64, contents);
     }
     pointer
 }
 
-/// What is held back must not make an allocation fail.
+/// Allocates, and tries again without the quarantine: what is held back must not make an allocation fail.
 fn with_room(context: cl_context, size: usize, allocate: impl Fn() -> *mut c_void) -> *mut c_void {
     quarantine::trim(context);
     let pointer = allocate();
@@ -39,18 +43,19 @@ unsafe extern "C" fn svm_allocate(
     size: usize,
     align: cl_uint,
 ) -> *mut c_void {
-    let pointer = with_room(context, size, || unsafe { raw!(clSVMAlloc(context, flags, size, align)) });
-    unsafe { allocated(context, pointer, size, flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0) }
-}
-
-unsafe extern "C" fn really_free_svm(context: cl_context, pointer: *mut c_void) -> cl_int {
-    unsafe { raw!(clSVMFree(context, pointer)) };
-    CL_SUCCESS
+    hook!(clSVMAlloc(context, flags, size, align), |call| {
+        let pointer = with_room(context, size, || call.forward());
+        allocated(context, pointer, size, flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0)
+    })
 }
 
 unsafe extern "C" fn svm_free(context: cl_context, pointer: *mut c_void) {
-    unsafe { quarantine::hold(context, pointer, really_free_svm) };
-    quarantine::trim(context);
+    hook!(clSVMFree(context, pointer), |call| {
+        // SAFETY: the program has asked for this free.
+        unsafe { quarantine::hold(context, pointer, quarantine::Free::Svm) };
+        call.made(());
+        quarantine::trim(context);
+    });
 }
 
 /// The memory is not held back, but its bounds must not outlive it.
@@ -60,10 +65,16 @@ pub unsafe extern "C" fn svm_free_with_properties(
     flags: cl_bitfield,
     pointer: *mut c_void,
 ) -> cl_int {
+    const NAME: &CStr = c"clSVMFreeWithPropertiesKHR";
     type Free = unsafe extern "C" fn(cl_context, *const cl_properties, cl_bitfield, *mut c_void) -> cl_int;
-    monitor().allocations().forget(pointer as u64);
-    let free = unsafe { next::<Free>(context, c"clSVMFreeWithPropertiesKHR") };
-    free.map_or_else(|why| why, |free| unsafe { free(context, properties, flags, pointer) })
+    // SAFETY: the function has the hook's own type, and gets the program's arguments.
+    let plain = || unsafe {
+        next::<Free>(context, NAME).map_or_else(|why| why, |free| free(context, properties, flags, pointer))
+    };
+    guard(printed(NAME), plain, |call| {
+        monitor().allocations().forget(pointer as u64);
+        call.forward()
+    })
 }
 
 type FreeAll = unsafe extern "C" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void);
@@ -77,7 +88,20 @@ unsafe extern "C" fn free_in_callback(
 ) {
     // SAFETY: this is the box from `svm_enqueue_free`, and the driver calls once.
     let (free, data) = *unsafe { Box::from_raw(boxed.cast::<(FreeAll, *mut c_void)>()) };
-    as_callback(|| unsafe { free(queue, count, list, data) });
+    // SAFETY: the program gave the two together.
+    callbacks::call_program(|| unsafe { free(queue, count, list, data) });
+}
+
+/// Takes the place of the driver's own frees when an enqueued free runs.
+unsafe extern "C" fn hold_all(_: cl_command_queue, count: cl_uint, list: *mut *mut c_void, context: *mut c_void) {
+    // SAFETY: the driver passes its copy of the program's list.
+    for &pointer in unsafe { slice(list, count) } {
+        hook!(clSVMFree(context, pointer), |call| {
+            // SAFETY: the program has asked for this free.
+            unsafe { quarantine::hold(context, pointer, quarantine::Free::Svm) };
+            call.made(());
+        });
+    }
 }
 
 unsafe extern "C" fn svm_enqueue_free(
@@ -90,37 +114,36 @@ unsafe extern "C" fn svm_enqueue_free(
     wait_list: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    unsafe extern "C" fn hold_all(
-        _: cl_command_queue,
-        count: cl_uint,
-        pointers: *mut *mut c_void,
-        context: *mut c_void,
-    ) {
-        for &pointer in unsafe { slice(pointers, count) } {
-            unsafe { quarantine::hold(context, pointer, really_free_svm) };
-        }
-    }
-    unsafe {
-        let forward =
-            |free, data| raw!(clEnqueueSVMFree(queue, count, pointers, free, data, wait_count, wait_list, event));
+    let enqueue = |free, data| {
+        // SAFETY: this is the program's call, with its own function and data or with a pair of ours.
+        unsafe { raw!(clEnqueueSVMFree(queue, count, pointers, free, data, wait_count, wait_list, event)) }
+    };
+    let hook = |call: &PlainCall<'_, cl_int>| {
         // A function of the program's own either calls `clSVMFree` or keeps the memory.
         if let Some(free) = free {
             callbacks::expect();
-            return forward(Some(free_in_callback), Box::into_raw(Box::new((free, data))).cast());
+            return call.made(enqueue(Some(free_in_callback), Box::into_raw(Box::new((free, data))).cast()));
         }
-        let Ok(context) = query_one!(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT)) else {
-            return forward(free, data);
+        // SAFETY: the driver validates the queue, and the answer is a handle.
+        let Ok(context) = (unsafe { query_one!(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT)) }) else {
+            return call.forward();
         };
-        // Otherwise a kernel that is enqueued later may still run first.
-        let ends_now = Queue::borrow(&queue).is_in_order() && !monitor().user_events.may_hold_back();
+        // The memory counts as freed from now on, unless a kernel that is enqueued later may still run first.
+        // SAFETY: the program keeps its queue alive during the call.
+        let ends_now = unsafe { Queue::borrow(&queue) }.is_in_order() && !monitor().user_events.may_hold_back();
         let contents = |pointer| Some((pointer, monitor().allocations().contents(pointer)?.0.clone()));
-        let listed: Vec<_> = slice(pointers, count).iter().filter_map(|&pointer| contents(pointer as u64)).collect();
-        let result = forward(Some(hold_all), context);
+        // SAFETY: the program passes `count` pointers.
+        let listed: Vec<_> =
+            unsafe { slice(pointers, count) }.iter().filter_map(|&pointer| contents(pointer as u64)).collect();
+        let result = call.made(enqueue(Some(hold_all), context));
         if result == CL_SUCCESS && ends_now {
-            listed.iter().for_each(|(pointer, contents)| monitor().allocations().free_unless_gone(*pointer, contents));
+            for (pointer, contents) in &listed {
+                monitor().allocations().free_unless_gone(*pointer, contents);
+            }
         }
         result
-    }
+    };
+    guard("clEnqueueSVMFree", || enqueue(free, data), hook)
 }
 
 type Properties = *const cl_mem_properties_intel;
@@ -138,16 +161,16 @@ macro_rules! usm_allocate {
         ) -> *mut c_void {
             type Allocate =
                 unsafe extern "C" fn(cl_context, $($device: cl_device_id,)? Properties, usize, cl_uint, *mut cl_int) -> *mut c_void;
-            unsafe {
+            // SAFETY: the function has the hook's own type, and gets the program's arguments.
+            let plain = || unsafe {
                 match next::<Allocate>(context, $name) {
-                    Ok(allocate) => {
-                        let pointer = with_room(context, size, ||
-                            allocate(context, $($device,)? properties, size, align, status));
-                        allocated(context, pointer, size, $shared)
-                    }
+                    Ok(allocate) => allocate(context, $($device,)? properties, size, align, status),
                     Err(why) => refuse(status, why),
                 }
-            }
+            };
+            guard(printed($name), plain, |call| {
+                allocated(context, with_room(context, size, || call.forward()), size, $shared)
+            })
         }
     };
 }
@@ -156,40 +179,65 @@ usm_allocate!(usm_host, c"clHostMemAllocINTEL", shared: true);
 usm_allocate!(usm_device, c"clDeviceMemAllocINTEL", shared: false, device);
 usm_allocate!(usm_shared, c"clSharedMemAllocINTEL", shared: true, device);
 
-pub unsafe extern "C" fn usm_free(context: cl_context, pointer: *mut c_void) -> cl_int {
-    unsafe { free_with(c"clMemFreeINTEL", context, pointer, |_| ()) }
-}
-
-pub unsafe extern "C" fn usm_blocking_free(context: cl_context, pointer: *mut c_void) -> cl_int {
-    let size = monitor().allocations().contents(pointer as u64).map_or(0, |(contents, _)| contents.size());
-    let wait = |kind| uses::wait_for(context, pointer as u64..pointer as u64 + size, kind);
-    let result = unsafe { free_with(c"clMemBlockingFreeINTEL", context, pointer, wait) };
-    waits::waited();
-    result
-}
-
-unsafe fn free_with(name: &CStr, context: cl_context, pointer: *mut c_void, wait: impl FnOnce(UsmKind)) -> cl_int {
-    let free: quarantine::Free = match unsafe { next(context, name) } {
-        Ok(free) => free,
-        Err(why) => return why,
+/// Defines the hook for a function that frees USM.
+macro_rules! usm_free {
+    ($hook:ident, $name:literal, blocks: $blocks:literal) => {
+        pub unsafe extern "C" fn $hook(context: cl_context, pointer: *mut c_void) -> cl_int {
+            // SAFETY: both functions that free USM have this type.
+            let find = || unsafe { next::<quarantine::FreeUsm>(context, $name) };
+            // SAFETY: this is the very call that the program has made.
+            let plain = || find().map_or_else(|why| why, |free| unsafe { free(context, pointer) });
+            guard(printed($name), plain, |call| {
+                // SAFETY: `free` is the function that the program has called.
+                let result =
+                    find().map_or_else(|why| why, |free| unsafe { free_usm(call, free, context, pointer, $blocks) });
+                if $blocks {
+                    waits::waited();
+                }
+                result
+            })
+        }
     };
+}
+
+usm_free!(usm_free, c"clMemFreeINTEL", blocks: false);
+usm_free!(usm_blocking_free, c"clMemBlockingFreeINTEL", blocks: true);
+
+/// # Safety
+/// The program must have called `free` with this context and this pointer.
+unsafe fn free_usm(
+    call: &PlainCall<'_, cl_int>,
+    free: quarantine::FreeUsm,
+    context: cl_context,
+    pointer: *mut c_void,
+    blocks: bool,
+) -> cl_int {
+    let address = pointer as u64;
+    // SAFETY: the context is the program's.
     let Some(kind) = (unsafe { usm_kind(context, pointer) }) else {
-        // It may be SVM, which is for the driver to refuse.
-        let result = unsafe { free(context, pointer) };
+        // The pointer may be SVM, which is for the driver to refuse.
+        let result = call.forward();
         if result == CL_SUCCESS {
-            monitor().allocations().forget(pointer as u64);
+            monitor().allocations().forget(address);
         }
         return result;
     };
-    wait(kind);
-    let result = unsafe { quarantine::hold(context, pointer, free) };
+    if blocks {
+        let size = monitor().allocations().contents(address).map_or(0, |(contents, _)| contents.size());
+        uses::wait_for(context, address..address + size, kind);
+    }
+    // SAFETY: the program has asked for this free.
+    let result = call.made(unsafe { quarantine::hold(context, pointer, quarantine::Free::Usm(free)) });
     quarantine::trim(context);
     result
 }
 
+/// # Safety
+/// `context` must be the program's.
 unsafe fn usm_kind(context: cl_context, pointer: *mut c_void) -> Option<UsmKind> {
     type Ask = unsafe extern "C" fn(cl_context, *mut c_void, cl_uint, usize, *mut UsmKind, *mut usize) -> cl_int;
     let mut kind = CL_MEM_TYPE_UNKNOWN_INTEL;
+    // SAFETY: `Ask` is the type of that function, which only looks the pointer up, and `kind` has the size given.
     unsafe {
         let ask: Ask = next(context, c"clGetMemAllocInfoINTEL").ok()?;
         ask(context, pointer, CL_MEM_ALLOC_TYPE_INTEL, size_of::<UsmKind>(), &mut kind, std::ptr::null_mut());

@@ -5,12 +5,65 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::sync::Arc;
 
+use opencl_sys::cl_program;
 use serde::{Deserialize, Serialize};
 
-use crate::host::checked::{CheckedProgram, Part, Recipe};
-use crate::host::cl::{Context, Device};
-use crate::host::compiler::{Compiler, IncludedFiles, Source, SourceFile, Unit};
+use super::registry::Registry;
 use crate::ir::Module;
+use crate::opencl::calls::{Context, Device};
+use crate::opencl::checked::{CheckedProgram, Part, Recipe};
+use crate::opencl::compiler::{Compiler, IncludedFiles, Source, SourceFile, Unit};
+use crate::system::locked;
+
+/// A kernel counts as a reference to its program.
+pub static PROGRAMS: Registry<ProgramState> = Registry::new();
+
+/// Why a kernel runs without checks.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum WhyUnchecked {
+    #[error(
+        "its program came as a device binary; if that is from a cache, \
+         clear the cache, or use --reject-binaries to make the program compile again"
+    )]
+    UnknownBinary,
+    #[error("its program was linked from a device binary")]
+    LinkedBinary,
+    #[error("its program has no module that could be read")]
+    NoModule,
+    #[error("its program was linked from several SPIR-V modules with kernels; join them with spirv-link")]
+    SeveralModules,
+    #[error("it is built into the driver")]
+    BuiltIn,
+    #[error("it was recorded in a command buffer")]
+    InCommandBuffer,
+    #[error("spirv-san had failed earlier in its process")]
+    EarlierFailure,
+    /// Our compiler, our rewriter or the driver has given this error.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl WhyUnchecked {
+    pub fn failed(error: impl ToString) -> Self {
+        WhyUnchecked::Failed(error.to_string())
+    }
+}
+
+/// For each device, the program with checks or the reason why there is none.
+pub type Executables = BTreeMap<Device, Result<Arc<CheckedProgram>, WhyUnchecked>>;
+
+/// Starts to follow a program, if the driver has made one.
+pub fn created(program: cl_program, origin: impl FnOnce() -> Origin) -> cl_program {
+    if !program.is_null() {
+        PROGRAMS.insert(program, ProgramState::new(origin()));
+    }
+    program
+}
+
+/// `program` may be anything.
+pub fn executables_of(program: cl_program) -> Executables {
+    PROGRAMS.get(program).map(|state| locked(&state).executables()).unwrap_or_default()
+}
 
 #[derive(Clone)]
 pub enum Origin {
@@ -26,13 +79,13 @@ pub enum Origin {
 pub enum Provenance {
     Recipe(Recipe),
     /// Our own compilation failed at the time, and a later run may do better.
-    Uncompiled(Inputs),
+    Uncompiled(BuildInputs),
 }
 
 /// All that went into an executable.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Inputs {
-    /// Each with the files that it could include when the driver compiled it, if they are known.
+pub struct BuildInputs {
+    /// Each source comes with the files that it could include when the driver compiled it, if they are known.
     sources: Vec<(Source, Option<IncludedFiles>)>,
     modules: Vec<Part>,
     link_options: String,
@@ -41,25 +94,25 @@ pub struct Inputs {
 /// What the last step left for one device.
 #[derive(Clone)]
 pub enum Product {
-    Objects(Vec<Object>),
+    Objects(Vec<Compiled>),
     Executable(Arc<CheckedProgram>),
     /// An executable that we could not compile, and why.
-    Uncompiled(Arc<Inputs>, String),
+    Uncompiled(Arc<BuildInputs>, WhyUnchecked),
 }
 
 #[derive(Clone)]
-pub enum Object {
-    Source(Arc<SourceObject>),
+pub enum Compiled {
+    Source(Arc<CompiledSource>),
     Module(Arc<Part>),
 }
 
-pub struct SourceObject {
+pub struct CompiledSource {
     source: Source,
     included: Option<IncludedFiles>,
-    unit: Result<Unit, String>,
+    unit: Result<Unit, WhyUnchecked>,
 }
 
-pub type Results = BTreeMap<Device, Result<Product, String>>;
+pub type Results = BTreeMap<Device, Result<Product, WhyUnchecked>>;
 
 #[derive(Clone)]
 pub struct ProgramState {
@@ -67,9 +120,6 @@ pub struct ProgramState {
     pub constants: BTreeMap<u32, Vec<u8>>,
     pub results: Results,
 }
-
-const UNKNOWN_BINARY: &str = "its program came as a device binary; if that is from a cache, \
-    clear the cache, or use --reject-binaries to make the program compile again";
 
 impl ProgramState {
     pub fn new(origin: Origin) -> Self {
@@ -80,7 +130,7 @@ impl ProgramState {
         let product = match &self.origin {
             Origin::Source(file) => {
                 let source = Source { file: file.clone(), headers: Vec::new(), options: options.into() };
-                link_objects(context, device, &[Object::compiled(device, source)], "")
+                link_objects(context, device, &[Compiled::source(device, source)], "")
             }
             Origin::Module(module) => executable(context, device, Recipe::of(self.part(module, options))),
             Origin::Binaries(known) => match known.get(&device).filter(|provenance| provenance.holds()) {
@@ -88,7 +138,7 @@ impl ProgramState {
                 Some(Provenance::Uncompiled(inputs)) => {
                     link_objects(context, device, &inputs.compile(device), &inputs.link_options)
                 }
-                None => Err(UNKNOWN_BINARY.to_owned()),
+                None => Err(WhyUnchecked::UnknownBinary),
             },
             Origin::Linked => return,
         };
@@ -99,10 +149,10 @@ impl ProgramState {
         let object = match &self.origin {
             Origin::Source(file) => {
                 let source = Source { file: file.clone(), headers: headers.to_vec(), options: options.into() };
-                Ok(Object::compiled(device, source))
+                Ok(Compiled::source(device, source))
             }
-            Origin::Module(module) => Ok(Object::Module(self.part(module, options).into())),
-            Origin::Binaries(_) | Origin::Linked => Err(UNKNOWN_BINARY.to_owned()),
+            Origin::Module(module) => Ok(Compiled::Module(self.part(module, options).into())),
+            Origin::Binaries(_) | Origin::Linked => Err(WhyUnchecked::UnknownBinary),
         };
         self.results.insert(device, object.map(|object| Product::Objects(vec![object])));
     }
@@ -111,7 +161,7 @@ impl ProgramState {
         let objects = inputs.iter().map(|input| match input.get(&device) {
             Some(Ok(Product::Objects(objects))) => Ok(objects.clone()),
             Some(Err(reason)) => Err(reason.clone()),
-            _ => Err("its program was linked from a device binary".to_owned()),
+            _ => Err(WhyUnchecked::LinkedBinary),
         });
         let objects = objects.collect::<Result<Vec<_>, _>>().map(|lists| lists.concat());
         let product = if options.split_whitespace().any(|word| word == "-create-library") {
@@ -122,8 +172,7 @@ impl ProgramState {
         self.results.insert(device, product);
     }
 
-    /// For each device, the program with checks or the reason why there is none.
-    pub fn executables(&self) -> BTreeMap<Device, Result<Arc<CheckedProgram>, String>> {
+    pub fn executables(&self) -> Executables {
         let executables = self.results.iter().filter_map(|(&device, result)| match result {
             Ok(Product::Executable(program)) => Some((device, Ok(program.clone()))),
             Ok(Product::Objects(_)) => None,
@@ -136,7 +185,7 @@ impl ProgramState {
     pub fn provenance(&self, device: Device) -> Option<Provenance> {
         match self.results.get(&device)? {
             Ok(Product::Executable(program)) => Some(Provenance::Recipe(program.recipe.clone())),
-            Ok(Product::Uncompiled(inputs, _)) => Some(Provenance::Uncompiled(Inputs::clone(inputs))),
+            Ok(Product::Uncompiled(inputs, _)) => Some(Provenance::Uncompiled(BuildInputs::clone(inputs))),
             Ok(Product::Objects(_)) | Err(_) => None,
         }
     }
@@ -147,11 +196,11 @@ impl ProgramState {
     }
 }
 
-impl Object {
-    fn compiled(device: Device, source: Source) -> Self {
+impl Compiled {
+    fn source(device: Device, source: Source) -> Self {
         let included = IncludedFiles::of(&source);
-        let unit = Compiler::new(device).and_then(|compiler| compiler.compile(&source));
-        Object::Source(Arc::new(SourceObject { source, included, unit }))
+        let unit = Compiler::new(device).and_then(|compiler| compiler.compile(&source)).map_err(WhyUnchecked::failed);
+        Compiled::Source(Arc::new(CompiledSource { source, included, unit }))
     }
 }
 
@@ -163,55 +212,62 @@ impl Provenance {
     }
 }
 
-impl Inputs {
-    fn of(objects: &[Object], link_options: &str) -> Self {
-        let mut inputs = Inputs { link_options: link_options.to_owned(), ..Inputs::default() };
+impl BuildInputs {
+    fn of(objects: &[Compiled], link_options: &str) -> Self {
+        let mut inputs = BuildInputs { link_options: link_options.to_owned(), ..BuildInputs::default() };
         for object in objects {
             match object {
-                Object::Source(object) => inputs.sources.push((object.source.clone(), object.included.clone())),
-                Object::Module(part) => inputs.modules.push(Part::clone(part)),
+                Compiled::Source(object) => inputs.sources.push((object.source.clone(), object.included.clone())),
+                Compiled::Module(part) => inputs.modules.push(Part::clone(part)),
             }
         }
         inputs
     }
 
-    fn compile(&self, device: Device) -> Vec<Object> {
-        let sources = self.sources.iter().map(|(source, _)| Object::compiled(device, source.clone()));
-        sources.chain(self.modules.iter().map(|part| Object::Module(part.clone().into()))).collect()
+    fn compile(&self, device: Device) -> Vec<Compiled> {
+        let sources = self.sources.iter().map(|(source, _)| Compiled::source(device, source.clone()));
+        sources.chain(self.modules.iter().map(|part| Compiled::Module(part.clone().into()))).collect()
     }
 }
 
-fn link_objects(context: &Context, device: Device, objects: &[Object], options: &str) -> Result<Product, String> {
+fn link_objects(
+    context: &Context,
+    device: Device,
+    objects: &[Compiled],
+    options: &str,
+) -> Result<Product, WhyUnchecked> {
     match combine(device, objects, options) {
         Ok(recipe) => executable(context, device, recipe),
-        Err(reason) => Ok(Product::Uncompiled(Inputs::of(objects, options).into(), reason)),
+        Err(reason) => Ok(Product::Uncompiled(BuildInputs::of(objects, options).into(), reason)),
     }
 }
 
-fn executable(context: &Context, device: Device, recipe: Recipe) -> Result<Product, String> {
-    let program = CheckedProgram::new(context, device, recipe).map_err(|error| error.to_string())?;
+fn executable(context: &Context, device: Device, recipe: Recipe) -> Result<Product, WhyUnchecked> {
+    let program = CheckedProgram::new(context, device, recipe).map_err(WhyUnchecked::failed)?;
     Ok(Product::Executable(program.into()))
 }
 
 /// Source is linked into one module. Of several modules, the one with the kernels gets the checks.
-fn combine(device: Device, objects: &[Object], options: &str) -> Result<Recipe, String> {
-    let (mut units, mut parts) = (Vec::new(), Vec::new());
+fn combine(device: Device, objects: &[Compiled], options: &str) -> Result<Recipe, WhyUnchecked> {
+    let mut units = Vec::new();
+    let mut parts = Vec::new();
     for object in objects {
         match object {
-            Object::Source(object) => units.push(object.unit.as_ref()?),
-            Object::Module(part) => parts.push(Part::clone(part)),
+            Compiled::Source(object) => units.push(object.unit.as_ref().map_err(WhyUnchecked::clone)?),
+            Compiled::Module(part) => parts.push(Part::clone(part)),
         }
     }
     let has_kernels = |part: &Part| Module::parse(&part.module).is_ok_and(|module| !module.entry_points().is_empty());
     let mut recipe = if units.is_empty() {
-        let main = parts.iter().position(has_kernels).ok_or("its program has no module that could be read")?;
+        let main = parts.iter().position(has_kernels).ok_or(WhyUnchecked::NoModule)?;
         Recipe::of(parts.remove(main))
     } else {
-        Compiler::new(device)?.link(&units)?
+        Compiler::new(device).and_then(|compiler| compiler.link(&units)).map_err(WhyUnchecked::failed)?
     };
     if parts.iter().any(has_kernels) {
-        return Err("its program was linked from several SPIR-V modules with kernels; join them with spirv-link".into());
+        return Err(WhyUnchecked::SeveralModules);
     }
-    (recipe.libraries, recipe.link_options) = (parts, options.to_owned());
+    recipe.libraries = parts;
+    recipe.link_options = options.to_owned();
     Ok(recipe)
 }

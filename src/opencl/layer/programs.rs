@@ -10,16 +10,14 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::callbacks::{self, Notify};
-use super::extensions::{next, refuse};
-use super::origin::{Origin, ProgramState};
-use super::registry::Registry;
-use super::{binaries, bytes, os_text, slice, text};
-use crate::host::cl::{Context, Device, ModuleLoader, Program, query, query_one, raw};
-use crate::host::compiler::SourceFile;
-use crate::host::{checked, locked};
-
-/// A kernel counts as a reference to its program.
-pub static PROGRAMS: Registry<ProgramState> = Registry::new();
+use super::ffi::{bytes, hook, os_text, slice};
+use super::lookup::{next, printed, refuse};
+use super::origin::{Origin, PROGRAMS, ProgramState, created, executables_of};
+use crate::monitor::guard::{PlainCall, guard};
+use crate::monitor::lowered;
+use crate::opencl::calls::{Context, Device, ModuleLoader, Program, query, query_one, raw};
+use crate::opencl::compiler::SourceFile;
+use crate::system::locked;
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clCreateProgramWithSource = Some(with_source);
@@ -30,14 +28,6 @@ pub fn install(table: &mut cl_icd_dispatch) {
     table.clLinkProgram = Some(link);
     table.clRetainProgram = Some(retain);
     table.clReleaseProgram = Some(release);
-    binaries::install(table);
-}
-
-pub fn created(program: cl_program, origin: impl FnOnce() -> Origin) -> cl_program {
-    if !program.is_null() {
-        PROGRAMS.insert(program, ProgramState::new(origin()));
-    }
-    program
 }
 
 unsafe extern "C" fn with_source(
@@ -47,19 +37,28 @@ unsafe extern "C" fn with_source(
     lengths: *const usize,
     status: *mut cl_int,
 ) -> cl_program {
-    created(unsafe { raw!(clCreateProgramWithSource(context, count, strings, lengths, status)) }, || {
-        let (strings, lengths) = unsafe { (slice(strings, count), slice(lengths, count)) };
-        let mut text = Vec::new();
-        for (index, &string) in strings.iter().enumerate() {
-            let part = match lengths.get(index) {
-                None | Some(0) => unsafe { CStr::from_ptr(string) }.to_bytes(),
-                Some(&length) => unsafe { bytes(string.cast(), length) },
+    hook!(clCreateProgramWithSource(context, count, strings, lengths, status), |call| {
+        // SAFETY: `created` asks for the origin only if the driver has accepted the strings.
+        created(call.forward(), || Origin::Source(SourceFile::unnamed(unsafe { joined(count, strings, lengths) })))
+    })
+}
+
+/// # Safety
+/// The driver must have accepted these as the source of a program.
+unsafe fn joined(count: cl_uint, strings: *const *const c_char, lengths: *const usize) -> Vec<u8> {
+    let mut text = Vec::new();
+    // SAFETY: there are `count` strings, and each has its length or else a terminator.
+    unsafe {
+        for (index, &string) in slice(strings, count).iter().enumerate() {
+            let part = match slice(lengths, count).get(index) {
+                None | Some(0) => CStr::from_ptr(string).to_bytes(),
+                Some(&length) => bytes(string.cast(), length),
             };
             // Programs often count the terminator in the length.
             text.extend(part.split(|byte| *byte == 0).next().unwrap_or_default());
         }
-        Origin::Source(SourceFile::unnamed(text))
-    })
+    }
+    text
 }
 
 unsafe extern "C" fn with_module(
@@ -68,7 +67,10 @@ unsafe extern "C" fn with_module(
     size: usize,
     status: *mut cl_int,
 ) -> cl_program {
-    unsafe { load(bytes(module, size), |module, size| raw!(clCreateProgramWithIL(context, module, size, status))) }
+    // SAFETY: this is the program's call, with its own module or with one that `load` has made.
+    let create = |module, size| unsafe { raw!(clCreateProgramWithIL(context, module, size, status)) };
+    // SAFETY: the program passes `size` bytes.
+    guard("clCreateProgramWithIL", || create(module, size), |call| load(call, unsafe { bytes(module, size) }, create))
 }
 
 /// A driver from before OpenCL 2.1 has only this function.
@@ -78,26 +80,39 @@ pub unsafe extern "C" fn with_module_khr(
     size: usize,
     status: *mut cl_int,
 ) -> cl_program {
-    unsafe {
-        match next::<ModuleLoader>(context, c"clCreateProgramWithILKHR") {
-            Ok(create) => load(bytes(module, size), |module, size| create(context, module, size, status)),
+    const NAME: &CStr = c"clCreateProgramWithILKHR";
+    // SAFETY: the function has the hook's own type, and gets the program's module or one that `load` has made.
+    let create = |module, size| unsafe {
+        match next::<ModuleLoader>(context, NAME) {
+            Ok(create) => create(context, module, size, status),
             Err(why) => refuse(status, why),
         }
-    }
+    };
+    // SAFETY: the program passes `size` bytes.
+    guard(printed(NAME), || create(module, size), |call| load(call, unsafe { bytes(module, size) }, create))
 }
 
-fn load(module: &[u8], create: impl FnOnce(*const c_void, usize) -> cl_program) -> cl_program {
-    let lowered = checked::lowered(module);
-    let given = lowered.as_deref().unwrap_or(module);
-    created(create(given.as_ptr().cast(), given.len()), || Origin::Module(module.to_vec()))
+fn load(
+    call: &PlainCall<'_, cl_program>,
+    module: &[u8],
+    create: impl FnOnce(*const c_void, usize) -> cl_program,
+) -> cl_program {
+    let program = match lowered(module) {
+        Some(lowered) => call.made(create(lowered.as_ptr().cast(), lowered.len())),
+        None => call.forward(),
+    };
+    created(program, || Origin::Module(module.to_vec()))
 }
 
 pub unsafe extern "C" fn set_constant(program: cl_program, id: cl_uint, size: usize, value: *const c_void) -> cl_int {
-    let result = unsafe { raw!(clSetProgramSpecializationConstant(program, id, size, value)) };
-    if let (CL_SUCCESS, Some(state)) = (result, PROGRAMS.get(program)) {
-        locked(&state).constants.insert(id, unsafe { bytes(value, size) }.to_vec());
-    }
-    result
+    hook!(clSetProgramSpecializationConstant(program, id, size, value), |call| {
+        let result = call.forward();
+        if let (CL_SUCCESS, Some(state)) = (result, PROGRAMS.get(program)) {
+            // SAFETY: the driver has just read so many bytes there.
+            locked(&state).constants.insert(id, unsafe { bytes(value, size) }.to_vec());
+        }
+        result
+    })
 }
 
 unsafe extern "C" fn build(
@@ -108,30 +123,35 @@ unsafe extern "C" fn build(
     notify: Notify,
     data: *mut c_void,
 ) -> cl_int {
-    unsafe {
-        change(
-            program,
-            slice(devices, count),
-            |state, context, device| state.build(context, device, &os_text(options)),
-            || {
-                let (notify, data) = callbacks::marked(notify, data);
-                if notify.is_some() {
-                    prepare(program);
-                }
-                let result = raw!(clBuildProgram(program, count, devices, options, notify, data));
-                if notify.is_none() && result == CL_SUCCESS {
-                    built(program);
-                }
-                result
-            },
-        )
-    }
+    hook!(clBuildProgram(program, count, devices, options, notify, data), |call| {
+        let drivers_step = || {
+            let (notify, data) = callbacks::marked(notify, data);
+            if notify.is_some() {
+                prepare(program);
+            }
+            // SAFETY: this is the program's call, with a callback that wraps its own.
+            let result = call.made(unsafe { raw!(clBuildProgram(program, count, devices, options, notify, data)) });
+            if notify.is_none() && result == CL_SUCCESS {
+                built(program);
+            }
+            result
+        };
+        // SAFETY: the program passes `count` devices, and its options as a C string.
+        unsafe {
+            change(
+                program,
+                slice(devices, count),
+                |state, context, device| state.build(context, device, &os_text(options)),
+                drivers_step,
+            )
+        }
+    })
 }
 
-/// The driver has finished its own build of a program.
-unsafe fn built(program: cl_program) {
-    let executables = PROGRAMS.get(program).map(|state| locked(&state).executables()).unwrap_or_default();
-    for checked in executables.values().flatten() {
+/// Call this when the driver has finished its own build of a program.
+fn built(program: cl_program) {
+    for checked in executables_of(program).values().flatten() {
+        // SAFETY: only a program that the user still holds has executables.
         checked.match_subgroups_of(unsafe { Program::borrow(&program) });
     }
     prepare(program);
@@ -154,43 +174,70 @@ unsafe extern "C" fn compile(
     notify: Notify,
     data: *mut c_void,
 ) -> cl_int {
-    unsafe {
+    hook!(clCompileProgram(program, count, devices, options, header_count, headers, names, notify, data), |call| {
         let (notify, data) = callbacks::marked(notify, data);
-        let named = slice(headers, header_count).iter().zip(slice(names, header_count));
-        let files: Vec<_> = named
-            .filter_map(|(&header, &name)| match &locked(&*PROGRAMS.get(header)?).origin {
-                Origin::Source(file) => Some(SourceFile { name: os_text(name), text: file.text.clone() }),
-                _ => None,
+        // SAFETY: the program passes `header_count` headers, each with its name as a C string.
+        let files = unsafe { header_files(slice(headers, header_count), slice(names, header_count)) };
+        let drivers_step = || {
+            // SAFETY: this is the program's call, with a callback that wraps its own.
+            call.made(unsafe {
+                raw!(clCompileProgram(program, count, devices, options, header_count, headers, names, notify, data))
             })
-            .collect();
-        change(
-            program,
-            slice(devices, count),
-            |state, _, device| state.compile(device, &files, &os_text(options)),
-            || raw!(clCompileProgram(program, count, devices, options, header_count, headers, names, notify, data)),
-        )
-    }
+        };
+        // SAFETY: the program passes `count` devices, and its options as a C string.
+        unsafe {
+            change(
+                program,
+                slice(devices, count),
+                |state, _, device| state.compile(device, &files, &os_text(options)),
+                drivers_step,
+            )
+        }
+    })
 }
 
-/// Takes our `step` ahead of the driver's, whose callback may already create kernels.
-unsafe fn change(
+/// # Safety
+/// Each name must be null or a C string.
+unsafe fn header_files(headers: &[cl_program], names: &[*const c_char]) -> Vec<SourceFile> {
+    let mut files = Vec::new();
+    for (&header, &name) in headers.iter().zip(names) {
+        if let Some(state) = PROGRAMS.get(header)
+            && let Origin::Source(file) = &locked(&state).origin
+        {
+            // SAFETY: the caller promises a C string.
+            files.push(SourceFile { name: unsafe { os_text(name) }, text: file.text.clone() });
+        }
+    }
+    files
+}
+
+/// Takes our step ahead of the driver's, whose callback may already create kernels.
+fn change(
     program: cl_program,
     devices: &[cl_device_id],
-    step: impl Fn(&mut ProgramState, &Context, Device),
-    forward: impl FnOnce() -> cl_int,
+    our_step: impl Fn(&mut ProgramState, &Context, Device),
+    drivers_step: impl FnOnce() -> cl_int,
 ) -> cl_int {
-    let Some(state) = PROGRAMS.get(program) else { return forward() };
-    let Ok(context) = (unsafe { query_one!(clGetProgramInfo(program, CL_PROGRAM_CONTEXT)) }) else { return forward() };
+    let Some(state) = PROGRAMS.get(program) else { return drivers_step() };
+    // SAFETY: a program that we know is alive, and the answer is a handle.
+    let Ok(context) = (unsafe { query_one!(clGetProgramInfo(program, CL_PROGRAM_CONTEXT)) }) else {
+        return drivers_step();
+    };
+    // SAFETY: the program is alive, and the answer is a list of handles.
     let own_devices = unsafe { query!(clGetProgramInfo(program, CL_PROGRAM_DEVICES)) }.unwrap_or_default();
     let before = locked(&state).results.clone();
-    for device in unsafe { chosen(own_devices, devices) } {
-        step(&mut locked(&state), unsafe { Context::borrow(&context) }, device);
+    // SAFETY: the program keeps its devices and its context alive.
+    unsafe {
+        for device in chosen(own_devices, devices) {
+            our_step(&mut locked(&state), Context::borrow(&context), device);
+        }
     }
-    let result = forward();
+    let result = drivers_step();
     match result {
         CL_SUCCESS => {}
         // The other devices have their new code.
         CL_BUILD_PROGRAM_FAILURE | CL_COMPILE_PROGRAM_FAILURE => {
+            // SAFETY: the program is alive.
             locked(&state).results.retain(|&device, _| unsafe { is_built(program, device) });
         }
         _ => locked(&state).results = before,
@@ -198,14 +245,21 @@ unsafe fn change(
     result
 }
 
+/// # Safety
+/// The program must be alive.
 unsafe fn is_built(program: cl_program, device: Device) -> bool {
+    // SAFETY: the caller promises a live program, and the answer is a number.
     let status = unsafe { query_one!(clGetProgramBuildInfo(program, device.raw(), CL_PROGRAM_BUILD_STATUS)) };
     status.is_ok_and(|status: cl_build_status| status == CL_BUILD_SUCCESS)
 }
 
 /// An empty list means all. A device that is not among `known` is for the driver to refuse.
+///
+/// # Safety
+/// The `known` devices must stay alive.
 unsafe fn chosen(known: Vec<cl_device_id>, listed: &[cl_device_id]) -> impl Iterator<Item = Device> {
     let wanted = known.into_iter().filter(|device| listed.is_empty() || listed.contains(device));
+    // SAFETY: the caller promises that the devices stay alive.
     wanted.map(|device| unsafe { Device::from_raw(device) })
 }
 
@@ -219,6 +273,7 @@ struct Linking {
 
 // SAFETY: `data` is only handed back to the program.
 unsafe impl Send for Linking {}
+// SAFETY: nothing here follows `data`, and the other fields are `Sync`.
 unsafe impl Sync for Linking {}
 
 impl Linking {
@@ -240,21 +295,16 @@ unsafe extern "C" fn link(
     data: *mut c_void,
     status: *mut cl_int,
 ) -> cl_program {
-    unsafe extern "C" fn linked(program: cl_program, linking: *mut c_void) {
-        let linking = unsafe { Arc::from_raw(linking.cast::<Linking>()) };
-        linking.register(program);
-        let (notify, data) = (linking.notify, linking.data);
-        drop(linking);
-        notify.inspect(|notify| unsafe { notify(program, data) });
-    }
-    unsafe {
-        let parts =
-            slice(inputs, input_count).iter().map(|&input| Some(locked(&*PROGRAMS.get(input)?).results.clone()));
-        let parts: Vec<_> = parts.map(Option::unwrap_or_default).collect();
-        let known = query!(clGetContextInfo(context, CL_CONTEXT_DEVICES)).unwrap_or_default();
+    hook!(clLinkProgram(context, count, devices, options, input_count, inputs, notify, data, status), |call| {
+        let results_of = |&input| PROGRAMS.get(input).map(|state| locked(&state).results.clone()).unwrap_or_default();
         let mut state = ProgramState::new(Origin::Linked);
-        for device in chosen(known, slice(devices, count)) {
-            state.link(Context::borrow(&context), device, &parts, &text(options));
+        // SAFETY: the program passes lists of these lengths and a C string, and its context keeps the devices alive.
+        unsafe {
+            let parts: Vec<_> = slice(inputs, input_count).iter().map(results_of).collect();
+            let known = query!(clGetContextInfo(context, CL_CONTEXT_DEVICES)).unwrap_or_default();
+            for device in chosen(known, slice(devices, count)) {
+                state.link(Context::borrow(&context), device, &parts, &os_text(options).to_string_lossy());
+            }
         }
         let (notify, data) = callbacks::marked(notify, data);
         if notify.is_some() {
@@ -265,21 +315,44 @@ unsafe extern "C" fn link(
             Some(_) => (Some(linked), Arc::into_raw(linking.clone()).cast_mut().cast()),
             None => (None, data),
         };
-        let program = raw!(clLinkProgram(context, count, devices, options, input_count, inputs, notify, data, status));
-        linking.register(program);
+        // SAFETY: this is the program's call, with a callback that wraps its own.
+        let program =
+            unsafe { raw!(clLinkProgram(context, count, devices, options, input_count, inputs, notify, data, status)) };
+        linking.register(call.made(program));
         if notify.is_none() {
             built(program);
         }
         program
-    }
+    })
+}
+
+unsafe extern "C" fn linked(program: cl_program, linking: *mut c_void) {
+    // SAFETY: this is the reference that `link` gave away, and the driver calls once.
+    let linking = unsafe { Arc::from_raw(linking.cast::<Linking>()) };
+    let Linking { notify, data, .. } = *linking;
+    let plain = || {
+        if let Some(notify) = notify {
+            // SAFETY: `marked` gave the two together.
+            unsafe { notify(program, data) };
+        }
+    };
+    guard("the callback of a link", plain, |call| {
+        linking.register(program);
+        drop(linking);
+        call.forward();
+    });
 }
 
 unsafe extern "C" fn retain(program: cl_program) -> cl_int {
-    PROGRAMS.retain(program);
-    unsafe { raw!(clRetainProgram(program)) }
+    hook!(clRetainProgram(program), |call| {
+        PROGRAMS.retain(program);
+        call.forward()
+    })
 }
 
 unsafe extern "C" fn release(program: cl_program) -> cl_int {
-    PROGRAMS.release(program);
-    unsafe { raw!(clReleaseProgram(program)) }
+    hook!(clReleaseProgram(program), |call| {
+        PROGRAMS.release(program);
+        call.forward()
+    })
 }

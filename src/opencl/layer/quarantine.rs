@@ -8,9 +8,11 @@ use std::ffi::c_void;
 use opencl_sys::*;
 
 use super::registry::Registry;
-use super::{monitor, uses};
-use crate::host::cl::Context;
-use crate::host::locked;
+use super::start::monitor;
+use super::uses;
+use crate::monitor::ContextId;
+use crate::opencl::calls::raw;
+use crate::system::locked;
 
 /// Every launch carries the table of all allocations, these included.
 const COUNT_LIMIT: usize = 256;
@@ -18,15 +20,37 @@ const BYTE_LIMIT: u64 = 256 << 20;
 
 pub static CONTEXTS: Registry<Quarantine> = Registry::new();
 
-/// `clMemFreeINTEL`, or its like for another kind of memory.
-pub type Free = unsafe extern "C" fn(cl_context, *mut c_void) -> cl_int;
+/// `clMemFreeINTEL` or `clMemBlockingFreeINTEL`.
+pub type FreeUsm = unsafe extern "C" fn(cl_context, *mut c_void) -> cl_int;
+
+/// How the program has asked for an allocation to be freed.
+#[derive(Clone, Copy)]
+pub enum Free {
+    Svm,
+    Usm(FreeUsm),
+}
+
+impl Free {
+    /// # Safety
+    /// The program must have asked for this free, and the context must be alive.
+    unsafe fn now(self, context: cl_context, pointer: *mut c_void) -> cl_int {
+        // SAFETY: this is the program's own call, made late.
+        unsafe {
+            match self {
+                Free::Svm => raw!(clSVMFree(context, pointer)),
+                Free::Usm(free) => return free(context, pointer),
+            }
+        }
+        CL_SUCCESS
+    }
+}
 
 pub struct Quarantine {
     context: usize,
     held: VecDeque<Held>,
 }
 
-/// Really freed when it is dropped.
+/// An allocation that is really freed when this is dropped.
 struct Held {
     context: usize,
     address: usize,
@@ -43,19 +67,22 @@ impl Quarantine {
 /// Frees an allocation, or only seems to. Call `trim` afterwards, where the driver may block.
 ///
 /// # Safety
-/// `free` must suit the pointer.
+/// The program must have asked for this free.
 pub unsafe fn hold(context: cl_context, pointer: *mut c_void, free: Free) -> cl_int {
-    let owner = unsafe { Context::borrow(&context) };
+    let owner = ContextId(context as usize);
     let is_own = monitor().allocations().contents(pointer as u64).is_some_and(|(contents, _)| contents.is_in(owner));
     if !is_own {
-        // It is for the driver to judge.
-        return unsafe { free(context, pointer) };
+        // A pointer that we do not know is for the driver to judge.
+        // SAFETY: the caller promises that this is the program's own call.
+        return unsafe { free.now(context, pointer) };
     }
     let size = monitor().allocations().free(pointer as u64).filter(|&size| size <= BYTE_LIMIT);
-    let (Some(size), Some(quarantine)) = (size, CONTEXTS.get(context).filter(|_| monitor().holds_frees())) else {
-        // First, because another thread may get the same address at once.
+    let quarantine = if monitor().holds_frees() { CONTEXTS.get(context) } else { None };
+    let (Some(size), Some(quarantine)) = (size, quarantine) else {
+        // The address is forgotten first, because another thread may get the same address at once.
         monitor().allocations().forget(pointer as u64);
-        return unsafe { free(context, pointer) };
+        // SAFETY: the caller promises that this is the program's own call.
+        return unsafe { free.now(context, pointer) };
     };
     let held = &mut locked(&quarantine).held;
     if held.iter().any(|held| held.address == pointer as usize) {
@@ -73,7 +100,10 @@ pub fn trim(context: cl_context) {
         let is_over = held.len() > COUNT_LIMIT || held.iter().map(|held| held.size).sum::<u64>() > BYTE_LIMIT;
         if is_over { held.pop_front() } else { None }
     };
-    std::iter::from_fn(excess).for_each(drop);
+    // Each is freed with no lock held.
+    while let Some(oldest) = excess() {
+        drop(oldest);
+    }
 }
 
 /// Frees all that is held, and says whether there was any.
@@ -88,18 +118,17 @@ impl Drop for Held {
     fn drop(&mut self) {
         monitor().allocations().forget(self.address as u64);
         // SAFETY: the program asked for this, and its last release of the context is yet to be passed on.
-        unsafe { (self.free)(self.context as cl_context, self.address as *mut c_void) };
+        unsafe { self.free.now(self.context as cl_context, self.address as *mut c_void) };
     }
 }
 
 impl Drop for Quarantine {
     /// The bits of an allocation that is never freed would keep its context alive.
     fn drop(&mut self) {
-        let context = self.context as cl_context;
         let all: Vec<_> = monitor().allocations().all_contents().cloned().collect();
-        // SAFETY: as for `Held`.
-        let own = all.iter().filter(|contents| contents.is_in(unsafe { Context::borrow(&context) }));
-        own.for_each(|contents| contents.write_all());
+        for contents in all.iter().filter(|contents| contents.is_in(ContextId(self.context))) {
+            contents.write_all();
+        }
         uses::forget_ended();
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
 
-use crate::host::locked;
+use crate::system::locked;
 
 /// A driver's own reference count includes its internal references, so the layer keeps another.
 pub struct Registry<T>(Mutex<BTreeMap<usize, Counted<T>>>);
@@ -44,7 +44,7 @@ impl<T> Registry<T> {
         }
     }
 
-    /// For an object that outlives the program's references, and that a query can give back to it.
+    /// Retains an object that outlives the program's references, and that a query can give back to it.
     pub fn retain_or_insert(&self, handle: *mut c_void, state: impl FnOnce() -> T) {
         let fresh = || Counted { references: 0, state: Arc::new(Mutex::new(state())) };
         locked(&self.0).entry(handle as usize).or_insert_with(fresh).references += 1;

@@ -7,8 +7,10 @@ use std::ffi::c_void;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::{buffers, monitor, slice, waits};
-use crate::host::cl::{query_one, raw};
+use super::ffi::{hook, slice};
+use super::start::monitor;
+use super::{buffers, waits};
+use crate::opencl::calls::query_one;
 
 /// A rectangle with more rows is noted as one range.
 const ROW_LIMIT: usize = 4096;
@@ -16,7 +18,6 @@ const ROW_LIMIT: usize = 4096;
 type Handle = *mut c_void;
 type Sizes = *const usize;
 type WaitList = *const cl_event;
-type NewEvent = *mut cl_event;
 
 /// What a command returns: a status, or the address of a mapping.
 trait Outcome {
@@ -40,23 +41,24 @@ pub fn install(table: &mut cl_icd_dispatch) {
     macro_rules! commands {
         ($(
             $name:ident($($parameter:ident: $type:ty),* $(; $status:ident)?) -> $result:ty,
-            $(waits if $blocking:ident,)? $(first $first:expr,)? writes $writes:expr;
+            $(waits if $blocking:ident,)? writes $writes:expr;
         )*) => {$({
-            unsafe extern "C" fn hook(
-                queue: Handle, $($parameter: $type,)* count: cl_uint, after: WaitList, event: NewEvent,
+            unsafe extern "C" fn command(
+                queue: Handle, $($parameter: $type,)* count: cl_uint, after: WaitList, event: *mut cl_event,
                 $($status: *mut cl_int)?
             ) -> $result {
-                unsafe {
-                    $($first;)?
-                    let result = raw!($name(queue, $($parameter,)* count, after, event, $($status)?));
+                hook!($name(queue, $($parameter,)* count, after, event $(, $status)?), |call| {
+                    let result = call.forward();
                     if result.is_accepted() {
-                        $writes;
+                        #[allow(unused_unsafe, reason = "only some commands have sizes behind pointers")]
+                        // SAFETY: the driver has accepted the command, and so its handles and its lists of sizes.
+                        unsafe { $writes };
                     }
                     $(waits::after_command($blocking);)?
                     result
-                }
+                })
             }
-            table.$name = Some(hook);
+            table.$name = Some(command);
         })*};
     }
     commands! {
@@ -109,12 +111,6 @@ pub fn install(table: &mut cl_icd_dispatch) {
             waits if blocking, writes pointer(to, size);
         clEnqueueSVMMemFill(to: *mut c_void, pattern: *const c_void, length: usize, size: usize) -> cl_int,
             writes pointer(to, size);
-        clEnqueueNativeKernel(
-            function: Option<unsafe extern "C" fn(*mut c_void)>, arguments: *mut c_void, size: usize,
-            buffer_count: cl_uint, list: *const cl_mem, places: *mut *const c_void
-        ) -> cl_int,
-            // Its function may launch a kernel before this call returns.
-            first native_kernel(slice(list, buffer_count)), writes {};
     }
 }
 
@@ -139,9 +135,14 @@ fn buffer(to: cl_mem, offset: usize, size: usize) {
     }
 }
 
+/// # Safety
+/// The driver must have accepted `origin` and `region`.
 unsafe fn rectangle(to: cl_mem, origin: Sizes, region: Sizes, row_pitch: usize, slice_pitch: usize) {
+    // SAFETY: an origin and a region that the driver accepts have three numbers each.
     if let (Ok(origin), Ok(region)) = unsafe { (slice(origin, 3).try_into(), slice(region, 3).try_into()) } {
-        rows(origin, region, row_pitch, slice_pitch).into_iter().for_each(|(offset, size)| buffer(to, offset, size));
+        for (offset, size) in rows(origin, region, row_pitch, slice_pitch) {
+            buffer(to, offset, size);
+        }
     }
 }
 
@@ -161,13 +162,20 @@ fn rows(origin: [usize; 3], region: [usize; 3], row_pitch: usize, slice_pitch: u
     }
 }
 
+/// # Safety
+/// The driver must have accepted `image` and `region`.
 unsafe fn image_bytes(image: cl_mem, region: Sizes) -> Option<usize> {
+    // SAFETY: the image is alive, and the answer is a number.
     let pixel = unsafe { query_one!(clGetImageInfo(image, CL_IMAGE_ELEMENT_SIZE)) }.ok()?;
+    // SAFETY: a region that the driver accepts has three numbers.
     unsafe { slice(region, 3) }.iter().copied().try_fold(pixel, usize::checked_mul)
 }
 
-fn native_kernel(given: &[cl_mem]) {
-    given.iter().for_each(|&to| buffer(to, 0, usize::MAX));
+/// A native kernel may write to the buffers that it is given, and to any allocation.
+pub fn native_kernel(given: &[cl_mem]) {
+    for &to in given {
+        buffer(to, 0, usize::MAX);
+    }
     monitor().allocations().write_all();
 }
 

@@ -8,8 +8,12 @@ use std::ffi::c_void;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::{callbacks, monitor, status, uses};
-use crate::host::cl::{Event, as_callback, raw};
+use super::ffi::{hook, status};
+use super::start::monitor;
+use super::{callbacks, uses};
+use crate::monitor::guard::guard;
+use crate::opencl::calls::{Event, as_callback};
+use crate::opencl::checked::LAUNCHES;
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clCreateUserEvent = Some(create_user_event);
@@ -22,7 +26,7 @@ pub fn install(table: &mut cl_icd_dispatch) {
 }
 
 pub fn waited() {
-    monitor().launches.settle();
+    LAUNCHES.settle();
     uses::forget_ended();
 }
 
@@ -34,32 +38,40 @@ pub fn after_command(blocking: cl_bool) {
 }
 
 unsafe extern "C" fn finish(queue: cl_command_queue) -> cl_int {
-    let result = unsafe { raw!(clFinish(queue)) };
-    waited();
-    result
+    hook!(clFinish(queue), |call| {
+        let result = call.forward();
+        waited();
+        result
+    })
 }
 
 unsafe extern "C" fn wait(count: cl_uint, events: *const cl_event) -> cl_int {
-    let result = unsafe { raw!(clWaitForEvents(count, events)) };
-    waited();
-    result
+    hook!(clWaitForEvents(count, events), |call| {
+        let result = call.forward();
+        waited();
+        result
+    })
 }
 
 unsafe extern "C" fn create_user_event(context: cl_context, status: *mut cl_int) -> cl_event {
-    let event = unsafe { raw!(clCreateUserEvent(context, status)) };
-    if !event.is_null() {
-        monitor().user_events.created();
-    }
-    event
+    hook!(clCreateUserEvent(context, status), |call| {
+        let event = call.forward();
+        if !event.is_null() {
+            monitor().user_events.created();
+        }
+        event
+    })
 }
 
 unsafe extern "C" fn set_user_event(event: cl_event, status: cl_int) -> cl_int {
-    let mut result = CL_SUCCESS;
-    monitor().user_events.set(status < CL_COMPLETE, || {
-        result = unsafe { raw!(clSetUserEventStatus(event, status)) };
-        result == CL_SUCCESS
-    });
-    result
+    hook!(clSetUserEventStatus(event, status), |call| {
+        let mut result = CL_SUCCESS;
+        monitor().user_events.set(status < CL_COMPLETE, || {
+            result = call.forward();
+            result == CL_SUCCESS
+        });
+        result
+    })
 }
 
 unsafe extern "C" fn event_info(
@@ -69,14 +81,16 @@ unsafe extern "C" fn event_info(
     value: *mut c_void,
     size_ret: *mut usize,
 ) -> cl_int {
-    let result = unsafe { raw!(clGetEventInfo(event, name, size, value, size_ret)) };
-    if name == CL_EVENT_COMMAND_EXECUTION_STATUS {
-        monitor().launches.settle_without_blocking(event);
-    }
-    result
+    hook!(clGetEventInfo(event, name, size, value, size_ret), |call| {
+        let result = call.forward();
+        if name == CL_EVENT_COMMAND_EXECUTION_STATUS {
+            LAUNCHES.settle_without_blocking(event);
+        }
+        result
+    })
 }
 
-/// It succeeds only for a command that is complete.
+/// This query succeeds only for a command that is complete.
 unsafe extern "C" fn profiling_info(
     event: cl_event,
     name: cl_profiling_info,
@@ -84,9 +98,11 @@ unsafe extern "C" fn profiling_info(
     value: *mut c_void,
     size_ret: *mut usize,
 ) -> cl_int {
-    let result = unsafe { raw!(clGetEventProfilingInfo(event, name, size, value, size_ret)) };
-    monitor().launches.settle_without_blocking(event);
-    result
+    hook!(clGetEventProfilingInfo(event, name, size, value, size_ret), |call| {
+        let result = call.forward();
+        LAUNCHES.settle_without_blocking(event);
+        result
+    })
 }
 
 type Callback = unsafe extern "C" fn(cl_event, cl_int, *mut c_void);
@@ -97,17 +113,24 @@ unsafe extern "C" fn set_callback(
     notify: Option<Callback>,
     data: *mut c_void,
 ) -> cl_int {
-    let Some(notify) = notify else { return unsafe { raw!(clSetEventCallback(event, when, None, data)) } };
-    callbacks::expect();
-    let (handle, data) = (event as usize, data as usize);
-    let then = move |status| {
-        // Any event may be one that follows a kernel.
-        monitor().launches.settle_without_blocking(std::ptr::null_mut());
-        // SAFETY: the driver, or else the launch, keeps the event alive until this has run.
-        as_callback(|| unsafe { notify(handle as _, status, data as _) });
-    };
-    status(match monitor().launches.find(event) {
-        Some(launch) if when == CL_COMPLETE => launch.when_reported(then),
-        _ => unsafe { Event::borrow(&event) }.when(when, then),
+    hook!(clSetEventCallback(event, when, notify, data), |call| {
+        let Some(notify) = notify else { return call.forward() };
+        callbacks::expect();
+        let handle = event as usize;
+        let data = data as usize;
+        let then = move |status| {
+            // SAFETY: the driver, or else the launch, keeps the event alive until this has run.
+            let plain = || as_callback(|| unsafe { notify(handle as _, status, data as _) });
+            guard("a callback of the program's", plain, |call| {
+                // Any event may be one that follows a kernel.
+                LAUNCHES.settle_without_blocking(std::ptr::null_mut());
+                call.forward();
+            });
+        };
+        call.made(status(match LAUNCHES.find(event) {
+            Some(launch) if when == CL_COMPLETE => launch.when_reported(then),
+            // SAFETY: the program keeps its event alive during the call.
+            _ => unsafe { Event::borrow(&event) }.when(when, then),
+        }))
     })
 }

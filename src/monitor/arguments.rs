@@ -1,0 +1,67 @@
+//! A launch as plain data: its sizes, and what its kernel is given.
+
+use std::sync::Arc;
+
+use super::contents::Contents;
+use super::geometry::Geometry;
+
+#[derive(Clone, Copy)]
+pub struct LaunchRequest<'a> {
+    pub geometry: Geometry,
+    /// One for each parameter. The list is shorter if the program has not set them all.
+    pub arguments: &'a [Argument],
+}
+
+#[derive(Clone, Default)]
+pub enum Argument {
+    /// The argument is not set, or is a null buffer.
+    #[default]
+    Missing,
+    /// A number, a struct, or an object that is not memory of a known size.
+    Bytes(Vec<u8>),
+    Local {
+        size: u64,
+    },
+    Buffer(BufferView),
+    /// A pointer, which has bounds if it lies in one of the monitor's allocations.
+    Address(u64),
+}
+
+/// A buffer or sub-buffer, as a part of its memory.
+#[derive(Clone)]
+pub struct BufferView {
+    pub contents: Arc<Contents>,
+    pub offset: u64,
+    pub size: u64,
+    /// The program's own memory behind the buffer, or 0. A device may use that, however it is aligned.
+    pub host_address: u64,
+}
+
+impl BufferView {
+    /// A buffer that is all of its memory, which the driver has allocated.
+    pub fn whole(contents: Arc<Contents>) -> Self {
+        BufferView { offset: 0, size: contents.size(), host_address: 0, contents }
+    }
+}
+
+impl Argument {
+    /// The size in bytes of a buffer, or of local memory.
+    pub fn size(&self) -> Option<u64> {
+        match self {
+            Argument::Local { size } | Argument::Buffer(BufferView { size, .. }) => Some(*size),
+            Argument::Missing | Argument::Bytes(_) | Argument::Address(_) => None,
+        }
+    }
+
+    pub fn address(&self) -> Option<u64> {
+        if let Argument::Address(address) = self { Some(*address) } else { None }
+    }
+}
+
+impl LaunchRequest<'_> {
+    /// A guess at how long the launch takes: its items, or the words of its buffers.
+    pub(super) fn work(&self) -> u64 {
+        let bytes = self.arguments.iter().filter_map(Argument::size).fold(0, u64::saturating_add);
+        self.geometry.items().max(bytes / 4)
+    }
+}

@@ -1,0 +1,59 @@
+//! What the monitor knows of a device.
+
+use std::sync::Arc;
+
+use super::contents::{ContextId, DeviceBits};
+use super::error::Error;
+use crate::target::Quirks;
+
+/// The driver is asked for these once, so that no launch has to ask.
+#[derive(Clone)]
+pub struct DeviceFacts {
+    pub name: String,
+    pub quirks: Quirks,
+    pub is_cpu: bool,
+    pub compute_units: u32,
+    /// The newest version that the device takes, as major and minor.
+    pub spirv_version: Option<(u8, u8)>,
+    pub address_bits: u32,
+    pub global_memory_bytes: u64,
+    pub largest_buffer_bytes: u64,
+    pub most_arguments: usize,
+    pub most_argument_bytes: u64,
+    pub has_wide_atomics: bool,
+    /// Whether the device announces that it takes `OpExpectKHR`.
+    pub announces_branch_hints: bool,
+}
+
+/// Gives at least so many bits of device memory, which are zero before a launch uses them.
+pub type NewBits<'a> = &'a dyn Fn(u64) -> Result<Arc<dyn DeviceBits>, Error>;
+
+/// The device as one launch finds it.
+pub struct LaunchDevice<'a> {
+    pub facts: &'a DeviceFacts,
+    /// The launch can reach only the allocations of this context.
+    pub context: ContextId,
+    /// The largest subgroup of the launch, if the driver can tell. See `KernelChecks::needs_subgroup_size`.
+    pub subgroup_size: Option<usize>,
+    pub new_bits: NewBits<'a>,
+}
+
+#[cfg(test)]
+impl DeviceFacts {
+    pub(super) fn example() -> Self {
+        DeviceFacts {
+            name: "an example".into(),
+            quirks: Quirks::NONE,
+            is_cpu: true,
+            compute_units: 2,
+            spirv_version: Some((1, 6)),
+            address_bits: 64,
+            global_memory_bytes: 1 << 30,
+            largest_buffer_bytes: 1 << 28,
+            most_arguments: 128,
+            most_argument_bytes: 1024,
+            has_wide_atomics: true,
+            announces_branch_hints: false,
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! What it takes to make findings of a launch's records: facts about its build, its kernel and itself.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock, Mutex};
+
+use super::contents::{Contents, DeviceBits, Written};
+use super::geometry::Geometry;
+use super::signature::Signature;
+use crate::abi::launch_block::Object;
+use crate::abi::{Site, SiteTable};
+use crate::checks::{CheckSet, Need};
+use crate::report::{Finding, SourceFiles};
+use crate::system::locked;
+use crate::text::demangled;
+
+/// The sites of one build.
+pub struct Sites {
+    /// No other build of this process has the same id.
+    pub(super) id: u64,
+    pub table: SiteTable,
+    /// What we compiled the module from, if we did.
+    pub(super) sources: Option<SourceFiles>,
+    detectors: Vec<RaceDetector>,
+    /// The places of findings, by caller. A fault comes back with every launch, and its source line may be on disk.
+    placed: Mutex<HashMap<u64, Finding>>,
+}
+
+/// A check whose records name a second access, by its number among that check's sites.
+struct RaceDetector {
+    check: &'static str,
+    has_cells: bool,
+    sites: Vec<usize>,
+}
+
+pub struct KernelFacts {
+    /// The name for reports, which is demangled.
+    pub name: String,
+    pub signature: Signature,
+    pub sites: Arc<Sites>,
+}
+
+pub struct LaunchFacts {
+    pub kernel: Arc<KernelFacts>,
+    pub number: u64,
+    pub geometry: Geometry,
+    /// The device uses the bits of this memory until the launch has ended.
+    pub followed: Vec<Followed>,
+    pub(super) may_be_held_back: bool,
+    /// Whether the facts come from a ledger, which does not know what was `followed`.
+    pub(super) is_salvaged: bool,
+}
+
+/// Global memory that was not all written when the launch was enqueued.
+pub struct Followed {
+    /// The objects that are parts of it. The arguments count from 0, and the allocations follow them.
+    pub(super) objects: Vec<usize>,
+    pub(super) contents: Arc<Contents>,
+    pub(super) written: Written,
+    pub bits: Arc<dyn DeviceBits>,
+}
+
+impl Sites {
+    pub fn new(table: SiteTable, sources: Option<SourceFiles>) -> Arc<Self> {
+        static BUILDS: AtomicU64 = AtomicU64::new(0);
+        let id = BUILDS.fetch_add(1, Ordering::Relaxed);
+        let mut detectors = Vec::new();
+        for check in CheckSet::needing(Need::WideAtomics).iter() {
+            let sites = (0..table.sites.len()).filter(|&site| *table.sites[site].check == *check.name).collect();
+            detectors.push(RaceDetector { check: check.name, has_cells: CheckSet::of(check).shadows().cells, sites });
+        }
+        Arc::new(Sites { id, table, sources, detectors, placed: Mutex::default() })
+    }
+
+    /// How many accesses a shadow cell has to tell apart.
+    pub(super) fn accesses_in_cells(&self) -> usize {
+        self.detectors.iter().filter(|detector| detector.has_cells).map(|detector| detector.sites.len()).sum()
+    }
+
+    /// The sites that `site` can race with, in the order of their numbers. `None` if its check finds no races.
+    pub(super) fn race_partners(&self, site: &Site) -> Option<&[usize]> {
+        Some(&self.detectors.iter().find(|detector| *detector.check == *site.check)?.sites)
+    }
+
+    /// A finding that has only its place and its check.
+    pub(super) fn finding_at(&self, site: &Site) -> Finding {
+        let place = || Finding::at(site, self.sources.as_ref().unwrap_or(&SourceFiles::default()));
+        let placed = locked(&self.placed).entry(site.caller).or_insert_with(place).clone();
+        Finding { check: site.check.to_string(), ..placed }
+    }
+}
+
+impl KernelFacts {
+    pub(super) fn new(signature: Signature, sites: Arc<Sites>) -> Arc<Self> {
+        Arc::new(KernelFacts { name: demangled(&signature.name).into_owned(), signature, sites })
+    }
+
+    pub(super) fn reached_sites(&self) -> impl Iterator<Item = &Site> {
+        self.sites.table.sites.iter().filter(|site| site.may_be_reached_by(&self.signature.name))
+    }
+
+    pub(super) fn name_of(&self, object: &Object) -> String {
+        match object {
+            Object::Argument(index) => match self.signature.parameter_names.get(*index) {
+                // SYCL names a kernel's parameters after what its lambda captures.
+                Some(Some(name)) => format!("argument {index} (`{}`)", name.strip_prefix("_arg_").unwrap_or(name)),
+                _ => format!("argument {index}"),
+            },
+            Object::Allocation(_) => "an SVM or USM allocation".to_owned(),
+            Object::Variable(name) => name.to_string(),
+            Object::Unknown => "its object".to_owned(),
+        }
+    }
+}
+
+impl LaunchFacts {
+    pub(super) fn new(kernel: Arc<KernelFacts>, number: u64, geometry: Geometry) -> Self {
+        LaunchFacts { kernel, number, geometry, followed: Vec::new(), may_be_held_back: false, is_salvaged: false }
+    }
+
+    /// A launch without checks has the number 0.
+    pub fn unchecked(kernel: &str) -> Self {
+        static NO_SITES: LazyLock<Arc<Sites>> = LazyLock::new(|| Sites::new(SiteTable::default(), None));
+        Self::new(KernelFacts::new(Signature::named(kernel), NO_SITES.clone()), 0, Geometry::default())
+    }
+}

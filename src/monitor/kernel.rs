@@ -1,0 +1,207 @@
+//! Prepares a launch of one kernel of one build: works out all that its checks need on the device.
+
+use std::sync::Arc;
+
+use super::arguments::{Argument, LaunchRequest};
+use super::device::LaunchDevice;
+use super::facts::{KernelFacts, LaunchFacts};
+use super::shadows::Planner;
+use super::state::Monitor;
+use crate::abi::launch_block::{Extent, LaunchBlock, Object, RecordArea};
+use crate::abi::shadows::Footprint;
+use crate::checks::{CheckSet, Need, Shadows};
+use crate::report::Note;
+
+/// How the findings of a build leave the device.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    /// They are records in the launch block, a hidden argument after the kernel's own.
+    Records,
+    /// They go through `printf`, because the module came with its checks.
+    Printed,
+}
+
+/// The checks of one kernel in one build.
+pub struct KernelChecks {
+    pub facts: Arc<KernelFacts>,
+    pub(super) checks: CheckSet,
+    route: Route,
+    has_sites: bool,
+    /// How many more records than usual a launch has room for.
+    extra_slots: usize,
+    /// What the kernel needs shadows for, if it has the arguments for them.
+    footprint: Option<Footprint>,
+    /// Whether the user has asked for no checks in this kernel.
+    pub(super) is_left_out: bool,
+    /// The kernel's place among the variants of its `Builds`. `None` in a variant, and in a kernel that can have none.
+    pub(super) variants_number: Option<usize>,
+    /// Whether the user has yet to hear of a pointer argument that has no bounds.
+    warns_of_unbounded: bool,
+    has_run: bool,
+}
+
+/// A launch that is ready for the device.
+pub struct Prepared {
+    /// These must live until the launch has ended. Their `harvest` then reads its block.
+    pub facts: LaunchFacts,
+    pub reporting: Reporting,
+}
+
+pub enum Reporting {
+    /// The kernel has no tests. It takes `KernelChecks::idle_block`, and leaves nothing to harvest.
+    Idle,
+    /// The kernel prints its reports, and has no hidden arguments.
+    Printed,
+    Records(LaunchMemory),
+}
+
+/// The hidden arguments of a launch.
+pub struct LaunchMemory {
+    /// What the launch block must hold when the kernel starts.
+    pub block: Vec<u8>,
+    /// The part of the block that has to come back.
+    pub area: RecordArea,
+    /// The size of the scratch buffer, which must be full of zeros. `None` if the kernel takes none.
+    pub scratch_bytes: Option<u64>,
+}
+
+impl KernelChecks {
+    pub(super) fn new(
+        monitor: &Monitor,
+        facts: Arc<KernelFacts>,
+        checks: CheckSet,
+        route: Route,
+        footprint: Option<Footprint>,
+        extra_slots: usize,
+    ) -> Self {
+        let is_left_out = route == Route::Records && monitor.settings.leaves_out(&facts.signature.name).is_some();
+        let has_sites = facts.reached_sites().next().is_some();
+        KernelChecks {
+            facts,
+            checks,
+            route,
+            has_sites,
+            extra_slots,
+            footprint,
+            is_left_out,
+            variants_number: None,
+            warns_of_unbounded: !is_left_out && monitor.settings.options.checks.needs(Need::BufferSizes),
+            has_run: false,
+        }
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.route == Route::Records && !self.has_sites && !self.checks.shadows().any()
+    }
+
+    /// A kernel without tests writes nothing to its block, so this one serves all its launches.
+    pub fn idle_block(&self) -> Option<Vec<u8>> {
+        self.is_idle().then(|| LaunchBlock::encode(&vec![None; self.first_hidden_argument()], &[], &[]))
+    }
+
+    /// The launch block has this number. The scratch buffer and the buffer of all `DeviceBits` follow it.
+    pub fn first_hidden_argument(&self) -> usize {
+        self.facts.signature.parameters.len()
+    }
+
+    /// Whether it is worth asking the driver for `LaunchDevice::subgroup_size`.
+    pub fn needs_subgroup_size(&self) -> bool {
+        self.footprint.is_some() && self.shadows().samples
+    }
+
+    fn shadows(&self) -> Shadows {
+        if self.is_left_out { Shadows::default() } else { self.checks.shadows() }
+    }
+
+    pub fn prepare(&mut self, monitor: &Monitor, device: &LaunchDevice<'_>, request: &LaunchRequest<'_>) -> Prepared {
+        if !self.shadows().marks {
+            monitor.assume_written(request.arguments);
+        }
+        let mut facts = LaunchFacts::new(self.facts.clone(), monitor.next_launch_number(), request.geometry);
+        let reporting = match self.route {
+            Route::Printed => Reporting::Printed,
+            Route::Records if self.is_idle() => Reporting::Idle,
+            Route::Records => Reporting::Records(self.lay_out(monitor, device, request, &mut facts)),
+        };
+        Prepared { facts, reporting }
+    }
+
+    fn lay_out(
+        &mut self,
+        monitor: &Monitor,
+        device: &LaunchDevice<'_>,
+        request: &LaunchRequest<'_>,
+        facts: &mut LaunchFacts,
+    ) -> LaunchMemory {
+        facts.may_be_held_back = monitor.user_events.may_hold_back();
+        let shadows = self.shadows();
+        let kernel = &*self.facts;
+        let planner =
+            self.footprint.as_ref().map(|footprint| Planner { monitor, device, kernel, footprint, request, shadows });
+
+        // All that is read from the allocations must be of one moment.
+        let allocations = monitor.allocations();
+        let extent = |index: usize| match request.arguments.get(index)? {
+            &Argument::Address(address) => allocations.extent(address),
+            other => Some(Extent { offset: 0, size: other.size()?, freed: false }),
+        };
+        let extents: Vec<_> = (0..self.first_hidden_argument()).map(extent).collect();
+        let regions = planner.as_ref().map(|planner| planner.regions(&allocations)).unwrap_or_default();
+        let all = allocations.all();
+        drop(allocations);
+
+        if self.warns_of_unbounded {
+            self.warns_of_unbounded = !warn_of_unbounded(monitor, kernel, request.arguments, &extents);
+        }
+        let mut block;
+        let mut scratch_bytes = None;
+        if let Some(planner) = planner {
+            let mut layout = planner.lay_out(regions, extents.len() + all.len());
+            layout.setup.seed = facts.number;
+            block = LaunchBlock::encode(&extents, &all, &layout.shadowing);
+            block.extend(layout.setup.encode());
+            scratch_bytes = Some(layout.scratch_bytes);
+            facts.followed = layout.followed;
+        } else {
+            block = LaunchBlock::encode(&extents, &all, &[]);
+        }
+        let area = LaunchBlock::finish(&mut block, self.extra_slots);
+        LaunchMemory { block, area, scratch_bytes }
+    }
+
+    /// Call this when the driver has accepted a launch that has work-items.
+    pub fn note_run(&mut self, monitor: &Monitor) {
+        if self.has_run {
+            return;
+        }
+        self.has_run = true;
+        match self.route {
+            Route::Records => monitor.launched(&self.facts),
+            Route::Printed => monitor.note(Note::Checked(self.facts.name.clone())),
+        }
+        if let Some(why) = monitor.ledger.failure() {
+            monitor.warn(format!("the findings of a kernel that crashes or hangs would be lost: {why}"));
+        }
+    }
+}
+
+/// Warns of each pointer argument that has no extent, and says whether there was one.
+fn warn_of_unbounded(
+    monitor: &Monitor,
+    kernel: &KernelFacts,
+    arguments: &[Argument],
+    extents: &[Option<Extent>],
+) -> bool {
+    let mut has_warned = false;
+    for (index, (argument, extent)) in arguments.iter().zip(extents).enumerate() {
+        if extent.is_none() && argument.address().is_some_and(|address| address != 0) {
+            let argument = kernel.name_of(&Object::Argument(index));
+            let kernel = &kernel.name;
+            monitor.warn(format!(
+                "{argument} of `{kernel}` pointed to no known allocation, so its bounds were not checked"
+            ));
+            has_warned = true;
+        }
+    }
+    has_warned
+}

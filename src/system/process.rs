@@ -1,0 +1,27 @@
+//! Ends the user's process, and keeps libraries loaded in it.
+
+use std::ffi::{CStr, OsStr, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::stdout_tap::flush_c_stdout;
+
+/// Ends the process without its exit handlers, which may wait for the thread that we are on.
+pub fn leave(status: u8) -> ! {
+    flush_c_stdout();
+    // SAFETY: `_exit` may be called at any time.
+    unsafe { libc::_exit(status.into()) }
+}
+
+/// Keeps the library that an address is in loaded for good, and gives its path.
+pub fn pin_library(address: *const c_void) -> Option<&'static Path> {
+    // SAFETY: `dladdr` only compares the address, and fills `info`, whose name lives as long as the library.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(address, &mut info) == 0 || info.dli_fname.is_null() {
+            return None;
+        }
+        libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
+        Some(Path::new(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes())))
+    }
+}
