@@ -40,6 +40,8 @@ mod signature;
 mod sink;
 mod state;
 mod stored_options;
+#[cfg(test)]
+mod tests;
 mod user_events;
 mod variant_maker;
 mod variants;

@@ -1,5 +1,6 @@
 //! The shape of the source tree that `docs/architecture.md` describes.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use regex::Regex;
@@ -7,7 +8,7 @@ use regex::Regex;
 use crate::support::{files_under, repository};
 
 /// A module may import from the layers before its own.
-const LAYERS: [&[&str]; 14] = [
+const LAYERS: [&[&str]; 19] = [
     &["text"],
     &["error"],
     &["abi"],
@@ -20,7 +21,13 @@ const LAYERS: [&[&str]; 14] = [
     &["options"],
     &["passes"],
     &["pipeline", "report"],
-    &["host"],
+    &["system"],
+    &["monitor"],
+    &["case"],
+    &["opencl"],
+    // It runs glslang through the OpenCL compiler's helper for outside programs.
+    &["vulkan"],
+    &["supervise"],
     &["cli"],
 ];
 
@@ -63,9 +70,84 @@ fn imports_run_one_way() {
 }
 
 #[test]
-fn only_the_host_is_unsafe() {
+fn only_what_calls_c_is_unsafe() {
     let keyword = Regex::new(r"\bunsafe\b").unwrap();
     for (path, module, code) in sources() {
-        assert!(module == "host" || !keyword.is_match(&code), "{} has unsafe code", path.display());
+        let calls_c = ["system", "opencl", "vulkan", "supervise"].contains(&&*module);
+        assert!(calls_c || !keyword.is_match(&code), "{} has unsafe code", path.display());
     }
+}
+
+#[test]
+fn each_api_stays_in_its_own_module() {
+    let owners: [(&str, &[&str]); 4] = [
+        ("opencl_sys", &["opencl"]),
+        ("libloading", &["opencl"]),
+        ("ash", &["vulkan"]),
+        ("libc", &["system", "opencl", "supervise"]),
+    ];
+    for (library, owners) in owners {
+        let import = Regex::new(&format!(r"\b{library}::|\buse {library}\b")).unwrap();
+        for (path, module, code) in sources() {
+            assert!(owners.contains(&&*module) || !import.is_match(&code), "{} uses {library}", path.display());
+        }
+    }
+}
+
+/// For each file of a folder, the other files there that it imports from, be it through a re-export of `mod.rs`.
+fn sibling_imports(folder: &str) -> BTreeMap<String, BTreeSet<String>> {
+    let folder = repository().join("src").join(folder);
+    let mut files = BTreeMap::new();
+    for (path, _, code) in sources().into_iter().filter(|(path, ..)| path.parent() == Some(&folder)) {
+        files.insert(path.file_stem().unwrap().to_str().unwrap().to_owned(), code);
+    }
+    let word = Regex::new(r"\w+").unwrap();
+    let mut homes: BTreeMap<_, _> = files.keys().map(|file| (file.as_str(), file.as_str())).collect();
+    for export in Regex::new(r"use (\w+)::([^;]+);").unwrap().captures_iter(&files["mod"]) {
+        if let Some((home, _)) = files.get_key_value(&export[1]) {
+            for name in word.find_iter(export.get(2).unwrap().as_str()) {
+                homes.entry(name.as_str()).or_insert(home);
+            }
+        }
+    }
+    let import = Regex::new(r"\bsuper::(\w+|\{[^;]+)").unwrap();
+    let mut imports = BTreeMap::<_, BTreeSet<_>>::new();
+    for (file, code) in files.iter().filter(|(file, _)| *file != "mod") {
+        let names = import.find_iter(code).flat_map(|path| word.find_iter(path.as_str()));
+        let others = names.filter_map(|name| homes.get(name.as_str())).filter(|home| **home != file);
+        imports.insert(file.clone(), others.map(|home| home.to_string()).collect());
+    }
+    imports
+}
+
+#[test]
+fn the_files_around_a_launch_import_each_other_in_no_circle() {
+    for folder in ["system", "monitor", "opencl/checked", "opencl/layer", "vulkan", "supervise"] {
+        let mut imports = sibling_imports(folder);
+        assert!(imports.values().any(|others| !others.is_empty()), "found no imports in {folder}");
+        // Only a circle, and what depends on it, is left when files that import nothing are taken away one by one.
+        while let Some(leaf) = imports.iter().find(|(_, others)| others.is_empty()).map(|(file, _)| file.clone()) {
+            imports.remove(&leaf);
+            for others in imports.values_mut() {
+                others.remove(&leaf);
+            }
+        }
+        assert!(imports.is_empty(), "{folder} has a circle: {imports:#?}");
+    }
+}
+
+#[test]
+fn every_function_that_a_driver_or_its_loader_calls_is_guarded() {
+    let definition = Regex::new(r#"(?m)^( *)(?:pub )?(?:unsafe )?extern "C" fn (\$?\w+)"#).unwrap();
+    let guard = Regex::new(r"\b(guard|guard_own|hook!|call_program)\(").unwrap();
+    let mut count = 0;
+    for (path, _, code) in sources().into_iter().filter(|(_, module, _)| module == "opencl" || module == "vulkan") {
+        for found in definition.captures_iter(&code) {
+            let rest = &code[found.get(0).unwrap().end()..];
+            let body = rest.split(&format!("\n{}}}", &found[1])).next().unwrap();
+            assert!(guard.is_match(body), "`{}` in {} has no guard", &found[2], path.display());
+            count += 1;
+        }
+    }
+    assert!(count > 50, "found only {count} functions");
 }

@@ -15,6 +15,7 @@ mod ffi;
 mod kernels;
 mod lookup;
 mod memory;
+mod native;
 mod origin;
 mod programs;
 mod quarantine;
@@ -117,6 +118,7 @@ unsafe fn hooks(below: &[*const c_void]) -> &'static cl_icd_dispatch {
         waits::install(&mut table);
         extensions::install(&mut table);
         callbacks::install(&mut table);
+        native::install(&mut table);
         table
     })
 }

@@ -1,0 +1,190 @@
+//! Takes launches through the monitor as an API would, with a driver that only counts its builds.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use pretty_assertions::assert_eq;
+use rspirv::binary::Assemble;
+use spirv::{AddressingModel, Capability, ExecutionModel, FunctionControl, MemoryModel, StorageClass};
+
+use super::*;
+use crate::report::{Cause, Format, SourceFiles};
+
+/// `kernel void divide(global uint *out, uint by) { *out /= by; }`
+fn divide() -> Vec<u8> {
+    let mut code = rspirv::dr::Builder::new();
+    code.set_version(1, 2);
+    code.capability(Capability::Addresses);
+    code.capability(Capability::Kernel);
+    code.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
+    let void = code.type_void();
+    let uint = code.type_int(32, 0);
+    let pointer = code.type_pointer(None, StorageClass::CrossWorkgroup, uint);
+    let signature = code.type_function(void, [pointer, uint]);
+    let kernel = code.begin_function(void, None, FunctionControl::NONE, signature).unwrap();
+    let out = code.function_parameter(pointer).unwrap();
+    let by = code.function_parameter(uint).unwrap();
+    code.begin_block(None).unwrap();
+    let value = code.load(uint, None, out, None, []).unwrap();
+    let quotient = code.u_div(uint, None, value, by).unwrap();
+    code.store(out, quotient, None, []).unwrap();
+    code.ret().unwrap();
+    code.end_function().unwrap();
+    code.entry_point(ExecutionModel::Kernel, kernel, "divide", []);
+    code.module().assemble().into_iter().flat_map(u32::to_ne_bytes).collect()
+}
+
+struct FakeDriver {
+    module: Vec<u8>,
+    /// What the first build does. All others succeed.
+    first_build: fn() -> Result<(), Error>,
+    builds: Cell<usize>,
+}
+
+impl Builder for FakeDriver {
+    type Binary = ();
+
+    fn module(&self) -> &[u8] {
+        &self.module
+    }
+
+    fn sources(&self) -> Option<&SourceFiles> {
+        None
+    }
+
+    fn may_build_now(&self) -> bool {
+        true
+    }
+
+    fn build(&self, _checked: Vec<u8>) -> Result<(), Error> {
+        if self.builds.replace(self.builds.get() + 1) == 0 { (self.first_build)() } else { Ok(()) }
+    }
+
+    fn subgroup_sizes(&self) -> &[(String, u32)] {
+        &[]
+    }
+
+    fn is_scalar_when_plain(&self, _kernel: &str) -> bool {
+        false
+    }
+}
+
+struct FakeBits;
+
+impl DeviceBits for FakeBits {
+    fn offset(&self) -> u64 {
+        0
+    }
+}
+
+const CONTEXT: ContextId = ContextId(1);
+
+struct Rig {
+    monitor: Monitor,
+    driver: FakeDriver,
+    builds: Builds<()>,
+    kernel: KernelChecks,
+}
+
+impl Rig {
+    fn new(checks: &str) -> Self {
+        Self::with_first_build(checks, || Ok(()))
+    }
+
+    fn with_first_build(checks: &str, first_build: fn() -> Result<(), Error>) -> Self {
+        let mut settings = Settings::default();
+        settings.options.checks = checks.parse().unwrap();
+        let monitor = Monitor::in_memory(settings);
+        let driver = FakeDriver { module: divide(), first_build, builds: Cell::new(0) };
+        let builds = Builds::new(&driver.module, std::iter::empty(), DeviceFacts::example()).unwrap();
+        let signature = &builds.interface.kernels[0];
+        let choice = builds.for_kernel(&monitor, &driver, signature).unwrap();
+        let mut kernel = choice.build.kernel(&monitor, signature);
+        builds.adopt(&monitor, &driver, &choice, &mut kernel);
+        Rig { monitor, driver, builds, kernel }
+    }
+
+    fn prepare(&mut self, out: Argument) -> (LaunchFacts, LaunchMemory) {
+        let new_bits = &|_| Ok(Arc::new(FakeBits) as _);
+        let device = LaunchDevice { facts: &self.builds.device, context: CONTEXT, subgroup_size: None, new_bits };
+        let request = LaunchRequest { geometry: Geometry::new(&[64], &[], &[8]), arguments: &[out, number(1)] };
+        match self.kernel.prepare(&self.monitor, &device, &request) {
+            Prepared { facts, reporting: Reporting::Records(memory) } => (facts, memory),
+            _ => panic!("the kernel has tests"),
+        }
+    }
+
+    fn report(&self) -> String {
+        self.monitor.take_report().render(Format::Text)
+    }
+}
+
+fn buffer(size: u64, is_written: bool) -> Argument {
+    Argument::Buffer(BufferView::whole(Contents::new(CONTEXT, size, is_written)))
+}
+
+fn number(value: u32) -> Argument {
+    Argument::Bytes(value.to_ne_bytes().into())
+}
+
+#[test]
+fn one_prepared_launch_can_be_harvested_again_and_again() {
+    let mut rig = Rig::new("undefined,address");
+    let (facts, memory) = rig.prepare(buffer(4, true));
+    assert_eq!(memory.scratch_bytes, None);
+    let scribbled = vec![0xff; memory.block.len()];
+    for (bytes, is_complete) in [(&memory.block, true), (&scribbled, false), (&memory.block, true)] {
+        facts.harvest(&rig.monitor, &bytes[..memory.area.length], memory.area);
+        assert_eq!(rig.monitor.take_report().incomplete().is_empty(), is_complete);
+    }
+}
+
+#[test]
+fn a_pointer_has_bounds_only_inside_an_allocation() {
+    let mut rig = Rig::new("address");
+    rig.monitor.allocations().add(4096, Contents::new(CONTEXT, 16, true));
+    rig.prepare(Argument::Address(4100));
+    assert!(!rig.report().contains("no known allocation"));
+    rig.prepare(Argument::Address(8192));
+    assert!(rig.report().contains("argument 0 of `divide` pointed to no known allocation"));
+}
+
+#[test]
+fn shadows_grow_with_a_buffer_until_the_device_has_no_room() {
+    let mut rig = Rig::new("race");
+    let [small, large, huge] = [1 << 10, 1 << 20, 1 << 30].map(|size| rig.prepare(buffer(size, true)).1.scratch_bytes);
+    assert!(huge.unwrap() < small.unwrap() && small < large);
+    assert!(rig.report().contains("was not checked for races in 1073741824 bytes of global memory"));
+}
+
+#[test]
+fn only_memory_that_is_partly_unwritten_gets_bits() {
+    let mut rig = Rig::new("uninit");
+    assert_eq!([true, false].map(|is_written| rig.prepare(buffer(64, is_written)).0.followed.len()), [0, 1]);
+}
+
+#[test]
+fn fewer_checks_fail_the_run_only_if_the_failure_is_ours() {
+    let refused = Rig::with_first_build("undefined,race", || Err(Error::Unsuitable("no".into()))).monitor.take_report();
+    assert!(refused.render(Format::Text).contains("kernel `divide` ran without `race`: no"));
+    assert!(refused.incomplete().is_empty());
+    let failed = Rig::with_first_build("undefined,race", || panic!("a bug")).monitor.take_report();
+    assert!(failed.incomplete().contains(&Cause::UncheckedKernel));
+}
+
+#[test]
+fn a_variant_is_built_once_and_serves_only_launches_that_cannot_fail() {
+    let Rig { monitor, driver, builds, kernel } = Rig::new("undefined");
+    let variant = |items, by| {
+        let arguments = &[buffer(4, true), number(by)];
+        let request = LaunchRequest { geometry: Geometry::new(&[items], &[], &[]), arguments };
+        let build = builds.variant(&monitor, &driver, &kernel, &request)?;
+        Some(build.kernel(&monitor, &kernel.facts.signature).facts)
+    };
+    let divides = |facts: Arc<KernelFacts>| facts.reached_sites().any(|site| site.operation.contains('/'));
+    assert!(divides(kernel.facts.clone()));
+    assert!(variant(1, 3).is_none(), "a small launch does not pay for a build");
+    assert_eq!([3, 3].map(|by| variant(1 << 15, by).map(divides)), [Some(false); 2]);
+    assert!(variant(1 << 15, 0).is_none_or(divides));
+    assert_eq!(driver.builds.get(), 2);
+}
