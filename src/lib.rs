@@ -7,8 +7,8 @@
 
 #![warn(missing_docs)]
 #![deny(unsafe_op_in_unsafe_fn, clippy::undocumented_unsafe_blocks)]
-// Much of the rewriter serves only the hosts. The full build finds what is really unused.
-#![cfg_attr(not(hosted), allow(dead_code, unused_imports))]
+// Only a debug build on Linux has both the command line and the layer, so only that finds what is really unused.
+#![cfg_attr(not(all(hosted, feature = "cli", not(embedded_layer))), allow(dead_code, unused_imports))]
 
 mod abi;
 mod analysis;
@@ -20,6 +20,8 @@ mod checks;
 pub mod cli;
 mod edit;
 mod error;
+#[cfg(feature = "layer")]
+mod files;
 mod ir;
 #[cfg(hosted)]
 mod monitor;
@@ -28,7 +30,7 @@ mod opencl;
 mod options;
 mod passes;
 mod pipeline;
-#[cfg(feature = "cli")]
+#[cfg(feature = "layer")]
 mod report;
 mod runtime;
 #[cfg(all(hosted, feature = "cli"))]

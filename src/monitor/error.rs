@@ -20,7 +20,7 @@ pub enum Error {
     Output(io::Error),
     #[error("{}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
-    /// A loader or a driver is missing, or has refused. Each API has its own type for the cause.
+    /// A loader, a driver or its compiler is missing, or has refused. Each API has its own type for the cause.
     #[error(transparent)]
     Driver(Box<dyn std::error::Error + Send + Sync>),
     #[error(transparent)]

@@ -4,7 +4,7 @@ use super::facts::LaunchFacts;
 use super::state::Monitor;
 use crate::abi::launch_block::{LaunchBlock, Record, RecordArea};
 use crate::abi::record_buffer::RecordBuffer;
-use crate::report::{Cause, Finding, Note};
+use crate::report::{Cause, Finding, Note, WorkItem};
 
 impl LaunchFacts {
     /// `bytes` start where the launch block does. The kernel may have overwritten them with anything.
@@ -42,9 +42,10 @@ impl LaunchFacts {
 
     /// A work-item that the launch does not have cannot be the program's fault. Such a finding is noted as the driver's.
     fn is_credible(&self, monitor: &Monitor, finding: &Finding) -> bool {
-        let is_credible = self.geometry.has_item(finding.group, finding.local, finding.global);
+        let Some(WorkItem { kernel, site, group, local, global, .. }) = finding.item() else { return true };
+        let is_credible = self.geometry.has_item(*group, *local, *global);
         if !is_credible {
-            let Finding { kernel, kind, site, .. } = finding;
+            let kind = &finding.kind;
             let message = format!(
                 "kernel `{kernel}` recorded `{kind}` at {site:#x} for a work-item outside its launch; \
                  that is the driver's fault, not the program's, and the kernel's results may be wrong"

@@ -5,7 +5,7 @@ use super::state::Monitor;
 use crate::abi::conflict::{Conflict, DivergentBarrier, OtherItem, RaceCause, Reach};
 use crate::abi::launch_block::{Object, Record, UnwrittenTag};
 use crate::abi::{Kind, ReportLine, Site};
-use crate::report::{Finding, OtherSide};
+use crate::report::{Finding, FoundAt, OtherSide, WorkItem};
 
 const LEGACY_HINT: &str = "compilers also give work-group scope to `atomic_add` and its like from OpenCL C 1.x, \
     which reach the whole device; if that is what this is, pass `--legacy-atomics`";
@@ -58,12 +58,8 @@ impl LaunchFacts {
             kind,
             check: crate::checks::check_of(site, record).to_owned(),
             message,
-            kernel: self.kernel.name.clone(),
             count: record.count,
-            launch: self.number,
-            group: record.group.map(u64::from),
-            local: record.local.map(u64::from),
-            global: Some(record.global),
+            at: self.item(site.caller, record.group.map(u64::from), record.local.map(u64::from), Some(record.global)),
             other: other.map(|(other, OtherItem { group, local, global })| {
                 let location = other.map(|other| sites.finding_at(other).location);
                 let operation = other.map(|other| other.operation.to_string());
@@ -72,6 +68,17 @@ impl LaunchFacts {
             equal_values: conflict.is_some_and(|conflict| conflict.has_equal_values),
             help: may_be_legacy.then(|| LEGACY_HINT.to_owned()),
             ..sites.finding_at(site)
+        })
+    }
+
+    fn item(&self, site: u64, group: [u64; 3], local: [u64; 3], global: Option<[u64; 3]>) -> FoundAt {
+        FoundAt::WorkItem(WorkItem {
+            kernel: self.kernel.name.clone(),
+            launch: self.number,
+            site,
+            group,
+            local,
+            global,
         })
     }
 
@@ -97,19 +104,13 @@ impl LaunchFacts {
         let local = line.local.map(u64::from);
         let site = self.kernel.sites.table.find(&line.kind, line.caller);
         let failed = |site: &Site| format!("`{}` failed the `{}` check", site.operation, site.check);
+        let global =
+            |size: [u64; 3]| std::array::from_fn(|axis| group[axis].wrapping_mul(size[axis]).wrapping_add(local[axis]));
         Finding {
             kind: line.kind.clone(),
             message: site.map_or("a check failed".into(), failed),
-            kernel: self.kernel.name.clone(),
             count: 1,
-            launch: self.number,
-            site: line.caller,
-            group,
-            local,
-            global: self
-                .geometry
-                .local
-                .map(|size| std::array::from_fn(|axis| group[axis].wrapping_mul(size[axis]).wrapping_add(local[axis]))),
+            at: self.item(line.caller, group, local, self.geometry.local.map(global)),
             ..site.map(|site| self.kernel.sites.finding_at(site)).unwrap_or_default()
         }
     }

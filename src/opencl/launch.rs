@@ -42,8 +42,7 @@ impl KernelLaunch<'_> {
         let folder = compiler::quoted(folder.map_or(".".as_ref(), |folder| folder.as_os_str()));
         let options = [OsString::from(format!("-cl-std={standard} -I")), folder, self.build_options.into()];
         let source = Source { file: file.clone(), headers: Vec::new(), options: options.join(" ".as_ref()) };
-        let recipe = Compiler::new(device).and_then(|compiler| compiler.build(&source));
-        self.run(monitor, recipe.map_err(|error| Error::Unsuitable(error.to_string()))?)
+        self.run(monitor, Compiler::new(device)?.build(&source)?)
     }
 
     fn run(&self, monitor: &'static Monitor, recipe: Recipe) -> Result<Launched, Error> {

@@ -4,7 +4,10 @@ use ash::vk::{self, SubgroupFeatureFlags as Subgroup};
 use spirv::Capability;
 use spirv::Capability as C;
 
-use super::features::Features;
+use super::error::refuse;
+use super::features::{EXTENSIONS, Features};
+use crate::ir::Module;
+use crate::monitor::Error;
 
 /// Every device of Vulkan 1.3 has these, as far as `launch` lets a shader use them.
 const IN_VULKAN_1_3: &[Capability] = &[
@@ -74,7 +77,7 @@ const WITH_EXTENSION: &[Capability] = &[
     C::TensorAddressingNV,
 ];
 
-pub enum Requirement {
+enum Requirement {
     Nothing,
     /// Its name, and whether the device has it.
     Feature(&'static str, bool),
@@ -82,7 +85,35 @@ pub enum Requirement {
     Unsupported,
 }
 
-pub fn requirement_of(capability: Capability, device: &Features) -> Requirement {
+/// A driver does not compare its features with what a shader declares, and may crash. `device` is the device's name.
+pub fn check(features: &Features, module: &Module, device: &str) -> Result<(), Error> {
+    for (spirv, vulkan) in EXTENSIONS {
+        if module.has_extension(spirv) && !features.extensions.contains(&vulkan) {
+            return refuse(format!("the shader needs {} for {spirv}, which {device} lacks", vulkan.to_string_lossy()));
+        }
+    }
+    for &number in module.capabilities() {
+        let Some(capability) = Capability::from_u32(number) else {
+            return refuse(format!("the shader needs capability {number}, which `launch` does not know"));
+        };
+        match requirement_of(capability, features) {
+            Requirement::Nothing | Requirement::Feature(_, true) => {}
+            Requirement::Feature(name, false) => {
+                return refuse(format!(
+                    "the shader needs {name} for its capability {capability:?}, which {device} lacks"
+                ));
+            }
+            Requirement::Unsupported => {
+                return refuse(format!(
+                    "the shader needs the capability {capability:?}, which `launch` cannot give it"
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn requirement_of(capability: Capability, device: &Features) -> Requirement {
     let Features { core, v11, v12, atomics, more_atomics: more, blocks, floats, .. } = device;
     let any = |name, flags: &[vk::Bool32]| Requirement::Feature(name, flags.contains(&vk::TRUE));
     let subgroup =

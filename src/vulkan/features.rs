@@ -1,18 +1,12 @@
-//! What a device can do, and whether that covers what a shader declares. A driver does not compare them, and may crash.
+//! What a device can do.
 
 use std::ffi::CStr;
 
 use ash::vk;
 use ash::{amd, ext, khr};
-use spirv::Capability;
-
-use super::capabilities::{Requirement, requirement_of};
-use super::error::refuse;
-use crate::ir::Module;
-use crate::monitor::Error;
 
 /// The extensions of SPIR-V for compute shaders that Vulkan 1.3 lacks, each with the one of Vulkan that brings it.
-const EXTENSIONS: [(&str, &CStr); 24] = [
+pub const EXTENSIONS: [(&str, &CStr); 24] = [
     ("SPV_AMD_gcn_shader", amd::gcn_shader::NAME),
     ("SPV_AMD_shader_ballot", amd::shader_ballot::NAME),
     ("SPV_AMD_shader_trinary_minmax", amd::shader_trinary_minmax::NAME),
@@ -98,36 +92,5 @@ impl Features {
             }
         }
         chain
-    }
-
-    /// `device` is the device's name.
-    pub fn check(&self, module: &Module, device: &str) -> Result<(), Error> {
-        for (spirv, vulkan) in EXTENSIONS {
-            if module.has_extension(spirv) && !self.extensions.contains(&vulkan) {
-                return refuse(format!(
-                    "the shader needs {} for {spirv}, which {device} lacks",
-                    vulkan.to_string_lossy()
-                ));
-            }
-        }
-        for &number in module.capabilities() {
-            let Some(capability) = Capability::from_u32(number) else {
-                return refuse(format!("the shader needs capability {number}, which `launch` does not know"));
-            };
-            match requirement_of(capability, self) {
-                Requirement::Nothing | Requirement::Feature(_, true) => {}
-                Requirement::Feature(name, false) => {
-                    return refuse(format!(
-                        "the shader needs {name} for its capability {capability:?}, which {device} lacks"
-                    ));
-                }
-                Requirement::Unsupported => {
-                    return refuse(format!(
-                        "the shader needs the capability {capability:?}, which `launch` cannot give it"
-                    ));
-                }
-            }
-        }
-        Ok(())
     }
 }

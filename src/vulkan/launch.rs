@@ -2,7 +2,7 @@
 
 use super::device::Device;
 use super::pipeline::{BoundBuffer, ComputeJob};
-use super::{arguments, dispatch, limits};
+use super::{arguments, capabilities, dispatch, limits};
 use crate::case::{Case, Launched};
 use crate::ir::Module;
 use crate::monitor::{CheckedShader, Error, Geometry, Monitor};
@@ -28,7 +28,7 @@ impl ShaderLaunch<'_> {
         limits::check_sizes(local, groups, device_limits)?;
 
         let shader = CheckedShader::new(module, entry, &monitor.settings)?;
-        device.features.check(&shader.module, &device.name())?;
+        capabilities::check(&device.features, &shader.module, &device.name())?;
         let contents = shader.empty_records(&monitor.settings, device.is_cpu());
         buffers.push(BoundBuffer { at: shader.records_at, is_storage: true, starts_anew: true, contents });
         limits::check_descriptors(&buffers, device_limits)?;

@@ -203,7 +203,7 @@ impl<'d> Session<'d> {
             .name(&entry);
         let description =
             vk::ComputePipelineCreateInfo::default().stage(stage.specialization_info(&constants)).layout(layout);
-        // SAFETY: all that the description points to is alive, and `Features::check` has passed the module.
+        // SAFETY: all that the description points to is alive, and `capabilities::check` has passed the module.
         let built =
             unsafe { self.device.raw.create_compute_pipelines(vk::PipelineCache::null(), &[description], None) };
         let pipeline = built.map_err(|(_, cause)| {

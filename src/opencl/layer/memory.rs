@@ -188,9 +188,11 @@ macro_rules! usm_free {
             // SAFETY: this is the very call that the program has made.
             let plain = || find().map_or_else(|why| why, |free| unsafe { free(context, pointer) });
             guard(printed($name), plain, |call| {
-                // SAFETY: `free` is the function that the program has called.
-                let result =
-                    find().map_or_else(|why| why, |free| unsafe { free_usm(call, free, context, pointer, $blocks) });
+                let result = match find() {
+                    // SAFETY: `free` is the function that the program has called.
+                    Ok(free) => unsafe { free_usm(call, free, context, pointer, $blocks) },
+                    Err(why) => why,
+                };
                 if $blocks {
                     waits::waited();
                 }
