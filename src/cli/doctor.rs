@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::error::CommandError;
 use super::files;
-use crate::host::doctor::{self, Observation};
+use crate::supervise::doctor::{self, Observation};
 use crate::text::printable;
 
 #[derive(clap::Args)]

@@ -32,8 +32,8 @@ impl CommandError {
 }
 
 #[cfg(hosted)]
-impl From<crate::host::Error> for CommandError {
-    fn from(error: crate::host::Error) -> Self {
+impl From<crate::monitor::Error> for CommandError {
+    fn from(error: crate::monitor::Error) -> Self {
         CommandError::Failed(error.to_string())
     }
 }

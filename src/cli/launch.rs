@@ -8,8 +8,12 @@ use super::error::{CommandError, tell};
 use super::files;
 use super::report::{ReportArgs, Verdict};
 use super::settings_args::SettingsArgs;
-use crate::host::case::{Argument, Case, Constant, WorkSize};
-use crate::host::{Code, Error, Finished, Launch, Launched, Settings, SourceFile, compile_shader, digest};
+use crate::case::{Argument, Case, Constant, Launched, WorkSize};
+use crate::monitor::{Error, Settings};
+use crate::opencl::compiler::SourceFile;
+use crate::supervise::{Code, Finished, Launch};
+use crate::system::digest;
+use crate::vulkan::compile_shader;
 
 const OPENCL_C: &str = "cl";
 const GLSL: &str = "comp";

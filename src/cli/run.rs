@@ -8,8 +8,9 @@ use super::error::{CommandError, tell};
 use super::files;
 use super::report::{ReportArgs, Verdict};
 use super::settings_args::SettingsArgs;
-use crate::host::{self, Finished, LayerFolder, OWN_FAILURE, Settings};
+use crate::monitor::{LayerFolder, OWN_FAILURE, Settings};
 use crate::report::{Cause, Note, Report};
+use crate::supervise::{self, Finished};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,7 +77,7 @@ fn supervise(args: &Args) -> Result<u8, CommandError> {
     let settings = args.program.over(Settings::default().with_ubsan_options()?)?;
     let destination = args.report.open(&settings)?;
     let Finished { status, report, .. } =
-        host::run(Command::new(&args.command[0]).args(&args.command[1..]), &settings)?;
+        supervise::run(Command::new(&args.command[0]).args(&args.command[1..]), &settings)?;
 
     let why_unchecked = why_nothing_was_checked(report.as_ref());
     let mut report = report.unwrap_or_default();
@@ -108,6 +109,6 @@ pub fn write_layer(args: &LayerArgs) -> Result<ExitCode, CommandError> {
 }
 
 pub fn watch(args: &WatchArgs) -> Result<ExitCode, CommandError> {
-    host::watch(&LayerFolder(args.folder.clone()))?;
+    supervise::watch(&LayerFolder(args.folder.clone()))?;
     Ok(ExitCode::SUCCESS)
 }

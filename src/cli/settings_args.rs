@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::check_args::CheckArgs;
 use super::error::CommandError;
-use crate::host::Settings;
+use crate::monitor::Settings;
 
 #[derive(Args)]
 #[command(next_help_heading = "Findings")]

@@ -1,0 +1,275 @@
+//! The checked builds of one module for one device. Each is rewritten and built when a kernel first needs it.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, Once, OnceLock};
+
+use super::device::DeviceFacts;
+use super::error::Error;
+use super::facts::{KernelFacts, Sites};
+use super::fallback::{Obstacle, check_room_for_block, obstacle, quoted};
+use super::kernel::{KernelChecks, Route};
+use super::room::extra_slots;
+use super::signature::{Interface, Signature};
+use super::state::Monitor;
+use super::variants::Variants;
+use crate::abi::shadows::Footprint;
+use crate::abi::{OnError, SiteTable};
+use crate::checks::CheckSet;
+use crate::edit::with_subgroup_sizes;
+use crate::ir::Module;
+use crate::options::{AbortMode, CheckAt, Options};
+use crate::passes::instrument::keeps_state;
+use crate::pipeline::{Rewritten, rewrite, rewrite_hosted};
+use crate::report::{Cause, Note, SourceFiles};
+use crate::system::{locked, panics};
+
+/// What an API adds to `Builds`: the user's module, and a driver that builds it.
+pub trait Builder {
+    /// What the driver makes of a module.
+    type Binary;
+
+    fn module(&self) -> &[u8];
+
+    /// What we compiled the module from, if we did.
+    fn sources(&self) -> Option<&SourceFiles>;
+
+    /// This is false on a thread that must neither build nor wait for a build.
+    fn may_build_now(&self) -> bool;
+
+    fn build(&self, checked: Vec<u8>) -> Result<Self::Binary, Error>;
+
+    /// The subgroup sizes that kernels have without checks and must keep with them, by the kernels' names.
+    fn subgroup_sizes(&self) -> &[(String, u32)];
+
+    /// Whether the driver leaves the kernel unvectorised when it has no checks.
+    fn is_scalar_when_plain(&self, kernel: &str) -> bool;
+
+    fn options(&self, monitor: &Monitor, checks: CheckSet) -> Options {
+        let mut options = Options { checks, ..monitor.settings.hosted_options() };
+        if options.check_at == CheckAt::Auto && self.sources().is_some() {
+            options.check_at = CheckAt::Operation;
+        }
+        options
+    }
+}
+
+pub struct Builds<Binary> {
+    pub module: Module,
+    pub interface: Interface,
+    pub device: DeviceFacts,
+    route: Route,
+    /// There is one build for each of `CheckSet::fallbacks`.
+    builds: [OnceLock<Result<Build<Binary>, Obstacle>>; CheckSet::MOST_FALLBACKS],
+    /// Whether all kernels must share a build, because each build would have its own variables and function addresses.
+    needs_one_build: bool,
+    /// The variants of each kernel of the interface. They outlive a kernel object, which may serve only one launch.
+    pub(super) variants: Vec<Mutex<Variants<Build<Binary>>>>,
+}
+
+pub struct Build<Binary> {
+    pub binary: Binary,
+    checks: CheckSet,
+    sites: Arc<Sites>,
+    route: Route,
+    footprints: BTreeMap<String, Footprint>,
+    /// The user sees the rewriter's warnings, and the gaps of the checks, once the build is used.
+    warnings: Vec<String>,
+    was_used: Once,
+    kernels: Mutex<BTreeMap<String, KnownKernel>>,
+}
+
+/// What all objects of one kernel share.
+#[derive(Clone)]
+struct KnownKernel {
+    facts: Arc<KernelFacts>,
+    extra_slots: usize,
+}
+
+/// The build with the most checks that a kernel can have.
+pub struct Choice<'a, Binary> {
+    pub build: &'a Build<Binary>,
+    /// Why the kernel cannot have more.
+    obstacles: Vec<Obstacle>,
+}
+
+impl<Binary> Builds<Binary> {
+    /// `libraries` are the modules that the driver links to this one as they are.
+    pub fn new<'a>(
+        bytes: &[u8],
+        mut libraries: impl Iterator<Item = &'a [u8]>,
+        device: DeviceFacts,
+    ) -> Result<Self, Error> {
+        let module = Module::parse(bytes)?;
+        let interface = Interface::of(&module);
+        interface.check_device(&device)?;
+        let route = match SiteTable::of(&module)? {
+            Some(table) if table.on_error == OnError::Trap => {
+                let why = "the module was rewritten with `--on-error trap`, which reports nothing; give the original";
+                return Err(Error::Unsuitable(why.into()));
+            }
+            Some(_) => Route::Printed,
+            None => Route::Records,
+        };
+        let may_keep_state = |library| Module::parse(library).map_or(true, |it| keeps_state(&it));
+        Ok(Builds {
+            needs_one_build: keeps_state(&module) || libraries.any(may_keep_state),
+            variants: interface.kernels.iter().map(|_| Mutex::new(Variants::new(bytes.len() / 4))).collect(),
+            module,
+            interface,
+            device,
+            route,
+            builds: Default::default(),
+        })
+    }
+
+    pub fn for_kernel(
+        &self,
+        monitor: &Monitor,
+        builder: &impl Builder<Binary = Binary>,
+        kernel: &Signature,
+    ) -> Result<Choice<'_, Binary>, Error> {
+        if self.route == Route::Records {
+            check_room_for_block(kernel, &self.device)?;
+        }
+        let kernels = if self.needs_one_build { &self.interface.kernels } else { std::slice::from_ref(kernel) };
+        self.choose(monitor, builder, kernels)
+    }
+
+    /// The build in which the kernels have their program-scope variables and their functions.
+    pub fn shared(&self, monitor: &Monitor, builder: &impl Builder<Binary = Binary>) -> Option<&Binary> {
+        Some(&self.choose(monitor, builder, &self.interface.kernels).ok()?.build.binary)
+    }
+
+    fn choose(
+        &self,
+        monitor: &Monitor,
+        builder: &impl Builder<Binary = Binary>,
+        kernels: &[Signature],
+    ) -> Result<Choice<'_, Binary>, Error> {
+        let wanted = if self.route == Route::Records { monitor.settings.options.checks } else { CheckSet::NONE };
+        let mut obstacles = Vec::new();
+        for (checks, build) in wanted.fallbacks().into_iter().zip(&self.builds) {
+            if let Some(obstacle) = obstacle(checks, kernels, &self.device) {
+                obstacles.push(obstacle);
+                continue;
+            }
+            // Even to wait for another thread's build could block the thread that this needs.
+            if !builder.may_build_now() && build.get().is_none() {
+                return Err(Error::InCallback);
+            }
+            match build.get_or_init(|| self.build(monitor, builder, checks)) {
+                Ok(build) => {
+                    obstacles.dedup();
+                    return Ok(Choice { build, obstacles });
+                }
+                Err(obstacle) => obstacles.push(obstacle.clone()),
+            }
+        }
+        Err(Error::Unsuitable(obstacles.last().map(Obstacle::to_string).unwrap_or_default()))
+    }
+
+    fn build(
+        &self,
+        monitor: &Monitor,
+        builder: &impl Builder<Binary = Binary>,
+        checks: CheckSet,
+    ) -> Result<Build<Binary>, Obstacle> {
+        // A bug in the rewriter should cost the user one program's checks, not the process.
+        let built = panics::contain(|| {
+            if checks.shadows().any() {
+                panics::inject("in", "shadows");
+            }
+            let rewritten = match self.route {
+                Route::Printed => lower(builder.module())?,
+                Route::Records => {
+                    rewrite_hosted(builder.module(), &builder.options(monitor, checks), self.device.quirks, None)?
+                }
+            };
+            self.build_from(builder, rewritten, checks)
+        });
+        Ok(built.unwrap_or(Err(Error::Panicked))?)
+    }
+
+    pub(super) fn build_from(
+        &self,
+        builder: &impl Builder<Binary = Binary>,
+        rewritten: Rewritten,
+        checks: CheckSet,
+    ) -> Result<Build<Binary>, Error> {
+        let module = match builder.subgroup_sizes() {
+            [] => rewritten.bytes,
+            sizes => with_subgroup_sizes(&Module::parse(&rewritten.bytes)?, sizes)?,
+        };
+        Ok(Build {
+            binary: builder.build(module)?,
+            checks,
+            sites: Sites::new(rewritten.sites.unwrap_or_default(), builder.sources().cloned()),
+            route: self.route,
+            footprints: rewritten.footprints,
+            warnings: rewritten.warnings,
+            was_used: Once::new(),
+            kernels: Mutex::default(),
+        })
+    }
+
+    /// Puts a kernel of the chosen build to use: lets it have variants, and tells the user what its checks leave out.
+    pub fn adopt(
+        &self,
+        monitor: &Monitor,
+        builder: &impl Builder<Binary = Binary>,
+        choice: &Choice<'_, Binary>,
+        kernel: &mut KernelChecks,
+    ) {
+        let Choice { build, obstacles } = choice;
+        if self.route == Route::Records && !kernel.is_idle() && monitor.settings.options.proofs && !self.needs_one_build
+        {
+            let name = &kernel.facts.signature.name;
+            kernel.variants_number = self.interface.kernels.iter().position(|known| known.name == *name);
+        }
+        build.was_used.call_once(|| {
+            for warning in &build.warnings {
+                monitor.warn(warning.clone());
+            }
+            monitor.note_gaps(&build.sites.table, builder.module());
+        });
+        if obstacles.is_empty() || kernel.is_left_out {
+            return;
+        }
+        let missing = quoted(monitor.settings.options.checks.without(build.checks), ", ");
+        let reasons: Vec<_> = obstacles.iter().map(Obstacle::to_string).collect();
+        let message = format!("kernel `{}` ran without {missing}: {}", kernel.facts.name, reasons.join("; "));
+        if obstacles.iter().any(|obstacle| matches!(obstacle, Obstacle::OurFailure(_))) {
+            monitor.note(Note::lapse(Cause::UncheckedKernel, message));
+        } else {
+            monitor.warn(message);
+        }
+    }
+
+    /// Whether a kernel that runs plain would see other program-scope variables than the checked ones do.
+    pub fn has_own_state(&self) -> bool {
+        let tried = || self.builds.iter().filter_map(OnceLock::get);
+        self.needs_one_build && (tried().any(Result::is_ok) || tried().next().is_none())
+    }
+}
+
+impl<Binary> Build<Binary> {
+    pub fn kernel(&self, monitor: &Monitor, signature: &Signature) -> KernelChecks {
+        let new = || {
+            let facts = KernelFacts::new(signature.clone(), self.sites.clone());
+            KnownKernel { extra_slots: extra_slots(&facts, &monitor.settings.suppressions), facts }
+        };
+        let known = locked(&self.kernels).entry(signature.name.clone()).or_insert_with(new).clone();
+        let footprint = self.footprints.get(&signature.name).cloned();
+        KernelChecks::new(monitor, known.facts, self.checks, self.route, footprint, known.extra_slots)
+    }
+}
+
+/// No OpenCL driver takes `OpAbortKHR`, or defines clang's UBSan handlers.
+fn lower(module: &[u8]) -> Result<Rewritten, crate::error::Error> {
+    rewrite(module, &Options { checks: CheckSet::NONE, abort: AbortMode::Emulate, ..Options::default() })
+}
+
+/// The module in a form that a driver can build, or `None` if it is for the driver to judge.
+pub fn lowered(module: &[u8]) -> Option<Vec<u8>> {
+    Some(panics::contain(|| lower(module)).ok()?.ok()?.bytes)
+}

@@ -1,0 +1,66 @@
+//! Everything about a checked launch that needs no device API. Its input and its output are plain data.
+//!
+//! An API's folder takes a launch through these steps:
+//!
+//! 1. [`Builds`] rewrites a module, and has the API's [`Builder`] build it: with as many checks as a kernel can have,
+//!    and later as variants without the tests that a launch cannot fail.
+//! 2. [`KernelChecks::prepare`] takes a [`LaunchRequest`], and gives the bytes of the launch block and the size of the
+//!    scratch buffer. For a shader, [`CheckedShader`] gives the bytes of the record buffer.
+//! 3. The API enters the launch in the [`Ledger`], puts those bytes on the device, and runs the kernel. It may do so
+//!    again and again with the same bytes.
+//! 4. [`LaunchFacts::harvest`] takes the bytes that come back, and hands their findings to the [`Monitor`].
+//!
+//! If the process dies before step 4, `salvage` does that from the ledger.
+#![forbid(unsafe_code)]
+
+mod allocations;
+mod arguments;
+mod builds;
+mod contents;
+mod device;
+mod error;
+mod facts;
+mod fallback;
+mod folder;
+mod geometry;
+pub mod guard;
+mod harvest;
+mod in_layer;
+mod inputs;
+mod journals;
+mod kernel;
+mod ledger;
+pub mod printing;
+mod room;
+mod salvage;
+mod settings;
+mod shader;
+mod shadows;
+mod signature;
+mod sink;
+mod state;
+mod stored_options;
+#[cfg(test)]
+mod tests;
+mod user_events;
+mod variant_maker;
+mod variants;
+mod wording;
+
+pub use arguments::{Argument, BufferView, LaunchRequest};
+pub use builds::{Build, Builder, Builds, lowered};
+pub use contents::{Contents, ContextId, DeviceBits};
+pub use device::{DeviceFacts, LaunchDevice};
+pub use error::Error;
+pub use facts::{KernelFacts, LaunchFacts};
+pub use folder::LayerFolder;
+pub use geometry::Geometry;
+pub use journals::Journals;
+pub use kernel::{KernelChecks, LaunchMemory, Prepared, Reporting};
+pub use ledger::{Entry, Ledger, Trace};
+pub use settings::Settings;
+pub use shader::CheckedShader;
+pub use signature::{Interface, Parameter, Signature};
+pub use sink::{OWN_FAILURE, log};
+pub use state::Monitor;
+pub use user_events::Exposure;

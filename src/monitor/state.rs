@@ -1,0 +1,200 @@
+//! What all checked kernels of a process share, and where their findings go.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock};
+
+use super::allocations::Allocations;
+use super::arguments::Argument;
+use super::facts::{KernelFacts, LaunchFacts};
+use super::ledger::Ledger;
+use super::settings::Settings;
+use super::sink::Sink;
+use super::user_events::UserEvents;
+use crate::abi::SiteTable;
+use crate::checks::Need;
+use crate::report::{Cause, Finding, Gap, Note, Report, Unchecked};
+use crate::system::process::leave;
+use crate::system::{digest, locked};
+use crate::text::demangled;
+
+static INSTALLED: OnceLock<Monitor> = OnceLock::new();
+
+pub struct Monitor {
+    pub settings: Settings,
+    pub ledger: Ledger,
+    pub user_events: UserEvents,
+    /// Whether a finding ends the process.
+    stops: bool,
+    launches_started: AtomicU64,
+    allocations: Mutex<Allocations>,
+    follows_writes: AtomicBool,
+    holds_frees: bool,
+    pub(super) sink: Mutex<Sink>,
+}
+
+impl Monitor {
+    pub(super) fn new(settings: Settings, sink: Sink) -> Self {
+        let checks = settings.options.checks;
+        Monitor {
+            settings,
+            ledger: Ledger::default(),
+            user_events: UserEvents::default(),
+            stops: false,
+            launches_started: AtomicU64::new(0),
+            allocations: Mutex::default(),
+            follows_writes: checks.shadows().marks.into(),
+            holds_frees: checks.needs(Need::FreedMemory),
+            sink: Mutex::new(sink),
+        }
+    }
+
+    /// A monitor that keeps its findings for `take_report`.
+    pub(super) fn in_memory(settings: Settings) -> Self {
+        Self::new(settings, Sink::Memory(Report::default()))
+    }
+
+    pub(super) fn with_ledger(self, ledger: Ledger) -> Self {
+        Monitor { ledger, ..self }
+    }
+
+    /// Makes this the monitor of the user's own process, which the settings may want ended at its first finding.
+    pub(super) fn in_program(self) -> Self {
+        Monitor { stops: self.settings.stops_at_first_fault(), ..self }
+    }
+
+    /// Makes the process's one monitor, unless it has one. That lives for good, since callbacks may come at any time.
+    pub fn install(new: impl FnOnce() -> Self) -> &'static Self {
+        INSTALLED.get_or_init(new)
+    }
+
+    pub fn installed() -> Option<&'static Self> {
+        INSTALLED.get()
+    }
+
+    /// The launches of a process count from 1.
+    pub(super) fn next_launch_number(&self) -> u64 {
+        self.launches_started.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    pub fn allocations(&self) -> MutexGuard<'_, Allocations> {
+        locked(&self.allocations)
+    }
+
+    /// Whether freed SVM and USM must stay out of use for a while.
+    pub fn holds_frees(&self) -> bool {
+        self.holds_frees
+    }
+
+    /// Whether it matters which bytes of buffers and allocations have been written.
+    pub fn follows_writes(&self) -> bool {
+        self.follows_writes.load(Ordering::Relaxed)
+    }
+
+    /// From now on all allocations, and all new buffers, count as written. Says whether that is a change.
+    pub fn stop_following_writes(&self, why: &str) -> bool {
+        let followed = self.follows_writes.swap(false, Ordering::Relaxed);
+        if followed {
+            self.allocations().write_all();
+            self.warn(format!("{why}, so `uninit` took all global memory for written from then on"));
+        }
+        followed
+    }
+
+    pub fn note(&self, note: Note) {
+        locked(&self.sink).note(note);
+    }
+
+    /// Counts as written all that a launch can reach, because its writes are not followed.
+    pub fn assume_written(&self, arguments: &[Argument]) {
+        if !self.follows_writes() {
+            return;
+        }
+        for argument in arguments {
+            if let Argument::Buffer(view) = argument {
+                view.contents.write_all();
+            }
+        }
+        self.allocations().write_all();
+    }
+
+    pub fn warn(&self, text: String) {
+        self.note(Note::Warning(text));
+    }
+
+    /// Notes what the checks of a module leave out.
+    pub fn note_gaps(&self, table: &SiteTable, module: &[u8]) {
+        let digest = &digest(module)[..16];
+        for (check, tally) in &table.coverage.checks {
+            for (reason, &count) in &tally.unchecked {
+                self.note(Note::Gap(Gap {
+                    check: check.clone(),
+                    reason: reason.clone(),
+                    count,
+                    module: digest.into(),
+                }));
+            }
+        }
+    }
+
+    /// Notes that a kernel of a build with our checks has run.
+    pub fn launched(&self, kernel: &KernelFacts) {
+        match self.settings.leaves_out(&kernel.signature.name) {
+            Some(reason) => self.unchecked(&kernel.signature.name, reason),
+            None => self.note(Note::Checked(kernel.name.clone())),
+        }
+    }
+
+    /// Notes that a kernel has run without checks. If the user has left it out, that replaces `reason`.
+    pub fn unchecked(&self, kernel: &str, reason: &str) {
+        let left_out = self.settings.leaves_out(kernel);
+        self.note(Note::Unchecked(Unchecked {
+            kernel: demangled(kernel).into(),
+            reason: left_out.unwrap_or(reason).into(),
+            requested: left_out.is_some(),
+        }));
+    }
+
+    /// Names the first of these launches for each kernel.
+    pub fn never_reported<'a>(&self, launches: impl Iterator<Item = &'a LaunchFacts>) {
+        let mut firsts = BTreeMap::new();
+        for launch in launches {
+            let first = firsts.entry(&launch.kernel.name).or_insert(launch.number);
+            *first = launch.number.min(*first);
+        }
+        for (kernel, number) in firsts {
+            let launch = if number > 0 { format!("launch {number} of ") } else { String::new() };
+            let message =
+                format!("{launch}kernel `{kernel}` was still running or queued at the end, and never reported");
+            self.note(Note::lapse(Cause::UnreportedLaunch, message));
+        }
+    }
+
+    /// Takes all the findings of one launch, and stops the process after them if so asked.
+    pub fn found(&self, findings: Vec<Finding>) {
+        let (suppressed, findings): (Vec<_>, Vec<_>) =
+            findings.into_iter().partition(|finding| self.settings.suppressions.cover(finding));
+        for finding in suppressed {
+            self.note(Note::Suppressed(finding.key()));
+        }
+        if findings.is_empty() {
+            return;
+        }
+        let mut sink = locked(&self.sink);
+        for finding in findings {
+            sink.add(finding, &self.settings);
+        }
+        if self.stops {
+            self.ledger.close();
+            leave(self.settings.exit_code);
+        }
+    }
+
+    /// Takes the report that has gathered in memory.
+    pub fn take_report(&self) -> Report {
+        match &mut *locked(&self.sink) {
+            Sink::Memory(report) | Sink::Log(report) => std::mem::take(report),
+            Sink::Journal(_) => Report::default(),
+        }
+    }
+}

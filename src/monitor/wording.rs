@@ -1,0 +1,117 @@
+//! Makes findings of what a device recorded or printed.
+
+use super::facts::{Followed, LaunchFacts, Sites};
+use super::state::Monitor;
+use crate::abi::conflict::{Conflict, DivergentBarrier, OtherItem, RaceCause, Reach};
+use crate::abi::launch_block::{Object, Record, UnwrittenTag};
+use crate::abi::{Kind, ReportLine, Site};
+use crate::report::{Finding, FoundAt, OtherSide, WorkItem};
+
+const LEGACY_HINT: &str = "compilers also give work-group scope to `atomic_add` and its like from OpenCL C 1.x, \
+    which reach the whole device; if that is what this is, pass `--legacy-atomics`";
+
+impl Sites {
+    /// The second site and item of a fault that has two.
+    fn other_side(&self, site: &Site, record: &Record) -> Option<(Option<&Site>, OtherItem)> {
+        let (other, item) = if *site.kind == *Kind::BARRIER_DIVERGENCE.name() {
+            DivergentBarrier::decode(record).map(|barrier| (barrier.other_site, barrier.other_item))?
+        } else {
+            let accesses = self.race_partners(site)?;
+            let conflict = Conflict::decode(record).filter(|conflict| conflict.missing != RaceCause::Change)?;
+            (conflict.other_access.and_then(|number| accesses.get(number).copied()), conflict.other_item)
+        };
+        Some((other.and_then(|other| self.table.sites.get(other)), item))
+    }
+}
+
+impl LaunchFacts {
+    pub(super) fn recorded_finding(&self, monitor: &Monitor, record: &Record) -> Option<Finding> {
+        let sites = &self.kernel.sites;
+        let site = sites.table.sites.get(record.site)?;
+        let mut object = record.object.clone();
+        if *site.kind == *Kind::UNINITIALIZED_READ.name() {
+            object = UnwrittenTag::object(record.values.unwrap_or_default()[0], &sites.table);
+            if self.may_have_been_written(&object) {
+                let kernel = &self.kernel.name;
+                monitor.warn(format!(
+                    "`uninit` cannot tell whether a write that was enqueued after a launch of `{kernel}` ran first"
+                ));
+                return None;
+            }
+        }
+        let name = match (record.in_member, &object) {
+            (true, Object::Unknown) => crate::checks::inner_array(site).to_owned(),
+            (true, _) if *site.kind != *Kind::DATA_RACE.name() => {
+                format!("{} of {}", crate::checks::inner_array(site), self.kernel.name_of(&object))
+            }
+            _ => self.kernel.name_of(&object),
+        };
+        let other = sites.other_side(site, record);
+        let (kind, message) = crate::checks::describe(site, other.and_then(|(other, _)| other), record, &name);
+        let conflict = Conflict::decode(record).filter(|_| *site.kind == *Kind::DATA_RACE.name());
+        let has_group_scope =
+            |conflict: &Conflict| [conflict.own, conflict.other].iter().any(|side| side.reach == Some(Reach::Group));
+        let may_be_legacy = kind == Kind::SCOPE_RACE.name()
+            && sites.sources.is_none()
+            && conflict.as_ref().is_some_and(has_group_scope);
+        Some(Finding {
+            kind,
+            check: crate::checks::check_of(site, record).to_owned(),
+            message,
+            count: record.count,
+            at: self.item(site.caller, record.group.map(u64::from), record.local.map(u64::from), Some(record.global)),
+            other: other.map(|(other, OtherItem { group, local, global })| {
+                let location = other.map(|other| sites.finding_at(other).location);
+                let operation = other.map(|other| other.operation.to_string());
+                OtherSide { location, operation, group, local, global }
+            }),
+            equal_values: conflict.is_some_and(|conflict| conflict.has_equal_values),
+            help: may_be_legacy.then(|| LEGACY_HINT.to_owned()),
+            ..sites.finding_at(site)
+        })
+    }
+
+    fn item(&self, site: u64, group: [u64; 3], local: [u64; 3], global: Option<[u64; 3]>) -> FoundAt {
+        FoundAt::WorkItem(WorkItem {
+            kernel: self.kernel.name.clone(),
+            launch: self.number,
+            site,
+            group,
+            local,
+            global,
+        })
+    }
+
+    /// Through a user event, a write can be enqueued after a launch and still run before it.
+    fn may_have_been_written(&self, object: &Object) -> bool {
+        let place = match *object {
+            Object::Argument(index) => index,
+            Object::Allocation(index) => index.saturating_add(self.kernel.signature.parameters.len()),
+            Object::Variable(_) | Object::Unknown => return false,
+        };
+        let has_changed =
+            |followed: &Followed| followed.objects.contains(&place) && followed.contents.written() != followed.written;
+        self.may_be_held_back && (self.is_salvaged || self.followed.iter().any(has_changed))
+    }
+
+    pub fn can_print(&self, line: &ReportLine) -> bool {
+        let site = self.kernel.sites.table.find(&line.kind, line.caller);
+        site.is_some_and(|site| site.may_be_reached_by(&self.kernel.signature.name))
+    }
+
+    pub fn printed_finding(&self, line: &ReportLine) -> Finding {
+        let group = line.group.map(u64::from);
+        let local = line.local.map(u64::from);
+        let site = self.kernel.sites.table.find(&line.kind, line.caller);
+        let failed = |site: &Site| format!("`{}` failed the `{}` check", site.operation, site.check);
+        let global =
+            |size: [u64; 3]| std::array::from_fn(|axis| group[axis].wrapping_mul(size[axis]).wrapping_add(local[axis]));
+        Finding {
+            kind: line.kind.clone(),
+            message: site.map_or("a check failed".into(), failed),
+            count: 1,
+            at: self.item(line.caller, group, local, self.geometry.local.map(global)),
+            ..site.map(|site| self.kernel.sites.finding_at(site)).unwrap_or_default()
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! The one path by which an OpenCL kernel gets its checks, is launched, and has its records read.
+//!
+//! A `Recipe` says how to build a program. A `CheckedProgram` builds it with checks when first needed. A `CheckedKernel`
+//! applies the `Arguments` only at the launch, so it is free to choose its build then. It puts on the device what the
+//! monitor has prepared, and `LAUNCHES` follows the launch to its end.
+
+mod arena;
+mod arguments;
+mod blocks;
+mod kernel;
+mod launches;
+mod per_context;
+mod program;
+mod quiet;
+mod recipe;
+mod subgroups;
+
+pub use arguments::{Arguments, UsedMemory, UsmKind};
+pub use kernel::{CheckedKernel, Dispatch};
+pub use launches::LAUNCHES;
+pub use program::CheckedProgram;
+pub use recipe::{Part, Recipe};

@@ -1,0 +1,180 @@
+//! Finds the `Contents` behind each of the program's buffers.
+//!
+//! Only a buffer that was seen to be made empty starts unwritten. Any other is adopted, as written,
+//! when it first becomes an argument.
+
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::sync::Mutex;
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::*;
+
+use super::ffi::hook;
+use super::start::monitor;
+use crate::monitor::guard::guard_own;
+use crate::monitor::{BufferView, Contents, ContextId};
+use crate::opencl::calls::{call, query_one};
+use crate::system::locked;
+
+/// An entry goes when the driver destroys its buffer, which may be long after the last release.
+static BUFFERS: Mutex<BTreeMap<usize, BufferView>> = Mutex::new(BTreeMap::new());
+
+pub fn install(table: &mut cl_icd_dispatch) {
+    if monitor().follows_writes() {
+        table.clCreateBuffer = Some(create);
+        table.clCreateBufferWithProperties = Some(create_with_properties);
+        table.clCreateSubBuffer = Some(create_part);
+        table.clCreateImage = Some(create_image);
+        table.clCreateImageWithProperties = Some(create_image_with_properties);
+    }
+}
+
+/// `handle` may be anything.
+pub fn known(handle: cl_mem) -> Option<BufferView> {
+    locked(&BUFFERS).get(&(handle as usize)).cloned()
+}
+
+/// # Safety
+/// The driver must have accepted `buffer`.
+pub unsafe fn adopt(buffer: cl_mem) -> Option<BufferView> {
+    // SAFETY: the caller promises that the driver has accepted the buffer.
+    known(buffer).or_else(|| unsafe { register(buffer, true) })
+}
+
+/// # Safety
+/// The driver must have accepted `buffer`.
+unsafe fn register(buffer: cl_mem, is_written: bool) -> Option<BufferView> {
+    unsafe extern "C" fn forget(buffer: cl_mem, _: *mut c_void) {
+        guard_own("the destructor of a buffer", || {
+            let last = locked(&BUFFERS).remove(&(buffer as usize));
+            drop(last);
+        });
+    }
+    // SAFETY: the buffer is alive, and each answer below is a size or a pointer.
+    let ask = |name| unsafe { query_one!(clGetMemObjectInfo(buffer, name)) }.ok();
+    let size: usize = ask(CL_MEM_SIZE)?;
+    // The memory may be SVM or USM, which can then be written under either name.
+    let host_address = ask(CL_MEM_HOST_PTR)? as u64;
+    monitor().allocations().write(host_address, u64::MAX);
+    // For a buffer on SVM, Intel's runtime names a parent that it then does not know.
+    let parent = ask(CL_MEM_ASSOCIATED_MEMOBJECT).filter(|&parent| parent != 0);
+    // SAFETY: a sub-buffer keeps its parent alive, and the driver refuses queries about any other.
+    let (contents, offset) = match parent.and_then(|parent| unsafe { adopt(parent as cl_mem) }) {
+        Some(parent) => (parent.contents, ask(CL_MEM_OFFSET)?),
+        None => (Contents::new(ContextId(ask(CL_MEM_CONTEXT)?), size as u64, is_written), 0),
+    };
+    // SAFETY: the buffer is alive, and the library with `forget` is never unloaded.
+    unsafe { call!(clSetMemObjectDestructorCallback(buffer, Some(forget), std::ptr::null_mut())) }.ok()?;
+    let view = BufferView { contents, offset: offset as u64, size: size as u64, host_address };
+    Some(locked(&BUFFERS).entry(buffer as usize).or_insert(view).clone())
+}
+
+/// Properties may bring in memory from elsewhere, or give the buffer an address.
+///
+/// # Safety
+/// `buffer` must be what the driver has made of these properties.
+pub unsafe fn created(buffer: cl_mem, properties: *const cl_mem_properties, flags: cl_mem_flags) -> cl_mem {
+    if !buffer.is_null() {
+        // SAFETY: the driver has accepted the list, so it is null or has at least its terminator.
+        let has_properties = unsafe { properties.as_ref() }.is_some_and(|&first| first != 0);
+        let has_data = flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0;
+        // SAFETY: the driver has just made the buffer.
+        unsafe { register(buffer, has_properties || has_data || !monitor().follows_writes()) };
+    }
+    buffer
+}
+
+/// Call this when the program can write to memory out of the layer's sight.
+pub fn stop_following_writes(why: &str) {
+    if monitor().stop_following_writes(why) {
+        let views: Vec<_> = locked(&BUFFERS).values().cloned().collect();
+        for view in views {
+            view.contents.write_all();
+        }
+    }
+}
+
+unsafe extern "C" fn create(
+    context: cl_context,
+    flags: cl_mem_flags,
+    size: usize,
+    host: *mut c_void,
+    status: *mut cl_int,
+) -> cl_mem {
+    hook!(clCreateBuffer(context, flags, size, host, status), |call| {
+        // SAFETY: the buffer is what the driver has just made of these parameters.
+        unsafe { created(call.forward(), std::ptr::null(), flags) }
+    })
+}
+
+unsafe extern "C" fn create_with_properties(
+    context: cl_context,
+    properties: *const cl_mem_properties,
+    flags: cl_mem_flags,
+    size: usize,
+    host: *mut c_void,
+    status: *mut cl_int,
+) -> cl_mem {
+    hook!(clCreateBufferWithProperties(context, properties, flags, size, host, status), |call| {
+        // SAFETY: the buffer is what the driver has just made of these parameters.
+        unsafe { created(call.forward(), properties, flags) }
+    })
+}
+
+unsafe extern "C" fn create_part(
+    parent: cl_mem,
+    flags: cl_mem_flags,
+    kind: cl_buffer_create_type,
+    region: *const c_void,
+    status: *mut cl_int,
+) -> cl_mem {
+    hook!(clCreateSubBuffer(parent, flags, kind, region, status), |call| {
+        // SAFETY: the buffer is what the driver has just made of these parameters.
+        unsafe { created(call.forward(), std::ptr::null(), flags) }
+    })
+}
+
+/// Writes to images are not followed, so the memory under one counts as written.
+///
+/// # Safety
+/// `image` must be what the driver has made of this description.
+unsafe fn image_created(image: cl_mem, description: *const cl_image_desc, host: *mut c_void) -> cl_mem {
+    if !image.is_null() {
+        monitor().allocations().write(host as u64, u64::MAX);
+        // SAFETY: the driver has accepted the description.
+        if let Some(view) = unsafe { description.as_ref() }.and_then(|description| known(description.buffer)) {
+            view.contents.write(view.offset, view.size);
+        }
+    }
+    image
+}
+
+unsafe extern "C" fn create_image(
+    context: cl_context,
+    flags: cl_mem_flags,
+    format: *const cl_image_format,
+    description: *const cl_image_desc,
+    host: *mut c_void,
+    status: *mut cl_int,
+) -> cl_mem {
+    hook!(clCreateImage(context, flags, format, description, host, status), |call| {
+        // SAFETY: the image is what the driver has just made of these parameters.
+        unsafe { image_created(call.forward(), description, host) }
+    })
+}
+
+unsafe extern "C" fn create_image_with_properties(
+    context: cl_context,
+    properties: *const cl_mem_properties,
+    flags: cl_mem_flags,
+    format: *const cl_image_format,
+    description: *const cl_image_desc,
+    host: *mut c_void,
+    status: *mut cl_int,
+) -> cl_mem {
+    hook!(clCreateImageWithProperties(context, properties, flags, format, description, host, status), |call| {
+        // SAFETY: the image is what the driver has just made of these parameters.
+        unsafe { image_created(call.forward(), description, host) }
+    })
+}

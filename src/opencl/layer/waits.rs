@@ -1,0 +1,136 @@
+//! The calls by which a program learns that a kernel has ended, and by which it holds one back.
+//!
+//! None of the first returns before that kernel's findings are written out, so the program may crash or
+//! `_exit` in its next statement.
+
+use std::ffi::c_void;
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::*;
+
+use super::ffi::{hook, status};
+use super::start::monitor;
+use super::{callbacks, uses};
+use crate::monitor::guard::guard;
+use crate::opencl::calls::{Event, as_callback};
+use crate::opencl::checked::LAUNCHES;
+
+pub fn install(table: &mut cl_icd_dispatch) {
+    table.clCreateUserEvent = Some(create_user_event);
+    table.clSetUserEventStatus = Some(set_user_event);
+    table.clFinish = Some(finish);
+    table.clWaitForEvents = Some(wait);
+    table.clGetEventInfo = Some(event_info);
+    table.clGetEventProfilingInfo = Some(profiling_info);
+    table.clSetEventCallback = Some(set_callback);
+}
+
+pub fn waited() {
+    LAUNCHES.settle();
+    uses::forget_ended();
+}
+
+/// A command that blocked may have waited for those ahead of it, too.
+pub fn after_command(blocking: cl_bool) {
+    if blocking != CL_FALSE {
+        waited();
+    }
+}
+
+unsafe extern "C" fn finish(queue: cl_command_queue) -> cl_int {
+    hook!(clFinish(queue), |call| {
+        let result = call.forward();
+        waited();
+        result
+    })
+}
+
+unsafe extern "C" fn wait(count: cl_uint, events: *const cl_event) -> cl_int {
+    hook!(clWaitForEvents(count, events), |call| {
+        let result = call.forward();
+        waited();
+        result
+    })
+}
+
+unsafe extern "C" fn create_user_event(context: cl_context, status: *mut cl_int) -> cl_event {
+    hook!(clCreateUserEvent(context, status), |call| {
+        let event = call.forward();
+        if !event.is_null() {
+            monitor().user_events.created();
+        }
+        event
+    })
+}
+
+unsafe extern "C" fn set_user_event(event: cl_event, status: cl_int) -> cl_int {
+    hook!(clSetUserEventStatus(event, status), |call| {
+        let mut result = CL_SUCCESS;
+        monitor().user_events.set(status < CL_COMPLETE, || {
+            result = call.forward();
+            result == CL_SUCCESS
+        });
+        result
+    })
+}
+
+unsafe extern "C" fn event_info(
+    event: cl_event,
+    name: cl_event_info,
+    size: usize,
+    value: *mut c_void,
+    size_ret: *mut usize,
+) -> cl_int {
+    hook!(clGetEventInfo(event, name, size, value, size_ret), |call| {
+        let result = call.forward();
+        if name == CL_EVENT_COMMAND_EXECUTION_STATUS {
+            LAUNCHES.settle_without_blocking(event);
+        }
+        result
+    })
+}
+
+/// This query succeeds only for a command that is complete.
+unsafe extern "C" fn profiling_info(
+    event: cl_event,
+    name: cl_profiling_info,
+    size: usize,
+    value: *mut c_void,
+    size_ret: *mut usize,
+) -> cl_int {
+    hook!(clGetEventProfilingInfo(event, name, size, value, size_ret), |call| {
+        let result = call.forward();
+        LAUNCHES.settle_without_blocking(event);
+        result
+    })
+}
+
+type Callback = unsafe extern "C" fn(cl_event, cl_int, *mut c_void);
+
+unsafe extern "C" fn set_callback(
+    event: cl_event,
+    when: cl_int,
+    notify: Option<Callback>,
+    data: *mut c_void,
+) -> cl_int {
+    hook!(clSetEventCallback(event, when, notify, data), |call| {
+        let Some(notify) = notify else { return call.forward() };
+        callbacks::expect();
+        let handle = event as usize;
+        let data = data as usize;
+        let then = move |status| {
+            // SAFETY: the driver, or else the launch, keeps the event alive until this has run.
+            let plain = || as_callback(|| unsafe { notify(handle as _, status, data as _) });
+            guard("a callback of the program's", plain, |call| {
+                // Any event may be one that follows a kernel.
+                LAUNCHES.settle_without_blocking(std::ptr::null_mut());
+                call.forward();
+            });
+        };
+        call.made(status(match LAUNCHES.find(event) {
+            Some(launch) if when == CL_COMPLETE => launch.when_reported(then),
+            // SAFETY: the program keeps its event alive during the call.
+            _ => unsafe { Event::borrow(&event) }.when(when, then),
+        }))
+    })
+}

@@ -1,0 +1,126 @@
+//! Opens a Vulkan device with every feature that it has, since a shader may need any.
+
+use ash::vk;
+
+use super::error::VulkanError;
+use super::features::Features;
+use crate::case::device_number;
+use crate::monitor::Error;
+
+pub struct Device {
+    pub raw: ash::Device,
+    pub queue: vk::Queue,
+    pub family: u32,
+    /// 0 if the queue has no timestamps.
+    pub timestamp_bits: u32,
+    pub properties: vk::PhysicalDeviceProperties,
+    pub memory: vk::PhysicalDeviceMemoryProperties,
+    pub features: Features,
+    _instance: Instance,
+}
+
+struct Instance {
+    raw: ash::Instance,
+    _loader: ash::Entry,
+}
+
+impl Instance {
+    fn new() -> Result<Self, Error> {
+        // SAFETY: the library is Vulkan's loader, and the description outlives the call.
+        unsafe {
+            let loader = ash::Entry::load().map_err(|_| VulkanError::NoDevice)?;
+            let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
+            let raw = loader.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None);
+            Ok(Self { raw: raw.map_err(|_| VulkanError::NoDevice)?, _loader: loader })
+        }
+    }
+
+    /// Those of Vulkan 1.3, GPUs first.
+    fn devices(&self) -> Result<Vec<(vk::PhysicalDevice, vk::PhysicalDeviceProperties)>, Error> {
+        // SAFETY: the instance is alive.
+        let all = unsafe { self.raw.enumerate_physical_devices() }.map_err(|_| VulkanError::NoDevice)?;
+        // SAFETY: the instance has just listed the device.
+        let described =
+            all.into_iter().map(|device| (device, unsafe { self.raw.get_physical_device_properties(device) }));
+        let mut devices: Vec<_> =
+            described.filter(|(_, properties)| properties.api_version >= vk::API_VERSION_1_3).collect();
+        devices.sort_by_key(|(_, properties)| properties.device_type == vk::PhysicalDeviceType::CPU);
+        Ok(devices)
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        // SAFETY: its device has gone first.
+        unsafe { self.raw.destroy_instance(None) }
+    }
+}
+
+fn name_of(properties: &vk::PhysicalDeviceProperties) -> String {
+    properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn device_names() -> Result<Vec<String>, Error> {
+    Ok(Instance::new()?.devices()?.iter().map(|(_, properties)| name_of(properties)).collect())
+}
+
+impl Device {
+    pub fn open(wanted: Option<&str>) -> Result<Self, Error> {
+        let instance = Instance::new()?;
+        let devices = instance.devices()?;
+        let names: Vec<_> = devices.iter().map(|(_, properties)| name_of(properties)).collect();
+        let number = wanted.map_or(Ok(0), |wanted| device_number(&names, wanted))?;
+        let &(physical, properties) = devices.get(number).ok_or(VulkanError::NoDevice)?;
+        // SAFETY: the instance is alive, and every description outlives the call that takes it.
+        unsafe {
+            let families = instance.raw.get_physical_device_queue_family_properties(physical);
+            let computes = |&index: &usize| families[index].queue_flags.contains(vk::QueueFlags::COMPUTE);
+            let draws = |&index: &usize| families[index].queue_flags.contains(vk::QueueFlags::GRAPHICS);
+            let family = (0..families.len()).filter(computes).min_by_key(draws);
+            let family =
+                family.ok_or_else(|| Error::Unsuitable(format!("{} runs no compute shaders", names[number])))? as u32;
+            let offered = instance.raw.enumerate_device_extension_properties(physical)?;
+            let mut features = Features::with_extensions(&offered);
+            let extensions: Vec<_> = features.extensions.iter().map(|name| name.as_ptr()).collect();
+            let more = vk::PhysicalDeviceProperties2::default();
+            let mut more = more.push_next(&mut features.subgroups).push_next(&mut features.floats);
+            instance.raw.get_physical_device_properties2(physical, &mut more);
+            let mut enabled = features.chain();
+            instance.raw.get_physical_device_features2(physical, &mut enabled);
+            // It would hide what a shader without checks does, and what that costs.
+            enabled.features.robust_buffer_access = vk::FALSE;
+            let core = enabled.features;
+            let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
+            let description =
+                vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions);
+            let raw = instance.raw.create_device(physical, &description.push_next(&mut enabled), None)?;
+            features.core = core;
+            let memory = instance.raw.get_physical_device_memory_properties(physical);
+            Ok(Self {
+                queue: raw.get_device_queue(family, 0),
+                raw,
+                family,
+                timestamp_bits: families[family as usize].timestamp_valid_bits,
+                properties,
+                memory,
+                features,
+                _instance: instance,
+            })
+        }
+    }
+
+    pub fn is_cpu(&self) -> bool {
+        self.properties.device_type == vk::PhysicalDeviceType::CPU
+    }
+
+    pub fn name(&self) -> String {
+        name_of(&self.properties)
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        // SAFETY: all that borrows the device has gone, and the instance goes after this.
+        unsafe { self.raw.destroy_device(None) }
+    }
+}

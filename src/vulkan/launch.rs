@@ -1,0 +1,53 @@
+//! Runs one compute shader once, on buffers of its own.
+
+use super::device::Device;
+use super::pipeline::{BoundBuffer, ComputeJob};
+use super::{arguments, capabilities, dispatch, limits};
+use crate::case::{Case, Launched};
+use crate::ir::Module;
+use crate::monitor::{CheckedShader, Error, Geometry, Monitor};
+
+pub struct ShaderLaunch<'a> {
+    pub module: Module,
+    pub case: &'a Case,
+    /// A device's number or a part of its name.
+    pub device: Option<&'a str>,
+    pub timed_runs: u32,
+}
+
+impl ShaderLaunch<'_> {
+    pub fn run(&self, monitor: &'static Monitor) -> Result<Launched, Error> {
+        let Self { module, case, .. } = self;
+        let (entry, function) = arguments::entry_point(module, case.kernel.as_deref())?;
+        arguments::check_constants(module, &case.constants)?;
+        let (local, groups) = arguments::sizes(module, function, case)?;
+        arguments::check_addresses(module, function)?;
+        let device = Device::open(self.device)?;
+        let device_limits = &device.properties.limits;
+        let (mut buffers, push_constants) = arguments::bind(module, &case.arguments, device_limits)?;
+        limits::check_sizes(local, groups, device_limits)?;
+
+        let shader = CheckedShader::new(module, entry, &monitor.settings)?;
+        capabilities::check(&device.features, &shader.module, &device.name())?;
+        let contents = shader.empty_records(&monitor.settings, device.is_cpu());
+        buffers.push(BoundBuffer { at: shader.records_at, is_storage: true, starts_anew: true, contents });
+        limits::check_descriptors(&buffers, device_limits)?;
+        limits::check_shared_memory(&shader.module, entry, &case.constants, device_limits)?;
+
+        let job =
+            ComputeJob { module: &shader.module, entry, groups, buffers, push_constants, constants: &case.constants };
+        let launch = shader.prepare(monitor, Geometry::of_groups(local, groups));
+        let mirror = monitor.ledger.mirror(&launch);
+        let show_records = |records: &[u8]| {
+            if let Some(mirror) = &mirror {
+                mirror.update(records);
+            }
+        };
+        let mut done = dispatch::run(&job, &device, self.timed_runs, &show_records)?;
+
+        shader.note_run(monitor, module);
+        launch.harvest_shader(monitor, &done.buffers.pop().unwrap_or_default())?;
+        let buffers = arguments::buffer_positions(&case.arguments).zip(done.buffers).collect();
+        Ok(Launched { buffers, best_time: done.times.into_iter().min() })
+    }
+}
