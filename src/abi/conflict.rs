@@ -24,7 +24,7 @@ pub struct OtherItem {
 
 pub struct Conflict {
     pub offset: u64,
-    pub missing: RaceCause,
+    pub cause: RaceCause,
     pub has_equal_values: bool,
     pub own: AccessKind,
     pub other: AccessKind,
@@ -78,7 +78,7 @@ impl Conflict {
         let other_group = unflatten(other_item >> u32::BITS, record.groups);
         Some(Self {
             offset,
-            missing: RaceCause::from_number(cause % u64::from(EQUAL_VALUES))?,
+            cause: RaceCause::from_number(cause % u64::from(EQUAL_VALUES))?,
             has_equal_values: cause & u64::from(EQUAL_VALUES) != 0,
             own: AccessKind::decode(cause_and_kind),
             other: AccessKind::decode(other_access),

@@ -27,7 +27,7 @@ impl Usage {
     pub const UNUSED: Self = Self { grain: Self::LARGEST_GRAIN, is_written: false, is_hidden: false };
 
     #[must_use]
-    pub fn and(self, other: Self) -> Self {
+    pub fn union(self, other: Self) -> Self {
         Self {
             grain: self.grain.min(other.grain),
             is_written: self.is_written || other.is_written,
@@ -55,7 +55,7 @@ impl Orders {
     pub const SUBGROUP_ATOMICS: Self = Self(128);
 
     #[must_use]
-    pub fn and(self, other: Self) -> Self {
+    pub fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 
@@ -70,7 +70,7 @@ impl Orders {
 
     /// Whether items may synchronise through atomics.
     pub fn needs_clocks(self) -> bool {
-        let has_fences = self.has(Self::FENCES) || self.has(Self::LEGACY.and(Self::GLOBAL_BARRIERS));
+        let has_fences = self.has(Self::FENCES) || self.has(Self::LEGACY.union(Self::GLOBAL_BARRIERS));
         self.has(Self::RELEASES) || (self.has(Self::ATOMICS) && has_fences)
     }
 

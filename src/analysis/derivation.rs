@@ -8,7 +8,7 @@ use spirv::Op;
 
 use super::range::{constant_range, offset_range};
 use super::{Analysis, Range};
-use crate::ir::{Chain, Id, Step};
+use crate::ir::{Chain, ChainStep, Id};
 
 /// The most steps of a walk. Stopping early is safe: the root then only says less.
 const MOST_HOPS: usize = 24;
@@ -21,7 +21,7 @@ pub struct Derivation {
 }
 
 impl Derivation {
-    pub fn steps(&self) -> impl Iterator<Item = Step> {
+    pub fn steps(&self) -> impl Iterator<Item = ChainStep> {
         self.chains.iter().flat_map(|(_, chain)| chain.steps.iter().flatten().copied())
     }
 }
@@ -65,15 +65,15 @@ impl Analysis<'_> {
     }
 
     /// The bytes that some steps add, as far as their constants show.
-    pub fn offset_range(&self, steps: impl IntoIterator<Item = Step>) -> Range {
+    pub fn offset_range(&self, steps: impl IntoIterator<Item = ChainStep>) -> Range {
         offset_range(steps, |index| constant_range(self.module, index, true))
     }
 
     /// The largest power of two, as its exponent, that divides the bytes that some steps add.
-    pub fn offset_zero_bits(&self, steps: impl IntoIterator<Item = Step>) -> u32 {
+    pub fn offset_zero_bits(&self, steps: impl IntoIterator<Item = ChainStep>) -> u32 {
         let of_step = |step| match step {
-            Step::Member { offset, .. } => offset.trailing_zeros(),
-            Step::Across { index, stride } | Step::Element { index, stride } => {
+            ChainStep::Member { offset, .. } => offset.trailing_zeros(),
+            ChainStep::Across { index, stride } | ChainStep::Element { index, stride } => {
                 stride.trailing_zeros() + self.index_zero_bits(index)
             }
         };

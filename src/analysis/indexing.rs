@@ -8,9 +8,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Op};
 
-use super::{Analysis, Cfg, Source};
+use super::{Analysis, Cfg, PointerSource};
 use crate::abi::ownership::{Indexed, Leaf, Operation, Term};
-use crate::ir::{Access, Exit, Function, Id, Inst, Length, Scalar, Step};
+use crate::ir::{Access, ChainStep, Exit, Function, Id, Inst, Length, Scalar};
 
 /// The most instructions behind one access, and the most conditions above it.
 const MOST_STEPS: u32 = 128;
@@ -46,21 +46,21 @@ impl<'a, 'm> Indexing<'a, 'm> {
         let mut steps = MOST_STEPS;
         let bits = self.analysis.module.pointer_bits();
         let constant = |value: u64| Some(term(Operation::Leaf(Leaf::Constant(value.try_into().ok()?)), bits));
-        let mut parts = Vec::from_iter(access.displacement.map(|(index, stride)| Step::Across { index, stride }));
+        let mut parts = Vec::from_iter(access.displacement.map(|(index, stride)| ChainStep::Across { index, stride }));
         let param = loop {
             let derivation = self.analysis.derivation(pointer);
             parts.extend(derivation.steps());
             steps = steps.checked_sub(1)?;
             match self.analysis.source(derivation.root) {
-                Source::Argument(..) => break derivation.root,
-                Source::Parameter => pointer = *self.arguments.get(&derivation.root)?,
+                PointerSource::Argument(..) => break derivation.root,
+                PointerSource::Parameter => pointer = *self.arguments.get(&derivation.root)?,
                 _ => return None,
             }
         };
         let offset = parts.into_iter().try_fold(constant(0)?, |sum, step| {
             let part = match step {
-                Step::Member { offset, .. } => constant(offset)?,
-                Step::Across { index, stride } | Step::Element { index, stride } => {
+                ChainStep::Member { offset, .. } => constant(offset)?,
+                ChainStep::Across { index, stride } | ChainStep::Element { index, stride } => {
                     term(Operation::Multiply(self.term(index, &mut steps)?, constant(stride)?), bits)
                 }
             };

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Analysis;
-use crate::ir::{Chain, Id, Step, Type};
+use crate::ir::{Chain, ChainStep, Id, Type};
 
 /// How many casts, or levels of a type, may lie between an array and the pointer that it is reached from.
 const MOST_HOPS: usize = 8;
@@ -34,7 +34,7 @@ pub(super) struct ArrayMember {
     pub of: Id,
     pub number: usize,
     pub base: Id,
-    pub steps: SmallVec<[Step; 2]>,
+    pub steps: SmallVec<[ChainStep; 2]>,
 }
 
 /// What an array is a part of.
@@ -52,8 +52,8 @@ impl Analysis<'_> {
         let (Some(mut ty), Some(steps)) = (chain.pointee, &chain.steps) else { return found };
         for (after, &step) in steps.iter().enumerate() {
             match (step, module.ty(ty)) {
-                (Step::Member { number, .. }, Type::Struct { members, .. }) => ty = members[number],
-                (Step::Element { index, .. }, &Type::Array { element, length }) => {
+                (ChainStep::Member { number, .. }, Type::Struct { members, .. }) => ty = members[number],
+                (ChainStep::Element { index, .. }, &Type::Array { element, length }) => {
                     let around = self.around_array(chain.base, &steps[..after], ty);
                     if let Some((length, layout)) = module.constant(length).zip(module.layout(ty)) {
                         let is_row = matches!(around, Around::Array);
@@ -81,9 +81,9 @@ impl Analysis<'_> {
     }
 
     /// Finds what lies around the array of type `array` that `steps` lead to from `base`.
-    fn around_array(&self, base: Id, steps: &[Step], array: Id) -> Around {
+    fn around_array(&self, base: Id, steps: &[ChainStep], array: Id) -> Around {
         match steps.split_last() {
-            Some((&Step::Member { of, number, .. }, before)) => {
+            Some((&ChainStep::Member { of, number, .. }, before)) => {
                 Around::Struct(ArrayMember { of, number, base, steps: before.into() })
             }
             Some(_) => Around::Array,

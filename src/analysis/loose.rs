@@ -7,7 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Op, StorageClass};
 
-use super::{Analysis, Demand, Origin, Source};
+use super::{Analysis, Demand, Origin, PointerSource};
 use crate::abi::shadows::Usage;
 use crate::ir::{Function, Id, Inst, Module, Sync};
 
@@ -86,7 +86,7 @@ impl Loose {
             let function = module.function_defining(object).map(|function| function.index);
             let can_be_listed = function.is_none_or(|function| has_frame.contains(&function))
                 && module.as_variable_length_array(inst).is_none();
-            loose.usages.insert(object, if can_be_listed { reach.usage } else { reach.usage.and(HIDDEN) });
+            loose.usages.insert(object, if can_be_listed { reach.usage } else { reach.usage.union(HIDDEN) });
             if !can_be_listed || !reach.is_looked_up {
                 continue;
             }
@@ -159,12 +159,12 @@ impl LooseAccesses {
         };
         for &(pointer, usage) in used {
             if is_from(pointer, Origin::LOOSE) {
-                reach.usage = reach.usage.and(usage);
+                reach.usage = reach.usage.union(usage);
                 reach.is_looked_up = true;
             }
             // Such a pointer may be to any loose object, and nothing looks it up.
             if is_from(pointer, Origin::OUTSIDE | Origin::NO_LAYOUT) && (usage.is_written || usage.is_hidden) {
-                reach.usage = reach.usage.and(HIDDEN);
+                reach.usage = reach.usage.union(HIDDEN);
             }
         }
         reach
@@ -174,7 +174,7 @@ impl LooseAccesses {
 fn is_object(analysis: &Analysis<'_>, inst: Inst<'_>, id: Id) -> bool {
     // Built-ins have no address, and asking for one crashes drivers.
     inst.op() != Op::Function
-        && matches!(analysis.source(id), Source::Object(..) | Source::Argument(Origin::LOCAL_ARGUMENT, _))
+        && matches!(analysis.source(id), PointerSource::Object(..) | PointerSource::Argument(Origin::LOCAL_ARGUMENT, _))
         && analysis.module.built_in(id).is_none()
 }
 

@@ -66,12 +66,12 @@ pub use range::Range;
 pub use shader_places::ShaderMemory;
 pub use sharing::Sharing;
 pub use slice::GuardingCheck;
-pub use source::{Extent, Holder, Source};
+pub use source::{Holder, ObjectSize, PointerSource};
 pub use stages::{StageStep, Stages};
 pub use strays::possible_strays;
 pub use unwritten::Unwritten;
 pub use value_flows::Among;
-pub use values::{Fact, Input, Known, Launch, Place, Ranges};
+pub use values::{Fact, Known, KnownLaunch, LaunchInput, Placement, Ranges};
 pub use variables::Variables;
 
 use std::sync::OnceLock;

@@ -7,8 +7,8 @@ use spirv::Op;
 
 use super::flows::Flows;
 use super::inner_arrays::InnerArray;
-use super::{Analysis, Origin, Source};
-use crate::ir::{Call, Chain, Exit, Function, Id, Inst, Step, Type};
+use super::{Analysis, Origin, PointerSource};
+use crate::ir::{Call, Chain, ChainStep, Exit, Function, Id, Inst, Type};
 
 /// The node for the pointers inside a variable, apart from the node for its address.
 pub fn contents(variable: Id) -> Id {
@@ -19,8 +19,8 @@ pub fn contents(variable: Id) -> Id {
 /// The pointers that one is made from, a single step back. `inflows` has the edges of the whole module.
 pub fn sources_of(analysis: &Analysis<'_>, inflows: &Flows, pointer: Id) -> impl Iterator<Item = Id> {
     inflows.after(match analysis.source(pointer) {
-        Source::Held(holder) => contents(holder.variable),
-        Source::Returned(callee) => callee,
+        PointerSource::Held(holder) => contents(holder.variable),
+        PointerSource::Returned(callee) => callee,
         _ => pointer,
     })
 }
@@ -166,20 +166,20 @@ impl<'a, 'm> PointerFlows<'a, 'm> {
         let module = self.analysis.module;
         let Some(id) = inst.result().filter(|&id| inst.op() != Op::Function && module.is_pointer(id)) else { return };
         match analysis.source(id) {
-            Source::Object(origin, extent) => {
+            PointerSource::Object(origin, extent) => {
                 self.seeds.push((id, if extent.is_some() { origin } else { origin | Origin::NO_LAYOUT }));
                 if module.initializer(inst).is_some() && self.holds_pointer(id) {
                     self.seeds.push((contents(id), Origin::MEMORY));
                 }
             }
-            Source::Argument(origin, _) | Source::Unknown(origin) => self.seeds.push((id, origin)),
-            Source::Chain(chain) => {
+            PointerSource::Argument(origin, _) | PointerSource::Unknown(origin) => self.seeds.push((id, origin)),
+            PointerSource::Chain(chain) => {
                 self.inflows.push((id, chain.base));
-                if chain.steps.iter().flatten().any(|step| matches!(step, Step::Across { .. })) {
+                if chain.steps.iter().flatten().any(|step| matches!(step, ChainStep::Across { .. })) {
                     self.moved.push(chain.base);
                 }
                 if module.pointee(chain.base).is_none()
-                    && chain.steps.iter().flatten().any(|s| matches!(s, Step::Member { .. }))
+                    && chain.steps.iter().flatten().any(|s| matches!(s, ChainStep::Member { .. }))
                 {
                     self.recast.push(chain.base);
                 }
@@ -187,7 +187,7 @@ impl<'a, 'm> PointerFlows<'a, 'm> {
                     self.note_inner_arrays(id, &chain, function);
                 }
             }
-            Source::Copy(from) | Source::Displaced(from) => {
+            PointerSource::Copy(from) | PointerSource::Displaced(from) => {
                 self.inflows.push((id, from));
                 // This cast gives null for a pointer into another address space.
                 if inst.op() == Op::GenericCastToPtrExplicit {
@@ -200,9 +200,11 @@ impl<'a, 'm> PointerFlows<'a, 'm> {
                     self.recast.push(from);
                 }
             }
-            Source::Select(select) => self.inflows.extend([(id, select.if_true), (id, select.if_false)]),
-            Source::Phi => self.inflows.extend(inst.as_phi().into_iter().flatten().map(|(value, _)| (id, value))),
-            Source::Parameter => {
+            PointerSource::Select(select) => self.inflows.extend([(id, select.if_true), (id, select.if_false)]),
+            PointerSource::Phi => {
+                self.inflows.extend(inst.as_phi().into_iter().flatten().map(|(value, _)| (id, value)))
+            }
+            PointerSource::Parameter => {
                 if function.is_some_and(|function| analysis.calls.is_address_taken(function)) {
                     self.seeds.push((id, Origin::OUTSIDE));
                 } else if function.is_some_and(|f| analysis.calls.has_other_callers(f) && !analysis.calls.is_kernel(f))
@@ -210,8 +212,8 @@ impl<'a, 'm> PointerFlows<'a, 'm> {
                     self.seeds.push((id, Origin::OTHER_CALLER));
                 }
             }
-            Source::Returned(callee) => self.inflows.push((id, callee)),
-            Source::Held(holder) => {
+            PointerSource::Returned(callee) => self.inflows.push((id, callee)),
+            PointerSource::Held(holder) => {
                 self.inflows.push((id, contents(holder.variable)));
                 if holder.slots.is_some() {
                     self.seeds.push((id, Origin::MEMORY));

@@ -1,6 +1,6 @@
 //! A range of whole numbers, wide enough for the exact result of any operation on 64 bits.
 
-use crate::ir::{Id, Module, Step};
+use crate::ir::{ChainStep, Id, Module};
 
 /// A range with both ends included. That of a vector covers all its lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,11 +73,11 @@ pub fn constant_range(module: &Module, value: Id, signed: bool) -> Range {
 }
 
 /// The bytes that some steps add, given the range of each index.
-pub fn offset_range(steps: impl IntoIterator<Item = Step>, range: impl Fn(Id) -> Range) -> Range {
+pub fn offset_range(steps: impl IntoIterator<Item = ChainStep>, range: impl Fn(Id) -> Range) -> Range {
     steps.into_iter().fold(Range::exactly(0), |sum, step| {
         sum.plus(match step {
-            Step::Member { offset, .. } => Range::exactly(offset.into()),
-            Step::Across { index, stride } | Step::Element { index, stride } => {
+            ChainStep::Member { offset, .. } => Range::exactly(offset.into()),
+            ChainStep::Across { index, stride } | ChainStep::Element { index, stride } => {
                 range(index).times(Range::exactly(stride.into()))
             }
         })

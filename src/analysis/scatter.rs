@@ -9,7 +9,7 @@ use spirv::Op;
 use super::flows::reached;
 use super::value_flows::ValueFlows;
 use super::{Among, Analysis, Origin};
-use crate::ir::{Function, GroupScope, Id, IdMap, Inst, Step};
+use crate::ir::{ChainStep, Function, GroupScope, Id, IdMap, Inst};
 
 const NEIGHBOURS: Among = Among::Items(GroupScope::Workgroup);
 
@@ -33,7 +33,7 @@ impl Analysis<'_> {
         for inst in module.insts(function.range.clone()) {
             if module.chain_base(inst).is_some_and(|base| self.origins.of(base).intersects(Origin::PRIVATE)) {
                 let steps = module.as_chain(inst).and_then(|chain| chain.steps).unwrap_or_default();
-                indices.extend(steps.into_iter().filter_map(Step::scaled).map(|(index, _)| index));
+                indices.extend(steps.into_iter().filter_map(ChainStep::scaled).map(|(index, _)| index));
             }
         }
         indices.retain(|&index| module.constant(index).is_none());

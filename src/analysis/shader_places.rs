@@ -4,11 +4,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Decoration, StorageClass};
 
 use super::Analysis;
-use crate::ir::{Count, Id, Member, Module, Type};
+use crate::ir::{Id, MemberInfo, Module, PartCount, Type};
 
 pub struct ShaderMemory {
     /// The names and offsets of struct members, by the struct and the member's number.
-    pub members: FxHashMap<(Id, u32), Member>,
+    pub members: FxHashMap<(Id, u32), MemberInfo>,
     /// For each variable with a descriptor, the first that has it.
     objects: FxHashMap<Id, Id>,
     written: FxHashSet<Id>,
@@ -58,7 +58,7 @@ impl Analysis<'_> {
         for level in &path.levels {
             let natural = || u32::try_from(module.layout(level.part)?.size).ok();
             match (level.count, module.ty(level.whole)) {
-                (Count::Member(number), Type::Struct { offsets, .. }) => {
+                (PartCount::Member(number), Type::Struct { offsets, .. }) => {
                     let stated =
                         self.shader_memory().members.get(&(level.whole, number)).and_then(|member| member.offset);
                     let offset = match stated {
@@ -68,8 +68,8 @@ impl Analysis<'_> {
                     };
                     place.offset = place.offset.checked_add(offset)?;
                 }
-                (Count::Fixed(_), Type::Vector { .. }) => place.scaled.push((level.index, natural()?)),
-                (Count::Constant(_) | Count::Runtime, _) => {
+                (PartCount::Fixed(_), Type::Vector { .. }) => place.scaled.push((level.index, natural()?)),
+                (PartCount::Constant(_) | PartCount::Runtime, _) => {
                     let stated = module.decoration_value(level.whole, Decoration::ArrayStride);
                     let stride = match stated {
                         Some(stride) => stride,

@@ -10,7 +10,7 @@ use spirv::{Op, OpenclStd100Op as Cl, StorageClass};
 
 use super::handovers::Handovers;
 use super::shortcuts::Shortcuts;
-use super::{Analysis, Demand, Extent, Loose, Origin, Source, marked};
+use super::{Analysis, Demand, Loose, ObjectSize, Origin, PointerSource, marked};
 use crate::abi::shadows::{Footprint, Orders, SharedVariable, Usage};
 use crate::ir::{Access, Effect, Function, GroupScope, Id, Inst, Length, Sync};
 
@@ -53,10 +53,11 @@ impl Sharing {
     pub(super) fn new(analysis: &Analysis<'_>) -> Self {
         let module = analysis.module;
         let sized = |id| match (module.storage_class(id)?, analysis.source(id)) {
-            (StorageClass::Workgroup | StorageClass::CrossWorkgroup, Source::Object(_, Some(Extent::Bytes(size)))) => {
-                (module.built_in(id).is_none() && module.name(id).is_none_or(|name| !name.ends_with(SYCL_FUNCTOR)))
-                    .then_some((id, size))
-            }
+            (
+                StorageClass::Workgroup | StorageClass::CrossWorkgroup,
+                PointerSource::Object(_, Some(ObjectSize::Bytes(size))),
+            ) => (module.built_in(id).is_none() && module.name(id).is_none_or(|name| !name.ends_with(SYCL_FUNCTOR)))
+                .then_some((id, size)),
             _ => None,
         };
         let variables: Vec<_> = module.preamble().filter_map(Inst::result).filter_map(sized).collect();
@@ -71,7 +72,7 @@ impl Sharing {
             let first = pointers.used.len();
             for inst in module.insts(function.range.clone()) {
                 pointers.note(analysis, inst);
-                summary.orders = summary.orders.and(module.as_sync(inst).map(orders_of).unwrap_or_default());
+                summary.orders = summary.orders.union(module.as_sync(inst).map(orders_of).unwrap_or_default());
                 let globals =
                     module.uses(inst).into_iter().map(|operand| operand.id).filter(|&id| module.is_global(id));
                 let roots = globals.filter(|&id| module.is_pointer(id)).map(|id| analysis.derivation(id).root);
@@ -85,7 +86,7 @@ impl Sharing {
                 analysis.origins.of(pointer).intersects(Origin::LOOSE) && !is_own
             };
             let loose = pointers.used[first..].iter().filter(|&&(pointer, _)| is_loose(pointer));
-            summary.elsewhere = loose.map(|&(_, usage)| usage).reduce(Usage::and);
+            summary.elsewhere = loose.map(|&(_, usage)| usage).reduce(Usage::union);
             summary
         };
         let functions = module.functions().iter().map(summarise).collect();
@@ -126,7 +127,7 @@ impl Sharing {
     /// How a variable or a local argument is used, with the accesses that may find it by its address.
     pub fn of_variable(&self, variable: Id) -> Usage {
         let usage = self.usage(variable);
-        self.loose.usage(variable).map_or(usage, |by_address| usage.and(by_address))
+        self.loose.usage(variable).map_or(usage, |by_address| usage.union(by_address))
     }
 
     fn usage(&self, root: Id) -> Usage {
@@ -140,9 +141,9 @@ impl Sharing {
         let mut all = Summary::default();
         for summary in marked(&reached).map(|function| &self.functions[function]) {
             if let Some(usage) = summary.elsewhere {
-                all.elsewhere = Some(all.elsewhere.map_or(usage, |earlier| earlier.and(usage)));
+                all.elsewhere = Some(all.elsewhere.map_or(usage, |earlier| earlier.union(usage)));
             }
-            all.orders = all.orders.and(summary.orders);
+            all.orders = all.orders.union(summary.orders);
             all.variables.extend(&summary.variables);
         }
         all.variables.sort_unstable();
@@ -150,7 +151,7 @@ impl Sharing {
         let argument = |&param: &Id| {
             (module.is_pointer(param) && !module.is_by_value(param)).then(|| match all.elsewhere {
                 _ if module.storage_class(param) == Some(StorageClass::Workgroup) => self.of_variable(param),
-                Some(elsewhere) if self.loosened.wants(param) => self.usage(param).and(elsewhere),
+                Some(elsewhere) if self.loosened.wants(param) => self.usage(param).union(elsewhere),
                 _ => self.usage(param),
             })
         };
@@ -168,7 +169,7 @@ impl Sharing {
             elsewhere: all.elsewhere,
             variables: all.variables.iter().map(variable).collect(),
             variable_count: self.variables.len(),
-            orders: if module.has_legacy_atomics() { all.orders.and(Orders::LEGACY) } else { all.orders },
+            orders: if module.has_legacy_atomics() { all.orders.union(Orders::LEGACY) } else { all.orders },
         }
     }
 }
@@ -179,18 +180,18 @@ fn orders_of(sync: Sync) -> Orders {
         Sync::Barrier(scope, ordering) => {
             let is_global = ordering.may_fence_global();
             let own = if scope == GroupScope::Subgroup {
-                Orders::SUBGROUP_BARRIERS.and(Orders::FENCES)
+                Orders::SUBGROUP_BARRIERS.union(Orders::FENCES)
             } else {
                 Orders::BARRIERS
             };
-            own.and(when(is_global, Orders::GLOBAL_BARRIERS))
-                .and(when(is_global && ordering.may_reach_device(), Orders::FENCES))
+            own.union(when(is_global, Orders::GLOBAL_BARRIERS))
+                .union(when(is_global && ordering.may_reach_device(), Orders::FENCES))
         }
         Sync::Wait => Orders::BARRIERS,
         Sync::Fence(_) => Orders::FENCES,
         Sync::Atomic(atomic) => Orders::ATOMICS
-            .and(when(atomic.ordering.may_be_for_subgroup(), Orders::SUBGROUP_ATOMICS))
-            .and(when(atomic.writes && atomic.ordering.may_release(), Orders::RELEASES)),
+            .union(when(atomic.ordering.may_be_for_subgroup(), Orders::SUBGROUP_ATOMICS))
+            .union(when(atomic.writes && atomic.ordering.may_release(), Orders::RELEASES)),
         Sync::Unknown => Orders::default(),
     }
 }

@@ -21,7 +21,7 @@ use spirv::{Op, StorageClass};
 
 use super::doom::Doom;
 use super::graph::Edges;
-use super::{Analysis, Cfg, Origin, Source};
+use super::{Analysis, Cfg, Origin, PointerSource};
 use crate::ir::{Direction, Exit, Function, GroupScope, Id, Inst};
 
 /// A check that stands before an access.
@@ -111,7 +111,7 @@ impl<'a, 'm> Slice<'a, 'm> {
         let root = || self.analysis.derivation(pointer).root;
         match self.analysis.variables.plain(pointer) {
             Some(variable) => PrivateMemory::Plain(variable),
-            None if matches!(self.analysis.source(root()), Source::Object(..)) => PrivateMemory::Object(root()),
+            None if matches!(self.analysis.source(root()), PointerSource::Object(..)) => PrivateMemory::Object(root()),
             None => PrivateMemory::Anywhere,
         }
     }

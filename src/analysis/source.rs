@@ -11,9 +11,9 @@ const MOST_HELD_POINTERS: u64 = 64;
 /// How many operations an address may go through as an integer.
 const MOST_INTEGER_STEPS: usize = 8;
 
-pub enum Source {
+pub enum PointerSource {
     /// A variable, a by-value parameter or a run-time allocation, with its size if that is known.
-    Object(Origin, Option<Extent>),
+    Object(Origin, Option<ObjectSize>),
     /// A kernel's pointer argument, by position.
     Argument(Origin, usize),
     /// Nothing more can be said.
@@ -33,7 +33,7 @@ pub enum Source {
 
 /// The size of an object: fixed, or a number of elements that is known only at run time.
 #[derive(Clone, Copy)]
-pub enum Extent {
+pub enum ObjectSize {
     Bytes(u64),
     Elements { count: Id, size: u64 },
 }
@@ -49,80 +49,89 @@ pub struct Holder {
 }
 
 impl Analysis<'_> {
-    pub fn source(&self, pointer: Id) -> Source {
+    pub fn source(&self, pointer: Id) -> PointerSource {
         let module = self.module;
-        let Some(def) = module.def(pointer).map(Inst::unwrapped) else { return Source::Unknown(Origin::OUTSIDE) };
+        let Some(def) = module.def(pointer).map(Inst::unwrapped) else {
+            return PointerSource::Unknown(Origin::OUTSIDE);
+        };
         if let Some(copied) = self.copy_of(pointer) {
-            return Source::Copy(copied);
+            return PointerSource::Copy(copied);
         }
         if let Some(chain) = module.as_chain(def) {
-            return if chain.steps.is_some() { Source::Chain(chain) } else { Source::Unknown(Origin::NO_LAYOUT) };
+            return if chain.steps.is_some() {
+                PointerSource::Chain(chain)
+            } else {
+                PointerSource::Unknown(Origin::NO_LAYOUT)
+            };
         }
         if let Some(contents) = module.as_variable(def) {
             return match module.storage_class(pointer) {
-                Some(StorageClass::Function) => Source::Object(Origin::PRIVATE, self.extent(contents)),
+                Some(StorageClass::Function) => PointerSource::Object(Origin::PRIVATE, self.extent(contents)),
                 // A declaration's type need not say how large the definition is.
                 _ if module.linkage(pointer).is_some_and(|linkage| linkage.imported) => {
-                    Source::Unknown(Origin::OUTSIDE)
+                    PointerSource::Unknown(Origin::OUTSIDE)
                 }
-                _ => Source::Object(Origin::SHARED, self.extent(contents)),
+                _ => PointerSource::Object(Origin::SHARED, self.extent(contents)),
             };
         }
         if let Some((element, count)) = module.as_variable_length_array(def) {
-            return Source::Object(
+            return PointerSource::Object(
                 Origin::PRIVATE,
-                module.layout(element).map(|layout| Extent::Elements { count, size: layout.size }),
+                module.layout(element).map(|layout| ObjectSize::Elements { count, size: layout.size }),
             );
         }
         if let Some(select) = def.as_select() {
-            return Source::Select(select);
+            return PointerSource::Select(select);
         }
         if let Some(load) = def.as_load() {
-            return self.holder(load.pointer).map_or(Source::Unknown(Origin::MEMORY), Source::Held);
+            return self.holder(load.pointer).map_or(PointerSource::Unknown(Origin::MEMORY), PointerSource::Held);
         }
         if let Some(callee) = module.defined_callee(def) {
-            return Source::Returned(callee.id);
+            return PointerSource::Returned(callee.id);
         }
         match def.op() {
-            Op::Phi => Source::Phi,
-            Op::GenericCastToPtrExplicit => Source::Copy(def.unary()),
+            Op::Phi => PointerSource::Phi,
+            Op::GenericCastToPtrExplicit => PointerSource::Copy(def.unary()),
             Op::FunctionParameter => self.parameter_source(pointer),
-            Op::ConstantNull => Source::Unknown(Origin::NULL),
-            Op::Undef => Source::Unknown(Origin::NONE),
-            Op::ConvertUToPtr | Op::Bitcast => {
-                self.pointer_behind(def.unary()).map_or(Source::Unknown(Origin::INTEGER), Source::Displaced)
-            }
-            Op::CompositeExtract | Op::AtomicLoad => Source::Unknown(Origin::MEMORY),
-            _ => Source::Unknown(Origin::OUTSIDE),
+            Op::ConstantNull => PointerSource::Unknown(Origin::NULL),
+            Op::Undef => PointerSource::Unknown(Origin::NONE),
+            Op::ConvertUToPtr | Op::Bitcast => self
+                .pointer_behind(def.unary())
+                .map_or(PointerSource::Unknown(Origin::INTEGER), PointerSource::Displaced),
+            Op::CompositeExtract | Op::AtomicLoad => PointerSource::Unknown(Origin::MEMORY),
+            _ => PointerSource::Unknown(Origin::OUTSIDE),
         }
     }
 
-    fn extent(&self, ty: Id) -> Option<Extent> {
+    fn extent(&self, ty: Id) -> Option<ObjectSize> {
         match (self.module.layout(ty), self.module.ty(ty)) {
-            (Some(layout), _) => Some(Extent::Bytes(layout.size)),
+            (Some(layout), _) => Some(ObjectSize::Bytes(layout.size)),
             (None, &Type::Array { element, length }) => {
-                Some(Extent::Elements { count: length, size: self.module.layout(element)?.size })
+                Some(ObjectSize::Elements { count: length, size: self.module.layout(element)?.size })
             }
             _ => None,
         }
     }
 
-    fn parameter_source(&self, param: Id) -> Source {
+    fn parameter_source(&self, param: Id) -> PointerSource {
         let module = self.module;
         if module.is_by_value(param) {
-            return Source::Object(Origin::PRIVATE, module.pointee(param).and_then(|pointee| self.extent(pointee)));
+            return PointerSource::Object(
+                Origin::PRIVATE,
+                module.pointee(param).and_then(|pointee| self.extent(pointee)),
+            );
         }
         let Some(kernel) = module.function_defining(param).filter(|function| self.calls.is_entry(function)) else {
-            return Source::Parameter;
+            return PointerSource::Parameter;
         };
         if !self.calls.callers(kernel.index).is_empty() {
-            return Source::Unknown(Origin::OUTSIDE);
+            return PointerSource::Unknown(Origin::OUTSIDE);
         }
         let origin = match module.storage_class(param) {
             Some(StorageClass::Workgroup) => Origin::LOCAL_ARGUMENT,
             _ => Origin::BUFFER,
         };
-        Source::Argument(origin, kernel.params.iter().position(|&other| other == param).unwrap_or(0))
+        PointerSource::Argument(origin, kernel.params.iter().position(|&other| other == param).unwrap_or(0))
     }
 
     /// The private variable that an access through `address` touches, if its pointers can be followed.

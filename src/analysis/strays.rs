@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 use spirv::Op;
 
-use super::{Analysis, Source};
+use super::{Analysis, PointerSource};
 use crate::ir::{Id, Inst, Scalar, Type};
 
 /// How many pointers the search for an index may visit. Beyond that, there may be one.
@@ -48,12 +48,12 @@ fn may_have_moved(analysis: &Analysis<'_>, pointer: Id) -> bool {
             continue;
         }
         let moves = match analysis.source(pointer) {
-            Source::Chain(chain) => {
+            PointerSource::Chain(chain) => {
                 let mut indices = chain.steps.iter().flatten().filter_map(|step| step.scaled());
                 indices.any(|(index, _)| analysis.module.constant(index) != Some(0))
             }
-            Source::Displaced(_) => true,
-            Source::Held(holder) if holder.slots.is_some() => continue,
+            PointerSource::Displaced(_) => true,
+            PointerSource::Held(holder) if holder.slots.is_some() => continue,
             _ => false,
         };
         if moves || visited.len() > MOST_VISITED {

@@ -8,8 +8,8 @@ use rustc_hash::FxHashSet;
 use super::flows::Flows;
 use super::inner_arrays::ArrayMember;
 use super::pointer_flows::sources_of;
-use super::{Analysis, Origin, Source};
-use crate::ir::{Id, Scalar, Step, Type};
+use super::{Analysis, Origin, PointerSource};
+use crate::ir::{ChainStep, Id, Scalar, Type};
 
 /// How many pointers the search for a struct's objects may visit. Beyond that, the array may be a tail.
 const MOST_VISITED: usize = 128;
@@ -93,16 +93,16 @@ impl Tails<'_, '_> {
         let in_pointee =
             || module.pointee(pointer).map_or(StructEnd::Open, |outer| self.at_start_of(outer, ty, is_stub));
         match self.analysis.source(pointer) {
-            Source::Object(..) if matches!(in_pointee(), StructEnd::Open) => StructEnd::Open,
-            Source::Object(..) | Source::Unknown(Origin::NULL) => StructEnd::Known,
-            Source::Chain(chain) => match (chain.steps.as_deref().unwrap_or_default(), in_pointee()) {
+            PointerSource::Object(..) if matches!(in_pointee(), StructEnd::Open) => StructEnd::Open,
+            PointerSource::Object(..) | PointerSource::Unknown(Origin::NULL) => StructEnd::Known,
+            PointerSource::Chain(chain) => match (chain.steps.as_deref().unwrap_or_default(), in_pointee()) {
                 ([], _) => StructEnd::SameAs(ty),
                 (steps, StructEnd::SameAs(outer)) => self.after_steps(steps, outer, is_stub),
                 (_, size) => size,
             },
-            Source::Parameter if self.has_unseen_callers(pointer) => StructEnd::Open,
-            Source::Held(holder) if holder.slots.is_some() => StructEnd::Open,
-            Source::Argument(..) | Source::Unknown(_) | Source::Displaced(_) => StructEnd::Open,
+            PointerSource::Parameter if self.has_unseen_callers(pointer) => StructEnd::Open,
+            PointerSource::Held(holder) if holder.slots.is_some() => StructEnd::Open,
+            PointerSource::Argument(..) | PointerSource::Unknown(_) | PointerSource::Displaced(_) => StructEnd::Open,
             _ => StructEnd::SameAs(ty),
         }
     }
@@ -118,15 +118,15 @@ impl Tails<'_, '_> {
     }
 
     /// What some steps say of the size of the struct of type `ty` that they lead to.
-    fn after_steps(&self, steps: &[Step], mut ty: Id, is_stub: bool) -> StructEnd {
+    fn after_steps(&self, steps: &[ChainStep], mut ty: Id, is_stub: bool) -> StructEnd {
         for &step in steps.iter().rev() {
             match step {
-                Step::Element { .. } => return StructEnd::Known,
-                Step::Across { index, .. } if !is_stub && self.analysis.module.constant(index).is_none() => {
+                ChainStep::Element { .. } => return StructEnd::Known,
+                ChainStep::Across { index, .. } if !is_stub && self.analysis.module.constant(index).is_none() => {
                     return StructEnd::Known;
                 }
-                Step::Across { .. } => {}
-                Step::Member { of, number, .. } => match self.as_member(of, number, is_stub) {
+                ChainStep::Across { .. } => {}
+                ChainStep::Member { of, number, .. } => match self.as_member(of, number, is_stub) {
                     StructEnd::SameAs(outer) => ty = outer,
                     size => return size,
                 },

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirv::{Op, OpenclStd100Op as Cl, StorageClass};
 
-use super::{Analysis, Extent, Origin, Source, Spread};
+use super::{Analysis, ObjectSize, Origin, PointerSource, Spread};
 use crate::abi::layout::kernel::PASSED_TAGS;
 use crate::ir::{Direction, Exit, Function, Id, IdMap, Inst, Length, Sync};
 
@@ -75,7 +75,7 @@ impl Unwritten {
     pub fn may_be_followed(&self, analysis: &Analysis<'_>, pointer: Id) -> bool {
         let root = analysis.derivation(pointer).root;
         match analysis.source(root) {
-            Source::Object(..) => self.is_followed(analysis, root),
+            PointerSource::Object(..) => self.is_followed(analysis, root),
             _ => analysis.origins.of(pointer).intersects(Origin::OBJECT | Origin::HOSTED),
         }
     }
@@ -146,7 +146,9 @@ impl Unwritten {
             let declarations = function.blocks.first().map_or(0..0, |entry| entry.range.start..entry.body);
             for inst in module.insts(declarations).filter(|&inst| module.as_variable(inst).is_some()) {
                 let Some(variable) = inst.result() else { continue };
-                let Source::Object(_, Some(Extent::Bytes(size))) = analysis.source(variable) else { continue };
+                let PointerSource::Object(_, Some(ObjectSize::Bytes(size))) = analysis.source(variable) else {
+                    continue;
+                };
                 let is_seen = !analysis.sharing().of_variable(variable).is_hidden && module.initializer(inst).is_none();
                 if is_seen && !self.registers.contains_key(&variable) && size <= MOST_MARKED_BYTES - end {
                     self.marked.insert(variable, end);
@@ -237,7 +239,7 @@ impl Unwritten {
     }
 
     pub fn extent_of(&self, analysis: &Analysis<'_>, variable: Id) -> Option<(u64, u64)> {
-        let Source::Object(_, Some(Extent::Bytes(size))) = analysis.source(variable) else { return None };
+        let PointerSource::Object(_, Some(ObjectSize::Bytes(size))) = analysis.source(variable) else { return None };
         Some((self.marks_of(variable)?, size))
     }
 }

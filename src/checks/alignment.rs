@@ -7,7 +7,7 @@ use spirv::{Decoration, Op};
 use super::{Check, Failure, Group, InShaders, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::{Derivation, Origin};
-use crate::ir::{Id, Step, Type};
+use crate::ir::{Id, ChainStep, Type};
 use crate::runtime::Values;
 
 pub static CHECK: Check = Check {
@@ -56,7 +56,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
 /// An access that states no alignment has its type's, except inside a packed struct.
 fn is_packed(at: &Probe<'_, '_>, derivation: &Derivation) -> bool {
     derivation.steps().any(
-        |step| matches!(step, Step::Member { of, .. } if matches!(at.module.ty(of), Type::Struct { packed: true, .. })),
+        |step| matches!(step, ChainStep::Member { of, .. } if matches!(at.module.ty(of), Type::Struct { packed: true, .. })),
     )
 }
 

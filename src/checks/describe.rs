@@ -39,7 +39,7 @@ pub fn inner_array(site: &Site) -> &'static str {
 /// One site can fail in several ways, and only the record says which it was.
 fn kind_of(site: &Site, record: &Record) -> Option<Kind> {
     if *site.kind == *Kind::DATA_RACE.name() {
-        return match Conflict::decode(record)?.missing {
+        return match Conflict::decode(record)?.cause {
             RaceCause::Scope => Some(Kind::SCOPE_RACE),
             RaceCause::Change => Some(Kind::UNKNOWN_ORIGIN),
             RaceCause::Lanes => Some(Kind::INTRA_WAVE),

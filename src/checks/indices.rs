@@ -5,7 +5,7 @@ use spirv::{Op, StorageClass};
 use super::operation::{NumberType, Operation};
 use super::{Need, Probe};
 use crate::abi::Kind;
-use crate::ir::{Access, Count, Path};
+use crate::ir::{Access, PartCount, Path};
 use crate::runtime::Values;
 use crate::text::printable;
 
@@ -56,21 +56,23 @@ fn inspect_level(at: &mut Probe<'_, '_>, access: Access, path: &Path<'_>, depth:
     let index = level.index;
     let count = level.count;
     let (kind, known) = match count {
-        Count::Member(_) => return,
-        Count::Runtime if in_buffers && depth == 0 => return at.cannot_check("the number of descriptors is not known"),
-        Count::Runtime if in_buffers && !module.can_measure(path.root) => {
+        PartCount::Member(_) => return,
+        PartCount::Runtime if in_buffers && depth == 0 => {
+            return at.cannot_check("the number of descriptors is not known");
+        }
+        PartCount::Runtime if in_buffers && !module.can_measure(path.root) => {
             return at.cannot_check("the buffer's length cannot be asked for");
         }
-        Count::Runtime if in_buffers => (Kind::BUFFER_OVERFLOW, None),
+        PartCount::Runtime if in_buffers => (Kind::BUFFER_OVERFLOW, None),
         _ if in_buffers => return,
-        Count::Runtime if at.facts.enabled.needs(Need::BufferSizes) => return,
-        Count::Runtime => return at.cannot_check("the array is as long as its buffer: add `--sanitize address`"),
-        Count::Unknown => return at.cannot_check("the length of the type is not known"),
-        Count::Fixed(count) if module.shape(level.whole).is_some() => {
+        PartCount::Runtime if at.facts.enabled.needs(Need::BufferSizes) => return,
+        PartCount::Runtime => return at.cannot_check("the array is as long as its buffer: add `--sanitize address`"),
+        PartCount::Unknown => return at.cannot_check("the length of the type is not known"),
+        PartCount::Fixed(count) if module.shape(level.whole).is_some() => {
             (Kind::VECTOR_INDEX_OUT_OF_BOUNDS, Some(count.into()))
         }
-        Count::Fixed(count) => (Kind::OUT_OF_BOUNDS, Some(count.into())),
-        Count::Constant(length) => (Kind::OUT_OF_BOUNDS, module.constant(length)),
+        PartCount::Fixed(count) => (Kind::OUT_OF_BOUNDS, Some(count.into())),
+        PartCount::Constant(length) => (Kind::OUT_OF_BOUNDS, module.constant(length)),
     };
     if known.is_some_and(|count| at.known.range(level.chain, index, false).max < count.into()) {
         return at.proved_safe();
@@ -80,8 +82,8 @@ fn inspect_level(at: &mut Probe<'_, '_>, access: Access, path: &Path<'_>, depth:
     let operation = Operation { object: Some(&array), ..Operation::on(NumberType::signed(bits), access.verb()) };
     at.report_if(kind, operation, at.without(access), move |b, _| {
         let count = match count {
-            Count::Fixed(count) => b.uint(count),
-            Count::Constant(length) => length,
+            PartCount::Fixed(count) => b.uint(count),
+            PartCount::Constant(length) => length,
             _ => b.buffer_length(access.pointer, depth),
         };
         let wide = bits.max(b.shape_of(count).bits());
@@ -95,7 +97,9 @@ impl Probe<'_, '_> {
     /// The variable, and the members that the first `depth` levels go through.
     pub(super) fn name_in_shader(&self, path: &Path<'_>, depth: usize) -> String {
         let members = path.levels[..depth].iter().filter_map(|level| match level.count {
-            Count::Member(number) => self.analysis.shader_memory().members.get(&(level.whole, number))?.name.clone(),
+            PartCount::Member(number) => {
+                self.analysis.shader_memory().members.get(&(level.whole, number))?.name.clone()
+            }
             _ => None,
         });
         let names: Vec<_> =

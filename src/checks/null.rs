@@ -5,7 +5,7 @@ use spirv::{Op, StorageClass};
 use super::{Check, Failure, Group, InShaders, Probe};
 use crate::abi::Kind;
 use crate::abi::layout::kernel::FIRST_PAGE_END;
-use crate::analysis::{Origin, Place};
+use crate::analysis::{Origin, Placement};
 use crate::runtime::Values;
 
 pub static CHECK: Check = Check {
@@ -32,7 +32,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
             return at.cannot_check("the pointer comes from an unknown instruction");
         };
         let is_variable = at.module.def(base).and_then(|def| at.module.as_variable(def)).is_some();
-        let is_real = || at.known.place_of_root(base).is_some_and(Place::is_inside);
+        let is_real = || at.known.place_of_root(base).is_some_and(Placement::is_inside);
         if is_variable || origin.is_within(Origin::OBJECT | Origin::LOCAL_ARGUMENT) || is_real() {
             return at.proved_safe();
         }

@@ -5,9 +5,9 @@ use spirv::Op;
 use super::operation::{NumberType, Operation};
 use super::{Check, Failure, Group, InShaders, Probe, Recover};
 use crate::abi::Kind;
-use crate::analysis::{Origin, Place, Range};
+use crate::analysis::{Origin, Placement, Range};
 use crate::edit::Builder;
-use crate::ir::{Id, Step};
+use crate::ir::{Id, ChainStep};
 use crate::runtime::Values;
 
 pub static CHECK: Check = Check {
@@ -41,12 +41,12 @@ fn inspect(at: &mut Probe<'_, '_>) {
     let is_object = origin.is_within(Origin::OBJECT | Origin::LOCAL_ARGUMENT);
     let is_real = origin.is_within(Origin::OBJECT | Origin::LOCAL_ARGUMENT | Origin::BUFFER | Origin::OTHER_CALLER);
     let harmless = Range { min: if is_object { -near } else { 0 }, max: if is_real { near } else { 0 } };
-    let stays_inside = |place: Place| place.is_inside() && place.has_room(offset);
+    let stays_inside = |place: Placement| place.is_inside() && place.has_room(offset);
     if offset.is_within(harmless) || at.place(chain.base).is_some_and(stays_inside) {
         return at.proved_safe();
     }
     let operation = Operation::on(NumberType::signed(bits), "+");
-    if let &[Step::Across { index, stride }] = steps.as_slice()
+    if let &[ChainStep::Across { index, stride }] = steps.as_slice()
         && !is_object
         && stride.is_power_of_two()
     {
@@ -63,8 +63,8 @@ fn inspect(at: &mut Probe<'_, '_>) {
         let mut largest = [b.size(0), b.size(1)];
         for step in steps {
             let term = match step {
-                Step::Member { offset, .. } => b.size(offset),
-                Step::Across { index, stride } | Step::Element { index, stride } => {
+                ChainStep::Member { offset, .. } => b.size(offset),
+                ChainStep::Across { index, stride } | ChainStep::Element { index, stride } => {
                     let index = b.size_from(index, true);
                     let scale = b.size(stride);
                     if may_offset_wrap && stride > 1 && b.known(index) != Some(0) {

@@ -3,8 +3,8 @@
 use spirv::Op;
 
 use super::Probe;
-use crate::analysis::{Derivation, Extent, Origin, Place, Range, Source};
-use crate::ir::{Access, Id, Inst, Length, Shape, Step};
+use crate::analysis::{Derivation, ObjectSize, Origin, Placement, PointerSource, Range};
+use crate::ir::{Access, ChainStep, Id, Inst, Length, Shape};
 
 impl Probe<'_, '_> {
     /// The range of an operand of up to 64 bits, read as signed. For a vector, over all lanes.
@@ -16,7 +16,7 @@ impl Probe<'_, '_> {
         self.known.range(self.inst, value, false)
     }
 
-    pub fn place(&self, pointer: Id) -> Option<Place> {
+    pub fn place(&self, pointer: Id) -> Option<Placement> {
         self.known.place(self.inst, pointer)
     }
 
@@ -28,7 +28,7 @@ impl Probe<'_, '_> {
     }
 
     /// The bytes that some steps add.
-    pub fn offset_range(&self, steps: impl IntoIterator<Item = Step>) -> Range {
+    pub fn offset_range(&self, steps: impl IntoIterator<Item = ChainStep>) -> Range {
         self.known.offset_range(self.inst, steps)
     }
 
@@ -36,7 +36,7 @@ impl Probe<'_, '_> {
     pub fn is_within_bounds(&self, access: Access, derivation: &Derivation) -> bool {
         let may_be_object = self.analysis.origins.of(derivation.root).intersects(Origin::OBJECT);
         let extent = || match may_be_object.then(|| self.analysis.source(derivation.root))? {
-            Source::Object(_, extent) => Some(extent),
+            PointerSource::Object(_, extent) => Some(extent),
             _ => None,
         };
         let length = match access.length {
@@ -54,7 +54,7 @@ impl Probe<'_, '_> {
         let touched = displacement.unwrap_or(Range::exactly(0)).plus(Range { min: 0, max: length });
         match self.place(access.pointer) {
             Some(place) => place.has_room(touched),
-            None => matches!(extent(), Some(Some(Extent::Bytes(size))) if self.fits(derivation, touched, size)),
+            None => matches!(extent(), Some(Some(ObjectSize::Bytes(size))) if self.fits(derivation, touched, size)),
         }
     }
 

@@ -92,7 +92,7 @@ pub(super) fn message(failure: &Failure<'_>) -> String {
     let Some(conflict) = Conflict::decode(failure.record) else { return "a race, whose record is damaged".into() };
     let object = failure.operation.object.unwrap_or(failure.object);
     let own = format!("{} at offset {} of {object}", failure.action(), conflict.offset);
-    if conflict.missing == RaceCause::Change {
+    if conflict.cause == RaceCause::Change {
         return format!("the value changed during the {own}, and no checked access wrote it");
     }
     let other = match failure.other_operation {
@@ -107,7 +107,7 @@ pub(super) fn message(failure: &Failure<'_>) -> String {
 
 fn cause(failure: &Failure<'_>, conflict: &Conflict) -> String {
     let flag = if failure.record.space == Space::Local { "CLK_LOCAL_MEM_FENCE" } else { "CLK_GLOBAL_MEM_FENCE" };
-    match conflict.missing {
+    match conflict.cause {
         RaceCause::Barrier => "no barrier lies between them".into(),
         RaceCause::FenceFlag => format!("the barrier between them lacks {flag}"),
         RaceCause::Wait => "the group has not waited for the copy".into(),

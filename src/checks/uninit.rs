@@ -7,7 +7,7 @@ use spirv::{Op, StorageClass};
 use super::{Check, Failure, Group, InShaders, Need, Observation, Probe, Tolerance};
 use crate::abi::Kind;
 use crate::analysis::Derivation;
-use crate::ir::{Access, Id, Length, Step};
+use crate::ir::{Access, Id, Length, ChainStep};
 
 pub static CHECK: Check = Check {
     name: "uninit",
@@ -89,8 +89,8 @@ fn inspect_global_write(at: &mut Probe<'_, '_>, access: Access, derivation: &Der
     let is_optimised = module.function_defining(value).is_some_and(|f| !at.analysis.variables.is_unoptimised(f));
     // An optimiser splits the copy of a struct into loads and stores, some of which have only padding.
     let is_in_struct = |step| match (step, access.length) {
-        (Step::Member { .. }, _) => true,
-        (Step::Across { stride, .. }, Length::Bytes(length)) => stride > length,
+        (ChainStep::Member { .. }, _) => true,
+        (ChainStep::Across { stride, .. }, Length::Bytes(length)) => stride > length,
         _ => false,
     };
     if is_optimised && made_by == Some(Op::Load) && derivation.steps().any(is_in_struct) {

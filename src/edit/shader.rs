@@ -5,7 +5,7 @@ use spirv::{Decoration, MemoryAccess, Op, SelectionControl, StorageClass};
 
 use super::{Builder, Editor};
 use crate::abi::record_buffer::Descriptor;
-use crate::ir::{Block, Count, Exit, Id, Inst, Module, PathLevel, Scalar, Section, encode, string_words};
+use crate::ir::{Block, Exit, Id, Inst, Module, PartCount, PathLevel, Scalar, Section, encode, string_words};
 
 /// Returns the module's words with one variable for each built-in, or `None` if it has no duplicates. Linked shaders
 /// each bring their own variable, and an entry point may list only one. No instruction moves.
@@ -146,10 +146,10 @@ impl<'m> Builder<'_, 'm> {
         let uint = self.ty(Scalar::Int(32));
         let path = self.module.path(pointer);
         let Some((path, outer)) = path.zip(depth.checked_sub(1)) else { return self.uint(u32::MAX) };
-        let Count::Member(member) = path.levels[outer].count else { return self.uint(u32::MAX) };
+        let PartCount::Member(member) = path.levels[outer].count else { return self.uint(u32::MAX) };
         let block = self.chain_along(path.root, &path.levels[..outer], |b, level| match level.count {
             // An index outside an array of buffers has a report of its own.
-            Count::Constant(length) => {
+            PartCount::Constant(length) => {
                 let length = b.resize(length, b.shape_of(level.index).bits(), false);
                 b.compare(Op::UGreaterThanEqual, level.index, length)
             }
@@ -185,7 +185,7 @@ impl<'m> Builder<'_, 'm> {
         let (Some(last), Some(class)) = (levels.last(), module.storage_class(root)) else { return root };
         let mut operands = vec![root];
         for level in levels {
-            let index = if matches!(level.count, Count::Member(_)) {
+            let index = if matches!(level.count, PartCount::Member(_)) {
                 level.index
             } else {
                 let is_bad = is_bad(self, level);

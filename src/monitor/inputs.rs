@@ -3,7 +3,7 @@
 use super::arguments::{Argument, LaunchRequest};
 use super::state::Monitor;
 use crate::abi::launch_block::Extent;
-use crate::analysis::{Fact, Input, Place};
+use crate::analysis::{Fact, LaunchInput, Placement};
 
 /// Every device aligns its own buffers to 64 bytes or more.
 const BUFFER_ALIGNMENT: u64 = 64;
@@ -14,22 +14,22 @@ pub struct Inputs<'a> {
 }
 
 impl Inputs<'_> {
-    pub fn answer(&self, input: Input) -> Fact {
+    pub fn answer(&self, input: LaunchInput) -> Fact {
         self.known(input).unwrap_or_default()
     }
 
-    fn known(&self, input: Input) -> Option<Fact> {
+    fn known(&self, input: LaunchInput) -> Option<Fact> {
         let geometry = &self.request.geometry;
         let size = |sizes: [u64; 3], dimension, usual| Fact::integer(*sizes.get(dimension).unwrap_or(&usual), 64);
         Some(match input {
-            Input::GlobalSize(dimension) => size(geometry.global, dimension, 1),
-            Input::GlobalOffset(dimension) => size(geometry.offset, dimension, 0),
-            Input::LocalSize(dimension) => size(geometry.local?, dimension, 1),
-            Input::Integer { argument, offset, bits } => {
+            LaunchInput::GlobalSize(dimension) => size(geometry.global, dimension, 1),
+            LaunchInput::GlobalOffset(dimension) => size(geometry.offset, dimension, 0),
+            LaunchInput::LocalSize(dimension) => size(geometry.local?, dimension, 1),
+            LaunchInput::Integer { argument, offset, bits } => {
                 Fact::integer(self.number(argument, offset, bits as usize / 8)?, bits)
             }
-            Input::Pointer { argument, offset: None } => Fact::Pointer(self.pointer_argument(argument)?),
-            Input::Pointer { argument, offset: Some(offset) } => {
+            LaunchInput::Pointer { argument, offset: None } => Fact::Pointer(self.pointer_argument(argument)?),
+            LaunchInput::Pointer { argument, offset: Some(offset) } => {
                 Fact::Pointer(self.stored_pointer(self.number(argument, offset, size_of::<usize>())?)?)
             }
         })
@@ -44,29 +44,31 @@ impl Inputs<'_> {
     }
 
     /// The argument has the same bounds as in the launch block.
-    fn pointer_argument(&self, index: usize) -> Option<Place> {
+    fn pointer_argument(&self, index: usize) -> Option<Placement> {
         match self.request.arguments.get(index)? {
             &Argument::Address(address) => {
                 let Extent { offset, size, .. } = self.monitor.allocations().extent(address).filter(|it| !it.freed)?;
-                Some(Place::new(offset, size, address.trailing_zeros()))
+                Some(Placement::new(offset, size, address.trailing_zeros()))
             }
-            &Argument::Local { size } => Some(Place::new(0, size, 0)),
-            Argument::Buffer(view) => {
-                Some(Place::new(0, view.size, (view.host_address | view.offset | BUFFER_ALIGNMENT).trailing_zeros()))
-            }
+            &Argument::Local { size } => Some(Placement::new(0, size, 0)),
+            Argument::Buffer(view) => Some(Placement::new(
+                0,
+                view.size,
+                (view.host_address | view.offset | BUFFER_ALIGNMENT).trailing_zeros(),
+            )),
             Argument::Missing | Argument::Bytes(_) => None,
         }
     }
 
     /// The device looks a pointer inside a struct up by its address. Of two allocations that touch there, only the
     /// second counts.
-    fn stored_pointer(&self, address: u64) -> Option<Place> {
+    fn stored_pointer(&self, address: u64) -> Option<Placement> {
         let allocations = self.monitor.allocations();
         let live_extent = |at| allocations.extent(at).filter(|it| !it.freed);
         let here = live_extent(address)?;
         let next = live_extent(address.checked_add(1)?)?;
         let before = here.offset.min(next.offset.checked_sub(1)?);
         let after = (here.size - here.offset).min(next.size - next.offset + 1);
-        Some(Place::new(before, before + after, address.trailing_zeros()))
+        Some(Placement::new(before, before + after, address.trailing_zeros()))
     }
 }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::facts::KernelFacts;
-use crate::abi::layout::common::{RACE_CLASSES, RACE_PARTNERS};
 use crate::abi::Site;
+use crate::abi::layout::common::{RACE_CLASSES, RACE_PARTNERS};
 use crate::report::Suppressions;
 use crate::text::demangled;
 

@@ -154,7 +154,7 @@ impl Planner<'_> {
         let bits_for = |largest: u64| (u64::BITS - largest.leading_zeros()).max(1);
         let orders = self.footprint.orders;
         Setup {
-            orders: if options.legacy_atomics { orders.and(Orders::LEGACY) } else { orders },
+            orders: if options.legacy_atomics { orders.union(Orders::LEGACY) } else { orders },
             number_bits: if self.shadows.cells { bits_for(self.kernel.sites.accesses_in_cells() as u64) } else { 0 },
             item_bits: bits_for(items).min(u32::BITS - 1),
             ignores_equal_values: options.allow_equal_writes,
@@ -214,7 +214,7 @@ impl Planner<'_> {
 
     /// `aliases` are all regions of one piece of memory.
     fn place_global_memory(&self, layout: &mut Layout, aliases: &[Region]) {
-        let usage = aliases.iter().fold(Usage::UNUSED, |usage, region| usage.and(region.usage));
+        let usage = aliases.iter().fold(Usage::UNUSED, |usage, region| usage.union(region.usage));
         let hull = aliases.iter().fold(aliases[0].covered.clone(), |hull, region| {
             hull.start.min(region.covered.start)..hull.end.max(region.covered.end)
         });

@@ -9,7 +9,7 @@ use super::kernel::KernelChecks;
 use super::state::Monitor;
 use super::variants::{Maker, log};
 use crate::abi::OnError;
-use crate::analysis::{Fact, Input, Launch};
+use crate::analysis::{Fact, KnownLaunch, LaunchInput};
 use crate::options::Options;
 use crate::passes::instrument::{RequiredTests, Variant};
 use crate::pipeline::rewrite_hosted;
@@ -70,8 +70,8 @@ impl<B: Builder> VariantMaker<'_, B> {
 impl<B: Builder> Maker for VariantMaker<'_, B> {
     type Build = Build<B::Binary>;
 
-    fn prove(&self, ask: &dyn Fn(Input) -> Fact) -> Option<RequiredTests> {
-        let launch = Launch { kernel: self.name(), ask };
+    fn prove(&self, ask: &dyn Fn(LaunchInput) -> Fact) -> Option<RequiredTests> {
+        let launch = KnownLaunch { kernel: self.name(), ask };
         let needed = panics::contain(|| RequiredTests::by(&self.builds.module, &launch, &self.options())).ok()?;
         log(|| format!("analysed a launch of `{}`", printable(self.name())));
         self.kernel.facts.reached_sites().any(|site| needed.drops(site)).then_some(needed)

@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Fact, Input};
+use crate::analysis::{Fact, LaunchInput};
 use crate::passes::instrument::RequiredTests;
 
 const MOST_VARIANTS: usize = 4;
@@ -41,7 +41,7 @@ pub trait Maker {
     type Build;
 
     /// `None` if the launch needs every test that the kernel has.
-    fn prove(&self, ask: &dyn Fn(Input) -> Fact) -> Option<RequiredTests>;
+    fn prove(&self, ask: &dyn Fn(LaunchInput) -> Fact) -> Option<RequiredTests>;
 
     fn build(&self, needed: &RequiredTests) -> Option<Self::Build>;
 }
@@ -61,7 +61,7 @@ struct Attempt<Build> {
 }
 
 struct Proof {
-    assumed: FxHashMap<Input, Fact>,
+    assumed: FxHashMap<LaunchInput, Fact>,
     needed: Option<RequiredTests>,
     /// The work of the launches that the proof covers, counted until a variant has just the tests that they need.
     work: u64,
@@ -79,7 +79,7 @@ impl<Build> Variants<Build> {
         &mut self,
         maker: &impl Maker<Build = Build>,
         work: u64,
-        ask: &dyn Fn(Input) -> Fact,
+        ask: &dyn Fn(LaunchInput) -> Fact,
     ) -> Option<Arc<Build>> {
         self.work = self.work.saturating_add(work);
         if self.work < self.price(0) {
@@ -107,7 +107,7 @@ impl<Build> Variants<Build> {
         if is_on("eager") { 0 } else { PRICE.max(self.module_words as u64) * PRICE_RISE.pow(built as u32) }
     }
 
-    fn analyse(&mut self, maker: &impl Maker, ask: &dyn Fn(Input) -> Fact) -> Option<usize> {
+    fn analyse(&mut self, maker: &impl Maker, ask: &dyn Fn(LaunchInput) -> Fact) -> Option<usize> {
         let share = (MOST_ANALYSED_WORDS / self.module_words.max(1)).clamp(2, MOST_ANALYSES);
         if self.proofs.len() >= 2 * share {
             return None;

@@ -17,7 +17,7 @@ impl Sites {
             DivergentBarrier::decode(record).map(|barrier| (barrier.other_site, barrier.other_item))?
         } else {
             let accesses = self.race_partners(site)?;
-            let conflict = Conflict::decode(record).filter(|conflict| conflict.missing != RaceCause::Change)?;
+            let conflict = Conflict::decode(record).filter(|conflict| conflict.cause != RaceCause::Change)?;
             (conflict.other_access.and_then(|number| accesses.get(number).copied()), conflict.other_item)
         };
         Some((other.and_then(|other| self.table.sites.get(other)), item))

@@ -1,7 +1,7 @@
 //! Rewrites a module as a host would, without a device, so that validators and the fuzzer can see that output too.
 
 use super::{Rewritten, rewrite_hosted};
-use crate::analysis::{Fact, Input, Launch, Place};
+use crate::analysis::{Fact, KnownLaunch, LaunchInput, Placement};
 use crate::error::Result;
 use crate::ir::{Environment, Module};
 use crate::options::{AbortMode, Options};
@@ -36,17 +36,17 @@ pub fn rewrite_as_host(input: &[u8], options: &Options, form: HostedForm) -> Res
     let Some(entry) = module.entry_points().first().filter(|_| is_variant) else {
         return rewrite_hosted(input, &options, quirks, None);
     };
-    let tests = RequiredTests::by(&module, &Launch { kernel: &entry.name, ask: &made_up }, &options);
+    let tests = RequiredTests::by(&module, &KnownLaunch { kernel: &entry.name, ask: &made_up }, &options);
     let variant = Variant { tests: &tests, stays_scalar: false, hints_at_branches: !options.checks.watches_items() };
     rewrite_hosted(input, &options, quirks, Some(variant))
 }
 
-fn made_up(input: Input) -> Fact {
+fn made_up(input: LaunchInput) -> Fact {
     match input {
-        Input::GlobalSize(dimension) => Fact::integer([1024, 1, 1][dimension], 64),
-        Input::LocalSize(dimension) => Fact::integer([16, 1, 1][dimension], 64),
-        Input::GlobalOffset(_) => Fact::integer(0, 64),
-        Input::Integer { bits, .. } => Fact::integer(1, bits),
-        Input::Pointer { .. } => Fact::Pointer(Place::new(0, 4096, 6)),
+        LaunchInput::GlobalSize(dimension) => Fact::integer([1024, 1, 1][dimension], 64),
+        LaunchInput::LocalSize(dimension) => Fact::integer([16, 1, 1][dimension], 64),
+        LaunchInput::GlobalOffset(_) => Fact::integer(0, 64),
+        LaunchInput::Integer { bits, .. } => Fact::integer(1, bits),
+        LaunchInput::Pointer { .. } => Fact::Pointer(Placement::new(0, 4096, 6)),
     }
 }

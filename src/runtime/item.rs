@@ -38,7 +38,7 @@ pub struct Strided {
 
 /// The buffers behind a kernel's hidden arguments.
 #[derive(Clone, Copy)]
-pub struct Hidden {
+pub struct HiddenArguments {
     pub block: Id,
     pub scratch: Id,
     pub arena: Id,
@@ -64,7 +64,7 @@ impl Library {
     }
 
     /// Starts the state of a kernel's item, with marks for so many bytes of private memory.
-    pub fn begin_item(&mut self, body: &mut Body<'_, '_>, hidden: Hidden, marked_bytes: u64) -> ItemState {
+    pub fn begin_item(&mut self, body: &mut Body<'_, '_>, hidden: HiddenArguments, marked_bytes: u64) -> ItemState {
         let mut array = |bits, length| {
             let element = body.ty(Scalar::Int(bits));
             let ty = body.array_type(element, length);

@@ -10,10 +10,10 @@ mod shader_library;
 mod shader_report;
 mod values;
 
-pub use item::{AtomicVariable, Hidden, ItemCalls, ItemState, Span, Strided, Watched};
+pub use item::{AtomicVariable, HiddenArguments, ItemCalls, ItemState, Span, Strided, Watched};
 pub use library::Library;
 pub use lookup::{Listed, ObjectList};
-pub use pending::Pending;
+pub use pending::DeferredReports;
 pub use report::Reporter;
 pub use shader_library::ShaderLibrary;
 pub use values::Values;

@@ -18,7 +18,7 @@ const MOST_WITH_VALUES: usize = 24;
 const MOST_WITHOUT_VALUES: usize = 256;
 
 #[derive(Default)]
-pub struct Pending {
+pub struct DeferredReports {
     keeps_values: bool,
     sites: usize,
     /// A 0 that the driver must take to differ between items, once a tally needs it.
@@ -68,7 +68,7 @@ pub struct Failures<'a> {
     pub item: Option<&'a ItemIds>,
 }
 
-impl Pending {
+impl DeferredReports {
     /// Returns `None` if there are too many sites.
     pub fn new(sites: usize, keeps_values: bool) -> Option<Self> {
         let most = if keeps_values { MOST_WITH_VALUES } else { MOST_WITHOUT_VALUES };

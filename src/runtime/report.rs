@@ -6,7 +6,7 @@ use spirv::{BuiltIn, Op, StorageClass};
 
 use super::pending::Failures;
 use super::shader_report::{ShaderFailure, ShaderReports};
-use super::{Library, Pending, Values};
+use super::{DeferredReports, Library, Values};
 use crate::abi::launch_block::ObjectWord;
 use crate::abi::{ABORT_FORMAT, KINDS, Kind, OnError, SiteKey};
 use crate::edit::{Body, Builder, Editor};
@@ -29,7 +29,7 @@ pub struct Reporter {
     /// That function's pointer to the work-item's state, for the checks that keep any.
     pub item: Option<Id>,
     /// That function's failures, if they wait until it returns.
-    pub pending: Option<Pending>,
+    pub pending: Option<DeferredReports>,
     /// A shader reports through this in place of `library` and `block`.
     pub shader: Option<ShaderReports>,
     delivery: Delivery,
@@ -96,7 +96,7 @@ impl Reporter {
     }
 
     /// The site's fault tag: a number other than 0 that `fail_tagged` takes for it.
-    pub fn tag(&mut self, site: usize) -> u32 {
+    pub fn fault_tag(&mut self, site: usize) -> u32 {
         let key = self.key(site);
         let printed_key = self.printed_key(site);
         if let Some(shader) = &mut self.shader {
@@ -129,7 +129,7 @@ impl Reporter {
 
     /// Whether `fail_tagged` is cheaper than a branch round it, and takes 0 for no failure.
     pub fn notes_tags(&self) -> bool {
-        self.pending.as_ref().is_some_and(Pending::has_cheap_tags)
+        self.pending.as_ref().is_some_and(DeferredReports::has_cheap_tags)
     }
 
     /// Reports the failures that have waited. Every site must have been prepared by now.

@@ -11,7 +11,7 @@ use super::pipeline::BoundBuffer;
 use crate::abi::SiteTable;
 use crate::analysis::{CallGraph, marked};
 use crate::case::{Argument, Case, Constant};
-use crate::ir::{Id, Member, Module, Type};
+use crate::ir::{Id, MemberInfo, Module, Type};
 use crate::monitor::Error;
 use crate::report::count;
 
@@ -178,7 +178,7 @@ pub fn bind(
 }
 
 /// The bytes that a shader may access without a test. It follows the last member of each struct.
-fn least_size(module: &Module, members: &FxHashMap<(Id, u32), Member>, ty: Id, depth: u32) -> u64 {
+fn least_size(module: &Module, members: &FxHashMap<(Id, u32), MemberInfo>, ty: Id, depth: u32) -> u64 {
     let (start, last) = match module.ty(ty) {
         Type::Struct { members: parts, .. } => {
             let offset = |number| members.get(&(ty, number)).and_then(|member| member.offset).unwrap_or(0);

@@ -103,6 +103,7 @@ fn a_variant_asks_for_its_short_loops_to_be_unrolled() {
 #[test]
 fn the_runtime_has_no_atomic_loads() {
     let input = unoptimised("kernel void k(global int *a) { a[0] = a[1]; }");
-    let [intel, pocl] = [FOR_INTEL, FOR_POCL].map(|form| count("OpAtomicLoad", &input, &[form, "--sanitize=concurrency"]));
+    let [intel, pocl] =
+        [FOR_INTEL, FOR_POCL].map(|form| count("OpAtomicLoad", &input, &[form, "--sanitize=concurrency"]));
     assert!(intel == 0 && pocl > 0, "{intel} and {pocl}");
 }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use spirv::Decoration;
 
 use super::fact::Fact;
-use super::launch::{Input, Launch, LaunchSizes};
+use super::launch::{KnownLaunch, LaunchInput, LaunchSizes};
 use super::notes::{Note, Notes};
 use super::outline::Outline;
 use super::registers::{BuiltInLane, ValueNames, blank, is_followed};
@@ -28,7 +28,7 @@ const SPARE_WORDS: usize = 1 << 17;
 const SPARE_WORDS_AT_LAUNCH: usize = 1 << 21;
 
 /// The notes of each function; `None` for one that does not run.
-pub fn walk_module(analysis: &Analysis<'_>, launch: Option<&Launch<'_>>, faults_halt: bool) -> Vec<Option<Notes>> {
+pub fn walk_module(analysis: &Analysis<'_>, launch: Option<&KnownLaunch<'_>>, faults_halt: bool) -> Vec<Option<Notes>> {
     let module = analysis.module;
     let functions = analysis.module.functions();
     if functions.is_empty() {
@@ -65,7 +65,7 @@ pub fn walk_module(analysis: &Analysis<'_>, launch: Option<&Launch<'_>>, faults_
 
 impl<'a, 'm> Walk<'a, 'm> {
     /// Prepares one of `shares` walks, which divide the budget. The module must have a function.
-    fn new(analysis: &'a Analysis<'m>, launch: Option<&'a Launch<'a>>, faults_halt: bool, shares: usize) -> Self {
+    fn new(analysis: &'a Analysis<'m>, launch: Option<&'a KnownLaunch<'a>>, faults_halt: bool, shares: usize) -> Self {
         let module = analysis.module;
         let graph = &analysis.calls;
         let functions = analysis.module.functions();
@@ -129,7 +129,7 @@ impl<'a, 'm> Walk<'a, 'm> {
                 .map(Fact::Pointer);
         }
         if module.is_pointer(param) {
-            let place = ask(Input::Pointer { argument, offset: None }).place()?;
+            let place = ask(LaunchInput::Pointer { argument, offset: None }).place()?;
             // The driver places local memory, and must align it for its type.
             let is_local = module.storage_class(param) == Some(spirv::StorageClass::Workgroup);
             let stated = if is_local { module.decoration_value(param, Decoration::Alignment) } else { None };
@@ -137,7 +137,7 @@ impl<'a, 'm> Walk<'a, 'm> {
         }
         let shape = module.shape_of(param).filter(|shape| shape.lanes == 1 && shape.bits() % 8 == 0)?;
         blank(module, module.type_of(param)?).interval()?;
-        Some(ask(Input::Integer { argument, offset: 0, bits: shape.bits() }))
+        Some(ask(LaunchInput::Integer { argument, offset: 0, bits: shape.bits() }))
     }
 
     fn finish_pending(&mut self) {

@@ -4,12 +4,12 @@ use smallvec::SmallVec;
 use spirv::Op;
 
 use super::arithmetic;
-use super::fact::{Fact, Place};
+use super::fact::{Fact, Placement};
 use super::interval::Interval;
 use super::registers::blank;
 use super::walk::{REACH, Walk};
 use crate::analysis::Range;
-use crate::ir::{Chain, Id, Inst, Select, Step};
+use crate::ir::{Chain, ChainStep, Id, Inst, Select};
 
 impl Walk<'_, '_> {
     pub fn fact(&mut self, value: Id) -> Fact {
@@ -137,12 +137,12 @@ impl Walk<'_, '_> {
         joined
     }
 
-    pub fn chain(&mut self, mut place: Place, result: Id, chain: &Chain, reach: u32) -> Option<Place> {
+    pub fn chain(&mut self, mut place: Placement, result: Id, chain: &Chain, reach: u32) -> Option<Placement> {
         let narrowings = self.analysis.origins.narrowings(result);
         for (number, &step) in chain.steps.as_ref()?.iter().enumerate() {
             place = match step {
-                Step::Member { offset, .. } => place.moved(Range::exactly(offset.into()), offset.trailing_zeros()),
-                Step::Across { index, stride } | Step::Element { index, stride } => {
+                ChainStep::Member { offset, .. } => place.moved(Range::exactly(offset.into()), offset.trailing_zeros()),
+                ChainStep::Across { index, stride } | ChainStep::Element { index, stride } => {
                     let index = self.fact_within(index, reach).interval()?;
                     let bytes = index.signed().times(Range::exactly(stride.into()));
                     if let Some(array) = narrowings.iter().find(|array| array.after == number) {

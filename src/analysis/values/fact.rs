@@ -15,12 +15,12 @@ pub enum Fact {
     #[default]
     Unknown,
     Integer(Interval),
-    Pointer(Place),
+    Pointer(Placement),
 }
 
 /// Where a pointer lies in a real object. It does not say which object, so one fact can cover pointers into several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct Placement {
     /// At least how many bytes of the object lie before the pointer, and from it on. Negative outside.
     before: i64,
     after: i64,
@@ -37,7 +37,7 @@ pub(super) struct FixedContents {
     pub offset: Option<u16>,
 }
 
-impl Place {
+impl Placement {
     /// A pointer `offset` bytes into an object of `size` bytes, whose address has `zero_bits` low bits of 0.
     pub fn new(offset: u64, size: u64, zero_bits: u32) -> Self {
         let distance = |bytes: i128| bytes.min(FARTHEST) as i64;
@@ -136,7 +136,7 @@ impl Fact {
         if let Self::Integer(interval) = self { Some(interval) } else { None }
     }
 
-    pub(super) fn place(self) -> Option<Place> {
+    pub(super) fn place(self) -> Option<Placement> {
         if let Self::Pointer(place) = self { Some(place) } else { None }
     }
 

@@ -11,7 +11,7 @@ const MOST_LOCAL_SIZE: i128 = 1 << 20;
 
 /// A question for the host. Sizes have 64 bits, and exist in all three dimensions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Input {
+pub enum LaunchInput {
     GlobalSize(usize),
     GlobalOffset(usize),
     LocalSize(usize),
@@ -29,10 +29,10 @@ pub enum Input {
 }
 
 /// The launch for which facts are wanted.
-pub struct Launch<'a> {
+pub struct KnownLaunch<'a> {
     pub kernel: &'a str,
     /// What is proved holds for every launch that these answers cover.
-    pub ask: &'a dyn Fn(Input) -> Fact,
+    pub ask: &'a dyn Fn(LaunchInput) -> Fact,
 }
 
 /// What is known of a launch's sizes and offsets, in each dimension.
@@ -51,14 +51,14 @@ fn up_to(max: i128) -> Interval {
 }
 
 impl LaunchSizes {
-    pub fn of(launch: &Launch<'_>) -> Self {
+    pub fn of(launch: &KnownLaunch<'_>) -> Self {
         let natural = |input| (launch.ask)(input).interval().filter(|size| size.is_natural());
         // A launch with a size of 0 runs nothing.
         let positive = |input| natural(input)?.within(Range { min: 1, max: i128::MAX });
         Self([0, 1, 2].map(|dimension| Dimension {
-            global: positive(Input::GlobalSize(dimension)),
-            offset: natural(Input::GlobalOffset(dimension)),
-            local: positive(Input::LocalSize(dimension)),
+            global: positive(LaunchInput::GlobalSize(dimension)),
+            offset: natural(LaunchInput::GlobalOffset(dimension)),
+            local: positive(LaunchInput::LocalSize(dimension)),
         }))
     }
 

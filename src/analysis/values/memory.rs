@@ -3,9 +3,9 @@
 use rustc_hash::FxHashSet;
 use spirv::{Decoration, Op, StorageClass};
 
-use super::fact::{Fact, FixedContents, Place};
+use super::fact::{Fact, FixedContents, Placement};
 use super::interval::Interval;
-use super::launch::Input;
+use super::launch::LaunchInput;
 use super::registers::blank;
 use super::walk::{FixedMemory, Walk};
 use crate::analysis::Range;
@@ -13,10 +13,10 @@ use crate::ir::{Function, Id, Inst, Length, Module, Type};
 
 impl Walk<'_, '_> {
     /// The start of an object, whose address is `pointer`.
-    pub fn object(&mut self, pointer: Id, ty: Id, memory: Option<FixedMemory>) -> Option<Place> {
+    pub fn object(&mut self, pointer: Id, ty: Id, memory: Option<FixedMemory>) -> Option<Placement> {
         let layout = self.module.layout(ty)?;
         let align = self.module.decoration_value(pointer, Decoration::Alignment).map_or(layout.align, u64::from);
-        let mut place = Place::new(0, layout.size, 0).aligned(align);
+        let mut place = Placement::new(0, layout.size, 0).aligned(align);
         place.contents = memory.and_then(|memory| self.contents_of(memory));
         Some(place)
     }
@@ -31,7 +31,7 @@ impl Walk<'_, '_> {
         Some(contents)
     }
 
-    pub fn variable(&mut self, inst: Inst<'_>) -> Option<Place> {
+    pub fn variable(&mut self, inst: Inst<'_>) -> Option<Placement> {
         let module = self.module;
         let id = inst.result()?;
         let ty = self.module.as_variable(inst)?;
@@ -51,7 +51,7 @@ impl Walk<'_, '_> {
     }
 
     /// The place of a global variable, or of a constant expression of one.
-    pub fn global_pointer(&mut self, pointer: Id) -> Option<Place> {
+    pub fn global_pointer(&mut self, pointer: Id) -> Option<Placement> {
         let derivation = self.analysis.derivation(pointer);
         let is_constant = |index| self.module.constant(index).is_some();
         let root = self.module.def(derivation.root)?;
@@ -100,16 +100,16 @@ impl Walk<'_, '_> {
                     module.storage_class(inst.result()?)?,
                     StorageClass::CrossWorkgroup | StorageClass::Generic
                 );
-                is_global.then_some((self.launch?.ask)(Input::Pointer { argument, offset: Some(offset?) }))
+                is_global.then_some((self.launch?.ask)(LaunchInput::Pointer { argument, offset: Some(offset?) }))
             }
             FixedMemory::Argument(argument) => {
-                Some((self.launch?.ask)(Input::Integer { argument, offset: offset?, bits: scalar_bits? }))
+                Some((self.launch?.ask)(LaunchInput::Integer { argument, offset: offset?, bits: scalar_bits? }))
             }
         }
     }
 
     /// The function's own copy of what `passed` points to.
-    pub fn copy_for(&mut self, function: &Function, param: Id, passed: Fact) -> Option<Place> {
+    pub fn copy_for(&mut self, function: &Function, param: Id, passed: Fact) -> Option<Placement> {
         let ty = self.module.pointee(param)?;
         let whole = Range { min: 0, max: self.module.layout(ty)?.size.into() };
         let contents = passed.place().filter(|place| place.has_room(whole)).and_then(|place| place.contents);

@@ -26,12 +26,12 @@ mod state;
 mod trips;
 mod walk;
 
-pub use fact::{Fact, Place};
-pub use launch::{Input, Launch};
+pub use fact::{Fact, Placement};
+pub use launch::{KnownLaunch, LaunchInput};
 
 use super::range::{constant_range, offset_range};
 use super::{Analysis, Range};
-use crate::ir::{Function, Id, Inst, Module, Step};
+use crate::ir::{ChainStep, Function, Id, Inst, Module};
 use notes::{Note, Notes, find};
 
 /// The facts of a whole module. The default value knows nothing but constants.
@@ -53,7 +53,7 @@ pub struct Known<'a> {
 
 impl Ranges {
     /// Interprets the module. Without a launch, the facts hold for any use of it.
-    pub fn new(analysis: &Analysis<'_>, launch: Option<&Launch<'_>>, faults_halt: bool) -> Self {
+    pub fn new(analysis: &Analysis<'_>, launch: Option<&KnownLaunch<'_>>, faults_halt: bool) -> Self {
         Self { functions: calls::walk_module(analysis, launch, faults_halt) }
     }
 
@@ -78,17 +78,17 @@ impl Known<'_> {
     }
 
     /// The bytes that some steps add.
-    pub fn offset_range(&self, inst: Inst<'_>, steps: impl IntoIterator<Item = Step>) -> Range {
+    pub fn offset_range(&self, inst: Inst<'_>, steps: impl IntoIterator<Item = ChainStep>) -> Range {
         offset_range(steps, |index| self.range(inst, index, true))
     }
 
     /// The place of a pointer operand.
-    pub fn place(&self, inst: Inst<'_>, pointer: Id) -> Option<Place> {
+    pub fn place(&self, inst: Inst<'_>, pointer: Id) -> Option<Placement> {
         find(self.facts, inst.at(), pointer)?.place()
     }
 
     /// The place of a `Derivation`'s root, if that is no variable.
-    pub fn place_of_root(&self, root: Id) -> Option<Place> {
+    pub fn place_of_root(&self, root: Id) -> Option<Placement> {
         find(self.all_facts, self.module.def(root)?.at(), root)?.place()
     }
 }

@@ -8,7 +8,7 @@ use spirv::BuiltIn;
 
 use super::fact::Fact;
 use super::interval::Interval;
-use super::launch::{Launch, LaunchSizes};
+use super::launch::{KnownLaunch, LaunchSizes};
 use super::notes::Notes;
 use super::outline::Outline;
 use super::registers::ValueNames;
@@ -20,7 +20,7 @@ use crate::ir::{Function, Module};
 pub struct Walk<'a, 'm> {
     pub analysis: &'a Analysis<'m>,
     pub module: &'m Module,
-    pub launch: Option<&'a Launch<'a>>,
+    pub launch: Option<&'a KnownLaunch<'a>>,
     pub names: ValueNames,
     pub state: State,
     /// The fixed memories met so far. A pointer's fact refers to one by its index here.

@@ -14,6 +14,6 @@ pub use arithmetic::{Arithmetic, Binary, Division, DynamicLane, Select};
 pub use builtin::{Broadcast, Builtin, GroupScope};
 pub use control::{Call, Exit};
 pub use effect::Effect;
-pub use pointer::{Chain, Step};
-pub use shader::{Count, Member, Path, PathLevel};
+pub use pointer::{Chain, ChainStep};
+pub use shader::{MemberInfo, PartCount, Path, PathLevel};
 pub use sync::{Atomic, Ordering, Sync, Word};

@@ -12,12 +12,12 @@ pub struct Chain {
     pub pointee: Option<Id>,
     pub in_bounds: bool,
     /// `None` where a type's layout is not known.
-    pub steps: Option<SmallVec<[Step; 2]>>,
+    pub steps: Option<SmallVec<[ChainStep; 2]>>,
 }
 
 /// What one index of an access chain adds to the pointer.
 #[derive(Clone, Copy)]
-pub enum Step {
+pub enum ChainStep {
     /// Over whole objects: the first index of a pointer chain.
     Across {
         index: Id,
@@ -35,7 +35,7 @@ pub enum Step {
     },
 }
 
-impl Step {
+impl ChainStep {
     /// The index, which is signed, and its stride.
     pub fn scaled(self) -> Option<(Id, u64)> {
         match self {
@@ -84,7 +84,7 @@ impl Module {
         Some(Chain { base, pointee, in_bounds, steps: pointee.and_then(|ty| self.steps(ty, across, indices)) })
     }
 
-    fn steps(&self, mut ty: Id, across: bool, indices: &[u32]) -> Option<SmallVec<[Step; 2]>> {
+    fn steps(&self, mut ty: Id, across: bool, indices: &[u32]) -> Option<SmallVec<[ChainStep; 2]>> {
         let mut steps = SmallVec::new();
         for (position, &index) in indices.iter().enumerate() {
             let index = Id(index);
@@ -92,18 +92,18 @@ impl Module {
             if across && position == 0 {
                 // A first index of 0 needs no layout, which an array sized by a specialisation constant lacks.
                 if self.constant(index) != Some(0) {
-                    steps.push(Step::Across { index, stride: self.layout(ty)?.size });
+                    steps.push(ChainStep::Across { index, stride: self.layout(ty)?.size });
                 }
                 continue;
             }
             match self.ty(ty) {
                 &Type::Array { element, .. } | &Type::Vector { element, .. } => {
-                    steps.push(Step::Element { index, stride: self.layout(element)?.size });
+                    steps.push(ChainStep::Element { index, stride: self.layout(element)?.size });
                     ty = element;
                 }
                 Type::Struct { members, offsets, .. } => {
                     let number = usize::try_from(self.constant(index)?).ok()?;
-                    steps.push(Step::Member { of: ty, number, offset: *offsets.get(number)? });
+                    steps.push(ChainStep::Member { of: ty, number, offset: *offsets.get(number)? });
                     ty = members[number];
                 }
                 _ => return None,

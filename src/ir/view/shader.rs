@@ -27,12 +27,12 @@ pub struct PathLevel<'m> {
     /// The type that is indexed, and that of the part.
     pub whole: Id,
     pub part: Id,
-    pub count: Count,
+    pub count: PartCount,
 }
 
 /// How many parts a level has.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Count {
+pub enum PartCount {
     /// The level selects the struct member with this number.
     Member(u32),
     /// The lanes of a vector or the columns of a matrix.
@@ -46,7 +46,7 @@ pub enum Count {
 
 /// What the module states about one member of a struct.
 #[derive(Clone, Default)]
-pub struct Member {
+pub struct MemberInfo {
     pub name: Option<String>,
     pub offset: Option<u32>,
 }
@@ -107,12 +107,12 @@ impl Module {
             let (count, part) = match ty.op() {
                 Op::TypeStruct => {
                     let number = usize::try_from(self.constant(index)?).ok()?;
-                    (Count::Member(number as u32), Id(*ty.args().get(number)?))
+                    (PartCount::Member(number as u32), Id(*ty.args().get(number)?))
                 }
-                Op::TypeVector | Op::TypeMatrix => (Count::Fixed(ty.literal(1)), ty.id(0)),
-                Op::TypeArray => (Count::Constant(ty.id(1)), ty.id(0)),
-                Op::TypeRuntimeArray => (Count::Runtime, ty.id(0)),
-                _ => (Count::Unknown, ty.id(0)),
+                Op::TypeVector | Op::TypeMatrix => (PartCount::Fixed(ty.literal(1)), ty.id(0)),
+                Op::TypeArray => (PartCount::Constant(ty.id(1)), ty.id(0)),
+                Op::TypeRuntimeArray => (PartCount::Runtime, ty.id(0)),
+                _ => (PartCount::Unknown, ty.id(0)),
             };
             Some(PathLevel { chain, index, whole: std::mem::replace(&mut whole, part), part, count })
         };
@@ -120,8 +120,8 @@ impl Module {
     }
 
     /// The names and offsets of all struct members, by the struct and the member's number.
-    pub fn members(&self) -> FxHashMap<(Id, u32), Member> {
-        let mut members = FxHashMap::<_, Member>::default();
+    pub fn members(&self) -> FxHashMap<(Id, u32), MemberInfo> {
+        let mut members = FxHashMap::<_, MemberInfo>::default();
         for inst in self.preamble() {
             let key = (inst.id(0), inst.literal(1));
             match inst.op() {

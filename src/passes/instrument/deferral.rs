@@ -1,4 +1,4 @@
-//! Decides which functions keep their failures until they return, as `Pending` does it.
+//! Decides which functions keep their failures until they return, as `DeferredReports` does it.
 
 use spirv::Op;
 
@@ -8,7 +8,7 @@ use crate::abi::OnError;
 use crate::analysis::{Analysis, marked};
 use crate::ir::{Exit, Function};
 use crate::passes::searches::Searches;
-use crate::runtime::Pending;
+use crate::runtime::DeferredReports;
 use crate::target::{Quirk, Quirks};
 
 /// Each return has its own copy of the reports.
@@ -54,7 +54,7 @@ impl Deferral {
         deferral
     }
 
-    pub fn of(&self, analysis: &Analysis<'_>, function: &Function, sites: usize) -> Option<Pending> {
+    pub fn of(&self, analysis: &Analysis<'_>, function: &Function, sites: usize) -> Option<DeferredReports> {
         let blocks = analysis.cfg(function).order.iter().map(|&block| &function.blocks[block]);
         let returns = || blocks.filter(|block| matches!(analysis.module.exit(block), Exit::Return(_))).count();
         let is_allowed = *self.is_allowed.get(function.index)? && sites > 0 && (1..=MOST_RETURNS).contains(&returns());
@@ -63,7 +63,7 @@ impl Deferral {
         {
             return None;
         }
-        Pending::new(sites, self.keeps_values)
+        DeferredReports::new(sites, self.keeps_values)
     }
 }
 

@@ -20,7 +20,7 @@ use crate::edit::{Body, Editor};
 use crate::ir::{Id, Inst, Module};
 use crate::passes::searches::Searches;
 use crate::passes::votes::Barriers;
-use crate::runtime::{Hidden, Reporter};
+use crate::runtime::{HiddenArguments, Reporter};
 use crate::target::Quirk;
 
 /// What the new code leaves for the site table and for later passes.
@@ -105,7 +105,8 @@ pub fn rewrite_all<'m>(
             (Some(block), &[scratch, arena]) if analysis.calls.callers(function.index).is_empty() => {
                 let footprint =
                     footprints.entry(function.id).or_insert(analysis.sharing().footprint(analysis, function));
-                holds_slot = begin_kernel(at, analysis, function, shadows, Hidden { block, scratch, arena }, footprint);
+                holds_slot =
+                    begin_kernel(at, analysis, function, shadows, HiddenArguments { block, scratch, arena }, footprint);
             }
             _ => {}
         }

@@ -5,14 +5,14 @@ use rustc_hash::FxHashSet;
 use super::job::Job;
 use super::variant::{RequiredTests, key};
 use crate::abi::OnError;
-use crate::analysis::{Analysis, Launch, Ranges};
+use crate::analysis::{Analysis, KnownLaunch, Ranges};
 use crate::checks::Inspection;
 use crate::ir::Module;
 use crate::options::Options;
 use crate::target::{Delivery, Quirks, Target};
 
 impl RequiredTests {
-    pub fn by(module: &Module, launch: &Launch<'_>, options: &Options) -> Self {
+    pub fn by(module: &Module, launch: &KnownLaunch<'_>, options: &Options) -> Self {
         let analysis = Analysis::new(module);
         // Quirks change how a test is made, but not whether it is.
         let target =

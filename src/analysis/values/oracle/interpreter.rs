@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Op, OpenclStd100Op as Cl};
 
 use crate::analysis::Cfg;
-use crate::ir::{Exit, Function, Id, Inst, Module, Step, Type};
+use crate::ir::{ChainStep, Exit, Function, Id, Inst, Module, Type};
 
 /// An optimiser may have made a loop endless that overflows.
 const MOST_STEPS: usize = 3000;
@@ -218,8 +218,8 @@ impl<'a, 'w> Machine<'a, 'w> {
         }
         for step in chain.iter().flat_map(|chain| chain.steps.iter().flatten()) {
             offset += match *step {
-                Step::Member { offset, .. } => offset.into(),
-                Step::Across { index, stride } | Step::Element { index, stride } => {
+                ChainStep::Member { offset, .. } => offset.into(),
+                ChainStep::Across { index, stride } | ChainStep::Element { index, stride } => {
                     self.integer(index).map(|(value, bits)| signed(value, bits) * i128::from(stride))?
                 }
             };

@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 
 use fastrand::Rng;
 
-use super::{Fact, Input, Known, Launch, Place, Ranges};
+use super::{Fact, Known, KnownLaunch, LaunchInput, Placement, Ranges};
 use crate::analysis::{Analysis, Range};
 use crate::ir::{Id, Inst, Module};
 use interpreter::{Concrete, Item, Machine, TrialLaunch};
@@ -25,7 +25,7 @@ enum Verdict {
     Silent,
     Confirmed,
     WrongRange(Range),
-    WrongPlace(Place),
+    WrongPlace(Placement),
 }
 
 impl TrialLaunch {
@@ -34,14 +34,14 @@ impl TrialLaunch {
         Self { groups: rng.u64(1..4), local: rng.u64(1..5), offset, elements: rng.u64(1..24), n: rng.i32(-2..10) }
     }
 
-    fn answer(self, input: Input) -> Fact {
+    fn answer(self, input: LaunchInput) -> Fact {
         let size = |dimension, first, others| Fact::integer(if dimension == 0 { first } else { others }, 64);
         match input {
-            Input::GlobalSize(dimension) => size(dimension, self.groups * self.local, 1),
-            Input::GlobalOffset(dimension) => size(dimension, self.offset, 0),
-            Input::LocalSize(dimension) => size(dimension, self.local, 1),
-            Input::Integer { bits, .. } => Fact::integer(self.n as u64, bits),
-            Input::Pointer { .. } => Fact::Pointer(Place::new(0, 4 * self.elements, 6)),
+            LaunchInput::GlobalSize(dimension) => size(dimension, self.groups * self.local, 1),
+            LaunchInput::GlobalOffset(dimension) => size(dimension, self.offset, 0),
+            LaunchInput::LocalSize(dimension) => size(dimension, self.local, 1),
+            LaunchInput::Integer { bits, .. } => Fact::integer(self.n as u64, bits),
+            LaunchInput::Pointer { .. } => Fact::Pointer(Placement::new(0, 4 * self.elements, 6)),
         }
     }
 }
@@ -79,7 +79,7 @@ fn judge(module: &Module, known: Known<'_>, inst: Inst<'_>, id: Id, value: &Conc
             }
         }
         Concrete::Pointer { offset, size, .. } => {
-            let claims_too_much = |place: &Place| {
+            let claims_too_much = |place: &Placement| {
                 [-offset - 1, size - offset + 1].into_iter().any(|bytes| place.has_room(Range::exactly(bytes)))
                     || (place.is_aligned(8) && offset % 8 != 0)
             };
@@ -99,7 +99,8 @@ fn try_kernel(module: &Module, seed: u64, describe: &dyn Fn() -> String) -> usiz
     let mut rng = Rng::with_seed(seed);
     let mut confirmed = 0;
     let always = Ranges::new(&analysis, None, false);
-    let at_launch = |ask: &dyn Fn(Input) -> Fact| Ranges::new(&analysis, Some(&Launch { kernel: "k", ask }), false);
+    let at_launch =
+        |ask: &dyn Fn(LaunchInput) -> Fact| Ranges::new(&analysis, Some(&KnownLaunch { kernel: "k", ask }), false);
     for _ in 0..LAUNCHES {
         let [sizes, earlier] = [(); 2].map(|()| TrialLaunch::random(&mut rng));
         let exact = at_launch(&|input| sizes.answer(input));

@@ -23,7 +23,7 @@ use crate::checks::{Observation, Shadows};
 use crate::edit::Body;
 use crate::ir::{Access, Exit, Function, Id, Inst, Length, Scalar};
 use crate::passes::votes::Barriers;
-use crate::runtime::{Hidden, ItemCalls, ItemState, Reporter, Span, Strided};
+use crate::runtime::{HiddenArguments, ItemCalls, ItemState, Reporter, Span, Strided};
 use definedness::Definedness;
 use races::Races;
 
@@ -170,7 +170,7 @@ pub fn begin_kernel(
     analysis: &Analysis<'_>,
     kernel: &Function,
     shadows: Shadows,
-    hidden: Hidden,
+    hidden: HiddenArguments,
     footprint: &Footprint,
 ) -> bool {
     let marked_bytes = if shadows.marks { analysis.unwritten().marked_bytes } else { 0 };

@@ -198,7 +198,7 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
                 self.recover(&mut recovery, result, hazard.recover, values.when);
             }
             if is_deferred {
-                recovery.spoiled.push((reported, self.reporter.tag(site)));
+                recovery.spoiled.push((reported, self.reporter.fault_tag(site)));
                 // With two ways to fail, only the tag says which it was.
                 if self.faults.deferred.insert(result, (site, values)).is_some() {
                     self.faults.deferred.remove(&result);
@@ -301,10 +301,10 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
         if others.is_empty() {
             return self.reporter.fail(&mut self.body, last, None);
         }
-        let mut tag = self.body.uint(self.reporter.tag(last));
+        let mut tag = self.body.uint(self.reporter.fault_tag(last));
         for &(own_code, site) in others {
             let is_it = self.body.compare_with(Op::IEqual, code, own_code);
-            let own_tag = self.body.uint(self.reporter.tag(site));
+            let own_tag = self.body.uint(self.reporter.fault_tag(site));
             tag = self.body.select(is_it, own_tag, tag);
         }
         self.reporter.fail_tagged(&mut self.body, tag);

@@ -3,7 +3,7 @@
 use spirv::StorageClass;
 
 use super::{BoundsTracker, TrackedBounds, store_cells};
-use crate::analysis::Source;
+use crate::analysis::PointerSource;
 use crate::edit::{Body, Builder, Editor};
 use crate::ir::{Call, Exit, Function, Id, MOST_PARAMETERS};
 use crate::runtime::{ObjectList, Reporter};
@@ -34,7 +34,7 @@ impl<'m> BoundsTracker<'_, 'm> {
 
     fn params_with_bounds(&self, function: &Function) -> impl Iterator<Item = (usize, Id)> {
         let is_passed = |&(_, param): &(usize, Id)| {
-            self.demand.wants(param) && matches!(self.analysis.source(param), Source::Parameter)
+            self.demand.wants(param) && matches!(self.analysis.source(param), PointerSource::Parameter)
         };
         function.params.iter().copied().enumerate().filter(is_passed)
     }

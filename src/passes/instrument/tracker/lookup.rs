@@ -8,7 +8,7 @@ use spirv::{Op, StorageClass};
 
 use super::{BoundsTracker, TrackedBounds};
 use crate::abi::launch_block::Space;
-use crate::analysis::{Loose, Origin, Source, possible_strays};
+use crate::analysis::{Loose, Origin, PointerSource, possible_strays};
 use crate::checks::Bounds;
 use crate::edit::{Body, Builder};
 use crate::ir::{Function, Id, Inst};
@@ -111,10 +111,10 @@ impl<'m> BoundsTracker<'_, 'm> {
         }
     }
 
-    pub(super) fn is_looked_up(&self, pointer: Id, source: &Source) -> bool {
+    pub(super) fn is_looked_up(&self, pointer: Id, source: &PointerSource) -> bool {
         let is_loose = match *source {
-            Source::Unknown(origin) => origin.intersects(Origin::LOOSE),
-            Source::Held(holder) => holder.slots.is_some(),
+            PointerSource::Unknown(origin) => origin.intersects(Origin::LOOSE),
+            PointerSource::Held(holder) => holder.slots.is_some(),
             _ => false,
         };
         let may_be_buffer = matches!(self.space_of(pointer), Space::Global | Space::Unknown);
@@ -163,8 +163,8 @@ impl<'m> BoundsTracker<'_, 'm> {
             }
             body.in_prologue(|b| {
                 let bounds = match analysis.source(object) {
-                    Source::Object(_, Some(extent)) => self.at_start_of(b, object, extent),
-                    Source::Argument(_, index) => {
+                    PointerSource::Object(_, Some(extent)) => self.at_start_of(b, object, extent),
+                    PointerSource::Argument(_, index) => {
                         let vector = reporter.library.argument_bounds(b, block, index);
                         Bounds { start: b.size(0), ..self.of_vector(b, vector) }
                     }

@@ -1,4 +1,4 @@
-//! Carries each pointer's bounds beside it at run time, along the ways that `Source` describes.
+//! Carries each pointer's bounds beside it at run time, along the ways that `PointerSource` describes.
 //!
 //! Bounds are an offset and a size, not addresses: they mean the same in every address space, and a driver can
 //! fold them.
@@ -13,10 +13,10 @@ use smallvec::SmallVec;
 use spirv::{MemoryAccess, Op};
 
 use crate::abi::launch_block::ObjectWord;
-use crate::analysis::{Analysis, Demand, Narrowing, Origin, Source};
+use crate::analysis::{Analysis, Demand, Narrowing, Origin, PointerSource};
 use crate::checks::{Bounds, CheckSet, Shadows, Tracking};
 use crate::edit::{Body, Builder, Editor};
-use crate::ir::{Chain, Function, Id, Inst, Step};
+use crate::ir::{Chain, ChainStep, Function, Id, Inst};
 use crate::runtime::{ObjectList, Reporter};
 use lookup::Lookups;
 use objects::VariableNames;
@@ -162,8 +162,8 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
         let derivation = self.analysis.derivation(pointer);
         let bounds = body.in_prologue(|b| {
             let root = match (self.analysis.source(derivation.root), reporter.block) {
-                (Source::Object(_, Some(extent)), _) => self.of_object(b, derivation.root, extent),
-                (Source::Argument(_, index), Some(block)) if self.has_buffers() || !self.strays.is_empty() => {
+                (PointerSource::Object(_, Some(extent)), _) => self.of_object(b, derivation.root, extent),
+                (PointerSource::Argument(_, index), Some(block)) if self.has_buffers() || !self.strays.is_empty() => {
                     let vector = reporter.library.argument_bounds(b, block, index);
                     self.of_vector(b, vector)
                 }
@@ -190,36 +190,36 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
         let source = self.analysis.source(pointer);
         let is_looked_up = self.is_looked_up(pointer, &source);
         let bounds = match source {
-            Source::Chain(chain) => {
+            PointerSource::Chain(chain) => {
                 let base = self.bounds_of(tracked, body, reporter, chain.base);
                 self.after_chain(body, pointer, &chain, base)
             }
-            Source::Copy(from) => self.bounds_of(tracked, body, reporter, from),
-            Source::Displaced(from) => {
+            PointerSource::Copy(from) => self.bounds_of(tracked, body, reporter, from),
+            PointerSource::Displaced(from) => {
                 let base = self.bounds_of(tracked, body, reporter, from);
                 let new = body.address(pointer);
                 let old = body.address(from);
                 let distance = body.binary(Op::ISub, new, old);
                 Bounds { offset: body.binary(Op::IAdd, base.offset, distance), ..base }
             }
-            Source::Select(select) => {
+            PointerSource::Select(select) => {
                 let [if_true, if_false] =
                     [select.if_true, select.if_false].map(|arm| self.bounds_of(tracked, body, reporter, arm));
                 self.select(body, select.condition, if_true, if_false)
             }
-            Source::Phi => {
+            PointerSource::Phi => {
                 tracked.phis.push(inst);
                 let size = body.size_type();
                 Self::joined(&(0..self.width()).map(|_| body.value(size)).collect::<Parts>())
             }
-            Source::Returned(_) => match tracked.callee_result {
+            PointerSource::Returned(_) => match tracked.callee_result {
                 Some(cells) => {
                     let first = body.size(0);
                     Self::joined(&load_cells(body, cells, first, self.width()))
                 }
                 None => Self::unbounded(body),
             },
-            Source::Held(holder) if self.demand.wants_contents(holder.variable) => {
+            PointerSource::Held(holder) if self.demand.wants_contents(holder.variable) => {
                 match self.load_held(tracked, body, holder, pointer) {
                     (held, None) => held,
                     (held, Some(is_current)) => {
@@ -232,10 +232,10 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
                     }
                 }
             }
-            Source::Object(_, Some(extent)) if self.analysis.module.as_variable(inst).is_none() => {
+            PointerSource::Object(_, Some(extent)) if self.analysis.module.as_variable(inst).is_none() => {
                 self.of_object(body, pointer, extent)
             }
-            Source::Object(..) => return,
+            PointerSource::Object(..) => return,
             _ if is_looked_up => {
                 let is_known = body.boolean(false);
                 self.look_up(tracked, body, reporter, pointer, is_known)
@@ -328,17 +328,17 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
     }
 }
 
-fn distance_of(b: &mut Builder<'_, '_>, step: Step) -> Id {
+fn distance_of(b: &mut Builder<'_, '_>, step: ChainStep) -> Id {
     match step {
-        Step::Member { offset, .. } => b.size(offset),
-        Step::Across { index, stride } | Step::Element { index, stride } => {
+        ChainStep::Member { offset, .. } => b.size(offset),
+        ChainStep::Across { index, stride } | ChainStep::Element { index, stride } => {
             let index = b.size_from(index, true);
             b.binary_with(Op::IMul, index, stride)
         }
     }
 }
 
-fn add_steps(b: &mut Builder<'_, '_>, offset: Id, steps: impl Iterator<Item = Step>) -> Id {
+fn add_steps(b: &mut Builder<'_, '_>, offset: Id, steps: impl Iterator<Item = ChainStep>) -> Id {
     steps.fold(offset, |sum, step| {
         let distance = distance_of(b, step);
         b.binary(Op::IAdd, sum, distance)

@@ -7,7 +7,7 @@ use spirv::{Op, StorageClass};
 
 use super::BoundsTracker;
 use crate::abi::launch_block::{ObjectWord, Shadowing, Space};
-use crate::analysis::{Analysis, Extent};
+use crate::analysis::{Analysis, ObjectSize};
 use crate::checks::Bounds;
 use crate::edit::Builder;
 use crate::ir::{DebugInst, Id};
@@ -63,17 +63,17 @@ impl BoundsTracker<'_, '_> {
         })
     }
 
-    pub(super) fn of_object(&mut self, b: &mut Builder<'_, '_>, object: Id, extent: Extent) -> Bounds {
+    pub(super) fn of_object(&mut self, b: &mut Builder<'_, '_>, object: Id, extent: ObjectSize) -> Bounds {
         if !self.tracking.objects && !self.tracking.shadows && self.strays.is_empty() {
             return Self::unbounded(b);
         }
         self.at_start_of(b, object, extent)
     }
 
-    pub(super) fn at_start_of(&mut self, b: &mut Builder<'_, '_>, object: Id, extent: Extent) -> Bounds {
+    pub(super) fn at_start_of(&mut self, b: &mut Builder<'_, '_>, object: Id, extent: ObjectSize) -> Bounds {
         let size = match extent {
-            Extent::Bytes(bytes) => b.size(bytes),
-            Extent::Elements { count, size } => {
+            ObjectSize::Bytes(bytes) => b.size(bytes),
+            ObjectSize::Elements { count, size } => {
                 let count = b.size_from(count, false);
                 b.binary_with(Op::IMul, count, size)
             }
