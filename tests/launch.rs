@@ -172,7 +172,8 @@ fn a_module_for_another_device_is_refused() {
 
 #[test]
 fn a_machine_without_a_device_is_told_what_to_install() {
-    let (case, nothing) = (Case::new(), tempfile::tempdir().unwrap());
+    let case = Case::new();
+    let nothing = tempfile::tempdir().unwrap();
     let finished = case.command(Runtime::Intel).env("OCL_ICD_VENDORS", nothing.path()).run().exits_with(1);
     assert!(finished.stderr.contains("found no OpenCL device; install a runtime"), "{}", finished.stderr);
 }
@@ -189,7 +190,8 @@ fn a_divided_product_builds_on_intel() {
 
 #[test]
 fn a_shader_beyond_what_vulkan_allows_is_refused() {
-    let (folder, vulkan) = (tempfile::tempdir().unwrap(), support::tools_folder().join("vulkan"));
+    let folder = tempfile::tempdir().unwrap();
+    let vulkan = support::tools_folder().join("vulkan");
     let refusal = |body: &str, options: &[&str]| {
         let start = "// global: 1\n// arg: buffer int 4 zero\n#version 460\nlayout(constant_id = 0) const int N = 1;\n";
         fs::write(folder.path().join("s.comp"), format!("{start}layout(binding = 0) buffer B {{ int n; }};\n{body}"))

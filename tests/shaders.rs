@@ -14,7 +14,8 @@ use support::{Finished, Module, Run, files_under, fixture, op, spirv_san, to_byt
 const CHECKS: &str = "undefined,address,float-divide-by-zero";
 
 fn launch(file: &Path) -> Command {
-    let (prefix, mut command) = (tools_folder().join("vulkan"), spirv_san());
+    let prefix = tools_folder().join("vulkan");
+    let mut command = spirv_san();
     command.env("VK_DRIVER_FILES", &files_under(&prefix.join("share/vulkan/icd.d"), &["json"])[0]);
     command.env("LD_LIBRARY_PATH", prefix.join("lib")).env("SPIRV_SAN_GLSLANG", tool("glslang").get_program());
     command.arg("launch").arg(file);
@@ -62,8 +63,8 @@ fn assert_as_marked(source: &Path, module: &Path, options: &[&str]) {
     let run = |more: &[String]| outcome(launch(module).arg("--case").arg(source).args(options).args(more));
     let plain = outcome(launch(module).arg("--case").arg(source).args(["--sanitize", "none"]));
     assert_eq!(run(&[]), plain, "{}", source.display());
-    let (mark, text) =
-        (Regex::new(r"// <- (\d+): ([a-z-]+)(?:: (.*))?$").unwrap(), fs::read_to_string(source).unwrap());
+    let mark = Regex::new(r"// <- (\d+): ([a-z-]+)(?:: (.*))?$").unwrap();
+    let text = fs::read_to_string(source).unwrap();
     let marks: Vec<_> = text.lines().zip(1..).filter_map(|(text, line)| Some((mark.captures(text)?, line))).collect();
     assert!(!marks.is_empty());
     let attempts = Regex::new(r"(//|/\*)\s*<").unwrap().find_iter(&text).count();
@@ -97,7 +98,8 @@ fn a_shader_for_vulkan_1_0_has_its_buffers_checked() {
 #[test]
 fn an_optimised_shader_is_silent_when_clean_and_not_when_faulty() {
     for (name, fault, kind) in [("arithmetic", "4", "shift-out-of-bounds"), ("control", "5", "buffer-overflow")] {
-        let (source, mut optimiser) = (twin(name), tool("spirv-opt"));
+        let source = twin(name);
+        let mut optimiser = tool("spirv-opt");
         let plain = compile(&source, "vulkan1.2");
         let module =
             Module::from_bytes(optimiser.arg(plain.path()).args(["-O", "-o", "-"]).run().success().stdout_bytes);
@@ -175,8 +177,9 @@ fn symbolize(module: &Module, input: &str, words: &[u32]) -> Finished {
 #[test]
 fn a_dumped_record_buffer_of_version_1_is_decoded() {
     let module = claims().rewrite(&["--record-buffer=0:0"]);
-    let (header, ids, values) =
-        ([0x5341_4e01, 2, 0, 0], [5, 0, 0, 2, 0, 0, 22, 0, 0], [1, 0, 0x7fff_ffff, 0, 1, 0, 0, 0]);
+    let header = [0x5341_4e01, 2, 0, 0];
+    let ids = [5, 0, 0, 2, 0, 0, 22, 0, 0];
+    let values = [1, 0, 0x7fff_ffff, 0, 1, 0, 0, 0];
     let text = symbolize(&module, "records", &[&header[..], &[1, 3], &ids, &values, &[1]].concat()).success().stdout;
     let expected = r"^ubsan: add-overflow by 0x\w+ at gid=\[5,0,0\] lid=\[2,0,0\] in main \(kernel main\): 1 \+ 2147483647 does not fit in 32 bits \(3 times\)\n2 more failures found no room";
     assert!(Regex::new(expected).unwrap().is_match(&text), "{text}");
@@ -189,7 +192,8 @@ fn the_abort_message_is_laid_out_as_a_device_fault_returns_it() {
     let module = claims().rewrite(&[]);
     let text = module.disassemble();
     let operands = |pattern: String| Regex::new(&pattern).unwrap().captures(&text).unwrap()[1].to_owned();
-    let (ty, value) = (operands(r"OpAbortKHR (\S+)".into()), operands(r"OpAbortKHR \S+ (\S+)".into()));
+    let ty = operands(r"OpAbortKHR (\S+)".into());
+    let value = operands(r"OpAbortKHR \S+ (\S+)".into());
     let format = operands(format!(r"{value} = OpCompositeConstruct \S+ (\S+)"));
     let format = operands(format!(r"{format} = OpConstantComposite \S+ (.*)"));
     let mut message: Vec<u32> =

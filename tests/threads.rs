@@ -204,7 +204,8 @@ fn a_race_names_both_items() {
         (&found["local"], &other["group"], &other["operation"]),
         (&json!([0, 0, 0]), &found["group"], &json!("read"))
     );
-    let (group, local) = (other["group"][0].as_u64().unwrap(), other["local"][0].as_u64().unwrap());
+    let group = other["group"][0].as_u64().unwrap();
+    let local = other["local"][0].as_u64().unwrap();
     assert!((1..16).contains(&local));
     assert_eq!(other["global"], json!([16 * group + local, 0, 0]));
 }

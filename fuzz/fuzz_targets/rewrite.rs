@@ -57,7 +57,8 @@ fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
 });
 
 fn instructions(words: &[u32]) -> Option<Vec<Vec<u32>>> {
-    let (mut found, mut rest) = (Vec::new(), words.get(HEADER_WORDS..)?);
+    let mut found = Vec::new();
+    let mut rest = words.get(HEADER_WORDS..)?;
     while let Some(first) = rest.first() {
         let (instruction, after) = rest.split_at_checked((*first as usize >> 16).max(1))?;
         found.push(instruction.to_vec());
@@ -67,7 +68,8 @@ fn instructions(words: &[u32]) -> Option<Vec<Vec<u32>>> {
 }
 
 fn mutate(body: &mut Vec<Vec<u32>>, below: &mut impl FnMut(usize) -> usize) {
-    let (at, other) = (below(body.len()), below(body.len()));
+    let at = below(body.len());
+    let other = below(body.len());
     let donor = body[other].clone();
     let operand = below(body[at].len());
     match below(8) {

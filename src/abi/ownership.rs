@@ -17,7 +17,7 @@ pub enum Leaf {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Operation {
+pub enum IndexOp {
     Leaf(Leaf),
     Add(Term, Term),
     Subtract(Term, Term),
@@ -31,7 +31,7 @@ pub enum Operation {
 }
 
 /// An operation, and the width in which its result must fit as a signed number.
-pub type Term = Arc<(Operation, u32)>;
+pub type Term = Arc<(IndexOp, u32)>;
 
 /// An access to an argument's buffer whose offset follows from the launch.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -147,10 +147,10 @@ impl Grid<'_> {
     fn evaluate(&self, term: &Term) -> Option<Linear> {
         let (operation, bits) = &**term;
         let linear = match operation {
-            Operation::Leaf(leaf) => self.leaf(*leaf, *bits)?,
-            Operation::Add(left, right) => self.evaluate(left)?.plus(self.evaluate(right)?),
-            Operation::Subtract(left, right) => self.evaluate(left)?.plus(self.evaluate(right)?.map(|part| -part)),
-            Operation::Multiply(left, right) => {
+            IndexOp::Leaf(leaf) => self.leaf(*leaf, *bits)?,
+            IndexOp::Add(left, right) => self.evaluate(left)?.plus(self.evaluate(right)?),
+            IndexOp::Subtract(left, right) => self.evaluate(left)?.plus(self.evaluate(right)?.map(|part| -part)),
+            IndexOp::Multiply(left, right) => {
                 let left = self.evaluate(left)?;
                 let right = self.evaluate(right)?;
                 match (left.as_constant(), right.as_constant()) {
@@ -159,13 +159,13 @@ impl Grid<'_> {
                     (None, None) => return None,
                 }
             }
-            Operation::ShiftRight(value, count) => {
+            IndexOp::ShiftRight(value, count) => {
                 let value = self.evaluate(value)?;
                 let is_exact = value.factors.iter().chain([&value.base]).all(|part| part.trailing_zeros() >= *count);
                 is_exact.then(|| value.map(|part| part >> count))?
             }
-            Operation::AtMost(value, most) => self.within(self.evaluate(value)?, 0, (*most).into())?,
-            Operation::Resize(value) => self.evaluate(value)?,
+            IndexOp::AtMost(value, most) => self.within(self.evaluate(value)?, 0, (*most).into())?,
+            IndexOp::Resize(value) => self.evaluate(value)?,
         };
         let half = 1 << (bits.clamp(&1, &64) - 1);
         self.within(linear, -half, half - 1)
@@ -216,9 +216,9 @@ mod tests {
 
     fn access(base: i64, factors: [i64; 4], length: u64, bits: u32) -> Indexed {
         let term = |operation| Arc::new((operation, bits));
-        let leaf = |leaf| term(Operation::Leaf(leaf));
+        let leaf = |leaf| term(IndexOp::Leaf(leaf));
         let offset = IDS.into_iter().zip(factors).fold(leaf(Leaf::Constant(base)), |sum, (id, factor)| {
-            term(Operation::Add(sum, term(Operation::Multiply(leaf(id), leaf(Leaf::Constant(factor))))))
+            term(IndexOp::Add(sum, term(IndexOp::Multiply(leaf(id), leaf(Leaf::Constant(factor))))))
         });
         Indexed { offset, length, only_if_zero: Vec::new() }
     }
@@ -244,7 +244,8 @@ mod tests {
             let accesses = bases.map(|base| access(base, factors, length, 8));
             let mut owners = HashMap::new();
             let is_apart = (0..16i64).all(|item| {
-                let (x, y) = (item % 4, item / 4);
+                let x = item % 4;
+                let y = item / 4;
                 let offset: i64 = [x % 2, y % 2, x / 2, y + 1].iter().zip(factors).map(|(id, factor)| id * factor).sum();
                 let mut bytes = bases.iter().flat_map(|base| (0..length as i64).map(move |byte| (base + offset) as i8 as i64 + byte));
                 bytes.all(|byte| *owners.entry(byte).or_insert(item) == item)

@@ -50,11 +50,11 @@ pub struct Halting<'a, 'm> {
     /// The positions of the instructions in the slice.
     needed: FxHashSet<usize>,
     /// `None` for a function that no halted item can be in.
-    routes: Vec<Option<Route>>,
+    routes: Vec<Option<WayOut>>,
 }
 
 /// How a halted item moves through one function. The vectors are indexed by block.
-struct Route {
+struct WayOut {
     doom: Doom,
     ways_out: Vec<Option<usize>>,
     /// For each block, the position of its last needed instruction; the end of the module if more can follow it.
@@ -121,7 +121,7 @@ impl<'a, 'm> Halting<'a, 'm> {
             || self.callee(inst).is_some_and(|callee| self.synchronises[callee.index])
     }
 
-    fn route(&self, function: &Function, doom: Doom) -> Route {
+    fn route(&self, function: &Function, doom: Doom) -> WayOut {
         let module = self.analysis.module;
         let last_needed = |block: &Block| {
             module.insts(block.range.clone()).map(Inst::at).filter(|at| self.needed.contains(at)).last().unwrap_or(0)
@@ -140,7 +140,7 @@ impl<'a, 'm> Halting<'a, 'm> {
         for block in marked(&leads_on) {
             needed_until[block] = usize::MAX;
         }
-        Route { ways_out: doom.ways_out(), entered_halted: vec![false; needed_until.len()], needed_until, doom }
+        WayOut { ways_out: doom.ways_out(), entered_halted: vec![false; needed_until.len()], needed_until, doom }
     }
 
     /// Finds the blocks that a halted item can enter.

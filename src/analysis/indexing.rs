@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Op};
 
 use super::{Analysis, Cfg, PointerSource};
-use crate::abi::ownership::{Indexed, Leaf, Operation, Term};
+use crate::abi::ownership::{IndexOp, Indexed, Leaf, Term};
 use crate::ir::{Access, ChainStep, Exit, Function, Id, Inst, Length, Scalar};
 
 /// The most instructions behind one access, and the most conditions above it.
@@ -45,7 +45,7 @@ impl<'a, 'm> Indexing<'a, 'm> {
         let mut pointer = access.pointer;
         let mut steps = MOST_STEPS;
         let bits = self.analysis.module.pointer_bits();
-        let constant = |value: u64| Some(term(Operation::Leaf(Leaf::Constant(value.try_into().ok()?)), bits));
+        let constant = |value: u64| Some(term(IndexOp::Leaf(Leaf::Constant(value.try_into().ok()?)), bits));
         let mut parts = Vec::from_iter(access.displacement.map(|(index, stride)| ChainStep::Across { index, stride }));
         let param = loop {
             let derivation = self.analysis.derivation(pointer);
@@ -61,10 +61,10 @@ impl<'a, 'm> Indexing<'a, 'm> {
             let part = match step {
                 ChainStep::Member { offset, .. } => constant(offset)?,
                 ChainStep::Across { index, stride } | ChainStep::Element { index, stride } => {
-                    term(Operation::Multiply(self.term(index, &mut steps)?, constant(stride)?), bits)
+                    term(IndexOp::Multiply(self.term(index, &mut steps)?, constant(stride)?), bits)
                 }
             };
-            Some(term(Operation::Add(sum, part), bits))
+            Some(term(IndexOp::Add(sum, part), bits))
         })?;
         Some((param, Indexed { offset, length, only_if_zero: self.equalities_above(function, inst) }))
     }
@@ -87,7 +87,7 @@ impl<'a, 'm> Indexing<'a, 'm> {
             let operands = comparison.binary();
             let mut steps = MOST_STEPS;
             let difference =
-                Operation::Subtract(self.term(operands.left, &mut steps)?, self.term(operands.right, &mut steps)?);
+                IndexOp::Subtract(self.term(operands.left, &mut steps)?, self.term(operands.right, &mut steps)?);
             (taken.id == function.blocks[block].label && if_true.id != if_false.id).then(|| term(difference, 64))
         });
         equalities.collect()
@@ -103,33 +103,33 @@ impl<'a, 'm> Indexing<'a, 'm> {
             return self.term(same, steps);
         }
         if let Some(leaf) = self.leaf(value, bits) {
-            return Some(term(Operation::Leaf(leaf), bits));
+            return Some(term(IndexOp::Leaf(leaf), bits));
         }
         let def = module.def(value)?;
         let operands = def.binary();
         let mut of = |operand| self.term(operand, steps);
-        let natural = |value: Term| term(Operation::AtMost(value, u64::MAX), 64);
+        let natural = |value: Term| term(IndexOp::AtMost(value, u64::MAX), 64);
         let count = || {
             module.constant(operands.right).filter(|&count| count < u64::from(bits.min(63))).map(|count| count as u32)
         };
         let operation = match def.op() {
-            Op::IAdd => Operation::Add(of(operands.left)?, of(operands.right)?),
-            Op::ISub => Operation::Subtract(of(operands.left)?, of(operands.right)?),
-            Op::IMul => Operation::Multiply(of(operands.left)?, of(operands.right)?),
+            Op::IAdd => IndexOp::Add(of(operands.left)?, of(operands.right)?),
+            Op::ISub => IndexOp::Subtract(of(operands.left)?, of(operands.right)?),
+            Op::IMul => IndexOp::Multiply(of(operands.left)?, of(operands.right)?),
             Op::ShiftLeftLogical => {
-                Operation::Multiply(of(operands.left)?, term(Operation::Leaf(Leaf::Constant(1 << count()?)), 64))
+                IndexOp::Multiply(of(operands.left)?, term(IndexOp::Leaf(Leaf::Constant(1 << count()?)), 64))
             }
-            Op::ShiftRightArithmetic => Operation::ShiftRight(of(operands.left)?, count()?),
-            Op::ShiftRightLogical => Operation::ShiftRight(natural(of(operands.left)?), count()?),
+            Op::ShiftRightArithmetic => IndexOp::ShiftRight(of(operands.left)?, count()?),
+            Op::ShiftRightLogical => IndexOp::ShiftRight(natural(of(operands.left)?), count()?),
             Op::BitwiseAnd => {
                 let mask = module.constant(operands.right).filter(|mask| mask.wrapping_add(1).is_power_of_two())?;
-                Operation::AtMost(of(operands.left)?, mask)
+                IndexOp::AtMost(of(operands.left)?, mask)
             }
-            Op::SConvert | Op::CopyObject => Operation::Resize(of(operands.left)?),
-            Op::UConvert => Operation::Resize(natural(of(operands.left)?)),
+            Op::SConvert | Op::CopyObject => IndexOp::Resize(of(operands.left)?),
+            Op::UConvert => IndexOp::Resize(natural(of(operands.left)?)),
             // llvm-spirv reads a work-item id through a select whose condition is a constant.
             Op::Select => {
-                Operation::Resize(of(def.as_select().filter(|it| module.constant(it.condition) == Some(1))?.if_true)?)
+                IndexOp::Resize(of(def.as_select().filter(|it| module.constant(it.condition) == Some(1))?.if_true)?)
             }
             _ => return None,
         };
@@ -160,6 +160,6 @@ impl<'a, 'm> Indexing<'a, 'm> {
     }
 }
 
-fn term(operation: Operation, bits: u32) -> Term {
+fn term(operation: IndexOp, bits: u32) -> Term {
     Arc::new((operation, bits))
 }

@@ -1,7 +1,6 @@
 //! Finds the private arrays whose index follows each item's own data, as opposed to a loop's count.
 //!
-//! Only a workaround depends on the answer, so it errs towards yes: every parameter and every phi counts as an item's
-//! own data. The counters that it tells apart are those that unoptimised code keeps in variables.
+//! Only a workaround depends on the answer, so it errs towards yes.
 
 use rustc_hash::FxHashMap;
 use spirv::Op;
@@ -48,7 +47,7 @@ impl Analysis<'_> {
         let varying = self.varying(NEIGHBOURS);
         let mut flows = ValueFlows::new(self, NEIGHBOURS);
         for function in module.functions() {
-            for inst in module.insts(function.range.clone()) {
+            for inst in function.blocks.iter().flat_map(|block| module.insts(block.range.clone())) {
                 flows.note(function, inst);
             }
         }

@@ -11,29 +11,29 @@ use super::error::SyntaxError;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ElementType {
     name: &'static str,
-    class: NumberClass,
+    class: ScalarClass,
     pub size: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum NumberClass {
+enum ScalarClass {
     Signed,
     Unsigned,
     Float,
 }
 
 const TYPES: [ElementType; 11] = [
-    ElementType { name: "char", class: NumberClass::Signed, size: 1 },
-    ElementType { name: "uchar", class: NumberClass::Unsigned, size: 1 },
-    ElementType { name: "short", class: NumberClass::Signed, size: 2 },
-    ElementType { name: "ushort", class: NumberClass::Unsigned, size: 2 },
-    ElementType { name: "int", class: NumberClass::Signed, size: 4 },
-    ElementType { name: "uint", class: NumberClass::Unsigned, size: 4 },
-    ElementType { name: "long", class: NumberClass::Signed, size: 8 },
-    ElementType { name: "ulong", class: NumberClass::Unsigned, size: 8 },
-    ElementType { name: "half", class: NumberClass::Float, size: 2 },
-    ElementType { name: "float", class: NumberClass::Float, size: 4 },
-    ElementType { name: "double", class: NumberClass::Float, size: 8 },
+    ElementType { name: "char", class: ScalarClass::Signed, size: 1 },
+    ElementType { name: "uchar", class: ScalarClass::Unsigned, size: 1 },
+    ElementType { name: "short", class: ScalarClass::Signed, size: 2 },
+    ElementType { name: "ushort", class: ScalarClass::Unsigned, size: 2 },
+    ElementType { name: "int", class: ScalarClass::Signed, size: 4 },
+    ElementType { name: "uint", class: ScalarClass::Unsigned, size: 4 },
+    ElementType { name: "long", class: ScalarClass::Signed, size: 8 },
+    ElementType { name: "ulong", class: ScalarClass::Unsigned, size: 8 },
+    ElementType { name: "half", class: ScalarClass::Float, size: 2 },
+    ElementType { name: "float", class: ScalarClass::Float, size: 4 },
+    ElementType { name: "double", class: ScalarClass::Float, size: 8 },
 ];
 
 impl FromStr for ElementType {
@@ -53,7 +53,7 @@ impl fmt::Display for ElementType {
 
 impl ElementType {
     pub fn is_float(self) -> bool {
-        self.class == NumberClass::Float
+        self.class == ScalarClass::Float
     }
 
     /// The bytes of a comma-separated list of values.
@@ -76,7 +76,7 @@ impl ElementType {
         let mut bytes = Vec::with_capacity(count * self.size);
         for index in 0..count {
             match self.class {
-                NumberClass::Float => self.push_float(index as f64, &mut bytes),
+                ScalarClass::Float => self.push_float(index as f64, &mut bytes),
                 _ => self.push_integer(index as i128, &mut bytes),
             }
         }
@@ -86,7 +86,7 @@ impl ElementType {
     fn holds(self, value: i128) -> bool {
         let values = 1i128 << (8 * self.size);
         match self.class {
-            NumberClass::Signed => (-values / 2..values / 2).contains(&value),
+            ScalarClass::Signed => (-values / 2..values / 2).contains(&value),
             _ => (0..values).contains(&value),
         }
     }

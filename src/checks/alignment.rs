@@ -7,7 +7,7 @@ use spirv::{Decoration, Op};
 use super::{Check, Failure, Group, InShaders, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::{Derivation, Origin};
-use crate::ir::{Id, ChainStep, Type};
+use crate::ir::{ChainStep, Id, Type};
 use crate::runtime::Values;
 
 pub static CHECK: Check = Check {

@@ -20,7 +20,7 @@ pub static CHECK: Check = Check {
 
 fn inspect(at: &mut Probe<'_, '_>) {
     if at.module.environment().has_logical_pointers() {
-        for reason in at.inst.opaque_access().into_iter() {
+        if let Some(reason) = at.inst.opaque_access() {
             at.cannot_check(reason);
         }
         return at.for_each_access(|at, access, _| inspect_in_shader(at, access));

@@ -7,7 +7,7 @@ use super::{Check, Failure, Group, InShaders, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::{Origin, Placement, Range};
 use crate::edit::Builder;
-use crate::ir::{Id, ChainStep};
+use crate::ir::{ChainStep, Id};
 use crate::runtime::Values;
 
 pub static CHECK: Check = Check {

@@ -12,7 +12,7 @@ use crate::ir::{Access, Id, Inst, Length, Module, Operand, Scalar};
 use crate::runtime::Values;
 
 /// A pointer's place in its object, as `size_t`s.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Bounds {
     pub offset: Id,
     pub size: Id,
@@ -20,6 +20,12 @@ pub struct Bounds {
     pub object: Id,
     /// Where offset 0 lies in the object's shadows, if there are any.
     pub start: Id,
+}
+
+impl Bounds {
+    /// What a test gets that has asked for no bounds. A part that a module does not keep is missing likewise, and the
+    /// editor refuses code that uses one.
+    pub const MISSING: Self = Self { offset: Id::MISSING, size: Id::MISSING, object: Id::MISSING, start: Id::MISSING };
 }
 
 /// How the instruction goes on after a failure, if the error mode lets it.

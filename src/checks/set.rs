@@ -28,8 +28,18 @@ impl CheckSet {
         Self::those(|other| other == check)
     }
 
-    pub(crate) fn group(group: Group) -> Self {
+    fn group(group: Group) -> Self {
         Self::those(|check| check.group == Some(group))
+    }
+
+    /// The default of `run` and `launch`.
+    pub(crate) fn hosted_default() -> Self {
+        Self::group(Group::Undefined).with(Self::group(Group::Address))
+    }
+
+    /// The checks whose findings name two accesses.
+    pub(crate) fn race_detectors() -> Self {
+        Self::needing(Need::RaceStamps).with(Self::needing(Need::Watchpoints))
     }
 
     /// The checks that are in either set.

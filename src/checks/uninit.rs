@@ -7,7 +7,7 @@ use spirv::{Op, StorageClass};
 use super::{Check, Failure, Group, InShaders, Need, Observation, Probe, Tolerance};
 use crate::abi::Kind;
 use crate::analysis::Derivation;
-use crate::ir::{Access, Id, Length, ChainStep};
+use crate::ir::{Access, ChainStep, Id, Length};
 
 pub static CHECK: Check = Check {
     name: "uninit",
@@ -54,7 +54,7 @@ fn inspect(at: &mut Probe<'_, '_>) {
         if unwritten.register(at.analysis, access.pointer).is_none() {
             used(at, "address", access.pointer);
         }
-        for (index, _) in access.displacement.into_iter() {
+        if let Some((index, _)) = access.displacement {
             used(at, "address", index);
         }
         let may_be_global =

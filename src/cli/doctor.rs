@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::error::CommandError;
 use super::files;
-use crate::supervise::doctor::{self, Observation};
+use crate::supervise::doctor::{self, Diagnosis};
 use crate::text::printable;
 
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ pub fn run(args: &Args) -> Result<ExitCode, CommandError> {
 fn examine() -> Result<bool, CommandError> {
     let (observations, is_usable) = doctor::examine();
     files::print(|out| {
-        for Observation { text, advice } in &observations {
+        for Diagnosis { text, advice } in &observations {
             match advice {
                 None => writeln!(out, "ok       {}", printable(text))?,
                 Some(advice) => writeln!(out, "missing  {}\n         {advice}", printable(text))?,

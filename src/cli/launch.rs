@@ -95,7 +95,7 @@ fn read_code(args: &Args) -> Result<Code, CommandError> {
     if has_extension(file, GLSL) {
         // glslang does not say which file it lacks, or why.
         files::open(file)?;
-        return Ok(Code::Module(compile_shader(file, &args.build_options).map_err(Error::from)?));
+        return Ok(Code::Module(compile_shader(file, &args.build_options)?));
     }
     Ok(Code::Module(files::read_module(file)?))
 }

@@ -8,7 +8,7 @@ use super::coverage::{self, Detail, NamedTable, TableFormat};
 use super::error::CommandError;
 use super::{embedded, files};
 use crate::abi::{OnError, SiteTable};
-use crate::checks::{CheckSet, Group};
+use crate::checks::CheckSet;
 use crate::options::{AbortMode, Options};
 use crate::pipeline::rewrite_hosted;
 use crate::target::Quirks;
@@ -28,8 +28,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode, CommandError> {
     let path = &args.module;
     if is_program(path) {
-        let defaults_of_run = CheckSet::group(Group::Undefined).with(CheckSet::group(Group::Address));
-        let tables = tables_in_program(path, args.sanitize.unwrap_or(defaults_of_run))?;
+        let tables = tables_in_program(path, args.sanitize.unwrap_or(CheckSet::hosted_default()))?;
         files::print(|out| coverage::write_each(out, &tables, args.format, Detail::SitesAndCounts))?;
     } else {
         let table = files::read_site_table(path)?;

@@ -24,7 +24,7 @@ use crate::report::{Cause, Note, SourceFiles};
 use crate::system::{locked, panics};
 
 /// What an API adds to `Builds`: the user's module, and a driver that builds it.
-pub trait Builder {
+pub trait Toolchain {
     /// What the driver makes of a module.
     type Binary;
 
@@ -125,25 +125,25 @@ impl<Binary> Builds<Binary> {
     pub fn for_kernel(
         &self,
         monitor: &Monitor,
-        builder: &impl Builder<Binary = Binary>,
+        toolchain: &impl Toolchain<Binary = Binary>,
         kernel: &Signature,
     ) -> Result<Choice<'_, Binary>, Error> {
         if self.route == Route::Records {
             check_room_for_block(kernel, &self.device)?;
         }
         let kernels = if self.needs_one_build { &self.interface.kernels } else { std::slice::from_ref(kernel) };
-        self.choose(monitor, builder, kernels)
+        self.choose(monitor, toolchain, kernels)
     }
 
     /// The build in which the kernels have their program-scope variables and their functions.
-    pub fn shared(&self, monitor: &Monitor, builder: &impl Builder<Binary = Binary>) -> Option<&Binary> {
-        Some(&self.choose(monitor, builder, &self.interface.kernels).ok()?.build.binary)
+    pub fn shared(&self, monitor: &Monitor, toolchain: &impl Toolchain<Binary = Binary>) -> Option<&Binary> {
+        Some(&self.choose(monitor, toolchain, &self.interface.kernels).ok()?.build.binary)
     }
 
     fn choose(
         &self,
         monitor: &Monitor,
-        builder: &impl Builder<Binary = Binary>,
+        toolchain: &impl Toolchain<Binary = Binary>,
         kernels: &[Signature],
     ) -> Result<Choice<'_, Binary>, Error> {
         let wanted = if self.route == Route::Records { monitor.settings.options.checks } else { CheckSet::NONE };
@@ -154,10 +154,10 @@ impl<Binary> Builds<Binary> {
                 continue;
             }
             // Even to wait for another thread's build could block the thread that this needs.
-            if !builder.may_build_now() && build.get().is_none() {
+            if !toolchain.may_build_now() && build.get().is_none() {
                 return Err(Error::InCallback);
             }
-            match build.get_or_init(|| self.build(monitor, builder, checks)) {
+            match build.get_or_init(|| self.build(monitor, toolchain, checks)) {
                 Ok(build) => {
                     obstacles.dedup();
                     return Ok(Choice { build, obstacles });
@@ -171,7 +171,7 @@ impl<Binary> Builds<Binary> {
     fn build(
         &self,
         monitor: &Monitor,
-        builder: &impl Builder<Binary = Binary>,
+        toolchain: &impl Toolchain<Binary = Binary>,
         checks: CheckSet,
     ) -> Result<Build<Binary>, Obstacle> {
         // A bug in the rewriter should cost the user one program's checks, not the process.
@@ -180,30 +180,30 @@ impl<Binary> Builds<Binary> {
                 panics::inject("in", "shadows");
             }
             let rewritten = match self.route {
-                Route::Printed => lower(builder.module())?,
+                Route::Printed => lower(toolchain.module())?,
                 Route::Records => {
-                    rewrite_hosted(builder.module(), &builder.options(monitor, checks), self.device.quirks, None)?
+                    rewrite_hosted(toolchain.module(), &toolchain.options(monitor, checks), self.device.quirks, None)?
                 }
             };
-            self.build_from(builder, rewritten, checks)
+            self.build_from(toolchain, rewritten, checks)
         });
         Ok(built.unwrap_or(Err(Error::Panicked))?)
     }
 
     pub(super) fn build_from(
         &self,
-        builder: &impl Builder<Binary = Binary>,
+        toolchain: &impl Toolchain<Binary = Binary>,
         rewritten: Rewritten,
         checks: CheckSet,
     ) -> Result<Build<Binary>, Error> {
-        let module = match builder.subgroup_sizes() {
+        let module = match toolchain.subgroup_sizes() {
             [] => rewritten.bytes,
             sizes => with_subgroup_sizes(&Module::parse(&rewritten.bytes)?, sizes)?,
         };
         Ok(Build {
-            binary: builder.build(module)?,
+            binary: toolchain.build(module)?,
             checks,
-            sites: Sites::new(rewritten.sites.unwrap_or_default(), builder.sources().cloned()),
+            sites: Sites::new(rewritten.sites.unwrap_or_default(), toolchain.sources().cloned()),
             route: self.route,
             footprints: rewritten.footprints,
             warnings: rewritten.warnings,
@@ -216,7 +216,7 @@ impl<Binary> Builds<Binary> {
     pub fn adopt(
         &self,
         monitor: &Monitor,
-        builder: &impl Builder<Binary = Binary>,
+        toolchain: &impl Toolchain<Binary = Binary>,
         choice: &Choice<'_, Binary>,
         kernel: &mut KernelChecks,
     ) {
@@ -230,7 +230,7 @@ impl<Binary> Builds<Binary> {
             for warning in &build.warnings {
                 monitor.warn(warning.clone());
             }
-            monitor.note_gaps(&build.sites.table, builder.module());
+            monitor.note_gaps(&build.sites.table, toolchain.module());
         });
         if obstacles.is_empty() || kernel.is_left_out {
             return;

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::system::compilers::CompilerError;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The launch does not suit the module or the device. The text says how.
@@ -23,6 +25,8 @@ pub enum Error {
     /// A loader, a driver or its compiler is missing, or has refused. Each API has its own type for the cause.
     #[error(transparent)]
     Driver(Box<dyn std::error::Error + Send + Sync>),
+    #[error(transparent)]
+    Compiler(#[from] CompilerError),
     #[error(transparent)]
     Module(#[from] crate::error::Error),
 }

@@ -9,7 +9,7 @@ use super::geometry::Geometry;
 use super::signature::Signature;
 use crate::abi::launch_block::Object;
 use crate::abi::{Site, SiteTable};
-use crate::checks::{CheckSet, Need};
+use crate::checks::CheckSet;
 use crate::report::{Finding, SourceFiles};
 use crate::system::locked;
 use crate::text::demangled;
@@ -65,7 +65,7 @@ impl Sites {
         static BUILDS: AtomicU64 = AtomicU64::new(0);
         let id = BUILDS.fetch_add(1, Ordering::Relaxed);
         let mut detectors = Vec::new();
-        for check in CheckSet::needing(Need::WideAtomics).iter() {
+        for check in CheckSet::race_detectors().iter() {
             let sites = (0..table.sites.len()).filter(|&site| *table.sites[site].check == *check.name).collect();
             detectors.push(RaceDetector { check: check.name, has_cells: CheckSet::of(check).shadows().cells, sites });
         }

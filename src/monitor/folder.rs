@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::io::{self};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -15,6 +15,7 @@ use tempfile::TempDir;
 use super::error::Error;
 use super::journals::Journals;
 use super::settings::Settings;
+use crate::files;
 
 const JOURNALS: &str = "spirv-san-journals";
 
@@ -60,14 +61,7 @@ impl LayerFolder {
     /// Writing over a library in place would crash the programs that have it loaded.
     pub fn replace(&self, name: &str, contents: &[u8]) -> Result<PathBuf, Error> {
         let path = std::path::absolute(self.0.join(name)).map_err(Error::file(&self.0))?;
-        let write = || -> io::Result<()> {
-            let readable = Permissions::from_mode(0o644);
-            let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(&self.0)?;
-            file.write_all(contents)?;
-            file.persist(&path)?;
-            Ok(())
-        };
-        write().map_err(Error::file(&path))?;
+        files::replace(&path, contents, Some(Permissions::from_mode(0o644))).map_err(Error::file(&path))?;
         Ok(path)
     }
 

@@ -18,7 +18,7 @@ use crate::abi::launch_block::RecordArea;
 use crate::report::SourceFiles;
 use crate::system::{locked, mapping};
 
-/// A file of slots. A slot in use starts with `IN_USE`, which a `Listed` follows. The number is the format's version.
+/// A file of slots. A slot in use starts with `IN_USE`, which a `LedgerItem` follows. The number is the format's version.
 pub const LAUNCHES: &str = "launches-1";
 /// A file with a `Description` on each line.
 pub const DESCRIPTIONS: &str = "descriptions-1";
@@ -29,7 +29,7 @@ pub const SLOT_BYTES: usize = 256;
 pub const IN_USE: u8 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub struct Listed {
+pub struct LedgerItem {
     pub launch: u64,
     /// The kernel's place among the descriptions of kernels.
     pub kernel: usize,
@@ -125,7 +125,7 @@ impl Ledger {
     /// Call this before the enqueue, since a kernel may crash at once. `None` if the ledger is not kept.
     pub fn enter(&'static self, launch: &LaunchFacts, trace: Trace) -> Option<Entry> {
         self.with_book(|book| {
-            let listed = Listed {
+            let listed = LedgerItem {
                 launch: launch.number,
                 kernel: book.describe(&launch.kernel)?,
                 geometry: launch.geometry,

@@ -2,7 +2,7 @@
 //!
 //! An API's folder takes a launch through these steps:
 //!
-//! 1. [`Builds`] rewrites a module, and has the API's [`Builder`] build it: with as many checks as a kernel can have,
+//! 1. [`Builds`] rewrites a module, and has the API's [`Toolchain`] build it: with as many checks as a kernel can have,
 //!    and later as variants without the tests that a launch cannot fail.
 //! 2. [`KernelChecks::prepare`] takes a [`LaunchRequest`], and gives the bytes of the launch block and the size of the
 //!    scratch buffer. For a shader, [`CheckedShader`] gives the bytes of the record buffer.
@@ -48,7 +48,7 @@ mod variants;
 mod wording;
 
 pub use arguments::{Argument, BufferView, LaunchRequest};
-pub use builds::{Build, Builder, Builds, lowered};
+pub use builds::{Build, Builds, Toolchain, lowered};
 pub use contents::{Contents, ContextId, DeviceBits};
 pub use device::{DeviceFacts, LaunchDevice};
 pub use error::Error;

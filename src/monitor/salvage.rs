@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::facts::{KernelFacts, LaunchFacts, Sites};
-use super::ledger::{DESCRIPTIONS, Description, IN_USE, LAUNCHES, Listed, OUTPUT, SLOT_BYTES, Trace, records_path};
+use super::ledger::{DESCRIPTIONS, Description, IN_USE, LAUNCHES, LedgerItem, OUTPUT, SLOT_BYTES, Trace, records_path};
 use super::printing::take_report;
 use super::signature::Signature;
 use super::state::Monitor;
@@ -75,12 +75,12 @@ fn report_listed(ledger: &Path, monitor: &Monitor) -> io::Result<()> {
 }
 
 /// The launches come in the order of their numbers.
-fn read_listed(ledger: &Path) -> io::Result<Vec<Listed>> {
+fn read_listed(ledger: &Path) -> io::Result<Vec<LedgerItem>> {
     let slots = match fs::read(ledger.join(LAUNCHES)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         read => read?,
     };
-    let mut listed: Vec<Listed> = Vec::new();
+    let mut listed: Vec<LedgerItem> = Vec::new();
     for slot in slots.chunks_exact(SLOT_BYTES).filter(|slot| slot[0] == IN_USE) {
         listed.push(postcard::from_bytes(&slot[1..]).map_err(io::Error::other)?);
     }

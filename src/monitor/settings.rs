@@ -2,7 +2,7 @@
 
 use std::env;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::error::Error;
 use crate::abi::OnError;
-use crate::checks::{CheckSet, Group};
+use crate::checks::CheckSet;
+use crate::files;
 use crate::options::{AbortMode, Options};
 use crate::report::Suppressions;
 use crate::text::printable;
@@ -55,7 +56,7 @@ impl Default for ThreadSettings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let checks = CheckSet::group(Group::Undefined).with(CheckSet::group(Group::Address));
+        let checks = CheckSet::hosted_default();
         Settings {
             options: Options { checks, on_error: OnError::Print, ..Options::default() },
             suppressions: Suppressions::default(),
@@ -87,14 +88,9 @@ impl Settings {
     }
 
     pub fn read_suppressions(&mut self, file: &Path) -> Result<(), Error> {
-        let mut text = Vec::new();
-        File::open(file).and_then(|it| it.take(LONGEST_LIST + 1).read_to_end(&mut text)).map_err(Error::file(file))?;
-        if text.len() as u64 > LONGEST_LIST {
-            let why = format!("{}: the file is larger than the limit of {LONGEST_LIST} bytes", file.display());
-            return Err(Error::Unsuitable(why));
-        }
+        let text = File::open(file).and_then(files::read_text).map_err(Error::file(file))?;
         let bad_line = |error| Error::Unsuitable(format!("{}:{error}", file.display()));
-        self.suppressions = encoding_rs::UTF_8.decode(&text).0.parse().map_err(bad_line)?;
+        self.suppressions = text.parse().map_err(bad_line)?;
         for warning in self.suppressions.warnings() {
             let warning = format!("{}:{warning}", file.display());
             // A closed stderr is no reason to stop.

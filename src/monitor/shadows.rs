@@ -42,7 +42,7 @@ pub struct Layout {
 }
 
 /// An argument or an allocation in global memory.
-pub struct Region {
+pub struct ShadowRegion {
     object: usize,
     contents: Arc<Contents>,
     origin: u64,
@@ -81,7 +81,7 @@ fn cell_bytes(covered: &Range<u64>, grain: u32) -> u64 {
 
 impl Planner<'_> {
     /// The global memory that the launch may touch. It calls no driver, so the allocations may be locked.
-    pub fn regions(&self, allocations: &Allocations) -> Vec<Region> {
+    pub fn regions(&self, allocations: &Allocations) -> Vec<ShadowRegion> {
         let arguments = self.footprint.arguments.len();
         let mut regions: Vec<_> = (0..arguments).filter_map(|index| self.argument_region(index, allocations)).collect();
         let Some(usage) = self.footprint.elsewhere else { return regions };
@@ -89,21 +89,35 @@ impl Planner<'_> {
             if !allocation.freed && contents.is_in(self.device.context) {
                 let covered = 0..contents.size();
                 let contents = contents.clone();
-                regions.push(Region { object: arguments + index, contents, origin: 0, covered, pointer: 0, usage });
+                regions.push(ShadowRegion {
+                    object: arguments + index,
+                    contents,
+                    origin: 0,
+                    covered,
+                    pointer: 0,
+                    usage,
+                });
             }
         }
         regions
     }
 
-    fn argument_region(&self, object: usize, allocations: &Allocations) -> Option<Region> {
+    fn argument_region(&self, object: usize, allocations: &Allocations) -> Option<ShadowRegion> {
         let usage = self.footprint.arguments[object]?;
         match self.request.arguments.get(object)? {
             &Argument::Address(address) => {
                 let (contents, pointer) = allocations.contents(address)?;
                 let origin = pointer.wrapping_sub(allocations.extent(address)?.offset);
-                Some(Region { object, contents: contents.clone(), origin, covered: 0..contents.size(), usage, pointer })
+                Some(ShadowRegion {
+                    object,
+                    contents: contents.clone(),
+                    origin,
+                    covered: 0..contents.size(),
+                    usage,
+                    pointer,
+                })
             }
-            Argument::Buffer(view) => Some(Region {
+            Argument::Buffer(view) => Some(ShadowRegion {
                 object,
                 contents: view.contents.clone(),
                 origin: view.offset,
@@ -116,7 +130,7 @@ impl Planner<'_> {
     }
 
     /// `objects` counts the arguments and all allocations.
-    pub fn lay_out(&self, mut regions: Vec<Region>, objects: usize) -> Layout {
+    pub fn lay_out(&self, mut regions: Vec<ShadowRegion>, objects: usize) -> Layout {
         let mut layout = Layout { shadowing: vec![Shadowing::default(); objects], ..Layout::default() };
         layout.setup = self.setup();
         layout.setup.shadows = vec![Shadow::default(); objects + self.footprint.variable_count];
@@ -213,7 +227,7 @@ impl Planner<'_> {
     }
 
     /// `aliases` are all regions of one piece of memory.
-    fn place_global_memory(&self, layout: &mut Layout, aliases: &[Region]) {
+    fn place_global_memory(&self, layout: &mut Layout, aliases: &[ShadowRegion]) {
         let usage = aliases.iter().fold(Usage::UNUSED, |usage, region| usage.union(region.usage));
         let hull = aliases.iter().fold(aliases[0].covered.clone(), |hull, region| {
             hull.start.min(region.covered.start)..hull.end.max(region.covered.end)
@@ -245,7 +259,7 @@ impl Planner<'_> {
     }
 
     /// Whether each item touches only its own part of the memory.
-    fn is_owned(&self, aliases: &[Region]) -> bool {
+    fn is_owned(&self, aliases: &[ShadowRegion]) -> bool {
         if !self.may_take_shortcuts() {
             return false;
         }
@@ -294,7 +308,7 @@ impl Planner<'_> {
         Some(layout.reserve(bytes).wrapping_sub((covered.start >> usage.grain) * CELL_BYTES))
     }
 
-    fn follow(&self, aliases: &[Region], usage: Usage) -> Option<Followed> {
+    fn follow(&self, aliases: &[ShadowRegion], usage: Usage) -> Option<Followed> {
         let contents = aliases[0].contents.clone();
         if usage.is_hidden {
             contents.write_all();

@@ -1,14 +1,16 @@
 //! Takes launches through the monitor as an API would, with a driver that only counts its builds.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use pretty_assertions::assert_eq;
 use rspirv::binary::Assemble;
-use spirv::{AddressingModel, Capability, ExecutionModel, FunctionControl, MemoryModel, StorageClass};
+use spirv::{AddressingModel, Capability, ExecutionModel, FunctionControl, MemoryModel, Op, StorageClass};
 
 use super::*;
+use crate::ir::Module;
 use crate::report::{Cause, Format, SourceFiles};
+use crate::target::{Driver, Quirks};
 
 /// `kernel void divide(global uint *out, uint by) { *out /= by; }`
 fn divide() -> Vec<u8> {
@@ -39,9 +41,10 @@ struct FakeDriver {
     /// What the first build does. All others succeed.
     first_build: fn() -> Result<(), Error>,
     builds: Cell<usize>,
+    last_built: RefCell<Vec<u8>>,
 }
 
-impl Builder for FakeDriver {
+impl Toolchain for FakeDriver {
     type Binary = ();
 
     fn module(&self) -> &[u8] {
@@ -56,7 +59,8 @@ impl Builder for FakeDriver {
         true
     }
 
-    fn build(&self, _checked: Vec<u8>) -> Result<(), Error> {
+    fn build(&self, checked: Vec<u8>) -> Result<(), Error> {
+        self.last_built.replace(checked);
         if self.builds.replace(self.builds.get() + 1) == 0 { (self.first_build)() } else { Ok(()) }
     }
 
@@ -65,7 +69,7 @@ impl Builder for FakeDriver {
     }
 
     fn is_scalar_when_plain(&self, _kernel: &str) -> bool {
-        false
+        true
     }
 }
 
@@ -95,7 +99,7 @@ impl Rig {
         let mut settings = Settings::default();
         settings.options.checks = checks.parse().unwrap();
         let monitor = Monitor::in_memory(settings);
-        let driver = FakeDriver { module: divide(), first_build, builds: Cell::new(0) };
+        let driver = FakeDriver { module: divide(), first_build, builds: Cell::new(0), last_built: RefCell::default() };
         let builds = Builds::new(&driver.module, std::iter::empty(), DeviceFacts::example()).unwrap();
         let signature = &builds.interface.kernels[0];
         let choice = builds.for_kernel(&monitor, &driver, signature).unwrap();
@@ -187,4 +191,23 @@ fn a_variant_is_built_once_and_serves_only_launches_that_cannot_fail() {
     assert_eq!([3, 3].map(|by| variant(1 << 15, by).map(divides)), [Some(false); 2]);
     assert!(variant(1 << 15, 0).is_none_or(divides));
     assert_eq!(driver.builds.get(), 2);
+}
+
+#[test]
+fn a_variant_steers_only_the_driver_that_needs_it() {
+    let hints_for = |driver| {
+        let mut rig = Rig::new("undefined,address");
+        rig.builds.device.quirks = Quirks::of(driver);
+        let geometry = Geometry::new(&[1 << 20], &[], &[8]);
+        let request = LaunchRequest { geometry, arguments: &[buffer(4, true), number(0)] };
+        rig.builds.variant(&rig.monitor, &rig.driver, &rig.kernel, &request).unwrap();
+        let variant = Module::parse(&rig.driver.last_built.borrow()).unwrap();
+        let mut instructions = variant.insts(variant.preamble_end()..variant.words().len());
+        let stays_scalar = variant.preamble().any(|inst| inst.op() == Op::ExecutionMode);
+        [stays_scalar, instructions.any(|inst| inst.op() == Op::ExpectKHR)]
+    };
+    assert_eq!(
+        [Driver::IntelCpu, Driver::Pocl, Driver::Other].map(hints_for),
+        [[true, true], [false, true], [false, false]]
+    );
 }

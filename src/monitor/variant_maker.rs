@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::arguments::LaunchRequest;
-use super::builds::{Build, Builder, Builds};
+use super::builds::{Build, Builds, Toolchain};
 use super::inputs::Inputs;
 use super::kernel::KernelChecks;
 use super::state::Monitor;
@@ -17,10 +17,10 @@ use crate::system::{locked, panics};
 use crate::target::Quirk;
 use crate::text::printable;
 
-struct VariantMaker<'a, B: Builder> {
+struct VariantMaker<'a, T: Toolchain> {
     monitor: &'a Monitor,
-    builder: &'a B,
-    builds: &'a Builds<B::Binary>,
+    toolchain: &'a T,
+    builds: &'a Builds<T::Binary>,
     /// The kernel in the build that has all the tests.
     kernel: &'a KernelChecks,
 }
@@ -30,45 +30,45 @@ impl<Binary> Builds<Binary> {
     pub fn variant(
         &self,
         monitor: &Monitor,
-        builder: &impl Builder<Binary = Binary>,
+        toolchain: &impl Toolchain<Binary = Binary>,
         kernel: &KernelChecks,
         request: &LaunchRequest<'_>,
     ) -> Option<Arc<Build<Binary>>> {
         // A callback may neither build nor wait for a thread that does.
-        if !builder.may_build_now() {
+        if !toolchain.may_build_now() {
             return None;
         }
         let variants = self.variants.get(kernel.variants_number?)?;
-        let maker = VariantMaker { monitor, builder, builds: self, kernel };
+        let maker = VariantMaker { monitor, toolchain, builds: self, kernel };
         let inputs = Inputs { monitor, request };
         locked(variants).choose(&maker, request.work(), &|input| inputs.answer(input))
     }
 }
 
-impl<B: Builder> VariantMaker<'_, B> {
+impl<T: Toolchain> VariantMaker<'_, T> {
     fn name(&self) -> &str {
         &self.kernel.facts.signature.name
     }
 
     fn options(&self) -> Options {
-        self.builder.options(self.monitor, self.kernel.checks)
+        self.toolchain.options(self.monitor, self.kernel.checks)
     }
 
-    fn build_with(&self, variant: Variant<'_>, options: &Options) -> Option<Build<B::Binary>> {
-        let rewrite = || rewrite_hosted(self.builder.module(), options, self.builds.device.quirks, Some(variant));
+    fn build_with(&self, variant: Variant<'_>, options: &Options) -> Option<Build<T::Binary>> {
+        let rewrite = || rewrite_hosted(self.toolchain.module(), options, self.builds.device.quirks, Some(variant));
         let rewritten = panics::contain(rewrite).ok()?.ok()?;
         let table = rewritten.sites.as_ref()?;
         log(|| {
             let kept = table.sites.iter().map(|site| format!("\n    {} ({}) {site}", site.kind, site.check));
             format!("a variant of `{}` keeps {} tests{}", printable(self.name()), kept.len(), kept.collect::<String>())
         });
-        self.builds.build_from(self.builder, rewritten, self.kernel.checks).ok()
+        self.builds.build_from(self.toolchain, rewritten, self.kernel.checks).ok()
     }
 }
 
 /// After any failure here the launch gets all the tests, so nothing goes unchecked.
-impl<B: Builder> Maker for VariantMaker<'_, B> {
-    type Build = Build<B::Binary>;
+impl<T: Toolchain> Maker for VariantMaker<'_, T> {
+    type Build = Build<T::Binary>;
 
     fn prove(&self, ask: &dyn Fn(LaunchInput) -> Fact) -> Option<RequiredTests> {
         let launch = KnownLaunch { kernel: self.name(), ask };
@@ -82,12 +82,12 @@ impl<B: Builder> Maker for VariantMaker<'_, B> {
         let device = &self.builds.device;
         let is_light = !options.checks.watches_items();
         // The hint that keeps a kernel scalar would contradict a subgroup size.
-        let has_subgroups = self.builder.subgroup_sizes().iter().any(|(name, _)| name == self.name());
+        let has_subgroups = self.toolchain.subgroup_sizes().iter().any(|(name, _)| name == self.name());
         let may_tip = device.quirks.has(Quirk::ScalarVariants) && tests.count() > 0 && is_light && !has_subgroups;
         let takes_hints = device.quirks.has(Quirk::UnannouncedBranchHints) || device.announces_branch_hints;
         let variant = Variant {
             tests,
-            stays_scalar: may_tip && self.builder.is_scalar_when_plain(self.name()),
+            stays_scalar: may_tip && self.toolchain.is_scalar_when_plain(self.name()),
             hints_at_branches: takes_hints && options.on_error == OnError::Print && is_light,
         };
         match self.build_with(variant, &options) {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::calls::{Buffer, Context, Device, LoaderError};
-use super::checked::{Arguments, CheckedKernel, CheckedProgram, Dispatch, LAUNCHES, Part, Recipe};
+use super::checked::{Arguments, CheckedKernel, CheckedProgram, Dispatch, LAUNCHES, Recipe, RecipePart};
 use super::compiler::{self, Compiler, Source, SourceFile};
 use crate::case::{Argument, Case, Launched, device_number};
 use crate::ir::{Module, Scalar, Shape};
@@ -32,7 +32,7 @@ struct BufferArgument {
 impl KernelLaunch<'_> {
     pub fn run_module(&self, monitor: &'static Monitor, module: &[u8]) -> Result<Launched, Error> {
         let options = self.build_options.to_string_lossy().into_owned();
-        self.run(monitor, Recipe::of(Part { module: module.to_vec(), options, ..Part::default() }))
+        self.run(monitor, Recipe::of(RecipePart { module: module.to_vec(), options, ..RecipePart::default() }))
     }
 
     pub fn run_source(&self, monitor: &'static Monitor, file: &SourceFile) -> Result<Launched, Error> {

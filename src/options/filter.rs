@@ -16,16 +16,15 @@ pub(super) fn matches_symbol(globs: &GlobSet, symbol: &str) -> bool {
     [symbol, &full, &crate::text::bare_name(symbol)].iter().any(|name| globs.is_match(name))
 }
 
-pub(super) fn glob(pattern: &str) -> Result<globset::Glob, String> {
+pub(super) fn glob(pattern: &str) -> Result<globset::Glob> {
     let built = GlobBuilder::new(pattern).backslash_escape(true).empty_alternates(true).build();
-    built.map_err(|error| format!("`{pattern}` is not a glob: {}", error.kind()))
+    built.map_err(|error| Error::Options(format!("`{pattern}` is not a glob: {}", error.kind())))
 }
 
 impl Options {
     /// Says of a kernel's name whether `kernels` selects it.
     pub(crate) fn kernel_filter(&self) -> Result<impl Fn(&str) -> bool + use<>> {
-        let globs =
-            self.kernels.iter().map(|pattern| glob(pattern)).collect::<Result<Vec<_>, _>>().map_err(Error::Options)?;
+        let globs = self.kernels.iter().map(|pattern| glob(pattern)).collect::<Result<Vec<_>>>()?;
         let globs = GlobSet::new(globs).map_err(|error| Error::Options(error.to_string()))?;
         Ok(move |name: &str| globs.is_empty() || matches_symbol(&globs, name))
     }

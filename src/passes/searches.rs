@@ -61,7 +61,7 @@ impl Searches {
             is_rebuilt[function.index] = true;
             if of_shader.is_none() && !calls.callers(function.index).is_empty() {
                 params.insert(function.id, share_word(&mut editor, &analysis, function));
-                for &caller in calls.callers(function.index).iter() {
+                for &caller in calls.callers(function.index) {
                     is_rebuilt[caller] = true;
                 }
             }

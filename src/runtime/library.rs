@@ -197,7 +197,8 @@ fn size3_type(editor: &mut Editor<'_>) -> Id {
 }
 
 fn define_id_reader(editor: &mut Editor<'_>, built_in: BuiltIn, name: &str) -> Id {
-    let (function, returns) = (editor.id(), size3_type(editor));
+    let function = editor.id();
+    let returns = size3_type(editor);
     editor.name(function, &own_name(name));
     editor.define(function, returns, &[], |b, _| {
         let ids = b.load_built_in(built_in, size3(b.module));

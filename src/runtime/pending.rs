@@ -23,15 +23,15 @@ pub struct DeferredReports {
     sites: usize,
     /// A 0 that the driver must take to differ between items, once a tally needs it.
     own_zero: Option<Id>,
-    variables: Vec<Variable>,
+    variables: Vec<KeptVariable>,
     /// Without values, each site has one bit in these.
     masks: Vec<Kept>,
-    notes: Vec<Note>,
+    notes: Vec<DeferredReport>,
     by_key: FxHashMap<u32, usize>,
 }
 
 #[derive(Clone, Copy)]
-struct Variable {
+struct KeptVariable {
     pointer: Id,
     ty: Id,
 }
@@ -41,13 +41,13 @@ struct Variable {
 enum Kept {
     Constant(Id),
     /// It is in the variable with this index.
-    Variable(usize),
+    KeptVariable(usize),
     /// It is in the variable with this index, which is set once, ahead of every test.
     Fixed(usize),
 }
 
 #[derive(Clone)]
-pub struct Note {
+pub struct DeferredReport {
     site: usize,
     key: u32,
     /// The site's count of failures or, if it has a `bit`, the mask with that bit.
@@ -82,7 +82,7 @@ impl DeferredReports {
             let first = first.unwrap_or_else(|| b.constant(ty, 0));
             b.store(variable, first, MemoryAccess::NONE);
         });
-        self.variables.push(Variable { pointer: variable, ty });
+        self.variables.push(KeptVariable { pointer: variable, ty });
         self.variables.len() - 1
     }
 
@@ -90,7 +90,7 @@ impl DeferredReports {
     fn tally(&mut self, body: &mut Body<'_, '_>, library: &mut Library) -> Kept {
         let uint = body.ty(Scalar::Int(32));
         if !body.quirks.has(Quirk::VolatileFlags) {
-            return Kept::Variable(self.variable(body, uint, None));
+            return Kept::KeptVariable(self.variable(body, uint, None));
         }
         let first = *self.own_zero.get_or_insert_with(|| {
             let opaque = body.variable(uint);
@@ -104,7 +104,7 @@ impl DeferredReports {
                 b.binary(Op::BitwiseAnd, zero, id)
             })
         });
-        Kept::Variable(self.variable(body, uint, Some(first)))
+        Kept::KeptVariable(self.variable(body, uint, Some(first)))
     }
 
     /// Makes room for a site. Sites of one key share it, and must have the same values or print none.
@@ -125,10 +125,10 @@ impl DeferredReports {
                     None if value == values.when => Kept::Constant(body.boolean(true)),
                     None if body.known(value).is_some() => Kept::Constant(value),
                     None if body.is_from_prologue(value) => Kept::Fixed(self.variable(body, ty, Some(value))),
-                    None => Kept::Variable(self.variable(body, ty, None)),
+                    None => Kept::KeptVariable(self.variable(body, ty, None)),
                 });
             }
-            Note {
+            DeferredReport {
                 site,
                 key,
                 tally: self.tally(body, library),
@@ -142,7 +142,14 @@ impl DeferredReports {
                 self.masks.push(mask);
             }
             let bit = Some(1 << (number % 32));
-            Note { site, key, tally: self.masks[number / 32], bit, values: SmallVec::new(), has_object: false }
+            DeferredReport {
+                site,
+                key,
+                tally: self.masks[number / 32],
+                bit,
+                values: SmallVec::new(),
+                has_object: false,
+            }
         };
         self.by_key.insert(key, number);
         self.notes.push(note);
@@ -182,8 +189,8 @@ impl DeferredReports {
     }
 
     fn update(&self, b: &mut Builder<'_, '_>, kept: Kept, change: impl FnOnce(&mut Builder<'_, '_>, Id) -> Id) {
-        let Kept::Variable(place) = kept else { return };
-        let Variable { pointer, ty } = self.variables[place];
+        let Kept::KeptVariable(place) = kept else { return };
+        let KeptVariable { pointer, ty } = self.variables[place];
         let old = b.load(ty, pointer, MemoryAccess::NONE);
         let new = change(b, old);
         b.store(pointer, new, MemoryAccess::NONE);
@@ -222,7 +229,7 @@ impl DeferredReports {
             self.variables.iter().map(|variable| b.load(variable.ty, variable.pointer, MemoryAccess::NONE)).collect();
         let value_among = |all: &[Id], kept| match kept {
             Kept::Constant(constant) => constant,
-            Kept::Variable(place) | Kept::Fixed(place) => all[place],
+            Kept::KeptVariable(place) | Kept::Fixed(place) => all[place],
         };
         let counts = self.notes.iter().filter(|note| note.bit.is_none()).map(|note| note.tally);
         let tallies = self.masks.iter().copied().chain(counts).map(|tally| value_among(&held, tally));

@@ -12,22 +12,22 @@ const GET_COMPILERS: &str = "Install `clang-19 llvm-spirv-19` from conda-forge o
 const GET_LAYERS: &str = "Layers need ocl-icd 2.3 or Khronos's loader of 2021 or later, \
     and a TMPDIR from which libraries may be loaded.";
 
-pub struct Observation {
+pub struct Diagnosis {
     pub text: String,
     /// `None` if all is well.
     pub advice: Option<&'static str>,
 }
 
-fn good(text: String) -> Observation {
-    Observation { text, advice: None }
+fn good(text: String) -> Diagnosis {
+    Diagnosis { text, advice: None }
 }
 
-fn bad(text: impl ToString, advice: &'static str) -> Observation {
-    Observation { text: text.to_string(), advice: Some(advice) }
+fn bad(text: impl ToString, advice: &'static str) -> Diagnosis {
+    Diagnosis { text: text.to_string(), advice: Some(advice) }
 }
 
 /// The observations, and whether `run` can check a program's source here.
-pub fn examine() -> (Vec<Observation>, bool) {
+pub fn examine() -> (Vec<Diagnosis>, bool) {
     let mut seen = Vec::new();
     let devices = Device::all().and_then(|all| if all.is_empty() { Err(LoaderError::NoDevice) } else { Ok(all) });
     let devices = devices.unwrap_or_else(|error| {
@@ -50,7 +50,7 @@ pub fn examine() -> (Vec<Observation>, bool) {
     (seen, is_ready)
 }
 
-fn describe(number: usize, device: Device) -> Observation {
+fn describe(number: usize, device: Device) -> Diagnosis {
     let name = format!("device {number}: {}", device.name());
     let Some((major, minor)) = device.spirv_version() else {
         return bad(format!("{name} takes no SPIR-V, so its kernels run unchecked"), GET_RUNTIME);
@@ -68,7 +68,7 @@ fn describe(number: usize, device: Device) -> Observation {
 }
 
 /// Runs this executable under the layer, just far enough to list the devices.
-fn try_layer() -> Observation {
+fn try_layer() -> Diagnosis {
     let mut probe = std::process::Command::new(std::env::current_exe().unwrap_or_default());
     probe.args(["doctor", "--probe"]);
     match super::run::run(&mut probe, &Settings::default()) {
@@ -82,7 +82,7 @@ pub fn probe() -> bool {
     Device::all().is_ok()
 }
 
-fn try_compilers(device: Option<Device>) -> Observation {
+fn try_compilers(device: Option<Device>) -> Diagnosis {
     let tried = Tools::find().and_then(|tools| {
         if let Some(device) = device {
             Compiler::new(device)?.past_the_cache().try_out()?;

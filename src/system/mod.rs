@@ -3,6 +3,7 @@
 //! Its `unsafe` code is here so that `monitor` needs none.
 
 pub mod cache;
+pub mod compilers;
 pub mod file_lock;
 pub mod mapping;
 mod output;

@@ -30,7 +30,7 @@ struct Row {
     /// With `Any` if a module for an unknown driver needs it too.
     drivers: &'static [Driver],
     reason: &'static str,
-    /// The arguments of `cargo test --test` for a test that fails without the quirk.
+    /// The arguments of `cargo test` for a test that fails without the quirk.
     test: &'static str,
 }
 
@@ -40,114 +40,114 @@ const TABLE: &[Row] = &[
         drivers: &[Pocl, Any],
         reason: "It miscompiles barriers in branches and loops, and repeats loads on the far side of a barrier. \
             So a kernel with barriers runs in stages.",
-        test: "device groups::from-seed-0::emulate::pocl",
+        test: "--test device groups::from-seed-0::emulate::pocl",
     },
     Row {
         quirk: Quirk::StagesForAllLanes,
         drivers: &[Pocl],
         reason: "Its subgroup operations are barriers, which every lane reaches anyway. So a kernel runs in stages even if only \
             some lanes may reach a shuffle or a ballot. On another driver, stages would bring the others along.",
-        test: "contract quirks::a_ballot_under_a_branch",
+        test: "--test contract quirks::a_ballot_under_a_branch",
     },
     Row {
         quirk: Quirk::GuardLoops,
         drivers: &[Pocl, Any],
         reason: "It adds barriers of its own to the loops that all items run alike, and then miscompiles them. \
             So a kernel with loops starts with a return that no item takes.",
-        test: "contract quirks::a_loop_without_barriers",
+        test: "--test contract quirks::a_loop_without_barriers",
     },
     Row {
         quirk: Quirk::VolatileFlags,
         drivers: &[Pocl, IntelCpu, Any],
         reason: "They give every item the first one's value of a variable that differs only by the way that the item took. \
             So our own flags and tallies are volatile.",
-        test: "contract quirks::flags_are_volatile",
+        test: "--test contract quirks::flags_are_volatile",
     },
     Row {
         quirk: Quirk::TangledVotesInStages,
         drivers: &[IntelCpu],
         reason: "It miscompiles a barrier in a cycle with several ways in, which votes can leave behind. \
             So such a kernel runs in stages.",
-        test: "device groups::from-seed-0::all::intel",
+        test: "--test device groups::from-seed-0::all::intel",
     },
     Row {
         quirk: Quirk::ScalarScatter,
         drivers: &[IntelCpu, Any],
         reason: "Its vectoriser loses stores to a private array whose index is a choice between two values, and checks can \
             tip it into vectorising. So a kernel that indexes private memory by an item's own data stays scalar.",
-        test: "device scattered-private-array",
+        test: "--test device scattered-private-array",
     },
     Row {
         quirk: Quirk::InlineKernelBodies,
         drivers: &[IntelCpu, Any],
         reason: "Behind a call, checks make it vectorise kernels that it otherwise would not, some wrongly. \
             So a kernel's body loses its request not to be inlined.",
-        test: "contract quirks::a_kernels_body",
+        test: "--test contract quirks::a_kernels_body",
     },
     Row {
         quirk: Quirk::WidenBooleans,
         drivers: &[IntelCpu, Any],
         reason: "Where it emulates subgroups, it garbles Boolean variables. So votes and stages keep those as integers.",
-        test: "contract quirks::booleans_beside",
+        test: "--test contract quirks::booleans_beside",
     },
     Row {
         quirk: Quirk::TestMinTimesMinusOne,
         drivers: &[IntelCpu, Any],
         reason: "It folds the test of a 64-bit product's upper half away once it knows that a factor is -1. \
             So that case gets a test of its own.",
-        test: "device boundaries::i64::intel",
+        test: "--test device boundaries::i64::intel",
     },
     Row {
         quirk: Quirk::ReportBesideDividedProducts,
         drivers: &[IntelCpu, Any],
         reason: "Its vectoriser crashes on some forms of `x * y / x != y`. So a function that may have one reports at once, \
             and the calls keep the vectoriser away.",
-        test: "contract quirks::a_function_that_divides",
+        test: "--test contract quirks::a_function_that_divides",
     },
     Row {
         quirk: Quirk::SpellOutByteBlocks,
         drivers: &[Pocl],
         reason: "It has Intel's block reads and writes of bytes for source, but not for SPIR-V. So they are written out.",
-        test: "run they_are_checked_and_give_the_plain_results",
+        test: "--test run they_are_checked_and_give_the_plain_results",
     },
     Row {
         quirk: Quirk::FuseFloats,
         drivers: &[IntelCpu],
         reason: "It announces a fused multiply-add only for `double`, and fuses `float` too. So we compile source likewise.",
-        test: "run source_sees_the_features_and_the_rounding",
+        test: "--test run source_sees_the_features_and_the_rounding",
     },
     Row {
         quirk: Quirk::VolatileForAtomics,
         drivers: &[IntelCpu],
         reason: "An atomic load costs it several times a plain one, and an atomic store a locked instruction, though its caches \
             are coherent. So it gets a build of the device runtime in which both are volatile accesses.",
-        test: "contract quirks::the_runtime_has_no_atomic_loads",
+        test: "--test contract quirks::the_runtime_has_no_atomic_loads",
     },
     Row {
         quirk: Quirk::CheapBranches,
         drivers: &[Pocl],
         reason: "It vectorises little, so a branch that is not taken costs less than arithmetic. \
             So a product's test is skipped while its factor is small.",
-        test: "contract quirks::a_product_with_a_small_factor",
+        test: "--test contract quirks::a_product_with_a_small_factor",
     },
     Row {
         quirk: Quirk::UnrollShortLoops,
         drivers: &[Pocl],
         reason: "It unrolls only the loops that ask for it. So in a variant the short constant loops do.",
-        test: "contract quirks::a_variant_asks",
+        test: "--test contract quirks::a_variant_asks",
     },
     Row {
         quirk: Quirk::ScalarVariants,
         drivers: &[IntelCpu],
         reason: "The tests' arithmetic can tip it into vectorising a kernel that is three times slower so. \
             So a variant stays scalar if the plain kernel is, which costs one more build to find out.",
-        test: "proofs a_variant_steers_its_driver",
+        test: "--lib a_variant_steers",
     },
     Row {
         quirk: Quirk::UnannouncedBranchHints,
         drivers: &[Pocl, IntelCpu],
         reason: "They take SPV_KHR_expect_assume without saying so. So a variant marks its branches to reports as seldom taken.",
-        test: "proofs a_variant_steers_its_driver",
+        test: "--lib a_variant_steers",
     },
 ];
 

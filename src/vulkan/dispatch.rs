@@ -50,7 +50,8 @@ pub fn run(
     let (pipeline, layout) = session.build(job, &set_layouts)?;
     let recorder = Recorder { raw: &device.raw, job, pipeline, layout, sets };
     let lists = session.command_lists(2)?;
-    let (first, again) = (lists[0], lists[1]);
+    let first = lists[0];
+    let again = lists[1];
 
     let all: Vec<_> = staged.iter().collect();
     recorder.record(first, &all, &all, None)?;

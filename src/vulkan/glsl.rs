@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use crate::opencl::compiler::{CompileError, output_of, scratch_folder};
+use crate::monitor::Error;
+use crate::system::compilers::{output_of, scratch_folder};
 
 /// Compiles one shader. `options` go to glslang.
-pub fn compile(file: &Path, options: &OsStr) -> Result<Vec<u8>, CompileError> {
+pub fn compile(file: &Path, options: &OsStr) -> Result<Vec<u8>, Error> {
     let on_path = || ["glslang", "glslangValidator"].into_iter().find_map(|name| which::which(name).ok());
     let program = env::var_os("SPIRV_SAN_GLSLANG").map(PathBuf::from).or_else(on_path);
-    let program = program.ok_or(CompileError::NoGlslang)?;
+    let program = program.ok_or_else(|| Error::Unsuitable("compiling GLSL needs glslang on PATH".into()))?;
     let folder = scratch_folder()?;
     let output = folder.path().join("shader.spv");
     // glslang would take a name that starts with a dash for an option.
@@ -22,5 +23,5 @@ pub fn compile(file: &Path, options: &OsStr) -> Result<Vec<u8>, CompileError> {
     glslang.args(["-V", "-g", "--quiet", "--target-env", "vulkan1.3", "-o"]).arg(&output);
     let options = options.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     output_of(glslang.args(options.map(OsStr::from_bytes)).arg(file), &[])?;
-    fs::read(&output).map_err(CompileError::file(&output))
+    fs::read(&output).map_err(Error::file(&output))
 }

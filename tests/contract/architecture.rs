@@ -1,14 +1,14 @@
 //! The shape of the source tree that `docs/architecture.md` describes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
 use crate::support::{files_under, repository};
 
 /// A module may import from the layers before its own.
-const LAYERS: [&[&str]; 19] = [
+const LAYERS: [&[&str]; 18] = [
     &["text", "files"],
     &["error"],
     &["abi"],
@@ -24,9 +24,7 @@ const LAYERS: [&[&str]; 19] = [
     &["system"],
     &["monitor"],
     &["case"],
-    &["opencl"],
-    // It runs glslang through the OpenCL compiler's helper for outside programs.
-    &["vulkan"],
+    &["opencl", "vulkan"],
     &["supervise"],
     &["cli"],
 ];
@@ -95,10 +93,9 @@ fn each_api_stays_in_its_own_module() {
 }
 
 /// For each file of a folder, the other files there that it imports from, be it through a re-export of `mod.rs`.
-fn sibling_imports(folder: &str) -> BTreeMap<String, BTreeSet<String>> {
-    let folder = repository().join("src").join(folder);
+fn sibling_imports(folder: &Path) -> BTreeMap<String, BTreeSet<String>> {
     let mut files = BTreeMap::new();
-    for (path, _, code) in sources().into_iter().filter(|(path, ..)| path.parent() == Some(&folder)) {
+    for (path, _, code) in sources().into_iter().filter(|(path, ..)| path.parent() == Some(folder)) {
         files.insert(path.file_stem().unwrap().to_str().unwrap().to_owned(), code);
     }
     let word = Regex::new(r"\w+").unwrap();
@@ -121,10 +118,12 @@ fn sibling_imports(folder: &str) -> BTreeMap<String, BTreeSet<String>> {
 }
 
 #[test]
-fn the_files_around_a_launch_import_each_other_in_no_circle() {
-    for folder in ["system", "monitor", "opencl/checked", "opencl/layer", "vulkan", "supervise"] {
-        let mut imports = sibling_imports(folder);
-        assert!(imports.values().any(|others| !others.is_empty()), "found no imports in {folder}");
+fn the_files_of_a_folder_import_each_other_in_no_circle() {
+    let folders = sources().into_iter().filter(|(path, ..)| path.ends_with("mod.rs"));
+    let mut imports_seen = 0;
+    for folder in folders.map(|(path, ..)| path.parent().unwrap().to_owned()) {
+        let mut imports = sibling_imports(&folder);
+        imports_seen += imports.values().map(BTreeSet::len).sum::<usize>();
         // Only a circle, and what depends on it, is left when files that import nothing are taken away one by one.
         while let Some(leaf) = imports.iter().find(|(_, others)| others.is_empty()).map(|(file, _)| file.clone()) {
             imports.remove(&leaf);
@@ -132,8 +131,9 @@ fn the_files_around_a_launch_import_each_other_in_no_circle() {
                 others.remove(&leaf);
             }
         }
-        assert!(imports.is_empty(), "{folder} has a circle: {imports:#?}");
+        assert!(imports.is_empty(), "{} has a circle: {imports:#?}", folder.display());
     }
+    assert!(imports_seen > 200, "found only {imports_seen} imports");
 }
 
 #[test]

@@ -107,3 +107,20 @@ fn the_runtime_has_no_atomic_loads() {
         [FOR_INTEL, FOR_POCL].map(|form| count("OpAtomicLoad", &input, &[form, "--sanitize=concurrency"]));
     assert!(intel == 0 && pocl > 0, "{intel} and {pocl}");
 }
+
+#[test]
+fn only_an_index_from_the_items_own_data_keeps_a_kernel_scalar() {
+    for producer in [Producer::TranslatorO0, Producer::TranslatorO2] {
+        let hints = |index: &str| {
+            let source = format!(
+                "kernel void k(global int *a, int n) {{
+                    int own[64], me = get_global_id(0);
+                    for (int k = 0; k < n; k++) own[{index}] = a[me] + k;
+                    a[me] = own[n / 2];
+                }}"
+            );
+            count("VecTypeHint", &producer.compile_text(&source, &[]), &["--on-error=print"])
+        };
+        assert_eq!([hints("k"), hints("a[me] + k")], [0, 1], "{producer}");
+    }
+}

@@ -65,7 +65,9 @@ impl Writer {
     fn body(&mut self, small: &[&str], variables: &[&str], statements: usize) {
         [self.small, self.variables] = [small, variables].map(|names| names.iter().map(|&name| name.into()).collect());
         self.line("uint sum = 0; int own[6] = {1, 2, 3, 4, 5, 6}; global const int *p = in;".into());
-        (0..statements).for_each(|_| self.statement(3));
+        for _ in 0..statements {
+            self.statement(3);
+        }
     }
 
     fn bound(&mut self) -> String {
@@ -85,7 +87,9 @@ impl Writer {
                 _ => self.bound(),
             };
         }
-        let (a, b, constant) = (self.expression(depth - 1), self.expression(depth - 1), self.rng.i32(1..9));
+        let a = self.expression(depth - 1);
+        let b = self.expression(depth - 1);
+        let constant = self.rng.i32(1..9);
         match self.rng.u8(..20) {
             0..7 => format!("({a} {} {b})", self.pick(&["+", "+", "-", "-", "*"])),
             7..9 => format!("({a} {} {b})", self.pick(&["/", "%", "&", "|", "^"])),
@@ -114,21 +118,26 @@ impl Writer {
     fn block(&mut self, head: String, depth: u32, tail: &str) {
         let known = self.variables.len();
         self.line(head + " {");
-        (0..self.rng.usize(1..4)).for_each(|_| self.statement(depth - 1));
+        for _ in 0..self.rng.usize(1..4) {
+            self.statement(depth - 1);
+        }
         self.line(format!("}}{tail}"));
         self.variables.truncate(known);
     }
 
     fn statement(&mut self, depth: u32) {
-        let (value, condition) = (self.expression(2), self.condition(2));
+        let value = self.expression(2);
+        let condition = self.condition(2);
         match self.rng.u8(..if depth > 0 { 18 } else { 11 }) {
             0..3 if !self.variables.is_empty() => {
-                let (variable, assign) = (self.pick(&self.variables.clone()), self.pick(&["=", "+=", "+=", "-="]));
+                let variable = self.pick(&self.variables.clone());
+                let assign = self.pick(&["=", "+=", "+=", "-="]);
                 let value = if self.rng.bool() { value } else { self.bound() };
                 self.line(format!("{variable} {assign} {value};"));
             }
             0..5 => {
-                let (ty, name) = (self.pick(&TYPES), self.name());
+                let ty = self.pick(&TYPES);
+                let name = self.name();
                 self.line(format!("{ty} {name} = {value};"));
                 self.variables.push(name);
             }
@@ -161,7 +170,10 @@ impl Writer {
     }
 
     fn repeat(&mut self, depth: u32, condition: &str) {
-        let (i, from, to, step) = (self.name(), self.bound(), self.bound(), self.rng.i32(1..5));
+        let i = self.name();
+        let from = self.bound();
+        let to = self.bound();
+        let step = self.rng.i32(1..5);
         let (head, tail) = match self.rng.u8(..8) {
             0 => (format!("for (int {i} = {to}; {i} >= {from}; {i} -= {step})"), String::new()),
             1 => (format!("for (int {i} = 1; {i} < {to}; {i} *= 2)"), String::new()),

@@ -71,7 +71,8 @@ fn sweep(bench: &Bench, options: &str, switches: &str, launches: &[Launch]) -> O
 
 #[track_caller]
 fn same_without_proofs(bench: &Bench, launches: &[Launch]) -> Outcome {
-    let (proved, plain) = (sweep(bench, "", "eager,log", launches), sweep(bench, "--no-proofs", "eager,log", launches));
+    let proved = sweep(bench, "", "eager,log", launches);
+    let plain = sweep(bench, "--no-proofs", "eager,log", launches);
     assert_eq!((&proved.findings, &proved.checksums), (&plain.findings, &plain.checksums), "{}", bench.read("k.cl"));
     assert_eq!(plain.analyses(), 0);
     proved
@@ -80,11 +81,15 @@ fn same_without_proofs(bench: &Bench, launches: &[Launch]) -> Outcome {
 #[test]
 fn generated_kernels_have_the_same_findings_without_proofs() {
     let number = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().expect(name));
-    let (bench, first, mut findings) = (Bench::new("sweep"), number("PROOFS_SEED", 0), 0);
+    let bench = Bench::new("sweep");
+    let first = number("PROOFS_SEED", 0);
+    let mut findings = 0;
     for seed in first..first + number("PROOFS_DEVICE_KERNELS", 3) {
         let mut rng = Rng::with_seed(seed);
         let launches = [(); 3].map(|()| {
-            let (local, elements, n) = (rng.u64(1..5), rng.u64(1..40), rng.i32(-2..10));
+            let local = rng.u64(1..5);
+            let elements = rng.u64(1..40);
+            let n = rng.i32(-2..10);
             Launch { global: local * rng.u64(1..4), offset: rng.u64(..3), local, elements, n, ..USUAL }
         });
         bench.write("k.cl", format!("// seed {seed}\n{}", generate::kernel(seed)));
@@ -101,7 +106,8 @@ fn guarded_copy() -> Bench {
 
 #[test]
 fn a_variant_waits_for_enough_work_and_then_serves_like_launches() {
-    let (bench, large) = (guarded_copy(), Launch { global: 1 << 14, elements: 1 << 14, ..USUAL });
+    let bench = guarded_copy();
+    let large = Launch { global: 1 << 14, elements: 1 << 14, ..USUAL };
     assert_eq!(sweep(&bench, "", "log", &[USUAL; 3]).analyses(), 0);
     let outcome = sweep(&bench, "", "log", &[large, large, Launch { elements: 1 << 15, ..large }, USUAL]);
     assert_eq!((outcome.analyses(), outcome.variants()), (2, 1), "{}", outcome.log);

@@ -134,7 +134,9 @@ fn typed_files_work_as_editors_save_them() {
     let utf16 = |text: &str| untidy(text).encode_utf16().flat_map(u16::to_le_bytes).collect();
     let savers: [fn(&str) -> Vec<u8>; 3] = [|text| text.trim_end().into(), |text| untidy(text).into(), utf16];
     for save in savers {
-        files.iter().for_each(|(name, text)| bench.write(name, save(text)));
+        for (name, text) in &files {
+            bench.write(name, save(text));
+        }
         bench.spirv_san("launch k.cl").run().exits_with(FOUND);
         bench.spirv_san("launch k.cl --suppressions known").run().success();
         bench.spirv_san("launch k.cl --ignorelist ignored").run().success();

@@ -46,7 +46,8 @@ fn holding_memory_back_changes_no_correct_program() {
         assert_eq!(bench.finds("context", &[]).stdout, "references: 1\n");
         assert_eq!(bench.finds("blocking", &[]).stdout, "waited: 1\nrefused again: 1\nwaited: 1\n");
         let gigabytes = |text: String| text.trim().parse::<u32>().unwrap();
-        let (plain, checked) = (bench.plain("churn").run().success().stdout, bench.finds("churn", &[]).stdout);
+        let plain = bench.plain("churn").run().success().stdout;
+        let checked = bench.finds("churn", &[]).stdout;
         assert!(gigabytes(checked) <= gigabytes(plain) + 2);
     }
 }

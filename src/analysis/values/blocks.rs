@@ -5,7 +5,7 @@
 use spirv::Op;
 
 use super::fact::Fact;
-use super::notes::Note;
+use super::notes::ValueNote;
 use super::registers::blank;
 use super::state::Checkpoint;
 use super::walk::{REACH, Walk};
@@ -107,7 +107,7 @@ impl Walk<'_, '_> {
         let fact = self.fact(value);
         let is_constant = || self.module.is_global(value) && fact.place().is_none();
         if !fact.says_nothing() && !is_constant() {
-            self.frame.notes.facts.push(Note { at: at as u32, value, fact });
+            self.frame.notes.facts.push(ValueNote { at: at as u32, value, fact });
         }
     }
 

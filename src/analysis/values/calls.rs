@@ -10,7 +10,7 @@ use spirv::Decoration;
 
 use super::fact::Fact;
 use super::launch::{KnownLaunch, LaunchInput, LaunchSizes};
-use super::notes::{Note, Notes};
+use super::notes::{Notes, ValueNote};
 use super::outline::Outline;
 use super::registers::{BuiltInLane, ValueNames, blank, is_followed};
 use super::state::State;
@@ -200,7 +200,7 @@ impl<'a, 'm> Walk<'a, 'm> {
         self.calls.active.pop();
         let Activation { returned, mut notes, .. } = std::mem::replace(&mut self.frame, caller);
         if takes_notes {
-            notes.facts.sort_by_key(Note::key);
+            notes.facts.sort_by_key(ValueNote::key);
             notes.facts.dedup_by_key(|note| note.key());
             let known = &mut self.calls.notes[function.index];
             *known = Some(match known.take() {

@@ -32,7 +32,7 @@ pub use launch::{KnownLaunch, LaunchInput};
 use super::range::{constant_range, offset_range};
 use super::{Analysis, Range};
 use crate::ir::{ChainStep, Function, Id, Inst, Module};
-use notes::{Note, Notes, find};
+use notes::{Notes, ValueNote, find};
 
 /// The facts of a whole module. The default value knows nothing but constants.
 #[derive(Default)]
@@ -45,9 +45,9 @@ pub struct Ranges {
 #[derive(Clone, Copy)]
 pub struct Known<'a> {
     module: &'a Module,
-    facts: &'a [Note],
+    facts: &'a [ValueNote],
     /// The facts of the whole function.
-    all_facts: &'a [Note],
+    all_facts: &'a [ValueNote],
     pub is_reached: bool,
 }
 

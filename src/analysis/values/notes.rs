@@ -6,7 +6,7 @@ use crate::ir::{Function, Id};
 
 /// The fact of a value at an instruction that uses or defines it.
 #[derive(Clone, Copy)]
-pub struct Note {
+pub struct ValueNote {
     /// The instruction's position.
     pub at: u32,
     pub value: Id,
@@ -17,19 +17,19 @@ pub struct Note {
 pub struct Notes {
     /// For each block, whether it may run.
     pub is_reached: Vec<bool>,
-    /// The facts, sorted by `Note::key` once a walk has ended. A value without a note may be anything.
-    pub facts: Vec<Note>,
+    /// The facts, sorted by `ValueNote::key` once a walk has ended. A value without a note may be anything.
+    pub facts: Vec<ValueNote>,
 }
 
-impl Note {
+impl ValueNote {
     pub fn key(&self) -> (u32, Id) {
         (self.at, self.value)
     }
 }
 
 /// Looks a value up among sorted notes.
-pub fn find(facts: &[Note], at: usize, value: Id) -> Option<Fact> {
-    let index = facts.binary_search_by_key(&(at as u32, value), Note::key).ok()?;
+pub fn find(facts: &[ValueNote], at: usize, value: Id) -> Option<Fact> {
+    let index = facts.binary_search_by_key(&(at as u32, value), ValueNote::key).ok()?;
     Some(facts[index].fact)
 }
 
@@ -46,13 +46,13 @@ impl Notes {
         let mut facts = Vec::new();
         for &note in &self.facts {
             match find(&other.facts, note.at as usize, note.value) {
-                Some(fact) => facts.push(Note { fact: note.fact.join(fact), ..note }),
+                Some(fact) => facts.push(ValueNote { fact: note.fact.join(fact), ..note }),
                 None if misses(&other, note.at) => facts.push(note),
                 None => {}
             }
         }
         facts.extend(other.facts.iter().filter(|note| misses(&self, note.at)));
-        facts.sort_by_key(Note::key);
+        facts.sort_by_key(ValueNote::key);
         Self {
             is_reached: self.is_reached.iter().zip(&other.is_reached).map(|(one, other)| one | other).collect(),
             facts,

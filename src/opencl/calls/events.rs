@@ -135,7 +135,8 @@ impl Download {
         after: &Event,
     ) -> Result<(Self, Event), CallError> {
         let bytes = NonNull::from(Box::leak(vec![0u8; range.len()].into_boxed_slice()));
-        let (start, size) = (range.start, range.len());
+        let start = range.start;
+        let size = range.len();
         let to = bytes.as_ptr().cast();
         // SAFETY: the bytes stay where they are until the command has ended.
         let done = unsafe {

@@ -104,14 +104,16 @@ impl Context {
 
     pub fn link(&self, device: Device, programs: &[Program], options: &str) -> Result<Program> {
         let options = c_string(options);
-        let (count, programs) = (programs.len() as cl_uint, programs.as_ptr().cast());
+        let count = programs.len() as cl_uint;
+        let programs = programs.as_ptr().cast();
         // SAFETY: the handles are alive, `Program` is a transparent wrapper, and the options outlive the call.
         unsafe { create!(clLinkProgram(self.0, 1, &device.0, options.as_ptr(), count, programs, None, null_mut())) }
             .map(Program)
     }
 
     pub fn program(&self, device: Device, module: &[u8]) -> Result<Program> {
-        let (words, size) = (module.as_ptr().cast(), module.len());
+        let words = module.as_ptr().cast();
+        let size = module.len();
         if device.platform_version() >= Some((2, 1)) {
             // SAFETY: the platform has the function, and the module has `size` bytes.
             return unsafe { create!(clCreateProgramWithIL(self.0, words, size)) }.map(Program);
@@ -246,7 +248,8 @@ impl Kernel {
             return None;
         }
         let name = CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE;
-        let (size, local) = (size_of_val(local), local.as_ptr().cast());
+        let size = size_of_val(local);
+        let local = local.as_ptr().cast();
         // SAFETY: the handles are alive, `local` has `size` bytes, and the answer is a number.
         unsafe { query_one!(clGetKernelSubGroupInfo(self.0, device.0, name, size, local)) }
             .ok()
@@ -305,7 +308,8 @@ impl Queue {
         after: &[Event],
     ) -> Result<Event> {
         assert!(local.is_none_or(|local| local.len() == global.len()));
-        let (dimensions, global) = (global.len() as cl_uint, global.as_ptr());
+        let dimensions = global.len() as cl_uint;
+        let global = global.as_ptr();
         let local = local.map_or(null(), <[usize]>::as_ptr);
         let (count, after) = wait_list(after);
         // SAFETY: the handles are alive, both lists of sizes have `dimensions` entries, and the call fills `done`.
@@ -319,7 +323,8 @@ impl Queue {
     /// Fills a part of a buffer with zeros, once the events `after` are complete.
     pub fn zero(&self, buffer: &Buffer, range: Range<usize>, after: &[Event]) -> Result<Event> {
         static ZEROS: [u64; 2] = [0; 2];
-        let (start, size) = (range.start, range.len());
+        let start = range.start;
+        let size = range.len();
         let (count, after) = wait_list(after);
         // Drivers fill faster with a long pattern, which must divide the start and the size.
         let length = 1 << (start | size | size_of_val(&ZEROS)).trailing_zeros();

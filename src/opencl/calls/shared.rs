@@ -11,10 +11,10 @@ use crate::system::mapping::{Overlay, page_size};
 
 pub struct SharedMemory {
     bytes: NonNull<[u8]>,
-    _part_of: Arc<Allocation>,
+    _part_of: Arc<SharedAllocation>,
 }
 
-struct Allocation {
+struct SharedAllocation {
     context: Context,
     start: NonNull<u8>,
     overlay: Option<Overlay>,
@@ -25,9 +25,9 @@ unsafe impl Send for SharedMemory {}
 // SAFETY: the bytes change only through `&mut self`, or by a kernel, which `bytes` rules out.
 unsafe impl Sync for SharedMemory {}
 // SAFETY: any thread may free SVM and unmap pages.
-unsafe impl Send for Allocation {}
+unsafe impl Send for SharedAllocation {}
 // SAFETY: it has no method but `drop`.
-unsafe impl Sync for Allocation {}
+unsafe impl Sync for SharedAllocation {}
 
 impl SharedMemory {
     /// Gives `count` parts of one allocation, full of zeros. They are as aligned as `size` is, up to a page. With a
@@ -39,7 +39,7 @@ impl SharedMemory {
         // SAFETY: the context is alive, and the driver gives none or enough bytes for `total` in whole pages.
         unsafe {
             let start = NonNull::new(raw!(clSVMAlloc(context.0, flags, total + page, 0)))?.cast::<u8>();
-            let mut whole = Allocation { context: context.clone(), start, overlay: None };
+            let mut whole = SharedAllocation { context: context.clone(), start, overlay: None };
             let first = start.add(start.align_offset(page));
             match file {
                 Some(file) => {
@@ -76,7 +76,7 @@ impl SharedMemory {
     }
 }
 
-impl Drop for Allocation {
+impl Drop for SharedAllocation {
     /// Whoever gives a part to a kernel keeps it until that has ended.
     fn drop(&mut self) {
         drop(self.overlay.take());

@@ -32,7 +32,7 @@ struct SharedBlock {
     generation: u64,
 }
 
-pub struct Block {
+pub struct DeviceBlock {
     memory: Memory,
     area: RecordArea,
 }
@@ -49,7 +49,7 @@ pub struct Loan {
 }
 
 /// A part of the block of a launch that is under way. Keep it until that has ended.
-pub enum Records {
+pub enum Readback {
     Shared(Loan, RecordArea),
     Downloaded(Download, RecordArea),
 }
@@ -61,14 +61,14 @@ impl Blocks {
         if shares { POOLS.get(context).unwrap_or_else(|| POOLS.insert(context, fresh())) } else { fresh().into() }
     }
 
-    pub fn filled(self: &Arc<Self>, ledger: &Ledger, bytes: &[u8], area: RecordArea) -> Result<Block, CallError> {
+    pub fn filled(self: &Arc<Self>, ledger: &Ledger, bytes: &[u8], area: RecordArea) -> Result<DeviceBlock, CallError> {
         let Some(mut block) = self.shared_block(ledger, bytes.len()) else {
-            return Ok(Block { memory: Memory::OnDevice(self.context.buffer(bytes)?), area });
+            return Ok(DeviceBlock { memory: Memory::OnDevice(self.context.buffer(bytes)?), area });
         };
         // SAFETY: no launch has the memory.
         let room = unsafe { block.memory.bytes_mut() };
         room[..bytes.len()].copy_from_slice(bytes);
-        Ok(Block { memory: Memory::Shared(Loan { block: Some(block), lender: self.clone() }), area })
+        Ok(DeviceBlock { memory: Memory::Shared(Loan { block: Some(block), lender: self.clone() }), area })
     }
 
     /// This fails if another device of the context cannot share memory.
@@ -94,7 +94,7 @@ impl Blocks {
     }
 }
 
-impl Block {
+impl DeviceBlock {
     pub fn as_argument(&self) -> Value<'_> {
         match &self.memory {
             Memory::Shared(loan) => loan.block().memory.as_argument(),
@@ -112,32 +112,32 @@ impl Block {
     }
 
     /// Also gives the event after which the records are there.
-    pub fn read_after(self, queue: &Queue, kernel: &Event) -> Result<(Records, Event), CallError> {
+    pub fn read_after(self, queue: &Queue, kernel: &Event) -> Result<(Readback, Event), CallError> {
         Ok(match self.memory {
-            Memory::Shared(loan) => (Records::Shared(loan, self.area), kernel.clone()),
+            Memory::Shared(loan) => (Readback::Shared(loan, self.area), kernel.clone()),
             Memory::OnDevice(buffer) => {
                 let (download, done) = Download::start(queue, &buffer, 0..self.area.length, kernel)?;
-                (Records::Downloaded(download, self.area), done)
+                (Readback::Downloaded(download, self.area), done)
             }
         })
     }
 }
 
-impl Records {
+impl Readback {
     /// `None` if they did not arrive.
     ///
     /// # Safety
     /// Their event must have `ended` so.
     pub unsafe fn bytes(&self, ended: Progress) -> Option<(&[u8], RecordArea)> {
         match (self, ended) {
-            (Records::Shared(loan, area), _) => {
+            (Readback::Shared(loan, area), _) => {
                 // SAFETY: the event is the kernel's, and the caller promises that it has ended.
                 let bytes = unsafe { loan.block().memory.bytes() };
                 Some((&bytes[..area.length], *area))
             }
             // SAFETY: the event is the download's, and the caller promises that it is complete.
-            (Records::Downloaded(download, area), Progress::Complete) => Some((unsafe { download.bytes() }, *area)),
-            (Records::Downloaded(..), _) => None,
+            (Readback::Downloaded(download, area), Progress::Complete) => Some((unsafe { download.bytes() }, *area)),
+            (Readback::Downloaded(..), _) => None,
         }
     }
 }

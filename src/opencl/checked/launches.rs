@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use opencl_sys::{cl_event, cl_int};
 
-use super::blocks::Records;
+use super::blocks::Readback;
 use super::quiet::QuietLaunches;
 use crate::monitor::guard::guard_own;
 use crate::monitor::{Entry, Exposure, LaunchFacts, Monitor, printing};
@@ -42,7 +42,7 @@ pub struct Enqueued<'a> {
     pub facts: Arc<LaunchFacts>,
     pub done: &'a Event,
     /// The records, and the event after which they are there. `None` for a kernel that prints its reports.
-    pub records: Option<(Records, Event)>,
+    pub records: Option<(Readback, Event)>,
     pub entry: Option<Entry>,
     pub dependencies: Dependencies,
 }
@@ -58,7 +58,7 @@ pub struct InFlight {
     is_in_ledger: bool,
     entry: Mutex<Option<Entry>>,
     /// `None` for a kernel that prints its reports, and once they are reported.
-    records: Mutex<Option<Records>>,
+    records: Mutex<Option<Readback>>,
     reported: Once,
 }
 

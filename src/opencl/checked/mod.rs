@@ -19,4 +19,4 @@ pub use arguments::{Arguments, UsedMemory, UsmKind};
 pub use kernel::{CheckedKernel, Dispatch};
 pub use launches::LAUNCHES;
 pub use program::CheckedProgram;
-pub use recipe::{Part, Recipe};
+pub use recipe::{Recipe, RecipePart};

@@ -10,7 +10,7 @@ use super::recipe::Recipe;
 use super::subgroups::plain_sizes;
 use crate::edit::{for_driver, without_debug};
 use crate::ir::Module;
-use crate::monitor::{Builder, Builds, DeviceBits, Error, Monitor, lowered};
+use crate::monitor::{Builds, DeviceBits, Error, Monitor, Toolchain, lowered};
 use crate::opencl::calls::{Context, Device, Program, Queue, is_in_callback};
 use crate::report::SourceFiles;
 
@@ -83,7 +83,7 @@ impl CheckedProgram {
     }
 }
 
-impl Builder for CheckedProgram {
+impl Toolchain for CheckedProgram {
     type Binary = Program;
 
     fn module(&self) -> &[u8] {

@@ -12,16 +12,16 @@ use crate::report::SourceFiles;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Recipe {
     /// The module with the kernels, which gets the checks.
-    pub main: Part,
+    pub main: RecipePart,
     /// Modules that the driver links to it as they are.
-    pub libraries: Vec<Part>,
+    pub libraries: Vec<RecipePart>,
     pub link_options: String,
     /// What we compiled `main` from, if we did.
     pub sources: Option<SourceFiles>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Part {
+pub struct RecipePart {
     pub module: Vec<u8>,
     pub options: String,
     /// The values of specialisation constants.
@@ -37,14 +37,14 @@ struct BuildError {
 }
 
 impl Recipe {
-    pub fn of(main: Part) -> Self {
+    pub fn of(main: RecipePart) -> Self {
         Recipe { main, libraries: Vec::new(), link_options: String::new(), sources: None }
     }
 
     /// Builds with `checked` in the place of the main module.
     pub fn build(&self, context: &Context, device: Device, checked: Vec<u8>) -> Result<Program, Error> {
         let checked = &in_host_order(checked)[..];
-        let prepare = |part: &Part, module: &[u8], step: Step, options: &str| {
+        let prepare = |part: &RecipePart, module: &[u8], step: Step, options: &str| {
             let program = context.program(device, module)?;
             for (id, value) in &part.constants {
                 program.set_constant(*id, value)?;

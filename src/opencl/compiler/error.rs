@@ -2,9 +2,9 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
 
 use crate::monitor::Error;
+use crate::system::compilers::CompilerError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CompileError {
@@ -13,18 +13,10 @@ pub enum CompileError {
          such as clang-19 and llvm-spirv-19"
     )]
     NoClang,
-    #[error("compiling GLSL needs glslang on PATH")]
-    NoGlslang,
     #[error("`{} --version` names no LLVM version", translator.display())]
     UnknownRelease { translator: PathBuf },
-    #[error("cannot run {program}: {cause}")]
-    CannotRun { program: String, cause: io::Error },
-    /// A compiler has an error for its input.
-    #[error("{program} failed: {diagnostic}")]
-    Refused { program: String, diagnostic: String },
-    /// A compiler failed in some other way, such as a crash.
-    #[error("{program} failed{}: {first_lines}", status.map(|status| format!(" ({status})")).unwrap_or_default())]
-    Failed { program: String, status: Option<ExitStatus>, first_lines: String },
+    #[error(transparent)]
+    Compiler(#[from] CompilerError),
     #[error("clang's output is not LLVM assembly")]
     NotAssembly,
     #[error("{} gives no SPIR-V: {cause}", translator.display())]
@@ -37,8 +29,6 @@ pub enum CompileError {
     HeaderOutsideFolder(PathBuf),
     #[error("two different embedded headers are called `{}`", .0.display())]
     AmbiguousHeader(PathBuf),
-    #[error("cannot make a temporary folder: {0}")]
-    TemporaryFolder(io::Error),
     #[error("{}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
 }

@@ -10,7 +10,6 @@ mod flexible_arrays;
 mod includes;
 mod legacy_atomics;
 mod llvm_lines;
-mod process;
 mod source;
 mod tools;
 
@@ -22,10 +21,11 @@ use std::process::Command;
 use spirv::Op;
 
 use super::calls::Device;
-use super::checked::{Part, Recipe};
+use super::checked::{Recipe, RecipePart};
 use crate::ir::{Module, encode, string_words};
 use crate::report::SourceFiles;
 use crate::system::cache;
+use crate::system::compilers::{output_of, scratch_folder};
 use crate::target::Quirk;
 use crate::text::without_bom;
 pub use error::CompileError;
@@ -34,7 +34,6 @@ use extensions::NO_WRAP;
 use flags::BuildOptions;
 pub use flags::quoted;
 pub use includes::IncludedFiles;
-pub use process::{output_of, scratch_folder};
 use source::contains;
 pub use source::{Source, SourceFile};
 pub use tools::Tools;
@@ -126,7 +125,7 @@ impl Compiler {
         let key = cache::key("bitcode", &(self.tools.stamp(), &arguments, &input, headers, expanded, has_fma));
         let bitcode = self.cached(&key, || {
             let assembly = as_text(clang(&arguments, &["-S", "-emit-llvm"], &input)?)?;
-            output_of(&mut self.assembler()?, assembly::mend(&assembly, has_fma).as_bytes())
+            Ok(output_of(&mut self.assembler()?, assembly::mend(&assembly, has_fma).as_bytes())?)
         })?;
 
         let mut sources = SourceFiles::default();
@@ -160,14 +159,15 @@ impl Compiler {
         let key = cache::key("spirv", &(tools.stamp(), &version, &extensions, &bitcode));
         let module = self.cached(&key, || {
             let linked = self.link_bitcode(&bitcode)?;
-            output_of(Command::new(&tools.translator).args([&version, &extensions, "-", "-o", "-"]), &linked)
-                .map(with_no_wrap_declared)
+            let module =
+                output_of(Command::new(&tools.translator).args([&version, &extensions, "-", "-o", "-"]), &linked)?;
+            Ok(with_no_wrap_declared(module))
         })?;
 
         let sources = SourceFiles(units.iter().flat_map(|unit| unit.sources.0.clone()).collect());
         Ok(Recipe {
             sources: Some(sources),
-            ..Recipe::of(Part { module, options: driver_options(units), ..Part::default() })
+            ..Recipe::of(RecipePart { module, options: driver_options(units), ..RecipePart::default() })
         })
     }
 
@@ -196,7 +196,7 @@ impl Compiler {
             clang.args(["-Xclang", "-mlink-bitcode-file", "-Xclang"]).arg(path);
         }
         let linked = as_text(output_of(&mut clang, &[])?)?;
-        output_of(&mut self.assembler()?, assembly::with_one_version(&linked).as_bytes())
+        Ok(output_of(&mut self.assembler()?, assembly::with_one_version(&linked).as_bytes())?)
     }
 
     fn cached(&self, key: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {

@@ -6,8 +6,8 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use super::error::{CompileError, Result};
-use super::process::output_of;
 use crate::system::cache;
+use crate::system::compilers::output_of;
 
 /// The release that is tested most comes first; `""` is a name without a version.
 const SUFFIXES: [&str; 11] = ["-19", "-20", "-21", "-22", "-23", "-18", "-17", "-16", "", "-15", "-14"];

@@ -13,7 +13,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::ffi::{answer, bytes, hook, put, slice};
-use super::origin::{Origin, PROGRAMS, Provenance, created};
+use super::origin::{PROGRAMS, ProgramOrigin, Provenance, created};
 use super::start::monitor;
 use crate::opencl::calls::{Device, query, raw};
 use crate::opencl::compiler::Compiler;
@@ -57,7 +57,7 @@ unsafe extern "C" fn with_binaries(
         };
         // Some drivers take SPIR-V here too.
         if let Some(module) = given.first().filter(|first| first.starts_with(&spirv::MAGIC_NUMBER.to_ne_bytes())) {
-            return created(program, || Origin::Module(module.to_vec()));
+            return created(program, || ProgramOrigin::Module(module.to_vec()));
         }
         let mut known = BTreeMap::new();
         // SAFETY: the driver has accepted `count` devices.
@@ -78,7 +78,7 @@ unsafe extern "C" fn with_binaries(
             }
             return call.made(null_mut());
         }
-        created(program, || Origin::Binaries(known))
+        created(program, || ProgramOrigin::Binaries(known))
     })
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::registry::Registry;
 use crate::ir::Module;
 use crate::opencl::calls::{Context, Device};
-use crate::opencl::checked::{CheckedProgram, Part, Recipe};
+use crate::opencl::checked::{CheckedProgram, Recipe, RecipePart};
 use crate::opencl::compiler::{Compiler, IncludedFiles, Source, SourceFile, Unit};
 use crate::system::locked;
 
@@ -53,7 +53,7 @@ impl WhyUnchecked {
 pub type Executables = BTreeMap<Device, Result<Arc<CheckedProgram>, WhyUnchecked>>;
 
 /// Starts to follow a program, if the driver has made one.
-pub fn created(program: cl_program, origin: impl FnOnce() -> Origin) -> cl_program {
+pub fn created(program: cl_program, origin: impl FnOnce() -> ProgramOrigin) -> cl_program {
     if !program.is_null() {
         PROGRAMS.insert(program, ProgramState::new(origin()));
     }
@@ -66,7 +66,7 @@ pub fn executables_of(program: cl_program) -> Executables {
 }
 
 #[derive(Clone)]
-pub enum Origin {
+pub enum ProgramOrigin {
     Source(SourceFile),
     Module(Vec<u8>),
     /// For each device, how the binary was made, if that was seen.
@@ -87,7 +87,7 @@ pub enum Provenance {
 pub struct BuildInputs {
     /// Each source comes with the files that it could include when the driver compiled it, if they are known.
     sources: Vec<(Source, Option<IncludedFiles>)>,
-    modules: Vec<Part>,
+    modules: Vec<RecipePart>,
     link_options: String,
 }
 
@@ -103,7 +103,7 @@ pub enum Product {
 #[derive(Clone)]
 pub enum Compiled {
     Source(Arc<CompiledSource>),
-    Module(Arc<Part>),
+    Module(Arc<RecipePart>),
 }
 
 pub struct CompiledSource {
@@ -116,43 +116,43 @@ pub type Results = BTreeMap<Device, Result<Product, WhyUnchecked>>;
 
 #[derive(Clone)]
 pub struct ProgramState {
-    pub origin: Origin,
+    pub origin: ProgramOrigin,
     pub constants: BTreeMap<u32, Vec<u8>>,
     pub results: Results,
 }
 
 impl ProgramState {
-    pub fn new(origin: Origin) -> Self {
+    pub fn new(origin: ProgramOrigin) -> Self {
         ProgramState { origin, constants: BTreeMap::new(), results: Results::new() }
     }
 
     pub fn build(&mut self, context: &Context, device: Device, options: &OsStr) {
         let product = match &self.origin {
-            Origin::Source(file) => {
+            ProgramOrigin::Source(file) => {
                 let source = Source { file: file.clone(), headers: Vec::new(), options: options.into() };
                 link_objects(context, device, &[Compiled::source(device, source)], "")
             }
-            Origin::Module(module) => executable(context, device, Recipe::of(self.part(module, options))),
-            Origin::Binaries(known) => match known.get(&device).filter(|provenance| provenance.holds()) {
+            ProgramOrigin::Module(module) => executable(context, device, Recipe::of(self.part(module, options))),
+            ProgramOrigin::Binaries(known) => match known.get(&device).filter(|provenance| provenance.holds()) {
                 Some(Provenance::Recipe(recipe)) => executable(context, device, recipe.clone()),
                 Some(Provenance::Uncompiled(inputs)) => {
                     link_objects(context, device, &inputs.compile(device), &inputs.link_options)
                 }
                 None => Err(WhyUnchecked::UnknownBinary),
             },
-            Origin::Linked => return,
+            ProgramOrigin::Linked => return,
         };
         self.results.insert(device, product);
     }
 
     pub fn compile(&mut self, device: Device, headers: &[SourceFile], options: &OsStr) {
         let object = match &self.origin {
-            Origin::Source(file) => {
+            ProgramOrigin::Source(file) => {
                 let source = Source { file: file.clone(), headers: headers.to_vec(), options: options.into() };
                 Ok(Compiled::source(device, source))
             }
-            Origin::Module(module) => Ok(Compiled::Module(self.part(module, options).into())),
-            Origin::Binaries(_) | Origin::Linked => Err(WhyUnchecked::UnknownBinary),
+            ProgramOrigin::Module(module) => Ok(Compiled::Module(self.part(module, options).into())),
+            ProgramOrigin::Binaries(_) | ProgramOrigin::Linked => Err(WhyUnchecked::UnknownBinary),
         };
         self.results.insert(device, object.map(|object| Product::Objects(vec![object])));
     }
@@ -190,9 +190,9 @@ impl ProgramState {
         }
     }
 
-    fn part(&self, module: &[u8], options: &OsStr) -> Part {
+    fn part(&self, module: &[u8], options: &OsStr) -> RecipePart {
         let options = options.to_string_lossy().into_owned();
-        Part { module: module.to_vec(), options, constants: self.constants.clone() }
+        RecipePart { module: module.to_vec(), options, constants: self.constants.clone() }
     }
 }
 
@@ -218,7 +218,7 @@ impl BuildInputs {
         for object in objects {
             match object {
                 Compiled::Source(object) => inputs.sources.push((object.source.clone(), object.included.clone())),
-                Compiled::Module(part) => inputs.modules.push(Part::clone(part)),
+                Compiled::Module(part) => inputs.modules.push(RecipePart::clone(part)),
             }
         }
         inputs
@@ -254,10 +254,11 @@ fn combine(device: Device, objects: &[Compiled], options: &str) -> Result<Recipe
     for object in objects {
         match object {
             Compiled::Source(object) => units.push(object.unit.as_ref().map_err(WhyUnchecked::clone)?),
-            Compiled::Module(part) => parts.push(Part::clone(part)),
+            Compiled::Module(part) => parts.push(RecipePart::clone(part)),
         }
     }
-    let has_kernels = |part: &Part| Module::parse(&part.module).is_ok_and(|module| !module.entry_points().is_empty());
+    let has_kernels =
+        |part: &RecipePart| Module::parse(&part.module).is_ok_and(|module| !module.entry_points().is_empty());
     let mut recipe = if units.is_empty() {
         let main = parts.iter().position(has_kernels).ok_or(WhyUnchecked::NoModule)?;
         Recipe::of(parts.remove(main))

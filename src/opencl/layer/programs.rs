@@ -12,7 +12,7 @@ use opencl_sys::*;
 use super::callbacks::{self, Notify};
 use super::ffi::{bytes, hook, os_text, slice};
 use super::lookup::{next, printed, refuse};
-use super::origin::{Origin, PROGRAMS, ProgramState, created, executables_of};
+use super::origin::{PROGRAMS, ProgramOrigin, ProgramState, created, executables_of};
 use crate::monitor::guard::{PlainCall, guard};
 use crate::monitor::lowered;
 use crate::opencl::calls::{Context, Device, ModuleLoader, Program, query, query_one, raw};
@@ -39,7 +39,9 @@ unsafe extern "C" fn with_source(
 ) -> cl_program {
     hook!(clCreateProgramWithSource(context, count, strings, lengths, status), |call| {
         // SAFETY: `created` asks for the origin only if the driver has accepted the strings.
-        created(call.forward(), || Origin::Source(SourceFile::unnamed(unsafe { joined(count, strings, lengths) })))
+        created(call.forward(), || {
+            ProgramOrigin::Source(SourceFile::unnamed(unsafe { joined(count, strings, lengths) }))
+        })
     })
 }
 
@@ -101,7 +103,7 @@ fn load(
         Some(lowered) => call.made(create(lowered.as_ptr().cast(), lowered.len())),
         None => call.forward(),
     };
-    created(program, || Origin::Module(module.to_vec()))
+    created(program, || ProgramOrigin::Module(module.to_vec()))
 }
 
 pub unsafe extern "C" fn set_constant(program: cl_program, id: cl_uint, size: usize, value: *const c_void) -> cl_int {
@@ -202,7 +204,7 @@ unsafe fn header_files(headers: &[cl_program], names: &[*const c_char]) -> Vec<S
     let mut files = Vec::new();
     for (&header, &name) in headers.iter().zip(names) {
         if let Some(state) = PROGRAMS.get(header)
-            && let Origin::Source(file) = &locked(&state).origin
+            && let ProgramOrigin::Source(file) = &locked(&state).origin
         {
             // SAFETY: the caller promises a C string.
             files.push(SourceFile { name: unsafe { os_text(name) }, text: file.text.clone() });
@@ -297,7 +299,7 @@ unsafe extern "C" fn link(
 ) -> cl_program {
     hook!(clLinkProgram(context, count, devices, options, input_count, inputs, notify, data, status), |call| {
         let results_of = |&input| PROGRAMS.get(input).map(|state| locked(&state).results.clone()).unwrap_or_default();
-        let mut state = ProgramState::new(Origin::Linked);
+        let mut state = ProgramState::new(ProgramOrigin::Linked);
         // SAFETY: the program passes lists of these lengths and a C string, and its context keeps the devices alive.
         unsafe {
             let parts: Vec<_> = slice(inputs, input_count).iter().map(results_of).collect();

@@ -36,7 +36,7 @@ pub fn emulate(module: &Module, stops: Stops) -> Result<Option<Vec<u32>>> {
         return Ok(None);
     }
     let mut editor = Editor::new(module);
-    for inst in headers.into_iter() {
+    for inst in headers {
         editor.remove(inst);
     }
     editor.mark_functions_impure();

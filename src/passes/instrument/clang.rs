@@ -101,7 +101,7 @@ impl ClangGuards {
                     ClangFailure::Handler { kind, .. } => vec![kind],
                     ClangFailure::Trap { kinds, .. } => kinds,
                 };
-                for kind in kinds.iter() {
+                for kind in &kinds {
                     guards.add(analysis, function, index, kind);
                 }
             }

@@ -57,7 +57,8 @@ impl Generator {
     }
 
     fn statement(&mut self, nesting: usize) -> Statement {
-        let (scalar, vector) = (self.random.usize(..SCALARS.len()), self.random.usize(..VECTORS));
+        let scalar = self.random.usize(..SCALARS.len());
+        let vector = self.random.usize(..VECTORS);
         let of = self.pick(&ARITHMETIC_TYPES);
         match self.random.u32(0..14) {
             0 | 1 if nesting < DEEPEST_NESTING => Statement::If {
@@ -124,7 +125,8 @@ impl Generator {
             }
             _ => {
                 let operator = self.pick(&["+", "+", "-", "-", "*", "*", "/", "%", "&", "&", "|", "^", "<<", ">>"]);
-                let (mut left, mut right) = (self.expression(of, depth - 1), self.operand(of, depth - 1));
+                let mut left = self.expression(of, depth - 1);
+                let mut right = self.operand(of, depth - 1);
                 if self.random.u32(0..4) == 0 {
                     (left, right) = (right, left);
                 }
@@ -142,7 +144,8 @@ impl Generator {
     }
 
     fn condition(&mut self, depth: u32) -> Expression {
-        let (of, comparison) = (self.pick(&ARITHMETIC_TYPES), self.pick(&COMPARISONS));
+        let of = self.pick(&ARITHMETIC_TYPES);
+        let comparison = self.pick(&COMPARISONS);
         match self.random.u32(0..5) {
             0 if depth > 0 => {
                 binary(INT, self.condition(depth - 1), self.pick(&["&&", "||"]), self.condition(depth - 1))
@@ -156,7 +159,8 @@ impl Generator {
     }
 
     fn index(&mut self, length: usize) -> Expression {
-        let (value, length) = (self.variable(INT), length as i128);
+        let value = self.variable(INT);
+        let length = length as i128;
         match self.random.u32(0..8) {
             0 => value,
             1 => binary(INT, value, "%", Constant(INT, length)),
@@ -168,7 +172,8 @@ impl Generator {
 
     /// A condition, and a value that is defined where it holds, unless the guard came out one too wide.
     fn guarded(&mut self, of: Type) -> (Expression, Expression) {
-        let (x, y) = (self.variable(of), self.variable(of));
+        let x = self.variable(of);
+        let y = self.variable(of);
         let slack = i128::from(self.random.u32(0..6) == 0);
         let step = self.random.i128(2..=9);
         let compare =

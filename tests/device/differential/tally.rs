@@ -49,6 +49,7 @@ pub fn conclude() {
         println!("differential, {route}, {what}: {count}");
     }
     let total = |wanted| tally.iter().filter(|((what, _), _)| *what == wanted).map(|(_, count)| count).sum::<usize>();
-    let (judged, excused) = (total(JUDGED), total(EXCUSED));
+    let judged = total(JUDGED);
+    let excused = total(EXCUSED);
     assert!(excused <= 1 + judged / JUDGED_FOR_AN_EXCUSE, "{excused} kernels were excused, and only {judged} judged");
 }

@@ -25,14 +25,8 @@ static void run(cl_kernel kernel, const char *name)
 int main(int count, char **arguments)
 {
     open_device();
-    size_t size;
-    unsigned char *code = read_file(arguments[1], &size);
-    cl_program program = strstr(arguments[1], ".spv") ? NEW(clCreateProgramWithIL(context, code, size, &status))
-                                                      : from_source(context, (char *)code);
-    CALL(clBuildProgram(program, 0, NULL, arguments[2], NULL, NULL));
-    static char names[1 << 14];
-    CALL(clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, sizeof names, names, NULL));
-    for (char *rest = names, *name; (name = strsep(&rest, ";"));) {
+    cl_program program = build_file(arguments[1], arguments[2]);
+    for (char *rest = kernel_names(program), *name; (name = strsep(&rest, ";"));) {
         int is_left_out = 0;
         for (int index = 3; index < count; index++)
             is_left_out |= strcmp(name, arguments[index]) == 0;

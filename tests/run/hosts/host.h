@@ -98,3 +98,22 @@ static unsigned char *read_file(const char *path, size_t *size)
     fclose(file);
     return bytes;
 }
+
+// The file is a module if its name says so, and otherwise source.
+static cl_program build_file(const char *path, const char *options)
+{
+    size_t size;
+    unsigned char *code = read_file(path, &size);
+    cl_program program = strstr(path, ".spv") ? NEW(clCreateProgramWithIL(context, code, size, &status))
+                                              : from_source(context, (char *)code);
+    CALL(clBuildProgram(program, 0, NULL, options, NULL, NULL));
+    return program;
+}
+
+// Semicolons part the names.
+static char *kernel_names(cl_program program)
+{
+    static char names[1 << 14];
+    CALL(clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, sizeof names, names, NULL));
+    return names;
+}

@@ -29,14 +29,8 @@ static void run(cl_kernel kernel, const char *name, size_t groups)
 int main(int count, char **arguments)
 {
     open_device();
-    size_t size;
-    unsigned char *code = read_file(arguments[1], &size);
-    cl_program program = strstr(arguments[1], ".spv") ? NEW(clCreateProgramWithIL(context, code, size, &status))
-                                                      : from_source(context, (char *)code);
-    CALL(clBuildProgram(program, 0, NULL, arguments[2], NULL, NULL));
-    static char names[1 << 14];
-    CALL(clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, sizeof names, names, NULL));
-    for (char *rest = names, *name; (name = strsep(&rest, ";"));)
+    cl_program program = build_file(arguments[1], arguments[2]);
+    for (char *rest = kernel_names(program), *name; (name = strsep(&rest, ";"));)
         if (count < 5 || strstr(name, arguments[4]))
             run(NEW(clCreateKernel(program, name, &status)), name, atoi(arguments[3]));
 }

@@ -31,7 +31,7 @@ pub fn emulate(module: &Module, stops: Stops, quirks: Quirks) -> Result<Option<V
         return Ok(None);
     }
     let mut editor = Editor::with_quirks(module, quirks);
-    for inst in abort_headers.into_iter() {
+    for inst in abort_headers {
         editor.remove(inst);
     }
     editor.mark_functions_impure();

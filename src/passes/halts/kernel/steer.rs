@@ -30,7 +30,7 @@ impl KernelLowering<'_, '_, '_> {
             self.halted = None;
         }
         let from = self.body.label();
-        for &next in live.iter() {
+        for &next in &live {
             self.body.reroute(index, function.blocks[next].label, from);
         }
         if live.len() == 1 {

@@ -51,7 +51,7 @@ impl<'a, 'm> Definedness<'a, 'm> {
                     (0..b.shape_of(param).lanes).map(|lane| calls.passed_tag(b, first + lane)).collect();
                 tags.set(param, from_lanes(b, param, &lanes));
             }
-            for frame in unwritten.frame(analysis, function).into_iter() {
+            if let Some(frame) = unwritten.frame(analysis, function) {
                 calls.forget_marks(b, frame);
             }
         });
@@ -72,14 +72,14 @@ impl<'a, 'm> Definedness<'a, 'm> {
     pub fn before(&mut self, at: &mut Cursor<'_, 'a, '_, 'm>, inst: Inst<'m>, sited: &[ObservedSite]) {
         let analysis = self.analysis;
         let module = self.analysis.module;
-        for &sited in sited.iter() {
+        for &sited in sited {
             self.report_global_write(at, inst, sited);
         }
         if let Some(variable) = inst.as_lifetime_start().map(|pointer| analysis.derivation(pointer).root) {
             self.begin_life(at, variable);
         } else if let Some((call, callee)) = inst.as_call().zip(module.defined_callee(inst)) {
             for (index, first) in self.unwritten.passed(analysis, callee) {
-                for arg in call.arg(index).into_iter() {
+                if let Some(arg) = call.arg(index) {
                     self.pass(at, arg, first);
                 }
             }
@@ -219,7 +219,7 @@ impl<'a, 'm> Definedness<'a, 'm> {
 
     fn first_tag(&self, at: &mut Cursor<'_, 'a, '_, 'm>, variable: Id) -> Id {
         let module = self.analysis.module;
-        let contents = module.def(variable).and_then(|def| module.as_variable(def)).unwrap_or_default();
+        let contents = at.body.sure(module.def(variable).and_then(|def| module.as_variable(def)), "a variable's type");
         let is_unwritten = self.unwritten.may_be_read_first(variable);
         let tag = if is_unwritten { UnwrittenTag::of_variable(at.tracker.number_of(variable)) } else { 0 };
         let ty = tag_type(at.body, contents);
@@ -272,7 +272,8 @@ impl<'a, 'm> Definedness<'a, 'm> {
                     Some(stored) => self.tags.of(stored),
                     None => {
                         let register = self.register(at, variable);
-                        let ty = tag_type(at.body, module.type_of(result).unwrap_or_default());
+                        let loaded = at.body.type_of(result);
+                        let ty = tag_type(at.body, loaded);
                         Some(at.body.load(ty, register, self.register_access))
                     }
                 }
@@ -285,7 +286,7 @@ impl<'a, 'm> Definedness<'a, 'm> {
             } else {
                 computed_tag(at.body, &mut at.reporter.library, analysis, &mut self.tags, inst)
             };
-        for tag in tag.into_iter() {
+        if let Some(tag) = tag {
             self.tags.set(result, tag);
         }
     }

@@ -73,8 +73,8 @@ impl<'e, 'm> Cursor<'_, '_, 'e, 'm> {
     fn calls(&mut self) -> (ItemCalls<'_>, &mut Body<'e, 'm>) {
         (
             ItemCalls {
-                item: self.reporter.item.unwrap_or_default(),
-                roles: self.tracked.roles,
+                item: self.body.sure(self.reporter.item, "the item's state"),
+                roles: self.body.sure(self.tracked.roles, "the item's roles"),
                 library: &mut self.reporter.library,
             },
             self.body,
@@ -176,7 +176,7 @@ pub fn begin_kernel(
     let marked_bytes = if shadows.marks { analysis.unwritten().marked_bytes } else { 0 };
     let ItemState { item, roles } = at.reporter.library.begin_item(at.body, hidden, marked_bytes);
     at.reporter.item = Some(item);
-    at.tracked.roles = roles;
+    at.tracked.roles = Some(roles);
     let is_local = |&param: &Id| analysis.module.storage_class(param) == Some(StorageClass::Workgroup);
     let has_local = kernel.params.iter().any(is_local) || footprint.variables.iter().any(|variable| variable.is_local);
     let holds_slot = has_local && (shadows.cells || shadows.marks);
@@ -206,7 +206,7 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
         if let Some((item, block)) = at.reporter.item.zip(at.reporter.block)
             && !analysis.calls.is_entry(function)
         {
-            at.tracked.roles = at.body.in_prologue(|b| at.reporter.library.roles_of(b, item, block));
+            at.tracked.roles = Some(at.body.in_prologue(|b| at.reporter.library.roles_of(b, item, block)));
         }
         let races =
             (has_item && (shadows.cells || shadows.samples)).then(|| Races::new(analysis, function, shadows, &plan));
@@ -237,7 +237,7 @@ impl<'o, 'a, 'm> Observer<'o, 'a, 'm> {
             let ty = at.body.type_of(site);
             self.barriers.sites.insert(at.body.op(Op::CopyObject, ty, &[site]), barrier.site);
         }
-        for &sited in sited.iter() {
+        for &sited in sited {
             if let Observation::Sample(access) = sited.what
                 && self.analysis.module.environment().has_logical_pointers()
             {

@@ -173,7 +173,7 @@ impl<'a, 'm> Races<'a, 'm> {
     }
 
     pub fn finish(self, body: &mut Body<'_, 'm>) {
-        for one in self.speculated.into_iter() {
+        for one in self.speculated {
             one.tags.finish(body);
         }
     }

@@ -9,7 +9,7 @@ use spirv::Op;
 
 use super::ignored::Ignored;
 use super::repeats::Repeats;
-use super::table::{Counted, FunctionSites, NewSite};
+use super::table::{Category, FunctionSites, NewSite};
 use super::{FunctionPlan, Planned, Work};
 use crate::abi::Kind;
 use crate::analysis::{Analysis, Known, Locations, Ranges};
@@ -195,7 +195,7 @@ impl<'m> FunctionPlanner<'_, 'm> {
         };
         let site = self.add_site(check.name, hazard.kind.clone(), hazard.operation.clone(), inst.at());
         for sharer in sharers {
-            self.draft.entries.counts.add(sharer.name, Counted::Sites, 1);
+            self.draft.entries.counts.add(sharer.name, Category::Sites, 1);
         }
         if hazard.only_spoils && inst.result().is_some_and(|result| self.hoisted.contains(&result)) {
             self.count(check, Untested::Unchecked("a branch on it may have been moved out of a loop"));
@@ -216,7 +216,7 @@ impl<'m> FunctionPlanner<'_, 'm> {
     }
 
     fn count(&mut self, check: &'static Check, outcome: Untested) {
-        self.draft.entries.counts.add(check.name, Counted::Without(outcome), 1);
+        self.draft.entries.counts.add(check.name, Category::Without(outcome), 1);
     }
 
     fn add_site(&mut self, check: &'static str, kind: Kind, operation: Cow<'static, str>, at: usize) -> usize {

@@ -11,11 +11,11 @@ use crate::ir::Id;
 const MOST_CONSIDERED: usize = 8;
 
 /// A check, and its test's subject.
-type Subject = (*const Check, Id, u64);
+type TestKey = (*const Check, Id, u64);
 
 /// The block and the site of each test.
 #[derive(Default)]
-pub struct Repeats(FxHashMap<Subject, SmallVec<[(usize, usize); 1]>>);
+pub struct Repeats(FxHashMap<TestKey, SmallVec<[(usize, usize); 1]>>);
 
 impl Repeats {
     /// The site of the same test on every path to this one, in `block`.

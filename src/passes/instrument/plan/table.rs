@@ -37,26 +37,26 @@ pub struct NewSite {
 }
 
 #[derive(Clone, Copy)]
-pub enum Counted {
+pub enum Category {
     Sites,
     Without(Untested),
 }
 
 /// The counts by check, in a list, since there are few and most are soon found.
 #[derive(Default)]
-pub struct Counts(Vec<(&'static str, Counted, u64)>);
+pub struct Counts(Vec<(&'static str, Category, u64)>);
 
 impl Counts {
     /// Returns the new sum. For speed, reasons are told apart by their address, and added up only at the end.
-    pub fn add(&mut self, check: &'static str, count: Counted, number: u64) -> u64 {
-        let is_it = |known: &(&str, Counted, u64)| match (known.1, count) {
-            (Counted::Sites, Counted::Sites) => known.0 == check,
+    pub fn add(&mut self, check: &'static str, count: Category, number: u64) -> u64 {
+        let is_it = |known: &(&str, Category, u64)| match (known.1, count) {
+            (Category::Sites, Category::Sites) => known.0 == check,
             _ if !std::ptr::eq(known.0, check) => false,
-            (Counted::Without(Untested::Unchecked(one)), Counted::Without(Untested::Unchecked(other))) => {
+            (Category::Without(Untested::Unchecked(one)), Category::Without(Untested::Unchecked(other))) => {
                 std::ptr::eq(one, other)
             }
             (one, other) => {
-                matches!((one, other), (Counted::Without(Untested::Safe), Counted::Without(Untested::Safe)))
+                matches!((one, other), (Category::Without(Untested::Safe), Category::Without(Untested::Safe)))
             }
         };
         let place = self.0.iter().position(is_it).unwrap_or_else(|| {
@@ -88,12 +88,12 @@ impl TableBuilder {
         let mut numbers = Vec::with_capacity(entries.sites.len());
         SITES.check(first + entries.sites.len())?;
         self.has_lines |= entries.has_lines;
-        for (check, count, number) in entries.counts.0.into_iter() {
+        for (check, count, number) in entries.counts.0 {
             self.counts.add(check, count, number);
         }
         for NewSite { check, kind, operation, caller, frame, inlined_at } in entries.sites {
             reporter.add_site(&kind, caller)?;
-            numbers.push(self.counts.add(check, Counted::Sites, 1) as u32);
+            numbers.push(self.counts.add(check, Category::Sites, 1) as u32);
             let [kind, check, operation] = [kind.name(), check, &operation].map(|name| self.shared(name));
             let Frame { function, location } = frame;
             let caller = caller.into();
@@ -124,9 +124,9 @@ impl TableBuilder {
         for (check, count, number) in self.counts.0 {
             let tally = tallies.entry(check.into()).or_default();
             *match count {
-                Counted::Sites => &mut tally.checked,
-                Counted::Without(Untested::Safe) => &mut tally.proved_safe,
-                Counted::Without(Untested::Unchecked(reason)) => tally.unchecked.entry(reason.into()).or_default(),
+                Category::Sites => &mut tally.checked,
+                Category::Without(Untested::Safe) => &mut tally.proved_safe,
+                Category::Without(Untested::Unchecked(reason)) => tally.unchecked.entry(reason.into()).or_default(),
             } += number;
         }
 

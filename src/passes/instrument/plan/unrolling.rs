@@ -49,7 +49,7 @@ mod tests {
     fn looping(by_argument: bool) -> Result<Vec<u8>, rspirv::dr::Error> {
         let mut b = rspirv::dr::Builder::new();
         b.set_version(1, 4);
-        for it in [Capability::Addresses, Capability::Kernel, Capability::Int64].into_iter() {
+        for it in [Capability::Addresses, Capability::Kernel, Capability::Int64] {
             b.capability(it);
         }
         b.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);

@@ -40,14 +40,13 @@ impl<'m> FunctionRewriter<'_, '_, '_, 'm> {
                 directs.push(Direct { pointer: target.pointer, callee: target.function, extra_arguments });
             }
         }
-        let item = self.reporter.item.filter(|_| self.observer.watches_races());
-        let roles = self.tracked.roles;
+        let watched = if self.observer.watches_races() { self.reporter.item.zip(self.tracked.roles) } else { None };
         let reporter = &mut *self.reporter;
         let mut before_unknown_code = |b: &mut Builder<'_, 'm>| {
             if let Some(block) = reporter.block {
                 reporter.library.note_unknown_callee(b, block);
             }
-            if let Some(item) = item {
+            if let Some((item, roles)) = watched {
                 ItemCalls { library: &mut reporter.library, item, roles }.pass_unknown(b);
             }
         };

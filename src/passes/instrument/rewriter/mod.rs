@@ -164,9 +164,11 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
     /// Emits the instruction's tests, and says how it is to run after them.
     fn test(&mut self, inst: Inst<'m>, planned: Vec<Planned<'m>>) -> Recovery {
         let mut recovery = Recovery::default();
-        let result = inst.result().unwrap_or_default();
+        let result = inst.result();
         // A driver could otherwise fold the test away, since a broken claim is undefined.
-        self.body.drop_decorations(result, Decorate::claims_no_wrap);
+        if let Some(result) = result {
+            self.body.drop_decorations(result, Decorate::claims_no_wrap);
+        }
         let mut reports = SmallVec::<[SiteReport; 2]>::new();
         let mut all_branch = true;
         for Planned { site, hazard, silent_after, repeats, only_for } in planned {
@@ -176,7 +178,7 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
                     let bounds = hazard.bounded.map(|pointer| {
                         self.tracker.bounds_of(&mut self.tracked, &mut self.body, self.reporter, pointer)
                     });
-                    (hazard.test)(&mut self.body, bounds.unwrap_or_default())
+                    (hazard.test)(&mut self.body, bounds.unwrap_or(Bounds::MISSING))
                 }
             };
             if hazard.subject.is_some() && repeats.is_none() {
@@ -193,11 +195,11 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
                 let passed = self.body.splat(passed, lanes);
                 reported = self.body.and(passed, reported);
             }
-            let is_deferred = hazard.only_spoils && self.faults.poison.is_tagged(result);
-            if is_deferred || self.reporter.continues() {
-                self.recover(&mut recovery, result, hazard.recover, values.when);
+            let spoiled = result.filter(|&result| hazard.only_spoils && self.faults.poison.is_tagged(result));
+            if spoiled.is_some() || self.reporter.continues() {
+                self.recover(&mut recovery, inst, hazard.recover, values.when);
             }
-            if is_deferred {
+            if let Some(result) = spoiled {
                 recovery.spoiled.push((reported, self.reporter.fault_tag(site)));
                 // With two ways to fail, only the tag says which it was.
                 if self.faults.deferred.insert(result, (site, values)).is_some() {
@@ -216,7 +218,7 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
             recovery.reports = reports;
         } else {
             // After all the tests, so that nothing but branches stands between a report and its instruction.
-            for report in reports.iter() {
+            for report in &reports {
                 report.emit(&mut self.body, self.reporter, &[]);
             }
         }
@@ -250,7 +252,7 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
 
     /// Stands in for a call to one of clang's handlers.
     fn handle(&mut self, call: Inst<'m>, site: usize, fatal: bool) {
-        for result in call.result().into_iter() {
+        if let Some(result) = call.result() {
             self.body.forget(result);
         }
         if self.reporter.continues() && !fatal {
@@ -280,7 +282,7 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
             // Only `OpUnreachable` has tests, and they always fail.
             Some(Work::Test(planned)) => {
                 for Planned { site, hazard, .. } in planned {
-                    let values = (hazard.test)(&mut self.body, Bounds::default());
+                    let values = (hazard.test)(&mut self.body, Bounds::MISSING);
                     self.reporter.fail(&mut self.body, site, Some(&values));
                 }
             }

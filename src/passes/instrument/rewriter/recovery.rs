@@ -49,7 +49,7 @@ impl SiteReport {
 }
 
 impl<'m> FunctionRewriter<'_, '_, '_, 'm> {
-    pub(super) fn recover(&mut self, recovery: &mut Recovery, result: Id, recover: Recover, when: Id) {
+    pub(super) fn recover(&mut self, recovery: &mut Recovery, inst: Inst<'m>, recover: Recover, when: Id) {
         match recover {
             Recover::Proceed | Recover::Halt => {}
             Recover::Replace(operand, constant) => {
@@ -64,7 +64,7 @@ impl<'m> FunctionRewriter<'_, '_, '_, 'm> {
             Recover::Unaligned(access) => recovery.misaligned.push((access, when)),
             Recover::DropAccesses => {
                 if self.reporter.continues() {
-                    self.faults.wrapped.insert(result, when);
+                    self.faults.wrapped.insert(self.body.result_of(inst), when);
                 }
             }
         }

@@ -102,8 +102,11 @@ impl<'m> BoundsTracker<'_, 'm> {
             arguments.extend([list.first, list.count]);
         }
         for (position, _) in self.bounded_params(callee).collect::<Vec<_>>() {
-            let pointer = call.arg(position).unwrap_or_default();
-            let bounds = self.bounds_of(tracked, body, reporter, pointer);
+            // An invalid module's call may have too few arguments.
+            let bounds = match call.arg(position) {
+                Some(pointer) => self.bounds_of(tracked, body, reporter, pointer),
+                None => Self::unbounded(body),
+            };
             arguments.extend(self.parts(bounds));
         }
         if self.demand.wants(callee.id) {

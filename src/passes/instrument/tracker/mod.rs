@@ -57,7 +57,7 @@ pub struct TrackedBounds<'m> {
     /// The objects that the function has added to that list itself.
     listed: FxHashSet<Id>,
     /// What the item does for the checks that keep shadows.
-    pub roles: Id,
+    pub roles: Option<Id>,
 }
 
 impl<'a, 'm> BoundsTracker<'a, 'm> {
@@ -105,7 +105,7 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
     }
 
     fn joined(parts: &[Id]) -> Bounds {
-        let [offset, size, object, start] = std::array::from_fn(|part| parts.get(part).copied().unwrap_or_default());
+        let [offset, size, object, start] = std::array::from_fn(|part| parts.get(part).copied().unwrap_or(Id::MISSING));
         Bounds { offset, size, object, start }
     }
 
@@ -316,7 +316,8 @@ impl<'a, 'm> BoundsTracker<'a, 'm> {
             let incoming = phi.as_phi().into_iter().flatten();
             let incoming: Vec<_> =
                 incoming.map(|(value, from)| (self.bounds_of(&mut tracked, body, reporter, value), from)).collect();
-            let own = self.bounds_of(&mut tracked, body, reporter, phi.result().unwrap_or_default());
+            let pointer = body.result_of(phi);
+            let own = self.bounds_of(&mut tracked, body, reporter, pointer);
             for (part, id) in self.parts(own).into_iter().enumerate() {
                 body.add_phi(
                     phi,

@@ -83,7 +83,7 @@ impl BoundsTracker<'_, '_> {
         Bounds {
             offset: b.size(0),
             size,
-            object: word.map_or(Id::default(), |word| b.size(word)),
+            object: word.map_or(Id::MISSING, |word| b.size(word)),
             start: b.size(marks.unwrap_or(0)),
         }
     }

@@ -109,7 +109,8 @@ impl Generator {
     }
 
     fn step(&mut self, depth: usize) -> Step {
-        let (value, uniform) = (self.value(1), self.uniform());
+        let value = self.value(1);
+        let uniform = self.uniform();
         match self.rng.usize(..if depth == 0 { 14 } else { 24 }) {
             0..=2 => Step::Own(self.own(2)),
             3 => Step::Barrier,

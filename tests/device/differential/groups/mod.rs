@@ -53,7 +53,8 @@ pub fn trials() -> Vec<Trial> {
     for seeds in super::seeds(QUICK_SAMPLE).chunks(BATCH) {
         for runtime in Runtime::ALL {
             for (name, way) in WAYS {
-                let (route, seeds) = (Route { runtime, name, way }, seeds.to_vec());
+                let route = Route { runtime, name, way };
+                let seeds = seeds.to_vec();
                 let title = format!("differential::groups::from-seed-{}::{route}", seeds[0]);
                 trials.push(crate::trial(title, move || route.test(&seeds)));
             }
@@ -72,7 +73,9 @@ impl Route {
             (Err(problem), _) => {
                 let fails_alone = |kernel| self.run(std::slice::from_ref(kernel), true).is_err();
                 assert!(kernels.iter().any(fails_alone), "these kernels go wrong only in one module: {}", problem.text);
-                seeds.iter().for_each(|&seed| self.test(&[seed]));
+                for &seed in seeds {
+                    self.test(&[seed]);
+                }
             }
         }
     }

@@ -148,7 +148,8 @@ impl Display for Step {
             Self::CountLanes => write!(out, "x += sub_group_reduce_add(2u) / get_sub_group_size();"),
             Self::If(test, then, otherwise) => write!(out, "if ({test} & 1) {} else {}", block(then), block(otherwise)),
             Self::Loop(form, depth, bound, body) => {
-                let (counter, body) = (Uniform::Counter(*depth), block(body));
+                let counter = Uniform::Counter(*depth);
+                let body = block(body);
                 write!(out, "{{ uint {counter} = 0, end = {bound} & 3; ")?;
                 match form {
                     LoopForm::TestFirst => write!(out, "for (; {counter} < end; {counter}++) {body} }}"),
@@ -192,7 +193,8 @@ enum Jump {
 
 /// The results, and the totals.
 pub fn evaluate(body: &[Step], steering: u32) -> (Vec<u32>, [u32; TOTALS]) {
-    let (mut results, mut totals) = (Vec::new(), [0; TOTALS]);
+    let mut results = Vec::new();
+    let mut totals = [0; TOTALS];
     for number in 0..GROUPS as u32 {
         let item = |l: usize| Item { x: input(number * GROUP_SIZE as u32 + l as u32), parts: [1, 2, 3], level: 4.0 };
         let items = std::array::from_fn(item);
@@ -218,7 +220,8 @@ impl Group<'_> {
     }
 
     fn value(&self, l: usize, value: &Value) -> u32 {
-        let (item, of) = (self.items[l], |inner| self.value(l, inner));
+        let item = self.items[l];
+        let of = |inner| self.value(l, inner);
         match value {
             Value::Number(number) => *number,
             Value::Uniform(uniform) => self.uniform(*uniform),
@@ -238,7 +241,9 @@ impl Group<'_> {
     }
 
     fn add_to_each(&mut self, addend: impl Fn(usize) -> u32) {
-        (0..GROUP_SIZE).for_each(|l| self.items[l].x = self.items[l].x.wrapping_add(addend(l)));
+        for l in 0..GROUP_SIZE {
+            self.items[l].x = self.items[l].x.wrapping_add(addend(l));
+        }
     }
 
     fn run_own(&mut self, l: usize, own: &Own) {
@@ -256,16 +261,21 @@ impl Group<'_> {
                 self.items[l].x ^= item.parts[0];
             }
             Own::AddToTotal(index, value) => {
-                let (index, value) = (self.value(l, index) as usize & 3, self.value(l, value));
+                let index = self.value(l, index) as usize & 3;
+                let value = self.value(l, value);
                 self.totals[index] = self.totals[index].wrapping_add(value);
             }
             Own::If(test, then, otherwise) => {
                 let taken = if self.value(l, test) & 1 == 1 { then } else { otherwise };
-                taken.iter().for_each(|own| self.run_own(l, own));
+                for own in taken {
+                    self.run_own(l, own);
+                }
             }
             Own::Repeat(count, body) => {
                 for _ in 0..self.value(l, count) & 3 {
-                    body.iter().for_each(|own| self.run_own(l, own));
+                    for own in body {
+                        self.run_own(l, own);
+                    }
                 }
             }
         }
@@ -288,7 +298,9 @@ impl Group<'_> {
                 for (to, value) in self.of_all(to).into_iter().zip(self.of_all(value)) {
                     tile[to as usize & 7] = tile[to as usize & 7].wrapping_add(value);
                 }
-                self.items.iter_mut().zip(tile).for_each(|(item, sum)| item.x ^= sum);
+                for (item, sum) in self.items.iter_mut().zip(tile) {
+                    item.x ^= sum;
+                }
             }
             Step::Reduce(_, skip) if self.uniform(*skip) & 1 == 1 => self.shared = 7,
             Step::Reduce(value, _) => self.shared = self.of_all(value).into_iter().fold(0, u32::wrapping_add),

@@ -8,23 +8,35 @@ use std::process::{Command, ExitStatus};
 
 use tempfile::TempDir;
 
-use super::error::{CompileError, Result};
-
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+
+#[derive(Debug, thiserror::Error)]
+pub enum CompilerError {
+    #[error("cannot run {program}: {cause}")]
+    CannotRun { program: String, cause: io::Error },
+    /// A compiler has an error for its input.
+    #[error("{program} failed: {diagnostic}")]
+    Refused { program: String, diagnostic: String },
+    /// A compiler failed in some other way, such as a crash.
+    #[error("{program} failed{}: {first_lines}", status.map(|status| format!(" ({status})")).unwrap_or_default())]
+    Failed { program: String, status: Option<ExitStatus>, first_lines: String },
+    #[error("cannot make a temporary folder: {0}")]
+    TemporaryFolder(io::Error),
+}
 
 /// Runs the command with `input` on its standard input, and gives its standard output.
 ///
 /// The library path is usually set for the OpenCL runtime, whose own LLVM breaks another's clang. So the compiler gets
 /// that path only if it fails without it.
-pub fn output_of(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+pub fn output_of(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, CompilerError> {
     let program = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
-    let cannot_run = |cause| CompileError::CannotRun { program: program.clone(), cause };
+    let cannot_run = |cause| CompilerError::CannotRun { program: program.clone(), cause };
     // What was preloaded for the user's program, such as a sanitizer's runtime, may fail a compiler too.
     command.env_remove("LD_PRELOAD").env_remove(LIBRARY_PATH);
-    let mut attempt = Attempt::run(command, input).map_err(cannot_run)?;
+    let mut attempt = CompilerRun::run(command, input).map_err(cannot_run)?;
     let library_path = env::var_os(LIBRARY_PATH).unwrap_or_default();
     if !attempt.is_success() && !library_path.is_empty() {
-        let second = Attempt::run(command.env(LIBRARY_PATH, library_path), input).map_err(cannot_run)?;
+        let second = CompilerRun::run(command.env(LIBRARY_PATH, library_path), input).map_err(cannot_run)?;
         if second.is_success() || (attempt.diagnostic().is_none() && second.diagnostic().is_some()) {
             attempt = second;
         }
@@ -33,26 +45,26 @@ pub fn output_of(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
         return Ok(attempt.stdout);
     }
     if let Some(diagnostic) = attempt.diagnostic() {
-        return Err(CompileError::Refused { program, diagnostic });
+        return Err(CompilerError::Refused { program, diagnostic });
     }
     let first_lines = attempt.messages().lines().take(2).collect::<Vec<_>>().join(" ");
-    Err(CompileError::Failed { program, status: attempt.status, first_lines })
+    Err(CompilerError::Failed { program, status: attempt.status, first_lines })
 }
 
 /// A folder for the files that a compiler cannot take on its standard streams.
-pub fn scratch_folder() -> Result<TempDir> {
-    tempfile::tempdir().map_err(CompileError::TemporaryFolder)
+pub fn scratch_folder() -> Result<TempDir, CompilerError> {
+    tempfile::tempdir().map_err(CompilerError::TemporaryFolder)
 }
 
 /// One finished run of a compiler.
-struct Attempt {
+struct CompilerRun {
     /// The status is lost if the user's program ignores SIGCHLD, or reaps every child.
     status: Option<ExitStatus>,
     stdout: Vec<u8>,
     stderr: Vec<u8>,
 }
 
-impl Attempt {
+impl CompilerRun {
     fn run(command: &mut Command, input: &[u8]) -> io::Result<Self> {
         // A pipe would raise SIGPIPE in the user's program if the compiler stopped reading.
         let mut stdin = tempfile::tempfile()?;
@@ -62,7 +74,7 @@ impl Attempt {
         let stderr = tempfile::tempfile()?;
         command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         let status = command.spawn()?.wait().ok();
-        Ok(Attempt { status, stdout: contents(stdout)?, stderr: contents(stderr)? })
+        Ok(CompilerRun { status, stdout: contents(stdout)?, stderr: contents(stderr)? })
     }
 
     fn is_success(&self) -> bool {
