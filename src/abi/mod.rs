@@ -4,6 +4,7 @@
 mod abort_message;
 pub mod conflict;
 mod coverage;
+mod descriptor;
 pub mod device_fault;
 mod kind;
 pub mod launch_block;
@@ -18,8 +19,8 @@ mod stored;
 
 pub use abort_message::{ABORT_FORMAT, AbortMessage};
 pub use coverage::{Coverage, Tally};
+pub use descriptor::Descriptor;
 pub use kind::{Kind, PLAIN_TRAP};
-pub use record_buffer::Descriptor;
 pub use report_line::ReportLine;
 pub use site_key::{CHECKED_SIZE, KINDS, SiteKey};
 pub use site_table::{Frame, Location, OnError, Site, SiteTable};

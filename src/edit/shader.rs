@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use spirv::{Decoration, MemoryAccess, Op, SelectionControl, StorageClass};
 
 use super::{Builder, Editor};
-use crate::abi::record_buffer::Descriptor;
+use crate::abi::Descriptor;
 use crate::ir::{Block, Exit, Id, Inst, Module, PartCount, PathLevel, Scalar, Section, encode, string_words};
 
 /// Returns the module's words with one variable for each built-in, or `None` if it has no duplicates. Linked shaders

@@ -17,7 +17,6 @@ use crate::report::Suppressions;
 use crate::text::printable;
 
 const FOUND_SOMETHING: u8 = 66;
-const LONGEST_LIST: u64 = 16 << 20;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Settings {

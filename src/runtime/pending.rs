@@ -41,7 +41,7 @@ struct KeptVariable {
 enum Kept {
     Constant(Id),
     /// It is in the variable with this index.
-    KeptVariable(usize),
+    Variable(usize),
     /// It is in the variable with this index, which is set once, ahead of every test.
     Fixed(usize),
 }
@@ -90,7 +90,7 @@ impl DeferredReports {
     fn tally(&mut self, body: &mut Body<'_, '_>, library: &mut Library) -> Kept {
         let uint = body.ty(Scalar::Int(32));
         if !body.quirks.has(Quirk::VolatileFlags) {
-            return Kept::KeptVariable(self.variable(body, uint, None));
+            return Kept::Variable(self.variable(body, uint, None));
         }
         let first = *self.own_zero.get_or_insert_with(|| {
             let opaque = body.variable(uint);
@@ -104,7 +104,7 @@ impl DeferredReports {
                 b.binary(Op::BitwiseAnd, zero, id)
             })
         });
-        Kept::KeptVariable(self.variable(body, uint, Some(first)))
+        Kept::Variable(self.variable(body, uint, Some(first)))
     }
 
     /// Makes room for a site. Sites of one key share it, and must have the same values or print none.
@@ -125,7 +125,7 @@ impl DeferredReports {
                     None if value == values.when => Kept::Constant(body.boolean(true)),
                     None if body.known(value).is_some() => Kept::Constant(value),
                     None if body.is_from_prologue(value) => Kept::Fixed(self.variable(body, ty, Some(value))),
-                    None => Kept::KeptVariable(self.variable(body, ty, None)),
+                    None => Kept::Variable(self.variable(body, ty, None)),
                 });
             }
             DeferredReport {
@@ -189,7 +189,7 @@ impl DeferredReports {
     }
 
     fn update(&self, b: &mut Builder<'_, '_>, kept: Kept, change: impl FnOnce(&mut Builder<'_, '_>, Id) -> Id) {
-        let Kept::KeptVariable(place) = kept else { return };
+        let Kept::Variable(place) = kept else { return };
         let KeptVariable { pointer, ty } = self.variables[place];
         let old = b.load(ty, pointer, MemoryAccess::NONE);
         let new = change(b, old);
@@ -229,7 +229,7 @@ impl DeferredReports {
             self.variables.iter().map(|variable| b.load(variable.ty, variable.pointer, MemoryAccess::NONE)).collect();
         let value_among = |all: &[Id], kept| match kept {
             Kept::Constant(constant) => constant,
-            Kept::KeptVariable(place) | Kept::Fixed(place) => all[place],
+            Kept::Variable(place) | Kept::Fixed(place) => all[place],
         };
         let counts = self.notes.iter().filter(|note| note.bit.is_none()).map(|note| note.tally);
         let tallies = self.masks.iter().copied().chain(counts).map(|tally| value_among(&held, tally));

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Capability, MemorySemantics, Op, Scope, StorageClass};
 
+use crate::abi::Descriptor;
 use crate::abi::layout::stubs::{Primitive, Returns, STUBS, Stub};
-use crate::abi::record_buffer::Descriptor;
 use crate::edit::{Builder, Editor, Linked, Linker};
 use crate::ir::{Id, Module, Scalar, Shape};
 

@@ -9,9 +9,9 @@ use spirv::{BuiltIn, MemoryAccess, Op, StorageClass};
 
 use super::Values;
 use super::shader_library::{ShaderLibrary, ids};
+use crate::abi::Descriptor;
 use crate::abi::device_fault::shader_format;
 use crate::abi::layout::kernel::KIND_BITS;
-use crate::abi::record_buffer::Descriptor;
 use crate::abi::{Kind, OnError, SiteKey};
 use crate::edit::{Builder, Editor};
 use crate::ir::{Id, Scalar, Shape};

@@ -1,6 +1,6 @@
 //! Describes a compute pipeline and its inputs.
 
-use crate::abi::record_buffer::Descriptor;
+use crate::abi::Descriptor;
 use crate::case::Constant;
 use crate::ir::Module;
 

@@ -121,6 +121,7 @@ fn sibling_imports(folder: &Path) -> BTreeMap<String, BTreeSet<String>> {
 fn the_files_of_a_folder_import_each_other_in_no_circle() {
     let folders = sources().into_iter().filter(|(path, ..)| path.ends_with("mod.rs"));
     let mut imports_seen = 0;
+    let mut circles = BTreeMap::new();
     for folder in folders.map(|(path, ..)| path.parent().unwrap().to_owned()) {
         let mut imports = sibling_imports(&folder);
         imports_seen += imports.values().map(BTreeSet::len).sum::<usize>();
@@ -131,8 +132,11 @@ fn the_files_of_a_folder_import_each_other_in_no_circle() {
                 others.remove(&leaf);
             }
         }
-        assert!(imports.is_empty(), "{} has a circle: {imports:#?}", folder.display());
+        if !imports.is_empty() {
+            circles.insert(folder, imports);
+        }
     }
+    assert!(circles.is_empty(), "{circles:?}");
     assert!(imports_seen > 200, "found only {imports_seen} imports");
 }
 

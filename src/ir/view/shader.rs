@@ -6,7 +6,7 @@ use spirv::{
     BuiltIn, Capability, Decoration, ExecutionMode, GlslStd450Op as Glsl, Op, OpenclStd100Op as Cl, StorageClass,
 };
 
-use crate::abi::record_buffer::Descriptor;
+use crate::abi::Descriptor;
 use crate::ir::module::ExtendedSet;
 use crate::ir::{Id, Inst, Module, Operand, Scalar, Type};
 

@@ -38,8 +38,8 @@ unsafe extern "C" fn with_source(
     status: *mut cl_int,
 ) -> cl_program {
     hook!(clCreateProgramWithSource(context, count, strings, lengths, status), |call| {
-        // SAFETY: `created` asks for the origin only if the driver has accepted the strings.
         created(call.forward(), || {
+            // SAFETY: `created` asks for the origin only if the driver has accepted the strings.
             ProgramOrigin::Source(SourceFile::unnamed(unsafe { joined(count, strings, lengths) }))
         })
     })
