@@ -1,4 +1,4 @@
-//! Decides which functions keep their failures until they return, as `DeferredReports` does it.
+//! Decides which functions keep their failures until they return, in `DeferredReports`.
 
 use spirv::Op;
 
