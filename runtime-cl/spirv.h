@@ -82,7 +82,11 @@ static inline uint compare_exchange(Words word, uint expected, uint desired)
 
 static inline void fence(void)
 {
+#ifdef VOLATILE_FOR_ATOMICS
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+#else
     __spirv_MemoryBarrier(SCOPE_DEVICE, ACQUIRE_RELEASE);
+#endif
 }
 
 static inline void set_bits(Words word, uint bits)

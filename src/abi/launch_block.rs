@@ -246,7 +246,7 @@ impl LaunchBlock {
                 Some(_) => lost += 1,
             }
         }
-        records.sort_by_key(|record| record.site);
+        records.sort_by_cached_key(|record| record.site);
         (records, lost)
     }
 }

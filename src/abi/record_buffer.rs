@@ -44,7 +44,7 @@ impl RecordBuffer {
                 _ => lost += 1,
             }
         }
-        records.sort_by_key(|record| record.site);
+        records.sort_by_cached_key(|record| record.site);
         Ok((records, lost))
     }
 }

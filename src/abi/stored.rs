@@ -102,7 +102,7 @@ impl SiteTable {
             return Err(damaged("its last part is missing"));
         }
         if let Some(whole) = &mut whole {
-            whole.sites.sort_by_key(|site| site.caller);
+            whole.sites.sort_by_cached_key(|site| site.caller);
         }
         Ok(whole)
     }

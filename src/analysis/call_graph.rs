@@ -171,7 +171,7 @@ fn function_pointers(module: &Module) -> Vec<(Id, usize)> {
             pointers.push((pointer, function.index));
         }
     }
-    pointers.sort_by_key(|&(_, function)| function);
+    pointers.sort_by_cached_key(|&(_, function)| function);
     pointers.dedup_by_key(|&mut (_, function)| function);
     pointers
 }

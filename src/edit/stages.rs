@@ -21,7 +21,7 @@ use super::reshape::{LooseBlocks, renamed};
 use super::spill::{SpillSlot, Spills, Substitutes, widens_booleans};
 use super::{Builder, Editor};
 use crate::analysis::{Cfg, Invariant, StageStep, Stages};
-use crate::ir::{Exit, Function, Id, Inst, Scalar, Shape, Type};
+use crate::ir::{Exit, Function, GroupScope, Id, Inst, Scalar, Shape, Type};
 
 /// The place of an item that has returned.
 const END: u32 = 0;
@@ -79,8 +79,8 @@ struct StageWriter<'p, 'm> {
     labels: Vec<Id>,
     /// The two ends of each stage.
     ends: Vec<Ends>,
-    /// For each stage, the meeting of the subgroup and that of the group.
-    meetings: Vec<[Meeting<'m>; 2]>,
+    /// By stage and scope. A stage has none for a scope at which it does not gather.
+    meetings: FxHashMap<(usize, GroupScope), Meeting<'m>>,
     detours: Vec<PlaceSetter>,
     /// By piece, the result of the operation that it resumes behind, and the variable that has it.
     results: FxHashMap<usize, (Id, SpillSlot)>,
@@ -127,7 +127,7 @@ impl<'p, 'm> StageWriter<'p, 'm> {
             pinned: shared.into_iter().map(|(variable, _)| variable).collect(),
             labels,
             ends: plan.entries.iter().map(|_| Ends { switch: b.id(), after: b.id() }).collect(),
-            meetings: plan.entries.iter().map(|_| Default::default()).collect(),
+            meetings: FxHashMap::default(),
             detours: Vec::new(),
             results: FxHashMap::default(),
         }
@@ -150,7 +150,7 @@ impl<'p, 'm> StageWriter<'p, 'm> {
         }
         let Some(gathering) = piece.gathering else { return self.write_exit(b, index, &mut names) };
         let inst = module.inst(piece.range.end);
-        let meeting = &mut self.meetings[piece.stage][gathering.scope as usize];
+        let meeting = self.meetings.entry((piece.stage, gathering.scope)).or_default();
         if let Some(ordering) = gathering.barrier {
             meeting.barriers.push(ordering);
         } else {
@@ -246,7 +246,9 @@ impl<'p, 'm> StageWriter<'p, 'm> {
                     next = self.ends[stage].after;
                 }
                 StageStep::Meet(stage, scope) => blocks.write(b, label, |b| {
-                    self.meetings[stage][scope as usize].write(b, scope);
+                    if let Some(meeting) = self.meetings.get(&(stage, scope)) {
+                        meeting.write(b, scope);
+                    }
                     jump(b, next)
                 }),
                 StageStep::Begin => {

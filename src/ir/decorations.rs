@@ -75,7 +75,7 @@ impl Decorations {
     }
 
     pub fn index(&mut self, mut starts: IdMap<u32>) {
-        self.direct.sort();
+        self.direct.sort_unstable();
         for (place, &(target, _)) in self.direct.iter().enumerate().rev() {
             starts.set(target, place as u32 + 1);
         }

@@ -50,7 +50,7 @@ impl Module {
             results.extend(others.into_iter().flat_map(|other| other.join().unwrap_or_else(|bug| resume_unwind(bug))));
             results
         });
-        results.sort_by_key(|&(part, _)| part);
+        results.sort_by_cached_key(|&(part, _)| part);
         results.into_iter().map(|(_, result)| result).collect()
     }
 }

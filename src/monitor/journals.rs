@@ -69,7 +69,7 @@ impl Journals {
     fn paths(&self) -> Result<Vec<PathBuf>, Error> {
         let list = || fs::read_dir(&self.0)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
         let mut paths = list().map_err(Error::file(&self.0))?;
-        paths.sort();
+        paths.sort_unstable();
         Ok(paths)
     }
 }

@@ -42,7 +42,7 @@ pub struct LedgerItem {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Trace {
     /// Its kernel has no tests, so there is nothing to lose.
-    Quiet,
+    Idle,
     /// It has no checks, which the process has yet to note.
     Unchecked,
     /// Its records are in memory that dies with the process.

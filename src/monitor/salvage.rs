@@ -38,7 +38,7 @@ fn report_listed(ledger: &Path, monitor: &Monitor) -> io::Result<()> {
         launch.is_salvaged = true;
         launches.push((Arc::new(launch), one.trace));
     }
-    let unreported = launches.iter().filter(|(_, trace)| !matches!(trace, Trace::Quiet));
+    let unreported = launches.iter().filter(|(_, trace)| !matches!(trace, Trace::Idle));
     monitor.never_reported(unreported.map(|(launch, _)| &**launch));
 
     let mut printing = Vec::new();
@@ -49,7 +49,7 @@ fn report_listed(ledger: &Path, monitor: &Monitor) -> io::Result<()> {
             _ => monitor.launched(&launch.kernel),
         }
         match trace {
-            Trace::Quiet => {
+            Trace::Idle => {
                 let name = &launch.kernel.name;
                 monitor.warn(format!("kernel `{name}` may still have been running when its process ended"));
             }
@@ -84,7 +84,7 @@ fn read_listed(ledger: &Path) -> io::Result<Vec<LedgerItem>> {
     for slot in slots.chunks_exact(SLOT_BYTES).filter(|slot| slot[0] == IN_USE) {
         listed.push(postcard::from_bytes(&slot[1..]).map_err(io::Error::other)?);
     }
-    listed.sort_by_key(|one| one.launch);
+    listed.sort_by_cached_key(|one| one.launch);
     Ok(listed)
 }
 

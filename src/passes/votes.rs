@@ -108,7 +108,7 @@ impl<'a, 'm> Survey<'a, 'm> {
     fn funnel(&self, function: &Function, mut region: Region) -> Funnel {
         let number =
             |exit: &Option<usize>| exit.and_then(|block| self.site(function, block)).map_or(0, |site| site as u32 + 1);
-        region.exits.sort_by_key(number);
+        region.exits.sort_by_cached_key(|exit| number(exit) as usize);
         Funnel { numbers: region.exits.iter().map(number).collect(), region }
     }
 }

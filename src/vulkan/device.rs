@@ -44,7 +44,8 @@ impl Instance {
             all.into_iter().map(|device| (device, unsafe { self.raw.get_physical_device_properties(device) }));
         let mut devices: Vec<_> =
             described.filter(|(_, properties)| properties.api_version >= vk::API_VERSION_1_3).collect();
-        devices.sort_by_key(|(_, properties)| properties.device_type == vk::PhysicalDeviceType::CPU);
+        devices
+            .sort_by_cached_key(|(_, properties)| usize::from(properties.device_type == vk::PhysicalDeviceType::CPU));
         Ok(devices)
     }
 }

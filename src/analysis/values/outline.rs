@@ -73,7 +73,7 @@ impl Outline {
         }
         for found in cfg.loops() {
             let mut blocks = Vec::from_iter(cfg.body_of(&found));
-            blocks.sort_unstable_by_key(|&block| position[block]);
+            blocks.sort_by_cached_key(|&block| position[block]);
             for &block in &blocks {
                 self.depth[block] += 1;
                 if self.depth[block] > DEEPEST_LOOP {

@@ -14,7 +14,7 @@ pub struct Builtin {
 }
 
 /// Which work-items must reach an instruction together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum GroupScope {
     Subgroup,
     Workgroup,

@@ -157,7 +157,7 @@ impl CheckedKernel {
         facts: &LaunchFacts,
         enqueue: impl Enqueue<'event>,
     ) -> Result<(), Error> {
-        let entry = self.monitor.ledger.enter(facts, Trace::Quiet);
+        let entry = self.monitor.ledger.enter(facts, Trace::Idle);
         // With nothing to test, the program's own kernel is both the fastest and the most faithful.
         let kernel = match dispatch.plain {
             Some(plain) if !self.program.builds.has_own_state() => plain,
@@ -166,7 +166,7 @@ impl CheckedKernel {
         let done = enqueue(kernel, &[])?;
         self.note_run(dispatch);
         if let Some(entry) = entry {
-            LAUNCHES.quiet.add(dispatch.queue, &facts.kernel, done.clone(), entry);
+            LAUNCHES.idle.add(dispatch.queue, &facts.kernel, done.clone(), entry);
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use opencl_sys::{cl_event, cl_int};
 
 use super::blocks::Readback;
-use super::quiet::QuietLaunches;
+use super::idle::IdleLaunches;
 use crate::monitor::guard::guard_own;
 use crate::monitor::{Entry, Exposure, LaunchFacts, Monitor, printing};
 use crate::opencl::calls::{CallError, Event, Progress, Queue};
@@ -23,11 +23,11 @@ use crate::system::locked;
 /// between the two. Waiting for that for ever could hang a correct program.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-pub static LAUNCHES: Launches = Launches { pending: Mutex::new(BTreeMap::new()), quiet: QuietLaunches::new() };
+pub static LAUNCHES: Launches = Launches { pending: Mutex::new(BTreeMap::new()), idle: IdleLaunches::new() };
 
 pub struct Launches {
     pending: Mutex<BTreeMap<Key, Arc<InFlight>>>,
-    pub quiet: QuietLaunches,
+    pub idle: IdleLaunches,
 }
 
 /// Sorts the launches of one queue together, in their order.
@@ -151,7 +151,7 @@ impl Launches {
     }
 
     fn settle_where(&self, may_wait: impl Fn(&InFlight) -> bool) {
-        self.quiet.forget_ended();
+        self.idle.forget_ended();
         let after = |key: Key| {
             let pending = locked(&self.pending);
             pending.range((Bound::Excluded(key), Bound::Unbounded)).next().map(|(_, launch)| launch.clone())
@@ -210,13 +210,15 @@ impl InFlight {
 
     /// A second caller returns only when the first has finished.
     fn report(&self, ended: Progress) {
+        // This asks the driver, which must not happen while a second caller may be waiting below.
+        let may_be_cancelled = ended != Progress::Complete && self.dependencies.may_have_cancelled(self.monitor);
         // A panic would poison `reported`, and this launch would then stand in the way of all others.
-        self.reported.call_once(|| guard_own("the report of a launch", || self.harvest(ended)));
+        self.reported.call_once(|| guard_own("the report of a launch", || self.harvest(ended, may_be_cancelled)));
         let removed = locked(&LAUNCHES.pending).remove(&self.key);
         drop(removed);
     }
 
-    fn harvest(&self, ended: Progress) {
+    fn harvest(&self, ended: Progress, may_be_cancelled: bool) {
         let records = locked(&self.records).take();
         match &records {
             None => printing::end(self.monitor),
@@ -228,16 +230,16 @@ impl InFlight {
             }
         }
         if ended != Progress::Complete {
-            self.note_failure();
+            self.note_failure(may_be_cancelled);
         }
         // The entry goes first, since it names a block that the next launch may get.
         drop(locked(&self.entry).take());
         drop(records);
     }
 
-    fn note_failure(&self) {
+    fn note_failure(&self, may_be_cancelled: bool) {
         let message = format!("a launch of `{}` failed, and could not report", self.facts.kernel.name);
-        if self.dependencies.may_have_cancelled(self.monitor) {
+        if may_be_cancelled {
             self.monitor.warn(message);
         } else {
             self.monitor.note(Note::lapse(Cause::UnreportedLaunch, message));

@@ -7,11 +7,11 @@
 mod arena;
 mod arguments;
 mod blocks;
+mod idle;
 mod kernel;
 mod launches;
 mod per_context;
 mod program;
-mod quiet;
 mod recipe;
 mod subgroups;
 

@@ -217,7 +217,7 @@ fn driver_options(units: &[&Unit]) -> String {
     options.retain(|option| {
         units.iter().all(|unit| unit.driver_options.contains(option)) || option.starts_with("-cl-std")
     });
-    options.sort();
+    options.sort_unstable();
     options.dedup();
     options.join(" ")
 }

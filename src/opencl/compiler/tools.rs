@@ -30,7 +30,9 @@ impl Tools {
         // If the user has named one program with its release, the other should be of that release.
         let named = [CLANG_VARIABLE, TRANSLATOR_VARIABLE].map(|variable| env::var(variable).unwrap_or_default());
         let mut suffixes = SUFFIXES;
-        suffixes.sort_by_key(|suffix| suffix.is_empty() || !named.iter().any(|name| name.ends_with(suffix)));
+        suffixes.sort_by_cached_key(|suffix| {
+            usize::from(suffix.is_empty() || !named.iter().any(|name| name.ends_with(suffix)))
+        });
         suffixes.into_iter().find_map(Tools::with_suffix)
     }
 

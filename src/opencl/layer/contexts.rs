@@ -60,8 +60,8 @@ unsafe extern "C" fn retain(context: cl_context) -> cl_int {
 unsafe extern "C" fn release(context: cl_context) -> cl_int {
     hook!(clReleaseContext(context), |call| {
         if CONTEXTS.references(context) == Some(1) {
-            // The events of quiet launches would keep the context alive.
-            LAUNCHES.quiet.forget_all();
+            // The events of idle launches would keep the context alive.
+            LAUNCHES.idle.forget_all();
         }
         CONTEXTS.release(context);
         call.forward()

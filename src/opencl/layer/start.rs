@@ -30,7 +30,7 @@ extern "C" fn finish() {
             return;
         }
         LAUNCHES.settle();
-        LAUNCHES.quiet.forget_all();
+        LAUNCHES.idle.forget_all();
         if let Some(status) = monitor().finish(&LAUNCHES.unlisted()) {
             // SAFETY: glibc lets a handler exit again: the remaining ones run, and the new status holds.
             unsafe { libc::exit(status.into()) }

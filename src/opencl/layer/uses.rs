@@ -70,7 +70,7 @@ pub fn forget_ended() {
     let mut ended: Vec<_> = locked(&USES).iter().map(|found| found.done.clone()).collect();
     ended.retain(|done| done.progress() != Progress::Pending);
     if !ended.is_empty() {
-        ended.sort_unstable_by_key(|done| done.raw());
+        ended.sort_by_cached_key(|done| done.raw() as usize);
         locked(&USES).retain(|found| ended.binary_search_by_key(&found.done.raw(), |done| done.raw()).is_err());
     }
 }

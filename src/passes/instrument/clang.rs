@@ -107,7 +107,7 @@ impl ClangGuards {
             }
         }
         for guards in guards.0.values_mut() {
-            guards.sort_by_key(|guard| guard.block);
+            guards.sort_by_cached_key(|guard| guard.block);
         }
         guards
     }

@@ -83,7 +83,7 @@ pub fn instrument(module: &Module, job: &Job<'_>, warnings: &mut Vec<String>) ->
     table.coverage.notes.extend_from_slice(&emitted.warnings);
     warnings.extend(emitted.warnings);
     // Only `__ubsan_abort`'s caller of 0 is out of order, and records, which go by position, never have it.
-    table.sites.sort_by_key(|site| site.caller);
+    table.sites.sort_by_cached_key(|site| site.caller);
     for part in table.to_strings() {
         editor.add_string(&part);
     }

@@ -40,7 +40,7 @@ impl<'a, 'm> Races<'a, 'm> {
             }
         }
         speculated.retain(|one| one.load.result().is_some_and(|result| one.flow.is_tagged(result)));
-        speculated.sort_by_key(|one| one.load.at());
+        speculated.sort_by_cached_key(|one| one.load.at());
         Self { analysis, shadows, speculated }
     }
 

@@ -10,22 +10,22 @@ use crate::opencl::calls::{Event, Progress, Queue};
 use crate::system::locked;
 
 /// The last launch of each kernel in each queue, by the addresses of the two.
-pub struct QuietLaunches(Mutex<BTreeMap<(usize, usize), Arc<QuietLaunch>>>);
+pub struct IdleLaunches(Mutex<BTreeMap<(usize, usize), Arc<IdleLaunch>>>);
 
-struct QuietLaunch {
+struct IdleLaunch {
     done: Event,
     _entry: Entry,
 }
 
 // The driver is asked, and the events are released, with no lock held.
-impl QuietLaunches {
+impl IdleLaunches {
     pub const fn new() -> Self {
         Self(Mutex::new(BTreeMap::new()))
     }
 
     pub fn add(&self, queue: &Queue, kernel: &Arc<KernelFacts>, done: Event, entry: Entry) {
         let key = (queue.raw() as usize, Arc::as_ptr(kernel) as usize);
-        let earlier = locked(&self.0).insert(key, Arc::new(QuietLaunch { done, _entry: entry }));
+        let earlier = locked(&self.0).insert(key, Arc::new(IdleLaunch { done, _entry: entry }));
         drop(earlier);
     }
 
