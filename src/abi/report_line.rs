@@ -17,13 +17,14 @@ pub struct ReportLine {
     pub local: [u32; 3],
 }
 
-const PREFIX: &str = "ubsan: ";
-
 impl ReportLine {
+    /// How every line that the checks print starts.
+    pub(crate) const PREFIX: &str = "ubsan: ";
+
     /// The first report in `text`, and where it stands. A kernel's own output may surround it.
     pub fn find(text: &str) -> Option<(Self, Range<usize>)> {
-        text.match_indices(PREFIX).find_map(|(start, _)| {
-            let (line, rest) = Self::parse(&text[start + PREFIX.len()..])?;
+        text.match_indices(Self::PREFIX).find_map(|(start, _)| {
+            let (line, rest) = Self::parse(&text[start + Self::PREFIX.len()..])?;
             Some((line, start..text.len() - rest.len()))
         })
     }
@@ -50,7 +51,7 @@ fn ids(text: &str) -> Option<([u32; 3], &str)> {
 impl fmt::Display for ReportLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { kind, caller, group: [gx, gy, gz], local: [lx, ly, lz] } = self;
-        write!(f, "{PREFIX}{kind} by {caller:#x} at gid=[{gx},{gy},{gz}] lid=[{lx},{ly},{lz}]")
+        write!(f, "{}{kind} by {caller:#x} at gid=[{gx},{gy},{gz}] lid=[{lx},{ly},{lz}]", Self::PREFIX)
     }
 }
 

@@ -41,7 +41,7 @@ struct Cli {
 enum Command {
     /// List the checks in a rewritten module, and what is left unchecked
     Sites(sites::Args),
-    /// Add kernel, function and file:line to the `ubsan:` lines of a log
+    /// Add kernel, function and file:line to the `ubsan:` lines of a log; --error-exitcode fails if it has any
     Symbolize(symbolize::Args),
     /// Run one kernel or compute shader on a device, with checks, without a host program
     #[cfg(hosted)]

@@ -14,7 +14,7 @@ impl Printed {
 
     /// Cuts a report off the end of a line. The kernel may have left its own text unfinished there.
     pub fn take_from(line: &mut Vec<u8>) -> Option<Printed> {
-        const PREFIX: &[u8] = b"ubsan: ";
+        const PREFIX: &[u8] = ReportLine::PREFIX.as_bytes();
         let start = line.windows(PREFIX.len()).rposition(|window| window == PREFIX)?;
         let text = str::from_utf8(&line[start..]).ok()?.trim_end();
         let printed = match ReportLine::find(text) {

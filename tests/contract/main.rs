@@ -19,6 +19,7 @@ mod runtime;
 mod selection;
 mod sites;
 mod specification;
+mod symbolize;
 
 use spirv_san::SiteTable;
 use support::{Finished, Module, Run, minimal_text, spirv_san};

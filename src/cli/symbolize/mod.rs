@@ -1,36 +1,43 @@
-//! `spirv-san symbolize MODULE.spv [LOG]`: adds their places in the source to the reports in a log.
+//! `spirv-san symbolize MODULE [LOG]`: adds their places in the source to the reports in a log.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+mod log;
+mod modules;
+mod reports;
+
+use std::io::{self, Cursor, Read};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use self::log::Log;
+use self::modules::Modules;
+use self::reports::Symbolizer;
 use super::error::{CommandError, tell};
 use super::files;
+use crate::abi::SiteTable;
 use crate::abi::device_fault::decode_device_fault;
-use crate::abi::{ReportLine, SiteTable};
 use crate::error::Error;
 use crate::passes::instrument::NO_LINES;
 use crate::pipeline::Records;
 use crate::report::count;
 use crate::text::printable;
 
-/// A longer line is passed on in pieces.
-const LONGEST_LINE: u64 = 1 << 20;
-
 /// The most bytes that are read of a log that is not text.
 const LONGEST_DUMP: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The rewritten module that printed the log
-    #[arg(value_name = "MODULE.spv")]
-    module: PathBuf,
+    /// The rewritten module that printed the log, or a folder with such modules at any depth
+    #[arg(value_name = "MODULE.spv|FOLDER")]
+    modules: PathBuf,
     /// The log; everything else in it passes through unchanged
     #[arg(value_name = "LOG", default_value = "-")]
     log: PathBuf,
     /// What LOG holds
     #[arg(long, value_enum, default_value_t)]
     input: LogFormat,
+    /// The exit status if the log has a report
+    #[arg(long, value_name = "STATUS", default_value_t = 0)]
+    error_exitcode: u8,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -45,38 +52,60 @@ enum LogFormat {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode, CommandError> {
-    if files::is_standard_stream(&args.module) && files::is_standard_stream(&args.log) {
+    if files::is_standard_stream(&args.modules) && files::is_standard_stream(&args.log) {
         return Err(CommandError::Usage("the module and the log cannot both come from standard input".into()));
     }
-    let table = files::read_site_table(&args.module)?;
-    let mut log = BufReader::new(as_text(args, &table)?);
-    let mut line = Vec::new();
-    let mut lacked_lines = false;
-    loop {
-        let read = log.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line);
-        if read.map_err(|error| files::about(&args.log, error))? == 0 {
-            break;
+    let modules = Modules::read(&args.modules)?;
+    let about_log = |error: Error| files::about(&args.log, error);
+    let mut symbolizer = Symbolizer::new(&modules);
+    let decoded = match args.input {
+        LogFormat::Text => None,
+        LogFormat::Records => {
+            let table = modules.with_record_buffer()?;
+            Some(recorded_lines(&files::read_start(&args.log, LONGEST_DUMP)?, table).map_err(about_log)?)
         }
-        // Each line is flushed, so that the command can follow a running program.
-        files::print(|out| symbolize(out, &table, &line, &mut lacked_lines))?;
-        line.clear();
-    }
-    if lacked_lines && table.sites.iter().all(|site| site.location.is_none()) {
+        LogFormat::DeviceFault => {
+            Some(decode_device_fault(&files::read_start(&args.log, LONGEST_DUMP)?).map_err(about_log)?)
+        }
+    };
+    let text = match &decoded {
+        Some(lines) => as_text(lines),
+        None => files::open(&args.log)?,
+    };
+    copy(args, text, &mut symbolizer)?;
+
+    if symbolizer.lacked_lines {
         tell("note", NO_LINES);
     }
-    Ok(ExitCode::SUCCESS)
+    // A dump holds nothing but failures, whatever their wording.
+    let has_failed = symbolizer.saw_report || decoded.is_some_and(|lines| !lines.is_empty());
+    Ok(if has_failed { args.error_exitcode.into() } else { ExitCode::SUCCESS })
 }
 
-/// The log as lines of text, decoded if it is binary.
-fn as_text(args: &Args, table: &SiteTable) -> Result<Box<dyn Read>, CommandError> {
-    let lines = match args.input {
-        LogFormat::Text => return files::open(&args.log),
-        LogFormat::Records => recorded_lines(&files::read_start(&args.log, LONGEST_DUMP)?, table),
-        LogFormat::DeviceFault => decode_device_fault(&files::read_start(&args.log, LONGEST_DUMP)?),
-    };
-    let lines = lines.map_err(|error| files::about(&args.log, error))?;
-    let text: String = lines.iter().flat_map(|line| [printable(line), "\n".into()]).collect();
-    Ok(Box::new(io::Cursor::new(text)))
+/// Copies the log to standard output, through the symbolizer.
+fn copy(args: &Args, text: Box<dyn Read>, symbolizer: &mut Symbolizer<'_>) -> Result<(), CommandError> {
+    let about_log = |error: io::Error| files::about(&args.log, error);
+    let mut log = Log::open(text).map_err(about_log)?;
+    while let Some(line) = log.next_line().map_err(about_log)? {
+        let symbolized = symbolizer.symbolize(&line);
+        // Each line is flushed, so that the command can follow a running program.
+        match files::print(|out| out.write_all(&symbolized)) {
+            Err(CommandError::OutputClosed) if symbolizer.saw_report => break,
+            // Nobody reads on, but the status still depends on the rest of the log.
+            Err(CommandError::OutputClosed) if args.error_exitcode != 0 => {}
+            printed => printed?,
+        }
+    }
+    Ok(())
+}
+
+fn as_text(lines: &[String]) -> Box<dyn Read> {
+    let mut text = String::new();
+    for line in lines {
+        text += &printable(line);
+        text.push('\n');
+    }
+    Box::new(Cursor::new(text))
 }
 
 fn recorded_lines(bytes: &[u8], table: &SiteTable) -> Result<Vec<String>, Error> {
@@ -89,32 +118,4 @@ fn recorded_lines(bytes: &[u8], table: &SiteTable) -> Result<Vec<String>, Error>
         lines.push(format!("{} found no room in the buffer", count(lost as usize, "more failure")));
     }
     Ok(lines)
-}
-
-/// Copies a line, with the place added after each report in it. Sets `lacked_lines` at a site without a source line.
-fn symbolize(out: &mut dyn Write, table: &SiteTable, line: &[u8], lacked_lines: &mut bool) -> io::Result<()> {
-    for chunk in line.utf8_chunks() {
-        let mut rest = chunk.valid();
-        while let Some((report, place)) = ReportLine::find(rest) {
-            out.write_all(&rest.as_bytes()[..place.end])?;
-            rest = &rest[place.end..];
-            // The parts of a linked module may have used the same offset.
-            let mut places: Vec<String> = Vec::new();
-            for site in table.at(report.caller).iter().filter(|site| *site.kind == *report.kind) {
-                *lacked_lines |= site.location.is_none();
-                let place = site.to_string();
-                if !places.contains(&place) {
-                    places.push(place);
-                }
-            }
-            if places.is_empty() {
-                write!(out, " (no such site in this module)")?;
-            } else {
-                write!(out, " {}", places.join(" or "))?;
-            }
-        }
-        out.write_all(rest.as_bytes())?;
-        out.write_all(chunk.invalid())?;
-    }
-    Ok(())
 }
