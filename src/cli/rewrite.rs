@@ -36,6 +36,9 @@ pub struct Args {
     /// Make a shader record its faults in a storage buffer here, in place of printing them
     #[arg(long, value_name = "SET:BINDING")]
     record_buffer: Option<Descriptor>,
+    /// Drop the debug instructions, which spirv-val refuses from some compilers; the site table keeps the lines
+    #[arg(long)]
+    strip_debug: bool,
     /// Write what `run` would give a driver, for the project's own tests
     #[arg(long, value_enum, hide = true)]
     as_hosted: Option<HostedForm>,
@@ -46,6 +49,7 @@ pub fn run(args: Args) -> Result<ExitCode, CommandError> {
     let options = args.checks.options(Options {
         kernels: args.kernel,
         record_buffer: args.record_buffer,
+        strip_debug: args.strip_debug,
         ..Options::default()
     })?;
     if files::is_standard_stream(&output) && std::io::stdout().is_terminal() {

@@ -25,6 +25,8 @@ pub struct Stored {
     ignorelist: IgnoreList,
     #[serde(skip)]
     record_buffer: Option<Descriptor>,
+    #[serde(skip)]
+    strip_debug: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -34,6 +34,8 @@ pub struct Options {
     pub ignorelist: IgnoreList,
     /// A storage buffer into which a shader records its faults, in place of printing them.
     pub record_buffer: Option<Descriptor>,
+    /// Whether to drop `OpLine` and the debug instructions. The site table keeps the lines.
+    pub strip_debug: bool,
 }
 
 impl Default for Options {
@@ -48,6 +50,7 @@ impl Default for Options {
             kernels: Vec::new(),
             ignorelist: IgnoreList::default(),
             record_buffer: None,
+            strip_debug: false,
         }
     }
 }

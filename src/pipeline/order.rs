@@ -9,7 +9,7 @@ use super::workarounds::Workarounds;
 use crate::abi::{OnError, SiteTable};
 use crate::analysis::Stops;
 use crate::checks::CheckSet;
-use crate::edit::{for_driver, merge_built_ins};
+use crate::edit::{for_driver, merge_built_ins, without_debug};
 use crate::error::{Error, Result};
 use crate::ir::{Environment, Module};
 use crate::options::AbortMode;
@@ -43,7 +43,7 @@ pub fn run_passes(mut module: Module, job: &Job<'_>) -> Result<Rewritten> {
         let Instrumented { words, id_bound, table, halts, barriers, searches, footprints } = checked;
         output.sites = Some(table);
         output.footprints = footprints;
-        if job.keeps_aborts() && !halts {
+        if job.keeps_aborts() && !halts && !options.strip_debug {
             // No later pass applies, so the words need not be indexed again.
             output.warnings.extend(too_many_ids(was_portable, id_bound));
             output.bytes = module.bytes_of(&words);
@@ -83,7 +83,7 @@ pub fn run_passes(mut module: Module, job: &Job<'_>) -> Result<Rewritten> {
         module = workarounds.reshape(module, &kernels, &mut output.warnings)?;
     }
     output.warnings.extend(too_many_ids(was_portable, module.bound()));
-    output.bytes = module.bytes();
+    output.bytes = if options.strip_debug { module.bytes_of(&without_debug(&module)) } else { module.bytes() };
     Ok(output)
 }
 

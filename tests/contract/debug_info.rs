@@ -112,3 +112,33 @@ fn sites_get_their_file_line_and_function() {
         }
     }
 }
+
+#[test]
+fn a_stripped_module_is_valid_and_its_sites_keep_their_lines() {
+    let sites = |module: &Module| SiteTable::read(module.bytes()).unwrap().map(|table| table.sites);
+    for flavour in FLAVOURS {
+        let input = compile("-O0", flavour, "mem_fence");
+        for mode in MODES.into_iter().chain([&["--sanitize", "none"][..], &["--sanitize", "unreachable"]]) {
+            let stripped = input.rewrite(&[mode, &["--strip-debug"]].concat());
+            assert_eq!(stripped.validate(), Ok(()), "{flavour} {mode:?}");
+            assert_eq!(stripped.count(op::LINE), 0);
+            assert_eq!(sites(&stripped), sites(&input.rewrite(mode)));
+        }
+    }
+}
+
+#[test]
+fn llvm_spirv_is_blamed_only_where_it_has_lost_a_no_wrap_decoration() {
+    let warnings = |element: &str, flag: &str| {
+        let source = format!("kernel void k(global {element} *a) {{ a[get_global_id(0) + 1] = (a[0] + a[1]) / 3; }}");
+        let mut clang = tool("clang-19");
+        clang.args(["--target=spir64", "-O0", "-emit-llvm", "-c", "-x", "cl", "-", "-o", "-"]);
+        let bitcode = clang.run_with_input(source.as_bytes()).success().stdout_bytes;
+        let translated = tool("llvm-spirv-19").args([flag, "-", "-o", "-"]).run_with_input(&bitcode).success();
+        crate::attempt(&Module::from_bytes(translated.stdout_bytes), &[]).success().stderr
+    };
+    for flag in ["--spirv-max-version=1.4", "--spirv-ext=+SPV_KHR_no_integer_wrap_decoration"] {
+        assert_eq!(warnings("uint", flag), "");
+    }
+    crate::assert_mentions(&warnings("int", "--spirv-max-version=1.2"), &["SPV_KHR_no_integer_wrap_decoration"]);
+}

@@ -115,7 +115,17 @@ impl Module {
 
     pub fn is_from_llvm_backend(&self) -> bool {
         const LLVM_BACKEND: u32 = 43;
-        self.words[GENERATOR_WORD] >> 16 == LLVM_BACKEND
+        self.generator() == LLVM_BACKEND
+    }
+
+    pub fn is_from_llvm_translator(&self) -> bool {
+        const LLVM_TRANSLATOR: u32 = 6;
+        self.generator() == LLVM_TRANSLATOR
+    }
+
+    /// The number under which Khronos has registered the tool that wrote the module.
+    fn generator(&self) -> u32 {
+        self.words[GENERATOR_WORD] >> 16
     }
 
     /// The width of an address, or `None` under logical addressing.

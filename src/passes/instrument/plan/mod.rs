@@ -2,6 +2,7 @@
 
 mod function;
 mod ignored;
+mod no_wrap;
 mod repeats;
 mod table;
 mod unrolling;
@@ -19,7 +20,7 @@ use crate::abi::{OnError, SiteTable};
 use crate::analysis::{Analysis, Ranges};
 use crate::checks::{CheckSet, Hazard};
 use crate::error::Result;
-use crate::ir::{Id, Module};
+use crate::ir::Id;
 use crate::options::selected_functions;
 use crate::runtime::Reporter;
 use function::{Draft, ModulePlanner};
@@ -115,7 +116,7 @@ impl<'m> Plan<'m> {
             job,
             ranges: &ranges,
             continues: reporter.continues(),
-            marks_no_wrap: marks_no_wrap(module),
+            marks_no_wrap: no_wrap::marks_no_wrap(module),
             has_clang_checks,
         };
         let selected = selected_functions(analysis, options, job.target.has_launch_block())?;
@@ -153,17 +154,7 @@ impl<'m> Plan<'m> {
             observations.push(observed);
         }
         unrolling::plan(analysis, job, &has_sites, &mut functions);
-        let (table, warnings) = builder.finish(module, options, planner.marks_no_wrap);
+        let (table, warnings) = builder.finish(analysis, options, planner.marks_no_wrap);
         Ok(Self { table, functions, observations, warnings })
     }
-}
-
-const NO_WRAP_EXTENSION: &str = "SPV_KHR_no_integer_wrap_decoration";
-
-/// Whether the producer could have marked signed arithmetic. LLVM's backend needs the extension in any version.
-fn marks_no_wrap(module: &Module) -> bool {
-    module.environment().integers_wrap()
-        || module.has_extension(NO_WRAP_EXTENSION)
-        || (module.version() >= (1, 4) && !module.is_from_llvm_backend())
-        || module.preamble().filter_map(|inst| inst.as_decorate()).any(|found| found.claims_no_wrap())
 }

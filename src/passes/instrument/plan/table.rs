@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::NO_WRAP_EXTENSION;
+use super::no_wrap::{may_have_lost_marks, note_on_unmarked};
 use crate::abi::{Frame, Kind, Site, SiteTable, Tally};
+use crate::analysis::Analysis;
 use crate::checks::{CheckSet, Need, Untested};
 use crate::error::{Limit, Result};
 use crate::ir::{Function, Module};
@@ -112,7 +113,8 @@ impl TableBuilder {
     }
 
     /// The table, and what the user should hear.
-    pub fn finish(self, module: &Module, options: &Options, marks_no_wrap: bool) -> (SiteTable, Vec<String>) {
+    pub fn finish(self, analysis: &Analysis<'_>, options: &Options, marks_no_wrap: bool) -> (SiteTable, Vec<String>) {
+        let module = analysis.module;
         let mut table = SiteTable {
             sites: self.sites,
             on_error: options.on_error,
@@ -138,14 +140,14 @@ impl TableBuilder {
             .names()
             .filter_map(|check| tallies.get(check))
             .any(|tally| !tally.unchecked.is_empty());
-        if !marks_no_wrap && has_unmarked {
-            warnings.push(format!(
-                "the module has integer arithmetic but cannot carry no-wrap decorations, so signed overflow goes unchecked; \
-                 if it has any signed arithmetic, pass `-mllvm --spirv-ext=+{NO_WRAP_EXTENSION}` to clang, \
-                 or `--spirv-ext=+{NO_WRAP_EXTENSION}` to llvm-spirv"
-            ));
-        }
         table.coverage.notes.clone_from(&warnings);
+        if !marks_no_wrap && has_unmarked {
+            let note = note_on_unmarked(module);
+            if may_have_lost_marks(analysis) {
+                warnings.push(note.clone());
+            }
+            table.coverage.notes.push(note);
+        }
         if !self.has_lines && module.functions().iter().any(Function::is_defined) {
             table.coverage.notes.push(NO_LINES.into());
             if options.ignorelist.names_sources() {
