@@ -4,9 +4,9 @@ SHELL = bash
 .SHELLFLAGS = -o pipefail -c
 .DELETE_ON_ERROR:
 
+# --strip-debug keeps the lines for reports, and drops the debug instructions that spirv-val refuses.
 checked.spv: lookup.spv table.spv
-	spirv-link --use-highest-version $^ -o - | spirv-san - -o - | tee $@ | spirv-val -
+	spirv-link --use-highest-version $^ -o - | spirv-san - -o - --strip-debug | tee $@ | spirv-val -
 
-# Without -g, since spirv-val refuses the debug instructions that llvm-spirv writes.
 %.spv: %.cl
-	clang-19 --target=spir64 -O0 -emit-llvm -c $< -o - | llvm-spirv-19 --spirv-max-version=1.4 - -o $@
+	clang-19 --target=spir64 -O0 -gline-tables-only -emit-llvm -c $< -o - | llvm-spirv-19 --spirv-max-version=1.4 - -o $@

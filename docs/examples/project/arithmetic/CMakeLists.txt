@@ -1,0 +1,1 @@
+add_kernel_library(arithmetic share.cl INCLUDE_DIRECTORIES ../include)

@@ -1,0 +1,6 @@
+#include "scale.h"
+
+int share(int total, int parts)
+{
+    return parts == 0 ? 0 : total / parts;
+}
