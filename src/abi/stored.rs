@@ -6,14 +6,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::pieces::{BadPieces, PIECE_BYTES, Pieces};
 use super::{Coverage, Descriptor, Frame, Location, OnError, Site, SiteTable};
 use crate::error::{Error, Result};
 
-const PREFIX: &str = "spirv-san.sites ";
-const VERSION: u32 = 1;
-
-/// With its header, a part stays below SPIR-V's universal limit of 65,535 characters in a string.
-const PART_BYTES: usize = 65_000;
+const TABLE: Pieces = Pieces { prefix: "spirv-san.sites ", version: 1 };
 
 /// Function, file (if known), line and column. Names are indices into `Document::strings`.
 type StoredFrame = (usize, Option<usize>, u32, u32);
@@ -57,7 +54,7 @@ impl<T: Clone + Eq + Hash> Pool<T> {
 
 impl SiteTable {
     pub(crate) fn is_part(string: &str) -> bool {
-        string.starts_with(PREFIX)
+        TABLE.has(string)
     }
 
     pub(crate) fn to_strings(&self) -> Vec<String> {
@@ -65,42 +62,34 @@ impl SiteTable {
         let mut parts = Vec::new();
         let mut rest = json.as_str();
         while !rest.is_empty() {
-            let end = (0..=PART_BYTES.min(rest.len())).rev().find(|&end| rest.is_char_boundary(end)).unwrap_or(0);
+            let end = (0..=PIECE_BYTES.min(rest.len())).rev().find(|&end| rest.is_char_boundary(end)).unwrap_or(0);
             let (part, after) = rest.split_at(end);
             parts.push(part);
             rest = after;
         }
-        let count = parts.len();
-        parts.iter().zip(1..).map(|(part, number)| format!("{PREFIX}{VERSION} {number}/{count} {part}")).collect()
+        parts.iter().zip(1..).map(|(part, number)| TABLE.piece(number, parts.len(), part)).collect()
     }
 
-    /// Reads the table from a module's strings. A module linked from rewritten parts has one for each.
+    /// Reads the tables among a module's strings. A module linked from rewritten parts has one for each.
+    pub(crate) fn each_in(strings: impl Iterator<Item = String>) -> Result<Vec<Self>> {
+        let documents = TABLE.documents(strings).map_err(|problem| match problem {
+            BadPieces::Version(version) => {
+                let known = TABLE.version;
+                Error::SiteTable(format!("has version {version}, but this spirv-san reads {known}; upgrade it"))
+            }
+            BadPieces::Damaged(cause) => damaged(cause),
+        })?;
+        let mut tables = Vec::new();
+        for json in documents {
+            let document = serde_json::from_str(&json).map_err(|error| damaged(&error.to_string()))?;
+            tables.push(Self::from_document(document).ok_or_else(|| damaged("an index is out of range"))?);
+        }
+        Ok(tables)
+    }
+
+    /// As `each_in`, with the tables joined into one.
     pub(crate) fn from_strings(strings: impl Iterator<Item = String>) -> Result<Option<Self>> {
-        let mut whole: Option<Self> = None;
-        let mut json = String::new();
-        let mut expected = 1;
-        for string in strings {
-            let Some(rest) = string.strip_prefix(PREFIX) else { continue };
-            let Part { number, count, text } = Part::parse(rest)?;
-            if number != expected {
-                return Err(damaged("a part is missing"));
-            }
-            json.push_str(text);
-            expected += 1;
-            if number == count {
-                let document = serde_json::from_str(&json).map_err(|error| damaged(&error.to_string()))?;
-                let table = Self::from_document(document).ok_or_else(|| damaged("an index is out of range"))?;
-                whole = Some(match whole {
-                    Some(whole) => whole.joined(table),
-                    None => table,
-                });
-                json.clear();
-                expected = 1;
-            }
-        }
-        if expected != 1 {
-            return Err(damaged("its last part is missing"));
-        }
+        let mut whole = Self::each_in(strings)?.into_iter().reduce(Self::joined);
         if let Some(whole) = &mut whole {
             whole.sites.sort_by_key(|site| site.caller);
         }
@@ -195,34 +184,6 @@ impl SiteTable {
             coverage: document.coverage,
             variables: document.variables.into_iter().map(Arc::from).collect(),
             record_buffer: document.record_buffer.map(|(set, binding)| Descriptor { set, binding }),
-        })
-    }
-}
-
-/// One `OpString` of a table.
-struct Part<'t> {
-    /// Parts are numbered from 1.
-    number: usize,
-    count: usize,
-    text: &'t str,
-}
-
-impl<'t> Part<'t> {
-    /// Parses `VERSION NUMBER/COUNT TEXT`.
-    fn parse(string: &'t str) -> Result<Self> {
-        let unreadable = || damaged("a part has no header");
-        let (version, rest) = string.split_once(' ').ok_or_else(unreadable)?;
-        let version: u32 = version.parse().map_err(|_| unreadable())?;
-        if version != VERSION {
-            let problem = format!("has version {version}, but this spirv-san reads {VERSION}; upgrade it");
-            return Err(Error::SiteTable(problem));
-        }
-        let (position, text) = rest.split_once(' ').ok_or_else(unreadable)?;
-        let (number, count) = position.split_once('/').ok_or_else(unreadable)?;
-        Ok(Self {
-            number: number.parse().map_err(|_| unreadable())?,
-            count: count.parse().map_err(|_| unreadable())?,
-            text,
         })
     }
 }

@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::Analysis;
+use super::stale_lines::{Repair, file_of};
+use crate::abi::names::before_renaming;
 use crate::abi::{Frame, Location};
 use crate::ir::{DebugInst, Function, Id, Inst, LineMark, Module};
 
@@ -18,6 +21,8 @@ pub struct Locations<'m> {
     /// The scope in force, and the call through which it was inlined.
     scope: Option<(Id, Option<Id>)>,
     function: Arc<str>,
+    /// It is there if a linker has left stale ids in the lines and scopes.
+    repair: Option<Repair>,
     has_seen_line: bool,
     strings: FxHashMap<Id, Option<Arc<str>>>,
     inlinings: FxHashMap<Option<Id>, Arc<[Frame]>>,
@@ -25,14 +30,17 @@ pub struct Locations<'m> {
 
 impl<'m> Locations<'m> {
     /// `kernel` is the name that the function has as an entry point.
-    pub fn new(module: &'m Module, function: &Function, kernel: Option<&str>) -> Self {
+    pub fn new(analysis: &Analysis<'m>, function: &Function, kernel: Option<&str>) -> Self {
+        let module = analysis.module;
         let name = module.name(function.id);
-        let name = kernel.or(name.as_deref()).map(|name| name.trim_start_matches("__clang_ocl_kern_imp_"));
+        let name =
+            kernel.or(name.as_deref()).map(|name| before_renaming(name).trim_start_matches("__clang_ocl_kern_imp_"));
         Self {
             module,
             line: None,
             scope: None,
             function: name.map_or_else(|| format!("%{}", function.id.0).into(), Arc::from),
+            repair: analysis.stale_lines.repair(module, function),
             has_seen_line: false,
             strings: FxHashMap::default(),
             inlinings: FxHashMap::default(),
@@ -64,16 +72,21 @@ impl<'m> Locations<'m> {
     }
 
     pub fn here(&mut self) -> Frame {
-        let location = self.line.and_then(|mark| self.location(mark.file, mark.line, mark.column));
-        let inlined = self.scope.filter(|(_, inlined_at)| inlined_at.is_some());
+        let mut line = self.line;
+        let mut inlined_scope = self.scope.filter(|(_, inlined_at)| inlined_at.is_some()).map(|(scope, _)| scope);
+        if let Some(repair) = &self.repair {
+            line = line.and_then(|mark| repair.line(mark, inlined_scope.is_some()));
+            inlined_scope = inlined_scope.and(line).and_then(|mark| repair.function_at(mark));
+        }
+        let location = line.and_then(|mark| self.location(mark.file, mark.line, mark.column));
         let function =
-            inlined.and_then(|(scope, _)| self.function_around(scope)).unwrap_or_else(|| self.function.clone());
+            inlined_scope.and_then(|scope| self.function_around(scope)).unwrap_or_else(|| self.function.clone());
         Frame { function, location }
     }
 
     /// The calls through which the code here was inlined, innermost first.
     pub fn inlined_at(&mut self) -> Arc<[Frame]> {
-        let innermost = self.scope.and_then(|(_, inlined_at)| inlined_at);
+        let innermost = self.scope.filter(|_| self.repair.is_none()).and_then(|(_, inlined_at)| inlined_at);
         if let Some(known) = self.inlinings.get(&innermost) {
             return known.clone();
         }
@@ -107,10 +120,7 @@ impl<'m> Locations<'m> {
     }
 
     fn location(&mut self, file: Id, line: u32, column: u32) -> Option<Location> {
-        let file = match self.debug(file) {
-            Some(DebugInst::Source { file }) => file,
-            _ => file,
-        };
+        let file = file_of(self.module, file);
         // Line 0 marks code that belongs to no one line.
         if line == 0 {
             return None;

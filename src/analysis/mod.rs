@@ -38,6 +38,7 @@ mod slice;
 mod source;
 mod speculation;
 mod stages;
+mod stale_lines;
 mod strays;
 mod tails;
 mod uniformity;
@@ -76,7 +77,9 @@ pub use variables::Variables;
 
 use std::sync::OnceLock;
 
+use crate::abi::names::EARLIER_RUNTIME_PREFIX;
 use crate::ir::{Function, Id, Module};
+use stale_lines::StaleLines;
 
 /// What every pass needs to know.
 pub struct Analysis<'m> {
@@ -86,6 +89,7 @@ pub struct Analysis<'m> {
     pub origins: Origins,
     cfgs: Vec<Cfg>,
     helpers: Vec<bool>,
+    stale_lines: StaleLines,
     unswitched: Vec<OnceLock<Vec<(usize, Id)>>>,
     synchronising: OnceLock<Vec<bool>>,
     near_group_operations: OnceLock<Vec<bool>>,
@@ -104,6 +108,7 @@ impl<'m> Analysis<'m> {
             variables: Variables::new(module, &cfgs),
             origins: Origins::empty(),
             helpers: module.functions().iter().map(|function| helpers::is_helper(module, function)).collect(),
+            stale_lines: StaleLines::of(module),
             cfgs,
             unswitched: vec![OnceLock::new(); module.functions().len()],
             synchronising: OnceLock::new(),
@@ -141,6 +146,11 @@ impl<'m> Analysis<'m> {
     pub fn in_other_stages(&self) -> Vec<bool> {
         let others = self.module.entry_points().iter().filter(|entry| !entry.computes());
         self.calls.with_callees(others.filter_map(|entry| Some(self.module.function(entry.function)?.index)))
+    }
+
+    /// Whether an earlier rewrite has linked the function. It is no part of the program.
+    pub fn is_earlier_runtime(&self, function: &Function) -> bool {
+        self.module.name(function.id).is_some_and(|name| name.starts_with(EARLIER_RUNTIME_PREFIX))
     }
 
     /// Whether a producer wrote the function to stand for an LLVM intrinsic.

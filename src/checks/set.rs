@@ -28,6 +28,11 @@ impl CheckSet {
         Self::those(|other| other == check)
     }
 
+    /// The checks that have one of these names. A name from another release may be none of theirs.
+    pub(crate) fn among<'n>(names: impl IntoIterator<Item = &'n String> + Clone) -> Self {
+        Self::those(|check| names.clone().into_iter().any(|name| name == check.name))
+    }
+
     fn group(group: Group) -> Self {
         Self::those(|check| check.group == Some(group))
     }
@@ -52,6 +57,11 @@ impl CheckSet {
     #[must_use]
     pub fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)
+    }
+
+    /// The checks that are in both sets.
+    pub(crate) fn intersection(self, other: Self) -> Self {
+        Self(self.0 & other.0)
     }
 
     /// The names of the checks.

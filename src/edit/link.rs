@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use spirv::{Op, StorageClass};
 
 use super::Editor;
+use crate::abi::names::RUNTIME_PREFIX;
 use crate::ir::{Function, Id, Inst, Module};
 
 /// Gives the id that stands for one of the library's imports, by its name.
@@ -141,7 +142,7 @@ impl Linker {
             editor.new_functions.extend(inst.with(operands));
         }
         let copy = ids[&function.id];
-        editor.name(copy, &format!("__spirv_san.{}{}", library.name(function.id).unwrap_or_default(), self.suffix));
+        editor.name(copy, &format!("{RUNTIME_PREFIX}{}{}", library.name(function.id).unwrap_or_default(), self.suffix));
         *self.functions.entry((function.id, meanings)).or_insert(copy)
     }
 }

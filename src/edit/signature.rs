@@ -7,6 +7,7 @@ use spirv::{Decoration, FunctionControl, Op};
 
 use super::editor::Extension;
 use super::{Builder, Editor};
+use crate::abi::names::renamed;
 use crate::ir::{DebugInst, Function, Id, Inst, MOST_PARAMETERS};
 
 /// Who else calls a function that gets more parameters.
@@ -39,7 +40,7 @@ impl<'m> Editor<'m> {
     /// It must also start differently, because drivers replace a function named `spirv.llvm_*` by an intrinsic.
     fn name_body(&mut self, function: &Function, body: Id) {
         if let Some(name) = self.module.name(function.id).filter(|name| name.len() < 65_000) {
-            self.name(body, &format!("checked.{}.{name}", body.0));
+            self.name(body, &renamed(&name, body.0));
         }
     }
 
@@ -73,7 +74,7 @@ impl<'m> Editor<'m> {
 
     /// A debug instruction's words, pointing to where the code that it describes has moved.
     pub fn with_moved_function(&self, inst: Inst<'_>) -> Option<SmallVec<[u32; 8]>> {
-        let (DebugInst::Function { function: Some(function), .. } | DebugInst::FunctionDefinition { function }) =
+        let (DebugInst::Function { function: Some(function), .. } | DebugInst::FunctionDefinition { function, .. }) =
             self.module.as_debug(inst)?
         else {
             return None;

@@ -130,8 +130,10 @@ impl Editor<'_> {
             let allowed =
                 self.interface.iter().filter(|(_, class)| entry.computes() || *class == Some(StorageClass::Private));
             let missing = allowed.filter(|(variable, _)| !entry.interface.contains(variable)).map(|(id, _)| id.0);
+            let head = inst.words()[1..inst.words().len() - entry.interface.len()].iter().copied();
+            let staying = entry.interface.iter().filter(|id| !self.forgotten_names.contains(id)).map(|id| id.0);
             let mut words = Vec::new();
-            self.too_long |= !encode(&mut words, inst.opcode(), inst.words()[1..].iter().copied().chain(missing));
+            self.too_long |= !encode(&mut words, inst.opcode(), head.chain(staying).chain(missing));
             self.replaced.insert(entry.at, words.into());
         }
     }

@@ -30,13 +30,16 @@ pub enum DebugInst {
     Source {
         file: Id,
     },
+    CompilationUnit,
     Function {
         name: Id,
         source: Id,
+        line: u32,
         linkage_name: Id,
         function: Option<Operand>,
     },
     FunctionDefinition {
+        description: Id,
         function: Operand,
     },
     LexicalBlock {
@@ -117,10 +120,14 @@ impl Module {
             Some(Debug::DebugFunction) => DebugInst::Function {
                 name: id(0),
                 source: id(2),
+                line: number(3),
                 linkage_name: id(6),
                 function: (set == ExtendedSet::OpenClDebug).then(|| operand(9)),
             },
-            Some(Debug::DebugFunctionDefinition) => DebugInst::FunctionDefinition { function: operand(1) },
+            Some(Debug::DebugFunctionDefinition) => {
+                DebugInst::FunctionDefinition { description: id(0), function: operand(1) }
+            }
+            Some(Debug::DebugCompilationUnit) => DebugInst::CompilationUnit,
             Some(Debug::DebugLexicalBlock) => DebugInst::LexicalBlock { source: id(0), parent: id(3) },
             Some(Debug::DebugLexicalBlockDiscriminator) => DebugInst::LexicalBlock { source: id(0), parent: id(2) },
             Some(Debug::DebugInlinedAt) if set == ExtendedSet::ShaderDebug200 => {

@@ -54,6 +54,17 @@ impl<'m> Inst<'m> {
         (self.op() == Op::Name).then(|| self.id(0))
     }
 
+    /// The id that a name or a decoration is about, be it about a member.
+    pub fn annotated(self) -> Option<Id> {
+        let is_of_member = matches!(self.op(), Op::MemberName | Op::MemberDecorate | Op::MemberDecorateString);
+        (is_of_member || self.op() == Op::Name || self.as_decorate().is_some()).then(|| self.id(0))
+    }
+
+    /// The pointer type that `OpTypeForwardPointer` announces.
+    pub fn as_forward_pointer(self) -> Option<Id> {
+        (self.op() == Op::TypeForwardPointer).then(|| self.id(0))
+    }
+
     pub fn as_string(self) -> Option<String> {
         (self.op() == Op::String).then(|| self.string(0).0)
     }

@@ -3,12 +3,13 @@
 //! An `Inst` is cheap to copy and decodes nothing ahead. Reading an operand that is not there gives 0, and never
 //! panics.
 
-use rspirv::grammar::{OperandKind, OperandQuantifier};
+use rspirv::grammar::{LogicalOperand, OperandKind, OperandQuantifier};
 use smallvec::SmallVec;
 use spirv::Op;
 
 use super::Id;
 use super::grammar::{self, Grammar, OP_ABORT};
+use super::read::HEADER_WORDS;
 
 #[derive(Clone, Copy)]
 pub struct Inst<'m> {
@@ -44,6 +45,11 @@ impl<'m> Inst<'m> {
     /// The grammar's name without its `Op`; empty where the grammar lacks the opcode.
     pub(super) fn name(self) -> &'static str {
         self.grammar.map_or("", |g| g.name)
+    }
+
+    /// What the grammar says of the arguments.
+    pub(super) fn grammar_args(self) -> Option<&'static [LogicalOperand]> {
+        Some(self.grammar?.args)
     }
 
     pub fn opcode(self) -> u16 {
@@ -175,6 +181,16 @@ impl<'m> Inst<'m> {
     }
 }
 
+/// The instructions of a module that we have written ourselves, for work that needs no index.
+pub fn instructions(module: &[u32]) -> impl Iterator<Item = Inst<'_>> {
+    let mut at = HEADER_WORDS;
+    std::iter::from_fn(move || {
+        let inst = (at < module.len()).then(|| Inst::new(module, at))?;
+        at = inst.end();
+        Some(inst)
+    })
+}
+
 /// Appends one instruction to `out`. Returns false if it has more words than SPIR-V can count.
 pub fn encode(out: &mut Vec<u32>, opcode: u16, operands: impl IntoIterator<Item = u32>) -> bool {
     let start = out.len();
@@ -187,9 +203,8 @@ pub fn encode(out: &mut Vec<u32>, opcode: u16, operands: impl IntoIterator<Item 
 
 /// A literal string's words, with its terminator.
 pub fn string_words(text: &str) -> Vec<u32> {
-    let mut words = vec![0; text.len() / 4 + 1];
-    for (index, byte) in text.bytes().enumerate() {
-        words[index / 4] |= u32::from(byte) << (index % 4 * 8);
-    }
-    words
+    let (whole, rest) = text.as_bytes().as_chunks();
+    let mut last = [0; 4];
+    last[..rest.len()].copy_from_slice(rest);
+    whole.iter().chain([&last]).map(|&bytes| u32::from_le_bytes(bytes)).collect()
 }

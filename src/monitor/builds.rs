@@ -8,30 +8,33 @@ use super::error::Error;
 use super::facts::{KernelFacts, Sites};
 use super::fallback::{Obstacle, check_room_for_block, obstacle, quoted};
 use super::kernel::{KernelChecks, Route};
+use super::own_checks::OwnChecks;
+use super::parts::Joined;
 use super::room::extra_slots;
 use super::signature::{Interface, Signature};
 use super::state::Monitor;
 use super::variants::Variants;
 use crate::abi::shadows::Footprint;
-use crate::abi::{OnError, SiteTable};
 use crate::checks::CheckSet;
 use crate::edit::with_subgroup_sizes;
 use crate::ir::Module;
 use crate::options::{AbortMode, CheckAt, Options};
 use crate::passes::instrument::keeps_state;
-use crate::pipeline::{Rewritten, rewrite, rewrite_hosted};
+use crate::pipeline::{EarlierOptions, Rewritten, rewrite, rewrite_hosted, set_checks_aside};
 use crate::report::{Cause, Note, SourceFiles};
 use crate::system::{locked, panics};
+use crate::text::demangled;
 
-/// What an API adds to `Builds`: the user's module, and a driver that builds it.
+/// What an API adds to `Builds`: a driver that builds the module.
 pub trait Toolchain {
     /// What the driver makes of a module.
     type Binary;
 
-    fn module(&self) -> &[u8];
-
     /// What we compiled the module from, if we did.
     fn sources(&self) -> Option<&SourceFiles>;
+
+    /// Whether we compiled all of the module, which we do without optimising.
+    fn is_unoptimised(&self) -> bool;
 
     /// This is false on a thread that must neither build nor wait for a build.
     fn may_build_now(&self) -> bool;
@@ -43,23 +46,16 @@ pub trait Toolchain {
 
     /// Whether the driver leaves the kernel unvectorised when it has no checks.
     fn is_scalar_when_plain(&self, kernel: &str) -> bool;
-
-    fn options(&self, monitor: &Monitor, checks: CheckSet) -> Options {
-        let mut options = Options { checks, ..monitor.settings.hosted_options() };
-        if options.check_at == CheckAt::Auto && self.sources().is_some() {
-            options.check_at = CheckAt::Operation;
-        }
-        options
-    }
 }
 
 pub struct Builds<Binary> {
     pub module: Module,
     pub interface: Interface,
     pub device: DeviceFacts,
-    route: Route,
-    /// There is one build for each of `CheckSet::fallbacks`.
-    builds: [OnceLock<Result<Build<Binary>, Obstacle>>; CheckSet::MOST_FALLBACKS],
+    earlier: EarlierOptions,
+    own_checks: Option<OwnChecks>,
+    /// There is one build for each of `CheckSet::fallbacks`, and one with only the module's own checks.
+    builds: [OnceLock<Result<Build<Binary>, Obstacle>>; CheckSet::MOST_FALLBACKS + 1],
     /// Whether all kernels must share a build, because each build would have its own variables and function addresses.
     needs_one_build: bool,
     /// The variants of each kernel of the interface. They outlive a kernel object, which may serve only one launch.
@@ -95,29 +91,21 @@ pub struct Choice<'a, Binary> {
 impl<Binary> Builds<Binary> {
     /// `libraries` are the modules that the driver links to this one as they are.
     pub fn new<'a>(
-        bytes: &[u8],
+        Joined { module, earlier }: Joined,
         mut libraries: impl Iterator<Item = &'a [u8]>,
         device: DeviceFacts,
     ) -> Result<Self, Error> {
-        let module = Module::parse(bytes)?;
         let interface = Interface::of(&module);
         interface.check_device(&device)?;
-        let route = match SiteTable::of(&module)? {
-            Some(table) if table.on_error == OnError::Trap => {
-                let why = "the module was rewritten with `--on-error trap`, which reports nothing; give the original";
-                return Err(Error::Unsuitable(why.into()));
-            }
-            Some(_) => Route::Printed,
-            None => Route::Records,
-        };
         let may_keep_state = |library| Module::parse(library).map_or(true, |it| keeps_state(&it));
         Ok(Builds {
             needs_one_build: keeps_state(&module) || libraries.any(may_keep_state),
-            variants: interface.kernels.iter().map(|_| Mutex::new(Variants::new(bytes.len() / 4))).collect(),
+            variants: interface.kernels.iter().map(|_| Mutex::new(Variants::new(module.words().len()))).collect(),
+            own_checks: OwnChecks::of(&module)?,
             module,
             interface,
             device,
-            route,
+            earlier,
             builds: Default::default(),
         })
     }
@@ -128,7 +116,7 @@ impl<Binary> Builds<Binary> {
         toolchain: &impl Toolchain<Binary = Binary>,
         kernel: &Signature,
     ) -> Result<Choice<'_, Binary>, Error> {
-        if self.route == Route::Records {
+        if self.own_checks.is_none() {
             check_room_for_block(kernel, &self.device)?;
         }
         let kernels = if self.needs_one_build { &self.interface.kernels } else { std::slice::from_ref(kernel) };
@@ -140,15 +128,59 @@ impl<Binary> Builds<Binary> {
         Some(&self.choose(monitor, toolchain, &self.interface.kernels).ok()?.build.binary)
     }
 
+    /// The options for a build with these checks.
+    pub(super) fn options(
+        &self,
+        monitor: &Monitor,
+        toolchain: &impl Toolchain<Binary = Binary>,
+        checks: CheckSet,
+    ) -> Options {
+        let mut options = Options { checks, ..monitor.settings.hosted_options() };
+        self.earlier.apply_to(&mut options);
+        if options.check_at == CheckAt::Auto && toolchain.is_unoptimised() {
+            options.check_at = CheckAt::Operation;
+        }
+        options
+    }
+
+    /// The checks that the user wants, now or when the module was rewritten, and that it does not have.
+    fn lacking(&self, monitor: &Monitor) -> CheckSet {
+        let present = self.own_checks.as_ref().map_or(CheckSet::NONE, |own| own.present);
+        monitor.settings.options.checks.with(self.earlier.checks()).without(present)
+    }
+
+    fn route(&self, added: CheckSet) -> Route {
+        match self.own_checks {
+            None => Route::Records,
+            Some(_) if added == CheckSet::NONE => Route::Printed,
+            Some(_) => Route::Both,
+        }
+    }
+
     fn choose(
         &self,
         monitor: &Monitor,
         toolchain: &impl Toolchain<Binary = Binary>,
         kernels: &[Signature],
     ) -> Result<Choice<'_, Binary>, Error> {
-        let wanted = if self.route == Route::Records { monitor.settings.options.checks } else { CheckSet::NONE };
+        let lacking = self.lacking(monitor);
         let mut obstacles = Vec::new();
-        for (checks, build) in wanted.fallbacks().into_iter().zip(&self.builds) {
+        let mut sets = lacking.fallbacks();
+        if let Some(own) = &self.own_checks {
+            if lacking.intersection(own.unfit) != CheckSet::NONE {
+                obstacles.push(Obstacle::CameChecked);
+            }
+            sets = lacking.without(own.unfit).fallbacks();
+            sets.push(CheckSet::NONE);
+            sets.dedup();
+        }
+        for (checks, build) in sets.into_iter().zip(&self.builds) {
+            if self.route(checks) == Route::Both
+                && let Some(full) = kernels.iter().find(|kernel| check_room_for_block(kernel, &self.device).is_err())
+            {
+                obstacles.push(Obstacle::NoRoomForBlock(demangled(&full.name).into()));
+                continue;
+            }
             if let Some(obstacle) = obstacle(checks, kernels, &self.device) {
                 obstacles.push(obstacle);
                 continue;
@@ -179,11 +211,12 @@ impl<Binary> Builds<Binary> {
             if checks.shadows().any() {
                 panics::inject("in", "shadows");
             }
-            let rewritten = match self.route {
-                Route::Printed => lower(toolchain.module())?,
-                Route::Records => {
-                    rewrite_hosted(toolchain.module(), &toolchain.options(monitor, checks), self.device.quirks, None)?
-                }
+            let options = self.options(monitor, toolchain, checks);
+            let quirks = self.device.quirks;
+            let rewritten = match self.route(checks) {
+                Route::Printed => Rewritten { sites: None, ..lower(&self.module.bytes())? },
+                Route::Records => rewrite_hosted(&self.module.bytes(), &options, quirks, None)?,
+                Route::Both => rewrite_hosted(&set_checks_aside(&self.module)?, &options, quirks, None)?,
             };
             self.build_from(toolchain, rewritten, checks)
         });
@@ -200,11 +233,12 @@ impl<Binary> Builds<Binary> {
             [] => rewritten.bytes,
             sizes => with_subgroup_sizes(&Module::parse(&rewritten.bytes)?, sizes)?,
         };
+        let printed = self.own_checks.as_ref().map(|own| own.table.clone());
         Ok(Build {
             binary: toolchain.build(module)?,
             checks,
-            sites: Sites::new(rewritten.sites.unwrap_or_default(), toolchain.sources().cloned()),
-            route: self.route,
+            sites: Sites::new(rewritten.sites.unwrap_or_default(), printed, toolchain.sources().cloned()),
+            route: self.route(checks),
             footprints: rewritten.footprints,
             warnings: rewritten.warnings,
             was_used: Once::new(),
@@ -213,15 +247,12 @@ impl<Binary> Builds<Binary> {
     }
 
     /// Puts a kernel of the chosen build to use: lets it have variants, and tells the user what its checks leave out.
-    pub fn adopt(
-        &self,
-        monitor: &Monitor,
-        toolchain: &impl Toolchain<Binary = Binary>,
-        choice: &Choice<'_, Binary>,
-        kernel: &mut KernelChecks,
-    ) {
+    pub fn adopt(&self, monitor: &Monitor, choice: &Choice<'_, Binary>, kernel: &mut KernelChecks) {
         let Choice { build, obstacles } = choice;
-        if self.route == Route::Records && !kernel.is_idle() && monitor.settings.options.proofs && !self.needs_one_build
+        if build.route == Route::Records
+            && !kernel.is_idle()
+            && monitor.settings.options.proofs
+            && !self.needs_one_build
         {
             let name = &kernel.facts.signature.name;
             kernel.variants_number = self.interface.kernels.iter().position(|known| known.name == *name);
@@ -230,12 +261,19 @@ impl<Binary> Builds<Binary> {
             for warning in &build.warnings {
                 monitor.warn(warning.clone());
             }
-            monitor.note_gaps(&build.sites.table, toolchain.module());
+            let bytes = self.module.bytes();
+            monitor.note_gaps(&build.sites.table, &bytes);
+            if let Some(own) = &self.own_checks {
+                monitor.note_gaps(&own.table, &bytes);
+                if let Some(warning) = own.unevenness(monitor.settings.options.checks) {
+                    monitor.warn(warning);
+                }
+            }
         });
         if obstacles.is_empty() || kernel.is_left_out {
             return;
         }
-        let missing = quoted(monitor.settings.options.checks.without(build.checks), ", ");
+        let missing = quoted(self.lacking(monitor).without(build.checks), ", ");
         let reasons: Vec<_> = obstacles.iter().map(Obstacle::to_string).collect();
         let message = format!("kernel `{}` ran without {missing}: {}", kernel.facts.name, reasons.join("; "));
         if obstacles.iter().any(|obstacle| matches!(obstacle, Obstacle::OurFailure(_))) {

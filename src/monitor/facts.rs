@@ -18,7 +18,10 @@ use crate::text::demangled;
 pub struct Sites {
     /// No other build of this process has the same id.
     pub(super) id: u64,
+    /// The sites that make records.
     pub table: SiteTable,
+    /// The sites that the module came with, which print.
+    pub(super) printed: Option<SiteTable>,
     /// What we compiled the module from, if we did.
     pub(super) sources: Option<SourceFiles>,
     detectors: Vec<RaceDetector>,
@@ -61,7 +64,7 @@ pub struct Followed {
 }
 
 impl Sites {
-    pub fn new(table: SiteTable, sources: Option<SourceFiles>) -> Arc<Self> {
+    pub fn new(table: SiteTable, printed: Option<SiteTable>, sources: Option<SourceFiles>) -> Arc<Self> {
         static BUILDS: AtomicU64 = AtomicU64::new(0);
         let id = BUILDS.fetch_add(1, Ordering::Relaxed);
         let mut detectors = Vec::new();
@@ -69,7 +72,7 @@ impl Sites {
             let sites = (0..table.sites.len()).filter(|&site| *table.sites[site].check == *check.name).collect();
             detectors.push(RaceDetector { check: check.name, has_cells: CheckSet::of(check).shadows().cells, sites });
         }
-        Arc::new(Sites { id, table, sources, detectors, placed: Mutex::default() })
+        Arc::new(Sites { id, table, printed, sources, detectors, placed: Mutex::default() })
     }
 
     /// How many accesses a shadow cell has to tell apart.
@@ -82,17 +85,26 @@ impl Sites {
         Some(&self.detectors.iter().find(|detector| *detector.check == *site.check)?.sites)
     }
 
-    /// A finding that has only its place and its check.
+    /// A finding that has only its place and its check. The site must be of `table`.
     pub(super) fn finding_at(&self, site: &Site) -> Finding {
-        let place = || Finding::at(site, self.sources.as_ref().unwrap_or(&SourceFiles::default()));
-        let placed = locked(&self.placed).entry(site.caller).or_insert_with(place).clone();
+        let placed = locked(&self.placed).entry(site.caller).or_insert_with(|| self.place(site)).clone();
         Finding { check: site.check.to_string(), ..placed }
+    }
+
+    /// A finding that has only its place.
+    pub(super) fn place(&self, site: &Site) -> Finding {
+        Finding::at(site, self.sources.as_ref().unwrap_or(&SourceFiles::default()))
     }
 }
 
 impl KernelFacts {
     pub(super) fn new(signature: Signature, sites: Arc<Sites>) -> Arc<Self> {
         Arc::new(KernelFacts { name: demangled(&signature.name).into_owned(), signature, sites })
+    }
+
+    /// Whether its module came with checks, so that its output has to be read.
+    pub fn prints_reports(&self) -> bool {
+        self.sites.printed.is_some()
     }
 
     pub(super) fn reached_sites(&self) -> impl Iterator<Item = &Site> {
@@ -120,7 +132,7 @@ impl LaunchFacts {
 
     /// A launch without checks has the number 0.
     pub fn unchecked(kernel: &str) -> Self {
-        static NO_SITES: LazyLock<Arc<Sites>> = LazyLock::new(|| Sites::new(SiteTable::default(), None));
+        static NO_SITES: LazyLock<Arc<Sites>> = LazyLock::new(|| Sites::new(SiteTable::default(), None, None));
         Self::new(KernelFacts::new(Signature::named(kernel), NO_SITES.clone()), 0, Geometry::default())
     }
 }

@@ -23,6 +23,10 @@ pub enum Obstacle {
     IsCalled(String),
     #[error("the arguments of `{0}` leave no room for those of the shadows")]
     NoRoom(String),
+    #[error("the arguments of `{0}` leave no room for the checks' own")]
+    NoRoomForBlock(String),
+    #[error("its module came with checks and without its original, and their code would mislead these")]
+    CameChecked,
     /// The driver did not build the checked module.
     #[error("{0}")]
     Refused(String),

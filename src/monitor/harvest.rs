@@ -84,7 +84,7 @@ mod tests {
         let table = SiteTable { sites: pairs.map(site).collect(), ..SiteTable::default() };
         let signature = Signature { name: "k".into(), parameter_names: vec![None], ..Signature::default() };
         LaunchFacts::new(
-            KernelFacts::new(signature, Sites::new(table, None)),
+            KernelFacts::new(signature, Sites::new(table, None, None)),
             1,
             Geometry::of_groups([u32::MAX; 3], [u32::MAX; 3]),
         )

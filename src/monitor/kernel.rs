@@ -19,6 +19,8 @@ pub enum Route {
     Records,
     /// They go through `printf`, because the module came with its checks.
     Printed,
+    /// The module's own checks print, and those that it lacked make records.
+    Both,
 }
 
 /// The checks of one kernel in one build.
@@ -74,7 +76,7 @@ impl KernelChecks {
         footprint: Option<Footprint>,
         extra_slots: usize,
     ) -> Self {
-        let is_left_out = route == Route::Records && monitor.settings.leaves_out(&facts.signature.name).is_some();
+        let is_left_out = route != Route::Printed && monitor.settings.leaves_out(&facts.signature.name).is_some();
         let has_sites = facts.reached_sites().next().is_some();
         KernelChecks {
             facts,
@@ -121,7 +123,7 @@ impl KernelChecks {
         let reporting = match self.route {
             Route::Printed => Reporting::Printed,
             Route::Records if self.is_idle() => Reporting::Idle,
-            Route::Records => Reporting::Records(self.lay_out(monitor, device, request, &mut facts)),
+            Route::Records | Route::Both => Reporting::Records(self.lay_out(monitor, device, request, &mut facts)),
         };
         Prepared { facts, reporting }
     }
@@ -177,7 +179,7 @@ impl KernelChecks {
         self.has_run = true;
         match self.route {
             Route::Records => monitor.launched(&self.facts),
-            Route::Printed => monitor.note(Note::Checked(self.facts.name.clone())),
+            Route::Printed | Route::Both => monitor.note(Note::Checked(self.facts.name.clone())),
         }
         if let Some(why) = monitor.ledger.failure() {
             monitor.warn(format!("the findings of a kernel that crashes or hangs would be lost: {why}"));

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::facts::{KernelFacts, LaunchFacts};
 use super::geometry::Geometry;
+use crate::abi::SiteTable;
 use crate::abi::launch_block::RecordArea;
 use crate::report::SourceFiles;
 use crate::system::{locked, mapping};
@@ -62,10 +63,11 @@ pub enum Trace {
 
 #[derive(Serialize, Deserialize)]
 pub enum Description {
-    /// `table` is as a module stores it.
+    /// The tables are as a module stores them.
     Build {
         id: u64,
         table: Vec<String>,
+        printed: Vec<String>,
         sources: Option<SourceFiles>,
     },
     Kernel {
@@ -228,6 +230,7 @@ impl Book {
             None => self.write(&Description::Build {
                 id: sites.id,
                 table: sites.table.to_strings(),
+                printed: sites.printed.iter().flat_map(SiteTable::to_strings).collect(),
                 sources: sites.sources.clone(),
             })?,
         }

@@ -53,7 +53,7 @@ fn report_listed(ledger: &Path, monitor: &Monitor) -> io::Result<()> {
                 let name = &launch.kernel.name;
                 monitor.warn(format!("kernel `{name}` may still have been running when its process ended"));
             }
-            Trace::Unchecked | Trace::Lost => {}
+            Trace::Unchecked | Trace::Lost | Trace::Printed => {}
             Trace::Block { file, offset, area } => {
                 let mut bytes = vec![0; area.length];
                 File::open(records_path(ledger, file))?.read_exact_at(&mut bytes, offset)?;
@@ -65,7 +65,9 @@ fn report_listed(ledger: &Path, monitor: &Monitor) -> io::Result<()> {
                     launch.harvest_shader(monitor, &bytes).map_err(io::Error::other)?;
                 }
             }
-            Trace::Printed => printing.push(launch),
+        }
+        if launch.kernel.prints_reports() {
+            printing.push(launch);
         }
     }
     if !printing.is_empty() {
@@ -93,9 +95,10 @@ fn read_kernels(ledger: &Path) -> io::Result<Vec<Arc<KernelFacts>>> {
     let mut kernels = Vec::new();
     for line in BufReader::new(File::open(ledger.join(DESCRIPTIONS))?).split(b'\n') {
         match serde_json::from_slice(&line?) {
-            Ok(Description::Build { id, table, sources }) => {
+            Ok(Description::Build { id, table, printed, sources }) => {
                 let table = SiteTable::from_strings(table.into_iter()).map_err(io::Error::other)?;
-                builds.insert(id, Sites::new(table.unwrap_or_default(), sources));
+                let printed = SiteTable::from_strings(printed.into_iter()).map_err(io::Error::other)?;
+                builds.insert(id, Sites::new(table.unwrap_or_default(), printed, sources));
             }
             Ok(Description::Kernel { build, name, parameter_names }) => {
                 let sites = builds.get(&build).ok_or(io::ErrorKind::InvalidData)?;

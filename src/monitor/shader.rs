@@ -55,7 +55,10 @@ impl CheckedShader {
         Ok(CheckedShader {
             module: Module::parse(&rewritten.bytes)?,
             records_at,
-            kernel: KernelFacts::new(Signature::named(entry), Sites::new(rewritten.sites.unwrap_or_default(), None)),
+            kernel: KernelFacts::new(
+                Signature::named(entry),
+                Sites::new(rewritten.sites.unwrap_or_default(), None, None),
+            ),
             warnings: rewritten.warnings,
         })
     }

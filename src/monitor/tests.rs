@@ -8,6 +8,7 @@ use rspirv::binary::Assemble;
 use spirv::{AddressingModel, Capability, ExecutionModel, FunctionControl, MemoryModel, Op, StorageClass};
 
 use super::*;
+use crate::checks::CheckSet;
 use crate::ir::Module;
 use crate::report::{Cause, Format, SourceFiles};
 use crate::target::{Driver, Quirks};
@@ -37,7 +38,6 @@ fn divide() -> Vec<u8> {
 }
 
 struct FakeDriver {
-    module: Vec<u8>,
     /// What the first build does. All others succeed.
     first_build: fn() -> Result<(), Error>,
     builds: Cell<usize>,
@@ -47,8 +47,8 @@ struct FakeDriver {
 impl Toolchain for FakeDriver {
     type Binary = ();
 
-    fn module(&self) -> &[u8] {
-        &self.module
+    fn is_unoptimised(&self) -> bool {
+        false
     }
 
     fn sources(&self) -> Option<&SourceFiles> {
@@ -99,12 +99,13 @@ impl Rig {
         let mut settings = Settings::default();
         settings.options.checks = checks.parse().unwrap();
         let monitor = Monitor::in_memory(settings);
-        let driver = FakeDriver { module: divide(), first_build, builds: Cell::new(0), last_built: RefCell::default() };
-        let builds = Builds::new(&driver.module, std::iter::empty(), DeviceFacts::example()).unwrap();
+        let driver = FakeDriver { first_build, builds: Cell::new(0), last_built: RefCell::default() };
+        let joined = Joined::of(vec![Module::parse(&divide()).unwrap()], CheckSet::NONE).unwrap();
+        let builds = Builds::new(joined, std::iter::empty(), DeviceFacts::example()).unwrap();
         let signature = &builds.interface.kernels[0];
         let choice = builds.for_kernel(&monitor, &driver, signature).unwrap();
         let mut kernel = choice.build.kernel(&monitor, signature);
-        builds.adopt(&monitor, &driver, &choice, &mut kernel);
+        builds.adopt(&monitor, &choice, &mut kernel);
         Rig { monitor, driver, builds, kernel }
     }
 

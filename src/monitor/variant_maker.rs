@@ -51,11 +51,11 @@ impl<T: Toolchain> VariantMaker<'_, T> {
     }
 
     fn options(&self) -> Options {
-        self.toolchain.options(self.monitor, self.kernel.checks)
+        self.builds.options(self.monitor, self.toolchain, self.kernel.checks)
     }
 
     fn build_with(&self, variant: Variant<'_>, options: &Options) -> Option<Build<T::Binary>> {
-        let rewrite = || rewrite_hosted(self.toolchain.module(), options, self.builds.device.quirks, Some(variant));
+        let rewrite = || rewrite_hosted(&self.builds.module.bytes(), options, self.builds.device.quirks, Some(variant));
         let rewritten = panics::contain(rewrite).ok()?.ok()?;
         let table = rewritten.sites.as_ref()?;
         log(|| {

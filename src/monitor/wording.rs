@@ -94,24 +94,47 @@ impl LaunchFacts {
         self.may_be_held_back && (self.is_salvaged || self.followed.iter().any(has_changed))
     }
 
+    /// The sites of this kernel that may have printed the line. The parts of a linked module may share an offset.
+    fn printers(&self, line: &ReportLine) -> Vec<&Site> {
+        let mut sites: Vec<&Site> = Vec::new();
+        for site in self.kernel.sites.printed.iter().flat_map(|table| table.at(line.caller)) {
+            // A library's sites do not know their kernels.
+            let may_be_reached = site.kernels.is_empty() || site.may_be_reached_by(&self.kernel.signature.name);
+            let is_new = sites.iter().all(|known| known.function != site.function || known.location != site.location);
+            if *site.kind == *line.kind && may_be_reached && is_new {
+                sites.push(site);
+            }
+        }
+        sites
+    }
+
     pub fn can_print(&self, line: &ReportLine) -> bool {
-        let site = self.kernel.sites.table.find(&line.kind, line.caller);
-        site.is_some_and(|site| site.may_be_reached_by(&self.kernel.signature.name))
+        !self.printers(line).is_empty()
     }
 
     pub fn printed_finding(&self, line: &ReportLine) -> Finding {
         let group = line.group.map(u64::from);
         let local = line.local.map(u64::from);
-        let site = self.kernel.sites.table.find(&line.kind, line.caller);
-        let failed = |site: &Site| format!("`{}` failed the `{}` check", site.operation, site.check);
         let global =
             |size: [u64; 3]| std::array::from_fn(|axis| group[axis].wrapping_mul(size[axis]).wrapping_add(local[axis]));
+        let described = match self.printers(line)[..] {
+            [] => Finding { message: "a check failed".into(), ..Finding::default() },
+            [site] => Finding {
+                check: site.check.to_string(),
+                message: format!("`{}` failed the `{}` check", site.operation, site.check),
+                ..self.kernel.sites.place(site)
+            },
+            ref several => {
+                let places: Vec<_> = several.iter().map(|site| site.to_string()).collect();
+                let message = format!("a check failed {}", places.join(" or "));
+                Finding { check: several[0].check.to_string(), message, ..Finding::default() }
+            }
+        };
         Finding {
             kind: line.kind.clone(),
-            message: site.map_or("a check failed".into(), failed),
             count: 1,
             at: self.item(line.caller, group, local, self.geometry.local.map(global)),
-            ..site.map(|site| self.kernel.sites.finding_at(site)).unwrap_or_default()
+            ..described
         }
     }
 }

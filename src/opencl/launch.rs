@@ -58,7 +58,7 @@ impl KernelLaunch<'_> {
         let context = Context::new(device)?;
         let queue = context.queue(device)?;
         let (arguments, buffers) = bind(&context, device, &self.case.arguments)?;
-        let program = Arc::new(CheckedProgram::new(&context, device, recipe)?);
+        let program = Arc::new(CheckedProgram::new(monitor, &context, device, recipe)?);
         let mut kernel = CheckedKernel::new(monitor, &program, &signature.name)?;
         check_local_memory(kernel.own_local_memory()?, device, &self.case.arguments)?;
 

@@ -36,11 +36,11 @@ impl SiteTable {
     }
 
     pub(crate) fn is_in(module: &Module) -> bool {
-        module.preamble().filter_map(|inst| inst.as_string()).any(|string| Self::is_part(&string))
+        module.strings().any(|string| Self::is_part(&string))
     }
 
     pub(crate) fn of(module: &Module) -> Result<Option<Self>> {
-        Self::from_strings(module.preamble().filter_map(|inst| inst.as_string()))
+        Self::from_strings(module.strings())
     }
 
     /// Reads the bytes of the shader's [record buffer](crate::Options::record_buffer) after a dispatch.

@@ -1,12 +1,17 @@
 //! The rewrite from end to end: read the module, work out its target, and run the passes.
 
 mod decode;
+mod earlier;
 mod fit;
+mod linking;
 mod order;
+mod original;
 mod rehearsal;
 mod workarounds;
 
 pub use decode::{RecordedFault, Records};
+pub use earlier::set_checks_aside;
+pub use original::{EarlierOptions, Original};
 pub use rehearsal::{HostedForm, rewrite_as_host};
 
 use std::collections::BTreeMap;
@@ -56,7 +61,7 @@ pub struct Rewritten {
 pub fn rewrite(input: &[u8], options: &Options) -> Result<Rewritten> {
     let module = Module::parse(input)?;
     let (target, options) = fit::fit(&module, options, Quirks::of(Driver::Any), false)?;
-    order::run_passes(module, &Job { options: &options, target, variant: None })
+    order::run_passes(module, input, &Job { options: &options, target, variant: None })
 }
 
 /// As `rewrite`, for a host of our own. Each kernel gets a last argument for its `LaunchBlock`, and records its faults
@@ -69,5 +74,5 @@ pub fn rewrite_hosted(
 ) -> Result<Rewritten> {
     let module = Module::parse(input)?;
     let (target, options) = fit::fit(&module, options, quirks, true)?;
-    order::run_passes(module, &Job { options: &options, target, variant })
+    order::run_passes(module, input, &Job { options: &options, target, variant })
 }

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use super::Rewritten;
+use super::linking::{settle_built_ins, was_linked};
+use super::original::Keepsake;
 use super::workarounds::Workarounds;
 use crate::abi::{OnError, SiteTable};
 use crate::analysis::Stops;
@@ -20,7 +22,8 @@ use crate::passes::votes::add_votes;
 /// SPIR-V's universal limit, and spirv-val's default.
 const PORTABLE_ID_BOUND: u32 = 0x3f_ffff;
 
-pub fn run_passes(mut module: Module, job: &Job<'_>) -> Result<Rewritten> {
+/// `input` is the file that `module` was read from.
+pub fn run_passes(mut module: Module, input: &[u8], job: &Job<'_>) -> Result<Rewritten> {
     let Job { options, target, .. } = job;
     if target.environment == Environment::Vulkan
         && options.checks != CheckSet::NONE
@@ -30,6 +33,7 @@ pub fn run_passes(mut module: Module, job: &Job<'_>) -> Result<Rewritten> {
     }
     let was_portable = module.bound() <= PORTABLE_ID_BOUND;
     let workarounds = Workarounds::plan(&module, job);
+    let keepsake = Keepsake::plan(&module, input, job);
     let mut output = Rewritten { bytes: Vec::new(), sites: None, warnings: Vec::new(), footprints: BTreeMap::new() };
     let mut stops = Stops { aborts: options.abort == AbortMode::Emulate, unreachable: false };
     let mut has_changed = false;
@@ -43,10 +47,10 @@ pub fn run_passes(mut module: Module, job: &Job<'_>) -> Result<Rewritten> {
         let Instrumented { words, id_bound, table, halts, barriers, searches, footprints } = checked;
         output.sites = Some(table);
         output.footprints = footprints;
-        if job.keeps_aborts() && !halts && !options.strip_debug {
+        if job.keeps_aborts() && !halts && !options.strip_debug && !was_linked(&module) {
             // No later pass applies, so the words need not be indexed again.
             output.warnings.extend(too_many_ids(was_portable, id_bound));
-            output.bytes = module.bytes_of(&words);
+            output.bytes = module.bytes_of(&keepsake.add_to(words));
             return Ok(output);
         }
         module = module.edited(words)?;
@@ -82,8 +86,12 @@ pub fn run_passes(mut module: Module, job: &Job<'_>) -> Result<Rewritten> {
         let kernels = changed_kernels(&module, job, output.sites.as_ref());
         module = workarounds.reshape(module, &kernels, &mut output.warnings)?;
     }
+    if has_changed || output.sites.is_some() {
+        module = settle_built_ins(module, job, has_changed)?;
+    }
     output.warnings.extend(too_many_ids(was_portable, module.bound()));
-    output.bytes = if options.strip_debug { module.bytes_of(&without_debug(&module)) } else { module.bytes() };
+    let words = if options.strip_debug { without_debug(&module) } else { module.words().to_vec() };
+    output.bytes = module.bytes_of(&keepsake.add_to(words));
     Ok(output)
 }
 

@@ -2,13 +2,15 @@
 //!
 //! `tools/build-runtime` makes the embedded modules.
 
+use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use spirv::{BuiltIn, Capability, Op, StorageClass};
 
 use crate::abi::Kind;
 use crate::abi::layout::kernel::BALLOT_WORDS;
+use crate::abi::names::RUNTIME_PREFIX;
 use crate::edit::{Builder, Editor, Linked, Linker};
 use crate::ir::{Access, Function, GroupScope, Id, Length, Module, Scalar, Shape};
 use crate::target::Quirk;
@@ -26,7 +28,7 @@ const ARGUMENT_BOUNDS: &str = "argument_bounds";
 
 /// The name that a function or a variable of the runtime has in a rewritten module.
 fn own_name(name: &str) -> String {
-    format!("__spirv_san.{name}")
+    format!("{RUNTIME_PREFIX}{name}")
 }
 
 fn parse(bytes: &[u8]) -> Module {
@@ -52,6 +54,8 @@ pub struct Library {
     linker: Option<Linker>,
     /// Drivers merge functions of one name, so each pass over a module names its copies apart.
     pass: Option<&'static str>,
+    /// It sets the functions that print apart from those of a linked module's other parts, whose sites have the same keys.
+    part: u32,
     linked: FxHashMap<(&'static str, Option<Kind>), Linked>,
     id_readers: FxHashMap<BuiltIn, Id>,
     local_words: FxHashMap<&'static str, Id>,
@@ -60,6 +64,11 @@ pub struct Library {
 impl Library {
     pub fn for_pass(pass: &'static str) -> Self {
         Self { pass: Some(pass), ..Self::default() }
+    }
+
+    /// The library for a module's reports.
+    pub fn for_reports_of(module: &Module) -> Self {
+        Self { part: FxBuildHasher.hash_one(module.words()) as u32, ..Self::default() }
     }
 
     pub(super) fn invoke(&mut self, b: &mut Builder<'_, '_>, name: &'static str, args: &[Id]) -> Id {
@@ -71,7 +80,8 @@ impl Library {
     fn call(&mut self, b: &mut Builder<'_, '_>, name: &'static str, kind: Option<&Kind>, args: &[Id]) -> Id {
         let linker = self.linker.get_or_insert_with(|| Linker::new(build_for(b)));
         let linked = self.linked.entry((name, kind.cloned())).or_insert_with(|| {
-            linker.link(b, name, kind.map(Kind::name).or(self.pass), &mut |editor, import| {
+            let of_kind = kind.map(|kind| format!("{}.{:x}", kind.name(), self.part));
+            linker.link(b, name, of_kind.as_deref().or(self.pass), &mut |editor, import| {
                 let built_in = match import {
                     "group_id" => BuiltIn::WorkgroupId,
                     "local_id" => BuiltIn::LocalInvocationId,
@@ -96,7 +106,7 @@ impl Library {
         b.call(linked.returns, linked.function, &args)
     }
 
-    /// Reads ids as the runtime does. Drivers merge these readers by name, and so linked modules share one variable.
+    /// Reads ids as the runtime does. Drivers merge these readers by name.
     pub(super) fn ids(&mut self, b: &mut Builder<'_, '_>, built_in: BuiltIn, name: &str) -> Id {
         let reader = *self.id_readers.entry(built_in).or_insert_with(|| define_id_reader(b, built_in, name));
         let ty = size3_type(b);

@@ -47,7 +47,7 @@ pub struct Reporter {
 impl Reporter {
     pub fn new(module: &Module, delivery: Delivery, on_error: OnError, typed_messages: bool) -> Self {
         Self {
-            library: Library::default(),
+            library: Library::for_reports_of(module),
             block: None,
             item: None,
             pending: None,

@@ -123,6 +123,30 @@ impl Module {
         self.generator() == LLVM_TRANSLATOR
     }
 
+    pub fn is_from_spirv_link(&self) -> bool {
+        const SPIRV_LINK: u32 = 17;
+        self.generator() == SPIRV_LINK
+    }
+
+    /// How many modules were linked to make this one, going by the `OpSource` that producers write into each.
+    pub fn part_count(&self) -> usize {
+        self.preamble().filter(|inst| inst.op() == Op::Source).count().max(1)
+    }
+
+    /// The header for a module that is joined from `parts`, of which this is the first.
+    pub fn joined_header(&self, parts: &[&Self], bound: u32) -> [u32; HEADER_WORDS] {
+        let mut header = self.header(bound);
+        for part in parts {
+            header[VERSION_WORD] = header[VERSION_WORD].max(part.words[VERSION_WORD]);
+        }
+        // What these two tools get wrong is wrong in the whole as well.
+        let from_backend = parts.iter().find(|part| part.is_from_llvm_backend());
+        if let Some(part) = from_backend.or(parts.iter().find(|part| part.is_from_spirv_link())) {
+            header[GENERATOR_WORD] = part.words[GENERATOR_WORD];
+        }
+        header
+    }
+
     /// The number under which Khronos has registered the tool that wrote the module.
     fn generator(&self) -> u32 {
         self.words[GENERATOR_WORD] >> 16
@@ -252,6 +276,11 @@ impl Module {
     pub fn name(&self, id: Id) -> Option<String> {
         let debug_name = || Some(self.inst(*self.names.get(&id)? as usize).string(1).0);
         self.linkage(id).map(|linkage| linkage.name).or_else(debug_name)
+    }
+
+    /// The text of each `OpString`.
+    pub fn strings(&self) -> impl Iterator<Item = String> {
+        self.preamble().filter_map(Inst::as_string)
     }
 
     /// The text of an `OpString`.

@@ -64,10 +64,11 @@ struct Scratch {
 impl CheckedKernel {
     pub fn new(monitor: &'static Monitor, program: &Arc<CheckedProgram>, name: &str) -> Result<Self, Error> {
         let builds = &program.builds;
-        let signature = builds.interface.kernel(name).ok_or_else(|| Error::Unsuitable("its SPIR-V lacks it".into()))?;
+        let signature = builds.interface.kernel(name).ok_or_else(|| program.lacks_kernel())?;
         let choice = builds.for_kernel(monitor, &**program, signature)?;
         let mut kernel = Self::in_build(monitor, program, choice.build, choice.build.kernel(monitor, signature))?;
-        builds.adopt(monitor, &**program, &choice, &mut kernel.checks);
+        builds.adopt(monitor, &choice, &mut kernel.checks);
+        program.note_unchecked_libraries(monitor, name);
         Ok(kernel)
     }
 
@@ -204,7 +205,17 @@ impl CheckedKernel {
         let entry = monitor.ledger.enter(&facts, block.trace());
         let dependencies = LAUNCHES.dependencies(monitor, dispatch.queue);
         let facts = Arc::new(facts);
-        let done = enqueue(&self.kernel, scratch.as_ref().map_or(&[], |scratch| &scratch.zeroed))?;
+        let prints = facts.kernel.prints_reports();
+        if prints {
+            printing::begin(monitor, &facts).map_err(Error::Output)?;
+        }
+        let stop_listening = || {
+            if prints {
+                printing::end(monitor);
+            }
+        };
+        let zeroed = scratch.as_ref().map_or(&[][..], |scratch| &scratch.zeroed);
+        let done = enqueue(&self.kernel, zeroed).inspect_err(|_| stop_listening())?;
         self.note_run(dispatch);
         match block.read_after(dispatch.queue, done) {
             Ok(records) => {
@@ -213,6 +224,7 @@ impl CheckedKernel {
                 LAUNCHES.watch(monitor, dispatch.queue, launch);
             }
             Err(error) => {
+                stop_listening();
                 let message = format!("a launch of `{}` could not report: {error}", facts.kernel.name);
                 monitor.note(Note::lapse(Cause::UnreportedLaunch, message));
             }

@@ -41,7 +41,7 @@ struct Key {
 pub struct Enqueued<'a> {
     pub facts: Arc<LaunchFacts>,
     pub done: &'a Event,
-    /// The records, and the event after which they are there. `None` for a kernel that prints its reports.
+    /// The records, and the event after which they are there. `None` for a kernel that only prints its reports.
     pub records: Option<(Readback, Event)>,
     pub entry: Option<Entry>,
     pub dependencies: Dependencies,
@@ -57,7 +57,7 @@ pub struct InFlight {
     dependencies: Dependencies,
     is_in_ledger: bool,
     entry: Mutex<Option<Entry>>,
-    /// `None` for a kernel that prints its reports, and once they are reported.
+    /// `None` for a kernel that only prints its reports, and once they are reported.
     records: Mutex<Option<Readback>>,
     reported: Once,
 }
@@ -218,14 +218,12 @@ impl InFlight {
 
     fn harvest(&self, ended: Progress) {
         let records = locked(&self.records).take();
-        match &records {
-            None => printing::end(self.monitor),
-            Some(records) => {
-                // SAFETY: `ended` is the final state of the records' event.
-                if let Some((bytes, area)) = unsafe { records.bytes(ended) } {
-                    self.facts.harvest(self.monitor, bytes, area);
-                }
-            }
+        if self.facts.kernel.prints_reports() {
+            printing::end(self.monitor);
+        }
+        // SAFETY: `ended` is the final state of the records' event.
+        if let Some((bytes, area)) = records.as_ref().and_then(|records| unsafe { records.bytes(ended) }) {
+            self.facts.harvest(self.monitor, bytes, area);
         }
         if ended != Progress::Complete {
             self.note_failure();

@@ -6,16 +6,20 @@ use opencl_sys::cl_program;
 
 use super::arena::Bits;
 use super::blocks::Blocks;
-use super::recipe::Recipe;
+use super::recipe::{BuildSteps, Recipe};
 use super::subgroups::plain_sizes;
 use crate::edit::{for_driver, without_debug};
 use crate::ir::Module;
 use crate::monitor::{Builds, DeviceBits, Error, Monitor, Toolchain, lowered};
 use crate::opencl::calls::{Context, Device, Program, Queue, is_in_callback};
-use crate::report::SourceFiles;
+use crate::report::{Cause, Note, SourceFiles};
+use crate::text::demangled;
 
 pub struct CheckedProgram {
     pub recipe: Recipe,
+    steps: BuildSteps,
+    /// Why the libraries could not be linked for checking, if they could not.
+    why_apart: Option<String>,
     pub builds: Builds<Program>,
     pub(super) context: Context,
     pub(super) device: Device,
@@ -25,16 +29,43 @@ pub struct CheckedProgram {
 }
 
 impl CheckedProgram {
-    pub fn new(context: &Context, device: Device, recipe: Recipe) -> Result<Self, Error> {
-        let libraries = recipe.libraries.iter().map(|library| &library.module[..]);
+    pub fn new(monitor: &Monitor, context: &Context, device: Device, recipe: Recipe) -> Result<Self, Error> {
+        let wanted = monitor.settings.options.checks;
+        let mut why_apart = None;
+        let (joined, steps) = recipe.join(wanted).or_else(|error| {
+            why_apart = Some(error.to_string());
+            recipe.leave_apart(wanted)
+        })?;
+        let libraries = steps.libraries.iter().map(|library| &library.module[..]);
         Ok(CheckedProgram {
-            builds: Builds::new(&recipe.main.module, libraries, device.facts())?,
+            builds: Builds::new(joined, libraries, device.facts())?,
             recipe,
+            steps,
+            why_apart,
             context: context.clone(),
             device,
             blocks: Blocks::new(context, device),
             subgroup_sizes: OnceLock::new(),
             own_queue: OnceLock::new(),
+        })
+    }
+
+    /// Call this when a kernel is put to use.
+    pub(super) fn note_unchecked_libraries(&self, monitor: &Monitor, kernel: &str) {
+        if let Some(why) = &self.why_apart
+            && monitor.settings.leaves_out(kernel).is_none()
+        {
+            let kernel = demangled(kernel);
+            let message = format!("the modules that were linked to that of kernel `{kernel}` ran unchecked: {why}");
+            monitor.note(Note::lapse(Cause::UncheckedKernel, message));
+        }
+    }
+
+    /// Why the module that gets the checks has no kernel of a name that the driver knows.
+    pub(super) fn lacks_kernel(&self) -> Error {
+        Error::Unsuitable(match &self.why_apart {
+            Some(why) => format!("its module could not be linked to the others for checking: {why}"),
+            None => "its SPIR-V lacks it".into(),
         })
     }
 
@@ -78,7 +109,7 @@ impl CheckedProgram {
 
     /// Builds the program without checks. `trim` gives the bytes of the part of the module that is wanted.
     fn build_plain(&self, trim: impl FnOnce(&Module) -> Vec<u8>) -> Option<Program> {
-        let plain = Module::parse(&lowered(self.module())?).ok()?;
+        let plain = Module::parse(&lowered(&self.builds.module.bytes())?).ok()?;
         self.build(trim(&plain)).ok()
     }
 }
@@ -86,8 +117,8 @@ impl CheckedProgram {
 impl Toolchain for CheckedProgram {
     type Binary = Program;
 
-    fn module(&self) -> &[u8] {
-        &self.recipe.main.module
+    fn is_unoptimised(&self) -> bool {
+        self.recipe.sources.is_some() && self.recipe.libraries.is_empty()
     }
 
     fn sources(&self) -> Option<&SourceFiles> {
@@ -99,7 +130,7 @@ impl Toolchain for CheckedProgram {
     }
 
     fn build(&self, checked: Vec<u8>) -> Result<Program, Error> {
-        self.recipe.build(&self.context, self.device, checked)
+        self.steps.build(&self.context, self.device, checked)
     }
 
     fn subgroup_sizes(&self) -> &[(String, u32)] {

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use spirv::Decoration;
 
-use crate::ir::in_host_order;
-use crate::monitor::Error;
+use crate::checks::CheckSet;
+use crate::ir::{Inst, Module, in_host_order};
+use crate::monitor::{Error, Joined, lowered};
 use crate::opencl::calls::{CallError, Context, Device, Program};
 use crate::report::SourceFiles;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Recipe {
-    /// The module with the kernels, which gets the checks.
+    /// A module with kernels.
     pub main: RecipePart,
-    /// Modules that the driver links to it as they are.
+    /// The modules that were linked to it.
     pub libraries: Vec<RecipePart>,
     pub link_options: String,
     /// What we compiled `main` from, if we did.
@@ -26,6 +28,15 @@ pub struct RecipePart {
     pub options: String,
     /// The values of specialisation constants.
     pub constants: BTreeMap<u32, Vec<u8>>,
+}
+
+/// How the driver builds a checked module.
+pub struct BuildSteps {
+    /// Its own module is not used.
+    main: RecipePart,
+    /// The modules that the driver links to it, without checks.
+    pub libraries: Vec<RecipePart>,
+    link_options: String,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +52,62 @@ impl Recipe {
         Recipe { main, libraries: Vec::new(), link_options: String::new(), sources: None }
     }
 
-    /// Builds with `checked` in the place of the main module.
+    fn parts(&self) -> impl Iterator<Item = &RecipePart> {
+        [&self.main].into_iter().chain(&self.libraries)
+    }
+
+    /// Links all parts into one module, and tells how to build that.
+    pub fn join(&self, wanted: CheckSet) -> Result<(Joined, BuildSteps), Error> {
+        let modules = self.parts().map(|part| Module::parse(&part.module)).collect::<Result<Vec<_>, _>>()?;
+        let constants = self.joined_constants(&modules)?;
+        let main = RecipePart { module: Vec::new(), options: self.joined_options(), constants };
+        let steps = BuildSteps { main, libraries: Vec::new(), link_options: String::new() };
+        Ok((Joined::of(modules, wanted)?, steps))
+    }
+
+    /// As `join`, but only the main module gets checks, and the driver links the libraries to it.
+    pub fn leave_apart(&self, wanted: CheckSet) -> Result<(Joined, BuildSteps), Error> {
+        let mut libraries = self.libraries.clone();
+        for library in &mut libraries {
+            if let Some(module) = lowered(&library.module) {
+                library.module = module;
+            }
+        }
+        let main = RecipePart { module: Vec::new(), ..self.main.clone() };
+        let steps = BuildSteps { main, libraries, link_options: self.link_options.clone() };
+        Ok((Joined::of(vec![Module::parse(&self.main.module)?], wanted)?, steps))
+    }
+
+    /// The options that all parts have, since one part's fast arithmetic would change another's results.
+    fn joined_options(&self) -> String {
+        if self.libraries.is_empty() {
+            return self.main.options.clone();
+        }
+        let is_common = |option: &str| self.parts().all(|part| part.options.split_whitespace().any(|it| it == option));
+        let own =
+            self.main.options.split_whitespace().filter(|option| option.starts_with("-cl-std=") || is_common(option));
+        let options = own.chain(self.link_options.split_whitespace()).filter(|option| option.starts_with("-cl-"));
+        options.collect::<Vec<_>>().join(" ")
+    }
+
+    /// Each part has its own numbers for specialisation constants, and one module has only one value for each.
+    fn joined_constants(&self, modules: &[Module]) -> Result<BTreeMap<u32, Vec<u8>>, Error> {
+        let mut values = BTreeMap::new();
+        for (part, module) in self.parts().zip(modules) {
+            let results = module.preamble().filter_map(Inst::result);
+            for number in results.filter_map(|id| module.decoration_value(id, Decoration::SpecId)) {
+                let value = part.constants.get(&number);
+                if *values.entry(number).or_insert(value) != value {
+                    return Err(Error::Unsuitable(format!("they differ in specialisation constant {number}")));
+                }
+            }
+        }
+        Ok(values.into_iter().filter_map(|(number, value)| Some((number, value?.clone()))).collect())
+    }
+}
+
+impl BuildSteps {
+    /// Builds with `checked` as the main module.
     pub fn build(&self, context: &Context, device: Device, checked: Vec<u8>) -> Result<Program, Error> {
         let checked = &in_host_order(checked)[..];
         let prepare = |part: &RecipePart, module: &[u8], step: Step, options: &str| {

@@ -9,6 +9,7 @@ use opencl_sys::cl_program;
 use serde::{Deserialize, Serialize};
 
 use super::registry::Registry;
+use super::start::monitor;
 use crate::ir::Module;
 use crate::opencl::calls::{Context, Device};
 use crate::opencl::checked::{CheckedProgram, Recipe, RecipePart};
@@ -30,8 +31,6 @@ pub enum WhyUnchecked {
     LinkedBinary,
     #[error("its program has no module that could be read")]
     NoModule,
-    #[error("its program was linked from several SPIR-V modules with kernels; join them with spirv-link")]
-    SeveralModules,
     #[error("it is built into the driver")]
     BuiltIn,
     #[error("it was recorded in a command buffer")]
@@ -243,11 +242,11 @@ fn link_objects(
 }
 
 fn executable(context: &Context, device: Device, recipe: Recipe) -> Result<Product, WhyUnchecked> {
-    let program = CheckedProgram::new(context, device, recipe).map_err(WhyUnchecked::failed)?;
+    let program = CheckedProgram::new(monitor(), context, device, recipe).map_err(WhyUnchecked::failed)?;
     Ok(Product::Executable(program.into()))
 }
 
-/// Source is linked into one module. Of several modules, the one with the kernels gets the checks.
+/// Source is linked into one module. The other modules are its libraries.
 fn combine(device: Device, objects: &[Compiled], options: &str) -> Result<Recipe, WhyUnchecked> {
     let mut units = Vec::new();
     let mut parts = Vec::new();
@@ -265,9 +264,6 @@ fn combine(device: Device, objects: &[Compiled], options: &str) -> Result<Recipe
     } else {
         Compiler::new(device).and_then(|compiler| compiler.link(&units)).map_err(WhyUnchecked::failed)?
     };
-    if parts.iter().any(has_kernels) {
-        return Err(WhyUnchecked::SeveralModules);
-    }
     recipe.libraries = parts;
     recipe.link_options = options.to_owned();
     Ok(recipe)

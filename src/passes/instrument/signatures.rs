@@ -40,7 +40,10 @@ pub fn extend_signatures(
             && !function.params.iter().any(|&param| module.is_pointer(param))
     };
     let mut extras = FxHashMap::default();
-    for function in module.functions().iter().filter(|function| function.is_defined() && !is_intrinsic(function)) {
+    for function in module.functions().iter().filter(|function| function.is_defined()) {
+        if is_intrinsic(function) || analysis.is_earlier_runtime(function) {
+            continue;
+        }
         let is_namesake = namesakes.contains(&function.id);
         if is_namesake {
             editor.make_internal(function);

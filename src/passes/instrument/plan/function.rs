@@ -57,13 +57,14 @@ struct FunctionPlanner<'a, 'm> {
 }
 
 impl<'m> ModulePlanner<'_, 'm> {
-    /// `kernel` is the name that the function has as an entry point.
+    /// `kernel` is the name that the function has as an entry point. One that `is_exempt` gets no checks, and counts
+    /// as no gap.
     pub fn plan(
         &self,
         function: &Function,
         kernel: Option<&str>,
         left_out: Option<&'static str>,
-        is_dead: bool,
+        is_exempt: bool,
     ) -> Draft<'m> {
         let analysis = self.analysis;
         let options = self.job.options;
@@ -81,12 +82,12 @@ impl<'m> ModulePlanner<'_, 'm> {
             },
             repeats: Repeats::default(),
             hoisted: unswitched.iter().flat_map(|&(_, condition)| analysis.inputs_of([condition])).collect(),
-            locations: Locations::new(analysis.module, function, kernel),
+            locations: Locations::new(analysis, function, kernel),
             ignored: Ignored::new(&options.ignorelist),
             draft: Draft::default(),
         };
         for block in 0..function.blocks.len() {
-            let is_live = !is_dead && analysis.cfg(function).is_reachable(block);
+            let is_live = !is_exempt && analysis.cfg(function).is_reachable(block);
             planner.plan_block(block, is_live.then_some(facts));
         }
         planner.draft.entries.has_lines = planner.locations.has_seen_line();

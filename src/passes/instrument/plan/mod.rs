@@ -134,7 +134,8 @@ impl<'m> Plan<'m> {
             };
             // Under a host only kernels are called from outside, so a function that none reaches has nothing to count.
             let is_dead = job.target.has_launch_block() && kernels[function.index].is_empty();
-            planner.plan(function, entry_names.get(&function.id).copied(), left_out, is_dead)
+            let is_exempt = is_dead || analysis.is_earlier_runtime(function);
+            planner.plan(function, entry_names.get(&function.id).copied(), left_out, is_exempt)
         });
 
         let mut builder = TableBuilder::default();

@@ -1,0 +1,24 @@
+//! The names that a rewrite gives to functions. Drivers merge functions of one name, so each must be unique.
+
+/// It starts the name of each function and variable of the device runtime.
+pub const RUNTIME_PREFIX: &str = "__spirv_san.";
+
+/// It takes the place of `RUNTIME_PREFIX` when a module that has checks gets more.
+pub const EARLIER_RUNTIME_PREFIX: &str = "__spirv_san_earlier.";
+
+const RENAMED_PREFIX: &str = "checked.";
+
+/// A name for one of the program's functions that no other has. `id` is the function's.
+pub fn renamed(name: &str, id: u32) -> String {
+    format!("{RENAMED_PREFIX}{id}.{name}")
+}
+
+/// The name that a function had before it was `renamed`.
+pub fn before_renaming(mut name: &str) -> &str {
+    while let Some((id, rest)) = name.strip_prefix(RENAMED_PREFIX).and_then(|rest| rest.split_once('.'))
+        && id.parse::<u32>().is_ok()
+    {
+        name = rest;
+    }
+    name
+}
