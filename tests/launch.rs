@@ -28,6 +28,9 @@ kernel void speak(global float4 *out, local int *scratch, float4 value)
 }
 ";
 
+/// With this, a module that has checks runs with its own, and not as its original.
+const AS_IT_IS: [&str; 2] = ["--sanitize", "none"];
+
 struct Case {
     folder: TempDir,
     module: Module,
@@ -112,7 +115,7 @@ fn an_abort_is_emulated_and_halts_the_faulty_item() {
     assert_eq!(Case::new().launch(&["--on-error", "trap"]).exits_with(FOUND).stdout, halted);
     let case = Case::new().rewritten(&[]);
     for runtime in Runtime::ALL {
-        let finished = case.command(runtime).run().exits_with(FOUND);
+        let finished = case.command(runtime).args(AS_IT_IS).run().exits_with(FOUND);
         assert!(finished.stderr.contains("add.cl:8:25"), "{}", finished.stderr);
         assert_eq!(finished.stdout, halted);
     }
@@ -120,13 +123,14 @@ fn an_abort_is_emulated_and_halts_the_faulty_item() {
 
 #[test]
 fn a_module_that_traps_does_not_pass_for_clean() {
-    Case::new().rewritten(&["--on-error", "trap"]).refuses(&[], "`--on-error trap`, which reports nothing");
+    Case::new().rewritten(&["--on-error", "trap"]).refuses(&AS_IT_IS, "`--on-error trap`, which reports nothing");
 }
 
 #[test]
 fn the_kernels_own_output_passes_through() {
     let options = "--kernel|speak|--global|1|--local|1|--arg|buffer float 4 none|--arg|local 4|--arg|float 0,1,2,3";
-    for case in [Case::new(), Case::new().rewritten(&["--on-error", "print"])] {
+    let printing = Case::new().rewritten(&["--on-error", "print"]);
+    for case in [Case::new(), Case { module: printing.module.without_original(), ..printing }] {
         let finished = case.launch(&options.split('|').collect::<Vec<_>>()).exits_with(FOUND);
         assert!(
             finished.stdout.starts_with("5, and no line end") && !finished.stdout.contains("ubsan"),
@@ -223,9 +227,9 @@ fn pocl_computes_the_same_where_a_group_may_skip_a_barrier() {
     let plain = Producer::TranslatorO0.compile(&support::fixture("modules/skippable-barriers.cl"), &[]);
     let standalone = ["--abort=emulate", "--on-error=print"].map(|mode| plain.rewrite(&[mode]));
     for kernel in ["loop_after_a_return", "loop_over_a_buffer", "barrier_after_a_return", "branch_after_that_barrier"] {
-        let digests = |runtime: Runtime, module: &Module| {
+        let digests = |runtime: Runtime, module: &Module, options: &[&str]| {
             let mut launch = spirv_san();
-            runtime.select(&mut launch).arg("launch").arg(module.path()).args(["--kernel", kernel]);
+            runtime.select(&mut launch).arg("launch").arg(module.path()).args(["--kernel", kernel]).args(options);
             launch.args([
                 "--global=8",
                 "--local=4",
@@ -235,9 +239,10 @@ fn pocl_computes_the_same_where_a_group_may_skip_a_barrier() {
             ]);
             launch.run().success().stdout
         };
-        let expected = digests(Runtime::Intel, &plain);
-        for module in standalone.iter().chain([&plain]) {
-            assert_eq!(digests(Runtime::Pocl, module), expected, "{kernel}");
+        let expected = digests(Runtime::Intel, &plain, &[]);
+        assert_eq!(digests(Runtime::Pocl, &plain, &[]), expected, "{kernel}");
+        for module in &standalone {
+            assert_eq!(digests(Runtime::Pocl, module, &AS_IT_IS), expected, "{kernel}");
         }
     }
 }

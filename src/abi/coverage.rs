@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// The reason for a gap that a host closes. It reads this in stored tables, so the words must stay.
+pub const ONLY_HOST_KNOWS: &str = "only the host knows the size of a kernel's argument: use `spirv-san run`";
+
 /// What became of every instruction that an enabled check applies to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

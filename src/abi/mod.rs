@@ -20,7 +20,7 @@ mod site_table;
 mod stored;
 
 pub use abort_message::{ABORT_FORMAT, AbortMessage};
-pub use coverage::{Coverage, Tally};
+pub use coverage::{Coverage, ONLY_HOST_KNOWS, Tally};
 pub use descriptor::Descriptor;
 pub use kind::{Kind, PLAIN_TRAP};
 pub use report_line::ReportLine;

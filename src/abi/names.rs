@@ -6,17 +6,20 @@ pub const RUNTIME_PREFIX: &str = "__spirv_san.";
 /// It takes the place of `RUNTIME_PREFIX` when a module that has checks gets more.
 pub const EARLIER_RUNTIME_PREFIX: &str = "__spirv_san_earlier.";
 
+/// It leaves room for a prefix below SPIR-V's limit on strings.
+pub const LONGEST_NAME: usize = 65_000;
+
 const RENAMED_PREFIX: &str = "checked.";
 
-/// A name for one of the program's functions that no other has. `id` is the function's.
-pub fn renamed(name: &str, id: u32) -> String {
-    format!("{RENAMED_PREFIX}{id}.{name}")
+/// A name for one of the program's functions that `number` sets apart from others.
+pub fn renamed(name: &str, number: u32) -> String {
+    format!("{RENAMED_PREFIX}{number}.{name}")
 }
 
 /// The name that a function had before it was `renamed`.
 pub fn before_renaming(mut name: &str) -> &str {
-    while let Some((id, rest)) = name.strip_prefix(RENAMED_PREFIX).and_then(|rest| rest.split_once('.'))
-        && id.parse::<u32>().is_ok()
+    while let Some((number, rest)) = name.strip_prefix(RENAMED_PREFIX).and_then(|rest| rest.split_once('.'))
+        && number.parse::<u32>().is_ok()
     {
         name = rest;
     }

@@ -21,7 +21,7 @@ pub struct Locations<'m> {
     /// The scope in force, and the call through which it was inlined.
     scope: Option<(Id, Option<Id>)>,
     function: Arc<str>,
-    /// It is there if a linker has left stale ids in the lines and scopes.
+    /// It is there if a linker has damaged the lines or the scopes.
     repair: Option<Repair>,
     has_seen_line: bool,
     strings: FxHashMap<Id, Option<Arc<str>>>,
@@ -75,8 +75,9 @@ impl<'m> Locations<'m> {
         let mut line = self.line;
         let mut inlined_scope = self.scope.filter(|(_, inlined_at)| inlined_at.is_some()).map(|(scope, _)| scope);
         if let Some(repair) = &self.repair {
-            line = line.and_then(|mark| repair.line(mark, inlined_scope.is_some()));
-            inlined_scope = inlined_scope.and(line).and_then(|mark| repair.function_at(mark));
+            let is_inlined = inlined_scope.is_some();
+            line = line.and_then(|mark| repair.line(mark, is_inlined));
+            inlined_scope = line.and_then(|mark| repair.inlined_from(mark, is_inlined));
         }
         let location = line.and_then(|mark| self.location(mark.file, mark.line, mark.column));
         let function =

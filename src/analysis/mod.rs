@@ -77,8 +77,10 @@ pub use variables::Variables;
 
 use std::sync::OnceLock;
 
+use rustc_hash::FxHashSet;
+
 use crate::abi::names::EARLIER_RUNTIME_PREFIX;
-use crate::ir::{Function, Id, Module};
+use crate::ir::{Function, Id, Inst, Module};
 use stale_lines::StaleLines;
 
 /// What every pass needs to know.
@@ -90,6 +92,7 @@ pub struct Analysis<'m> {
     cfgs: Vec<Cfg>,
     helpers: Vec<bool>,
     stale_lines: StaleLines,
+    earlier_runtime: FxHashSet<Id>,
     unswitched: Vec<OnceLock<Vec<(usize, Id)>>>,
     synchronising: OnceLock<Vec<bool>>,
     near_group_operations: OnceLock<Vec<bool>>,
@@ -109,6 +112,7 @@ impl<'m> Analysis<'m> {
             origins: Origins::empty(),
             helpers: module.functions().iter().map(|function| helpers::is_helper(module, function)).collect(),
             stale_lines: StaleLines::of(module),
+            earlier_runtime: module.named_from(EARLIER_RUNTIME_PREFIX).collect(),
             cfgs,
             unswitched: vec![OnceLock::new(); module.functions().len()],
             synchronising: OnceLock::new(),
@@ -148,9 +152,15 @@ impl<'m> Analysis<'m> {
         self.calls.with_callees(others.filter_map(|entry| Some(self.module.function(entry.function)?.index)))
     }
 
-    /// Whether an earlier rewrite has linked the function. It is no part of the program.
-    pub fn is_earlier_runtime(&self, function: &Function) -> bool {
-        self.module.name(function.id).is_some_and(|name| name.starts_with(EARLIER_RUNTIME_PREFIX))
+    /// Whether an earlier rewrite has added the function or the variable. It is no part of the program.
+    pub fn is_earlier_runtime(&self, id: Id) -> bool {
+        self.earlier_runtime.contains(&id)
+    }
+
+    /// Whether the instruction accesses a variable of an earlier rewrite, whose functions may have been inlined.
+    pub fn touches_earlier_runtime(&self, inst: Inst<'_>) -> bool {
+        let is_its = |pointer: Id| self.is_earlier_runtime(self.derivation(pointer).root);
+        !self.earlier_runtime.is_empty() && self.module.accesses(inst).iter().any(|access| is_its(access.pointer))
     }
 
     /// Whether a producer wrote the function to stand for an LLVM intrinsic.

@@ -1,4 +1,5 @@
-//! Finds the right files in a module from spirv-link, which does not renumber the ids in `OpLine` and `DebugScope`.
+//! Finds the right files in a module from spirv-link, which does not renumber the ids in `OpLine`, and drops most
+//! `DebugScope`s or leaves them stale too.
 //!
 //! In every part but the first, those ids name whatever now has their number, often the first part's file. Line numbers
 //! and `DebugFunction`s are sound, and equal ids still mean equal files. Where that is not enough, code has no location.
@@ -32,14 +33,17 @@ struct Described {
     unit: usize,
 }
 
-/// Stands in for the stale ids of one function.
+/// Stands in for the stale ids and the lost scopes of one function.
 #[derive(Default)]
 pub struct Repair {
-    /// The stale id of the function's own file, and the right one.
-    own_file: Option<(Id, Id)>,
+    /// Whether the function is of the first part, and has only lost its scopes.
+    has_right_files: bool,
+    own: Option<Described>,
+    /// The stale id of the function's own file.
+    own_mark: Option<Id>,
     /// The file of the code that was inlined from elsewhere, if only one is possible.
     other_file: Option<Id>,
-    /// Without scopes, inlined code shows only by its file.
+    /// Without scopes, inlined code shows only by its place.
     has_scopes: bool,
     /// The functions that may have been inlined.
     neighbours: Vec<(Id, Described)>,
@@ -81,7 +85,8 @@ impl StaleLines {
             return self.doubts_from.is_some_and(|first| function.index >= first).then(Repair::default);
         };
         let marks = Marks::of(module, function, description);
-        if marks.has_own_scopes && marks.files.iter().any(|&file| file_of(module, file) == own.file) {
+        let has_right_files = marks.has_own_scopes && marks.files.iter().any(|&file| file_of(module, file) == own.file);
+        if has_right_files && marks.has_scopes {
             return None;
         }
         let neighbours: Vec<_> = self.units[own.unit].iter().map(|&id| (id, self.described[&id])).collect();
@@ -89,7 +94,9 @@ impl StaleLines {
         other_files.remove(&own.file);
         let own_mark = marks.of_own_code.or(only(&marks.files).filter(|_| !marks.has_scopes));
         Some(Repair {
-            own_file: own_mark.map(|stale| (stale, own.file)),
+            has_right_files,
+            own: Some(own),
+            own_mark,
             other_file: only(&other_files).filter(|_| own_mark.is_some()),
             has_scopes: marks.has_scopes,
             neighbours,
@@ -98,18 +105,24 @@ impl StaleLines {
 }
 
 impl Repair {
-    /// The mark with its right file.
+    /// The mark with its right file. `is_inlined` is what the scope says.
     pub fn line(&self, mark: LineMark, is_inlined: bool) -> Option<LineMark> {
-        let file = match self.own_file {
-            Some((stale, right)) if stale == mark.file => right,
-            _ if is_inlined || !self.has_scopes => self.other_file?,
-            _ => return None,
+        let file = if self.has_right_files {
+            mark.file
+        } else if self.own_mark == Some(mark.file) {
+            self.own?.file
+        } else {
+            self.other_file.filter(|_| is_inlined || !self.has_scopes)?
         };
         Some(LineMark { file, ..mark })
     }
 
-    /// The `DebugFunction` that starts last ahead of a repaired line.
-    pub fn function_at(&self, mark: LineMark) -> Option<Id> {
+    /// The `DebugFunction` from which the code at a repaired line was inlined, if it surely was.
+    pub fn inlined_from(&self, mark: LineMark, is_inlined: bool) -> Option<Id> {
+        let own = self.own?;
+        if !is_inlined && mark.file == own.file && mark.line >= own.line {
+            return None;
+        }
         let ahead = self.neighbours.iter().filter(|(_, it)| it.file == mark.file && it.line <= mark.line);
         Some(ahead.max_by_key(|(_, described)| described.line)?.0)
     }

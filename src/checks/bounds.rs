@@ -5,6 +5,7 @@ use spirv::Op;
 use super::indices::{self, Arrays};
 use super::operation::{NumberType, Operation};
 use super::{Check, Failure, Group, InShaders, Need, Probe, Recover, outside};
+use crate::abi::ONLY_HOST_KNOWS;
 use crate::abi::Kind;
 use crate::analysis::{Derivation, Origin, Range};
 use crate::ir::{Access, DynamicLane, Effect};
@@ -28,7 +29,7 @@ const LANE: &str = "lane";
 const GAPS: [(Origin, &str); 6] = [
     (
         Origin::BUFFER.or(Origin::LOCAL_ARGUMENT),
-        "only the host knows the size of a kernel's argument: use `spirv-san run`",
+        ONLY_HOST_KNOWS,
     ),
     (Origin::MEMORY, "the pointer was loaded from memory"),
     (Origin::INTEGER, "the pointer was made from an integer"),

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use spirv::{Capability, Decoration, ExecutionMode, Op};
 
 use super::Editor;
+use crate::abi::names::LONGEST_NAME;
 use crate::ir::{Decorate, Function, Id, Inst, Module, Section, encode, string_words};
 
 impl<'m> Editor<'m> {
@@ -35,6 +36,14 @@ impl<'m> Editor<'m> {
 
     pub fn name(&mut self, id: Id, name: &str) {
         self.add(Section::Names, Op::Name, [id.0].into_iter().chain(string_words(name)));
+    }
+
+    /// Replaces the name of an id, unless the new one is too long for SPIR-V.
+    pub fn rename(&mut self, id: Id, name: &str) {
+        if name.len() < LONGEST_NAME {
+            self.forgotten_names.insert(id);
+            self.name(id, name);
+        }
     }
 
     pub(super) fn decorate(&mut self, id: Id, decoration: Decoration, operands: impl IntoIterator<Item = u32>) {

@@ -7,7 +7,7 @@ use spirv::{Decoration, FunctionControl, Op};
 
 use super::editor::Extension;
 use super::{Builder, Editor};
-use crate::abi::names::renamed;
+use crate::abi::names::{LONGEST_NAME, renamed};
 use crate::ir::{DebugInst, Function, Id, Inst, MOST_PARAMETERS};
 
 /// Who else calls a function that gets more parameters.
@@ -39,7 +39,7 @@ impl<'m> Editor<'m> {
     /// Names the function that gets another's code. The name must be new, because drivers merge functions of one name.
     /// It must also start differently, because drivers replace a function named `spirv.llvm_*` by an intrinsic.
     fn name_body(&mut self, function: &Function, body: Id) {
-        if let Some(name) = self.module.name(function.id).filter(|name| name.len() < 65_000) {
+        if let Some(name) = self.module.name(function.id).filter(|name| name.len() < LONGEST_NAME) {
             self.name(body, &renamed(&name, body.0));
         }
     }

@@ -264,7 +264,7 @@ impl<Binary> Builds<Binary> {
             let bytes = self.module.bytes();
             monitor.note_gaps(&build.sites.table, &bytes);
             if let Some(own) = &self.own_checks {
-                monitor.note_gaps(&own.table, &bytes);
+                monitor.note_gaps(&own.with_gaps_left_by(build.checks), &bytes);
                 if let Some(warning) = own.unevenness(monitor.settings.options.checks) {
                     monitor.warn(warning);
                 }

@@ -2,7 +2,7 @@
 
 use super::error::Error;
 use super::fallback::quoted;
-use crate::abi::{OnError, SiteTable};
+use crate::abi::{ONLY_HOST_KNOWS, OnError, SiteTable};
 use crate::checks::{CheckSet, Need};
 use crate::ir::{ABORT_CAPABILITY, Module};
 
@@ -41,6 +41,17 @@ impl OwnChecks {
             }
         }
         Ok(Some(Self { table, present, everywhere, unfit }))
+    }
+
+    /// The counts of the table, without the gaps that the `added` checks close.
+    pub fn with_gaps_left_by(&self, added: CheckSet) -> SiteTable {
+        let mut coverage = self.table.coverage.clone();
+        if added.needs(Need::BufferSizes) {
+            for tally in coverage.checks.values_mut() {
+                tally.unchecked.remove(ONLY_HOST_KNOWS);
+            }
+        }
+        SiteTable { coverage, ..SiteTable::default() }
     }
 
     /// A warning if some parts have a `wanted` check and others do not. Adding it would test the first ones twice.

@@ -14,12 +14,11 @@ pub fn set_checks_aside(module: &Module) -> Result<Vec<u8>> {
         if inst.as_string().is_some_and(|string| SiteTable::is_part(&string)) {
             // A stale `OpLine` may name the string, so its id must stay.
             editor.replace_string(inst, "");
-        } else if let Some(id) = inst.as_name().filter(|&id| module.linkage(id).is_none())
-            && let Some(name) = module.name(id)
-            && let Some(rest) = name.strip_prefix(RUNTIME_PREFIX)
-        {
-            editor.remove(inst);
-            editor.name(id, &format!("{EARLIER_RUNTIME_PREFIX}{rest}"));
+        }
+    }
+    for id in module.named_from(RUNTIME_PREFIX) {
+        if let Some(name) = module.name(id) {
+            editor.rename(id, &name.replacen(RUNTIME_PREFIX, EARLIER_RUNTIME_PREFIX, 1));
         }
     }
     Ok(module.bytes_of(&editor.finish()?))

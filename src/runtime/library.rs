@@ -2,10 +2,9 @@
 //!
 //! `tools/build-runtime` makes the embedded modules.
 
-use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Capability, Op, StorageClass};
 
 use crate::abi::Kind;
@@ -68,7 +67,7 @@ impl Library {
 
     /// The library for a module's reports.
     pub fn for_reports_of(module: &Module) -> Self {
-        Self { part: FxBuildHasher.hash_one(module.words()) as u32, ..Self::default() }
+        Self { part: module.digest(), ..Self::default() }
     }
 
     pub(super) fn invoke(&mut self, b: &mut Builder<'_, '_>, name: &'static str, args: &[Id]) -> Id {

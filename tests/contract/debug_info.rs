@@ -6,7 +6,7 @@ use pretty_assertions::assert_eq;
 use spirv_san::SiteTable;
 
 use crate::MODES;
-use crate::support::{Module, Run, op, tool};
+use crate::support::{Module, Producer, Run, op, tool};
 
 const SOURCE: &str = "\
 static int scale(int value, int factor) {
@@ -141,4 +141,48 @@ fn llvm_spirv_is_blamed_only_where_it_has_lost_a_no_wrap_decoration() {
         assert_eq!(warnings("uint", flag), "");
     }
     crate::assert_mentions(&warnings("int", "--spirv-max-version=1.2"), &["SPV_KHR_no_integer_wrap_decoration"]);
+}
+
+/// Each site of the linked parts, as `FUNCTION FILE:LINE`.
+fn linked_places(parts: &[&Module]) -> Vec<String> {
+    let checked = Module::link(parts).rewrite(&["--sanitize", "integer-divide-by-zero", "--strip-debug"]);
+    assert_eq!(checked.validate(), Ok(()));
+    let mut places = Vec::new();
+    for site in SiteTable::read(checked.bytes()).unwrap().unwrap().sites {
+        let place = site.location.map(|at| format!(" {}:{}", at.file.rsplit('/').next().unwrap(), at.line));
+        places.push(format!("{}{}", site.function, place.unwrap_or_default()));
+    }
+    places.sort();
+    places.dedup();
+    places
+}
+
+#[test]
+fn each_part_of_a_linked_module_keeps_its_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = [
+        ("main.cl", "int share(int, int);\nkernel void k(global int *a) { a[0] = share(a[1], a[2]) / a[3]; }"),
+        ("lib.cl", "#include \"tenth.h\"\n\nint share(int a, int b) { return tenth(a) / b; }"),
+        ("tenth.h", "static int tenth(int a) { return 10 / a; }"),
+    ];
+    for (name, text) in files {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let compile =
+        |producer: Producer, flag| ["main.cl", "lib.cl"].map(|it| producer.compile(&folder.path().join(it), &[flag]));
+    for producer in [Producer::TranslatorO0, Producer::TranslatorO2] {
+        for flag in ["-g", "-gline-tables-only"] {
+            let [main, lib] = compile(producer, flag);
+            for order in [[&main, &lib], [&lib, &main]] {
+                assert_eq!(
+                    linked_places(&order),
+                    ["k main.cl:2", "share lib.cl:3", "tenth tenth.h:1"],
+                    "{producer} {flag}"
+                );
+            }
+        }
+    }
+    // Nothing but its stale id names the second part's file.
+    let [main, lib] = compile(Producer::TranslatorO0, "-g").map(|part| part.without_debug_info());
+    assert_eq!(linked_places(&[&main, &lib]), ["k main.cl:2", "share", "tenth"]);
 }

@@ -7,27 +7,27 @@ use pretty_assertions::assert_eq;
 
 use crate::host::{self, Argument, Launch, Outcome, Report};
 use crate::support::Producer::{TranslatorO0, TranslatorO2};
-use crate::support::{Module, Run, Runtime, minimal_text, spirv_san, tool};
+use crate::support::{Module, Run, Runtime, minimal_text, spirv_san};
 
 const PRINT: [&str; 2] = ["--on-error", "print"];
 
 type Test = fn(Runtime);
 
 pub fn trials() -> Vec<Trial> {
-    let tests: [(&str, Test); 6] = [
+    let tests: [(&str, Test); 8] = [
         ("once-per-site-up-to-twenty", once_per_site_up_to_twenty),
         ("every-failure-without-variables", every_failure_without_variables),
         ("emulated-trap-is-silent", emulated_trap_is_silent),
         ("versions", versions),
         ("big-endian", big_endian),
         ("hostile-names", hostile_names),
+        ("linked-libraries", linked_libraries),
+        ("linked-sites-at-one-offset", linked_sites_at_one_offset),
     ];
     let on = |runtime| {
         tests.map(|(name, test)| crate::trial(format!("reporting::{name}::{runtime}"), move || test(runtime)))
     };
-    // PoCL builds no linked module in which two parts use the same built-in, with checks or without.
-    let linked = crate::trial("reporting::linked-libraries::intel", || linked_libraries(Runtime::Intel));
-    Runtime::ALL.into_iter().flat_map(on).chain([linked]).collect()
+    Runtime::ALL.into_iter().flat_map(on).collect()
 }
 
 fn int(value: i32) -> Argument {
@@ -108,20 +108,32 @@ fn hostile_names(runtime: Runtime) {
     assert_reports_the_division(runtime, &input, &input.rewrite(&PRINT));
 }
 
-/// Each part is rewritten on its own, and brings its own copy of the runtime and its own site table.
+/// Each part is rewritten on its own, and brings its own built-in variables, runtime and site table.
 fn linked_libraries(runtime: Runtime) {
-    let library = "int share(int whole, int parts) { return whole / parts; }";
-    let program = "int share(int, int);
-        kernel void entry_name(global int *out, int a, int b) { *out = share(a, b) * 0x7fffffff; }";
-    let parts = [library, program].map(|source| TranslatorO2.compile_text(source, &[]).rewrite(&PRINT));
-    let linked =
-        tool("spirv-link").args(parts.iter().map(Module::path)).args(["--use-highest-version", "-o", "-"]).run();
-    let linked = Module::from_bytes(linked.success().stdout_bytes);
-    let outcome = divide_by_zero(runtime, linked.assert_valid());
-    assert_eq!(
-        outcome.reports().iter().map(|report| &report.kind).collect::<Vec<_>>(),
-        ["divrem-overflow", "mul-overflow"]
-    );
-    let described = linked.symbolize(&outcome.printed);
-    assert!(described.contains("share") && described.contains("entry_name"), "{described}");
+    let header = "static int over(int whole, int parts) { return whole / parts; }";
+    let library = "int share(int whole, int parts) { return over(whole, parts + get_local_id(0)); }";
+    let program = "int share(int, int); kernel void entry_name(global int *out, int a, int b) {
+        if (get_local_id(0) == 0) *out = share(a, b) + over(a, 2); }";
+    let parts = [library, program].map(|source| TranslatorO0.compile_text(&format!("{header}\n{source}"), &[]));
+    for mode in [PRINT, ["--abort", "emulate"]] {
+        let [library, program] = parts.each_ref().map(|part| part.rewrite(&[mode[0], mode[1], "--strip-debug"]));
+        for order in [[&library, &program], [&program, &library]] {
+            let linked = Module::link(&order);
+            let outcome = divide_by_zero(runtime, linked.assert_valid());
+            assert_eq!(outcome.reports().iter().map(|report| &report.kind).collect::<Vec<_>>(), ["divrem-overflow"]);
+            let described = linked.symbolize(&outcome.printed);
+            assert!(described.contains("in over at") && described.contains("kernel.cl:1:"), "{described}");
+        }
+    }
+}
+
+fn linked_sites_at_one_offset(runtime: Runtime) {
+    let library = |name| format!("int {name}(int whole, int parts) {{ return whole / parts; }}");
+    let program = "int one(int, int); int two(int, int);
+        kernel void entry_name(global int *out, int a, int b) { *out = one(a, b) ^ two(a, b); }";
+    let sources = [library("one"), library("two"), program.into()];
+    let parts = sources.map(|source| TranslatorO2.compile_text(&source, &[]).rewrite(&PRINT));
+    let reports = divide_by_zero(runtime, &Module::link(&parts.each_ref())).reports();
+    assert_eq!(reports.len(), 2);
+    assert_eq!(reports[0].caller, reports[1].caller);
 }

@@ -10,6 +10,7 @@ mod extensions;
 mod files;
 mod lists;
 mod memory;
+mod modules;
 #[cfg(debug_assertions)]
 mod panics;
 mod reports;

@@ -100,10 +100,14 @@ fn launch_reports_a_kernel_that_crashes() {
 fn a_module_that_came_with_checks_keeps_what_it_has_printed() {
     let bench = Bench::on(Runtime::Pocl, "fates");
     bench.write("k.cl", format!("{HEADER}{CRASHING}"));
-    bench.write("k.spv", Producer::TranslatorO0.compile(&bench.path("k.cl"), &[]).bytes());
-    bench.spirv_san("k.spv -o checked.spv --on-error print --no-proofs").run().success();
-    bench.spirv_san("launch checked.spv --case k.cl --format json --report report.json").run().exits_with(FOUND);
-    assert_eq!(bench.report()["findings"][0]["kind"], "add-overflow");
+    let checked =
+        Producer::TranslatorO0.compile(&bench.path("k.cl"), &[]).rewrite(&["--on-error=print", "--no-proofs"]);
+    bench.write("k.spv", checked.without_original().bytes());
+    for checks in ["none", "address"] {
+        let launch = format!("launch k.spv --case k.cl --sanitize {checks} --format json --report report.json");
+        bench.spirv_san(&launch).run().exits_with(FOUND);
+        assert_eq!(bench.report()["findings"][0]["kind"], "add-overflow");
+    }
 }
 
 #[test]

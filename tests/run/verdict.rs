@@ -124,6 +124,9 @@ fn launch_does_not_pass_a_module_that_printed_too_many_errors() {
     bench.write("k.spv", Producer::TranslatorO0.compile(&bench.path("k.cl"), &[]).bytes());
     bench.write("known", "*:k\n");
     bench.spirv_san("k.spv -o checked.spv --on-error print").run().success();
-    let finished = bench.spirv_san("launch checked.spv --case k.cl --suppressions known").run().exits_with(OWN_FAILURE);
+    let finished = bench
+        .spirv_san("launch checked.spv --case k.cl --sanitize none --suppressions known")
+        .run()
+        .exits_with(OWN_FAILURE);
     assert_has(finished.stderr, "exit status 125, because records were dropped");
 }

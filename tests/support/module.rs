@@ -63,6 +63,28 @@ impl Module {
         Self::from_bytes(to_bytes(&words))
     }
 
+    /// What spirv-link makes of the parts.
+    #[track_caller]
+    pub fn link(parts: &[&Self]) -> Self {
+        let mut linker = tool("spirv-link");
+        linker.args(parts.iter().map(|part| part.path())).args([
+            "--use-highest-version",
+            "--allow-pointer-mismatch",
+            "-o",
+            "-",
+        ]);
+        Self::from_bytes(linker.run().success().stdout_bytes)
+    }
+
+    /// A rewritten module as earlier releases wrote it, which a host cannot take back to its original.
+    pub fn without_original(&self) -> Self {
+        let is_of_original = |found: &Instruction| {
+            let text = if found.opcode == op::STRING { found.string_at(1) } else { String::new() };
+            text.starts_with("spirv-san.original ") || text.starts_with("spirv-san.fingerprint ")
+        };
+        self.with_instructions(self.instructions().into_iter().filter(|found| !is_of_original(found)))
+    }
+
     /// The same module in the other byte order.
     pub fn with_bytes_swapped(&self) -> Self {
         Self::from_bytes(to_words(&self.bytes).into_iter().flat_map(u32::to_be_bytes).collect())

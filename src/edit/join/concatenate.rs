@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op;
 
 use super::ids_in;
-use crate::abi::names::renamed;
+use crate::abi::names::{LONGEST_NAME, renamed};
 use crate::error::{Error, Result};
 use crate::ir::{ID_BOUND, Id, Inst, Module, Section, encode, string_words};
 
@@ -91,7 +91,6 @@ fn names_in_several(parts: &[&Module]) -> FxHashSet<String> {
 
 /// For the `OpName` of a function that other modules cannot see, that function and its name.
 fn internal_function_named_by(part: &Module, inst: Inst<'_>) -> Option<(Id, String)> {
-    const LONGEST_NAME: usize = 65_000;
     let function = part.function(inst.as_name()?)?.id;
     let name = part.name(function).filter(|name| name.len() < LONGEST_NAME)?;
     // Drivers know a producer's helper by its name.

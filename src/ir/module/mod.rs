@@ -2,9 +2,10 @@
 
 mod index;
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use spirv::{AddressingModel, ExecutionModel, Op};
 
 use super::decorations::Decorations;
@@ -79,6 +80,11 @@ impl Module {
 
     pub fn words(&self) -> &[u32] {
         &self.words
+    }
+
+    /// A number that tells this module from the others in a program.
+    pub fn digest(&self) -> u32 {
+        FxBuildHasher.hash_one(&self.words) as u32
     }
 
     /// The file's bytes, in the byte order that it came in.
@@ -276,6 +282,15 @@ impl Module {
     pub fn name(&self, id: Id) -> Option<String> {
         let debug_name = || Some(self.inst(*self.names.get(&id)? as usize).string(1).0);
         self.linkage(id).map(|linkage| linkage.name).or_else(debug_name)
+    }
+
+    /// The ids whose debug names start with `prefix`.
+    pub fn named_from(&self, prefix: &str) -> impl Iterator<Item = Id> {
+        let starts_so = move |name: &Inst<'_>| {
+            let bytes = name.rest(1).iter().flat_map(|word| word.to_le_bytes());
+            bytes.take(prefix.len()).eq(prefix.bytes())
+        };
+        self.preamble().filter(|inst| inst.op() == Op::Name).filter(starts_so).filter_map(Inst::as_name)
     }
 
     /// The text of each `OpString`.

@@ -9,6 +9,7 @@ mod functions;
 mod hosted;
 mod job;
 mod observe;
+mod parts;
 mod plan;
 mod required;
 mod rewriter;
@@ -18,6 +19,7 @@ mod tracker;
 mod variant;
 
 pub use job::Job;
+pub use parts::may_be_a_part;
 pub use plan::NO_LINES;
 pub use variant::{RequiredTests, Variant, keeps_state};
 
@@ -70,6 +72,9 @@ pub fn instrument(module: &Module, job: &Job<'_>, warnings: &mut Vec<String>) ->
     let mut emitted =
         functions::rewrite_all(&analysis, job, plan.functions, plan.observations, &mut editor, &mut reporter);
     reporter.finish(&mut editor);
+    if may_be_a_part(module, job) {
+        parts::name_apart(&analysis, &mut editor);
+    }
     if let Some(variant) = job.variant
         && variant.stays_scalar
         && let Some(entry) = module.entry_points().iter().find(|entry| entry.name == variant.kernel())

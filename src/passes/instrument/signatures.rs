@@ -41,7 +41,7 @@ pub fn extend_signatures(
     };
     let mut extras = FxHashMap::default();
     for function in module.functions().iter().filter(|function| function.is_defined()) {
-        if is_intrinsic(function) || analysis.is_earlier_runtime(function) {
+        if is_intrinsic(function) || analysis.is_earlier_runtime(function.id) {
             continue;
         }
         let is_namesake = namesakes.contains(&function.id);

@@ -114,6 +114,7 @@ impl<'m> FunctionPlanner<'_, 'm> {
                 // Clang has reported why this is reached.
                 None if after_handler && inst.op() == Op::Unreachable => Some(Work::Test(Vec::new())),
                 None if has_clang_checks && inst.is_extended_arithmetic() => Some(Work::SpellOut),
+                None if analysis.touches_earlier_runtime(inst) => None,
                 None => facts.and_then(|facts| {
                     found.inspect(analysis, facts, known, inst);
                     self.plan_checks(index, known, inst, &mut found)

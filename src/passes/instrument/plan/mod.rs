@@ -134,7 +134,7 @@ impl<'m> Plan<'m> {
             };
             // Under a host only kernels are called from outside, so a function that none reaches has nothing to count.
             let is_dead = job.target.has_launch_block() && kernels[function.index].is_empty();
-            let is_exempt = is_dead || analysis.is_earlier_runtime(function);
+            let is_exempt = is_dead || analysis.is_earlier_runtime(function.id);
             planner.plan(function, entry_names.get(&function.id).copied(), left_out, is_exempt)
         });
 
