@@ -11,8 +11,8 @@ SHADER_MODES = {
     for name, options in (MODES | {"records": ["--on-error", "print", "--record-buffer", "0:15"]}).items()
 }
 KERNEL_MODES = MODES | {
-    "hosted": ["--as-hosted", "pocl", "--on-error", "print", "--sanitize", "all"],
-    "hosted-halting": ["--as-hosted", "full", "--sanitize", "undefined,address,concurrency"],
-    "variant": ["--as-hosted", "variant", "--on-error", "print", "--sanitize", "undefined,address"],
+    "hosted": ["--as-hosted=full", "--driver=pocl", "--on-error", "print", "--sanitize", "all"],
+    "hosted-halting": ["--as-hosted=full", "--driver=intel-cpu", "--sanitize", "undefined,address,concurrency"],
+    "variant": ["--as-hosted=variant", "--driver=intel-cpu", "--on-error=print", "--sanitize", "undefined,address"],
 }
 SHADER_MODES["hosted"] = [*SHADER_MODES["records"], "--sanitize", "concurrency", "--as-hosted", "full"]

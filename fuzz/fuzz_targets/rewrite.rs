@@ -4,17 +4,20 @@
 #![no_main]
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
-use spirv_san::{AbortMode, CheckAt, HostedForm, OnError, Options, SiteTable, rewrite, rewrite_as_host};
+use spirv_san::{AbortMode, CheckAt, Driver, HostedForm, OnError, Options, SiteTable, rewrite, rewrite_as_host};
 
 const HEADER_WORDS: usize = 5;
 /// The header's generator word means nothing to a reader, so a saved input stays a plain module.
 const OPTIONS_BYTE: usize = 8;
-const FORMS: [Option<HostedForm>; 4] = [None, Some(HostedForm::Full), Some(HostedForm::Pocl), Some(HostedForm::Variant)];
+const DRIVER_BYTE: usize = 9;
+const FORMS: [Option<HostedForm>; 4] = [None, Some(HostedForm::Full), None, Some(HostedForm::Variant)];
+const DRIVERS: [Driver; 5] = [Driver::Any, Driver::Pocl, Driver::IntelCpu, Driver::IntelGpu, Driver::Rusticl];
 
 fuzz_target!(|input: &[u8]| {
     let _ = SiteTable::read(input);
     let choice = input.get(OPTIONS_BYTE).copied().unwrap_or(0);
-    let mut options = options(choice);
+    let driver = input.get(DRIVER_BYTE).copied().unwrap_or(0);
+    let mut options = options(choice, DRIVERS[usize::from(driver) % DRIVERS.len()]);
     let output = match FORMS[usize::from(choice >> 6)] {
         Some(form) => {
             let checks = if options.program_scope_variables { "all" } else { "undefined,address,concurrency" };
@@ -27,8 +30,8 @@ fuzz_target!(|input: &[u8]| {
     SiteTable::read(&output.bytes).expect("the output should be readable");
 });
 
-fn options(choice: u8) -> Options {
-    let mut options = Options::default();
+fn options(choice: u8, driver: Driver) -> Options {
+    let mut options = Options::for_driver(driver);
     options.on_error = [OnError::Abort, OnError::Print, OnError::Trap, OnError::Abort][usize::from(choice & 3)];
     options.check_at = [CheckAt::Auto, CheckAt::Operation, CheckAt::Use, CheckAt::Auto][usize::from(choice >> 2 & 3)];
     options.abort = if choice & 16 == 0 { AbortMode::Emulate } else { AbortMode::Khr };
@@ -50,8 +53,9 @@ fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
     mutate(&mut body, &mut below);
     let bytes = words[..HEADER_WORDS].iter().chain(body.iter().flatten()).flat_map(|word| word.to_le_bytes());
     let size = data[..max_size].iter_mut().zip(bytes).map(|(slot, byte)| *slot = byte).count();
-    if below(4) == 0 && size > OPTIONS_BYTE {
+    if below(4) == 0 && size > DRIVER_BYTE {
         data[OPTIONS_BYTE] = below(256) as u8;
+        data[DRIVER_BYTE] = below(DRIVERS.len()) as u8;
     }
     size
 });

@@ -28,7 +28,7 @@ pub struct CheckArgs {
     on_error: Option<OnError>,
     /// How to abort
     #[arg(long, value_name = "HOW", overrides_with = "abort", value_parser = choice(&[
-        ("khr", "With OpAbortKHR (the default when rewriting)", AbortMode::Khr),
+        ("khr", "With OpAbortKHR (the default when rewriting for any driver)", AbortMode::Khr),
         ("emulate", "Halt the work-item, for drivers without SPV_KHR_abort", AbortMode::Emulate),
     ]))]
     abort: Option<AbortMode>,
@@ -60,6 +60,10 @@ fn choice<T: Copy + Send + Sync>(choices: &'static [(&str, &str, T)]) -> impl Ty
 }
 
 impl CheckArgs {
+    pub fn says_how_to_abort(&self) -> bool {
+        self.abort.is_some()
+    }
+
     /// The command's defaults, with what the user gave in their place.
     pub fn options(&self, mut options: Options) -> Result<Options, CommandError> {
         if !self.sanitize.is_empty() {

@@ -11,8 +11,10 @@ use super::error::{CommandError, tell};
 use super::files;
 use crate::abi::Descriptor;
 use crate::error::Error;
+use crate::ir::{ABORT_EXTENSION, Module};
 use crate::options::Options;
 use crate::pipeline::{HostedForm, Rewritten, rewrite, rewrite_as_host};
+use crate::target::{Driver, advice_on_aborts};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,6 +24,9 @@ pub struct Args {
     /// Where to write it; `-` is standard output, the input's own name is safe, and `FOLDER/` takes several
     #[arg(short, long, value_name = "OUT.spv", required = true)]
     output: Option<PathBuf>,
+    /// Who will build the output; it chooses how to abort, and the workarounds [default: any]
+    #[arg(long, value_enum, value_name = "NAME", overrides_with = "driver")]
+    driver: Option<Driver>,
     /// Count what was checked, proved safe and left unchecked; on standard error if the module goes to standard output
     #[arg(long)]
     stats: bool,
@@ -30,6 +35,9 @@ pub struct Args {
     format: TableFormat,
     #[command(flatten)]
     checks: CheckArgs,
+    /// Print each site once, also for a driver that is known to lack program-scope variables
+    #[arg(long, conflicts_with = "no_program_scope_variables")]
+    program_scope_variables: bool,
     /// Check only the kernels that match, and what they call; may be repeated
     #[arg(long, value_name = "GLOB")]
     kernel: Vec<String>,
@@ -43,11 +51,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode, CommandError> {
     let output = args.output.ok_or_else(|| CommandError::Usage("give IN.spv and -o OUT.spv".into()))?;
-    let options = args.checks.options(Options {
-        kernels: args.kernel,
-        record_buffer: args.record_buffer,
-        ..Options::default()
-    })?;
+    let mut options = args.checks.options(Options::for_driver(args.driver.unwrap_or_default()))?;
+    options.program_scope_variables |= args.program_scope_variables;
+    options.kernels = args.kernel;
+    options.record_buffer = args.record_buffer;
     if files::is_standard_stream(&output) && std::io::stdout().is_terminal() {
         return Err(CommandError::Usage(
             "a binary module does not go to a terminal; give -o a file, or use a pipe".into(),
@@ -66,6 +73,9 @@ pub fn run(args: Args) -> Result<ExitCode, CommandError> {
     if is_folder {
         std::fs::create_dir_all(&output).map_err(|error| files::about(&output, error))?;
     }
+    let has_chosen = args.driver.is_some() || args.checks.says_how_to_abort();
+    // A build's log would repeat the note for every module, so only a person gets it.
+    let note = if !has_chosen && std::io::stderr().is_terminal() { note_on_aborts(&modules) } else { None };
     let mut tables = Vec::new();
     for ((input, output), module) in args.inputs.iter().zip(&outputs).zip(modules) {
         files::write(output, &module.bytes)?;
@@ -73,6 +83,9 @@ pub fn run(args: Args) -> Result<ExitCode, CommandError> {
             tell("warning", &files::about(input, warning).to_string());
         }
         tables.push(NamedTable { name: input.display().to_string(), table: module.sites.unwrap_or_default() });
+    }
+    if let Some(note) = note {
+        tell("note", note);
     }
     let write_stats = |out: &mut dyn Write| match &tables[..] {
         [only] if !is_folder => coverage::write(out, &only.table, args.format, Detail::Counts),
@@ -97,6 +110,18 @@ fn rewritten(input: &Path, options: &Options, form: Option<HostedForm>) -> Resul
         Error::UnsuitableCheck(why) => CommandError::Usage(why),
         other => files::about(input, other),
     })
+}
+
+/// Says which drivers need another choice, if one of the outputs has `OpAbortKHR`.
+fn note_on_aborts(outputs: &[Rewritten]) -> Option<&'static str> {
+    for output in outputs {
+        if let Ok(module) = Module::parse(&output.bytes)
+            && module.has_extension(ABORT_EXTENSION)
+        {
+            return Some(advice_on_aborts(module.environment()));
+        }
+    }
+    None
 }
 
 /// Where in the folder each input goes. It keeps its name.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::abi::{Descriptor, OnError};
 use crate::checks::CheckSet;
 use crate::options::{AbortMode, CheckAt, IgnoreList, Options};
+use crate::target::Driver;
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Options")]
@@ -25,6 +26,9 @@ pub struct Stored {
     ignorelist: IgnoreList,
     #[serde(skip)]
     record_buffer: Option<Descriptor>,
+    /// The host asks each device.
+    #[serde(skip)]
+    driver: Driver,
 }
 
 #[derive(Serialize, Deserialize)]

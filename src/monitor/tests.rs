@@ -207,7 +207,7 @@ fn a_variant_steers_only_the_driver_that_needs_it() {
         [stays_scalar, instructions.any(|inst| inst.op() == Op::ExpectKHR)]
     };
     assert_eq!(
-        [Driver::IntelCpu, Driver::Pocl, Driver::Other].map(hints_for),
+        [Driver::IntelCpu, Driver::Pocl, Driver::IntelGpu].map(hints_for),
         [[true, true], [false, true], [false, false]]
     );
 }

@@ -10,8 +10,9 @@ use crate::abi::{Descriptor, OnError};
 use crate::analysis::Analysis;
 use crate::checks::CheckSet;
 use crate::ir::Function;
+use crate::target::Driver;
 
-/// How to rewrite a module. Start from the default, which is the command line's.
+/// How to rewrite a module. Start from the default, which is the command line's, or from [`Options::for_driver`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
@@ -34,20 +35,37 @@ pub struct Options {
     pub ignorelist: IgnoreList,
     /// A storage buffer into which a shader records its faults, in place of printing them.
     pub record_buffer: Option<Descriptor>,
+    /// Whose workarounds go in. Only `for_driver` sets it, so that no user gets them without that driver's defaults.
+    pub(crate) driver: Driver,
 }
 
 impl Default for Options {
     fn default() -> Self {
+        Self::for_driver(Driver::Any)
+    }
+}
+
+impl Options {
+    /// The options for a module that this driver will build, as with `--driver`. The driver chooses the workarounds, and
+    /// the first values of [`abort`](Self::abort) and [`program_scope_variables`](Self::program_scope_variables).
+    ///
+    /// ```
+    /// use spirv_san::{AbortMode, Driver, Options};
+    ///
+    /// assert_eq!(Options::for_driver(Driver::IntelGpu).abort, AbortMode::Emulate);
+    /// ```
+    pub fn for_driver(driver: Driver) -> Self {
         Self {
             checks: CheckSet::default(),
             on_error: OnError::default(),
-            abort: AbortMode::default(),
+            abort: if driver.takes_aborts() { AbortMode::Khr } else { AbortMode::Emulate },
             check_at: CheckAt::default(),
-            program_scope_variables: true,
+            program_scope_variables: driver.has_program_scope_variables(),
             proofs: true,
             kernels: Vec::new(),
             ignorelist: IgnoreList::default(),
             record_buffer: None,
+            driver,
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::ir::Module;
 use crate::options::Options;
 use crate::passes::instrument::{Job, Variant};
-use crate::target::{Driver, Quirks};
+use crate::target::Quirks;
 
 /// A rewritten module.
 #[derive(Clone, Debug)]
@@ -55,7 +55,7 @@ pub struct Rewritten {
 /// ```
 pub fn rewrite(input: &[u8], options: &Options) -> Result<Rewritten> {
     let module = Module::parse(input)?;
-    let (target, options) = fit::fit(&module, options, Quirks::of(Driver::Any), false)?;
+    let (target, options) = fit::fit(&module, options, Quirks::of(options.driver), false)?;
     order::run_passes(module, &Job { options: &options, target, variant: None })
 }
 

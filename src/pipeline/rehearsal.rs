@@ -6,33 +6,25 @@ use crate::error::Result;
 use crate::ir::{Environment, Module};
 use crate::options::{AbortMode, Options};
 use crate::passes::instrument::{RequiredTests, Variant};
-use crate::target::{Driver, Quirks};
+use crate::target::Quirks;
 
-/// The builds that a host makes of a module.
+/// The builds that a host makes of a module, for the driver of the options.
 #[doc(hidden)]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum HostedForm {
-    /// With all the tests, for Intel's CPU runtime.
+    /// With all the tests.
     Full,
-    /// With all the tests, for PoCL.
-    Pocl,
-    /// The first kernel's variant for a made-up launch, on Intel's CPU runtime.
+    /// The first kernel's variant for a made-up launch.
     Variant,
-    /// The same variant on PoCL.
-    PoclVariant,
 }
 
 #[doc(hidden)]
 pub fn rewrite_as_host(input: &[u8], options: &Options, form: HostedForm) -> Result<Rewritten> {
     let options = Options { abort: AbortMode::Emulate, ..options.clone() };
-    let quirks = Quirks::of(match form {
-        HostedForm::Full | HostedForm::Variant => Driver::IntelCpu,
-        HostedForm::Pocl | HostedForm::PoclVariant => Driver::Pocl,
-    });
+    let quirks = Quirks::of(options.driver);
     let module = Module::parse(input)?;
-    let is_variant =
-        matches!(form, HostedForm::Variant | HostedForm::PoclVariant) && module.environment() == Environment::OpenCl;
+    let is_variant = form == HostedForm::Variant && module.environment() == Environment::OpenCl;
     let Some(entry) = module.entry_points().first().filter(|_| is_variant) else {
         return rewrite_hosted(input, &options, quirks, None);
     };

@@ -1,17 +1,23 @@
-//! Tells the drivers apart. Only the table of quirks acts on the answer.
+//! The drivers that we know: their names, what they lack, and how their devices tell them apart.
+
+use crate::ir::Environment;
 
 /// Who builds a module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
 pub enum Driver {
-    /// Not known, so the module must be right on every driver.
+    /// Not known: abort with OpAbortKHR, and take the precautions of both CPU runtimes
     #[default]
     Any,
-    /// PoCL's CPU devices.
+    /// PoCL's CPU devices
     Pocl,
-    /// Intel's CPU runtime.
+    /// Intel's OpenCL runtime for CPUs
     IntelCpu,
-    /// A driver that has no known quirk.
-    Other,
+    /// Intel's GPU driver, through OpenCL, Level Zero or ocloc
+    IntelGpu,
+    /// Mesa's OpenCL driver
+    Rusticl,
 }
 
 /// What an OpenCL device says of itself.
@@ -22,14 +28,39 @@ pub struct DeviceIdentity<'a> {
 }
 
 impl Driver {
-    pub(crate) fn of(device: &DeviceIdentity<'_>) -> Self {
-        // PoCL's other devices do not go through its own compiler for work-groups.
-        if device.is_cpu && device.platform == "Portable Computing Language" {
-            Self::Pocl
-        } else if device.extensions.iter().any(|extension| extension == "cl_intel_vec_len_hint") {
-            Self::IntelCpu
-        } else {
-            Self::Other
+    /// Returns `None` for a driver that we know nothing about.
+    pub(crate) fn of(device: &DeviceIdentity<'_>) -> Option<Self> {
+        match device.platform {
+            // PoCL's other devices do not go through its own compiler for work-groups.
+            "Portable Computing Language" if device.is_cpu => Some(Self::Pocl),
+            "rusticl" => Some(Self::Rusticl),
+            // Older releases have the second name.
+            "Intel(R) OpenCL Graphics" | "Intel(R) OpenCL HD Graphics" => Some(Self::IntelGpu),
+            _ if device.extensions.iter().any(|extension| extension == "cl_intel_vec_len_hint") => Some(Self::IntelCpu),
+            _ => None,
+        }
+    }
+
+    /// Whether a module for this driver may hold `OpAbortKHR`.
+    pub(crate) fn takes_aborts(self) -> bool {
+        self == Self::Any
+    }
+
+    pub(crate) fn has_program_scope_variables(self) -> bool {
+        self != Self::Rusticl
+    }
+}
+
+/// One line for a user who has chosen no driver, and whose output holds `OpAbortKHR`.
+pub fn advice_on_aborts(environment: Environment) -> &'static str {
+    match environment {
+        Environment::OpenCl => {
+            "the output has OpAbortKHR, which no OpenCL or Level Zero driver takes yet; \
+             give --driver pocl, intel-cpu, intel-gpu or rusticl"
+        }
+        Environment::Vulkan => {
+            "the output has OpAbortKHR, which needs VK_KHR_shader_abort, as RADV has; \
+             for other drivers, such as lavapipe, give --abort emulate"
         }
     }
 }
@@ -41,13 +72,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_gpu_is_not_taken_for_its_vendors_cpu_runtime() {
+    fn each_device_gives_its_driver_and_a_gpu_is_not_its_vendors_cpu_runtime() {
         let driver = |platform, is_cpu, extension: &str| {
             Driver::of(&DeviceIdentity { platform, is_cpu, extensions: &[extension.to_owned()] })
         };
-        assert_eq!(driver("Portable Computing Language", true, "cl_intel_subgroups"), Driver::Pocl);
-        assert_eq!(driver("Portable Computing Language", false, "cl_khr_fp64"), Driver::Other);
-        assert_eq!(driver("Intel(R) OpenCL", true, "cl_intel_vec_len_hint"), Driver::IntelCpu);
-        assert_eq!(driver("Intel(R) OpenCL Graphics", false, "cl_intel_subgroups"), Driver::Other);
+        assert_eq!(driver("Portable Computing Language", true, "cl_intel_subgroups"), Some(Driver::Pocl));
+        assert_eq!(driver("Portable Computing Language", false, "cl_khr_fp64"), None);
+        assert_eq!(driver("Intel(R) OpenCL", true, "cl_intel_vec_len_hint"), Some(Driver::IntelCpu));
+        assert_eq!(driver("Intel(R) OpenCL Graphics", false, "cl_intel_subgroups"), Some(Driver::IntelGpu));
+        assert_eq!(driver("rusticl", true, "cl_khr_il_program"), Some(Driver::Rusticl));
+        assert_eq!(driver("rusticl", false, "cl_khr_il_program"), Some(Driver::Rusticl));
     }
 }

@@ -3,7 +3,7 @@
 mod driver;
 mod quirks;
 
-pub use driver::{DeviceIdentity, Driver};
+pub use driver::{DeviceIdentity, Driver, advice_on_aborts};
 pub use quirks::{Quirk, Quirks};
 
 use crate::abi::Descriptor;

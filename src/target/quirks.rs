@@ -1,5 +1,6 @@
 //! The one table of what we do for particular drivers. docs/quirks.md is made from it.
 
+use super::DeviceIdentity;
 use super::Driver::{self, Any, IntelCpu, Pocl};
 
 /// A workaround for a driver's fault, or a way to get faster code from it. `TABLE` has the reason for each.
@@ -169,6 +170,11 @@ impl Quirks {
         quirks
     }
 
+    /// A device whose driver we do not know gets no workaround.
+    pub fn of_device(device: &DeviceIdentity<'_>) -> Self {
+        Driver::of(device).map_or(Self::NONE, Self::of)
+    }
+
     pub fn has(self, quirk: Quirk) -> bool {
         self.0 & 1 << quirk as u32 != 0
     }
@@ -191,8 +197,9 @@ mod tests {
         let name = |driver: &Driver| match driver {
             Pocl => "PoCL",
             IntelCpu => "Intel CPU",
-            Any => "unknown",
-            Driver::Other => "other",
+            Driver::IntelGpu => "Intel GPU",
+            Driver::Rusticl => "rusticl",
+            Any => "any",
         };
         let drivers: Vec<_> = row.drivers.iter().map(name).collect();
         format!("| `{:?}` | {} | {} | `{}` |\n", row.quirk, drivers.join(", "), row.reason, row.test)
@@ -214,7 +221,8 @@ mod tests {
 
     #[test]
     fn a_driver_without_rows_gets_no_workaround() {
-        assert_eq!(Quirks::of(Driver::Other), Quirks::NONE);
+        let stranger = DeviceIdentity { platform: "Another", is_cpu: true, extensions: &[] };
+        assert_eq!(Quirks::of_device(&stranger), Quirks::NONE);
         assert!(Quirks::of(Pocl).has(Quirk::GuardLoops) && !Quirks::of(IntelCpu).has(Quirk::GuardLoops));
     }
 }

@@ -3,10 +3,10 @@
 use crate::support::{Module, Producer, files_under, fixture};
 
 const FORMS: [&[&str]; 4] = [
-    &["--as-hosted", "pocl", "--on-error", "print", "--sanitize", "all"],
-    &["--as-hosted", "full", "--on-error", "abort", "--sanitize", "all"],
-    &["--as-hosted", "full", "--on-error", "print", "--sanitize", "undefined,address,concurrency"],
-    &["--as-hosted", "variant", "--on-error", "print", "--sanitize", "undefined,address"],
+    &["--as-hosted=full", "--driver=pocl", "--on-error=print", "--sanitize=all"],
+    &["--as-hosted=full", "--driver=intel-cpu", "--on-error=abort", "--sanitize=all"],
+    &["--as-hosted=full", "--driver=intel-cpu", "--on-error=print", "--sanitize=undefined,address,concurrency"],
+    &["--as-hosted=variant", "--driver=intel-cpu", "--on-error=print", "--sanitize=undefined,address"],
 ];
 
 /// The fixtures take turns with the producers. `Module::try_rewrite` fails if a valid input gives an invalid output.

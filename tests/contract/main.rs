@@ -7,6 +7,7 @@ mod architecture;
 mod bad_input;
 mod command_line;
 mod debug_info;
+mod driver;
 mod embedded;
 mod hosted;
 mod limits;

@@ -4,8 +4,9 @@ use pretty_assertions::assert_eq;
 
 use crate::support::{Module, Producer};
 
-const FOR_INTEL: &str = "--as-hosted=full";
-const FOR_POCL: &str = "--as-hosted=pocl";
+const FOR_INTEL: &str = "--driver=intel-cpu";
+const FOR_POCL: &str = "--driver=pocl";
+const HOSTED: &str = "--as-hosted=full";
 
 fn unoptimised(source: &str) -> Module {
     Producer::TranslatorO0.compile_text(source, &["-cl-std=CL2.0"]).without_debug_info()
@@ -27,7 +28,7 @@ fn boolean_variables(module: &Module) -> usize {
 #[test]
 fn a_loop_without_barriers_is_guarded() {
     let input = unoptimised("kernel void k(global uint *a, uint n) { for (uint k = 0; k < n; k++) a[k] ^= n; }");
-    let returns = [FOR_POCL, FOR_INTEL].map(|form| count("OpReturn", &input, &[form, "--sanitize=shift"]));
+    let returns = [FOR_POCL, FOR_INTEL].map(|driver| count("OpReturn", &input, &[HOSTED, driver, "--sanitize=shift"]));
     assert!(returns[0] > returns[1], "{returns:?}");
 }
 
@@ -38,7 +39,8 @@ fn a_ballot_under_a_branch_runs_in_stages_only_where_all_lanes_come_anyway() {
         if (me % 2) a[me] = sub_group_ballot(a[me] / me).x;
     }";
     let input = unoptimised(source);
-    let [pocl, intel] = [FOR_POCL, FOR_INTEL].map(|form| count("OpLabel", &input, &[form, "--on-error=print"]));
+    let [pocl, intel] =
+        [FOR_POCL, FOR_INTEL].map(|driver| count("OpLabel", &input, &[HOSTED, driver, "--on-error=print"]));
     assert!(pocl > intel + 10, "stages have many blocks, but there are {pocl} against {intel}");
     // In a module without a host, only stages drop the lines.
     let with_lines = Producer::TranslatorO0.compile_text(source, &["-cl-std=CL2.0"]);
@@ -48,7 +50,7 @@ fn a_ballot_under_a_branch_runs_in_stages_only_where_all_lanes_come_anyway() {
 #[test]
 fn flags_are_volatile() {
     let input = unoptimised("kernel void k(global int *a) { a[0] /= a[1]; barrier(CLK_GLOBAL_MEM_FENCE); a[2] = 1; }");
-    let flags = |on_error| count("Volatile", &input, &[FOR_INTEL, on_error]);
+    let flags = |on_error| count("Volatile", &input, &[HOSTED, FOR_INTEL, on_error]);
     // Only an item that can halt has a flag, and the runtime's own accesses are few.
     assert!(flags("--on-error=abort") >= flags("--on-error=print") + 10);
 }
@@ -56,7 +58,7 @@ fn flags_are_volatile() {
 #[test]
 fn a_kernels_body_may_be_inlined() {
     let input = unoptimised("kernel void k(global int *a) { a[0] /= a[1]; }");
-    let refusals = [FOR_INTEL, FOR_POCL].map(|form| count("DontInline", &input, &[form]));
+    let refusals = [FOR_INTEL, FOR_POCL].map(|driver| count("DontInline", &input, &[driver]));
     assert!(refusals[0] < refusals[1], "{refusals:?}");
 }
 
@@ -70,7 +72,7 @@ fn booleans_beside_subgroup_operations_are_kept_as_integers() {
             a[0] = is_large && a[5] > 1;
         }",
     );
-    let booleans = ["--abort=emulate", FOR_POCL].map(|form| boolean_variables(&input.rewrite(&[form])));
+    let booleans = ["--abort=emulate", FOR_POCL].map(|option| boolean_variables(&input.rewrite(&[option])));
     assert!(booleans[0] == 0 && booleans[1] > 0, "{booleans:?}");
 }
 
@@ -87,8 +89,8 @@ fn a_function_that_divides_a_product_reports_at_once() {
 #[test]
 fn a_product_with_a_small_factor_is_tested_behind_a_branch() {
     let input = unoptimised("kernel void k(global int *a) { a[0] = a[1] * (a[2] & 15); }");
-    let options = |form| [form, "--on-error=print", "--sanitize=signed-integer-overflow"];
-    let branches = [FOR_POCL, FOR_INTEL].map(|form| count("OpBranchConditional", &input, &options(form)));
+    let options = |driver| [HOSTED, driver, "--on-error=print", "--sanitize=signed-integer-overflow"];
+    let branches = [FOR_POCL, FOR_INTEL].map(|driver| count("OpBranchConditional", &input, &options(driver)));
     // The other one is the guard against the runtime's loops.
     assert_eq!(branches[0], branches[1] + 2);
 }
@@ -96,7 +98,7 @@ fn a_product_with_a_small_factor_is_tested_behind_a_branch() {
 #[test]
 fn a_variant_asks_for_its_short_loops_to_be_unrolled() {
     let input = unoptimised("kernel void k(global uint *a) { for (int k = 0; k < 4; k++) a[k] ^= 1; }");
-    let requests = ["--as-hosted=pocl-variant", "--as-hosted=variant"].map(|form| count("Unroll", &input, &[form]));
+    let requests = [FOR_POCL, FOR_INTEL].map(|driver| count("Unroll", &input, &["--as-hosted=variant", driver]));
     assert_eq!(requests, [1, 0]);
 }
 
@@ -104,7 +106,7 @@ fn a_variant_asks_for_its_short_loops_to_be_unrolled() {
 fn the_runtime_has_no_atomic_loads() {
     let input = unoptimised("kernel void k(global int *a) { a[0] = a[1]; }");
     let [intel, pocl] =
-        [FOR_INTEL, FOR_POCL].map(|form| count("OpAtomicLoad", &input, &[form, "--sanitize=concurrency"]));
+        [FOR_INTEL, FOR_POCL].map(|driver| count("OpAtomicLoad", &input, &[HOSTED, driver, "--sanitize=concurrency"]));
     assert!(intel == 0 && pocl > 0, "{intel} and {pocl}");
 }
 

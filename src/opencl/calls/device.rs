@@ -6,7 +6,7 @@ use opencl_sys::*;
 
 use super::{LoaderError, call, library, query, text};
 use crate::monitor::DeviceFacts;
-use crate::target::{DeviceIdentity, Driver, Quirk, Quirks};
+use crate::target::{DeviceIdentity, Quirk, Quirks};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Device(pub(super) cl_device_id);
@@ -151,11 +151,11 @@ impl Device {
 
     pub fn quirks(self) -> Quirks {
         let platform = self.platform_text(CL_PLATFORM_NAME);
-        Quirks::of(Driver::of(&DeviceIdentity {
+        Quirks::of_device(&DeviceIdentity {
             platform: &platform,
             is_cpu: self.is_cpu(),
             extensions: &self.extensions(),
-        }))
+        })
     }
 
     pub fn has_extension(self, name: &str) -> bool {
