@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::abi::{Descriptor, OnError};
 use crate::checks::CheckSet;
 use crate::options::{AbortMode, CheckAt, IgnoreList, Options};
+use crate::target::Driver;
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Options")]
@@ -27,6 +28,9 @@ pub struct Stored {
     record_buffer: Option<Descriptor>,
     #[serde(skip)]
     strip_debug: bool,
+    /// The host asks each device.
+    #[serde(skip)]
+    driver: Driver,
 }
 
 #[derive(Serialize, Deserialize)]
