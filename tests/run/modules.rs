@@ -62,8 +62,9 @@ fn a_library_that_cannot_be_joined_fails_the_run() {
     let program = "int one(int); kernel void add(global int *out, int bias) { *out = bias ? 1 : one(2); }";
     bench.write("main.spv", module(program, &[]).bytes());
     bench.write("library.spv", module("int one(void) { return 1; }", &[]).bytes());
-    bench.checked("", "modules main.spv library.spv").run().exits_with(OWN_FAILURE);
-    assert_has(&bench.report()["incomplete"], "ran unchecked: the modules disagree on the type of `one`");
+    let finished = bench.checked("", "modules main.spv library.spv").run().exits_with(OWN_FAILURE);
+    assert_has(&bench.report()["incomplete"], "unchecked-kernel");
+    assert_has(finished.stderr, "ran unchecked: the modules disagree on the type of `one`");
 }
 
 #[test]
@@ -138,5 +139,5 @@ fn a_plain_part_among_checked_ones_is_named() {
     let library = module(LIBRARY, &["-Dpick=own_pick", "-g0"]);
     bench.write("linked.spv", Module::link(&[&program, &library]).bytes());
     bench.finds("module linked.spv", &["buffer-overflow line null x2"]);
-    assert_has(&bench.report()["warnings"], "some parts of a linked module ran without `alignment`");
+    assert_has(&bench.report()["warnings"], "some parts of a linked module ran without `signed-integer-overflow`");
 }

@@ -228,7 +228,7 @@ fn as_text(assembly: Vec<u8>) -> Result<String> {
 }
 
 /// Declares the extension for no-wrap decorations. llvm-spirv leaves it out if no arithmetic is signed, and the
-/// rewriter would then warn that the module was translated without it.
+/// rewriter would then count the unsigned arithmetic as unchecked.
 fn with_no_wrap_declared(bytes: Vec<u8>) -> Vec<u8> {
     let Ok(module) = Module::parse(&bytes) else { return bytes };
     if module.version() >= (1, 4) || module.has_extension(NO_WRAP) {
