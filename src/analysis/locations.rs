@@ -28,13 +28,21 @@ pub struct Locations<'m> {
     inlinings: FxHashMap<Option<Id>, Arc<[Frame]>>,
 }
 
+/// A function's name without what the tools have added. LLVM's linker numbers the static functions that share a name.
+fn name_in_source(name: &str) -> &str {
+    let name = before_renaming(name).trim_start_matches("__clang_ocl_kern_imp_");
+    match name.rsplit_once('.') {
+        Some((stem, number)) if number.parse::<u32>().is_ok() => stem,
+        _ => name,
+    }
+}
+
 impl<'m> Locations<'m> {
     /// `kernel` is the name that the function has as an entry point.
     pub fn new(analysis: &Analysis<'m>, function: &Function, kernel: Option<&str>) -> Self {
         let module = analysis.module;
         let name = module.name(function.id);
-        let name =
-            kernel.or(name.as_deref()).map(|name| before_renaming(name).trim_start_matches("__clang_ocl_kern_imp_"));
+        let name = kernel.or(name.as_deref()).map(name_in_source);
         Self {
             module,
             line: None,

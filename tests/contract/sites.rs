@@ -54,6 +54,12 @@ fn sites_as_json_has_a_version_and_the_same_facts() {
 }
 
 #[test]
+fn a_static_function_keeps_its_name_when_the_linker_numbers_it() {
+    let input = Module::assemble(&minimal_text().replace("callee_name", "callee_name.6"));
+    assert_mentions(&sites(&input.rewrite(&[]), &[]), &["in callee_name at"]);
+}
+
+#[test]
 fn a_module_without_checks_has_no_sites_to_show() {
     for command in ["sites", "symbolize"] {
         assert_mentions(&spirv_san().arg(command).arg(minimal().path()).run().exits_with(1).stderr, &["no site table"]);
