@@ -91,7 +91,7 @@ pub struct Choice<'a, Binary> {
 impl<Binary> Builds<Binary> {
     /// `libraries` are the modules that the driver links to this one as they are.
     pub fn new<'a>(
-        Joined { module, earlier }: Joined,
+        Joined { module, earlier, has_plain_part }: Joined,
         mut libraries: impl Iterator<Item = &'a [u8]>,
         device: DeviceFacts,
     ) -> Result<Self, Error> {
@@ -101,7 +101,7 @@ impl<Binary> Builds<Binary> {
         Ok(Builds {
             needs_one_build: keeps_state(&module) || libraries.any(may_keep_state),
             variants: interface.kernels.iter().map(|_| Mutex::new(Variants::new(module.words().len()))).collect(),
-            own_checks: OwnChecks::of(&module)?,
+            own_checks: OwnChecks::of(&module, has_plain_part)?,
             module,
             interface,
             device,

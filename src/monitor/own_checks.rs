@@ -18,16 +18,15 @@ pub struct OwnChecks {
 
 impl OwnChecks {
     /// `None` if the module has no checks.
-    pub fn of(module: &Module) -> Result<Option<Self>, Error> {
+    pub fn of(module: &Module, has_plain_part: bool) -> Result<Option<Self>, Error> {
         let Some(table) = SiteTable::of(module)? else { return Ok(None) };
         if table.on_error == OnError::Trap {
             let why = "the module was rewritten with `--on-error trap`, which reports nothing; give the original";
             return Err(Error::Unsuitable(why.into()));
         }
         let present = CheckSet::among(table.coverage.checks.keys());
-        let parts = SiteTable::each_in(module.strings())?;
-        let mut everywhere = if parts.len() < module.part_count() { CheckSet::NONE } else { present };
-        for part in parts {
+        let mut everywhere = if has_plain_part { CheckSet::NONE } else { present };
+        for part in SiteTable::each_in(module.strings())? {
             everywhere = everywhere.intersection(CheckSet::among(part.coverage.checks.keys()));
         }
         let mut unfit = CheckSet::NONE;

@@ -1,9 +1,10 @@
 //! Makes one module to check of the modules that a program is built from.
 
+use crate::abi::SiteTable;
 use crate::checks::CheckSet;
 use crate::edit::join;
 use crate::error::Result;
-use crate::ir::Module;
+use crate::ir::{Inst, Module};
 use crate::pipeline::{EarlierOptions, Original};
 
 /// A module that stands in for one or more of the program's.
@@ -11,6 +12,8 @@ pub struct Joined {
     pub module: Module,
     /// The options of the rewrites whose originals went into it.
     pub earlier: EarlierOptions,
+    /// Whether any part of it has no checks.
+    pub(super) has_plain_part: bool,
 }
 
 impl Joined {
@@ -19,14 +22,18 @@ impl Joined {
         let mut restored = Vec::new();
         for module in parts {
             let original = if wanted == CheckSet::NONE { None } else { Self::original_of(&module) };
-            restored.push(original.unwrap_or(Self { module, earlier: EarlierOptions::default() }));
+            restored.push(original.unwrap_or_else(|| Self::single(module, EarlierOptions::default())));
         }
         Self::link(restored)
     }
 
+    fn single(module: Module, earlier: EarlierOptions) -> Self {
+        Self { has_plain_part: has_plain_part(&module), module, earlier }
+    }
+
     fn original_of(module: &Module) -> Option<Self> {
         let originals = Original::all_in(module)?.into_iter();
-        Self::link(originals.map(|Original { module, options }| Self { module, earlier: options }).collect()).ok()
+        Self::link(originals.map(|Original { module, options }| Self::single(module, options)).collect()).ok()
     }
 
     fn link(parts: Vec<Self>) -> Result<Self> {
@@ -35,10 +42,20 @@ impl Joined {
             Err(parts) => parts,
         };
         let module = join(&parts.iter().map(|part| &part.module).collect::<Vec<_>>())?;
+        let has_plain_part = parts.iter().any(|part| part.has_plain_part);
         let mut earlier = EarlierOptions::default();
         for part in parts {
             earlier.merge(part.earlier);
         }
-        Ok(Self { module, earlier })
+        Ok(Self { module, earlier, has_plain_part })
     }
+}
+
+fn has_plain_part(module: &Module) -> bool {
+    let is_of_table = |inst: &Inst<'_>| inst.as_string().is_some_and(|string| SiteTable::is_part(&string));
+    let Some(table) = module.preamble().find(is_of_table) else { return true };
+    // A rewrite gives its table a late id, and spirv-link numbers all ids anew in their order.
+    let first_block = module.functions().iter().find_map(|function| function.blocks.first());
+    let was_linked_since = module.is_from_spirv_link() && table.result() < first_block.map(|block| block.label);
+    was_linked_since && SiteTable::each_in(module.strings()).is_ok_and(|tables| tables.len() < module.part_count())
 }

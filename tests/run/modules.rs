@@ -140,4 +140,9 @@ fn a_plain_part_among_checked_ones_is_named() {
     bench.write("linked.spv", Module::link(&[&program, &library]).bytes());
     bench.finds("module linked.spv", &["buffer-overflow line null x2"]);
     assert_has(&bench.report()["warnings"], "some parts of a linked module ran without `signed-integer-overflow`");
+
+    let whole = Module::link(&[&module(PROGRAM, &["-DSTEP=0", "-g0"]), &library]);
+    bench.write("linked.spv", whole.rewrite(&[]).without_original().bytes());
+    bench.finds("module linked.spv", &[]);
+    assert!(!bench.report()["warnings"].to_string().contains("some parts"));
 }
