@@ -3,6 +3,8 @@
 //! Checks that are added to checked code see less: its barriers may have been reshaped, and its lines stripped. The
 //! original may only stand in while nobody has changed the module, which a fingerprint tells. See docs/formats.md.
 
+use std::borrow::Cow;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Deserialize, Serialize};
@@ -39,7 +41,8 @@ pub struct Original {
 /// What a rewrite has to add to its output.
 pub enum Keepsake<'i> {
     Nothing,
-    Original(&'i [u8], EarlierOptions),
+    /// The input, little-endian.
+    Original(Cow<'i, [u8]>, EarlierOptions),
     /// The input has checks, and this fingerprint. Its originals are to stay as valid as they are.
     Correction(u64),
 }
@@ -50,7 +53,12 @@ impl<'i> Keepsake<'i> {
         if job.target.environment != Environment::OpenCl || job.target.has_launch_block() {
             Self::Nothing
         } else if job.options.checks != CheckSet::NONE {
-            Self::Original(input, EarlierOptions::of(job.options))
+            let bytes = if input.starts_with(&spirv::MAGIC_NUMBER.to_le_bytes()) {
+                Cow::Borrowed(input)
+            } else {
+                module.words().iter().flat_map(|word| word.to_le_bytes()).collect()
+            };
+            Self::Original(bytes, EarlierOptions::of(job.options))
         } else if SiteTable::is_in(module) {
             Self::Correction(fingerprint(module.words()))
         } else {
