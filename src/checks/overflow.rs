@@ -42,9 +42,10 @@ impl Builder<'_, '_> {
         if wide > bits {
             overflows.push(self.is_outside(low, fits));
         }
-        if wide == 64 {
+        if wide == 64 || (bits > 16 && self.quirks.has(Quirk::ProductsWithoutFloats)) {
             let high = self.high_product(left, right, signed);
-            let expected = if signed { self.binary_with(Op::ShiftRightArithmetic, low, 63) } else { self.like(low, 0) };
+            let expected =
+                if signed { self.binary_with(Op::ShiftRightArithmetic, low, wide - 1) } else { self.like(low, 0) };
             overflows.push(self.compare(Op::INotEqual, high, expected));
             if signed && self.quirks.has(Quirk::TestMinTimesMinusOne) {
                 overflows.extend([self.is_min_and_minus_one(left, right), self.is_min_and_minus_one(right, left)]);

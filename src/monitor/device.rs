@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::contents::{ContextId, DeviceBits};
 use super::error::Error;
-use crate::target::Quirks;
+use crate::target::{Quirk, Quirks};
 
 /// The driver is asked for these once, so that no launch has to ask.
 #[derive(Clone)]
@@ -20,9 +20,15 @@ pub struct DeviceFacts {
     pub largest_buffer_bytes: u64,
     pub most_arguments: usize,
     pub most_argument_bytes: u64,
-    pub has_wide_atomics: bool,
+    pub announces_wide_atomics: bool,
     /// Whether the device announces that it takes `OpExpectKHR`.
     pub announces_branch_hints: bool,
+}
+
+impl DeviceFacts {
+    pub fn has_wide_atomics(&self) -> bool {
+        self.announces_wide_atomics || (self.is_cpu && self.quirks.has(Quirk::UnannouncedWideAtomics))
+    }
 }
 
 /// Gives at least so many bits of device memory, which are zero before a launch uses them.
@@ -52,7 +58,7 @@ impl DeviceFacts {
             largest_buffer_bytes: 1 << 28,
             most_arguments: 128,
             most_argument_bytes: 1024,
-            has_wide_atomics: true,
+            announces_wide_atomics: true,
             announces_branch_hints: false,
         }
     }

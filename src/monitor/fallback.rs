@@ -58,7 +58,7 @@ pub fn check_room_for_block(kernel: &Signature, device: &DeviceFacts) -> Result<
 
 /// Why one of the kernels cannot have these checks, as far as that is known without a build.
 pub fn obstacle(checks: CheckSet, kernels: &[Signature], device: &DeviceFacts) -> Option<Obstacle> {
-    if checks.needs(Need::WideAtomics) && !device.has_wide_atomics {
+    if checks.needs(Need::WideAtomics) && !device.has_wide_atomics() {
         return Some(Obstacle::NoWideAtomics);
     }
     if !checks.shadows().any() {
@@ -81,6 +81,19 @@ mod tests {
     use pretty_assertions::assert_eq;
 
     use super::*;
+    use crate::target::{Driver, Quirks};
+
+    #[test]
+    fn unannounced_wide_atomics_count_only_where_they_are_known_to_work() {
+        let obstacle_on = |driver, is_cpu| {
+            let quirks = Quirks::of(driver);
+            let device = DeviceFacts { quirks, is_cpu, announces_wide_atomics: false, ..DeviceFacts::example() };
+            obstacle(CheckSet::needing(Need::WideAtomics), &[], &device)
+        };
+        assert_eq!(obstacle_on(Driver::Rusticl, true), None);
+        assert_eq!(obstacle_on(Driver::Rusticl, false), Some(Obstacle::NoWideAtomics));
+        assert_eq!(obstacle_on(Driver::Pocl, true), Some(Obstacle::NoWideAtomics));
+    }
 
     #[test]
     fn shadows_need_room_for_three_pointers_and_other_checks_for_one() {

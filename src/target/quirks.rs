@@ -1,7 +1,7 @@
 //! The one table of what we do for particular drivers. docs/quirks.md is made from it.
 
 use super::DeviceIdentity;
-use super::Driver::{self, Any, IntelCpu, Pocl};
+use super::Driver::{self, Any, IntelCpu, Pocl, Rusticl};
 
 /// A workaround for a driver's fault, or a way to get faster code from it. `TABLE` has the reason for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,7 @@ pub enum Quirk {
     InlineKernelBodies,
     WidenBooleans,
     TestMinTimesMinusOne,
+    ProductsWithoutFloats,
     ReportBesideDividedProducts,
     SpellOutByteBlocks,
     FuseFloats,
@@ -23,6 +24,7 @@ pub enum Quirk {
     UnrollShortLoops,
     ScalarVariants,
     UnannouncedBranchHints,
+    UnannouncedWideAtomics,
 }
 
 #[allow(dead_code, reason = "the words are for readers, and for the tests that make the page")]
@@ -99,6 +101,13 @@ const TABLE: &[Row] = &[
         test: "--test device boundaries::i64::intel",
     },
     Row {
+        quirk: Quirk::ProductsWithoutFloats,
+        drivers: &[Rusticl],
+        reason: "It folds `(float)(int)x` to `trunc(x)`, so the float test of a 32-bit product would accuse `0 * (int)NaN`. \
+            So the test looks at the product's upper half.",
+        test: "--test contract quirks::a_product_is_tested_without_floats",
+    },
+    Row {
         quirk: Quirk::ReportBesideDividedProducts,
         drivers: &[IntelCpu, Any],
         reason: "Its vectoriser crashes on some forms of `x * y / x != y`. So a function that may have one reports at once, \
@@ -150,6 +159,12 @@ const TABLE: &[Row] = &[
         reason: "They take SPV_KHR_expect_assume without saying so. So a variant marks its branches to reports as seldom taken.",
         test: "--lib a_variant_steers",
     },
+    Row {
+        quirk: Quirk::UnannouncedWideAtomics,
+        drivers: &[Rusticl],
+        reason: "On a CPU it has atomics of 64 bits without saying so. So `race` and `concurrency` run there.",
+        test: "--lib wide_atomics",
+    },
 ];
 
 /// The quirks that a rewrite or a launch heeds.
@@ -198,7 +213,7 @@ mod tests {
             Pocl => "PoCL",
             IntelCpu => "Intel CPU",
             Driver::IntelGpu => "Intel GPU",
-            Driver::Rusticl => "rusticl",
+            Rusticl => "rusticl",
             Any => "any",
         };
         let drivers: Vec<_> = row.drivers.iter().map(name).collect();

@@ -96,6 +96,13 @@ fn a_product_with_a_small_factor_is_tested_behind_a_branch() {
 }
 
 #[test]
+fn a_product_is_tested_without_floats() {
+    let input = unoptimised("kernel void k(global int *a) { a[0] = a[1] * a[2]; }");
+    let [rusticl, intel] = ["--driver=rusticl", FOR_INTEL].map(|driver| count("OpFMul", &input, &[driver]));
+    assert!(rusticl == 0 && intel > 0, "{rusticl} and {intel}");
+}
+
+#[test]
 fn a_variant_asks_for_its_short_loops_to_be_unrolled() {
     let input = unoptimised("kernel void k(global uint *a) { for (int k = 0; k < 4; k++) a[k] ^= 1; }");
     let requests = [FOR_POCL, FOR_INTEL].map(|driver| count("Unroll", &input, &["--as-hosted=variant", driver]));

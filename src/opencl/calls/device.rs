@@ -71,7 +71,7 @@ impl Device {
             largest_buffer_bytes: self.largest_buffer(),
             most_arguments: if argument_bytes <= 1024 { 128 } else { 255 },
             most_argument_bytes: argument_bytes as u64,
-            has_wide_atomics: self.has_extension("cl_khr_int64_base_atomics"),
+            announces_wide_atomics: self.has_extension("cl_khr_int64_base_atomics"),
             announces_branch_hints: self.has_extension("cl_khr_expect_assume"),
         }
     }
