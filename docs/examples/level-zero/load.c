@@ -1,5 +1,5 @@
 // Loads the checked kernel that the build has embedded, in either of its forms.
-#include <level_zero/ze_api.h>
+#include "load.h"
 
 static const uint8_t NATIVE[] = {
 #include "scale.bin.inc"
@@ -16,10 +16,19 @@ static ze_result_t create(ze_context_handle_t context, ze_device_handle_t device
     return zeModuleCreate(context, device, &description, module, NULL);
 }
 
-// The native form loads at once, but only on the device that it was built for.
+ze_result_t load_native(ze_context_handle_t context, ze_device_handle_t device, ze_module_handle_t *module)
+{
+    return create(context, device, ZE_MODULE_FORMAT_NATIVE, NATIVE, sizeof NATIVE, module);
+}
+
+ze_result_t load_spirv(ze_context_handle_t context, ze_device_handle_t device, ze_module_handle_t *module)
+{
+    return create(context, device, ZE_MODULE_FORMAT_IL_SPIRV, PORTABLE, sizeof PORTABLE, module);
+}
+
 ze_result_t load_scale(ze_context_handle_t context, ze_device_handle_t device, ze_module_handle_t *module)
 {
-    if (create(context, device, ZE_MODULE_FORMAT_NATIVE, NATIVE, sizeof NATIVE, module) == ZE_RESULT_SUCCESS)
+    if (load_native(context, device, module) == ZE_RESULT_SUCCESS)
         return ZE_RESULT_SUCCESS;
-    return create(context, device, ZE_MODULE_FORMAT_IL_SPIRV, PORTABLE, sizeof PORTABLE, module);
+    return load_spirv(context, device, module);
 }
