@@ -36,6 +36,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
         if is_variable || origin.is_within(Origin::OBJECT | Origin::LOCAL_ARGUMENT) || is_real() {
             return at.proved_safe();
         }
+        if at.module.storage_class(base) == Some(StorageClass::Generic) && !at.facts.has_generic_null {
+            return at.cannot_check("the driver gives generic pointers no addresses of their own");
+        }
         at.report_if(Kind::TYPE_MISMATCH, access.verb(), at.without(access), move |b, _| {
             let address = b.address(base);
             let is_null = if is_global {

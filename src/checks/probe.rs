@@ -128,6 +128,8 @@ pub struct FunctionFacts {
     pub waits_for_use: bool,
     /// Whether a branch that is not taken costs the driver less than a few operations do.
     pub has_cheap_branches: bool,
+    /// Whether a generic pointer's address tells null from a variable.
+    pub has_generic_null: bool,
 }
 
 /// One check's view of one instruction.

@@ -16,9 +16,11 @@ pub enum Quirk {
     WidenBooleans,
     TestMinTimesMinusOne,
     ProductsWithoutFloats,
+    NoGenericNull,
     ReportBesideDividedProducts,
     SpellOutByteBlocks,
     FuseFloats,
+    SourceAsOlderSpirv,
     VolatileForAtomics,
     CheapBranches,
     UnrollShortLoops,
@@ -108,6 +110,13 @@ const TABLE: &[Row] = &[
         test: "--test contract quirks::a_product_is_tested_without_floats",
     },
     Row {
+        quirk: Quirk::NoGenericNull,
+        drivers: &[Rusticl],
+        reason: "It announces no generic pointers, yet builds some, and a private variable's address may then look like null. \
+            So `null` counts a generic pointer as unchecked.",
+        test: "--test contract quirks::a_generic_pointer",
+    },
+    Row {
         quirk: Quirk::ReportBesideDividedProducts,
         drivers: &[IntelCpu, Any],
         reason: "Its vectoriser crashes on some forms of `x * y / x != y`. So a function that may have one reports at once, \
@@ -125,6 +134,13 @@ const TABLE: &[Row] = &[
         drivers: &[IntelCpu],
         reason: "It announces a fused multiply-add only for `double`, and fuses `float` too. So we compile source likewise.",
         test: "--test run source_sees_the_features_and_the_rounding",
+    },
+    Row {
+        quirk: Quirk::SourceAsOlderSpirv,
+        drivers: &[Rusticl],
+        reason: "It validates each module, and from SPIR-V 1.4 on llvm-spirv leaves an array's initial values out of the \
+            kernel's interface. So we compile source to SPIR-V 1.3.",
+        test: "--test device -- --ignored run::an-array",
     },
     Row {
         quirk: Quirk::VolatileForAtomics,

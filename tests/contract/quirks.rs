@@ -103,6 +103,13 @@ fn a_product_is_tested_without_floats() {
 }
 
 #[test]
+fn a_generic_pointer_is_not_tested_for_null() {
+    let input = unoptimised("int first(int *numbers) { return *numbers; }");
+    let reports = |driver| count("OpBranchConditional", &input, &[driver, "--on-error=print", "--sanitize=null"]);
+    assert!(reports("--driver=rusticl") == 0 && reports(FOR_INTEL) > 0);
+}
+
+#[test]
 fn a_variant_asks_for_its_short_loops_to_be_unrolled() {
     let input = unoptimised("kernel void k(global uint *a) { for (int k = 0; k < 4; k++) a[k] ^= 1; }");
     let requests = [FOR_POCL, FOR_INTEL].map(|driver| count("Unroll", &input, &["--as-hosted=variant", driver]));

@@ -2,6 +2,7 @@
 //!
 //! Every build runs the clean launches, the faulty ones, the faulty ones again, which must stay
 //! silent and still recover or halt, and then the clean ones again, which a fault must not disturb.
+//! On a driver without program-scope variables, the faulty ones report each time.
 
 use std::sync::Arc;
 
@@ -10,9 +11,9 @@ use libtest_mimic::Trial;
 use crate::case::{Case, Contents, Fault, Fixture};
 use crate::host::{self, Launch, Outcome, Report};
 use crate::support::Producer::{BackendO0, BackendO2, TranslatorO0, TranslatorO2};
-use crate::support::Runtime::{Intel, Pocl};
-use crate::support::{Module, Producer, Runtime, files_under, fixture, op};
-use Mode::{Emulate, FedBack, Print};
+use crate::support::Runtime::{Intel, Pocl, Rusticl};
+use crate::support::{Module, Producer, Run, Runtime, files_under, fixture, op, tool};
+use Mode::{Emulate, FedBack, HaltOnDriver, Print, PrintOnDriver};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Mode {
@@ -20,6 +21,9 @@ enum Mode {
     Emulate,
     /// The default output, with its `OpAbortKHR`, lowered by a second rewrite.
     FedBack,
+    /// With the runtime's name as `--driver`, and no other option.
+    HaltOnDriver,
+    PrintOnDriver,
 }
 
 /// Assembly files take the rows of `TranslatorO0`.
@@ -33,6 +37,8 @@ const FOLDERS: [(&str, Matrix); 4] = [
             (Intel, TranslatorO2, &[Print, FedBack]),
             (Intel, BackendO0, &[Print]),
             (Intel, BackendO2, &[Print]),
+            (Rusticl, TranslatorO0, &[HaltOnDriver]),
+            (Rusticl, TranslatorO2, &[PrintOnDriver]),
         ],
     ),
     (
@@ -42,22 +48,32 @@ const FOLDERS: [(&str, Matrix); 4] = [
             (Intel, TranslatorO2, &[Print]),
             (Intel, BackendO0, &[Print]),
             (Intel, BackendO2, &[Emulate]),
+            (Rusticl, TranslatorO0, &[HaltOnDriver]),
+            (Rusticl, TranslatorO2, &[PrintOnDriver]),
         ],
     ),
     (
         "halting",
         &[
             (Intel, TranslatorO0, &[Emulate, FedBack]),
-            (Intel, TranslatorO2, &[Emulate]),
+            (Intel, TranslatorO2, &[HaltOnDriver]),
             (Intel, BackendO0, &[Emulate]),
             (Intel, BackendO2, &[FedBack]),
-            (Pocl, TranslatorO0, &[Emulate]),
+            (Pocl, TranslatorO0, &[HaltOnDriver]),
             (Pocl, TranslatorO2, &[FedBack]),
+            (Rusticl, TranslatorO0, &[HaltOnDriver]),
+            (Rusticl, TranslatorO2, &[HaltOnDriver]),
         ],
     ),
     (
         "optimised",
-        &[(Intel, TranslatorO0, &[Print]), (Intel, TranslatorO2, &[Print, Emulate]), (Intel, BackendO2, &[Print])],
+        &[
+            (Intel, TranslatorO0, &[Print]),
+            (Intel, TranslatorO2, &[Print, Emulate]),
+            (Intel, BackendO2, &[Print]),
+            (Rusticl, TranslatorO0, &[HaltOnDriver]),
+            (Rusticl, TranslatorO2, &[PrintOnDriver]),
+        ],
     ),
 ];
 
@@ -68,7 +84,7 @@ pub fn trials() -> Vec<Trial> {
             for &(runtime, producer, modes) in matrix {
                 let build = Build::new(&file, producer, runtime);
                 if (!file.is_assembly() || producer == TranslatorO0) && build.cases().next().is_some() {
-                    trials.push(build.trial(modes));
+                    trials.push(build.trial(modes).with_ignored_flag(runtime == Rusticl));
                 }
             }
         }
@@ -98,6 +114,17 @@ pub fn compile(file: &Fixture, producer: Option<Producer>) -> Module {
     producer.compile(&file.path, &Vec::from_iter(standard_option(file).as_deref()))
 }
 
+/// Rusticl validates its input. llvm-spirv writes bad debug instructions, and leaves variables out of interfaces.
+fn made_valid(module: &Module) -> Module {
+    let stripped = module.without_debug_info();
+    if stripped.validate().is_ok() {
+        return stripped;
+    }
+    let mut optimiser = tool("spirv-opt");
+    optimiser.args(["--skip-validation", "--remove-unused-interface-variables", "-o", "-"]).arg(stripped.path());
+    Module::from_bytes(optimiser.run().success().stdout_bytes)
+}
+
 fn standard_option(file: &Fixture) -> Option<String> {
     file.standard.as_ref().map(|standard| format!("-cl-std={standard}"))
 }
@@ -125,14 +152,18 @@ impl Build {
     }
 
     fn test(&self, modes: &[Mode]) {
-        let input = compile(&self.file, self.producer);
+        let mut input = compile(&self.file, self.producer);
+        if self.runtime == Rusticl && self.producer.is_some() {
+            input = made_valid(&input);
+        }
         let clean: Vec<Launch> = self.cases().filter_map(Case::clean_launch).cloned().collect();
         let faulty: Vec<(&Launch, &Fault)> =
             self.cases().filter_map(|case| Some((&case.launch, case.fault.as_ref()?))).collect();
         let faulty_launches: Vec<Launch> = faulty.iter().map(|&(launch, _)| launch.clone()).collect();
         let launches = [&clean[..], &faulty_launches, &faulty_launches, &clean].concat();
-        // PoCL builds slowly, so the plain results always come from Intel's runtime.
-        let plain = self.run(Intel, &input, &clean, "without checks");
+        // PoCL builds slowly, so its plain results come from Intel's runtime.
+        let reference = if self.runtime == Pocl { Intel } else { self.runtime };
+        let plain = self.run(reference, &input, &clean, "without checks");
 
         let mut problems = Vec::new();
         for &mode in modes {
@@ -150,9 +181,15 @@ impl Build {
                 note(launch, judge_clean(&before[index], &plain[index]).and(judge_clean(&after[index], &plain[index])));
             }
             for (index, &(launch, fault)) in faulty.iter().enumerate() {
-                let expected = if mode == Print { &fault.after_print } else { &fault.after_halt };
+                let goes_on = matches!(mode, Print | PrintOnDriver);
+                let expected = if goes_on { &fault.after_print } else { &fault.after_halt };
                 note(launch, self.judge_reports(fault, &first[index], &input, &output));
-                note(launch, judge_contents(expected, &first[index]).and(judge_repeat(expected, &second[index])));
+                note(launch, judge_contents(expected, &first[index]));
+                if self.runtime == Rusticl {
+                    note(launch, self.judge_reports(fault, &second[index], &input, &output));
+                } else {
+                    note(launch, judge_repeat(expected, &second[index]));
+                }
             }
         }
         assert!(problems.is_empty(), "{}", problems.join("\n"));
@@ -160,10 +197,13 @@ impl Build {
 
     fn rewrite(&self, input: &Module, mode: Mode) -> Module {
         let own: Vec<&str> = self.file.options.iter().map(String::as_str).collect();
+        let on_driver = [&own[..], &["--driver", self.runtime.driver()]].concat();
         let output = match mode {
             Print => input.rewrite(&[&own[..], &["--on-error", "print"]].concat()),
             Emulate => input.rewrite(&[&own[..], &["--abort", "emulate"]].concat()),
             FedBack => input.rewrite(&own).rewrite(&["--sanitize", "none", "--abort", "emulate"]),
+            HaltOnDriver => input.rewrite(&on_driver),
+            PrintOnDriver => input.rewrite(&[&on_driver[..], &["--on-error", "print"]].concat()),
         };
         assert_eq!(output.count(op::ABORT), 0, "{mode:?} left an OpAbortKHR");
         output

@@ -13,6 +13,7 @@ mod element;
 mod fixtures;
 mod host;
 mod reporting;
+mod rusticl;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -26,6 +27,7 @@ fn main() {
         reporting::trials(),
         clang_checks::trials(),
         differential::trials(),
+        rusticl::trials(),
     ];
     let conclusion = libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect());
     differential::tally::conclude();

@@ -1,4 +1,5 @@
 // kernel: program_scope
+// skip: rusticl
 // global: 4
 // local: 2
 // arg: buffer int 4 0,3,4,1
@@ -20,6 +21,7 @@ kernel void program_scope(global const int *at, global int *out)
 }
 
 // kernel: three_spaces
+// skip: rusticl
 // after-print: arg1 1,1,0,1
 // after-halt: arg1 1,1,9,1
 

@@ -153,7 +153,8 @@ impl Compiler {
         let Self { tools, device, .. } = *self;
         let (major, minor) =
             device.spirv_version().ok_or_else(|| CompileError::DeviceWithoutSpirv { device: device.name() })?;
-        let version = format!("--spirv-max-version={major}.{}", minor.min(4));
+        let newest = if device.quirks().has(Quirk::SourceAsOlderSpirv) { 3 } else { 4 };
+        let version = format!("--spirv-max-version={major}.{}", minor.min(newest));
         let extensions = extensions::translator_option(device, tools.release()?);
         let bitcode: Vec<_> = units.iter().map(|unit| &unit.bitcode[..]).collect();
         let key = cache::key("spirv", &(tools.stamp(), &version, &extensions, &bitcode));

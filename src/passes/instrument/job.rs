@@ -33,6 +33,7 @@ impl Job<'_> {
             waits_for_use: self.options.check_at.waits_for_use(analysis, function),
             has_cheap_branches: self.target.quirks.has(Quirk::CheapBranches)
                 || self.variant.is_some_and(|variant| variant.stays_scalar),
+            has_generic_null: !self.target.quirks.has(Quirk::NoGenericNull),
         }
     }
 }
