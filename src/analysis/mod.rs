@@ -38,6 +38,7 @@ mod slice;
 mod source;
 mod speculation;
 mod stages;
+mod stale_lines;
 mod strays;
 mod tails;
 mod uniformity;
@@ -76,7 +77,11 @@ pub use variables::Variables;
 
 use std::sync::OnceLock;
 
-use crate::ir::{Function, Id, Module};
+use rustc_hash::FxHashSet;
+
+use crate::abi::names::EARLIER_RUNTIME_PREFIX;
+use crate::ir::{Function, Id, Inst, Module};
+use stale_lines::StaleLines;
 
 /// What every pass needs to know.
 pub struct Analysis<'m> {
@@ -86,6 +91,8 @@ pub struct Analysis<'m> {
     pub origins: Origins,
     cfgs: Vec<Cfg>,
     helpers: Vec<bool>,
+    stale_lines: StaleLines,
+    earlier_runtime: FxHashSet<Id>,
     unswitched: Vec<OnceLock<Vec<(usize, Id)>>>,
     synchronising: OnceLock<Vec<bool>>,
     near_group_operations: OnceLock<Vec<bool>>,
@@ -104,6 +111,8 @@ impl<'m> Analysis<'m> {
             variables: Variables::new(module, &cfgs),
             origins: Origins::empty(),
             helpers: module.functions().iter().map(|function| helpers::is_helper(module, function)).collect(),
+            stale_lines: StaleLines::of(module),
+            earlier_runtime: module.named_from(EARLIER_RUNTIME_PREFIX).collect(),
             cfgs,
             unswitched: vec![OnceLock::new(); module.functions().len()],
             synchronising: OnceLock::new(),
@@ -141,6 +150,17 @@ impl<'m> Analysis<'m> {
     pub fn in_other_stages(&self) -> Vec<bool> {
         let others = self.module.entry_points().iter().filter(|entry| !entry.computes());
         self.calls.with_callees(others.filter_map(|entry| Some(self.module.function(entry.function)?.index)))
+    }
+
+    /// Whether an earlier rewrite has added the function or the variable. It is no part of the program.
+    pub fn is_earlier_runtime(&self, id: Id) -> bool {
+        self.earlier_runtime.contains(&id)
+    }
+
+    /// Whether the instruction accesses a variable of an earlier rewrite, whose functions may have been inlined.
+    pub fn touches_earlier_runtime(&self, inst: Inst<'_>) -> bool {
+        let is_its = |pointer: Id| self.is_earlier_runtime(self.derivation(pointer).root);
+        !self.earlier_runtime.is_empty() && self.module.accesses(inst).iter().any(|access| is_its(access.pointer))
     }
 
     /// Whether a producer wrote the function to stand for an LLVM intrinsic.

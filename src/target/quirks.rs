@@ -1,6 +1,7 @@
 //! The one table of what we do for particular drivers. docs/quirks.md is made from it.
 
-use super::Driver::{self, Any, IntelCpu, Pocl};
+use super::DeviceIdentity;
+use super::Driver::{self, Any, IntelCpu, Pocl, Rusticl};
 
 /// A workaround for a driver's fault, or a way to get faster code from it. `TABLE` has the reason for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,14 +15,18 @@ pub enum Quirk {
     InlineKernelBodies,
     WidenBooleans,
     TestMinTimesMinusOne,
+    ProductsWithoutFloats,
+    NoGenericNull,
     ReportBesideDividedProducts,
     SpellOutByteBlocks,
     FuseFloats,
+    SourceAsOlderSpirv,
     VolatileForAtomics,
     CheapBranches,
     UnrollShortLoops,
     ScalarVariants,
     UnannouncedBranchHints,
+    UnannouncedWideAtomics,
 }
 
 #[allow(dead_code, reason = "the words are for readers, and for the tests that make the page")]
@@ -98,6 +103,20 @@ const TABLE: &[Row] = &[
         test: "--test device boundaries::i64::intel",
     },
     Row {
+        quirk: Quirk::ProductsWithoutFloats,
+        drivers: &[Rusticl],
+        reason: "It folds `(float)(int)x` to `trunc(x)`, so the float test of a 32-bit product would accuse `0 * (int)NaN`. \
+            So the test looks at the product's upper half.",
+        test: "--test contract quirks::a_product_is_tested_without_floats",
+    },
+    Row {
+        quirk: Quirk::NoGenericNull,
+        drivers: &[Rusticl],
+        reason: "It announces no generic pointers, yet builds some, and a private variable's address may then look like null. \
+            So `null` counts a generic pointer as unchecked.",
+        test: "--test contract quirks::a_generic_pointer",
+    },
+    Row {
         quirk: Quirk::ReportBesideDividedProducts,
         drivers: &[IntelCpu, Any],
         reason: "Its vectoriser crashes on some forms of `x * y / x != y`. So a function that may have one reports at once, \
@@ -115,6 +134,13 @@ const TABLE: &[Row] = &[
         drivers: &[IntelCpu],
         reason: "It announces a fused multiply-add only for `double`, and fuses `float` too. So we compile source likewise.",
         test: "--test run source_sees_the_features_and_the_rounding",
+    },
+    Row {
+        quirk: Quirk::SourceAsOlderSpirv,
+        drivers: &[Rusticl],
+        reason: "It validates each module, and from SPIR-V 1.4 on llvm-spirv leaves an array's initial values out of the \
+            kernel's interface. So we compile source to SPIR-V 1.3.",
+        test: "--test device -- --ignored run::an-array",
     },
     Row {
         quirk: Quirk::VolatileForAtomics,
@@ -149,6 +175,12 @@ const TABLE: &[Row] = &[
         reason: "They take SPV_KHR_expect_assume without saying so. So a variant marks its branches to reports as seldom taken.",
         test: "--lib a_variant_steers",
     },
+    Row {
+        quirk: Quirk::UnannouncedWideAtomics,
+        drivers: &[Rusticl],
+        reason: "On a CPU it has atomics of 64 bits without saying so. So `race` and `concurrency` run there.",
+        test: "--lib wide_atomics",
+    },
 ];
 
 /// The quirks that a rewrite or a launch heeds.
@@ -167,6 +199,11 @@ impl Quirks {
             }
         }
         quirks
+    }
+
+    /// A device whose driver we do not know gets no workaround.
+    pub fn of_device(device: &DeviceIdentity<'_>) -> Self {
+        Driver::of(device).map_or(Self::NONE, Self::of)
     }
 
     pub fn has(self, quirk: Quirk) -> bool {
@@ -191,8 +228,9 @@ mod tests {
         let name = |driver: &Driver| match driver {
             Pocl => "PoCL",
             IntelCpu => "Intel CPU",
-            Any => "unknown",
-            Driver::Other => "other",
+            Driver::IntelGpu => "Intel GPU",
+            Rusticl => "rusticl",
+            Any => "any",
         };
         let drivers: Vec<_> = row.drivers.iter().map(name).collect();
         format!("| `{:?}` | {} | {} | `{}` |\n", row.quirk, drivers.join(", "), row.reason, row.test)
@@ -214,7 +252,8 @@ mod tests {
 
     #[test]
     fn a_driver_without_rows_gets_no_workaround() {
-        assert_eq!(Quirks::of(Driver::Other), Quirks::NONE);
+        let stranger = DeviceIdentity { platform: "Another", is_cpu: true, extensions: &[] };
+        assert_eq!(Quirks::of_device(&stranger), Quirks::NONE);
         assert!(Quirks::of(Pocl).has(Quirk::GuardLoops) && !Quirks::of(IntelCpu).has(Quirk::GuardLoops));
     }
 }

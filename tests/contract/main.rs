@@ -7,6 +7,7 @@ mod architecture;
 mod bad_input;
 mod command_line;
 mod debug_info;
+mod driver;
 mod embedded;
 mod hosted;
 mod limits;
@@ -19,6 +20,7 @@ mod runtime;
 mod selection;
 mod sites;
 mod specification;
+mod symbolize;
 
 use spirv_san::SiteTable;
 use support::{Finished, Module, Run, minimal_text, spirv_san};

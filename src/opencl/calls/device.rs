@@ -6,7 +6,7 @@ use opencl_sys::*;
 
 use super::{LoaderError, call, library, query, text};
 use crate::monitor::DeviceFacts;
-use crate::target::{DeviceIdentity, Driver, Quirk, Quirks};
+use crate::target::{DeviceIdentity, Quirk, Quirks};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Device(pub(super) cl_device_id);
@@ -71,7 +71,7 @@ impl Device {
             largest_buffer_bytes: self.largest_buffer(),
             most_arguments: if argument_bytes <= 1024 { 128 } else { 255 },
             most_argument_bytes: argument_bytes as u64,
-            has_wide_atomics: self.has_extension("cl_khr_int64_base_atomics"),
+            announces_wide_atomics: self.has_extension("cl_khr_int64_base_atomics"),
             announces_branch_hints: self.has_extension("cl_khr_expect_assume"),
         }
     }
@@ -151,11 +151,11 @@ impl Device {
 
     pub fn quirks(self) -> Quirks {
         let platform = self.platform_text(CL_PLATFORM_NAME);
-        Quirks::of(Driver::of(&DeviceIdentity {
+        Quirks::of_device(&DeviceIdentity {
             platform: &platform,
             is_cpu: self.is_cpu(),
             extensions: &self.extensions(),
-        }))
+        })
     }
 
     pub fn has_extension(self, name: &str) -> bool {

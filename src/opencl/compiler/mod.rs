@@ -153,7 +153,8 @@ impl Compiler {
         let Self { tools, device, .. } = *self;
         let (major, minor) =
             device.spirv_version().ok_or_else(|| CompileError::DeviceWithoutSpirv { device: device.name() })?;
-        let version = format!("--spirv-max-version={major}.{}", minor.min(4));
+        let newest = if device.quirks().has(Quirk::SourceAsOlderSpirv) { 3 } else { 4 };
+        let version = format!("--spirv-max-version={major}.{}", minor.min(newest));
         let extensions = extensions::translator_option(device, tools.release()?);
         let bitcode: Vec<_> = units.iter().map(|unit| &unit.bitcode[..]).collect();
         let key = cache::key("spirv", &(tools.stamp(), &version, &extensions, &bitcode));
@@ -228,7 +229,7 @@ fn as_text(assembly: Vec<u8>) -> Result<String> {
 }
 
 /// Declares the extension for no-wrap decorations. llvm-spirv leaves it out if no arithmetic is signed, and the
-/// rewriter would then warn that the module was translated without it.
+/// rewriter would then count the unsigned arithmetic as unchecked.
 fn with_no_wrap_declared(bytes: Vec<u8>) -> Vec<u8> {
     let Ok(module) = Module::parse(&bytes) else { return bytes };
     if module.version() >= (1, 4) || module.has_extension(NO_WRAP) {
