@@ -77,11 +77,17 @@ const FOLDERS: [(&str, Matrix); 4] = [
     ),
 ];
 
+/// Rusticl cannot build these even without checks. It fails to link the first, and the second has a program-scope variable.
+const BEYOND_RUSTICL: [&str; 2] = ["checks/bounds/accesses.cl", "checks/bounds/generic-pointers.cl"];
+
 pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
     for (folder, matrix) in FOLDERS {
         for file in read_folder(folder).into_iter().map(Arc::new) {
             for &(runtime, producer, modes) in matrix {
+                if runtime == Rusticl && BEYOND_RUSTICL.iter().any(|name| file.path.ends_with(name)) {
+                    continue;
+                }
                 let build = Build::new(&file, producer, runtime);
                 if (!file.is_assembly() || producer == TranslatorO0) && build.cases().next().is_some() {
                     trials.push(build.trial(modes).with_ignored_flag(runtime == Rusticl));

@@ -1,5 +1,4 @@
 // kernel: program_scope
-// skip: rusticl
 // global: 4
 // local: 2
 // arg: buffer int 4 0,3,4,1
@@ -21,7 +20,6 @@ kernel void program_scope(global const int *at, global int *out)
 }
 
 // kernel: three_spaces
-// skip: rusticl
 // after-print: arg1 1,1,0,1
 // after-halt: arg1 1,1,9,1
 
