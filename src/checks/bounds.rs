@@ -5,8 +5,8 @@ use spirv::Op;
 use super::indices::{self, Arrays};
 use super::operation::{NumberType, Operation};
 use super::{Check, Failure, Group, InShaders, Need, Probe, Recover, outside};
-use crate::abi::ONLY_HOST_KNOWS;
 use crate::abi::Kind;
+use crate::abi::ONLY_HOST_KNOWS;
 use crate::analysis::{Derivation, Origin, Range};
 use crate::ir::{Access, DynamicLane, Effect};
 use crate::runtime::Values;
@@ -27,10 +27,7 @@ const LANE: &str = "lane";
 
 /// Why a pointer has no bounds, by its origin.
 const GAPS: [(Origin, &str); 6] = [
-    (
-        Origin::BUFFER.or(Origin::LOCAL_ARGUMENT),
-        ONLY_HOST_KNOWS,
-    ),
+    (Origin::BUFFER.or(Origin::LOCAL_ARGUMENT), ONLY_HOST_KNOWS),
     (Origin::MEMORY, "the pointer was loaded from memory"),
     (Origin::INTEGER, "the pointer was made from an integer"),
     (Origin::NO_LAYOUT, "the layout of the type is not known"),

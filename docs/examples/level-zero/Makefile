@@ -16,7 +16,7 @@ load.o: load.c load.h scale.checked.spv.inc scale.bin.inc
 	llvm-spirv-19 --spirv-max-version=1.2 --spirv-ext=+SPV_KHR_no_integer_wrap_decoration $*.bc -o $@
 
 %.checked.spv: %.plain.spv
-	spirv-san $< -o $@ --driver intel-gpu
+	spirv-san $< -o $@ --driver intel-gpu --strip-debug
 
 # Each release of ocloc names its output in its own way, so it gets a folder to itself.
 %.bin: %.checked.spv
