@@ -37,8 +37,8 @@ fn build_layer() -> PathBuf {
     cargo.args(["rustc", "--lib", "--locked", "--crate-type", "cdylib", "--target", &target]);
     cargo.args(["--no-default-features", "--features", "layer"]);
     if profile == "release" {
-        // The layer mostly waits for a driver, and this saves a quarter of its build.
-        cargo.arg("--release").env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "s");
+        // Optimising for size would save a quarter of this build, but doubles what the layer adds to a launch.
+        cargo.arg("--release");
     }
     // The outer cargo holds the locks on its own folders.
     cargo.env("CARGO_TARGET_DIR", &folder).env("CARGO_BUILD_BUILD_DIR", &folder);
