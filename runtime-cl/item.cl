@@ -7,6 +7,8 @@
 // With fewer, different values would too often look equal.
 #define LEAST_DIGEST_BITS 8
 #define MOST_TIME_BITS 30
+// How much longer a group looks for a slot once it has found them all taken.
+#define PATIENT_PROBES 65536
 
 static uint bits_for(ulong largest)
 {
@@ -103,15 +105,17 @@ void join_subgroup(private Item *item, uint roles, uint lane, uint items)
         item->subgroup_start = item->local_number - lane, item->subgroup_items = items;
 }
 
-// A slot's owner word counts the items of its group that still run.
+// A slot's owner word counts the items of its group that still run. If more groups run than there are slots, this one
+// waits for a slot, but not for ever: the program may make their owners wait for it.
 static OUT_OF_LINE uint claim_slot(private Item *item)
 {
     global Setup *setup = item->setup;
     uint count = setup->slot_count;
-    for (uint probe = 0; probe < 2 * count; probe++) {
+    for (uint probe = 0; count && probe < 2 * count + PATIENT_PROBES; probe++) {
         uint slot = (item->group + probe) % count;
         global uint *owner = (global uint *)(item->scratch + setup->slot_owners + (ulong)slot * SLOT_OWNER_BYTES);
-        if (__spirv_AtomicCompareExchange(owner, SCOPE_DEVICE, IN_ORDER, RELAXED, item->group_items, 0u) == 0)
+        if (load_word(owner) == 0 &&
+            __spirv_AtomicCompareExchange(owner, SCOPE_DEVICE, IN_ORDER, RELAXED, item->group_items, 0u) == 0)
             return slot;
     }
     if (count)
@@ -126,9 +130,11 @@ static OUT_OF_LINE void clear_slot(private Item *item, uint slot)
         return;
     item->slot_owner = (global uint *)(item->scratch + setup->slot_owners + (ulong)slot * SLOT_OWNER_BYTES);
     item->slot = item->scratch + setup->slots + slot * setup->slot_bytes;
-    uint words = setup->slot_bytes / 8, each = (words + item->group_items - 1) / item->group_items;
-    for (uint word = item->local_number * each, end = min(word + each, words); word < end; word++)
-        ((global ulong *)item->slot)[word] = 0;
+    // Neighbours clear neighbouring pieces, which a GPU joins into one store.
+    global ulong2 *pieces = (global ulong2 *)item->slot;
+    for (size_t piece = item->local_number, end = setup->slot_bytes / sizeof *pieces; piece < end;
+         piece += item->group_items)
+        pieces[piece] = 0;
 }
 
 // The shadow memory of local memory would not fit into it, so each running group borrows a slot of global memory.
@@ -243,7 +249,7 @@ static OUT_OF_LINE void record_race(private Item *item, uint site, uint kind, si
     private uint *group = item->group_id, *own = item->local_id, *size = item->group_size, *groups = item->groups;
     if (load_word(&block->diverged) & group_bit(group[0], group[1], group[2]))
         return;
-    global Record *slot = count_failure(block, race_key(site, other_access, cause));
+    global Record *slot = count_failures(block, race_key(site, other_access, cause), 1);
     if (!slot)
         return;
     note_sizes(block, (size3)(size[0], size[1], size[2]), (size3)(groups[0], groups[1], groups[2]));
@@ -253,6 +259,6 @@ static OUT_OF_LINE void record_race(private Item *item, uint site, uint kind, si
         .other_access = other_access,
         .other_item = (ulong)other_group << 32 | other_local,
     };
-    fill(slot, group[0], group[1], group[2], own[0], own[1], own[2], item->global_id[0], item->global_id[1],
+    fill(block, slot, group[0], group[1], group[2], own[0], own[1], own[2], item->global_id[0], item->global_id[1],
          item->global_id[2], FOUR_VALUES(values), object);
 }

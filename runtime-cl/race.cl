@@ -5,7 +5,8 @@
 // Whoever comes later is at least that far from one of them. A second one's stamp goes into a lossy table, only to be
 // named.
 //
-// An access updates one word and then reads the other, so of two at the same moment at least one sees the other.
+// An access updates one word and then, after a fence, reads the other. So of two at the same moment at least one sees
+// the other. No item ever waits for another, which might be a lane of its own subgroup.
 
 #include "item.h"
 
@@ -19,7 +20,7 @@ typedef struct {
     ulong cell, stamp;
 } Witness;
 
-// The launch has a table of so many witnesses, and after it each group slot has one.
+// The launch has a table of so many witnesses. Each group slot has one too, with no more entries than it has cells.
 #define WITNESSES (uint)(WITNESSES_BYTES / sizeof(Witness))
 
 #define SPREAD_SHIFT 3
@@ -103,11 +104,9 @@ static uint race_with(private Item *item, uint space, ulong own, ulong other)
 static global Witness *witness_of(private Item *item, uint space, global Cell *cell)
 {
     global Setup *setup = item->setup;
-    uint table = space == SPACE_LOCAL
-                     ? 1 + ((global uchar *)item->slot_owner - item->scratch - setup->slot_owners) / SLOT_OWNER_BYTES
-                     : 0;
-    return (global Witness *)(item->scratch + setup->witnesses) + table * WITNESSES +
-           (size_t)cell / sizeof(Cell) % WITNESSES;
+    global uchar *base = space == SPACE_LOCAL ? item->slot : item->scratch;
+    global Witness *table = (global Witness *)(base + (space == SPACE_LOCAL ? setup->slot_witnesses : setup->witnesses));
+    return table + ((size_t)cell - (size_t)base) / sizeof(Cell) % WITNESSES;
 }
 
 // The race, if any, with those whom `other` stands for besides itself. It becomes the one to name.
@@ -120,9 +119,9 @@ static uint race_with_set(private Item *item, uint space, global Cell *cell, ulo
     if (cause == NO_RACE)
         return NO_RACE;
     global Witness *witness = witness_of(item, space, cell);
+    order_stamps(space == SPACE_LOCAL);
     ulong second = load_long(&witness->stamp);
-    bool is_current =
-        load_long(&witness->cell) == (size_t)cell && (space != SPACE_LOCAL || group_of(item, second) == item->group);
+    bool is_current = load_long(&witness->cell) == (size_t)cell;
     uint named = is_current && second ? race_with(item, space, own, second) : NO_RACE;
     *is_named = named != NO_RACE;
     *other = *is_named ? second : *other;
@@ -192,7 +191,7 @@ static OUT_OF_LINE ulong joined(private Item *item, uint space, ulong own, ulong
 static inline ulong share(private Item *item, uint space, global Cell *cell, ulong own)
 {
     for (;;) {
-        ulong shared = load_stamp(&cell->shared), next = own, displaced = 0;
+        ulong shared = load_long(&cell->shared), next = own, displaced = 0;
         bool is_alike = ((own ^ shared) & KIND) == 0;
         bool is_past_set = is_past(item, space, own, shared);
         // The usual case of data that many read: nothing new to note.
@@ -206,11 +205,15 @@ static inline ulong share(private Item *item, uint space, global Cell *cell, ulo
             global Witness *witness = witness_of(item, space, cell);
             store_long(&witness->cell, (size_t)cell);
             store_long(&witness->stamp, own);
+            order_stamps(space == SPACE_LOCAL);
         }
         if (next != shared && !replace_stamp(&cell->shared, shared, next))
             continue;
-        if (displaced && !load_stamp(&cell->written))
-            replace_stamp(&cell->written, 0, displaced);
+        if (displaced) {
+            order_stamps(space == SPACE_LOCAL);
+            if (!load_long(&cell->written))
+                replace_stamp(&cell->written, 0, displaced);
+        }
         return shared;
     }
 }
@@ -239,12 +242,14 @@ static OUT_OF_LINE void watch_bytes(private Item *item, size_t object, size_t of
     for (size_t done = 0; cell && done < length; done += 1u << grain, cell++) {
         ulong written, shared;
         if ((own & KIND) == PLAIN_WRITE) {
-            written = load_stamp(&cell->written);
+            written = load_long(&cell->written);
             written = written == own ? 0 : exchange_stamp(&cell->written, own);
-            shared = load_stamp(&cell->shared);
+            order_stamps(space == SPACE_LOCAL);
+            shared = load_long(&cell->shared);
         } else {
             shared = share(item, space, cell, own);
-            written = load_stamp(&cell->written);
+            order_stamps(space == SPACE_LOCAL);
+            written = load_long(&cell->written);
         }
         if (!is_past(item, space, own, written))
             judge(item, object, offset + done, cell, site, own, written);
@@ -305,7 +310,7 @@ OUT_OF_LINE void watch_late(private Item *item, uint roles, size_t object, size_
     ulong own = item->stamp - ((ulong)(item->time - (loaded_at - 1)) << item->time_shift);
     uint grain;
     global Cell *cell = cells_of(item, object, offset, length, &grain);
-    ulong other = cell ? load_stamp(&cell->written) : 0;
+    ulong other = cell ? load_long(&cell->written) : 0;
     bool is_beside = other & WRITES && distance_to(item, own, other) == SAME_GROUP &&
                      barriers_before(item, other) == barriers_before(item, own);
     if (is_beside && !item->reports_disabled && !(item->features & HAS_RELEASES) &&

@@ -2,37 +2,64 @@
 
 #include "record.h"
 
-// Counts a failure. Returns its slot if this work-item is the first with the key, and so must fill it.
-static OUT_OF_LINE global Record *count_failure(global LaunchBlock *block, uint key)
+// Counts failures. Returns its slot if this work-item is the first with the key, and so must fill it.
+static OUT_OF_LINE global Record *count_failures(global LaunchBlock *block, uint key, uint times)
 {
     // A function that is reached through a pointer, or from another module, has no block.
     if (!block)
         return 0;
     set_bits(&block->recorded, 1);
     Words extra = (Words)((global uchar *)block + block->extra_slots_at);
-    Words slot = count_in_slot((Words)block->records, RECORD_SLOTS, extra, block->extra_slots, &block->dropped, key, 1);
-    return (global Record *)slot;
+    Words usual = (Words)block->records;
+    return (global Record *)count_in_slot(usual, RECORD_SLOTS, extra, block->extra_slots, &block->dropped, key, times);
+}
+
+// Copies a new record to the host's memory, where it outlives a launch that the GPU ends. The key goes last, so that
+// the host finds a whole record or none.
+static void mirror_record(global LaunchBlock *block, global Record *slot)
+{
+    global LaunchBlock *mirror = (global LaunchBlock *)(size_t)block->mirror;
+    global Record *copy = (global Record *)((global uchar *)mirror + ((size_t)slot - (size_t)block));
+    for (uint axis = 0; axis < 3; axis++) {
+        copy->group[axis] = slot->group[axis];
+        copy->item[axis] = slot->item[axis];
+        copy->global_item[axis] = slot->global_item[axis];
+        // Only the item that has noted the sizes is sure to see them.
+        if (block->groups[axis] && block->group_size[axis]) {
+            mirror->group_size[axis] = block->group_size[axis];
+            mirror->groups[axis] = block->groups[axis];
+        }
+    }
+    for (uint value = 0; value < 4; value++)
+        copy->values[value] = slot->values[value];
+    copy->object = slot->object;
+    mirror->recorded = 1;
+    fence();
+    copy->key = load_word(&slot->key);
+    fence();
 }
 
 // The ids are arguments because CPU drivers inline every function that asks for them.
-static OUT_OF_LINE void fill(global Record *slot, uint gx, uint gy, uint gz, uint lx, uint ly, uint lz, size_t x,
-                             size_t y, size_t z, ulong a, ulong b, ulong c, ulong d, ulong object)
+static OUT_OF_LINE void fill(global LaunchBlock *block, global Record *slot, uint gx, uint gy, uint gz, uint lx, uint ly,
+                             uint lz, size_t x, size_t y, size_t z, ulong a, ulong b, ulong c, ulong d, ulong object)
 {
     slot->group[0] = gx, slot->group[1] = gy, slot->group[2] = gz;
     slot->item[0] = lx, slot->item[1] = ly, slot->item[2] = lz;
     slot->global_item[0] = x, slot->global_item[1] = y, slot->global_item[2] = z;
     slot->values[0] = a, slot->values[1] = b, slot->values[2] = c, slot->values[3] = d;
     slot->object = object;
+    if (block->mirror)
+        mirror_record(block, slot);
 }
 
-void record(global ulong *block, uint key, ulong a, ulong b, ulong c, ulong d, ulong object)
+void record(global ulong *block, uint key, uint times, ulong a, ulong b, ulong c, ulong d, ulong object)
 {
     size3 group = group_id(), item = local_id(), global_item = global_id();
     if (block && load_word(&((global LaunchBlock *)block)->diverged) & group_bit(group.x, group.y, group.z))
         return;
-    global Record *slot = count_failure((global LaunchBlock *)block, key);
+    global Record *slot = count_failures((global LaunchBlock *)block, key, times);
     if (!slot)
         return;
-    fill(slot, group.x, group.y, group.z, item.x, item.y, item.z, global_item.x, global_item.y, global_item.z, a, b, c,
-         d, object);
+    fill((global LaunchBlock *)block, slot, group.x, group.y, group.z, item.x, item.y, item.z, global_item.x,
+         global_item.y, global_item.z, a, b, c, d, object);
 }

@@ -18,10 +18,10 @@
 #define FOUR_VALUES(values) VALUE(values, 0), VALUE(values, 1), VALUE(values, 2), VALUE(values, 3)
 #define VALUE(values, index) ((private ulong *)&(values))[index]
 
-static global Record *count_failure(global LaunchBlock *block, uint key);
-static void fill(global Record *slot, uint gx, uint gy, uint gz, uint lx, uint ly, uint lz, size_t x, size_t y,
-                 size_t z, ulong a, ulong b, ulong c, ulong d, ulong object);
-void record(global ulong *block, uint key, ulong a, ulong b, ulong c, ulong d, ulong object);
+static global Record *count_failures(global LaunchBlock *block, uint key, uint times);
+static void fill(global LaunchBlock *block, global Record *slot, uint gx, uint gy, uint gz, uint lx, uint ly, uint lz,
+                 size_t x, size_t y, size_t z, ulong a, ulong b, ulong c, ulong d, ulong object);
+void record(global ulong *block, uint key, uint times, ulong a, ulong b, ulong c, ulong d, ulong object);
 
 static inline uint group_bit(uint x, uint y, uint z)
 {

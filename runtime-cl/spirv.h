@@ -42,12 +42,14 @@ OVERLOADED uint __spirv_AtomicUMax(global uint *, int, int, uint);
 OVERLOADED void __spirv_MemoryBarrier(int, int);
 
 // A second build of the runtime is for `Quirk::VolatileForAtomics`: there the hardware keeps the caches coherent and
-// the accesses in order, and each store ahead of an `IN_ORDER` load is an atomic exchange.
+// the accesses in order, and the exchange of a stamp stands in for the fence after it.
 #ifdef VOLATILE_FOR_ATOMICS
-#define LOAD(type, pointer, order) (*(volatile global type *)(pointer))
+#define STAMP_ORDER IN_ORDER
+#define LOAD(type, pointer) (*(volatile global type *)(pointer))
 #define STORE(type, pointer, value) (*(volatile global type *)(pointer) = (value))
 #else
-#define LOAD(type, pointer, order) __spirv_AtomicLoad(pointer, SCOPE_DEVICE, order)
+#define STAMP_ORDER RELAXED
+#define LOAD(type, pointer) __spirv_AtomicLoad(pointer, SCOPE_DEVICE, RELAXED)
 #define STORE(type, pointer, value) __spirv_AtomicStore(pointer, SCOPE_DEVICE, RELAXED, value)
 #endif
 
@@ -62,7 +64,7 @@ typedef uint4 uvec4;
 
 static inline uint load_word(Words word)
 {
-    return LOAD(uint, word, RELAXED);
+    return LOAD(uint, word);
 }
 
 static inline void store_word(Words word, uint value)
@@ -95,25 +97,31 @@ static inline void set_bits(Words word, uint bits)
         __spirv_AtomicOr(word, SCOPE_DEVICE, RELAXED, bits);
 }
 
-// Stamps are sequentially consistent, so that of two accesses that each write one and read another, one sees the other.
-static inline ulong load_stamp(global ulong *stamp)
+// Of two accesses that each write one stamp, pass this and read another, one sees the other. A GPU's fence for one group
+// costs a fraction of that for the device.
+static inline void order_stamps(bool is_within_group)
 {
-    return LOAD(ulong, stamp, IN_ORDER);
+#ifndef VOLATILE_FOR_ATOMICS
+    if (is_within_group)
+        __spirv_MemoryBarrier(SCOPE_GROUP, IN_ORDER);
+    else
+        __spirv_MemoryBarrier(SCOPE_DEVICE, IN_ORDER);
+#endif
 }
 
 static inline bool replace_stamp(global ulong *stamp, ulong expected, ulong desired)
 {
-    return __spirv_AtomicCompareExchange(stamp, SCOPE_DEVICE, IN_ORDER, RELAXED, desired, expected) == expected;
+    return __spirv_AtomicCompareExchange(stamp, SCOPE_DEVICE, STAMP_ORDER, RELAXED, desired, expected) == expected;
 }
 
 static inline ulong exchange_stamp(global ulong *stamp, ulong value)
 {
-    return __spirv_AtomicExchange(stamp, SCOPE_DEVICE, IN_ORDER, value);
+    return __spirv_AtomicExchange(stamp, SCOPE_DEVICE, STAMP_ORDER, value);
 }
 
 static inline ulong load_long(global ulong *word)
 {
-    return LOAD(ulong, word, RELAXED);
+    return LOAD(ulong, word);
 }
 
 static inline void store_long(global ulong *word, ulong value)

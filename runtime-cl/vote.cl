@@ -41,7 +41,7 @@ static inline void record_divergence(global ulong *words, uint site, uint arrive
     size3 group = group_id();
     note_sizes(block, group_size(), group_count());
     DivergenceValues values = {.arrived = arrived, .items = items, .other_site = other_site, .other_item = other};
-    record(words, site, FOUR_VALUES(values), 0);
+    record(words, site, 1, FOUR_VALUES(values), 0);
     set_bits(&block->diverged, group_bit(group.x, group.y, group.z));
 }
 

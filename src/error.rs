@@ -25,6 +25,16 @@ pub enum Error {
     /// The input is SPIR-V of a kind that cannot be rewritten.
     #[error("{0}")]
     Unsupported(String),
+    /// OpenCL C was asked for, and cannot express something that a kernel needs.
+    #[error("{instruction} at offset {offset:#x} cannot be printed as OpenCL C: {}", printable(reason))]
+    Unprintable {
+        /// The instruction's name, such as `OpReadPipe`.
+        instruction: String,
+        /// Where it is in the module, in bytes.
+        offset: u64,
+        /// What is in the way.
+        reason: String,
+    },
     /// Checks were asked for, but the module has them.
     #[error("the module already has spirv-san's checks; rewrite the original, or use `--sanitize none` to keep them")]
     AlreadyChecked,

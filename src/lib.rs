@@ -50,4 +50,4 @@ pub use options::{AbortMode, CheckAt, IgnoreList, Options};
 #[doc(hidden)]
 pub use pipeline::{HostedForm, rewrite_as_host};
 pub use pipeline::{RecordedFault, Records, Rewritten, rewrite};
-pub use target::Driver;
+pub use target::{Driver, Emit};

@@ -174,8 +174,11 @@ fn a_second_target_embeds_the_same_sources_with_its_own_flags_and_a_finished_mod
         add_checked_test(NAME words COMMAND printf "<%s>" "" "a;b" "c d")
         enable_testing()"#;
     example.edit("CMakeLists.txt", "enable_testing()", second);
-    let weight = "\n#ifdef WEIGHT\nreturn WEIGHT(level, 1);\n#endif\nreturn";
+    let weight = "\n#ifdef WEIGHT\nreturn WEIGHT(level, first(ones));\n#endif\nreturn";
     example.edit("kernels/weights.cl", "return", weight);
+    // llvm-spirv takes this import's parameter for a pointer to an array.
+    example.edit("kernels/weights.cl", "#include", "constant int ones[] = {1}; int first(constant int *);\n#include");
+    example.edit("arithmetic/share.cl", "#include", "int first(constant int *all) { return all[0]; }\n#include");
     let compile = "clang-19 --target=spir64 -Iinclude -emit-llvm -c arithmetic/share.cl -o -";
     example.shell(&format!("{compile} | llvm-spirv-19 - -o share.spv")).success();
 

@@ -15,6 +15,7 @@ use bench::{Bench, FOUND, assert_has};
 use pretty_assertions::assert_eq;
 use regex::Regex;
 use serde_json::{Value, json};
+use spirv_san::SiteTable;
 use support::Producer::{BackendO0, BackendO2, TranslatorO0, TranslatorO2};
 use support::Runtime::{Intel, Pocl};
 use support::{Module, Producer, Run, Runtime, fixture, spirv_san};
@@ -163,6 +164,9 @@ files! {
     races_optimised: "races", "thread", Intel, Some(TranslatorO2);
     races_without_shortcuts: "races", "race --no-proofs", Intel, Some(TranslatorO0);
     races_on_pocl: "races", "thread", Pocl, None;
+    intervals: "intervals", "thread", Intel, None;
+    intervals_optimised: "intervals", "thread", Intel, Some(TranslatorO2);
+    intervals_printed: "intervals", "thread --emit opencl-c", Intel, None;
     atomics: "atomics", "all", Intel, None;
     atomics_optimised: "atomics", "race", Intel, Some(TranslatorO2);
     legacy: "legacy", "all", Pocl, None;
@@ -192,6 +196,20 @@ fn sampling_shows_each_of_its_kinds() {
     let program = Program::new("sampling", Intel, None);
     program.bench.write("ignore.txt", "fun:scribble\n");
     program.holds("--sanitize concurrency --sample-rate 64 --ignorelist ignore.txt", 8192);
+}
+
+/// A proved access has no site, and so can have no record.
+#[test]
+fn accesses_between_barriers_are_proved_only_while_barriers_are_checked() {
+    let source = fixture("bench/sgemm.cl");
+    let module = TranslatorO0.compile(&source, &["-cl-std=CL1.2"]);
+    let watched = |options: &[&str]| {
+        let rewritten = module.rewrite(&[&["--as-hosted", "full"], options].concat());
+        let table = SiteTable::read(rewritten.bytes()).unwrap().unwrap();
+        table.sites.iter().filter(|site| &*site.check == "race").count()
+    };
+    let all = watched(&["--sanitize", "thread", "--no-proofs"]);
+    assert_eq!([watched(&["--sanitize", "race"]), watched(&["--sanitize", "thread"])], [all, all - 2]);
 }
 
 #[test]

@@ -10,31 +10,43 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import geometric_mean
 
+from bench_sizes import GPU_LAUNCHES
 from corpus_sets import Store
 from project import ROOT, TOOLS
 
 CASES = ROOT / "spirv-fixtures/bench"
+BUILT = TOOLS / "bench"
 ROUTINES = ["gemm", "gemv"]
 NAMES = [*sorted(case.stem for case in CASES.glob("*.cl")), *ROUTINES, "sycl"]
 MODES = {
     "run": "`run`",
     "no-proofs": "`run --no-proofs`",
     "print": "`--on-error print`",
+    "emulate": "`--abort emulate`",
     "thread": "`run --sanitize thread`",
     "concurrency": "`run --sanitize concurrency`",
     "oclgrind": "Oclgrind",
     "asan": "DPC++ ASan",
+    "memcheck": "compute-sanitizer's memcheck",
+    "compiled-memcheck": "The same, compiled in",
+    "racecheck": "Its racecheck",
 }
+GPU = "nvidia"
+CPU_PEERS = ["oclgrind", "asan"]
+GPU_PEERS = ["memcheck", "compiled-memcheck", "racecheck"]
 RUN_OPTIONS = {
     "run": [],
     "no-proofs": ["--no-proofs"],
     "thread": ["--sanitize", "thread"],
     "concurrency": ["--sanitize", "concurrency"],
 }
+REWRITE_OPTIONS = {"print": ["--on-error", "print"], "emulate": ["--abort", "emulate"]}
+DRIVERS = {"pocl": "pocl", "intel": "intel-cpu", GPU: "nvidia"}
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
 OCLGRIND = ["oclgrind", "liboclgrind-21.10", "libllvm14", "libz3-4", "libclang-common-14-dev"]
-# Oclgrind, and the plain kernel beside it, run this fraction of the groups.
-OCLGRIND_SHARE = 16
+# Oclgrind and racecheck, and the plain kernel beside each, run this fraction of the groups.
+SLOW_PEERS_SHARE = 16
+PEER_SECONDS = 14
 # A mode sits out the remaining rounds once it has had this long.
 ENOUGH_MILLISECONDS = 3000
 
@@ -60,7 +72,10 @@ class Timed:
         assert self.process.stdin
         if self.checksum and sum(self.times) < ENOUGH_MILLISECONDS:
             self.process.stdin.write(b"\n")
-            self.times.append(float(self.answer()))
+            if answer := self.answer():
+                self.times.append(float(answer))
+            else:
+                self.checksum = b""
 
     def complaint(self) -> str | None:
         """End the program. `run` fails it for a finding, and for a kernel that ran unchecked."""
@@ -73,10 +88,9 @@ class Timed:
 class Bench:
     def __init__(self, tool: Path, store: Store, runtime: str, repeats: int) -> None:
         self.tool, self.store, self.runtime, self.repeats = tool, store, runtime, repeats
-        self.built = TOOLS / "bench"
-        self.built.mkdir(exist_ok=True)
 
     def table(self, names: list[str], modes: list[str]) -> None:
+        modes = [mode for mode in modes if mode not in (CPU_PEERS if self.runtime == GPU else GPU_PEERS)]
         print(f"\n| On {self.runtime} | Plain, ms | {' | '.join(MODES[mode] for mode in modes)} |")
         print("|---" * (len(modes) + 2) + "|")
         columns: dict[str, list[float]] = {mode: [] for mode in modes}
@@ -86,7 +100,7 @@ class Bench:
                 plain, ratios = self.measure(name, modes, Path(scratch))
             for mode, ratio in ratios.items():
                 columns[mode].append(ratio)
-            print(f"| {name} | {f'{plain:.1f}' if plain else ''} | {cells([ratios.get(m) for m in modes])} |", flush=True)
+            print(f"| {name} | {f'{plain:.{2 if plain < 10 else 1}f}' if plain else ''} | {cells([ratios.get(m) for m in modes])} |", flush=True)
         for title, summary in (("Geometric mean", geometric_mean), ("Worst", max)):
             print(f"| {title} | | {cells([summary(column) if column else None for column in columns.values()])} |")
 
@@ -98,9 +112,9 @@ class Bench:
             commands["source"] = [self.sycl("sycl")]
         elif name in ROUTINES:
             libraries = [self.store.debian("libclblast1") / LIBRARIES]
-            commands["source"] = [self.host("clblast", libraries[0] / "libclblast.so.1"), name]
+            commands["source"] = [host("clblast", libraries[0] / "libclblast.so.1"), name]
         else:
-            commands = self.case(CASES / f"{name}.cl", "print" in modes, scratch)
+            commands = self.case(CASES / f"{name}.cl", modes, scratch)
         for mode in RUN_OPTIONS.keys() & modes:
             commands[mode] = [self.tool, "run", *RUN_OPTIONS[mode], "--", *commands["source"]]
         plain, ratios = self.compare(name, commands, libraries)
@@ -111,17 +125,22 @@ class Bench:
             asan = self.sycl("sycl-asan", "-Xarch_device", "-fsanitize=address")
             own = Bench(self.tool, self.store, "sycl", self.repeats)
             ratios |= own.compare(name, {"source": commands["source"], "asan": [asan]}, [])[1]
+        for peer in GPU_PEERS:
+            if peer in modes and name not in ROUTINES:
+                ratios |= self.compute_sanitizer(name, peer, commands["source"], scratch)
         return plain, ratios
 
     def compare(
         self, name: str, commands: dict[str, Command], libraries: list[Path]
     ) -> tuple[float | None, dict[str, float]]:
         """Return the plain time, and each other command's ratio to it."""
-        env = os.environ | {
-            "OCL_ICD_VENDORS": str(TOOLS / self.runtime / "etc/OpenCL/vendors"),
-            "LD_LIBRARY_PATH": os.pathsep.join(map(str, [TOOLS / self.runtime / "lib", *libraries])),
-            "PATH": f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}",
-        }
+        env = os.environ | {"PATH": f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+        if self.runtime == GPU:
+            libraries = [*libraries, *map(Path, filter(None, env.get("LD_LIBRARY_PATH", "").split(os.pathsep)))]
+        else:
+            env["OCL_ICD_VENDORS"] = str(TOOLS / self.runtime / "etc/OpenCL/vendors")
+            libraries = [TOOLS / self.runtime / "lib", *libraries]
+        env["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, libraries))
         with ExitStack() as stack:
             programs = {mode: Timed(stack, command, env) for mode, command in commands.items()}
             for _ in range(self.repeats):
@@ -138,24 +157,39 @@ class Bench:
         plain = min((best.pop(mode) for mode in ("source", "module") if mode in best), default=None)
         return plain, {mode: time / plain for mode, time in best.items() if plain}
 
-    def case(self, source: Path, wants_print: bool, scratch: Path) -> dict[str, Command]:
-        header = re.findall(r"^// (kernel|global|local|arg): (.+)$", source.read_text(), re.MULTILINE)
-        bitcode, files = scratch / "plain.bc", {"source": source, "module": scratch / "plain.spv"}
-        flags = ["--target=spir64", "-emit-llvm", "-O2", "-cl-std=CL1.2", "-c"]
-        subprocess.run([TOOLS / "bin/clang-19", *flags, source, "-o", bitcode], check=True)
-        translate: Command = [TOOLS / "bin/llvm-spirv-19", "--spirv-max-version=1.4", bitcode, "-o", files["module"]]
-        subprocess.run(translate, check=True)
-        if wants_print:
-            files["print"] = scratch / "print.spv"
-            subprocess.run([self.tool, files["module"], "--on-error", "print", "-o", files["print"]], check=True)
-        return {mode: [self.host("case"), file, *(value for _, value in header)] for mode, file in files.items()}
+    def case(self, source: Path, modes: list[str], scratch: Path) -> dict[str, Command]:
+        launch = re.findall(r"^// (?:kernel|global|local|arg): (.+)$", source.read_text(), re.MULTILINE)
+        module = scratch / "plain.spv"
+        compile_module(source, module)
+        files = {"source": source}
+        if self.runtime == GPU:
+            size, *arguments = GPU_LAUNCHES[source.stem]
+            launch = [launch[0], size, launch[2], *arguments]
+        else:
+            files["module"] = module
+        for mode in REWRITE_OPTIONS.keys() & modes:
+            files[mode] = scratch / f"{mode}.{'cl' if self.runtime == GPU else 'spv'}"
+            options = [*REWRITE_OPTIONS[mode], "--driver", DRIVERS[self.runtime]]
+            subprocess.run([self.tool, module, *options, "-o", files[mode]], check=True)
+        return {mode: [host("case"), file, *launch] for mode, file in files.items()}
+
+    def compute_sanitizer(self, name: str, peer: str, case: Command, scratch: Path) -> dict[str, float]:
+        """Its figure is over the time of the same kernel in CUDA."""
+        source, flags = CASES / "hosts/cuda.cu", ["-O2", "-arch=native"]
+        launch = (with_fewer_groups(case) if peer == "racecheck" else case)[1:]
+        plain = checked = compiled("cuda", "nvcc", source, flags)
+        if peer == "compiled-memcheck":
+            checked = compiled("cuda-memcheck", "nvcc", source, [*flags, "--sanitize", "memcheck"])
+        sanitizer: Command = ["compute-sanitizer", "--tool", peer.removeprefix("compiled-"), "--log-file", scratch / "log"]
+        commands: dict[str, Command] = {
+            "source": [plain, *launch],
+            peer: ["timeout", str(PEER_SECONDS), *sanitizer, checked, *launch],
+        }
+        return self.compare(name, commands, [])[1]
 
     def oclgrind(self, name: str, full: Command) -> dict[str, float]:
         root = self.store.debian(*OCLGRIND)
-        *others, last = str(full[3]).split()
-        group = int(str(full[4]).split()[-1])
-        fewer = max(int(last) // group // OCLGRIND_SHARE, 1) * group
-        reduced = [*full[:3], " ".join([*others, str(fewer)]), *full[4:]]
+        reduced = with_fewer_groups(full)
         # Its launcher looks for its library at a fixed place.
         preload = f"LD_PRELOAD={next(root.rglob('liboclgrind-rt.so'))}"
         headers = f"OCLGRIND_BUILD_OPTIONS=-I{next(root.rglob('opencl-c-base.h')).parent}"
@@ -163,24 +197,41 @@ class Bench:
         commands: dict[str, Command] = {"source": reduced, "oclgrind": ["env", preload, headers, pch, *reduced]}
         return self.compare(name, commands, [root / LIBRARIES, *{path.parent for path in root.rglob("liboclgrind*.so*")}])[1]
 
-    def host(self, name: str, *libraries: Path) -> Path:
-        pocl = TOOLS / "pocl"
-        flags: Command = ["-O2", f"-I{pocl / 'include'}", *libraries, pocl / "lib/libOpenCL.so.1"]
-        return self.compiled(name, "cc", CASES / f"hosts/{name}.c", flags)
-
     def sycl(self, name: str, *flags: str) -> Path:
         subprocess.run([ROOT / "tools/setup", "sycl"], check=True)
         usual = ["-fsycl", "-O2", "-g", "--gcc-toolchain=/usr", "--sysroot=/"]
-        return self.compiled(name, TOOLS / "sycl/bin/icpx", CASES / "hosts/sycl.cpp", [*usual, *flags])
+        return compiled(name, TOOLS / "sycl/bin/icpx", CASES / "hosts/sycl.cpp", [*usual, *flags])
 
-    def compiled(self, name: str, compiler: str | Path, source: Path, flags: Command) -> Path:
-        executable, stamp = self.built / name, self.built / f"{name}.source"
-        parts = [source, source.parent / "timed.h", ROOT / "tests/run/hosts/host.h"]
-        text = "".join(part.read_text() for part in parts) + str(flags)
-        if not stamp.exists() or stamp.read_text() != text:
-            subprocess.run([compiler, source, *flags, "-o", executable], check=True)
-            stamp.write_text(text)
-        return executable
+
+def host(name: str, *libraries: Path) -> Path:
+    pocl = TOOLS / "pocl"
+    flags: Command = ["-O2", f"-I{pocl / 'include'}", *libraries, pocl / "lib/libOpenCL.so.1"]
+    return compiled(name, "cc", CASES / f"hosts/{name}.c", flags)
+
+
+def compiled(name: str, compiler: str | Path, source: Path, flags: Command) -> Path:
+    BUILT.mkdir(exist_ok=True)
+    executable, stamp = BUILT / name, BUILT / f"{name}.source"
+    parts = [source, source.parent / "timed.h", ROOT / "tests/run/hosts/host.h"]
+    text = "".join(part.read_text() for part in parts) + str(flags)
+    if not stamp.exists() or stamp.read_text() != text:
+        subprocess.run([compiler, source, *flags, "-o", executable], check=True)
+        stamp.write_text(text)
+    return executable
+
+
+def compile_module(source: Path, module: Path) -> None:
+    bitcode = module.with_suffix(".bc")
+    flags = ["--target=spir64", "-emit-llvm", "-O2", "-cl-std=CL1.2", "-c"]
+    subprocess.run([TOOLS / "bin/clang-19", *flags, source, "-o", bitcode], check=True)
+    subprocess.run([TOOLS / "bin/llvm-spirv-19", "--spirv-max-version=1.4", bitcode, "-o", module], check=True)
+
+
+def with_fewer_groups(case: Command) -> Command:
+    *others, last = str(case[3]).split()
+    group = int(str(case[4]).split()[-1])
+    fewer = max(int(last) // group // SLOW_PEERS_SHARE, 1) * group
+    return [*case[:3], " ".join([*others, str(fewer)]), *case[4:]]
 
 
 def cells(ratios: list[float | None]) -> str:

@@ -16,3 +16,8 @@ KERNEL_MODES = MODES | {
     "variant": ["--as-hosted=variant", "--driver=intel-cpu", "--on-error=print", "--sanitize", "undefined,address"],
 }
 SHADER_MODES["hosted"] = [*SHADER_MODES["records"], "--sanitize", "concurrency", "--as-hosted", "full"]
+PRINTED_MODES = {
+    "plain": ["--sanitize", "none"],
+    "abort": [],
+    "hosted": ["--as-hosted=full", "--driver=intel-cpu", "--on-error", "print", "--sanitize", "all"],
+}

@@ -4,20 +4,26 @@
 #![no_main]
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
-use spirv_san::{AbortMode, CheckAt, Driver, HostedForm, OnError, Options, SiteTable, rewrite, rewrite_as_host};
+use spirv_san::{AbortMode, CheckAt, Driver, Emit, HostedForm, OnError, Options, SiteTable, rewrite, rewrite_as_host};
 
 const HEADER_WORDS: usize = 5;
 /// The header's generator word means nothing to a reader, so a saved input stays a plain module.
 const OPTIONS_BYTE: usize = 8;
 const DRIVER_BYTE: usize = 9;
 const FORMS: [Option<HostedForm>; 4] = [None, Some(HostedForm::Full), None, Some(HostedForm::Variant)];
-const DRIVERS: [Driver; 5] = [Driver::Any, Driver::Pocl, Driver::IntelCpu, Driver::IntelGpu, Driver::Rusticl];
+const DRIVERS: [Driver; 6] =
+    [Driver::Any, Driver::Pocl, Driver::IntelCpu, Driver::IntelGpu, Driver::Rusticl, Driver::Nvidia];
+/// With this bit in the driver's byte, any driver gets OpenCL C.
+const AS_OPENCL_C: u8 = 128;
 
 fuzz_target!(|input: &[u8]| {
     let _ = SiteTable::read(input);
     let choice = input.get(OPTIONS_BYTE).copied().unwrap_or(0);
     let driver = input.get(DRIVER_BYTE).copied().unwrap_or(0);
-    let mut options = options(choice, DRIVERS[usize::from(driver) % DRIVERS.len()]);
+    let mut options = options(choice, DRIVERS[usize::from(driver & !AS_OPENCL_C) % DRIVERS.len()]);
+    if driver & AS_OPENCL_C != 0 {
+        options.emit = Emit::OpenClC;
+    }
     let output = match FORMS[usize::from(choice >> 6)] {
         Some(form) => {
             let checks = if options.program_scope_variables { "all" } else { "undefined,address,concurrency" };
@@ -55,7 +61,7 @@ fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
     let size = data[..max_size].iter_mut().zip(bytes).map(|(slot, byte)| *slot = byte).count();
     if below(4) == 0 && size > DRIVER_BYTE {
         data[OPTIONS_BYTE] = below(256) as u8;
-        data[DRIVER_BYTE] = below(DRIVERS.len()) as u8;
+        data[DRIVER_BYTE] = below(256) as u8;
     }
     size
 });

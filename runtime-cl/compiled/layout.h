@@ -234,14 +234,16 @@ typedef struct {
     // Further slots make up for those that suppressed findings take. They start so many bytes into the block.
     uint extra_slots;
     uint extra_slots_at;
+    // The address of a copy of the block in the host's memory, which gets each new record too. It may be 0.
+    ulong mirror;
     Record records[RECORD_SLOTS];
     // A Bloom filter of the addresses that got into memory while they were outside their object.
     uint strays[STRAY_WORDS];
     // One for each argument, then the allocations in the order of their addresses.
     Region regions[1];
 } LaunchBlock;
-_Static_assert(__builtin_offsetof(LaunchBlock, regions) == 6712, "Rust lays it out alike");
-#define LAUNCH_BLOCK_WORDS 1678
+_Static_assert(__builtin_offsetof(LaunchBlock, regions) == 6720, "Rust lays it out alike");
+#define LAUNCH_BLOCK_WORDS 1680
 #define LAUNCH_BLOCK_ARGUMENTS_AT 0
 #define LAUNCH_BLOCK_ALLOCATIONS_AT 1
 #define LAUNCH_BLOCK_RECORDED_AT 2
@@ -252,9 +254,10 @@ _Static_assert(__builtin_offsetof(LaunchBlock, regions) == 6712, "Rust lays it o
 #define LAUNCH_BLOCK_GROUPS_AT 9
 #define LAUNCH_BLOCK_EXTRA_SLOTS_AT 12
 #define LAUNCH_BLOCK_EXTRA_SLOTS_AT_AT 13
-#define LAUNCH_BLOCK_RECORDS_AT 14
-#define LAUNCH_BLOCK_STRAYS_AT 1550
-#define LAUNCH_BLOCK_REGIONS_AT 1678
+#define LAUNCH_BLOCK_MIRROR_AT 14
+#define LAUNCH_BLOCK_RECORDS_AT 16
+#define LAUNCH_BLOCK_STRAYS_AT 1552
+#define LAUNCH_BLOCK_REGIONS_AT 1680
 
 // What a kernel may do to order its accesses.
 #define HAS_BARRIERS 1
@@ -309,7 +312,7 @@ _Static_assert(sizeof(Shadow) == 64, "Rust lays it out alike");
 #define SHADOW_RANGES_AT 14
 
 // One launch's settings for `race`, `uninit` and `concurrency`. Its places are offsets into the scratch buffer,
-// which starts as zeros.
+// which starts as zeros up to the slots. Each group clears its own.
 typedef struct {
     // The roles of the first group, and of the others.
     ulong roles[2];
@@ -318,6 +321,8 @@ typedef struct {
     ulong slot_count;
     ulong slot_bytes;
     ulong witnesses;
+    // Where in a slot the witnesses of its local memory are.
+    ulong slot_witnesses;
     ulong clocks;
     ulong watchpoints;
     ulong features;
@@ -332,26 +337,27 @@ typedef struct {
     // Those of the arguments, allocations and variables. The ranges follow, each as two positions.
     Shadow shadows[1];
 } Setup;
-_Static_assert(__builtin_offsetof(Setup, shadows) == 144, "Rust lays it out alike");
-#define SETUP_WORDS 36
+_Static_assert(__builtin_offsetof(Setup, shadows) == 152, "Rust lays it out alike");
+#define SETUP_WORDS 38
 #define SETUP_ROLES_AT 0
 #define SETUP_SLOT_OWNERS_AT 4
 #define SETUP_SLOTS_AT 6
 #define SETUP_SLOT_COUNT_AT 8
 #define SETUP_SLOT_BYTES_AT 10
 #define SETUP_WITNESSES_AT 12
-#define SETUP_CLOCKS_AT 14
-#define SETUP_WATCHPOINTS_AT 16
-#define SETUP_FEATURES_AT 18
-#define SETUP_NUMBER_BITS_AT 20
-#define SETUP_ITEM_BITS_AT 22
-#define SETUP_IGNORES_EQUAL_VALUES_AT 24
-#define SETUP_SAMPLE_RATE_AT 26
-#define SETUP_SAMPLE_DELAY_AT 28
-#define SETUP_SUBGROUP_SIZE_AT 30
-#define SETUP_SEED_AT 32
-#define SETUP_SHADOW_COUNT_AT 34
-#define SETUP_SHADOWS_AT 36
+#define SETUP_SLOT_WITNESSES_AT 14
+#define SETUP_CLOCKS_AT 16
+#define SETUP_WATCHPOINTS_AT 18
+#define SETUP_FEATURES_AT 20
+#define SETUP_NUMBER_BITS_AT 22
+#define SETUP_ITEM_BITS_AT 24
+#define SETUP_IGNORES_EQUAL_VALUES_AT 26
+#define SETUP_SAMPLE_RATE_AT 28
+#define SETUP_SAMPLE_DELAY_AT 30
+#define SETUP_SUBGROUP_SIZE_AT 32
+#define SETUP_SEED_AT 34
+#define SETUP_SHADOW_COUNT_AT 36
+#define SETUP_SHADOWS_AT 38
 
 // The host reserves these for structs that only the runtime looks into. Its compiler checks that they fit.
 #define CLOCKS_BYTES 0x58000

@@ -175,6 +175,9 @@ pub struct RecordArea {
     extra_slots: usize,
 }
 
+const MIRROR_AT: usize = offset_of!(layout::LaunchBlock, mirror);
+const MIRROR: std::ops::Range<usize> = MIRROR_AT..MIRROR_AT + size_of::<u64>();
+
 pub struct LaunchBlock;
 
 impl LaunchBlock {
@@ -215,6 +218,26 @@ impl LaunchBlock {
         set_word(bytes, offset_of!(layout::LaunchBlock, extra_slots_at), start);
         bytes.resize(start + extra_slots * RECORD_BYTES, 0);
         RecordArea { length: bytes.len(), extra_slots }
+    }
+
+    /// Has the kernel copy each new record to a second block, which it reaches by this address.
+    pub fn set_mirror(bytes: &mut [u8], address: u64) {
+        bytes[MIRROR].copy_from_slice(&address.to_ne_bytes());
+    }
+
+    /// Marks the memory into which a block is to be read, so that `has_arrived` can tell whether it was.
+    pub fn await_arrival(bytes: &mut [u8]) {
+        bytes[MIRROR].fill(u8::MAX);
+    }
+
+    pub fn has_arrived(bytes: &[u8]) -> bool {
+        bytes[MIRROR].iter().any(|&byte| byte != u8::MAX)
+    }
+
+    pub fn is_same_but_for_mirror(one: &[u8], other: &[u8]) -> bool {
+        one.len() == other.len()
+            && one[MIRROR.end..] == other[MIRROR.end..]
+            && one[..MIRROR.start] == other[..MIRROR.start]
     }
 
     /// Whether the launch had nothing to say, and so left the header and the records as they were.

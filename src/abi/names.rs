@@ -6,6 +6,9 @@ pub const RUNTIME_PREFIX: &str = "__spirv_san.";
 /// It takes the place of `RUNTIME_PREFIX` when a module that has checks gets more.
 pub const EARLIER_RUNTIME_PREFIX: &str = "__spirv_san_earlier.";
 
+/// It starts a module that is printed as OpenCL C.
+pub const PRINTED_MARK: &str = "// Printed by spirv-san.";
+
 /// It leaves room for a prefix below SPIR-V's limit on strings.
 pub const LONGEST_NAME: usize = 65_000;
 

@@ -18,19 +18,22 @@ pub struct Usage {
     /// Every access covers whole, aligned pieces of `1 << grain` bytes.
     pub grain: u32,
     pub is_written: bool,
+    /// Some access is not an atomic that includes the whole device.
+    pub is_plain: bool,
     /// Something may write it that the checks do not see.
     pub is_hidden: bool,
 }
 
 impl Usage {
     pub const LARGEST_GRAIN: u32 = 4;
-    pub const UNUSED: Self = Self { grain: Self::LARGEST_GRAIN, is_written: false, is_hidden: false };
+    pub const UNUSED: Self = Self { grain: Self::LARGEST_GRAIN, is_written: false, is_plain: false, is_hidden: false };
 
     #[must_use]
     pub fn union(self, other: Self) -> Self {
         Self {
             grain: self.grain.min(other.grain),
             is_written: self.is_written || other.is_written,
+            is_plain: self.is_plain || other.is_plain,
             is_hidden: self.is_hidden || other.is_hidden,
         }
     }
@@ -128,7 +131,7 @@ impl Shadow {
 }
 
 /// What the items of a group do for the checks.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Roles {
     pub watches_global: bool,
     pub watches_local: bool,
@@ -155,7 +158,9 @@ pub struct Setup {
     pub slots: u64,
     pub slot_count: u64,
     pub slot_bytes: u64,
+    /// The witnesses of global memory, and where in a slot those of its local memory are.
     pub witnesses: u64,
+    pub slot_witnesses: u64,
     pub clocks: Option<u64>,
     pub watchpoints: u64,
     pub orders: Orders,
@@ -182,6 +187,7 @@ impl Setup {
             slot_count: self.slot_count,
             slot_bytes: self.slot_bytes,
             witnesses: self.witnesses,
+            slot_witnesses: self.slot_witnesses,
             clocks: self.clocks.unwrap_or(0),
             watchpoints: self.watchpoints,
             features: self.orders.features(has_clocks),

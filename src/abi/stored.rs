@@ -12,6 +12,10 @@ use crate::error::{Error, Result};
 
 const TABLE: Pieces = Pieces { prefix: "spirv-san.sites ", version: 1 };
 
+/// In OpenCL C each piece is a line between these. The end keeps a backslash from joining the next line to it.
+const COMMENT_START: &str = "// ";
+const COMMENT_END: &str = " //";
+
 /// Function, file (if known), line and column. Names are indices into `Document::strings`.
 type StoredFrame = (usize, Option<usize>, u32, u32);
 
@@ -70,6 +74,21 @@ impl SiteTable {
         parts.iter().zip(1..).map(|(part, number)| TABLE.piece(number, parts.len(), part)).collect()
     }
 
+    /// The table as the last lines of a source file. JSON has no line break of its own.
+    pub(crate) fn to_comments(&self) -> String {
+        let mut comments = String::from("\n");
+        for piece in self.to_strings() {
+            comments.extend([COMMENT_START, &piece, COMMENT_END, "\n"]);
+        }
+        comments
+    }
+
+    /// Reads what `to_comments` wrote.
+    pub(crate) fn from_comments(source: &str) -> Result<Option<Self>> {
+        let comments = source.lines().filter_map(|line| line.strip_prefix(COMMENT_START));
+        Self::from_strings(comments.map(|comment| comment.strip_suffix(COMMENT_END).unwrap_or(comment).to_owned()))
+    }
+
     /// Reads the tables among a module's strings. A module linked from rewritten parts has one for each.
     pub(crate) fn each_in(strings: impl Iterator<Item = String>) -> Result<Vec<Self>> {
         let documents = TABLE.documents(strings).map_err(|problem| match problem {
@@ -125,6 +144,7 @@ impl SiteTable {
         let mut inlinings = Pool::new();
         // Sites share their names, which may be very long, so each is read once.
         let mut seen = FxHashMap::default();
+        let mut seen_kernels = FxHashMap::default();
         let mut string = |text: &'t Arc<str>| *seen.entry(Arc::as_ptr(text)).or_insert_with(|| strings.index(text));
         let frame =
             |string: &mut dyn FnMut(&'t Arc<str>) -> usize, function, location: &'t Option<Location>| match location {
@@ -135,7 +155,9 @@ impl SiteTable {
             let place = frame(&mut string, &site.function, &site.location);
             let calls = site.inlined_at.iter().map(|call| frame(&mut string, &call.function, &call.location));
             let inlining = inlinings.index(calls.collect::<Vec<_>>());
-            let reached_by = kernels.index(site.kernels.iter().map(&mut string).collect::<Vec<_>>());
+            let reached_by = *seen_kernels
+                .entry(Arc::as_ptr(&site.kernels))
+                .or_insert_with(|| kernels.index(site.kernels.iter().map(&mut string).collect::<Vec<_>>()));
             let [kind, check, operation] = [&site.kind, &site.check, &site.operation].map(&mut string);
             (site.caller, kind, check, operation, place, inlining, reached_by)
         });

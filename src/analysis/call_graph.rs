@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::graph::{self, Edges};
+use super::graph::{self, Edges, Graph};
 use crate::ir::{Function, Id, Inst, Module, Type};
 
 /// How many kernels a site names. The bound keeps the site table linear in the module's size.
@@ -14,8 +14,8 @@ const NAMED_KERNELS: usize = 16;
 const MOST_TARGETS: usize = 128;
 
 pub struct CallGraph {
-    callees: Vec<Edges>,
-    callers: Vec<Edges>,
+    callees: Graph,
+    callers: Graph,
     roles: Vec<Role>,
     /// The constants that point to functions, each with the index of its function.
     pointers: Vec<(Id, usize)>,
@@ -37,6 +37,35 @@ struct Role {
     address_taken: bool,
 }
 
+/// The functions that some code names.
+#[derive(Default)]
+struct Mentions {
+    /// In ascending order.
+    called: Edges,
+    /// Those whose address it takes.
+    taken: Edges,
+}
+
+impl Mentions {
+    fn among<'m>(module: &'m Module, pointers: &[(Id, usize)], insts: impl Iterator<Item = Inst<'m>>) -> Self {
+        let index_of = |id: Id| module.function(id).map(|function| function.index);
+        let mut found = Self::default();
+        for inst in insts {
+            if inst.may_take_function() {
+                found.taken.extend(module.uses(inst.unwrapped()).iter().filter_map(|operand| index_of(operand.id)));
+            }
+            if let Some(callee) = inst.as_call().and_then(|call| index_of(call.callee.id)) {
+                found.called.push(callee);
+            } else if inst.as_indirect_call().is_some() {
+                found.called.extend(targets(module, pointers, inst).iter().map(|target| target.function.index));
+            }
+        }
+        found.called.sort_unstable();
+        found.called.dedup();
+        found
+    }
+}
+
 /// The indices of the functions that are marked.
 pub fn marked(marks: &[bool]) -> impl Iterator<Item = usize> {
     (0..marks.len()).filter(|&function| marks[function])
@@ -45,40 +74,27 @@ pub fn marked(marks: &[bool]) -> impl Iterator<Item = usize> {
 impl CallGraph {
     pub fn new(module: &Module) -> Self {
         let mut roles = vec![Role::default(); module.functions().len()];
-        let mut callees = vec![Edges::new(); roles.len()];
         let index_of = |id: Id| module.function(id).map(|function| function.index);
-        for inst in module.preamble().chain(module.code()) {
-            if inst.may_take_function() {
-                for operand in module.uses(inst.unwrapped()) {
-                    if let Some(function) = index_of(operand.id) {
-                        roles[function].address_taken = true;
-                    }
-                }
-            }
-        }
         let pointers = function_pointers(module);
+        let mut mentions =
+            module.map_functions(|it| Mentions::among(module, &pointers, module.insts(it.range.clone())));
+        let callees = Graph::new(mentions.iter().map(|found| found.called.iter().copied()));
+        mentions.push(Mentions::among(module, &pointers, module.outside_functions()));
+        for &function in mentions.iter().flat_map(|found| &found.taken) {
+            roles[function].address_taken = true;
+        }
         for function in module.functions() {
-            let called = &mut callees[function.index];
-            for inst in module.insts(function.range.clone()) {
-                if let Some(callee) = inst.as_call().and_then(|call| index_of(call.callee.id)) {
-                    called.push(callee);
-                } else if inst.as_indirect_call().is_some() {
-                    called.extend(targets(module, &pointers, inst).iter().map(|target| target.function.index));
-                }
-            }
-            called.sort_unstable();
-            called.dedup();
             roles[function.index].exported = module.linkage(function.id).is_some_and(|linkage| !linkage.imported);
         }
         for entry in module.entry_points() {
             let Some(index) = index_of(entry.function) else { continue };
             roles[index].entry = true;
-            if let &[callee] = callees[index].as_slice() {
+            if let [callee] = callees[index] {
                 let name = module.name(module.functions()[callee].id).unwrap_or_default();
                 roles[callee].kernel_body |= name.trim_start_matches("__clang_ocl_kern_imp_") == entry.name;
             }
         }
-        Self { callers: graph::reversed(&callees), callees, roles, pointers }
+        Self { callers: callees.reversed(), callees, roles, pointers }
     }
 
     /// The functions of this module that an instruction may call through a pointer.
@@ -125,7 +141,7 @@ impl CallGraph {
 
     /// Orders the functions so that each comes after all that call it. Those in or below a cycle are left out.
     pub fn callers_first(&self) -> Vec<usize> {
-        let mut waiting: Vec<_> = self.callers.iter().map(Edges::len).collect();
+        let mut waiting: Vec<_> = self.callers.iter().map(<[usize]>::len).collect();
         let mut order: Vec<_> = (0..waiting.len()).filter(|&function| waiting[function] == 0).collect();
         let mut next = 0;
         while let Some(&function) = order.get(next) {

@@ -3,12 +3,12 @@
 //! Parallel edges count as one, and a branch to a label that the function lacks is left out.
 
 use super::Dominators;
-use super::graph::{self, Edges};
+use super::graph::{self, Edges, Graph};
 use crate::ir::{Exit, Function, Id, Module};
 
 pub struct Cfg {
-    pub successors: Vec<Edges>,
-    pub predecessors: Vec<Edges>,
+    pub successors: Graph,
+    pub predecessors: Graph,
     pub dominators: Dominators,
     /// The reachable blocks in reverse postorder, so each comes after those that dominate it.
     pub order: Vec<usize>,
@@ -24,8 +24,8 @@ impl Cfg {
             next.dedup();
             next
         });
-        let successors: Vec<_> = successors.collect();
-        let predecessors = graph::reversed(&successors);
+        let successors = Graph::new(successors);
+        let predecessors = successors.reversed();
         if successors.is_empty() {
             return Self { successors, predecessors, dominators: Dominators::default(), order: Vec::new() };
         }

@@ -1,18 +1,25 @@
 //! Dominator trees, by Lengauer and Tarjan's method, which stays fast on any graph.
 
-use super::graph::{self, Edges};
+use super::graph::{self, Edges, Graph};
 
 const NONE: usize = usize::MAX;
 
 #[derive(Default)]
 pub struct Dominators {
-    parent: Vec<usize>,
-    /// Each node's subtree, as a span of numbers. Empty for a node that cannot be reached.
-    span: Vec<(usize, usize)>,
+    nodes: Vec<Node>,
+}
+
+#[derive(Clone, Copy)]
+struct Node {
+    /// The root is its own parent, and so is a node that cannot be reached.
+    parent: u32,
+    /// The node's subtree, as a span of numbers. It is empty for a node that cannot be reached.
+    start: u32,
+    end: u32,
 }
 
 impl Dominators {
-    pub fn new(successors: &[Edges], predecessors: &[Edges], root: usize) -> Self {
+    pub fn new(successors: &Graph, predecessors: &Graph, root: usize) -> Self {
         let entered = graph::depth_first(successors, root).entered;
         let mut number = vec![NONE; successors.len()];
         for (index, &(node, _)) in entered.iter().enumerate() {
@@ -25,35 +32,36 @@ impl Dominators {
         for node in (1..entered.len()).rev() {
             size[dominator[node]] += size[node];
         }
-        let mut tree = Self { parent: vec![NONE; successors.len()], span: vec![(0, 0); successors.len()] };
+        let mut nodes: Vec<_> = (0..successors.len() as u32).map(|parent| Node { parent, start: 0, end: 0 }).collect();
         let mut next_free = vec![1; entered.len()];
-        tree.span[root] = (0, size[0]);
+        nodes[root].end = size[0];
         for node in 1..entered.len() {
             let start = next_free[dominator[node]];
             next_free[dominator[node]] += size[node];
             next_free[node] = start + 1;
-            tree.span[entered[node].0] = (start, start + size[node]);
-            tree.parent[entered[node].0] = entered[dominator[node]].0;
+            let parent = entered[dominator[node]].0 as u32;
+            nodes[entered[node].0] = Node { parent, start, end: start + size[node] };
         }
-        tree
+        Self { nodes }
     }
 
     pub fn is_reachable(&self, node: usize) -> bool {
-        self.span[node].1 > 0
+        self.nodes[node].end > 0
     }
 
     pub fn parent(&self, node: usize) -> Option<usize> {
-        Some(self.parent[node]).filter(|&parent| parent != NONE)
+        Some(self.nodes[node].parent as usize).filter(|&parent| parent != node)
     }
 
     /// A node dominates itself.
     pub fn dominates(&self, above: usize, below: usize) -> bool {
-        self.is_reachable(below) && (self.span[above].0..self.span[above].1).contains(&self.span[below].0)
+        let Node { start, end, .. } = self.nodes[above];
+        self.is_reachable(below) && (start..end).contains(&self.nodes[below].start)
     }
 }
 
 /// Finds each node's immediate dominator. Here nodes are identified by their preorder number.
-fn immediate_dominators(entered: &[(usize, usize)], number: &[usize], predecessors: &[Edges]) -> Vec<usize> {
+fn immediate_dominators(entered: &[(usize, usize)], number: &[usize], predecessors: &Graph) -> Vec<usize> {
     let count = entered.len();
     let mut forest = Forest { ancestor: vec![NONE; count], best: (0..count).collect(), semi: (0..count).collect() };
     let mut waiting = vec![Edges::new(); count];
@@ -119,9 +127,9 @@ mod tests {
 
         #[test]
         fn a_dominator_is_on_every_path(edges in prop::collection::vec(prop::collection::vec(0..NODES, 0..4), NODES)) {
-            let successors: Vec<Edges> = edges.into_iter().map(Edges::from_vec).collect();
-            let tree = Dominators::new(&successors, &graph::reversed(&successors), 0);
-            let reached = graph::reachable(NODES, [0], |node| successors[node].clone());
+            let successors = Graph::new(edges);
+            let tree = Dominators::new(&successors, &successors.reversed(), 0);
+            let reached = graph::reachable(NODES, [0], |node| successors[node].to_vec());
             for above in 0..NODES {
                 let start = Some(0).filter(|&root| root != above);
                 let without = graph::reachable(NODES, start, |node| successors[node].iter().copied().filter(|&n| n != above));

@@ -14,7 +14,8 @@ pub struct Flows {
 impl Flows {
     /// Each edge is given as (from, to).
     pub fn new(module: &Module, edges: impl IntoIterator<Item = (Id, Id)>) -> Self {
-        let mut flows = Self { last: module.id_map(), links: Vec::new() };
+        let edges = edges.into_iter();
+        let mut flows = Self { last: module.id_map(), links: Vec::with_capacity(edges.size_hint().0) };
         for (from, to) in edges {
             flows.links.push((to, flows.last.get(from)));
             flows.last.set(from, flows.links.len() as u32);

@@ -56,7 +56,7 @@ pub struct Halting<'a, 'm> {
 /// How a halted item moves through one function. The vectors are indexed by block.
 struct WayOut {
     doom: Doom,
-    ways_out: Vec<Option<usize>>,
+    ways_out: Vec<Option<u32>>,
     /// For each block, the position of its last needed instruction; the end of the module if more can follow it.
     needed_until: Vec<usize>,
     entered_halted: Vec<bool>,
@@ -102,8 +102,7 @@ impl<'a, 'm> Halting<'a, 'm> {
 
         let doom = |function: &Function| Doom::new(analysis, function, |inst| plan.waits(inst));
         let is_involved = |function: &Function| involved[function.index] && function.is_defined();
-        let dooms: Vec<_> =
-            module.functions().iter().map(|function| is_involved(function).then(|| doom(function))).collect();
+        let dooms = module.map_functions(|function| is_involved(function).then(|| doom(function)));
         plan.needed = Slice::of(analysis, &dooms);
         plan.routes =
             module.functions().iter().zip(dooms).map(|(function, doom)| Some(plan.route(function, doom?))).collect();
@@ -132,15 +131,21 @@ impl<'a, 'm> Halting<'a, 'm> {
                 needed_until[block] = usize::MAX;
             }
         }
+        let live_predecessors = doom.live_successors.reversed();
         let before_needed = (0..needed_until.len())
             .filter(|&block| needed_until[block] > 0)
-            .flat_map(|block| doom.live_predecessors[block].clone());
+            .flat_map(|block| live_predecessors[block].iter().copied());
         let leads_on =
-            graph::reachable(needed_until.len(), before_needed, |block| doom.live_predecessors[block].clone());
+            graph::reachable(needed_until.len(), before_needed, |block| live_predecessors[block].iter().copied());
         for block in marked(&leads_on) {
             needed_until[block] = usize::MAX;
         }
-        WayOut { ways_out: doom.ways_out(), entered_halted: vec![false; needed_until.len()], needed_until, doom }
+        WayOut {
+            ways_out: doom.ways_out(&live_predecessors),
+            entered_halted: vec![false; needed_until.len()],
+            needed_until,
+            doom,
+        }
     }
 
     /// Finds the blocks that a halted item can enter.
@@ -251,7 +256,7 @@ impl<'a, 'm> Halting<'a, 'm> {
 
     /// The successor on a shortest way to the function's end; `None` at the end, and inside an endless loop.
     pub fn way_out(&self, function: &Function, block: usize) -> Option<usize> {
-        self.routes[function.index].as_ref()?.ways_out[block]
+        self.routes[function.index].as_ref()?.ways_out[block].map(|next| next as usize)
     }
 
     pub fn is_in_endless_loop(&self, function: &Function, block: usize) -> bool {

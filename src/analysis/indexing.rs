@@ -75,7 +75,7 @@ impl<'a, 'm> Indexing<'a, 'm> {
         let cfg = self.analysis.cfg(function);
         let above = std::iter::successors(Cfg::block_at(function, inst.at()), |&block| cfg.dominators.parent(block));
         let equalities = above.take(MOST_CONDITIONS).filter_map(|block| {
-            let &[before] = cfg.predecessors[block].as_slice() else { return None };
+            let [before] = cfg.predecessors[block] else { return None };
             let Exit::Branch { selector, targets } = module.exit(&function.blocks[before]) else { return None };
             let comparison = module.def(selector?)?;
             let [if_true, if_false] = targets.as_slice() else { return None };

@@ -25,7 +25,7 @@ pub struct Locations<'m> {
     repair: Option<Repair>,
     has_seen_line: bool,
     strings: FxHashMap<Id, Option<Arc<str>>>,
-    inlinings: FxHashMap<Option<Id>, Arc<[Frame]>>,
+    inlinings: FxHashMap<Id, Arc<[Frame]>>,
 }
 
 /// A function's name without what the tools have added. LLVM's linker numbers the static functions that share a name.
@@ -38,16 +38,21 @@ fn name_in_source(name: &str) -> &str {
 }
 
 impl<'m> Locations<'m> {
-    /// `kernel` is the name that the function has as an entry point.
-    pub fn new(analysis: &Analysis<'m>, function: &Function, kernel: Option<&str>) -> Self {
-        let module = analysis.module;
+    /// What reports call a function. `kernel` is the name that it has as an entry point.
+    pub fn name_of(module: &Module, function: &Function, kernel: Option<&str>) -> Arc<str> {
         let name = module.name(function.id);
         let name = kernel.or(name.as_deref()).map(name_in_source);
+        name.map_or_else(|| format!("%{}", function.id.0).into(), Arc::from)
+    }
+
+    /// `name` is from `name_of`.
+    pub fn new(analysis: &Analysis<'m>, function: &Function, name: Arc<str>) -> Self {
+        let module = analysis.module;
         Self {
             module,
             line: None,
             scope: None,
-            function: name.map_or_else(|| format!("%{}", function.id.0).into(), Arc::from),
+            function: name,
             repair: analysis.stale_lines.repair(module, function),
             has_seen_line: false,
             strings: FxHashMap::default(),
@@ -96,11 +101,12 @@ impl<'m> Locations<'m> {
     /// The calls through which the code here was inlined, innermost first.
     pub fn inlined_at(&mut self) -> Arc<[Frame]> {
         let innermost = self.scope.filter(|_| self.repair.is_none()).and_then(|(_, inlined_at)| inlined_at);
+        let Some(innermost) = innermost else { return Arc::default() };
         if let Some(known) = self.inlinings.get(&innermost) {
             return known.clone();
         }
         let mut frames = Vec::new();
-        let mut next = innermost;
+        let mut next = Some(innermost);
         while let Some(DebugInst::InlinedAt { line, column, scope, inlined_at }) = next.and_then(|id| self.debug(id))
             && frames.len() < MOST_INLINED_CALLS
         {

@@ -182,7 +182,7 @@ fn is_object(analysis: &Analysis<'_>, inst: Inst<'_>, id: Id) -> bool {
 fn calls_unknown_code(module: &Module) -> bool {
     module.code().any(|inst| {
         let is_call = inst.as_indirect_call().is_some() || module.as_import(inst).is_some();
-        is_call && matches!(module.as_sync(inst), Some(Sync::Unknown))
+        (is_call && matches!(module.as_sync(inst), Some(Sync::Unknown))) || module.is_assembly_for_memory(inst)
     })
 }
 

@@ -11,6 +11,8 @@ mod dominators;
 mod doom;
 mod endless;
 mod flows;
+#[cfg(hosted)]
+mod fusions;
 mod gatherings;
 mod graph;
 mod halting;
@@ -19,6 +21,7 @@ mod helpers;
 mod indexing;
 mod inner_arrays;
 mod inputs;
+mod intervals;
 mod invariants;
 mod lanes;
 mod locations;
@@ -52,9 +55,12 @@ pub use call_graph::{CallGraph, marked};
 pub use cfg::Cfg;
 pub use derivation::Derivation;
 pub use dominators::Dominators;
+#[cfg(hosted)]
+pub use fusions::Fusion;
 pub use gatherings::Gathering;
 pub use halting::{Halting, Stops, Treatment};
 pub use inner_arrays::Narrowing;
+pub use intervals::Intervals;
 pub use invariants::Invariant;
 pub use lanes::Lanes;
 pub use locations::Locations;
@@ -70,6 +76,7 @@ pub use slice::GuardingCheck;
 pub use source::{Holder, ObjectSize, PointerSource};
 pub use stages::{StageStep, Stages};
 pub use strays::possible_strays;
+pub use uniformity::Varying;
 pub use unwritten::Unwritten;
 pub use value_flows::Among;
 pub use values::{Fact, Known, KnownLaunch, LaunchInput, Placement, Ranges};
@@ -96,6 +103,7 @@ pub struct Analysis<'m> {
     unswitched: Vec<OnceLock<Vec<(usize, Id)>>>,
     synchronising: OnceLock<Vec<bool>>,
     near_group_operations: OnceLock<Vec<bool>>,
+    intervals: OnceLock<Intervals>,
     lanes: OnceLock<Lanes>,
     shader_memory: OnceLock<ShaderMemory>,
     sharing: OnceLock<Sharing>,
@@ -117,6 +125,7 @@ impl<'m> Analysis<'m> {
             unswitched: vec![OnceLock::new(); module.functions().len()],
             synchronising: OnceLock::new(),
             near_group_operations: OnceLock::new(),
+            intervals: OnceLock::new(),
             lanes: OnceLock::new(),
             shader_memory: OnceLock::new(),
             sharing: OnceLock::new(),
@@ -128,6 +137,10 @@ impl<'m> Analysis<'m> {
 
     pub fn cfg(&self, function: &Function) -> &Cfg {
         &self.cfgs[function.index]
+    }
+
+    pub fn intervals(&self) -> &Intervals {
+        self.intervals.get_or_init(|| Intervals::new(self))
     }
 
     pub fn lanes(&self) -> &Lanes {

@@ -38,18 +38,23 @@ impl Origins {
         let module = analysis.module;
         let mut parts = module.map_functions(|function| PointerFlows::of(analysis, Some(function)));
         parts.push(PointerFlows::of(analysis, None));
-        let edges = || parts.iter().flat_map(|part| part.inflows.iter().copied());
-        let inflows = Flows::new(module, edges());
-        let outflows = Flows::new(module, edges().map(|(to, from)| (from, to)));
+        let edges = parts.iter().map(|part| part.inflows.as_slice()).collect::<Vec<_>>().concat();
+        let (inflows, outflows) = module.side_by_side(
+            || Flows::new(module, edges.iter().copied()),
+            || Flows::new(module, edges.iter().map(|&(to, from)| (from, to))),
+        );
+        drop(edges);
         let mut seeds: Vec<_> = parts.iter().flat_map(|part| part.seeds.iter().copied()).collect();
-        let recast = parts.iter().flat_map(|part| part.recast.iter().copied()).collect();
         let exposed = parts.iter().flat_map(|part| part.exposed.iter().copied()).collect();
         let mut found = Self { origins: module.id_map(), inflows, narrowings: FxHashMap::default(), exposed };
 
         // A pointer to a member may be cast back to the struct around it.
-        let recast = found.upstream(analysis, recast, |_| true);
-        let moved =
-            found.upstream(analysis, parts.iter().flat_map(|part| part.moved.iter().copied()).collect(), |_| true);
+        let recast = || parts.iter().flat_map(|part| part.recast.iter().copied()).collect();
+        let moved = || parts.iter().flat_map(|part| part.moved.iter().copied()).collect();
+        let (recast, moved) = module.side_by_side(
+            || found.upstream(analysis, recast(), |_| true),
+            || found.upstream(analysis, moved(), |_| true),
+        );
         // An optimiser may reach one member from a pointer to another, but indexes only within its own.
         let is_only_accessed = |chain| {
             let is_end = |next| analysis.copy_of(next).is_some() && outflows.after(next).next().is_none();

@@ -75,7 +75,7 @@ impl<'a, 'm> PointerFlows<'a, 'm> {
     fn note_function(&mut self, function: &Function) {
         let analysis = self.analysis;
         let module = self.analysis.module;
-        for inst in module.insts(function.range.clone()) {
+        for inst in module.insts(function.range.clone()).filter(|&inst| !module.is_debug(inst)) {
             self.note_pointer(inst, Some(function));
             self.note_exposure(inst);
             if let Some(store) = inst.as_store() {

@@ -17,11 +17,14 @@ use crate::ir::{Access, Effect, Function, GroupScope, Id, Inst, Length, Sync};
 /// For `parallel_for_work_group`, DPC++ has every item of a group fill this local variable with the same values.
 const SYCL_FUNCTOR: &str = "__SYCLKernel";
 
+const HIDDEN: Usage = Usage { is_hidden: true, ..Usage::UNUSED };
+
 pub struct Sharing {
     /// The local and program-scope variables whose size is known, with that size.
     variables: Vec<(Id, u64)>,
     numbers: FxHashMap<Id, usize>,
     written: Demand,
+    plain: Demand,
     hidden: Demand,
     /// The pointers that may get into memory, or become integers.
     loosened: Demand,
@@ -45,6 +48,7 @@ struct Summary {
 /// The pointers of the whole module that are accessed, or that get loose.
 #[derive(Default)]
 struct Pointers {
+    has_legacy_atomics: bool,
     used: Vec<(Id, Usage)>,
     loosened: Vec<Id>,
 }
@@ -63,7 +67,7 @@ impl Sharing {
         let variables: Vec<_> = module.preamble().filter_map(Inst::result).filter_map(sized).collect();
         let numbers: FxHashMap<_, _> = variables.iter().enumerate().map(|(number, &(id, _))| (id, number)).collect();
 
-        let mut pointers = Pointers::default();
+        let mut pointers = Pointers { has_legacy_atomics: module.has_legacy_atomics(), ..Pointers::default() };
         for constant in module.preamble().filter(|inst| inst.result_type().is_some()) {
             pointers.note(analysis, constant.unwrapped());
         }
@@ -86,7 +90,10 @@ impl Sharing {
                 analysis.origins.of(pointer).intersects(Origin::LOOSE) && !is_own
             };
             let loose = pointers.used[first..].iter().filter(|&&(pointer, _)| is_loose(pointer));
-            summary.elsewhere = loose.map(|&(_, usage)| usage).reduce(Usage::union);
+            // Inline assembly may get an address as an integer.
+            let has_assembly = module.insts(function.range.clone()).any(|inst| module.is_assembly_for_memory(inst));
+            let by_assembly = has_assembly.then_some(HIDDEN);
+            summary.elsewhere = loose.map(|&(_, usage)| usage).chain(by_assembly).reduce(Usage::union);
             summary
         };
         let functions = module.functions().iter().map(summarise).collect();
@@ -99,6 +106,7 @@ impl Sharing {
         Self {
             loose: Loose::new(analysis, &loosened, &pointers.used),
             written: where_used(&|usage| usage.is_written),
+            plain: where_used(&|usage| usage.is_plain),
             hidden: where_used(&|usage| usage.is_hidden),
             grains: std::array::from_fn(|grain| where_used(&|usage| usage.grain as usize == grain)),
             loosened,
@@ -132,7 +140,12 @@ impl Sharing {
 
     fn usage(&self, root: Id) -> Usage {
         let grain = self.grains.iter().position(|finer| finer.wants(root)).map_or(Usage::LARGEST_GRAIN, |at| at as u32);
-        Usage { grain, is_written: self.written.wants(root), is_hidden: self.hidden.wants(root) }
+        Usage {
+            grain,
+            is_written: self.written.wants(root),
+            is_plain: self.plain.wants(root),
+            is_hidden: self.hidden.wants(root),
+        }
     }
 
     pub fn footprint(&self, analysis: &Analysis<'_>, kernel: &Function) -> Footprint {
@@ -198,14 +211,16 @@ fn orders_of(sync: Sync) -> Orders {
 
 impl Pointers {
     fn note(&mut self, analysis: &Analysis<'_>, inst: Inst<'_>) {
-        const HIDDEN: Usage = Usage { is_hidden: true, ..Usage::UNUSED };
         let module = analysis.module;
         let accesses = module.accesses(inst);
         for &access in &accesses {
+            let is_wide = module.atomic_for(inst, access).is_some_and(|atomic| {
+                atomic.ordering.includes_device() || (self.has_legacy_atomics && atomic.ordering.includes_group())
+            });
             self.used.push((
                 access.pointer,
                 match grain_of(analysis, inst, access) {
-                    Some(grain) => Usage { grain, is_written: access.writes(), is_hidden: false },
+                    Some(grain) => Usage { grain, is_written: access.writes(), is_plain: !is_wide, is_hidden: false },
                     None => Usage { is_hidden: access.writes(), ..Usage::UNUSED },
                 },
             ));

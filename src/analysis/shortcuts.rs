@@ -89,7 +89,8 @@ fn differ(analysis: &Analysis<'_>, varying: &Varying, function: &Function, inst:
     may_be_unused || operands.iter().any(|&operand| varying.has(operand))
 }
 
-/// The operands that say what a barrier or an access to local memory does. Any other instruction gives `None`.
+/// The operands that say what a barrier does, or an access to local memory that may race. Any other instruction gives
+/// `None`.
 fn local_operands(analysis: &Analysis<'_>, inst: Inst<'_>) -> Option<Vec<Id>> {
     let module = analysis.module;
     if matches!(module.as_sync(inst), Some(Sync::Barrier(..) | Sync::Wait)) {
@@ -105,7 +106,10 @@ fn local_operands(analysis: &Analysis<'_>, inst: Inst<'_>) -> Option<Vec<Id>> {
         class => class == Some(StorageClass::Workgroup),
     };
     let mut operands = Vec::new();
-    for access in module.accesses(inst).into_iter().filter(|access| may_be_local(access.pointer)) {
+    for access in module.accesses(inst) {
+        if !may_be_local(access.pointer) || analysis.intervals().is_quiet(inst, access) {
+            continue;
+        }
         operands.push(access.pointer);
         if let Some((index, _)) = access.displacement {
             operands.push(index);

@@ -301,7 +301,7 @@ pub fn guards(
     let mut end = inst.at();
     while found.len() < MOST_GUARDS
         && !module.insts(function.blocks[block].body..end).any(|before| analysis.is_risky_access(before))
-        && let &[before] = cfg.predecessors[block].as_slice()
+        && let [before] = cfg.predecessors[block]
         && let Exit::Branch { selector: Some(condition), targets } = module.exit(&function.blocks[before])
         && module.inst(function.blocks[before].terminator).op() == Op::BranchConditional
         && cfg.successors[before].iter().any(|&next| doom.is_doomed(next))

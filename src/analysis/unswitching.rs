@@ -25,7 +25,7 @@ impl Analysis<'_> {
     fn find_unswitched(&self, function: &Function) -> Vec<(usize, Id)> {
         let cfg = self.cfg(function);
         let unswitched = cfg.order.iter().filter_map(|&block| {
-            let &[one, other] = cfg.successors[block].as_slice() else { return None };
+            let [one, other] = cfg.successors[block] else { return None };
             let condition = self.module.selector(&function.blocks[block])?;
             let loops =
                 [one, other].map(|next| straight_from(cfg, next).find_map(|header| loop_entered(cfg, block, header)));

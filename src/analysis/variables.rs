@@ -43,7 +43,7 @@ impl Scanned {
         let insts = || {
             let of_block =
                 |block: usize| module.insts(function.blocks[block].range.clone()).map(move |inst| (block, inst));
-            cfg.all_blocks().flat_map(of_block)
+            cfg.all_blocks().flat_map(of_block).filter(|&(_, inst)| !module.is_debug(inst))
         };
         let mut uses = FxHashMap::<Id, Uses<'_>>::default();
         for (_, inst) in insts() {
@@ -62,14 +62,17 @@ impl Scanned {
 
         let mut loads = Vec::new();
         for (block, inst) in insts().filter(|&(_, inst)| !inst.is_lifetime_marker()) {
-            let load = inst.as_load();
+            if let Some(load) = inst.as_load() {
+                if let Some(used) = plain.get(&load.pointer).and_then(|variable| uses.get_mut(variable)) {
+                    used.survives |= load.volatile;
+                    loads.push((block, inst.at(), load.pointer));
+                }
+                continue;
+            }
             let store = inst.as_store();
             for operand in module.uses(inst) {
                 let Some(used) = plain.get(&operand.id).and_then(|variable| uses.get_mut(variable)) else { continue };
-                if let Some(load) = load {
-                    used.survives |= load.volatile;
-                    loads.push((block, inst, load.pointer));
-                } else if let Some(store) = store.filter(|store| store.value != operand.id) {
+                if let Some(store) = store.filter(|store| store.value != operand.id) {
                     used.survives |= store.volatile || is_exchanged(module, store.value);
                     used.stores += 1;
                     used.last_store = Some((block, inst));
@@ -80,7 +83,8 @@ impl Scanned {
         }
         plain.retain(|_, variable| !uses[variable].escapes);
 
-        for (block, load, pointer) in loads {
+        for (block, at, pointer) in loads {
+            let load = module.inst(at);
             let Some(Uses { stores: 1, last_store: Some((store_block, store)), .. }) =
                 plain.get(&pointer).map(|variable| &uses[variable])
             else {

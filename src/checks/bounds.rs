@@ -105,6 +105,9 @@ fn hidden_access(at: &Probe<'_, '_>) -> Option<&'static str> {
     if let Some(reason) = inst.opaque_access() {
         return Some(reason);
     }
+    if module.is_assembly_for_memory(inst) {
+        return Some("inline assembly may access memory");
+    }
     if let Some((call, callee)) = inst.as_call().zip(module.defined_callee(inst)) {
         let is_indexed = |arg| at.analysis.derivation(arg).steps().any(|step| step.scaled().is_some());
         let mut passed = callee.params.iter().zip(call.args());

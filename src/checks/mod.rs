@@ -22,7 +22,7 @@ pub use failure::Failure;
 pub use needs::{InShaders, Need, Shadows, Tracking};
 pub use observation::{Observation, Observed, Tolerance};
 pub use outside::keep_faults_of;
-pub use probe::{Bounds, FunctionFacts, Hazard, Inspection, Probe, Recover, Untested};
+pub use probe::{Bounds, FunctionFacts, Gate, GroupLimit, Hazard, Inspection, Probe, Recover, Untested};
 pub use set::CheckSet;
 
 use crate::abi::Kind;

@@ -39,7 +39,8 @@ fn inspect(at: &mut Probe<'_, '_>) {
         if at.module.storage_class(base) == Some(StorageClass::Generic) && !at.facts.has_generic_null {
             return at.cannot_check("the driver gives generic pointers no addresses of their own");
         }
-        at.report_if(Kind::TYPE_MISMATCH, access.verb(), at.without(access), move |b, _| {
+        let gate = at.low_address_gate(base);
+        let hazard = at.report_if(Kind::TYPE_MISMATCH, access.verb(), at.without(access), move |b, _| {
             let address = b.address(base);
             let is_null = if is_global {
                 b.compare_with(Op::ULessThan, address, FIRST_PAGE_END)
@@ -50,8 +51,9 @@ fn inspect(at: &mut Probe<'_, '_>) {
                 b.compare(Op::IEqual, address, null)
             };
             Values::of(b.unless_empty(access, is_null), [])
-        })
-        .depends_only_on(access, base, 0);
+        });
+        hazard.gate = gate;
+        hazard.depends_only_on(access, base, 0);
     });
 }
 

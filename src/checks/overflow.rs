@@ -70,6 +70,25 @@ impl Builder<'_, '_> {
         self.compare_with(Op::SGreaterThan, magnitude, 2f32.powi(31).to_bits())
     }
 
+    /// If an operand of a signed sum or difference is a constant, one comparison finds the lanes in which it wraps.
+    pub fn signed_sum_with_constant_overflows(&mut self, op: Op, left: Id, right: Id) -> Option<Id> {
+        let bits = self.shape_of(left).bits().clamp(1, 64);
+        let fits = Range::signed(bits);
+        let constant = |value| Some(i128::from(self.known(value)?) << (128 - bits) >> (128 - bits));
+        let (value, safe) = match (op, constant(left), constant(right)) {
+            (Op::IAdd, _, Some(term)) => (left, fits.minus(Range::exactly(term))),
+            (Op::IAdd, Some(term), _) => (right, fits.minus(Range::exactly(term))),
+            (_, _, Some(subtrahend)) => (left, fits.plus(Range::exactly(subtrahend))),
+            (_, Some(minuend), _) => (right, Range::exactly(minuend).minus(fits)),
+            _ => return None,
+        };
+        Some(if safe.max < fits.max {
+            self.compare_with(Op::SGreaterThan, value, safe.max)
+        } else {
+            self.compare_with(Op::SLessThan, value, safe.min.max(fits.min))
+        })
+    }
+
     /// The lanes in which `sum`, which is `left + right`, has wrapped as a signed number.
     pub fn signed_sum_overflows(&mut self, left: Id, right: Id, sum: Id) -> Id {
         let from_left = self.binary(Op::BitwiseXor, sum, left);

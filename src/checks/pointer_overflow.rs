@@ -3,7 +3,7 @@
 use spirv::Op;
 
 use super::operation::{NumberType, Operation};
-use super::{Check, Failure, Group, InShaders, Probe, Recover};
+use super::{Check, Failure, Gate, Group, InShaders, Probe, Recover};
 use crate::abi::Kind;
 use crate::analysis::{Origin, Placement, Range};
 use crate::edit::Builder;
@@ -53,7 +53,11 @@ fn inspect(at: &mut Probe<'_, '_>) {
         let index = at.narrowest(index);
         let may_rise_too_far = offset.max > harmless.max;
         let test = move |b: &mut Builder<'_, '_>, _| test_one_step(b, chain.base, index, stride, may_rise_too_far);
-        return at.report_if(Kind::POINTER_OVERFLOW, operation, Recover::DropAccesses, test).only_spoils_result();
+        let wraps_only_low = !may_rise_too_far && offset.min >= -Gate::LOW_ADDRESSES;
+        let gate = at.low_address_gate(chain.base).filter(|_| wraps_only_low);
+        let hazard = at.report_if(Kind::POINTER_OVERFLOW, operation, Recover::DropAccesses, test);
+        hazard.gate = gate;
+        return hazard.only_spoils_result();
     }
     let may_offset_wrap = !offset.is_within(Range::signed(bits));
     at.report_if(Kind::POINTER_OVERFLOW, operation, Recover::DropAccesses, move |b, _| {

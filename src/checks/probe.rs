@@ -46,6 +46,22 @@ pub enum Recover {
     Halt,
 }
 
+/// The most items of a group in its first two dimensions. `None` stands for any number.
+pub type GroupLimit = [Option<u32>; 2];
+
+/// Something unusual about a launch, without which a test cannot fail.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Gate {
+    GroupOver(GroupLimit),
+    /// This pointer, which is an argument of the kernel, is below `LOW_ADDRESSES`.
+    LowAddress(Id),
+}
+
+impl Gate {
+    /// Few buffers lie below this address, and few indices of 32 bits reach this far.
+    pub const LOW_ADDRESSES: i128 = 1 << 40;
+}
+
 type Test<'m> = Box<dyn FnOnce(&mut Builder<'_, 'm>, Bounds) -> Values + Send + 'm>;
 
 /// One way in which an instruction can fail.
@@ -62,6 +78,7 @@ pub struct Hazard<'m> {
     pub bounded: Option<Id>,
     /// A value and a number that are all the test depends on, so that it need not be computed twice.
     pub subject: Option<(Id, u64)>,
+    pub gate: Option<Gate>,
     /// Emits the test, ahead of the instruction.
     pub test: Test<'m>,
 }
@@ -120,6 +137,8 @@ pub struct FunctionFacts {
     pub enabled: CheckSet,
     /// Whether the kernels get a launch block, so that the device can look an address up.
     pub has_launch_block: bool,
+    /// Whether a check may leave out what an analysis shows to be safe.
+    pub has_proofs: bool,
     /// The function stands for an LLVM intrinsic, whose arithmetic wraps and overshifts by design.
     pub in_helper: bool,
     /// Whether the module's producer could have marked signed arithmetic.
@@ -128,6 +147,8 @@ pub struct FunctionFacts {
     pub waits_for_use: bool,
     /// Whether a branch that is not taken costs the driver less than a few operations do.
     pub has_cheap_branches: bool,
+    /// Whether the function is a kernel whose tests may stand behind `Gate::LowAddress`.
+    pub has_address_gates: bool,
     /// Whether a generic pointer's address tells null from a variable.
     pub has_generic_null: bool,
 }
@@ -205,6 +226,14 @@ impl<'m> Probe<'_, 'm> {
             || self.is_built_in(pointer)
     }
 
+    /// The gate for a test that fails only if `pointer` is among the low addresses.
+    pub fn low_address_gate(&self, pointer: Id) -> Option<Gate> {
+        let module = self.module;
+        let is_argument = module.def(pointer).is_some_and(|def| def.op() == Op::FunctionParameter);
+        let is_buffer = is_argument && module.storage_class(pointer) == Some(StorageClass::CrossWorkgroup);
+        (self.facts.has_address_gates && is_buffer && module.pointer_bits() == 64).then_some(Gate::LowAddress(pointer))
+    }
+
     /// How to go on without a bad access.
     pub fn without(&self, access: Access) -> Recover {
         let module = self.module;
@@ -239,6 +268,7 @@ impl<'m> Probe<'_, 'm> {
             only_spoils: false,
             bounded: None,
             subject: None,
+            gate: None,
             test: Box::new(test),
         });
         let last = self.found.hazards.len() - 1;

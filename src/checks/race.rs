@@ -34,6 +34,11 @@ fn inspect(at: &mut Probe<'_, '_>) {
         if sharing.is_shared_variable(derivation.root) && !sharing.of_variable(derivation.root).is_written {
             return at.proved_safe();
         }
+        // The proof takes all items to wait at the same barrier, so it needs the check that they do.
+        let trusts_barriers = at.facts.has_proofs && at.facts.enabled.needs(Need::Votes);
+        if trusts_barriers && at.analysis.intervals().is_quiet(at.inst, access) {
+            return at.proved_safe();
+        }
         let has_shadow =
             if is_local { Origin::SHARED | Origin::LOCAL_ARGUMENT } else { Origin::SHARED | Origin::HOSTED };
         if is_local && at.module.is_global(derivation.root) && !sharing.is_shared_variable(derivation.root) {

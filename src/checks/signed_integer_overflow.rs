@@ -154,6 +154,9 @@ fn wraps(b: &mut Builder<'_, '_>, op: Op, left: Id, right: Id, signed: bool) -> 
     if op == Op::IMul {
         return b.product_overflows(left, right, signed);
     }
+    if signed && let Some(overflows) = b.signed_sum_with_constant_overflows(op, left, right) {
+        return overflows;
+    }
     let result = b.binary(op, left, right);
     match (op, signed) {
         (Op::IAdd, true) => b.signed_sum_overflows(left, right, result),

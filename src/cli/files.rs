@@ -6,7 +6,8 @@ use std::path::Path;
 
 use super::error::CommandError;
 use crate::abi::SiteTable;
-use crate::ir::FILE_SIZE;
+use crate::abi::names::PRINTED_MARK;
+use crate::ir::{FILE_SIZE, has_magic};
 
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
@@ -25,6 +26,11 @@ pub fn open(path: &Path) -> Result<Box<dyn Read>, CommandError> {
     Ok(Box::new(File::open(path).map_err(|error| about(path, error))?))
 }
 
+/// Whether these are the first bytes of a SPIR-V module, or of one that is printed as OpenCL C.
+pub fn starts_as_module(start: &[u8]) -> bool {
+    has_magic(start) || start.starts_with(PRINTED_MARK.as_bytes())
+}
+
 pub fn read_module(path: &Path) -> Result<Vec<u8>, CommandError> {
     let size =
         if is_standard_stream(path) { 0 } else { fs::metadata(path).map_or(0, |metadata| metadata.len() as usize) };
@@ -33,7 +39,7 @@ pub fn read_module(path: &Path) -> Result<Vec<u8>, CommandError> {
     let mut bytes = Vec::new();
     // The start shows whether it is worth reading on, which matters for an endless stream.
     input.by_ref().take(4096).read_to_end(&mut bytes).map_err(|error| about(path, error))?;
-    if crate::ir::has_magic(&bytes) {
+    if starts_as_module(&bytes) {
         bytes.reserve(size);
         input.take(FILE_SIZE.most).read_to_end(&mut bytes).map_err(|error| about(path, error))?;
     }

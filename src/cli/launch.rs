@@ -43,7 +43,7 @@ pub struct Args {
     /// Run a shader again on its results, and print the best of so many times on the device
     #[arg(long, value_name = "RUNS", default_value_t = 0, hide_default_value = true)]
     time: u32,
-    /// A device's number, or a part of its name [default: the first that takes SPIR-V]
+    /// A device's number, or a part of its name [default: the first that takes SPIR-V, or else the first]
     #[arg(long)]
     device: Option<String>,
     /// As for clBuildProgram or glslang, such as '-DN=4'

@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::ir::{ABORT_EXTENSION, Module};
 use crate::options::Options;
 use crate::pipeline::{HostedForm, Rewritten, rewrite, rewrite_as_host};
-use crate::target::{Driver, advice_on_aborts};
+use crate::target::{Driver, Emit, advice_on_aborts};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,6 +27,9 @@ pub struct Args {
     /// Who will build the output; it chooses how to abort, and the workarounds [default: any]
     #[arg(long, value_enum, value_name = "NAME", overrides_with = "driver")]
     driver: Option<Driver>,
+    /// The form of the output [default: opencl-c for --driver nvidia, otherwise spirv]
+    #[arg(long, value_enum, value_name = "FORM", overrides_with = "emit")]
+    emit: Option<Emit>,
     /// Count what was checked, proved safe and left unchecked; on standard error if the module goes to standard output
     #[arg(long)]
     stats: bool,
@@ -59,7 +62,8 @@ pub fn run(args: Args) -> Result<ExitCode, CommandError> {
     options.kernels = args.kernel;
     options.record_buffer = args.record_buffer;
     options.strip_debug = args.strip_debug;
-    if files::is_standard_stream(&output) && std::io::stdout().is_terminal() {
+    options.emit = args.emit.unwrap_or(options.emit);
+    if options.emit == Emit::Spirv && files::is_standard_stream(&output) && std::io::stdout().is_terminal() {
         return Err(CommandError::Usage(
             "a binary module does not go to a terminal; give -o a file, or use a pipe".into(),
         ));
@@ -69,7 +73,7 @@ pub fn run(args: Args) -> Result<ExitCode, CommandError> {
     if is_several && !is_folder {
         return Err(CommandError::Usage("several inputs need a folder: give `-o FOLDER/`".into()));
     }
-    let outputs = if is_folder { paths_in(&output, &args.inputs)? } else { vec![output.clone()] };
+    let outputs = if is_folder { paths_in(&output, &args.inputs, options.emit)? } else { vec![output.clone()] };
 
     // No output is written unless every input can be rewritten.
     let modules =
@@ -128,8 +132,8 @@ fn note_on_aborts(outputs: &[Rewritten]) -> Option<&'static str> {
     None
 }
 
-/// Where in the folder each input goes. It keeps its name.
-fn paths_in(folder: &Path, inputs: &[PathBuf]) -> Result<Vec<PathBuf>, CommandError> {
+/// Where in the folder each input goes. It keeps its name, but OpenCL C ends in `.cl`.
+fn paths_in(folder: &Path, inputs: &[PathBuf], emit: Emit) -> Result<Vec<PathBuf>, CommandError> {
     let mut taken = HashSet::new();
     let mut paths = Vec::new();
     for input in inputs {
@@ -141,8 +145,11 @@ fn paths_in(folder: &Path, inputs: &[PathBuf]) -> Result<Vec<PathBuf>, CommandEr
                 folder.display()
             )));
         };
-        let path = folder.join(name);
-        if !taken.insert(name) {
+        let mut path = folder.join(name);
+        if emit == Emit::OpenClC {
+            path.set_extension("cl");
+        }
+        if !taken.insert(path.clone()) {
             return Err(CommandError::Usage(format!("two inputs would be written to {}", path.display())));
         }
         paths.push(path);

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::check_args::CheckArgs;
 use super::error::CommandError;
-use crate::monitor::Settings;
+use crate::monitor::{EmitChoice, Settings};
 
 #[derive(Args)]
 #[command(next_help_heading = "Findings")]
@@ -18,6 +18,9 @@ pub struct SettingsArgs {
     /// Leave out the findings that match a `kind:pattern` line of this file
     #[arg(long, value_name = "FILE")]
     suppressions: Option<PathBuf>,
+    /// The form in which an OpenCL driver gets the checked kernels [default: auto]
+    #[arg(long, value_name = "FORM", overrides_with = "emit", help_heading = "Driver")]
+    emit: Option<EmitChoice>,
     #[command(flatten)]
     checks: CheckArgs,
     #[command(flatten)]
@@ -39,7 +42,7 @@ struct ThreadArgs {
     /// `concurrency` sets a watchpoint at one access in this many [default: 16384]
     #[arg(long, value_name = "N")]
     sample_rate: Option<NonZeroU32>,
-    /// `concurrency` waits at a watchpoint for this many reads of it [default: 50000; for a shader 200, or 16 on a GPU]
+    /// `concurrency` waits at a watchpoint for this many reads of it [default: 50000, for a shader 200, on a GPU 16]
     #[arg(long, value_name = "READS")]
     sample_delay: Option<u32>,
 }
@@ -49,6 +52,7 @@ impl SettingsArgs {
     pub fn over(&self, mut settings: Settings) -> Result<Settings, CommandError> {
         settings.options = self.checks.options(settings.options)?;
         settings.exit_code = self.error_exitcode.unwrap_or(settings.exit_code);
+        settings.emit = self.emit.unwrap_or(settings.emit);
         let given = &self.threads;
         let threads = &mut settings.threads;
         threads.allow_equal_writes |= given.allow_equal_writes;

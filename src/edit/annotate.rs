@@ -1,7 +1,7 @@
 //! Edits what a module says about itself and its ids: capabilities, strings, names, decorations and hints.
 
 use smallvec::SmallVec;
-use spirv::{Capability, Decoration, ExecutionMode, Op};
+use spirv::{Capability, Decoration, Op};
 
 use super::Editor;
 use crate::abi::names::LONGEST_NAME;
@@ -84,15 +84,6 @@ impl<'m> Editor<'m> {
         }
         self.forget(function.id);
         self.bodies.insert(function.index, Vec::new());
-    }
-
-    /// Says that the kernel is written in `float4`s, which keeps a driver from vectorising it across items.
-    pub fn keep_scalar(&mut self, kernel: Id) {
-        const FLOAT4: u32 = 4 << 16 | 5;
-        let mode = [kernel.0, ExecutionMode::VecTypeHint as u32];
-        if !self.module.preamble().any(|inst| inst.op() == Op::ExecutionMode && inst.words()[1..].starts_with(&mode)) {
-            self.add(Section::EntryPoints, Op::ExecutionMode, mode.into_iter().chain([FLOAT4]));
-        }
     }
 
     /// From now on, new code says which of its branches are seldom taken.

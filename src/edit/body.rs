@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{LoopControl, Op, StorageClass};
 
+use super::bodies::make_room;
 use super::{Builder, Editor};
 use crate::analysis::Cfg;
 use crate::ir::{Block, Function, Id, Inst, encode};
@@ -19,6 +20,8 @@ pub struct Body<'e, 'm> {
     blocks: Vec<Rebuilt>,
     /// For an edge between two original labels that was rerouted, the blocks that it now comes from.
     edges: FxHashMap<(Id, Id), SmallVec<[Id; 2]>>,
+    /// The new phis, by block.
+    phis: FxHashMap<usize, Vec<NewPhi>>,
     variables: Vec<u32>,
     prologue: Vec<u32>,
     /// The ids that were made for the prologue, in ascending order.
@@ -29,10 +32,9 @@ pub struct Body<'e, 'm> {
 #[derive(Default)]
 struct Rebuilt {
     /// What follows the original phis or variables.
-    code: Vec<u32>,
+    code: Box<[u32]>,
     /// The label of the block's last part, once its exit has been kept.
     last_label: Option<Id>,
-    phis: Vec<NewPhi>,
 }
 
 struct NewPhi {
@@ -64,6 +66,7 @@ impl<'e, 'm> Body<'e, 'm> {
             function,
             blocks: function.blocks.iter().map(|_| Rebuilt::default()).collect(),
             edges: FxHashMap::default(),
+            phis: FxHashMap::default(),
             variables: Vec::new(),
             prologue: Vec::new(),
             prologue_ids: Vec::new(),
@@ -122,6 +125,12 @@ impl<'e, 'm> Body<'e, 'm> {
 
     /// Says that the edge from one original block to another now comes from these labels, or from none.
     pub fn reroute(&mut self, from: usize, to: Id, labels: impl IntoIterator<Item = Id>) {
+        // Only phis name edges, and most blocks have none.
+        let module = self.module;
+        let target = Cfg::block_of(module, self.function, to).map(|index| &self.function.blocks[index]);
+        if target.is_some_and(|block| block.body == block.range.start) {
+            return;
+        }
         self.edges.entry((self.function.blocks[from].label, to)).or_default().extend(labels);
     }
 
@@ -130,7 +139,8 @@ impl<'e, 'm> Body<'e, 'm> {
         let module = self.module;
         let block = &self.function.blocks[index];
         self.builder.code.extend(&module.words()[module.inst(block.terminator).end()..block.range.end]);
-        self.blocks[index].code = std::mem::take(&mut self.builder.code);
+        self.blocks[index].code = self.builder.code.as_slice().into();
+        self.builder.code.clear();
     }
 
     /// Writes a block after all others. A block must follow its dominators, and those change when edges do.
@@ -142,7 +152,7 @@ impl<'e, 'm> Body<'e, 'm> {
     pub fn add_phi(&mut self, beside: Inst<'_>, id: Id, incoming: Vec<(Id, Id)>) {
         let ty = self.type_of(id);
         if let Some(block) = Cfg::block_at(self.function, beside.at()) {
-            self.blocks[block].phis.push(NewPhi { ty, id, incoming });
+            self.phis.entry(block).or_default().push(NewPhi { ty, id, incoming });
         }
     }
 
@@ -186,6 +196,7 @@ impl<'e, 'm> Body<'e, 'm> {
     }
 
     fn write_block(&mut self, index: usize, block: &Block) {
+        make_room(&mut self.builder.code, block.range.len() + self.blocks[index].code.len());
         self.raw(Op::Label, [block.label.0]);
         if index == 0 {
             self.builder.code.append(&mut self.variables);
@@ -196,18 +207,18 @@ impl<'e, 'm> Body<'e, 'm> {
                     self.write_phi(block, &NewPhi { ty, id, incoming: incoming.collect() })
                 }
                 _ => {
-                    let words = self.with_moved_function(inst).unwrap_or_else(|| inst.words().into());
-                    self.builder.code.extend(words);
+                    let moved = self.with_moved_function(inst);
+                    self.builder.code.extend_from_slice(moved.as_deref().unwrap_or(inst.words()));
                 }
             }
         }
-        for phi in std::mem::take(&mut self.blocks[index].phis) {
+        for phi in self.phis.remove(&index).unwrap_or_default() {
             self.write_phi(block, &phi);
         }
         if index == 0 {
             self.builder.code.append(&mut self.prologue);
         }
-        self.builder.code.append(&mut self.blocks[index].code);
+        self.builder.code.extend_from_slice(&std::mem::take(&mut self.blocks[index].code));
     }
 
     fn write_phi(&mut self, block: &Block, phi: &NewPhi) {

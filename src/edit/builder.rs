@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use spirv::{FunctionControl, Op};
 
 use super::Editor;
@@ -128,6 +128,14 @@ impl<'e, 'm> Builder<'e, 'm> {
         self.keep_as(inst, inst.words());
     }
 
+    /// Copies a debug instruction. One that describes a function follows that function's code.
+    pub fn keep_debug(&mut self, inst: Inst<'m>) {
+        match self.with_moved_function(inst) {
+            Some(words) => self.keep_as(inst, &words),
+            None => self.keep(inst),
+        }
+    }
+
     /// Copies an original instruction, as these words.
     pub fn keep_as(&mut self, inst: Inst<'m>, words: &[u32]) {
         self.restore_location();
@@ -206,34 +214,55 @@ impl<'e, 'm> Builder<'e, 'm> {
         words: &[u32],
         instead: impl FnOnce(&mut Self) -> Option<Id>,
     ) {
+        self.keep_unless_behind(None, skip, inst, words, instead);
+    }
+
+    /// As `keep_unless`, for a `skip` that is false wherever `gate` is. There a copy of the instruction runs, which no
+    /// branch on `skip` leads to. Only a kernel may have a gate.
+    pub fn keep_unless_behind(
+        &mut self,
+        gate: Option<Id>,
+        skip: Id,
+        inst: Inst<'m>,
+        words: &[u32],
+        instead: impl FnOnce(&mut Self) -> Option<Id>,
+    ) {
         if let Some(words) = self.redirected(inst, skip) {
             self.if_then(skip, |b| _ = instead(b));
             return self.keep_as(inst, &words);
         }
         let skipped = self.id();
-        let runs = self.id();
+        let mut runs: SmallVec<[Id; 2]> = smallvec![self.id()];
         let after = self.id();
+        if let Some(gate) = gate {
+            let tested = self.id();
+            runs.push(self.id());
+            self.branch_if(gate, tested, runs[1]);
+            self.start(tested);
+        }
         let result = inst.result().zip(inst.result_type()).filter(|&(_, ty)| *self.module.ty(ty) != Type::Void);
         let skip = self.seldom(skip);
         self.merge_at(after);
-        self.branch_if(skip, skipped, runs);
+        self.branch_if(skip, skipped, runs[0]);
         self.start(skipped);
         let substitute = instead(self);
         let skipped = self.label.unwrap_or(skipped);
         self.branch(after);
-        self.start(runs);
-        let mut value = None;
-        if result.is_some() {
-            value = self.duplicate(inst, words);
-        } else {
-            self.keep_as(inst, words);
+        let mut incoming = SmallVec::<[u32; 6]>::new();
+        for (copy, label) in runs.into_iter().enumerate() {
+            self.start(label);
+            if result.is_none() && copy == 0 {
+                self.keep_as(inst, words);
+            } else if let Some(value) = self.duplicate(inst, words) {
+                incoming.extend([value.0, label.0]);
+            }
+            self.branch(after);
         }
-        self.branch(after);
         self.start(after);
-        if let Some(((result, ty), value)) = result.zip(value) {
+        if let Some((result, ty)) = result {
             self.drop_decorations(result, |_| true);
             let substitute = substitute.unwrap_or_else(|| self.zero(ty));
-            self.raw(Op::Phi, [ty.0, result.0, value.0, runs.0, substitute.0, skipped.0]);
+            self.raw(Op::Phi, [ty.0, result.0].into_iter().chain(incoming).chain([substitute.0, skipped.0]));
         }
     }
 

@@ -11,6 +11,16 @@ use crate::abi::names::RUNTIME_PREFIX;
 use crate::error::Result;
 use crate::ir::{Function, Id, Inst, Module, encode};
 
+/// How the code of a module that is yet to be linked gets at its built-ins.
+#[derive(Clone, Copy)]
+pub enum BuiltInReads {
+    /// From its own variables, as OpenCL specifies. Drivers refuse a link in which an earlier part has the same built-in.
+    Direct,
+    /// Through the functions that all parts share. The variables move to the class `CrossWorkgroup`, where DPC++ used to
+    /// put them, and where drivers take a second one. OpenCL's specification does not allow that.
+    Shared,
+}
+
 struct Variable<'m> {
     id: Id,
     definition: Inst<'m>,
@@ -50,42 +60,56 @@ pub fn merge_linked_built_ins(module: &Module) -> Result<Option<Vec<u32>>> {
     editor.finish().map(Some)
 }
 
-/// Before linking: reads each built-in through a function that has the same name in every part. `None` if there is none.
+/// Before linking: defines for each built-in a function that reads it, and has the same name in every part. `None` if
+/// there is none.
 ///
-/// Drivers merge functions of one name into the first, which has the first variable. The variables move to the class
-/// `CrossWorkgroup`, where DPC++ used to put them, and where drivers take a second one.
-pub fn share_built_ins(module: &Module) -> Result<Option<Vec<u32>>> {
-    let addressed = not_only_loaded(module);
+/// Drivers merge functions of one name into the first, which has the first variable. A module that does not call these
+/// functions needs them all the same: linked ahead of one that does, it has the only variables that get a value.
+pub fn share_built_ins(module: &Module, reads: BuiltInReads) -> Result<Option<Vec<u32>>> {
+    let reader_name = |variable: &Variable<'_>| format!("{RUNTIME_PREFIX}built_in.{}", variable.built_in);
+    let names: FxHashSet<String> = module.functions().iter().filter_map(|function| module.name(function.id)).collect();
     let mut variables = variables_of(module);
-    variables.retain(|variable| variable.is_input && !addressed.contains(&variable.id));
+    variables.retain(|variable| !names.contains(&reader_name(variable)));
     let first_function = module.functions().iter().position(Function::is_defined);
     let Some(first_function) = first_function.filter(|_| !variables.is_empty()) else { return Ok(None) };
+    let movable = match reads {
+        BuiltInReads::Direct => FxHashSet::default(),
+        BuiltInReads::Shared => {
+            let addressed = not_only_loaded(module);
+            variables.iter().map(|variable| variable.id).filter(|id| !addressed.contains(id)).collect()
+        }
+    };
     let mut editor = Editor::new(module);
     let mut readers = FxHashMap::default();
     for variable in &variables {
-        let moved = editor.global_variable(StorageClass::CrossWorkgroup, variable.contents, None);
-        editor.copy_decorations(module, variable.id, moved);
-        editor.remove_variable(variable);
         let reader = editor.id();
-        editor.name(reader, &format!("{RUNTIME_PREFIX}built_in.{}", variable.built_in));
+        let mut source = variable.id;
+        if movable.contains(&variable.id) {
+            source = editor.global_variable(StorageClass::CrossWorkgroup, variable.contents, None);
+            editor.copy_decorations(module, variable.id, source);
+            editor.remove_variable(variable);
+            readers.insert(variable.id, reader);
+        }
+        editor.name(reader, &reader_name(variable));
         editor.define(reader, variable.contents, &[], |b, _| {
-            let value = b.op(Op::Load, variable.contents, &[moved]);
+            let value = b.op(Op::Load, variable.contents, &[source]);
             b.ret(Some(value));
         });
-        readers.insert(variable.id, reader);
     }
     // A driver reads a callee at its first call, so a later part's reader could otherwise come ahead of this one's.
     let definitions = std::mem::take(&mut editor.new_functions);
     editor.wrappers.insert(first_function, definitions);
-    editor.rewrite_code(|inst, out| {
-        let reader = inst.as_load().and_then(|load| readers.get(&load.pointer));
-        match (reader, inst.result_type(), inst.result()) {
-            (Some(reader), Some(ty), Some(result)) => {
-                _ = encode(out, Op::FunctionCall as u16, [ty.0, result.0, reader.0])
+    if !readers.is_empty() {
+        editor.rewrite_code(|inst, out| {
+            let reader = inst.as_load().and_then(|load| readers.get(&load.pointer));
+            match (reader, inst.result_type(), inst.result()) {
+                (Some(reader), Some(ty), Some(result)) => {
+                    _ = encode(out, Op::FunctionCall as u16, [ty.0, result.0, reader.0])
+                }
+                _ => out.extend(inst.words()),
             }
-            _ => out.extend(inst.words()),
-        }
-    });
+        });
+    }
     editor.finish().map(Some)
 }
 

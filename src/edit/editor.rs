@@ -6,11 +6,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirv::{BuiltIn, Capability, Decoration, LinkageType, MemoryAccess, Op, StorageClass};
 
+use super::bodies::Bodies;
+use super::interned::Interned;
 use crate::ir::{Id, Inst, Module, Scalar, Section, Shape, encode, string_words};
 use crate::target::{Quirk, Quirks};
 
-/// An opcode, and the operands without the result id.
-type Definition = SmallVec<[u32; 6]>;
+/// Each site has constants of its own, which would otherwise fill the cache.
+const MOST_ASKED_CONSTANTS: usize = 1 << 11;
 
 /// The parameters that a function has gained.
 pub(super) struct Extension {
@@ -23,9 +25,9 @@ pub struct Editor<'m> {
     pub module: &'m Module,
     pub quirks: Quirks,
     pub(super) next_id: u32,
-    /// The type of each new id, or `None` for an id that is no value.
-    new_types: Vec<Option<Id>>,
-    interned: FxHashMap<Definition, Id>,
+    /// The type of each new id, or `Id::MISSING` for an id that is no value.
+    new_types: Vec<Id>,
+    interned: Interned,
     new_shapes: FxHashMap<Id, Shape>,
     /// A cache of the scalar types, which are asked for all the time.
     asked_shapes: Vec<(Shape, Id)>,
@@ -46,8 +48,7 @@ pub struct Editor<'m> {
     pub(super) forgotten_names: FxHashSet<Id>,
     pub(super) interface: Vec<(Id, Option<StorageClass>)>,
     pub(super) extensions: FxHashMap<Id, Extension>,
-    /// The new words of functions, by index. No words remove the function.
-    pub(super) bodies: FxHashMap<usize, Vec<u32>>,
+    pub(super) bodies: Bodies,
     /// The wrapper of each function that has one, by index. A wrapper keeps the function's position, because drivers
     /// lose a kernel whose namesake comes after its entry point.
     pub(super) wrappers: FxHashMap<usize, Vec<u32>>,
@@ -79,7 +80,7 @@ impl<'m> Editor<'m> {
             quirks,
             next_id: module.bound().max(1),
             new_types: Vec::new(),
-            interned: FxHashMap::default(),
+            interned: Interned::default(),
             new_shapes: FxHashMap::default(),
             asked_shapes: Vec::new(),
             new_constants: FxHashMap::default(),
@@ -94,7 +95,7 @@ impl<'m> Editor<'m> {
             forgotten_names: FxHashSet::default(),
             interface: Vec::new(),
             extensions: FxHashMap::default(),
-            bodies: FxHashMap::default(),
+            bodies: Bodies::default(),
             wrappers: FxHashMap::default(),
             new_functions: Vec::new(),
             impure: false,
@@ -121,8 +122,8 @@ impl<'m> Editor<'m> {
         };
         if is_shareable {
             let operands = inst.words().iter().enumerate().skip(1).filter(|&(word, _)| word != result.word);
-            let definition = [u32::from(inst.opcode())].into_iter().chain(operands.map(|(_, &word)| word));
-            self.interned.entry(definition.collect()).or_insert(result.id);
+            let operands: SmallVec<[u32; 8]> = operands.map(|(_, &word)| word).collect();
+            self.interned.find_or_add(inst.op(), &operands, result.id);
         } else if let (Some(built_in), Some(contents)) =
             (self.module.built_in(result.id), self.module.as_variable(inst))
         {
@@ -135,8 +136,11 @@ impl<'m> Editor<'m> {
         }
     }
 
-    pub fn bound(&self) -> u32 {
-        self.next_id
+    /// Frees the tables that only the making of new code needs.
+    pub(super) fn forget_constants(&mut self) {
+        self.interned = Interned::default();
+        self.new_constants = FxHashMap::default();
+        self.new_types = Vec::new();
     }
 
     /// A new id for a label, a function or anything else without a type.
@@ -150,7 +154,7 @@ impl<'m> Editor<'m> {
     }
 
     pub(super) fn fresh(&mut self, ty: Option<Id>) -> Id {
-        self.new_types.push(ty);
+        self.new_types.push(ty.unwrap_or(Id::MISSING));
         self.next_id += 1;
         Id(self.next_id - 1)
     }
@@ -172,7 +176,7 @@ impl<'m> Editor<'m> {
     /// The type of an old or a new value. Anything else has `Id::MISSING`, which `finish` refuses in new code.
     pub fn type_of(&self, value: Id) -> Id {
         let new = value.0.checked_sub(self.module.bound().max(1)).and_then(|index| self.new_types.get(index as usize));
-        new.copied().flatten().or_else(|| self.module.type_of(value)).unwrap_or(Id::MISSING)
+        new.copied().or_else(|| self.module.type_of(value)).unwrap_or(Id::MISSING)
     }
 
     /// The shape of an old or a new type. A type that is no scalar or vector counts as one Boolean.
@@ -196,13 +200,12 @@ impl<'m> Editor<'m> {
     /// Finds or adds a type or, if `ty` is given, a constant of that type.
     pub(super) fn intern(&mut self, op: Op, ty: Option<Id>, operands: &[u32]) -> Id {
         let typed = ty.map(|ty| ty.0);
-        let definition: Definition = [op as u32].into_iter().chain(typed).chain(operands.iter().copied()).collect();
-        if let Some(&id) = self.interned.get(&definition) {
+        let all: SmallVec<[u32; 8]> = typed.into_iter().chain(operands.iter().copied()).collect();
+        if let Some(id) = self.interned.find_or_add(op, &all, Id(self.next_id)) {
             return id;
         }
         let id = self.fresh(ty);
         self.add(Section::Globals, op, typed.into_iter().chain([id.0]).chain(operands.iter().copied()));
-        self.interned.insert(definition, id);
         id
     }
 
@@ -270,7 +273,11 @@ impl<'m> Editor<'m> {
             return known;
         }
         let id = self.intern_constant(ty, value);
-        *self.asked_constants.entry((ty, value)).or_insert(id)
+        if self.asked_constants.len() == MOST_ASKED_CONSTANTS {
+            self.asked_constants.clear();
+        }
+        self.asked_constants.insert((ty, value), id);
+        id
     }
 
     fn intern_constant(&mut self, ty: Id, value: i128) -> Id {

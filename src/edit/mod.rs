@@ -5,14 +5,19 @@
 //! on the spot: the editor remembers a problem, and `Editor::finish` returns it.
 
 mod annotate;
+mod bodies;
 mod body;
 mod builder;
 mod built_ins;
 mod editor;
 mod funnel;
+mod group_size;
+mod hints;
+mod interned;
 mod join;
 mod link;
 mod meeting;
+mod namesakes;
 mod operations;
 mod reshape;
 mod shader;
@@ -27,13 +32,16 @@ mod write;
 
 pub use body::Body;
 pub use builder::Builder;
-pub use built_ins::{merge_linked_built_ins, share_built_ins};
+pub use built_ins::{BuiltInReads, merge_linked_built_ins, share_built_ins};
 pub use editor::Editor;
 pub use funnel::Funnel;
+pub use group_size::with_group_size;
+pub use hints::{forbid_contraction, keep_scalar};
 pub use join::join;
 pub use link::{Linked, Linker};
+pub use namesakes::rename_namesakes;
 pub use shader::merge_built_ins;
 pub use signature::Caller;
-pub use strings::with_strings;
-pub use strip::{for_driver, without_debug};
+pub use strings::file_with_strings;
+pub use strip::{for_driver, strip, without_debug};
 pub use subgroups::{kernels_that_see_subgroups, kernels_without_subgroups, with_subgroup_sizes};

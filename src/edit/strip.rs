@@ -1,9 +1,12 @@
 //! Leaves out of a module what a driver would only spend time on.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashSet;
 
 use crate::analysis::CallGraph;
-use crate::ir::{Id, Inst, Module};
+use crate::error::Result;
+use crate::ir::{Id, Inst, Module, Revision, instructions};
 
 /// The module's words without lines and debug instructions, which slow some drivers' kernels down.
 pub fn without_debug(module: &Module) -> Vec<u32> {
@@ -13,6 +16,25 @@ pub fn without_debug(module: &Module) -> Vec<u32> {
 /// As `without_debug`. With `only_kernel`, the kernels that it does not call become plain functions, which a driver
 /// drops.
 pub fn for_driver(module: &Module, only_kernel: Option<&str>) -> Vec<u32> {
+    let mut out = Vec::new();
+    let mut copied = 0;
+    for range in left_out(module, only_kernel) {
+        out.extend(&module.words()[copied..range.start]);
+        copied = range.end;
+    }
+    out.extend(&module.words()[copied..]);
+    out
+}
+
+/// As `for_driver`, in place.
+pub fn strip(module: &mut Revision, only_kernel: Option<&str>) -> Result<()> {
+    let ranges = left_out(module.module()?, only_kernel);
+    module.remove(&ranges);
+    Ok(())
+}
+
+/// The words to leave out, in ascending order.
+fn left_out(module: &Module, only_kernel: Option<&str>) -> Vec<Range<usize>> {
     let others = only_kernel.map(|name| other_kernels(module, name)).unwrap_or_default();
     let describes_debug = |id: Id| module.is_debug_set(id) || module.def(id).is_some_and(|def| module.is_debug(def));
     let is_left_out = |inst: Inst<'_>| {
@@ -21,13 +43,7 @@ pub fn for_driver(module: &Module, only_kernel: Option<&str>) -> Vec<u32> {
             || target.is_some_and(describes_debug)
             || inst.entry_point().is_some_and(|kernel| others.contains(&kernel))
     };
-    let mut out = module.header(module.bound()).to_vec();
-    for inst in module.insts(out.len()..module.words().len()) {
-        if !is_left_out(inst) {
-            out.extend(inst.words());
-        }
-    }
-    out
+    instructions(module.words()).filter(|&inst| is_left_out(inst)).map(|inst| inst.at()..inst.end()).collect()
 }
 
 fn other_kernels(module: &Module, name: &str) -> FxHashSet<Id> {

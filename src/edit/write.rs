@@ -3,6 +3,7 @@
 use spirv::{Op, StorageClass};
 
 use super::Editor;
+use super::bodies::Part;
 use crate::error::{Error, Result};
 use crate::ir::{Id, Inst, MOST_PARAMETERS, Section, encode};
 use crate::text::printable;
@@ -15,29 +16,34 @@ impl Editor<'_> {
         self.leave_groups();
         self.extend_interfaces();
         self.check_limits()?;
+        self.forget_constants();
         self.verify()?;
-        let new_words = self.bodies.values().chain(&self.added).map(Vec::len).sum::<usize>() + self.new_functions.len();
-        let mut out = Vec::with_capacity(module.words().len() + new_words);
-        out.extend(module.header(self.next_id));
-        self.write_preamble(&mut out);
+        let mut preamble = module.header(self.next_id).to_vec();
+        preamble.reserve(module.preamble_end() + self.added.iter().map(Vec::len).sum::<usize>());
+        self.write_preamble(&mut preamble);
+        self.added = Default::default();
+
+        let old = module.words();
+        let mut parts = vec![Part::Words(&preamble)];
         let mut copied = module.preamble_end();
         for function in module.functions() {
-            out.extend(&module.words()[copied..function.range.start]);
+            parts.push(Part::Words(&old[copied..function.range.start]));
             copied = function.range.end;
-            if let Some(wrapper) = self.wrappers.remove(&function.index) {
-                out.extend(wrapper);
+            if let Some(wrapper) = self.wrappers.get(&function.index) {
+                parts.push(Part::Words(wrapper));
             }
-            if let Some(body) = self.bodies.remove(&function.index) {
-                out.extend(body);
+            if self.bodies.has(function.index) {
+                parts.push(Part::Body(function.index));
             } else {
-                let control = out.len() + module.function_header(function).1.control_word;
-                out.extend(&module.words()[function.range.clone()]);
-                out[control] = self.control_of(function);
+                let control = function.range.start + module.function_header(function).1.control_word;
+                parts.push(Part::Words(&old[function.range.start..control]));
+                parts.push(Part::Word(self.control_of(function)));
+                parts.push(Part::Words(&old[control + 1..function.range.end]));
             }
         }
-        out.extend(&self.new_functions);
-        out.extend(&module.words()[copied..]);
-        Ok(out)
+        parts.push(Part::Words(&self.new_functions));
+        parts.push(Part::Words(&old[copied..]));
+        Ok(self.bodies.into_module(&parts))
     }
 
     fn check_limits(&self) -> Result<()> {
@@ -61,8 +67,8 @@ impl Editor<'_> {
         if let Some(what) = self.missing {
             return Err(Error::Internal(format!("{what} is missing")));
         }
-        let functions = self.bodies.values().chain(self.wrappers.values()).chain([&self.new_functions]);
-        let new_code = functions.chain(&self.added).map(Vec::as_slice);
+        let functions = self.wrappers.values().chain([&self.new_functions]);
+        let new_code = self.bodies.iter().chain(functions.chain(&self.added).map(Vec::as_slice));
         let replaced = self.replaced.values().map(|words| words.as_slice());
         match self.module.find_stray_id(new_code.chain(replaced), self.next_id) {
             Some(stray) => {

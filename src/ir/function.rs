@@ -77,8 +77,11 @@ impl Module {
                 Op::Label if inst.words().len() == 2 => labels.push(inst),
                 Op::FunctionEnd if inst.words().len() == 1 => {
                     let ends = labels.iter().skip(1).map(|label| label.at()).chain([inst.at()]);
-                    let blocks = labels.iter().zip(ends).map(|(&label, end)| self.read_block(label, end));
                     let id = defined_id(start)?;
+                    let mut blocks = Vec::with_capacity(labels.len());
+                    for (&label, end) in labels.iter().zip(ends) {
+                        blocks.push(self.read_block(label, end)?);
+                    }
                     let name = if labels.is_empty() { self.name(id) } else { None };
                     return Ok(Function {
                         id,
@@ -88,7 +91,7 @@ impl Module {
                             .result_type()
                             .ok_or_else(|| malformed(start.at(), "this function has no type"))?,
                         params,
-                        blocks: blocks.collect::<Result<_>>()?,
+                        blocks,
                         range: start.at()..inst.end(),
                     });
                 }

@@ -51,6 +51,13 @@ pub fn lookup(opcode: u16) -> Option<&'static Grammar> {
     BY_OPCODE.get(usize::from(opcode))?.as_ref()
 }
 
+/// The operation of this name, without its `Op`, unless it takes a literal.
+pub fn with_only_ids(name: &str) -> Option<Op> {
+    let grammar = BY_OPCODE.iter().flatten().find(|grammar| grammar.name == name)?;
+    let is_id = |kind| matches!(kind, OperandKind::IdRef | OperandKind::IdScope | OperandKind::IdMemorySemantics);
+    grammar.args.iter().all(|arg| is_id(arg.kind)).then_some(grammar.op)
+}
+
 /// The parts of a module before its functions, in the order that SPIR-V requires.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Section {

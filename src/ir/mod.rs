@@ -28,7 +28,7 @@ pub use function::{Block, Function, MOST_PARAMETERS};
 pub use grammar::{ABORT_CAPABILITY, ABORT_EXTENSION, OP_ABORT, Section};
 pub use id::{Id, IdLinks, IdMap};
 pub use inst::{Inst, Operand, encode, instructions, string_words};
-pub use module::{EntryPoint, Module};
+pub use module::{EntryPoint, Module, Revision};
 pub use read::{BOUND_WORD, FILE_SIZE, ID_BOUND, has_magic, in_host_order};
 pub use types::{Scalar, Shape, Type};
 pub use view::*;

@@ -25,6 +25,21 @@ impl Module {
         self.map_parts(self.functions().len(), |index| map(&self.functions()[index]))
     }
 
+    /// Does two jobs that each take time in proportion to the module.
+    pub fn side_by_side<A, B: Send>(&self, first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) -> (A, B) {
+        if self.shares() < 2 {
+            return (first(), second());
+        }
+        thread::scope(|scope| {
+            let other = thread::Builder::new().spawn_scoped(scope, &second);
+            let first = first();
+            match other {
+                Ok(other) => (first, other.join().unwrap_or_else(|bug| resume_unwind(bug))),
+                Err(_) => (first, second()),
+            }
+        })
+    }
+
     /// Applies `map` to each number below `parts`, and returns the results in that order.
     pub fn map_parts<T: Send>(&self, parts: usize, map: impl Fn(usize) -> T + Sync) -> Vec<T> {
         let wanted = self.shares().min(parts);

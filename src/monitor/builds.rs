@@ -16,13 +16,14 @@ use super::state::Monitor;
 use super::variants::Variants;
 use crate::abi::shadows::Footprint;
 use crate::checks::CheckSet;
-use crate::edit::with_subgroup_sizes;
+use crate::edit::{for_driver, with_subgroup_sizes};
 use crate::ir::Module;
 use crate::options::{AbortMode, CheckAt, Options};
 use crate::passes::instrument::keeps_state;
 use crate::pipeline::{EarlierOptions, Rewritten, rewrite, rewrite_hosted, set_checks_aside};
 use crate::report::{Cause, Note, SourceFiles};
 use crate::system::{locked, panics};
+use crate::target::Emit;
 use crate::text::demangled;
 
 /// What an API adds to `Builds`: a driver that builds the module.
@@ -48,14 +49,19 @@ pub trait Toolchain {
     fn is_scalar_when_plain(&self, kernel: &str) -> bool;
 }
 
+/// There is one build for each of `CheckSet::fallbacks`, and one with only the module's own checks.
+type Attempts<Binary> = [OnceLock<Result<Build<Binary>, Obstacle>>; CheckSet::MOST_FALLBACKS + 1];
+
 pub struct Builds<Binary> {
     pub module: Module,
     pub interface: Interface,
     pub device: DeviceFacts,
     earlier: EarlierOptions,
     own_checks: Option<OwnChecks>,
-    /// There is one build for each of `CheckSet::fallbacks`, and one with only the module's own checks.
-    builds: [OnceLock<Result<Build<Binary>, Obstacle>>; CheckSet::MOST_FALLBACKS + 1],
+    builds: Attempts<Binary>,
+    /// The builds of single kernels, by name, for when the whole cannot be built. Printing, or the driver's compiler
+    /// for source, may fail on one kernel, and that should not cost the others their checks.
+    builds_apart: BTreeMap<String, Attempts<Binary>>,
     /// Whether all kernels must share a build, because each build would have its own variables and function addresses.
     needs_one_build: bool,
     /// The variants of each kernel of the interface. They outlive a kernel object, which may serve only one launch.
@@ -98,8 +104,14 @@ impl<Binary> Builds<Binary> {
         let interface = Interface::of(&module);
         interface.check_device(&device)?;
         let may_keep_state = |library| Module::parse(library).map_or(true, |it| keeps_state(&it));
+        let needs_one_build = keeps_state(&module) || libraries.any(may_keep_state);
+        let mut builds_apart = BTreeMap::new();
+        if device.emit == Emit::OpenClC && !needs_one_build && interface.kernels.len() > 1 {
+            builds_apart.extend(interface.kernels.iter().map(|kernel| (kernel.name.clone(), Attempts::default())));
+        }
         Ok(Builds {
-            needs_one_build: keeps_state(&module) || libraries.any(may_keep_state),
+            needs_one_build,
+            builds_apart,
             variants: interface.kernels.iter().map(|_| Mutex::new(Variants::new(module.words().len()))).collect(),
             own_checks: OwnChecks::of(&module, has_plain_part)?,
             module,
@@ -120,12 +132,26 @@ impl<Binary> Builds<Binary> {
             check_room_for_block(kernel, &self.device)?;
         }
         let kernels = if self.needs_one_build { &self.interface.kernels } else { std::slice::from_ref(kernel) };
-        self.choose(monitor, toolchain, kernels)
+        self.choose(monitor, toolchain, kernels, None)
+    }
+
+    /// The build with the most checks below a kernel's own, for a launch that does not fit the device with those.
+    pub fn with_fewer_checks(
+        &self,
+        monitor: &Monitor,
+        toolchain: &impl Toolchain<Binary = Binary>,
+        kernel: &KernelChecks,
+    ) -> Option<&Build<Binary>> {
+        if self.needs_one_build {
+            return None;
+        }
+        let kernels = std::slice::from_ref(&kernel.facts.signature);
+        Some(self.choose(monitor, toolchain, kernels, Some(kernel.checks)).ok()?.build)
     }
 
     /// The build in which the kernels have their program-scope variables and their functions.
     pub fn shared(&self, monitor: &Monitor, toolchain: &impl Toolchain<Binary = Binary>) -> Option<&Binary> {
-        Some(&self.choose(monitor, toolchain, &self.interface.kernels).ok()?.build.binary)
+        Some(&self.choose(monitor, toolchain, &self.interface.kernels, None).ok()?.build.binary)
     }
 
     /// The options for a build with these checks.
@@ -162,6 +188,7 @@ impl<Binary> Builds<Binary> {
         monitor: &Monitor,
         toolchain: &impl Toolchain<Binary = Binary>,
         kernels: &[Signature],
+        fewer_than: Option<CheckSet>,
     ) -> Result<Choice<'_, Binary>, Error> {
         let lacking = self.lacking(monitor);
         let mut obstacles = Vec::new();
@@ -174,22 +201,29 @@ impl<Binary> Builds<Binary> {
             sets.push(CheckSet::NONE);
             sets.dedup();
         }
-        for (checks, build) in sets.into_iter().zip(&self.builds) {
+        for (attempt, checks) in sets.into_iter().enumerate() {
             if self.route(checks) == Route::Both
                 && let Some(full) = kernels.iter().find(|kernel| check_room_for_block(kernel, &self.device).is_err())
             {
                 obstacles.push(Obstacle::NoRoomForBlock(demangled(&full.name).into()));
                 continue;
             }
+            if fewer_than.is_some_and(|too_many| too_many.without(checks) == CheckSet::NONE) {
+                continue;
+            }
             if let Some(obstacle) = obstacle(checks, kernels, &self.device) {
                 obstacles.push(obstacle);
                 continue;
             }
-            // Even to wait for another thread's build could block the thread that this needs.
-            if !toolchain.may_build_now() && build.get().is_none() {
-                return Err(Error::InCallback);
+            let mut build = once(&self.builds[attempt], toolchain, || self.build(monitor, toolchain, checks, None))?;
+            if build.is_err()
+                && let [kernel] = kernels
+                && let Some(apart) = self.builds_apart.get(&kernel.name)
+            {
+                build =
+                    once(&apart[attempt], toolchain, || self.build(monitor, toolchain, checks, Some(&kernel.name)))?;
             }
-            match build.get_or_init(|| self.build(monitor, toolchain, checks)) {
+            match build {
                 Ok(build) => {
                     obstacles.dedup();
                     return Ok(Choice { build, obstacles });
@@ -205,6 +239,7 @@ impl<Binary> Builds<Binary> {
         monitor: &Monitor,
         toolchain: &impl Toolchain<Binary = Binary>,
         checks: CheckSet,
+        only_kernel: Option<&str>,
     ) -> Result<Build<Binary>, Obstacle> {
         // A bug in the rewriter should cost the user one program's checks, not the process.
         let built = panics::contain(|| {
@@ -213,11 +248,15 @@ impl<Binary> Builds<Binary> {
             }
             let options = self.options(monitor, toolchain, checks);
             let quirks = self.device.quirks;
-            let rewritten = match self.route(checks) {
+            let mut rewritten = match self.route(checks) {
                 Route::Printed => Rewritten { sites: None, ..lower(&self.module.bytes())? },
                 Route::Records => rewrite_hosted(&self.module.bytes(), &options, quirks, None)?,
                 Route::Both => rewrite_hosted(&set_checks_aside(&self.module)?, &options, quirks, None)?,
             };
+            if only_kernel.is_some() {
+                let module = Module::parse(&rewritten.bytes)?;
+                rewritten.bytes = module.bytes_of(&for_driver(&module, only_kernel));
+            }
             self.build_from(toolchain, rewritten, checks)
         });
         Ok(built.unwrap_or(Err(Error::Panicked))?)
@@ -300,6 +339,15 @@ impl<Binary> Build<Binary> {
         let footprint = self.footprints.get(&signature.name).cloned();
         KernelChecks::new(monitor, known.facts, self.checks, self.route, footprint, known.extra_slots)
     }
+}
+
+/// What `cell` holds, which `build` makes if this is the first call.
+fn once<'a, T>(cell: &'a OnceLock<T>, toolchain: &impl Toolchain, build: impl FnOnce() -> T) -> Result<&'a T, Error> {
+    // Even to wait for another thread's build could block the thread that this needs.
+    if !toolchain.may_build_now() && cell.get().is_none() {
+        return Err(Error::InCallback);
+    }
+    Ok(cell.get_or_init(build))
 }
 
 /// No OpenCL driver takes `OpAbortKHR`, or defines clang's UBSan handlers.

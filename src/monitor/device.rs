@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use super::contents::{ContextId, DeviceBits};
 use super::error::Error;
-use crate::target::{Quirk, Quirks};
+use super::settings::Settings;
+use crate::target::{Emit, Quirk, Quirks};
+
+/// How many reads `concurrency` waits for. On a GPU each goes to global memory, and holds up a whole group.
+pub(super) const GPU_SAMPLE_DELAY: u32 = 16;
 
 /// The driver is asked for these once, so that no launch has to ask.
 #[derive(Clone)]
@@ -13,6 +17,8 @@ pub struct DeviceFacts {
     pub quirks: Quirks,
     pub is_cpu: bool,
     pub compute_units: u32,
+    /// The form in which it gets checked modules.
+    pub emit: Emit,
     /// The newest version that the device takes, as major and minor.
     pub spirv_version: Option<(u8, u8)>,
     pub address_bits: u32,
@@ -26,6 +32,12 @@ pub struct DeviceFacts {
 }
 
 impl DeviceFacts {
+    /// The most bytes of shadow memory for one launch.
+    pub fn shadow_budget(&self, settings: &Settings) -> u64 {
+        let asked = settings.threads.max_shadow_mb.map(|megabytes| megabytes.saturating_mul(1 << 20));
+        asked.unwrap_or(self.global_memory_bytes / 2).min(self.largest_buffer_bytes)
+    }
+
     pub fn has_wide_atomics(&self) -> bool {
         self.announces_wide_atomics || (self.is_cpu && self.quirks.has(Quirk::UnannouncedWideAtomics))
     }
@@ -52,6 +64,7 @@ impl DeviceFacts {
             quirks: Quirks::NONE,
             is_cpu: true,
             compute_units: 2,
+            emit: Emit::Spirv,
             spirv_version: Some((1, 6)),
             address_bits: 64,
             global_memory_bytes: 1 << 30,

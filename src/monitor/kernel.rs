@@ -1,10 +1,12 @@
 //! Prepares a launch of one kernel of one build: works out all that its checks need on the device.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use super::arguments::{Argument, LaunchRequest};
 use super::device::LaunchDevice;
 use super::facts::{KernelFacts, LaunchFacts};
+use super::fallback::quoted;
 use super::shadows::Planner;
 use super::state::Monitor;
 use crate::abi::launch_block::{Extent, LaunchBlock, Object, RecordArea};
@@ -27,8 +29,10 @@ pub enum Route {
 pub struct KernelChecks {
     pub facts: Arc<KernelFacts>,
     pub(super) checks: CheckSet,
-    route: Route,
+    pub(super) route: Route,
     has_sites: bool,
+    /// Whether the kernel has no sites but those that look for races, which need shadow memory.
+    only_watches_races: bool,
     /// How many more records than usual a launch has room for.
     extra_slots: usize,
     /// What the kernel needs shadows for, if it has the arguments for them.
@@ -63,8 +67,18 @@ pub struct LaunchMemory {
     pub block: Vec<u8>,
     /// The part of the block that has to come back.
     pub area: RecordArea,
-    /// The size of the scratch buffer, which must be full of zeros. `None` if the kernel takes none.
-    pub scratch_bytes: Option<u64>,
+    /// `None` if the kernel takes no scratch buffer.
+    pub scratch: Option<ScratchSize>,
+    /// Whether this launch can record nothing, so that the plain kernel would do as well.
+    pub is_needless: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ScratchSize {
+    /// This may be 0.
+    pub bytes: u64,
+    /// So many bytes at its start must be zeros. The rest may hold anything.
+    pub zeroed_bytes: u64,
 }
 
 impl KernelChecks {
@@ -78,11 +92,14 @@ impl KernelChecks {
     ) -> Self {
         let is_left_out = route != Route::Printed && monitor.settings.leaves_out(&facts.signature.name).is_some();
         let has_sites = facts.reached_sites().next().is_some();
+        let only_watches_races =
+            route == Route::Records && facts.reached_sites().all(|site| facts.sites.race_partners(site).is_some());
         KernelChecks {
             facts,
             checks,
             route,
             has_sites,
+            only_watches_races,
             extra_slots,
             footprint,
             is_left_out,
@@ -104,6 +121,14 @@ impl KernelChecks {
     /// The launch block has this number. The scratch buffer and the buffer of all `DeviceBits` follow it.
     pub fn first_hidden_argument(&self) -> usize {
         self.facts.signature.parameters.len()
+    }
+
+    /// Tells the user that a launch ran with the checks of `fewer`, because it did not fit the device with these.
+    pub fn warn_of_fewer(&self, monitor: &Monitor, fewer: &Self, why: impl Display) {
+        if !self.is_left_out {
+            let missing = quoted(self.checks.without(fewer.checks), ", ");
+            monitor.warn(format!("kernel `{}` ran without {missing}: {why}", self.facts.name));
+        }
     }
 
     /// Whether it is worth asking the driver for `LaunchDevice::subgroup_size`.
@@ -156,19 +181,25 @@ impl KernelChecks {
             self.warns_of_unbounded = !warn_of_unbounded(monitor, kernel, request.arguments, &extents);
         }
         let mut block;
-        let mut scratch_bytes = None;
+        let mut scratch = None;
+        let mut is_needless = false;
         if let Some(planner) = planner {
             let mut layout = planner.lay_out(regions, extents.len() + all.len());
-            layout.setup.seed = facts.number;
+            // Otherwise the blocks of like launches are alike, and need not go to the device again.
+            if shadows.samples {
+                layout.setup.seed = facts.number;
+            }
             block = LaunchBlock::encode(&extents, &all, &layout.shadowing);
             block.extend(layout.setup.encode());
-            scratch_bytes = Some(layout.scratch_bytes);
+            scratch = Some(ScratchSize { bytes: layout.scratch_bytes(), zeroed_bytes: layout.zeroed_bytes });
+            // A pointer from memory may be to no known object, which the user would hear of.
+            is_needless = self.only_watches_races && layout.is_unused() && planner.footprint.elsewhere.is_none();
             facts.followed = layout.followed;
         } else {
             block = LaunchBlock::encode(&extents, &all, &[]);
         }
         let area = LaunchBlock::finish(&mut block, self.extra_slots);
-        LaunchMemory { block, area, scratch_bytes }
+        LaunchMemory { block, area, scratch, is_needless }
     }
 
     /// Call this when the driver has accepted a launch that has work-items.

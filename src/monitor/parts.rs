@@ -21,19 +21,17 @@ impl Joined {
     pub fn of(parts: Vec<Module>, wanted: CheckSet) -> Result<Self> {
         let mut restored = Vec::new();
         for module in parts {
-            let original = if wanted == CheckSet::NONE { None } else { Self::original_of(&module) };
-            restored.push(original.unwrap_or_else(|| Self::single(module, EarlierOptions::default())));
+            let original = if wanted == CheckSet::NONE { None } else { Original::of(&module) };
+            restored.push(match original {
+                Some(original) => Self::single(original.module, original.options),
+                None => Self::single(module, EarlierOptions::default()),
+            });
         }
         Self::link(restored)
     }
 
     fn single(module: Module, earlier: EarlierOptions) -> Self {
         Self { has_plain_part: has_plain_part(&module), module, earlier }
-    }
-
-    fn original_of(module: &Module) -> Option<Self> {
-        let originals = Original::all_in(module)?.into_iter();
-        Self::link(originals.map(|Original { module, options }| Self::single(module, options)).collect()).ok()
     }
 
     fn link(parts: Vec<Self>) -> Result<Self> {

@@ -14,6 +14,7 @@ use crate::checks::CheckSet;
 use crate::files;
 use crate::options::{AbortMode, Options};
 use crate::report::Suppressions;
+use crate::target::Emit;
 use crate::text::printable;
 
 const FOUND_SOMETHING: u8 = 66;
@@ -27,6 +28,32 @@ pub struct Settings {
     pub log_path: Option<PathBuf>,
     pub reject_binaries: bool,
     pub threads: ThreadSettings,
+    #[serde(default)]
+    pub emit: EmitChoice,
+}
+
+/// The form in which drivers get checked modules.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+pub enum EmitChoice {
+    /// SPIR-V if the driver takes that, and otherwise OpenCL C
+    #[default]
+    Auto,
+    /// SPIR-V; kernels run unchecked on a driver that takes none
+    Spirv,
+    /// OpenCL C, even if the driver takes SPIR-V
+    OpenclC,
+}
+
+impl EmitChoice {
+    pub fn for_driver(self, takes_spirv: bool) -> Emit {
+        match self {
+            Self::Auto if takes_spirv => Emit::Spirv,
+            Self::Spirv => Emit::Spirv,
+            Self::Auto | Self::OpenclC => Emit::OpenClC,
+        }
+    }
 }
 
 /// How the race detectors work.
@@ -63,6 +90,7 @@ impl Default for Settings {
             log_path: None,
             reject_binaries: false,
             threads: ThreadSettings::default(),
+            emit: EmitChoice::Auto,
         }
     }
 }
@@ -138,6 +166,14 @@ fn key_values(mut text: &str) -> Vec<(&str, &str)> {
 mod tests {
     use super::*;
     use pretty_assertions::assert_eq;
+
+    #[test]
+    fn stored_settings_without_a_form_leave_it_to_the_driver() {
+        let mut stored = serde_json::to_value(Settings { emit: EmitChoice::OpenclC, ..Settings::default() }).unwrap();
+        assert_eq!(stored.as_object_mut().unwrap().remove("emit"), Some("opencl-c".into()));
+        let settings: Settings = serde_json::from_value(stored).unwrap();
+        assert_eq!([true, false].map(|takes| settings.emit.for_driver(takes)), [Emit::Spirv, Emit::OpenClC]);
+    }
 
     #[test]
     fn options_split_as_the_sanitizers_do() {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::device::GPU_SAMPLE_DELAY;
 use super::error::Error;
 use super::facts::{KernelFacts, LaunchFacts, Sites};
 use super::geometry::Geometry;
@@ -26,8 +27,6 @@ const NO_RECORDS: &str =
     "the shader has checks, but no record buffer; give the original, or rewrite it with --record-buffer";
 
 const CPU_SAMPLE_DELAY: u32 = 200;
-/// On a GPU each read of the delay goes to global memory, and holds up a whole group.
-const GPU_SAMPLE_DELAY: u32 = 16;
 
 pub struct CheckedShader {
     /// The module with the checks.

@@ -1,6 +1,7 @@
 //! Lays out the shadows that `race`, `uninit` and `concurrency` need for one launch.
 //!
-//! All but the bits of `uninit` for global memory lie in one scratch buffer, which lives as long as the launch.
+//! All but the bits of `uninit` for global memory lie in one scratch buffer, which the launch has to itself.
+//! Those bits and that buffer together stay within `--max-shadow`.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,7 +9,8 @@ use std::sync::Arc;
 use super::allocations::Allocations;
 use super::arguments::{Argument, LaunchRequest};
 use super::contents::{Contents, Written};
-use super::device::LaunchDevice;
+use super::device::{GPU_SAMPLE_DELAY, LaunchDevice};
+use super::error::Error;
 use super::facts::{Followed, KernelFacts};
 use super::geometry::{Geometry, volume};
 use super::signature::Parameter;
@@ -18,10 +20,11 @@ use crate::abi::ownership::Grid;
 use crate::abi::shadows::*;
 use crate::checks::Shadows;
 
-const SAMPLE_DELAY: u32 = 50_000;
+const CPU_SAMPLE_DELAY: u32 = 50_000;
 
-/// How many groups one compute unit may run at once.
+/// How many groups and items one compute unit may run at once, with room to spare, so that a group soon finds a slot.
 const GROUPS_PER_GPU_UNIT: u64 = 64;
+const ITEMS_PER_GPU_UNIT: u64 = 4096;
 const GROUPS_PER_CPU_UNIT: u64 = 4;
 
 /// A subgroup is taken to have this size where the driver does not say.
@@ -37,8 +40,12 @@ pub struct Layout {
     pub setup: Setup,
     /// This has an entry for each argument, then for each allocation.
     pub shadowing: Vec<Shadowing>,
-    pub scratch_bytes: u64,
     pub followed: Vec<Followed>,
+    /// The size of the scratch buffer's first part, which must start as zeros. The slots follow it.
+    pub zeroed_bytes: u64,
+    /// The size of the bits of all that is `followed`.
+    bit_bytes: u64,
+    has_race_tables: bool,
 }
 
 /// An argument or an allocation in global memory.
@@ -62,9 +69,37 @@ pub struct Planner<'a> {
 }
 
 impl Layout {
+    pub fn scratch_bytes(&self) -> u64 {
+        self.zeroed_bytes + self.setup.slot_count * self.setup.slot_bytes
+    }
+
+    /// Whether no group has anything to do for the shadows.
+    pub fn is_unused(&self) -> bool {
+        self.setup.roles == [Roles::default(); 2]
+    }
+
+    /// What `reserve_race_tables` would add.
+    fn race_table_bytes(&self) -> u64 {
+        if self.has_race_tables {
+            return 0;
+        }
+        WITNESSES_BYTES + if self.setup.orders.needs_clocks() { CLOCKS_BYTES } else { 0 }
+    }
+
+    /// Makes room for what `race` needs once it watches any memory.
+    fn reserve_race_tables(&mut self) {
+        if std::mem::replace(&mut self.has_race_tables, true) {
+            return;
+        }
+        self.setup.witnesses = self.reserve(WITNESSES_BYTES);
+        if self.setup.orders.needs_clocks() {
+            self.setup.clocks = Some(self.reserve(CLOCKS_BYTES));
+        }
+    }
+
     fn reserve(&mut self, bytes: u64) -> u64 {
-        let start = self.scratch_bytes;
-        self.scratch_bytes = (start + bytes).next_multiple_of(SLOT_OWNER_BYTES);
+        let start = self.zeroed_bytes;
+        self.zeroed_bytes = (start + bytes).next_multiple_of(SLOT_OWNER_BYTES);
         start
     }
 
@@ -134,12 +169,8 @@ impl Planner<'_> {
         let mut layout = Layout { shadowing: vec![Shadowing::default(); objects], ..Layout::default() };
         layout.setup = self.setup();
         layout.setup.shadows = vec![Shadow::default(); objects + self.footprint.variable_count];
-        layout.reserve(1);
         if self.shadows.samples {
-            layout.setup.watchpoints = layout.reserve(WATCHPOINTS_BYTES);
-        }
-        if self.shadows.cells && layout.setup.orders.needs_clocks() {
-            layout.setup.clocks = Some(layout.reserve(CLOCKS_BYTES));
+            self.place_watchpoints(&mut layout);
         }
         self.place_local_memory(&mut layout, objects);
         for variable in
@@ -156,6 +187,7 @@ impl Planner<'_> {
         for aliases in regions.chunk_by(|one, other| Arc::ptr_eq(&one.contents, &other.contents)) {
             self.place_global_memory(&mut layout, aliases);
         }
+        layout.setup.slots = layout.zeroed_bytes;
         self.assign_roles(&mut layout);
         layout
     }
@@ -164,6 +196,7 @@ impl Planner<'_> {
         let options = &self.monitor.settings.threads;
         let geometry = &self.request.geometry;
         let items = geometry.local.map_or(geometry.items().min(MOST_CHOSEN_ITEMS), volume);
+        let usual_delay = if self.device.facts.is_cpu { CPU_SAMPLE_DELAY } else { GPU_SAMPLE_DELAY };
         let lanes = if self.shadows.samples { self.device.subgroup_size } else { None };
         let bits_for = |largest: u64| (u64::BITS - largest.leading_zeros()).max(1);
         let orders = self.footprint.orders;
@@ -172,11 +205,19 @@ impl Planner<'_> {
             number_bits: if self.shadows.cells { bits_for(self.kernel.sites.accesses_in_cells() as u64) } else { 0 },
             item_bits: bits_for(items).min(u32::BITS - 1),
             ignores_equal_values: options.allow_equal_writes,
-            sample_rate: if self.shadows.samples { options.sample_rate.get() } else { 0 },
-            sample_delay: options.sample_delay.unwrap_or(SAMPLE_DELAY),
+            sample_delay: options.sample_delay.unwrap_or(usual_delay),
             subgroup_size: lanes.unwrap_or(USUAL_SUBGROUP_SIZE).clamp(1, LARGEST_SUBGROUP_SIZE) as u64,
             ..Setup::default()
         }
+    }
+
+    fn place_watchpoints(&self, layout: &mut Layout) {
+        if WATCHPOINTS_BYTES > self.room(layout) {
+            let kernel = &self.kernel.name;
+            return self.monitor.warn(format!("kernel `{kernel}` was not sampled for races: raise `--max-shadow`"));
+        }
+        layout.setup.watchpoints = layout.reserve(WATCHPOINTS_BYTES);
+        layout.setup.sample_rate = self.monitor.settings.threads.sample_rate.get();
     }
 
     /// Lays out the shadow of one piece of local memory, as a part of a slot.
@@ -210,20 +251,43 @@ impl Planner<'_> {
         for variable in self.footprint.variables.iter().filter(|variable| variable.is_local) {
             self.place_in_slot(layout, objects + variable.number, variable.size, variable.usage);
         }
-        let device = self.device.facts;
-        let per_unit = if device.is_cpu { GROUPS_PER_CPU_UNIT } else { GROUPS_PER_GPU_UNIT };
-        let groups = volume(self.request.geometry.most_groups().map(|count| count.max(1)));
-        let fitting = (self.budget() / 2).checked_div(layout.setup.slot_bytes).unwrap_or(0);
-        let slots = groups.min(u64::from(device.compute_units) * per_unit).min(fitting);
-        if slots == 0 && layout.setup.slot_bytes > 0 {
-            self.warn_of_size("its local memory", layout.setup.slot_bytes.saturating_mul(2));
+        if layout.setup.slot_bytes == 0 {
+            return;
         }
-        layout.setup.slot_count = slots;
-        layout.setup.slot_owners = layout.reserve(slots * SLOT_OWNER_BYTES);
-        layout.setup.slots = layout.reserve(slots * layout.setup.slot_bytes);
+        let mut tables = 0;
         if self.shadows.cells {
-            layout.setup.witnesses = layout.reserve((1 + slots) * WITNESSES_BYTES);
+            layout.setup.slot_witnesses = layout.reserve_in_slot(layout.setup.slot_bytes.min(WITNESSES_BYTES));
+            tables = layout.race_table_bytes();
         }
+        // Half of the room is left for global memory.
+        let each = layout.setup.slot_bytes.saturating_add(SLOT_OWNER_BYTES);
+        let fitting = self.room(layout).saturating_sub(tables) / 2 / each;
+        if fitting == 0 {
+            let faults = if self.shadows.cells { "races" } else { "unwritten bytes" };
+            return self
+                .warn_of_size(&format!("{faults} in its local memory"), each.saturating_mul(2).saturating_add(tables));
+        }
+        if self.shadows.cells {
+            layout.reserve_race_tables();
+        }
+        layout.setup.slot_count = self.wanted_slots(layout.setup.orders).min(fitting);
+        layout.setup.slot_owners = layout.reserve(layout.setup.slot_count * SLOT_OWNER_BYTES);
+    }
+
+    /// How many groups may need a slot at once.
+    fn wanted_slots(&self, orders: Orders) -> u64 {
+        if self.has_alike_groups(orders) && !self.shadows.marks {
+            return 1;
+        }
+        let device = self.device.facts;
+        let geometry = &self.request.geometry;
+        let per_unit = if device.is_cpu {
+            GROUPS_PER_CPU_UNIT
+        } else {
+            ITEMS_PER_GPU_UNIT.div_ceil(geometry.local.map_or(1, volume).max(1)).min(GROUPS_PER_GPU_UNIT)
+        };
+        let groups = volume(geometry.most_groups().map(|count| count.max(1)));
+        groups.min(u64::from(device.compute_units) * per_unit)
     }
 
     /// `aliases` are all regions of one piece of memory.
@@ -234,7 +298,7 @@ impl Planner<'_> {
         });
         let may_race = self.shadows.cells && usage.is_written && !self.is_owned(aliases);
         let cells = if may_race { self.place_cells(layout, &hull, usage) } else { None };
-        let followed = self.follow(aliases, usage);
+        let followed = self.follow(layout, aliases, usage);
         for region in aliases {
             layout.shadowing[region.object] = Shadowing {
                 space: Space::Global,
@@ -281,34 +345,46 @@ impl Planner<'_> {
         self.monitor.settings.options.proofs && self.request.geometry.has_uniform_groups()
     }
 
-    fn assign_roles(&self, layout: &mut Layout) {
-        let Shadows { cells, marks, samples } = self.shadows;
-        let setup = &mut layout.setup;
-        let first = Roles { watches_local: cells && setup.slot_count > 0, marks, samples, ..setup.roles[0] };
+    /// Whether the first group's local memory stands for that of all.
+    fn has_alike_groups(&self, orders: Orders) -> bool {
         // What a group synchronises with, and whether two values are equal, may depend on its data.
-        let are_alike = self.footprint.has_alike_groups
+        self.footprint.has_alike_groups
             && self.may_take_shortcuts()
             && self.request.geometry.local.is_some()
-            && setup.clocks.is_none()
-            && !setup.ignores_equal_values;
-        setup.roles = [first, Roles { watches_local: first.watches_local && !are_alike, ..first }];
+            && !orders.needs_clocks()
+            && !self.monitor.settings.threads.allow_equal_writes
     }
 
-    /// Memory that the launch only reads cannot race, and gets no cells.
+    fn assign_roles(&self, layout: &mut Layout) {
+        let setup = &mut layout.setup;
+        let first = Roles {
+            watches_local: self.shadows.cells && setup.slot_count > 0,
+            marks: self.shadows.marks,
+            samples: setup.sample_rate != 0,
+            ..setup.roles[0]
+        };
+        let watches_local = first.watches_local && !self.has_alike_groups(setup.orders);
+        setup.roles = [first, Roles { watches_local, ..first }];
+    }
+
+    /// Memory that the launch only reads, or only accesses with atomics for the whole device, cannot race. It gets no cells.
     fn place_cells(&self, layout: &mut Layout, covered: &Range<u64>, usage: Usage) -> Option<u64> {
-        if !self.shadows.cells || !usage.is_written {
+        let has_only_atomics = !usage.is_plain && self.monitor.settings.options.proofs;
+        if !self.shadows.cells || !usage.is_written || has_only_atomics {
             return None;
         }
         let bytes = cell_bytes(covered, usage.grain);
-        if layout.scratch_bytes.saturating_add(bytes) > self.budget() {
-            self.warn_of_size(&format!("{} bytes of global memory", covered.end - covered.start), bytes);
+        let needed = bytes.saturating_add(layout.race_table_bytes());
+        if needed > self.room(layout) {
+            self.warn_of_size(&format!("races in {} bytes of global memory", covered.end - covered.start), needed);
             return None;
         }
+        layout.reserve_race_tables();
         layout.setup.roles[0].watches_global = true;
         Some(layout.reserve(bytes).wrapping_sub((covered.start >> usage.grain) * CELL_BYTES))
     }
 
-    fn follow(&self, aliases: &[ShadowRegion], usage: Usage) -> Option<Followed> {
+    fn follow(&self, layout: &mut Layout, aliases: &[ShadowRegion], usage: Usage) -> Option<Followed> {
         let contents = aliases[0].contents.clone();
         if usage.is_hidden {
             contents.write_all();
@@ -317,13 +393,18 @@ impl Planner<'_> {
         if !self.shadows.marks || written == Written::All {
             return None;
         }
-        match contents.device_bits(self.device.context, self.device.new_bits) {
-            Ok(bits) => Some(Followed {
-                objects: aliases.iter().map(|region| region.object).collect(),
-                contents,
-                written,
-                bits,
-            }),
+        let bit_bytes = contents.size().div_ceil(8);
+        let bits = if bit_bytes <= self.room(layout) {
+            contents.device_bits(self.device.context, self.device.new_bits)
+        } else {
+            Err(Error::Unsuitable("`--max-shadow` leaves no room to follow them".into()))
+        };
+        match bits {
+            Ok(bits) => {
+                layout.bit_bytes += bit_bytes;
+                let objects = aliases.iter().map(|region| region.object).collect();
+                Some(Followed { objects, contents, written, bits })
+            }
             Err(error) => {
                 contents.write_all();
                 self.monitor.warn(format!("{} bytes of global memory count as written: {error}", contents.size()));
@@ -333,14 +414,18 @@ impl Planner<'_> {
     }
 
     fn budget(&self) -> u64 {
-        let device = self.device.facts;
-        let asked = self.monitor.settings.threads.max_shadow_mb.map(|megabytes| megabytes.saturating_mul(1 << 20));
-        asked.unwrap_or(device.global_memory_bytes / 2).min(device.largest_buffer_bytes)
+        self.device.facts.shadow_budget(&self.monitor.settings)
+    }
+
+    /// How much more the launch may take. It is a size that `Layout::reserve` does not round up.
+    fn room(&self, layout: &Layout) -> u64 {
+        let left = self.budget().saturating_sub(layout.scratch_bytes() + layout.bit_bytes);
+        left - left % SLOT_OWNER_BYTES
     }
 
     fn warn_of_size(&self, what: &str, needed: u64) {
         self.monitor.warn(format!(
-            "kernel `{}` was not checked for races in {what}, whose shadow needs {} MB of the {} MB that all may have; \
+            "kernel `{}` was not checked for {what}, whose shadow needs {} MB of the {} MB that all may have; \
              raise `--max-shadow` if the device has room, use less data, or use `--sanitize concurrency`",
             self.kernel.name,
             needed.div_ceil(1 << 20),

@@ -8,6 +8,7 @@ use super::device::DeviceFacts;
 use super::error::Error;
 use crate::analysis::CallGraph;
 use crate::ir::{Id, Module, Scalar, Shape};
+use crate::target::Emit;
 
 pub struct Interface {
     version: (u8, u8),
@@ -67,18 +68,19 @@ impl Interface {
     /// Drivers are apt to crash on a module that is not for them.
     pub fn check_device(&self, device: &DeviceFacts) -> Result<(), Error> {
         let DeviceFacts { name, address_bits, .. } = device;
+        let gets_spirv = device.emit == Emit::Spirv;
         let why = match device.spirv_version {
-            None => format!("{name} takes no SPIR-V"),
-            Some((major, minor)) if (major, minor) < self.version => format!(
+            None if gets_spirv => format!("{name} takes no SPIR-V; leave out `--emit spirv`"),
+            Some((major, minor)) if gets_spirv && (major, minor) < self.version => format!(
                 "the module is SPIR-V {}.{}, and {name} takes {major}.{minor} at most",
                 self.version.0, self.version.1
             ),
-            Some(_) if *address_bits != self.pointer_bits => {
+            _ if *address_bits != self.pointer_bits => {
                 format!("the module has {}-bit pointers, and {name} has {address_bits}-bit ones", self.pointer_bits)
             }
             // A kernel that the device enqueues would get no launch block.
-            Some(_) if self.enqueues => "its program enqueues kernels from the device".into(),
-            Some(_) => return Ok(()),
+            _ if self.enqueues => "its program enqueues kernels from the device".into(),
+            _ => return Ok(()),
         };
         Err(Error::Unsuitable(why))
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::abi::{Descriptor, OnError};
 use crate::checks::CheckSet;
 use crate::options::{AbortMode, CheckAt, IgnoreList, Options};
-use crate::target::Driver;
+use crate::target::{Driver, Emit};
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Options")]
@@ -28,6 +28,8 @@ pub struct Stored {
     record_buffer: Option<Descriptor>,
     #[serde(skip)]
     strip_debug: bool,
+    #[serde(skip)]
+    emit: Emit,
     /// The host asks each device.
     #[serde(skip)]
     driver: Driver,

@@ -7,7 +7,9 @@ use pretty_assertions::assert_eq;
 use rspirv::binary::Assemble;
 use spirv::{AddressingModel, Capability, ExecutionModel, FunctionControl, MemoryModel, Op, StorageClass};
 
+use super::kernel::Route;
 use super::*;
+use crate::abi::shadows::{Footprint, Orders, SharedVariable, Usage};
 use crate::checks::CheckSet;
 use crate::ir::Module;
 use crate::report::{Cause, Format, SourceFiles};
@@ -88,6 +90,7 @@ struct Rig {
     driver: FakeDriver,
     builds: Builds<()>,
     kernel: KernelChecks,
+    geometry: Geometry,
 }
 
 impl Rig {
@@ -106,13 +109,13 @@ impl Rig {
         let choice = builds.for_kernel(&monitor, &driver, signature).unwrap();
         let mut kernel = choice.build.kernel(&monitor, signature);
         builds.adopt(&monitor, &choice, &mut kernel);
-        Rig { monitor, driver, builds, kernel }
+        Rig { monitor, driver, builds, kernel, geometry: Geometry::new(&[64], &[], &[8]) }
     }
 
     fn prepare(&mut self, out: Argument) -> (LaunchFacts, LaunchMemory) {
         let new_bits = &|_| Ok(Arc::new(FakeBits) as _);
         let device = LaunchDevice { facts: &self.builds.device, context: CONTEXT, subgroup_size: None, new_bits };
-        let request = LaunchRequest { geometry: Geometry::new(&[64], &[], &[8]), arguments: &[out, number(1)] };
+        let request = LaunchRequest { geometry: self.geometry, arguments: &[out, number(1)] };
         match self.kernel.prepare(&self.monitor, &device, &request) {
             Prepared { facts, reporting: Reporting::Records(memory) } => (facts, memory),
             _ => panic!("the kernel has tests"),
@@ -136,7 +139,7 @@ fn number(value: u32) -> Argument {
 fn one_prepared_launch_can_be_harvested_again_and_again() {
     let mut rig = Rig::new("undefined,address");
     let (facts, memory) = rig.prepare(buffer(4, true));
-    assert_eq!(memory.scratch_bytes, None);
+    assert_eq!(memory.scratch, None);
     let scribbled = vec![0xff; memory.block.len()];
     for (bytes, is_complete) in [(&memory.block, true), (&scribbled, false), (&memory.block, true)] {
         facts.harvest(&rig.monitor, &bytes[..memory.area.length], memory.area);
@@ -157,8 +160,9 @@ fn a_pointer_has_bounds_only_inside_an_allocation() {
 #[test]
 fn shadows_grow_with_a_buffer_until_the_device_has_no_room() {
     let mut rig = Rig::new("race");
-    let [small, large, huge] = [1 << 10, 1 << 20, 1 << 30].map(|size| rig.prepare(buffer(size, true)).1.scratch_bytes);
-    assert!(huge.unwrap() < small.unwrap() && small < large);
+    let [small, large, huge] =
+        [1 << 10, 1 << 20, 1 << 30].map(|size| rig.prepare(buffer(size, true)).1.scratch.unwrap().bytes);
+    assert!(huge < small && small < large);
     assert!(rig.report().contains("was not checked for races in 1073741824 bytes of global memory"));
 }
 
@@ -179,7 +183,7 @@ fn fewer_checks_fail_the_run_only_if_the_failure_is_ours() {
 
 #[test]
 fn a_variant_is_built_once_and_serves_only_launches_that_cannot_fail() {
-    let Rig { monitor, driver, builds, kernel } = Rig::new("undefined");
+    let Rig { monitor, driver, builds, kernel, .. } = Rig::new("undefined");
     let variant = |items, by| {
         let arguments = &[buffer(4, true), number(by)];
         let request = LaunchRequest { geometry: Geometry::new(&[items], &[], &[]), arguments };
@@ -211,4 +215,31 @@ fn a_variant_steers_only_the_driver_that_needs_it() {
         [Driver::IntelCpu, Driver::Pocl, Driver::IntelGpu].map(hints_for),
         [[true, true], [false, true], [false, false]]
     );
+}
+
+#[test]
+fn max_shadow_bounds_all_that_a_launch_takes_on_a_gpu() {
+    for megabytes in [0, 1, 3, 64] {
+        let mut rig = Rig::new("race,concurrency");
+        rig.monitor.settings.threads.max_shadow_mb = Some(megabytes);
+        rig.builds.device = DeviceFacts { is_cpu: false, compute_units: 132, ..DeviceFacts::example() };
+        let kernel = &rig.kernel.facts;
+        let usage = Usage { grain: 2, is_written: true, is_plain: true, is_hidden: false };
+        let footprint = Footprint {
+            arguments: vec![Some(usage), None],
+            indexed: vec![None, None],
+            has_alike_groups: false,
+            elsewhere: None,
+            variables: vec![SharedVariable { number: 0, is_local: true, size: 4096, usage }],
+            variable_count: 1,
+            orders: Orders::RELEASES,
+        };
+        let checks = rig.kernel.checks;
+        rig.kernel = KernelChecks::new(&rig.monitor, kernel.clone(), checks, Route::Records, Some(footprint), 0);
+        rig.geometry = Geometry::new(&[1 << 24], &[], &[64]);
+        let scratch = rig.prepare(buffer(1 << 16, true)).1.scratch.unwrap();
+        assert!(scratch.bytes <= megabytes << 20 && scratch.bytes >= megabytes << 18, "{scratch:?}");
+        assert!(scratch.zeroed_bytes < 1 << 20, "the groups clear their own slots");
+        assert_eq!(rig.report().contains("--max-shadow"), megabytes == 0);
+    }
 }

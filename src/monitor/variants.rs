@@ -10,6 +10,7 @@ use std::sync::{Arc, LazyLock};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{Fact, LaunchInput};
+use crate::checks::CheckSet;
 use crate::passes::instrument::RequiredTests;
 
 const MOST_VARIANTS: usize = 4;
@@ -52,6 +53,15 @@ pub struct Variants<Build> {
     work: u64,
     proofs: Vec<Proof>,
     built: Vec<Attempt<Build>>,
+    pub sized: Vec<SizedBuild<Build>>,
+}
+
+/// A build with all the tests of some checks, for groups of one size. See `large_groups.rs`.
+pub struct SizedBuild<Build> {
+    pub checks: CheckSet,
+    pub size: [u64; 3],
+    /// `None` if the build failed. It is not tried again.
+    pub build: Option<Arc<Build>>,
 }
 
 struct Attempt<Build> {
@@ -71,7 +81,7 @@ struct Proof {
 
 impl<Build> Variants<Build> {
     pub fn new(module_words: usize) -> Self {
-        Self { module_words, work: 0, proofs: Vec::new(), built: Vec::new() }
+        Self { module_words, work: 0, proofs: Vec::new(), built: Vec::new(), sized: Vec::new() }
     }
 
     /// `None` for the build with all the tests.

@@ -32,7 +32,10 @@ struct BufferArgument {
 impl KernelLaunch<'_> {
     pub fn run_module(&self, monitor: &'static Monitor, module: &[u8]) -> Result<Launched, Error> {
         let options = self.build_options.to_string_lossy().into_owned();
-        self.run(monitor, Recipe::of(RecipePart { module: module.to_vec(), options, ..RecipePart::default() }))
+        let recipe = Recipe::of(RecipePart { module: module.to_vec(), options, ..RecipePart::default() });
+        let kernel = self.kernel_of(&recipe)?;
+        let device = choose_device(self.device)?;
+        self.run(monitor, &Context::new(device)?, device, recipe, &kernel)
     }
 
     pub fn run_source(&self, monitor: &'static Monitor, file: &SourceFile) -> Result<Launched, Error> {
@@ -42,25 +45,43 @@ impl KernelLaunch<'_> {
         let folder = compiler::quoted(folder.map_or(".".as_ref(), |folder| folder.as_os_str()));
         let options = [OsString::from(format!("-cl-std={standard} -I")), folder, self.build_options.into()];
         let source = Source { file: file.clone(), headers: Vec::new(), options: options.join(" ".as_ref()) };
-        self.run(monitor, Compiler::new(device)?.build(&source)?)
+        let context = Context::new(device)?;
+        let recipe = Compiler::new(device, monitor.settings.emit)?.build(&context, &source)?;
+        let kernel = self.kernel_of(&recipe)?;
+        self.run(monitor, &context, device, recipe, &kernel)
     }
 
-    fn run(&self, monitor: &'static Monitor, recipe: Recipe) -> Result<Launched, Error> {
+    /// The kernel to run, if the case suits it. No device is needed to tell that.
+    fn kernel_of(&self, recipe: &Recipe) -> Result<Signature, Error> {
         if self.timed_runs > 0 || !self.case.constants.is_empty() {
             return Err(Error::Unsuitable("--time and specialisation constants are for shaders".into()));
+        }
+        // Without a name, the kernel that is meant may be any that was refused.
+        let is_meant = |name: &String| self.case.kernel.as_ref().is_none_or(|wanted| wanted == name);
+        if let Some((_, why)) = recipe.refused_kernels.iter().find(|(name, _)| is_meant(name)) {
+            return Err(Error::Unsuitable(why.clone()));
         }
         let interface = Interface::of(&Module::parse(&recipe.main.module)?);
         let signature = choose_kernel(&interface, self.case.kernel.as_deref())?;
         check_arguments(signature, &self.case.arguments)?;
-        let (global, local) = sizes(self.case)?;
+        sizes(self.case)?;
+        Ok(signature.clone())
+    }
 
-        let device = choose_device(self.device)?;
-        let context = Context::new(device)?;
+    fn run(
+        &self,
+        monitor: &'static Monitor,
+        context: &Context,
+        device: Device,
+        recipe: Recipe,
+        signature: &Signature,
+    ) -> Result<Launched, Error> {
+        let (global, local) = sizes(self.case)?;
         let queue = context.queue(device)?;
-        let (arguments, buffers) = bind(&context, device, &self.case.arguments)?;
-        let program = Arc::new(CheckedProgram::new(monitor, &context, device, recipe)?);
+        let (arguments, buffers) = bind(context, device, &self.case.arguments)?;
+        let program = Arc::new(CheckedProgram::new(monitor, context, device, recipe)?);
         let mut kernel = CheckedKernel::new(monitor, &program, &signature.name)?;
-        check_local_memory(kernel.own_local_memory()?, device, &self.case.arguments)?;
+        check_local_memory(device, &self.case.arguments)?;
 
         let dispatch =
             Dispatch { queue: &queue, global, offset: &[], local: local.unwrap_or_default(), after: &[], plain: None };
@@ -181,10 +202,10 @@ fn bind(context: &Context, device: Device, given: &[Argument]) -> Result<(Argume
     Ok((arguments, buffers))
 }
 
-/// Some drivers abort the process instead of refusing too much local memory.
-fn check_local_memory(kernels_own: u64, device: Device, arguments: &[Argument]) -> Result<(), Error> {
+/// Some drivers abort the process instead of refusing too much local memory. The launch adds the kernel's own.
+fn check_local_memory(device: Device, arguments: &[Argument]) -> Result<(), Error> {
     let size = |argument: &Argument| if let Argument::Local { size } = argument { *size as u64 } else { 0 };
-    let needed = arguments.iter().map(size).fold(kernels_own, u64::saturating_add);
+    let needed = arguments.iter().map(size).fold(0, u64::saturating_add);
     let limit = device.local_memory();
     if needed > limit {
         return Err(Error::Unsuitable(format!(

@@ -10,7 +10,7 @@ use crate::abi::{Descriptor, OnError};
 use crate::analysis::Analysis;
 use crate::checks::CheckSet;
 use crate::ir::Function;
-use crate::target::Driver;
+use crate::target::{Driver, Emit};
 
 /// How to rewrite a module. Start from the default, which is the command line's, or from [`Options::for_driver`].
 #[derive(Clone, Debug)]
@@ -37,6 +37,8 @@ pub struct Options {
     pub record_buffer: Option<Descriptor>,
     /// Whether to drop `OpLine` and the debug instructions. The site table keeps the lines.
     pub strip_debug: bool,
+    /// The form of the output.
+    pub emit: Emit,
     /// Whose workarounds go in. Only `for_driver` sets it, so that no user gets them without that driver's defaults.
     pub(crate) driver: Driver,
 }
@@ -68,6 +70,7 @@ impl Options {
             ignorelist: IgnoreList::default(),
             record_buffer: None,
             strip_debug: false,
+            emit: driver.usual_form(),
             driver,
         }
     }

@@ -5,33 +5,31 @@
 use rustc_hash::FxHashSet;
 use spirv::Op;
 
-use super::stages::{gathering_functions, kernels_among};
+use super::stages::kernels_among;
 use crate::analysis::{CallGraph, Cfg, marked};
 use crate::edit::{Body, Editor};
 use crate::error::Result;
 use crate::ir::{Function, Id, Module};
 use crate::runtime::Library;
 
-/// Guards those of `kernels` that need it.
-pub fn guard_loops(module: Module, kernels: &FxHashSet<Id>) -> Result<Module> {
+/// Guards those of `kernels` that have loops, and gives the new words if any has. None of them may have a barrier.
+pub fn guard_loops(module: &Module, kernels: &FxHashSet<Id>) -> Result<Option<Vec<u32>>> {
     if kernels.is_empty() {
-        return Ok(module);
+        return Ok(None);
     }
-    let has_loop = module.map_functions(|function| Cfg::new(&module, function).loops().next().is_some());
-    let loops = CallGraph::new(&module).with_callers(marked(&has_loop));
-    let gathers = gathering_functions(&module);
-    let mut kernels = kernels_among(&module, kernels);
-    kernels.retain(|kernel| loops[kernel.index] && !gathers[kernel.index]);
+    let has_loop = module.map_functions(|function| Cfg::new(module, function).loops().next().is_some());
+    let loops = CallGraph::new(module).with_callers(marked(&has_loop));
+    let mut kernels = kernels_among(module, kernels);
+    kernels.retain(|kernel| loops[kernel.index]);
     if kernels.is_empty() {
-        return Ok(module);
+        return Ok(None);
     }
-    let mut editor = Editor::new(&module);
+    let mut editor = Editor::new(module);
     let mut library = Library::for_pass("guard");
     for kernel in kernels {
         guard(&mut editor, &mut library, kernel);
     }
-    let words = editor.finish()?;
-    module.edited(words)
+    editor.finish().map(Some)
 }
 
 fn guard<'m>(editor: &mut Editor<'m>, library: &mut Library, kernel: &'m Function) {

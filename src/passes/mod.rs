@@ -2,9 +2,13 @@
 //!
 //! A pass returns `None` if it has nothing to change, or takes the module and hands it back.
 
+#[cfg(hosted)]
+pub mod contraction;
 pub mod halts;
+mod inlining;
 pub mod instrument;
 pub mod loop_guard;
+pub mod opencl_c;
 pub mod scalar;
 pub mod searches;
 pub mod stages;

@@ -21,12 +21,12 @@ const HIGHEST_SCORE: u32 = 1 << 20;
 pub struct Searches {
     /// The labels of the loops' headers.
     pub loops: FxHashSet<Id>,
-    /// The conditions under which a read is dropped.
+    /// The labels of the blocks that stand in for a dropped read.
     pub dropped_reads: FxHashSet<Id>,
 }
 
 impl Searches {
-    /// `reads` are those that a failed test drops. The rewriter adds the conditions.
+    /// `reads` are those that a failed test drops. The rewriter adds the blocks.
     pub fn plan(analysis: &Analysis<'_>, reads: &[Inst<'_>]) -> Self {
         Self { loops: analysis.loops_that_depend_on(reads), dropped_reads: FxHashSet::default() }
     }
@@ -96,20 +96,15 @@ impl Searches {
             {
                 count_iteration(body, score);
             }
+            if self.dropped_reads.contains(&block.label) {
+                raise(body, score, FOR_A_READ);
+            }
             for inst in module.insts(block.body..block.exit) {
                 let words = match inst.as_call() {
                     Some(call) if params.contains_key(&call.callee.id) => body.extended_call(inst, &[score]),
                     _ => body.with_moved_function(inst).unwrap_or_else(|| inst.words().into()),
                 };
                 body.keep_as(inst, &words);
-            }
-            // A condition is read where its branch is, since a hint may stand between the two.
-            let operands =
-                module.insts(block.range.clone()).filter(|inst| inst.is_terminator() || inst.op() == Op::ExpectKHR);
-            for operand in operands.flat_map(|inst| module.uses(inst)) {
-                if self.dropped_reads.contains(&operand.id) {
-                    raise(body, score, operand.id, FOR_A_READ);
-                }
             }
             body.keep_exit(index);
             body.leave(index);
@@ -118,11 +113,10 @@ impl Searches {
 }
 
 /// Returns the new score.
-fn raise(b: &mut Builder<'_, '_>, score: Id, when: Id, by: u32) -> Id {
-    let [by, zero] = [by, 0].map(|value| b.uint(value));
-    let step = b.select(when, by, zero);
-    let old = b.load(b.type_of(zero), score, MemoryAccess::NONE);
-    let new = b.binary(Op::IAdd, old, step);
+fn raise(b: &mut Builder<'_, '_>, score: Id, by: u32) -> Id {
+    let uint = b.ty(Scalar::Int(32));
+    let old = b.load(uint, score, MemoryAccess::NONE);
+    let new = b.binary_with(Op::IAdd, old, by);
     b.store(score, new, MemoryAccess::NONE);
     new
 }
@@ -131,7 +125,9 @@ fn count_iteration(b: &mut Builder<'_, '_>, score: Id) {
     let uint = b.ty(Scalar::Int(32));
     let now = b.load(uint, score, MemoryAccess::NONE);
     let has_dropped = b.compare_with(Op::INotEqual, now, 0);
-    let new = raise(b, score, has_dropped, 1);
-    let is_lost = b.compare_with(Op::UGreaterThan, new, HIGHEST_SCORE);
-    b.if_then(is_lost, |b| b.unreachable());
+    b.if_then(has_dropped, |b| {
+        let new = raise(b, score, 1);
+        let is_lost = b.compare_with(Op::UGreaterThan, new, HIGHEST_SCORE);
+        b.if_then(is_lost, |b| b.unreachable());
+    });
 }

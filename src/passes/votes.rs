@@ -4,16 +4,16 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::inlining::Inliner;
 use crate::analysis::{Among, Analysis, Meetings, Region, Waits};
-use crate::edit::{Builder, Editor, Funnel, without_debug};
+use crate::edit::{Builder, Editor, Funnel, strip};
 use crate::error::Result;
-use crate::ir::{Exit, Function, GroupScope, Id, Inst, Module};
+use crate::ir::{Exit, Function, GroupScope, Id, Inst, Module, Revision};
 use crate::runtime::Library;
 use crate::target::Quirks;
 
-/// Each round inlines one level of calls. Past these bounds a function gets no votes.
+/// Each round inlines one level of calls. Past this bound a function gets no votes.
 const MOST_ROUNDS: usize = 24;
-const MOST_WORDS: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Barriers {
@@ -28,27 +28,23 @@ pub struct Barriers {
 const SCOPES: [GroupScope; 2] = [GroupScope::Workgroup, GroupScope::Subgroup];
 
 pub fn add_votes(
-    mut module: Module,
+    module: &mut Revision,
     mut barriers: Barriers,
     quirks: Quirks,
     warnings: &mut Vec<String>,
-) -> Result<Module> {
+) -> Result<()> {
     if barriers.sites.is_empty() {
-        return Ok(module);
+        return Ok(());
     }
-    let words = without_debug(&module);
-    module = module.edited(words)?;
+    strip(module, None)?;
     for scope in 0..SCOPES.len() {
         let mut round = 0;
-        while let Some(words) = barriers.inline_calls(&module, scope, round < MOST_ROUNDS, warnings)? {
-            module = module.edited(words)?;
+        while module.edit(|module| barriers.inline_calls(module, scope, round < MOST_ROUNDS, warnings))? {
             round += 1;
         }
-        if let Some(words) = barriers.lead_through_votes(&module, scope, quirks)? {
-            module = module.edited(words)?;
-        }
+        module.edit(|module| barriers.lead_through_votes(module, scope, quirks))?;
     }
-    Ok(module)
+    Ok(())
 }
 
 /// What one pass needs to know of the module as it is now.
@@ -137,7 +133,7 @@ impl Barriers {
         warnings: &mut Vec<String>,
     ) -> Result<Option<Vec<u32>>> {
         let survey = Survey::new(self, module, scope);
-        let mut editor = Editor::new(module);
+        let mut inliner = Inliner::new(module, may_go_on);
         let mut copies = Vec::new();
         let mut refused = Vec::new();
         for (function, launch_block, meetings) in survey.meetings() {
@@ -149,13 +145,9 @@ impl Barriers {
                 .flat_map(|region| &region.blocks)
                 .map(|&block| function.blocks[block].range.clone());
             let callees = calls.iter().map(|(_, callee)| callee.range.clone());
-            let copied: Vec<_> = copied.chain(callees).collect();
-            let fits =
-                copied.iter().map(|range| range.len()).sum::<usize>() <= MOST_WORDS && (may_go_on || calls.is_empty());
-            if fits && copied.into_iter().flat_map(|range| module.insts(range)).all(Inst::is_known) {
-                if !calls.is_empty() {
-                    copies.extend(editor.inline(function, &calls.iter().map(|(call, _)| call.at()).collect()));
-                }
+            let fits = inliner.has_room(&calls, copied.clone().map(|range| range.len()).sum());
+            if fits && copied.chain(callees).flat_map(|range| module.insts(range)).all(Inst::is_known) {
+                copies.extend(inliner.inline(function, &calls));
             } else {
                 refused.push(launch_block);
             }
@@ -168,7 +160,7 @@ impl Barriers {
             self.blocks.retain(|block| !refused.contains(block));
         }
         self.note_copies(&copies);
-        (!copies.is_empty()).then(|| editor.finish()).transpose()
+        inliner.finish()
     }
 
     /// `None` if no function needs a vote.

@@ -1,6 +1,7 @@
 //! Reads back what a rewritten module holds, and what it has recorded.
 
 use crate::abi::launch_block::Record;
+use crate::abi::names::PRINTED_MARK;
 use crate::abi::record_buffer::RecordBuffer;
 use crate::abi::{ReportLine, SiteTable};
 use crate::checks::describe;
@@ -30,8 +31,11 @@ pub struct RecordedFault {
 }
 
 impl SiteTable {
-    /// The table in a module; `None` if the module has no checks.
+    /// The table in a module, be it printed as OpenCL C; `None` if the module has no checks.
     pub fn read(module: &[u8]) -> Result<Option<Self>> {
+        if module.starts_with(PRINTED_MARK.as_bytes()) {
+            return Self::from_comments(&String::from_utf8_lossy(module));
+        }
         Self::of(&Module::parse(module)?)
     }
 

@@ -6,8 +6,8 @@ use crate::abi::SiteTable;
 use crate::checks::{InShaders, Need};
 use crate::error::{Error, Result};
 use crate::ir::{Environment, Module};
-use crate::options::Options;
-use crate::target::{Delivery, Quirks, Target};
+use crate::options::{AbortMode, Options};
+use crate::target::{Delivery, Emit, Quirk, Quirks, Target};
 
 /// Returns the target, and the options without the checks that mean nothing there.
 pub fn fit(module: &Module, options: &Options, quirks: Quirks, has_host: bool) -> Result<(Target, Options)> {
@@ -22,6 +22,9 @@ pub fn fit(module: &Module, options: &Options, quirks: Quirks, has_host: bool) -
             admit_kernels(&options, has_host)?;
             if has_host {
                 target.delivery = Delivery::LaunchBlock;
+            }
+            if options.emit == Emit::OpenClC && !quirks.has(Quirk::TrapInPtx) {
+                options.abort = AbortMode::Emulate;
             }
         }
         Environment::Vulkan => {
@@ -55,6 +58,9 @@ fn admit_shader(module: &Module, options: &Options, has_host: bool) -> Result<()
     if has_kernel || !module.has_capability(Capability::Shader as u32) {
         let why = "this module has logical addressing, but is no shader; give a kernel module or a Vulkan shader";
         return Err(Error::Unsupported(why.into()));
+    }
+    if options.emit == Emit::OpenClC && !has_host {
+        return Err(Error::Options("OpenCL C is for kernels, and this is a Vulkan shader; use `--emit spirv`".into()));
     }
     if let Some(check) = options.checks.in_shaders(InShaders::Unsupported).names().next() {
         let why = format!("`{check}` is for kernels; shaders have `undefined`, `address` and `concurrency`");

@@ -6,6 +6,7 @@ mod fit;
 mod linking;
 mod order;
 mod original;
+mod printing;
 mod rehearsal;
 mod workarounds;
 
@@ -22,14 +23,16 @@ use crate::error::Result;
 use crate::ir::Module;
 use crate::options::Options;
 use crate::passes::instrument::{Job, Variant};
-use crate::target::Quirks;
+use crate::target::{Emit, Quirks};
 
 /// A rewritten module.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Rewritten {
-    /// The module, in the byte order of the input.
+    /// The module, in the byte order of the input; or its text, for [`Emit::OpenClC`].
     pub bytes: Vec<u8>,
+    /// For OpenCL C, the least `-cl-std=` that builds it: `CL1.2` or `CL2.0`.
+    pub language: Option<&'static str>,
     /// The table inside it; `None` if it has no checks.
     pub sites: Option<SiteTable>,
     /// What the user should hear, one line each.
@@ -61,11 +64,16 @@ pub struct Rewritten {
 pub fn rewrite(input: &[u8], options: &Options) -> Result<Rewritten> {
     let module = Module::parse(input)?;
     let (target, options) = fit::fit(&module, options, Quirks::of(options.driver), false)?;
-    order::run_passes(module, input, &Job { options: &options, target, variant: None })
+    let output = order::run_passes(module, input, &Job { options: &options, target, variant: None })?;
+    match options.emit {
+        Emit::Spirv => Ok(output),
+        Emit::OpenClC => printing::as_opencl_c(input, output, &options),
+    }
 }
 
 /// As `rewrite`, for a host of our own. Each kernel gets a last argument for its `LaunchBlock`, and records its faults
 /// there. A shader needs a record buffer instead. A kernel module that has checks is refused.
+/// The output is always SPIR-V, which the host may print.
 pub fn rewrite_hosted(
     input: &[u8],
     options: &Options,

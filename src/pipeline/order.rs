@@ -2,65 +2,62 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
-
 use super::Rewritten;
-use super::linking::{settle_built_ins, was_linked};
+use super::linking::{settle_links, was_linked};
 use super::original::Keepsake;
 use super::workarounds::Workarounds;
-use crate::abi::{OnError, SiteTable};
-use crate::analysis::Stops;
+use crate::abi::{CHECKED_SIZE, OnError, SiteTable};
+use crate::analysis::{Analysis, Stops};
 use crate::checks::CheckSet;
-use crate::edit::{for_driver, merge_built_ins, without_debug};
+use crate::edit::{merge_built_ins, strip};
 use crate::error::{Error, Result};
-use crate::ir::{Environment, Module};
+use crate::ir::{Environment, Module, Revision};
 use crate::options::AbortMode;
 use crate::passes::halts;
-use crate::passes::instrument::{Instrumented, Job, instrument};
+use crate::passes::instrument::{Instrumented, Job, instrument, needs_instrumenting};
 use crate::passes::votes::add_votes;
 
 /// SPIR-V's universal limit, and spirv-val's default.
 const PORTABLE_ID_BOUND: u32 = 0x3f_ffff;
 
 /// `input` is the file that `module` was read from.
-pub fn run_passes(mut module: Module, input: &[u8], job: &Job<'_>) -> Result<Rewritten> {
+pub fn run_passes(module: Module, input: &[u8], job: &Job<'_>) -> Result<Rewritten> {
     let Job { options, target, .. } = job;
-    if target.environment == Environment::Vulkan
-        && options.checks != CheckSet::NONE
-        && let Some(words) = merge_built_ins(&module)
-    {
-        module = module.edited(words)?;
+    let mut module = Revision::from(module);
+    if target.environment == Environment::Vulkan && options.checks != CheckSet::NONE {
+        module.edit(|module| Ok(merge_built_ins(module)))?;
     }
-    let was_portable = module.bound() <= PORTABLE_ID_BOUND;
-    let workarounds = Workarounds::plan(&module, job);
-    let keepsake = Keepsake::plan(&module, input, job);
-    let mut output = Rewritten { bytes: Vec::new(), sites: None, warnings: Vec::new(), footprints: BTreeMap::new() };
+    let given = module.module()?;
+    let was_portable = given.bound() <= PORTABLE_ID_BOUND;
+    let was_linked = was_linked(given);
+    let is_library = given.entry_points().is_empty();
+    let keepsake = Keepsake::plan(given, input, job);
+    let mut output =
+        Rewritten { bytes: Vec::new(), language: None, sites: None, warnings: Vec::new(), footprints: BTreeMap::new() };
     let mut stops = Stops { aborts: options.abort == AbortMode::Emulate, unreachable: false };
-    let mut has_changed = false;
+    // The first pass that changes the code plans these, while it still has the input.
+    let mut workarounds = None;
 
-    if SiteTable::is_in(&module) {
+    if SiteTable::is_in(given) {
         if options.checks != CheckSet::NONE || target.has_launch_block() {
             return Err(Error::AlreadyChecked);
         }
-        output.sites = SiteTable::of(&module)?;
-    } else if let Some(checked) = instrument(&module, job, &mut output.warnings)? {
-        let Instrumented { words, id_bound, table, halts, barriers, searches, footprints } = checked;
+        output.sites = SiteTable::of(given)?;
+    } else if needs_instrumenting(given, job) {
+        CHECKED_SIZE.check(4 * given.words().len())?;
+        let analysis = Analysis::new(given);
+        let planned = workarounds.insert(Workarounds::plan(&analysis, job));
+        let Instrumented { words, table, halts, barriers, searches, footprints } =
+            instrument(analysis, job, &mut output.warnings)?;
+        module.replace(words);
+        planned.note_checks(&mut module, job, &searches)?;
         output.sites = Some(table);
         output.footprints = footprints;
-        if job.keeps_aborts() && !halts && !options.strip_debug && !was_linked(&module) {
-            // No later pass applies, so the words need not be indexed again.
-            output.warnings.extend(too_many_ids(was_portable, id_bound));
-            output.bytes = module.bytes_of(&keepsake.add_to(words));
-            return Ok(output);
-        }
-        module = module.edited(words)?;
         stops.unreachable = halts;
-        if let Some(words) = searches.add_halts(&module, target.quirks)? {
-            module = module.edited(words)?;
-            stops.unreachable = true;
+        if !searches.loops.is_empty() {
+            stops.unreachable |= module.edit(|module| searches.add_halts(module, target.quirks))?;
         }
-        module = add_votes(module, barriers, target.quirks, &mut output.warnings)?;
-        has_changed = true;
+        add_votes(&mut module, barriers, target.quirks, &mut output.warnings)?;
     }
 
     let on_error = output.sites.as_ref().map_or(options.on_error, |table| table.on_error);
@@ -68,41 +65,43 @@ pub fn run_passes(mut module: Module, input: &[u8], job: &Job<'_>) -> Result<Rew
         output.warnings.push("an emulated trap halts the item and prints nothing: nobody will hear of a fault".into());
     }
     if (stops.aborts || stops.unreachable)
-        && let Some(words) = halts::emulate(&module, stops, target)?
+        && let Some(words) = halts::emulate(module.module()?, stops, target)?
     {
-        if module.entry_points().is_empty() {
+        if is_library {
             let warning = "an item that halts in a library goes on in its caller; link first, then rewrite";
             output.warnings.push(warning.into());
         }
-        module = module.edited(words)?;
-        has_changed = true;
-    }
-    if has_changed {
-        module = workarounds.keep_scalar(module)?;
-        if target.has_launch_block() {
-            let words = for_driver(&module, job.variant.map(|variant| variant.kernel()));
-            module = module.edited(words)?;
+        if workarounds.is_none() {
+            workarounds = Some(Workarounds::plan(&Analysis::new(module.module()?), job));
         }
-        let kernels = changed_kernels(&module, job, output.sites.as_ref());
-        module = workarounds.reshape(module, &kernels, &mut output.warnings)?;
+        module.replace(words);
     }
-    if has_changed || output.sites.is_some() {
-        module = settle_built_ins(module, job, has_changed)?;
+    if let Some(workarounds) = &workarounds {
+        workarounds.add_hints(&mut module);
+        if target.has_launch_block() {
+            strip(&mut module, job.variant.map(|variant| variant.kernel()))?;
+        }
+        let has_changed = |kernel: &str| has_changed(kernel, job, output.sites.as_ref());
+        workarounds.reshape(&mut module, has_changed, &mut output.warnings)?;
+    }
+    if workarounds.is_some() || output.sites.is_some() {
+        settle_links(&mut module, job, was_linked, workarounds.is_some())?;
     }
     output.warnings.extend(too_many_ids(was_portable, module.bound()));
-    let words = if options.strip_debug { without_debug(&module) } else { module.words().to_vec() };
-    output.bytes = module.bytes_of(&keepsake.add_to(words));
+    if options.strip_debug {
+        strip(&mut module, None)?;
+    }
+    output.bytes = keepsake.add_to(module);
     Ok(output)
 }
 
-/// The names of the kernels whose code is no longer the input's.
-fn changed_kernels(module: &Module, job: &Job<'_>, table: Option<&SiteTable>) -> FxHashSet<String> {
+/// Whether a kernel's code is no longer the input's.
+fn has_changed(kernel: &str, job: &Job<'_>, table: Option<&SiteTable>) -> bool {
     // A host builds even a kernel without tests from other code than the program does.
-    let is_changed = |name: &str| match table {
-        Some(table) if !job.target.has_launch_block() => table.sites.iter().any(|site| site.may_be_reached_by(name)),
+    match table {
+        Some(table) if !job.target.has_launch_block() => table.sites.iter().any(|site| site.may_be_reached_by(kernel)),
         _ => true,
-    };
-    module.entry_points().iter().map(|entry| &entry.name).filter(|name| is_changed(name)).cloned().collect()
+    }
 }
 
 fn too_many_ids(was_portable: bool, bound: u32) -> Option<String> {

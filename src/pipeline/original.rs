@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::abi::SiteTable;
 use crate::abi::pieces::{PIECE_BYTES, Pieces};
 use crate::checks::CheckSet;
-use crate::edit::with_strings;
-use crate::ir::{Environment, Module, fingerprint};
+use crate::edit::file_with_strings;
+use crate::ir::{Environment, Module, Revision, fingerprint};
 use crate::options::{CheckAt, Options};
 use crate::passes::instrument::Job;
 
@@ -43,7 +43,7 @@ pub enum Keepsake<'i> {
     Nothing,
     /// The input, little-endian.
     Original(Cow<'i, [u8]>, EarlierOptions),
-    /// The input has checks, and this fingerprint. Its originals are to stay as valid as they are.
+    /// The input has checks, and this fingerprint. Its original is to stay as valid as it is.
     Correction(u64),
 }
 
@@ -66,14 +66,15 @@ impl<'i> Keepsake<'i> {
         }
     }
 
-    pub fn add_to(self, output: Vec<u32>) -> Vec<u32> {
+    /// Makes the output's file.
+    pub fn add_to(self, output: Revision) -> Vec<u8> {
         let stated = |number: u64| format!("{FINGERPRINT}{number:016x}");
         match self {
-            Self::Nothing => output,
-            Self::Correction(before) => match fingerprint(&output).wrapping_sub(before) {
-                0 => output,
-                difference => with_strings(&output, [stated(difference)].into_iter()),
-            },
+            Self::Nothing => file_with_strings(output, std::iter::empty()),
+            Self::Correction(before) => {
+                let difference = fingerprint(output.words()).wrapping_sub(before);
+                file_with_strings(output, (difference != 0).then(|| stated(difference)).into_iter())
+            }
             Self::Original(input, options) => {
                 let mut line = serde_json::to_vec(&options).expect("names and flags always serialise");
                 // At a multiple of three bytes, the pieces can be encoded one by one and decoded as a whole.
@@ -81,27 +82,26 @@ impl<'i> Keepsake<'i> {
                 line.push(b'\n');
                 let chunks: Vec<_> = line.chunks(BYTES_IN_A_PIECE).chain(input.chunks(BYTES_IN_A_PIECE)).collect();
                 let piece = |(chunk, number)| ORIGINAL.piece(number, chunks.len(), &BASE64.encode(chunk));
-                with_strings(&output, chunks.iter().zip(1..).map(piece).chain([stated(fingerprint(&output))]))
+                let last = stated(fingerprint(output.words()));
+                file_with_strings(output, chunks.iter().zip(1..).map(piece).chain([last]))
             }
         }
     }
 }
 
 impl Original {
-    /// The original of each part of the module. `None` unless they are whole, and still all that the module is made of.
-    pub fn all_in(module: &Module) -> Option<Vec<Self>> {
+    /// `None` unless the module has its original whole, and nobody has changed or linked it since its rewrite.
+    pub fn of(module: &Module) -> Option<Self> {
         let mut stated = 0_u64;
         for string in module.strings() {
             if let Some(number) = string.strip_prefix(FINGERPRINT) {
                 stated = stated.wrapping_add(u64::from_str_radix(number, 16).ok()?);
             }
         }
-        let documents = ORIGINAL.documents(module.strings()).ok()?;
-        let fingerprints_fit = !documents.is_empty() && stated == fingerprint(module.words());
-        if !fingerprints_fit || documents.len() != SiteTable::each_in(module.strings()).ok()?.len() {
-            return None;
+        match &ORIGINAL.documents(module.strings()).ok()?[..] {
+            [document] if stated == fingerprint(module.words()) => Self::decode(document),
+            _ => None,
         }
-        documents.iter().map(|document| Self::decode(document)).collect()
     }
 
     fn decode(document: &str) -> Option<Self> {

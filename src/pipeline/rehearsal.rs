@@ -1,12 +1,13 @@
 //! Rewrites a module as a host would, without a device, so that validators and the fuzzer can see that output too.
 
+use super::printing::as_opencl_c;
 use super::{Rewritten, rewrite_hosted};
 use crate::analysis::{Fact, KnownLaunch, LaunchInput, Placement};
 use crate::error::Result;
 use crate::ir::{Environment, Module};
 use crate::options::{AbortMode, Options};
 use crate::passes::instrument::{RequiredTests, Variant};
-use crate::target::Quirks;
+use crate::target::{Emit, Quirks};
 
 /// The builds that a host makes of a module, for the driver of the options.
 #[doc(hidden)]
@@ -21,6 +22,14 @@ pub enum HostedForm {
 
 #[doc(hidden)]
 pub fn rewrite_as_host(input: &[u8], options: &Options, form: HostedForm) -> Result<Rewritten> {
+    let output = hosted_module(input, options, form)?;
+    match options.emit {
+        Emit::Spirv => Ok(output),
+        Emit::OpenClC => as_opencl_c(input, output, options),
+    }
+}
+
+fn hosted_module(input: &[u8], options: &Options, form: HostedForm) -> Result<Rewritten> {
     let options = Options { abort: AbortMode::Emulate, ..options.clone() };
     let quirks = Quirks::of(options.driver);
     let module = Module::parse(input)?;

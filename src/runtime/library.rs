@@ -112,6 +112,10 @@ impl Library {
         b.call(ty, reader, &[])
     }
 
+    pub fn group_size(&mut self, b: &mut Builder<'_, '_>) -> Id {
+        self.ids(b, BuiltIn::WorkgroupSize, "group_size")
+    }
+
     pub fn first_global_id(&mut self, b: &mut Builder<'_, '_>) -> Id {
         let ids = self.ids(b, BuiltIn::GlobalInvocationId, "first_global_id");
         b.lane(ids, 0)
@@ -171,8 +175,8 @@ impl Library {
     }
 
     /// `values` are four operands and the object, 64 bits each.
-    pub fn record(&mut self, b: &mut Builder<'_, '_>, block: Id, site: Id, values: [Id; 5]) {
-        self.invoke(b, "record", &[&[block, site][..], &values].concat());
+    pub fn record(&mut self, b: &mut Builder<'_, '_>, block: Id, site: Id, times: Id, values: [Id; 5]) {
+        self.invoke(b, "record", &[&[block, site, times][..], &values].concat());
     }
 
     /// Copies `count` elements between local and global memory, a byte at a time. `far` is the side in global memory.

@@ -1,7 +1,8 @@
 //! Keeps a function's failures in private variables, and reports them with one call when it returns.
 //!
 //! A call in a loop costs a CPU driver its vectorisation even if it never runs, whereas these notes are a few
-//! selects. The reports are the same, but come later, so the item must be sure to return.
+//! selects, or for a GPU's kernel a few stores behind a branch. The reports come later, so the item must be sure to
+//! return.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -64,7 +65,7 @@ pub struct Failures<'a> {
     pub key: u32,
     pub count: Id,
     pub values: &'a Values,
-    /// A shader reads its ids where it needs them.
+    /// Only a kernel that prints has these. Other reports read the ids where they need them.
     pub item: Option<&'a ItemIds>,
 }
 
@@ -77,12 +78,16 @@ impl DeferredReports {
 
     /// A variable that starts as `first`, or as 0.
     fn variable(&mut self, body: &mut Body<'_, '_>, ty: Id, first: Option<Id>) -> usize {
-        let variable = body.variable(ty);
+        let place = self.unset_variable(body, ty);
         body.in_prologue(|b| {
             let first = first.unwrap_or_else(|| b.constant(ty, 0));
-            b.store(variable, first, MemoryAccess::NONE);
+            b.store(self.variables[place].pointer, first, MemoryAccess::NONE);
         });
-        self.variables.push(KeptVariable { pointer: variable, ty });
+        place
+    }
+
+    fn unset_variable(&mut self, body: &mut Body<'_, '_>, ty: Id) -> usize {
+        self.variables.push(KeptVariable { pointer: body.variable(ty), ty });
         self.variables.len() - 1
     }
 
@@ -125,6 +130,8 @@ impl DeferredReports {
                     None if value == values.when => Kept::Constant(body.boolean(true)),
                     None if body.known(value).is_some() => Kept::Constant(value),
                     None if body.is_from_prologue(value) => Kept::Fixed(self.variable(body, ty, Some(value))),
+                    // Only a site that has failed is asked for its values.
+                    None if body.quirks.has(Quirk::DeferRecords) => Kept::Variable(self.unset_variable(body, ty)),
                     None => Kept::Variable(self.variable(body, ty, None)),
                 });
             }
@@ -199,6 +206,10 @@ impl DeferredReports {
     /// Notes a failure if `fails` holds. Returns false, and does nothing, for a site that has not been prepared.
     pub fn note(&self, b: &mut Builder<'_, '_>, key: u32, fails: Id, values: &Values) -> bool {
         let Some(note) = self.by_key.get(&key).map(|&number| &self.notes[number]) else { return false };
+        if self.keeps_values && b.quirks.has(Quirk::DeferRecords) {
+            self.note_behind_branch(b, note, fails, values);
+            return true;
+        }
         let zero = b.uint(0);
         let step = b.uint(note.bit.unwrap_or(1));
         let step = b.select(fails, step, zero);
@@ -218,6 +229,19 @@ impl DeferredReports {
         true
     }
 
+    /// Keeps the last failure's values. The stores are volatile, or the driver would turn the branch into selects.
+    fn note_behind_branch(&self, b: &mut Builder<'_, '_>, note: &DeferredReport, fails: Id, values: &Values) {
+        b.if_seldom(fails, |b| {
+            for (&kept, &value) in note.values.iter().zip(values.operands.iter().chain(&values.object)) {
+                if let Kept::Variable(place) = kept {
+                    let lane = b.first_lane_where(values.when, value);
+                    b.store(self.variables[place].pointer, lane, MemoryAccess::VOLATILE);
+                }
+            }
+            self.update(b, note.tally, |b, count| b.binary_with(Op::IAdd, count, 1));
+        });
+    }
+
     /// Reports what has been noted, through a function of its own in which `report` emits each site's report.
     pub fn flush(
         &self,
@@ -225,8 +249,10 @@ impl DeferredReports {
         library: &mut Library,
         mut report: impl FnMut(&mut Builder<'_, '_>, &mut Library, Failures<'_>),
     ) {
-        let held: Vec<_> =
-            self.variables.iter().map(|variable| b.load(variable.ty, variable.pointer, MemoryAccess::NONE)).collect();
+        let load_all = |b: &mut Builder<'_, '_>| -> Vec<Id> {
+            self.variables.iter().map(|variable| b.load(variable.ty, variable.pointer, MemoryAccess::NONE)).collect()
+        };
+        let held = load_all(b);
         let value_among = |all: &[Id], kept| match kept {
             Kept::Constant(constant) => constant,
             Kept::Variable(place) | Kept::Fixed(place) => all[place],
@@ -249,7 +275,9 @@ impl DeferredReports {
             }
         };
         b.if_seldom(any, |b| {
-            if b.module.environment() == Environment::Vulkan {
+            if self.keeps_values || b.module.environment() == Environment::Vulkan {
+                // The values may lie in memory, so they are read only here.
+                let held = load_all(b);
                 return report_all(b, library, &held, None);
             }
             // The ids are arguments because CPU drivers inline every function that asks for them.

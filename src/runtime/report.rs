@@ -134,14 +134,16 @@ impl Reporter {
 
     /// Reports the failures that have waited. Every site must have been prepared by now.
     pub fn before_return(&mut self, b: &mut Builder<'_, '_>) {
-        let Self { pending: Some(pending), library, sites, kinds, shader, .. } = self else { return };
+        let Self { pending: Some(pending), library, sites, kinds, shader, block, .. } = self else { return };
         pending.flush(b, library, |b, library, Failures { site, key, count, values, item }| {
             let key = b.uint(key);
-            match shader {
-                Some(shader) => {
-                    shader.fail(b, ShaderFailure { record_key: key, printed_key: key, count }, Some(values))
-                }
-                None => library.print_for(b, &kinds[sites[site].kind], key, item.expect("a kernel passes its ids")),
+            if let Some(shader) = shader {
+                shader.fail(b, ShaderFailure { record_key: key, printed_key: key, count }, Some(values));
+            } else if let Some(item) = item {
+                library.print_for(b, &kinds[sites[site].kind], key, item);
+            } else if let Some(block) = *block {
+                let words = record_words(b, Some(values));
+                library.record(b, block, key, count, words);
             }
         });
     }
@@ -202,7 +204,8 @@ impl Reporter {
     fn record(&mut self, b: &mut Builder<'_, '_>, key: Id, values: Option<&Values>) {
         let Some(block) = self.block else { return };
         let words = record_words(b, values);
-        self.library.record(b, block, key, words);
+        let once = b.uint(1);
+        self.library.record(b, block, key, once, words);
     }
 
     fn stop<'e, 'm>(

@@ -1,6 +1,6 @@
 //! Looks at what `run` and `launch` need on this machine, and says how to get what is missing.
 
-use crate::monitor::Settings;
+use crate::monitor::{EmitChoice, Settings};
 use crate::opencl::compiler::{Compiler, Tools};
 use crate::opencl::{Device, LoaderError};
 use crate::system::cache;
@@ -35,7 +35,7 @@ pub fn examine() -> (Vec<Diagnosis>, bool) {
         Vec::new()
     });
     seen.extend(devices.iter().enumerate().map(|(number, device)| describe(number, *device)));
-    let usable = devices.into_iter().find(|device| device.spirv_version().is_some());
+    let usable = devices.into_iter().find(|device| route(*device).is_some());
     let first_trial = seen.len();
     if usable.is_some() {
         seen.push(try_layer());
@@ -50,10 +50,19 @@ pub fn examine() -> (Vec<Diagnosis>, bool) {
     (seen, is_ready)
 }
 
+/// How the device gets checked kernels, if it can.
+fn route(device: Device) -> Option<String> {
+    match device.spirv_version() {
+        Some((major, minor)) => Some(format!("checked as SPIR-V up to {major}.{minor}")),
+        None if device.has_compiler() => Some("checked as OpenCL C".into()),
+        None => None,
+    }
+}
+
 fn describe(number: usize, device: Device) -> Diagnosis {
     let name = format!("device {number}: {}", device.name());
-    let Some((major, minor)) = device.spirv_version() else {
-        return bad(format!("{name} takes no SPIR-V, so its kernels run unchecked"), GET_RUNTIME);
+    let Some(route) = route(device) else {
+        return bad(format!("{name} takes neither SPIR-V nor source, so its kernels run unchecked"), GET_RUNTIME);
     };
     let has = |extension| device.has_extension(extension);
     let features = [
@@ -64,7 +73,7 @@ fn describe(number: usize, device: Device) -> Diagnosis {
         (has("cl_khr_fp16"), ", half"),
     ];
     let features: String = features.into_iter().filter_map(|(has, name)| has.then_some(name)).collect();
-    good(format!("{name}: SPIR-V up to {major}.{minor}, {}-bit{features}", device.address_bits()))
+    good(format!("{name}: {route}, {}-bit{features}", device.address_bits()))
 }
 
 /// Runs this executable under the layer, just far enough to list the devices.
@@ -85,7 +94,7 @@ pub fn probe() -> bool {
 fn try_compilers(device: Option<Device>) -> Diagnosis {
     let tried = Tools::find().and_then(|tools| {
         if let Some(device) = device {
-            Compiler::new(device)?.past_the_cache().try_out()?;
+            Compiler::new(device, EmitChoice::Auto)?.past_the_cache().try_out()?;
         }
         Ok(format!("compilers: {} and {}", tools.clang.display(), tools.translator.display()))
     });

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 /// Changes with the format of any entry, and with the way that any is made.
-const VERSION: &str = "v6";
+const VERSION: &str = "v7";
 
 pub fn folder() -> Option<PathBuf> {
     let path = |variable| env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);

@@ -25,11 +25,16 @@ pub enum CompilerError {
 }
 
 /// Runs the command with `input` on its standard input, and gives its standard output.
+pub fn output_of(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, CompilerError> {
+    run_compiler(command, input)?.into_output()
+}
+
+/// As `output_of`, for a caller who wants what the compiler gave even if it failed.
 ///
 /// The library path is usually set for the OpenCL runtime, whose own LLVM breaks another's clang. So the compiler gets
 /// that path only if it fails without it.
-pub fn output_of(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, CompilerError> {
-    let program = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
+pub fn run_compiler(command: &mut Command, input: &[u8]) -> Result<CompilerRun, CompilerError> {
+    let program = program_of(command);
     let cannot_run = |cause| CompilerError::CannotRun { program: program.clone(), cause };
     // What was preloaded for the user's program, such as a sanitizer's runtime, may fail a compiler too.
     command.env_remove("LD_PRELOAD").env_remove(LIBRARY_PATH);
@@ -41,14 +46,11 @@ pub fn output_of(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, Compile
             attempt = second;
         }
     }
-    if attempt.is_success() {
-        return Ok(attempt.stdout);
-    }
-    if let Some(diagnostic) = attempt.diagnostic() {
-        return Err(CompilerError::Refused { program, diagnostic });
-    }
-    let first_lines = attempt.messages().lines().take(2).collect::<Vec<_>>().join(" ");
-    Err(CompilerError::Failed { program, status: attempt.status, first_lines })
+    Ok(attempt)
+}
+
+fn program_of(command: &Command) -> String {
+    Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string()
 }
 
 /// A folder for the files that a compiler cannot take on its standard streams.
@@ -57,10 +59,11 @@ pub fn scratch_folder() -> Result<TempDir, CompilerError> {
 }
 
 /// One finished run of a compiler.
-struct CompilerRun {
+pub struct CompilerRun {
+    pub program: String,
     /// The status is lost if the user's program ignores SIGCHLD, or reaps every child.
     status: Option<ExitStatus>,
-    stdout: Vec<u8>,
+    pub stdout: Vec<u8>,
     stderr: Vec<u8>,
 }
 
@@ -74,10 +77,21 @@ impl CompilerRun {
         let stderr = tempfile::tempfile()?;
         command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         let status = command.spawn()?.wait().ok();
-        Ok(CompilerRun { status, stdout: contents(stdout)?, stderr: contents(stderr)? })
+        Ok(CompilerRun { program: program_of(command), status, stdout: contents(stdout)?, stderr: contents(stderr)? })
     }
 
-    fn is_success(&self) -> bool {
+    pub fn into_output(self) -> Result<Vec<u8>, CompilerError> {
+        if self.is_success() {
+            return Ok(self.stdout);
+        }
+        if let Some(diagnostic) = self.diagnostic() {
+            return Err(CompilerError::Refused { program: self.program, diagnostic });
+        }
+        let first_lines = self.messages().lines().take(2).collect::<Vec<_>>().join(" ");
+        Err(CompilerError::Failed { program: self.program, status: self.status, first_lines })
+    }
+
+    pub fn is_success(&self) -> bool {
         match self.status {
             Some(status) => status.success(),
             None => !self.stdout.is_empty() && !String::from_utf8_lossy(&self.stderr).lines().any(is_error),
@@ -85,7 +99,7 @@ impl CompilerRun {
     }
 
     /// What the compiler had to say. glslang says it on standard output.
-    fn messages(&self) -> String {
+    pub fn messages(&self) -> String {
         String::from_utf8_lossy(if self.stderr.is_empty() { &self.stdout } else { &self.stderr }).into_owned()
     }
 

@@ -1,5 +1,6 @@
 //! The drivers that we know: their names, what they lack, and how their devices tell them apart.
 
+use super::Emit;
 use crate::ir::Environment;
 
 /// Who builds a module.
@@ -18,6 +19,8 @@ pub enum Driver {
     IntelGpu,
     /// Mesa's OpenCL driver
     Rusticl,
+    /// NVIDIA's OpenCL driver, which takes only OpenCL C
+    Nvidia,
 }
 
 /// What an OpenCL device says of itself.
@@ -34,6 +37,7 @@ impl Driver {
             // PoCL's other devices do not go through its own compiler for work-groups.
             "Portable Computing Language" if device.is_cpu => Some(Self::Pocl),
             "rusticl" => Some(Self::Rusticl),
+            "NVIDIA CUDA" => Some(Self::Nvidia),
             // Older releases have the second name.
             "Intel(R) OpenCL Graphics" | "Intel(R) OpenCL HD Graphics" => Some(Self::IntelGpu),
             _ if device.extensions.iter().any(|extension| extension == "cl_intel_vec_len_hint") => Some(Self::IntelCpu),
@@ -43,7 +47,12 @@ impl Driver {
 
     /// Whether a module for this driver may hold `OpAbortKHR`.
     pub(crate) fn takes_aborts(self) -> bool {
-        self == Self::Any
+        matches!(self, Self::Any | Self::Nvidia)
+    }
+
+    /// The form in which this driver gets a module, unless the user asks for another.
+    pub(crate) fn usual_form(self) -> Emit {
+        if self == Self::Nvidia { Emit::OpenClC } else { Emit::Spirv }
     }
 
     pub(crate) fn has_program_scope_variables(self) -> bool {
@@ -56,7 +65,7 @@ pub fn advice_on_aborts(environment: Environment) -> &'static str {
     match environment {
         Environment::OpenCl => {
             "the output has OpAbortKHR, which no OpenCL or Level Zero driver takes yet; \
-             give --driver pocl, intel-cpu, intel-gpu or rusticl"
+             give --driver pocl, intel-cpu, intel-gpu, rusticl or nvidia"
         }
         Environment::Vulkan => {
             "the output has OpAbortKHR, which needs VK_KHR_shader_abort, as RADV has; \
@@ -82,5 +91,6 @@ mod tests {
         assert_eq!(driver("Intel(R) OpenCL Graphics", false, "cl_intel_subgroups"), Some(Driver::IntelGpu));
         assert_eq!(driver("rusticl", true, "cl_khr_il_program"), Some(Driver::Rusticl));
         assert_eq!(driver("rusticl", false, "cl_khr_il_program"), Some(Driver::Rusticl));
+        assert_eq!(driver("NVIDIA CUDA", false, "cl_nv_pragma_unroll"), Some(Driver::Nvidia));
     }
 }

@@ -16,6 +16,19 @@ pub struct Target {
     pub quirks: Quirks,
 }
 
+/// The form of a rewritten module.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum Emit {
+    /// A binary SPIR-V module
+    #[default]
+    Spirv,
+    /// OpenCL C source, for drivers that take no SPIR-V
+    #[cfg_attr(feature = "cli", value(name = "opencl-c"))]
+    OpenClC,
+}
+
 /// How a report leaves the device.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Delivery {

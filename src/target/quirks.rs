@@ -1,7 +1,7 @@
 //! The one table of what we do for particular drivers. docs/quirks.md is made from it.
 
 use super::DeviceIdentity;
-use super::Driver::{self, Any, IntelCpu, Pocl, Rusticl};
+use super::Driver::{self, Any, IntelCpu, IntelGpu, Nvidia, Pocl, Rusticl};
 
 /// A workaround for a driver's fault, or a way to get faster code from it. `TABLE` has the reason for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,15 +18,28 @@ pub enum Quirk {
     ProductsWithoutFloats,
     NoGenericNull,
     ReportBesideDividedProducts,
+    ShareBuiltIns,
+    ShareBuiltInsIfExporting,
+    ExternForLocalPointers,
     SpellOutByteBlocks,
     FuseFloats,
     SourceAsOlderSpirv,
     VolatileForAtomics,
     CheapBranches,
+    GateTiles,
+    GateAddresses,
+    ScalarBesideReports,
     UnrollShortLoops,
     ScalarVariants,
     UnannouncedBranchHints,
     UnannouncedWideAtomics,
+    MirroredRecords,
+    DeferRecords,
+    FuseAcrossStatements,
+    TrapInPtx,
+    FencesInPtx,
+    NoSubgroupFunctions,
+    NoHalfFunctions,
 }
 
 #[allow(dead_code, reason = "the words are for readers, and for the tests that make the page")]
@@ -104,8 +117,9 @@ const TABLE: &[Row] = &[
     },
     Row {
         quirk: Quirk::ProductsWithoutFloats,
-        drivers: &[Rusticl],
-        reason: "It folds `(float)(int)x` to `trunc(x)`, so the float test of a 32-bit product would accuse `0 * (int)NaN`. \
+        drivers: &[Rusticl, Nvidia],
+        reason: "rusticl folds `(float)(int)x` to `trunc(x)`, so the float test of a 32-bit product would accuse `0 * (int)NaN`. \
+            NVIDIA's GPUs convert slowly. \
             So the test looks at the product's upper half.",
         test: "--test contract quirks::a_product_is_tested_without_floats",
     },
@@ -122,6 +136,27 @@ const TABLE: &[Row] = &[
         reason: "Its vectoriser crashes on some forms of `x * y / x != y`. So a function that may have one reports at once, \
             and the calls keep the vectoriser away.",
         test: "--test contract quirks::a_function_that_divides",
+    },
+    Row {
+        quirk: Quirk::ShareBuiltIns,
+        drivers: &[Pocl, IntelCpu, IntelGpu, Any],
+        reason: "spirv-link leaves each part's variable for a built-in. They fill only the first, and refuse a second of the \
+            class `Input`. So a module that cannot run unlinked has its own in the class `CrossWorkgroup`, and reads the first.",
+        test: "--test device reporting::linked-libraries::intel",
+    },
+    Row {
+        quirk: Quirk::ShareBuiltInsIfExporting,
+        drivers: &[Pocl, IntelCpu, IntelGpu],
+        reason: "They are known to take built-ins of that class, which OpenCL does not allow. \
+            So a module that exports a function beside its kernels has those too, in case it is linked.",
+        test: "--test contract quirks::built_ins_leave",
+    },
+    Row {
+        quirk: Quirk::ExternForLocalPointers,
+        drivers: &[Pocl, Any],
+        reason: "Release 3.1 crashes once its optimiser has moved a local variable's address into a function that stays a \
+            call. So in OpenCL C, such a function is not `static` if it may get one.",
+        test: "--test run printed::a_divergent_barrier",
     },
     Row {
         quirk: Quirk::SpellOutByteBlocks,
@@ -157,6 +192,27 @@ const TABLE: &[Row] = &[
         test: "--test contract quirks::a_product_with_a_small_factor",
     },
     Row {
+        quirk: Quirk::GateTiles,
+        drivers: &[Pocl, IntelCpu],
+        reason: "A branch round an access costs them a masked vector instruction, or their vectors. So in a module that runs \
+            by itself, a local array's test that only an oversized group can fail stands behind a test of the group's size.",
+        test: "--test contract quirks::a_tiles_test",
+    },
+    Row {
+        quirk: Quirk::GateAddresses,
+        drivers: &[IntelCpu],
+        reason: "A masked gather costs it several times the plain loads. So the tests of an argument for null and for wrapping \
+            likewise stand behind one test of its address.",
+        test: "--test contract quirks::an_arguments_tests",
+    },
+    Row {
+        quirk: Quirk::ScalarBesideReports,
+        drivers: &[IntelCpu],
+        reason: "It vectorises a kernel whose items may print and halt midway, and is then up to ten times slower than without. \
+            So in a module that runs by itself, such a kernel stays scalar if it searches, or has barriers.",
+        test: "--test contract quirks::a_kernel_that_halts_midway",
+    },
+    Row {
         quirk: Quirk::UnrollShortLoops,
         drivers: &[Pocl],
         reason: "It unrolls only the loops that ask for it. So in a variant the short constant loops do.",
@@ -171,8 +227,9 @@ const TABLE: &[Row] = &[
     },
     Row {
         quirk: Quirk::UnannouncedBranchHints,
-        drivers: &[Pocl, IntelCpu],
-        reason: "They take SPV_KHR_expect_assume without saying so. So a variant marks its branches to reports as seldom taken.",
+        drivers: &[Pocl, IntelCpu, Nvidia],
+        reason: "They take branch hints without saying so. So a variant, or a module for one of them, marks \
+            its branches to reports as seldom taken.",
         test: "--lib a_variant_steers",
     },
     Row {
@@ -181,11 +238,59 @@ const TABLE: &[Row] = &[
         reason: "On a CPU it has atomics of 64 bits without saying so. So `race` and `concurrency` run there.",
         test: "--lib wide_atomics",
     },
+    Row {
+        quirk: Quirk::MirroredRecords,
+        drivers: &[Nvidia],
+        reason: "After a wild access or a trap no buffer of the context can be read, but kernels reach pinned memory by the \
+            host's address. So each record is copied there as soon as it is made.",
+        test: "--test run discrete::findings_survive",
+    },
+    Row {
+        quirk: Quirk::DeferRecords,
+        drivers: &[Nvidia],
+        reason: "A call in a loop doubles a kernel's time even if it never runs. So a variant whose accesses are all tested \
+            notes its failures in private memory, and records them when it returns.",
+        test: "--test contract quirks::a_variant_records",
+    },
+    Row {
+        quirk: Quirk::FuseAcrossStatements,
+        drivers: &[Nvidia],
+        reason: "It fuses a product into a later statement's sum, unless a branch lies between them, as a test's does. \
+            So we fuse those in source before it gets its checks.",
+        test: "--test run a_product_is_fused",
+    },
+    Row {
+        quirk: Quirk::TrapInPtx,
+        drivers: &[Nvidia],
+        reason: "It takes inline PTX, whose `trap` ends a launch. So in OpenCL C an abort prints its message and traps.",
+        test: "--test contract opencl_c::an_abort_traps",
+    },
+    Row {
+        quirk: Quirk::FencesInPtx,
+        drivers: &[Nvidia],
+        reason: "Its `mem_fence` orders accesses only within a group. So in OpenCL C a wider fence is PTX's `membar`, and \
+            atomics are those of OpenCL C 1.2 between such fences.",
+        test: "--test contract opencl_c::fences_reach_the_device",
+    },
+    Row {
+        quirk: Quirk::NoSubgroupFunctions,
+        drivers: &[Nvidia],
+        reason: "Its OpenCL C has no subgroup functions, and one call would fail the whole build. So the printer refuses \
+            the kernels that need one.",
+        test: "--test contract opencl_c::subgroups_are_refused",
+    },
+    Row {
+        quirk: Quirk::NoHalfFunctions,
+        drivers: &[Nvidia],
+        reason: "Its OpenCL C has `half` and its operators, but no built-in function for it. So the printer calls those \
+            for wider floats, and refuses the kernels where that would not do.",
+        test: "--test contract opencl_c::functions_of_halves",
+    },
 ];
 
 /// The quirks that a rewrite or a launch heeds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Quirks(u32);
+pub struct Quirks(u64);
 
 impl Quirks {
     pub const NONE: Self = Self(0);
@@ -228,8 +333,9 @@ mod tests {
         let name = |driver: &Driver| match driver {
             Pocl => "PoCL",
             IntelCpu => "Intel CPU",
-            Driver::IntelGpu => "Intel GPU",
+            IntelGpu => "Intel GPU",
             Rusticl => "rusticl",
+            Nvidia => "NVIDIA",
             Any => "any",
         };
         let drivers: Vec<_> = row.drivers.iter().map(name).collect();

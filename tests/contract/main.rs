@@ -13,6 +13,7 @@ mod hosted;
 mod limits;
 mod manual;
 mod mutation;
+mod opencl_c;
 mod output;
 mod promises;
 mod quirks;

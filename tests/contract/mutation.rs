@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
-use spirv_san::{AbortMode, OnError, Options, SiteTable, rewrite};
+use spirv_san::{AbortMode, CheckSet, Driver, Emit, OnError, Options, SiteTable, rewrite};
 
 use crate::support::{Instruction, Module, Producer, files_under, fixture, op, to_bytes};
 use crate::{MODES, minimal};
@@ -91,6 +91,19 @@ proptest! {
         options.on_error = if halt { OnError::Abort } else { OnError::Print };
         if let Ok(output) = rewrite(&mutate(seed.get(&SEEDS), &mutations), &options) {
             prop_assert!(SiteTable::read(&output.bytes).is_ok());
+        }
+    }
+
+    #[test]
+    fn damaged_modules_never_panic_the_printer(seed: Index, mutations in mutations(), has_checks: bool) {
+        let mut options = Options::for_driver(if has_checks { Driver::Nvidia } else { Driver::Any });
+        options.emit = Emit::OpenClC;
+        if !has_checks {
+            options.checks = CheckSet::NONE;
+        }
+        if let Ok(output) = rewrite(&mutate(seed.get(&SEEDS), &mutations), &options) {
+            prop_assert!(output.bytes.is_ascii() || has_checks);
+            prop_assert_eq!(SiteTable::read(&output.bytes).map(|table| table.is_some()), Ok(output.sites.is_some()));
         }
     }
 

@@ -68,6 +68,10 @@ fn everything_that_is_linked_is_used() {
         let code: Vec<&str> =
             text.lines().filter(|line| !line.starts_with("OpName") && !line.starts_with("OpDecorate")).collect();
         for (id, definition) in code.iter().filter_map(|line| line.split_once(" = ")) {
+            // These are for the modules that are linked to this one.
+            if text.contains(&format!("OpName {id} \"__spirv_san.built_in.")) {
+                continue;
+            }
             if definition.starts_with("OpFunction ") || definition.starts_with("OpVariable ") {
                 let is_kernel = |line: &&&str| line.starts_with(&format!("OpEntryPoint Kernel {id} "));
                 let uses = code.iter().filter(|line| is_kernel(line) || !line.starts_with("OpEntryPoint"));

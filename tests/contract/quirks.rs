@@ -17,6 +17,14 @@ fn count(text: &str, input: &Module, options: &[&str]) -> usize {
     input.rewrite(options).disassemble().lines().filter(|line| line.contains(text)).count()
 }
 
+/// Whether `--on-error print` has an instruction `op` whose last operand is a constant with this value.
+fn prints_with(op: &str, value: u64, input: &Module, driver: &str) -> bool {
+    let text = input.rewrite(&[driver, "--on-error=print"]).assert_valid().disassemble();
+    let constants = text.lines().filter(|line| line.contains("OpConstant") && line.ends_with(&format!(" {value}")));
+    let ids: Vec<_> = constants.filter_map(|line| line.split_whitespace().next()).collect();
+    text.lines().any(|line| line.contains(op) && line.rsplit(' ').next().is_some_and(|last| ids.contains(&last)))
+}
+
 fn boolean_variables(module: &Module) -> usize {
     let text = module.disassemble();
     let id_of = |definition: &str| text.lines().find_map(|line| line.strip_suffix(&format!(" = {definition}")));
@@ -45,6 +53,23 @@ fn a_ballot_under_a_branch_runs_in_stages_only_where_all_lanes_come_anyway() {
     // In a module without a host, only stages drop the lines.
     let with_lines = Producer::TranslatorO0.compile_text(source, &["-cl-std=CL2.0"]);
     assert!(count("OpLine", &with_lines, &["--abort=emulate"]) > 0);
+}
+
+#[test]
+fn built_ins_leave_their_class_only_for_a_link_and_a_driver_that_needs_it() {
+    let helper = "int share(int parts) { return get_global_id(0) / parts; }";
+    let kernel = "kernel void k(global int *a) { *a = share(*a); }";
+    let sources = [helper.to_owned(), format!("{helper} {kernel}"), format!("static {helper} {kernel}")];
+    let inputs = sources.map(|source| unoptimised(&source));
+    let conform = |driver| {
+        inputs.each_ref().map(|input| {
+            let text = input.rewrite(&[driver, "--on-error=print"]).assert_valid().disassemble();
+            text.lines().any(|line| line.contains("OpVariable") && line.ends_with(" Input"))
+        })
+    };
+    assert_eq!(conform("--driver=rusticl"), [true, true, true]);
+    assert_eq!(conform("--driver=any"), [false, true, true]);
+    assert_eq!(conform("--driver=intel-gpu"), [false, false, true]);
 }
 
 #[test]
@@ -139,4 +164,47 @@ fn only_an_index_from_the_items_own_data_keeps_a_kernel_scalar() {
         };
         assert_eq!([hints("k"), hints("a[me] + k")], [0, 1], "{producer}");
     }
+}
+
+#[test]
+fn a_tiles_test_stands_behind_one_of_the_groups_size() {
+    let reads_size = |index: &str, driver| {
+        let source =
+            format!("kernel void k(global uint *a) {{ local uint t[18][18]; t[{index}][2] = 1; *a = t[0][2]; }}");
+        prints_with("OpUGreaterThan ", 16, &unoptimised(&source), driver)
+    };
+    assert!(reads_size("get_local_id(1) + 2", FOR_POCL) && reads_size("get_local_id(1) + 2", FOR_INTEL));
+    assert!(!reads_size("get_local_id(1) + 3", FOR_INTEL), "a group of 16 rows fails this one");
+    assert!(!reads_size("get_local_id(1) + 2", "--driver=any"));
+}
+
+#[test]
+fn an_arguments_tests_stand_behind_one_of_its_address() {
+    let input = Producer::TranslatorO2.compile_text("kernel void k(global uint *a, int n) { a[n] = 1; }", &[]);
+    let gates =
+        [FOR_INTEL, FOR_POCL].map(|driver| prints_with("OpULessThan ", 1 << 40, &input.without_debug_info(), driver));
+    assert_eq!(gates, [true, false]);
+}
+
+#[test]
+fn a_kernel_that_halts_midway_stays_scalar() {
+    let hints = |body: &str, mode| {
+        let input = unoptimised(&format!("kernel void k(global int *a) {{ {body} }}"));
+        [FOR_INTEL, FOR_POCL].map(|driver| count("VecTypeHint", &input, &[driver, mode]))
+    };
+    assert_eq!(hints("a[0] /= a[1]; barrier(CLK_GLOBAL_MEM_FENCE);", "--abort=emulate"), [1, 0]);
+    assert_eq!(hints("while (*a != 7) a++;", "--on-error=print"), [1, 0]);
+    assert_eq!(hints("a[0] /= a[1];", "--abort=emulate"), [0, 0]);
+}
+
+#[test]
+fn a_variant_records_at_its_return_only_if_it_cannot_crash() {
+    let input = unoptimised("kernel void k(global int *a) { for (int k = 0; k < 4; k++) a[k] += a[k + 1]; }");
+    let notes = |checks| {
+        let text = input
+            .rewrite(&["--as-hosted=variant", "--driver=nvidia", "--emit=spirv", "--on-error=print", checks])
+            .disassemble();
+        text.lines().filter(|line| line.contains("OpStore") && line.ends_with("Volatile")).count()
+    };
+    assert!(notes("--sanitize=undefined,address") > notes("--sanitize=undefined"));
 }

@@ -13,7 +13,7 @@ use crate::host::{self, Launch, Outcome, Report};
 use crate::support::Producer::{BackendO0, BackendO2, TranslatorO0, TranslatorO2};
 use crate::support::Runtime::{Intel, Pocl, Rusticl};
 use crate::support::{Module, Producer, Run, Runtime, files_under, fixture, op, tool};
-use Mode::{Emulate, FedBack, HaltOnDriver, Print, PrintOnDriver};
+use Mode::{Emulate, FedBack, HaltInC, HaltOnDriver, PlainInC, Print, PrintInC, PrintOnDriver};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Mode {
@@ -24,17 +24,22 @@ enum Mode {
     /// With the runtime's name as `--driver`, and no other option.
     HaltOnDriver,
     PrintOnDriver,
+    /// As the last two, with `--emit opencl-c`.
+    HaltInC,
+    PrintInC,
+    /// As OpenCL C, without checks.
+    PlainInC,
 }
 
 /// Assembly files take the rows of `TranslatorO0`.
 type Matrix = &'static [(Runtime, Producer, &'static [Mode])];
 
-const FOLDERS: [(&str, Matrix); 4] = [
+const FOLDERS: [(&str, Matrix); 5] = [
     (
         "checks",
         &[
-            (Intel, TranslatorO0, &[Print, Emulate]),
-            (Intel, TranslatorO2, &[Print, FedBack]),
+            (Intel, TranslatorO0, &[Print, Emulate, PrintInC]),
+            (Intel, TranslatorO2, &[PrintOnDriver, FedBack]),
             (Intel, BackendO0, &[Print]),
             (Intel, BackendO2, &[Print]),
             (Rusticl, TranslatorO0, &[HaltOnDriver]),
@@ -45,8 +50,8 @@ const FOLDERS: [(&str, Matrix); 4] = [
         "clean",
         &[
             (Intel, TranslatorO0, &[Emulate]),
-            (Intel, TranslatorO2, &[Print]),
-            (Intel, BackendO0, &[Print]),
+            (Intel, TranslatorO2, &[PrintOnDriver, HaltInC]),
+            (Intel, BackendO0, &[Print, PrintInC]),
             (Intel, BackendO2, &[Emulate]),
             (Rusticl, TranslatorO0, &[HaltOnDriver]),
             (Rusticl, TranslatorO2, &[PrintOnDriver]),
@@ -55,7 +60,7 @@ const FOLDERS: [(&str, Matrix); 4] = [
     (
         "halting",
         &[
-            (Intel, TranslatorO0, &[Emulate, FedBack]),
+            (Intel, TranslatorO0, &[Emulate, FedBack, HaltInC]),
             (Intel, TranslatorO2, &[HaltOnDriver]),
             (Intel, BackendO0, &[Emulate]),
             (Intel, BackendO2, &[FedBack]),
@@ -66,10 +71,19 @@ const FOLDERS: [(&str, Matrix); 4] = [
         ],
     ),
     (
+        "printed",
+        &[
+            (Intel, TranslatorO0, &[PlainInC]),
+            (Intel, TranslatorO2, &[PlainInC]),
+            (Intel, BackendO2, &[PlainInC]),
+            (Pocl, TranslatorO0, &[PlainInC]),
+        ],
+    ),
+    (
         "optimised",
         &[
             (Intel, TranslatorO0, &[Print]),
-            (Intel, TranslatorO2, &[Print, Emulate]),
+            (Intel, TranslatorO2, &[PrintOnDriver, Emulate, PrintInC]),
             (Intel, BackendO2, &[Print]),
             (Rusticl, TranslatorO0, &[HaltOnDriver]),
             (Rusticl, TranslatorO2, &[PrintOnDriver]),
@@ -187,7 +201,7 @@ impl Build {
                 note(launch, judge_clean(&before[index], &plain[index]).and(judge_clean(&after[index], &plain[index])));
             }
             for (index, &(launch, fault)) in faulty.iter().enumerate() {
-                let goes_on = matches!(mode, Print | PrintOnDriver);
+                let goes_on = matches!(mode, Print | PrintOnDriver | PrintInC);
                 let expected = if goes_on { &fault.after_print } else { &fault.after_halt };
                 note(launch, self.judge_reports(fault, &first[index], &input, &output));
                 note(launch, judge_contents(expected, &first[index]));
@@ -210,6 +224,9 @@ impl Build {
             FedBack => input.rewrite(&own).rewrite(&["--sanitize", "none", "--abort", "emulate"]),
             HaltOnDriver => input.rewrite(&on_driver),
             PrintOnDriver => input.rewrite(&[&on_driver[..], &["--on-error", "print"]].concat()),
+            PlainInC => return input.printed(&["--sanitize", "none"]),
+            HaltInC => return input.printed(&on_driver),
+            PrintInC => return input.printed(&[&on_driver[..], &["--on-error", "print"]].concat()),
         };
         assert_eq!(output.count(op::ABORT), 0, "{mode:?} left an OpAbortKHR");
         output

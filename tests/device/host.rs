@@ -24,6 +24,8 @@ use crate::support::{Module, Run, Runtime, spirv_san, tool};
 
 /// Set in the child, to the file that it writes the final arguments to.
 const RESULTS_VARIABLE: &str = "SPIRV_SAN_TEST_HOST_RESULTS";
+/// If it is set, each module of every test reaches its runtime as OpenCL C.
+const PRINT_ALL_VARIABLE: &str = "DEVICE_TESTS_AS_OPENCL_C";
 const END_OF_LAUNCH: &str = "-- end of launch --\n";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -127,6 +129,14 @@ pub fn try_run_with(
     build_options: &str,
     launches: &[Launch],
 ) -> Result<Vec<Outcome>, String> {
+    let prints_all = env::var_os(PRINT_ALL_VARIABLE).is_some() && around.run.is_none() && module.source().is_none();
+    let printed = if prints_all { Some(module.try_printed(&["--sanitize", "none"])?) } else { None };
+    let module = printed.as_ref().unwrap_or(module);
+    let build_options = match module.language_option() {
+        // PoCL refuses `CL2.0`.
+        Some("-cl-std=CL2.0") if runtime == Runtime::Pocl => "-cl-std=CL3.0",
+        language => language.unwrap_or(build_options),
+    };
     let job = Job { module: module.path().into(), build_options: build_options.into(), launches: launches.into() };
     let results = tempfile::NamedTempFile::new().unwrap();
     let mut child = Command::new(env::current_exe().unwrap());

@@ -14,6 +14,7 @@ mod fixtures;
 mod host;
 mod reporting;
 mod rusticl;
+mod traps;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -24,6 +25,7 @@ fn main() {
         checks::trials(),
         boundaries::trials(),
         aborts::trials(),
+        traps::trials(),
         reporting::trials(),
         clang_checks::trials(),
         differential::trials(),

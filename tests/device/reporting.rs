@@ -14,7 +14,7 @@ const PRINT: [&str; 2] = ["--on-error", "print"];
 type Test = fn(Runtime);
 
 pub fn trials() -> Vec<Trial> {
-    let tests: [(&str, Test); 8] = [
+    let tests: [(&str, Test); 10] = [
         ("once-per-site-up-to-twenty", once_per_site_up_to_twenty),
         ("every-failure-without-variables", every_failure_without_variables),
         ("emulated-trap-is-silent", emulated_trap_is_silent),
@@ -22,6 +22,8 @@ pub fn trials() -> Vec<Trial> {
         ("big-endian", big_endian),
         ("hostile-names", hostile_names),
         ("linked-libraries", linked_libraries),
+        ("linked-behind-a-whole-program", linked_behind_a_whole_program),
+        ("linked-namesakes", linked_namesakes),
         ("linked-sites-at-one-offset", linked_sites_at_one_offset),
     ];
     let on = |runtime| {
@@ -124,6 +126,35 @@ fn linked_libraries(runtime: Runtime) {
             let described = linked.symbolize(&outcome.printed);
             assert!(described.contains("in over at") && described.contains("kernel.cl:1:"), "{described}");
         }
+    }
+}
+
+/// Only the first module's built-in variables get a value, though that module does not look like a part.
+fn linked_behind_a_whole_program(runtime: Runtime) {
+    let sources = [
+        "kernel void other(global int *out) { *out = get_local_size(0); }",
+        "int share(int, int); kernel void entry_name(global int *out, int a, int b) { *out = share(a, b); }",
+        "int share(int whole, int parts) { return get_local_size(0) > 0 ? whole / parts : 0; }",
+    ];
+    let parts = sources.map(|source| TranslatorO2.compile_text(source, &[]).rewrite(&PRINT));
+    assert_eq!(divide_by_zero(runtime, &Module::link(&parts.each_ref())).reports().len(), 1);
+}
+
+/// The two copies of a header's function get different parameters and sites.
+fn linked_namesakes(runtime: Runtime) {
+    let header = "static int over(int *wholes, int at, int parts) { return wholes[at] / parts; }";
+    let sources = [
+        "kernel void other(global int *out, int at) { int two[2] = {at, at}; *out = over(two, at, at); }",
+        "kernel void entry_name(global int *out, int a, int b) { *out = over((int *)(long)&a, 0, b); }",
+    ];
+    let parts = sources.map(|source| TranslatorO0.compile_text(&format!("{header}\n{source}"), &[]));
+    let options = ["--on-error", "print", "--strip-debug"];
+    let linked_first = Module::link(&parts.each_ref()).rewrite(&options);
+    let checked = parts.map(|part| part.rewrite(&options));
+    let checked_first = Module::link(&checked.each_ref()).rewrite(&["--sanitize", "none"]);
+    for module in [linked_first, checked_first] {
+        let described = module.symbolize(&divide_by_zero(runtime, module.assert_valid()).printed);
+        assert!(described.contains("in over at") && described.contains("(kernel entry_name)"), "{described}");
     }
 }
 

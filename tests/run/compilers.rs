@@ -135,3 +135,30 @@ fn a_flexible_array_member_is_checked_against_its_buffer() {
         assert_has(overrun.stderr, "error[buffer-overflow]: write of 4 bytes at offset 32");
     }
 }
+
+#[test]
+fn an_address_in_an_initialiser_keeps_its_offset() {
+    let bench = Bench::new("arrive");
+    bench.write(
+        "add.cl",
+        r#"typedef struct { constant char *name; constant int *value; } Entry;
+        typedef struct { char tag; int row[3]; } Record;
+        constant int primes[] = {2, 3, 5, 7, 11, 13};
+        constant Record records[] = {{1, {20, 30, 40}}, {2, {50, 60, 70}}};
+        constant Entry entries[] = {{"first", primes + 1}, {&"second"[2], &records[1].row[1]}};
+        constant int *constant end = primes + 6;
+        global int counts[] = {100, 200, 300};
+        global int *second = counts + 1;
+        int *generic_third = counts + 2;
+        kernel void add(global int *out, int bias) {
+            Entry own = {"own", primes + 3};
+            if (get_global_id(0) == 0)
+                printf("%d %c %d %d %d %d %d\n", *entries[0].value, *entries[1].name, *entries[1].value, end[-1],
+                       *second, *generic_third, *own.value);
+        }"#,
+    );
+    for form in ["spirv", "opencl-c"] {
+        let checked = bench.checked(&format!("--emit {form}"), "source add.cl -cl-std=CL2.0").run().success();
+        assert_has(checked.stdout, "3 c 60 13 200 300 7\n");
+    }
+}

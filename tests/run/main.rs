@@ -4,6 +4,7 @@ mod arrival;
 mod bench;
 mod compilers;
 mod control;
+mod discrete;
 mod drivers;
 mod edges;
 mod extensions;
@@ -13,6 +14,7 @@ mod memory;
 mod modules;
 #[cfg(debug_assertions)]
 mod panics;
+mod printed;
 mod reports;
 #[path = "../support/mod.rs"]
 mod support;

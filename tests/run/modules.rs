@@ -51,7 +51,8 @@ fn checked_parts_get_the_rest_whoever_links_them() {
         bench.write("main.spv", program.bytes());
         bench.finds("modules library.spv main.spv", &["buffer-overflow line 3 x2"]);
         bench.write("linked.spv", Module::link(&[&library, &program]).bytes());
-        bench.finds("module linked.spv", &["buffer-overflow line 3 x2"]);
+        // A module that spirv-link has made runs as it is, and these parts have lost their lines.
+        bench.finds("module linked.spv", &["buffer-overflow line null x2"]);
     }
 }
 
@@ -119,17 +120,28 @@ fn without_its_original_a_module_gets_checks_beside_its_own() {
 
 #[test]
 fn a_module_that_was_changed_after_its_rewrite_runs_as_it_is() {
+    const OP_EXT_INST: u16 = 12;
     const OP_CONSTANT: u16 = 43;
+    const OP_I_SUB: u16 = 130;
+    const S_MAX: u32 = 156;
+    const S_MIN: u32 = 158;
     let bench = Bench::new("arrive");
-    let checked = module("kernel void add(global int *out, int bias) { *out = bias - 4242; }", &[]).rewrite(&[]);
-    let patch = |mut found: Instruction| {
-        if found.opcode == OP_CONSTANT && found.operands[2] == 4242 {
-            found.operands[2] = 7;
-        }
-        found
-    };
-    bench.write("add.spv", checked.with_instructions(checked.instructions().into_iter().map(patch)).bytes());
-    assert_eq!(bench.finds("module add.spv", &[]).stdout, "first: 2147483640\n");
+    let source = "kernel void add(global int *out, int bias) { *out = min(bias, 50) - 4242; }";
+    let checked = module(source, &[]).rewrite(&["--sanitize", "null"]);
+    for (opcode, printed) in [(OP_CONSTANT, 43), (OP_EXT_INST, i32::MAX - 4242), (OP_I_SUB, 4192)] {
+        let patch = |mut found: Instruction| {
+            match found.operands[..] {
+                _ if found.opcode != opcode => {}
+                [_, _, 4242] if opcode == OP_CONSTANT => found.operands[2] = 7,
+                [_, _, _, S_MIN, ..] if opcode == OP_EXT_INST => found.operands[3] = S_MAX,
+                _ if opcode == OP_I_SUB => found.operands.swap(2, 3),
+                _ => {}
+            }
+            found
+        };
+        bench.write("add.spv", checked.with_instructions(checked.instructions().into_iter().map(patch)).bytes());
+        assert_eq!(bench.finds("module add.spv", &[]).stdout, format!("first: {printed}\n"));
+    }
 }
 
 #[test]

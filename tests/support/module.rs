@@ -114,6 +114,29 @@ impl Module {
         Ok(output)
     }
 
+    /// What `spirv-san --emit opencl-c` writes with the options. A host takes it as it takes a module.
+    #[track_caller]
+    pub fn printed(&self, options: &[&str]) -> Self {
+        self.try_printed(options).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    pub fn try_printed(&self, options: &[&str]) -> Result<Self, String> {
+        let mut command = spirv_san();
+        command.arg(self.path()).args(["-o", "-", "--emit", "opencl-c"]).args(options);
+        Ok(Self::from_bytes(command.run().into_result()?.stdout_bytes))
+    }
+
+    /// The text of a module that is OpenCL C.
+    pub fn source(&self) -> Option<&str> {
+        str::from_utf8(&self.bytes).ok().filter(|text| !text.contains('\0'))
+    }
+
+    /// For a printed module, the least `-cl-std=` that its first line names.
+    pub fn language_option(&self) -> Option<&str> {
+        let advice = self.source()?.lines().next()?.strip_prefix("// Printed by spirv-san.")?;
+        advice.split(' ').find(|word| word.starts_with("-cl-std="))
+    }
+
     /// Fails unless `rewrite` has a valid input to compare its outputs with.
     #[track_caller]
     pub fn assert_valid(&self) -> &Self {

@@ -11,12 +11,14 @@ pub enum Runtime {
     /// Builds kernels several times faster than PoCL, so it takes the broad tests.
     Intel,
     Pocl,
+    /// Release 3.1, which takes no SPIR-V.
+    DebianPocl,
     /// It starts only under `tools/with-driver`, so its tests are ignored until `tools/check-mesa` asks for them.
     Rusticl,
 }
 
 impl Runtime {
-    /// Those that `tools/setup` installs.
+    /// Those that `tools/setup` installs and that take SPIR-V.
     pub const ALL: [Self; 2] = [Self::Intel, Self::Pocl];
 
     /// The OpenCL loader installed beside this runtime.
@@ -29,7 +31,7 @@ impl Runtime {
     pub fn driver(self) -> &'static str {
         match self {
             Self::Intel => "intel-cpu",
-            Self::Pocl => "pocl",
+            Self::Pocl | Self::DebianPocl => "pocl",
             Self::Rusticl => "rusticl",
         }
     }
@@ -45,7 +47,7 @@ impl Runtime {
 
     fn prefix(self) -> PathBuf {
         let (folder, installer) = match self {
-            Self::Intel | Self::Pocl => (self.to_string(), "tools/setup"),
+            Self::Intel | Self::Pocl | Self::DebianPocl => (self.to_string(), "tools/setup"),
             Self::Rusticl => ("sid".into(), "tools/check-mesa"),
         };
         let prefix = tools_folder().join(folder);
@@ -59,6 +61,7 @@ impl fmt::Display for Runtime {
         out.write_str(match self {
             Self::Intel => "intel",
             Self::Pocl => "pocl",
+            Self::DebianPocl => "pocl-debian",
             Self::Rusticl => "rusticl",
         })
     }

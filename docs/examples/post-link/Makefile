@@ -6,7 +6,7 @@ SHELL = bash
 
 # --strip-debug keeps the lines for reports, and drops the debug instructions that spirv-val refuses.
 checked.spv: lookup.spv table.spv
-	spirv-link --use-highest-version $^ -o - | spirv-san - -o - --strip-debug | tee $@ | spirv-val -
+	spirv-link --use-highest-version --allow-pointer-mismatch $^ -o - | spirv-san - -o - --strip-debug | tee $@ | spirv-val -
 
 %.spv: %.cl
 	clang-19 --target=spir64 -O0 -gline-tables-only -emit-llvm -c $< -o - | llvm-spirv-19 --spirv-max-version=1.4 - -o $@

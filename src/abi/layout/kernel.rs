@@ -112,6 +112,8 @@ shared! {
         /// Further slots make up for those that suppressed findings take. They start so many bytes into the block.
         extra_slots: u32,
         extra_slots_at: u32,
+        /// The address of a copy of the block in the host's memory, which gets each new record too. It may be 0.
+        mirror: u64,
         records: [Record; RECORD_SLOTS],
         /// A Bloom filter of the addresses that got into memory while they were outside their object.
         strays: [u32; STRAY_WORDS],
@@ -157,7 +159,7 @@ shared! {
     }
 
     /// One launch's settings for `race`, `uninit` and `concurrency`. Its places are offsets into the scratch buffer,
-    /// which starts as zeros.
+    /// which starts as zeros up to the slots. Each group clears its own.
     struct Setup {
         /// The roles of the first group, and of the others.
         roles: [u64; 2],
@@ -166,6 +168,8 @@ shared! {
         slot_count: u64,
         slot_bytes: u64,
         witnesses: u64,
+        /// Where in a slot the witnesses of its local memory are.
+        slot_witnesses: u64,
         clocks: u64,
         watchpoints: u64,
         features: u64,

@@ -56,6 +56,9 @@ impl Walk<'_, '_> {
         let module = self.module;
         self.frame.notes.is_reached[block] |= takes_notes;
         for inst in module.insts(self.frame.function.blocks[block].range.clone()) {
+            if module.is_debug(inst) {
+                continue;
+            }
             if takes_notes {
                 self.note_operands(inst);
             }

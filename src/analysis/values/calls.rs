@@ -202,6 +202,7 @@ impl<'a, 'm> Walk<'a, 'm> {
         if takes_notes {
             notes.facts.sort_by_key(ValueNote::key);
             notes.facts.dedup_by_key(|note| note.key());
+            notes.facts.shrink_to_fit();
             let known = &mut self.calls.notes[function.index];
             *known = Some(match known.take() {
                 Some(earlier) => notes.joined(earlier, function),

@@ -132,6 +132,10 @@ impl Fact {
         Self::Integer(Interval::exactly(value, bits))
     }
 
+    pub fn between(min: u64, max: u64, bits: u32) -> Self {
+        Self::Integer(Interval::of(Range { min: min.into(), max: max.into() }, bits))
+    }
+
     pub(super) fn interval(self) -> Option<Interval> {
         if let Self::Integer(interval) = self { Some(interval) } else { None }
     }

@@ -90,7 +90,8 @@ impl LaunchSizes {
                 let divides = |size: i64| global.is_some_and(|global| global.divisor().is_multiple_of(size as u64));
                 let any = Interval::of(Range { min: 1, max: self.0[lane].largest_group() }, 64);
                 match built_in {
-                    BuiltIn::EnqueuedWorkgroupSize => local,
+                    // A bare limit on the size may have been checked in that smaller group.
+                    BuiltIn::EnqueuedWorkgroupSize => local.filter(|it| global.is_some() || it.single().is_some()),
                     _ => local.filter(|local| local.single().is_some_and(divides)).or(Some(any)),
                 }
             }

@@ -28,6 +28,8 @@ mod walk;
 
 pub use fact::{Fact, Placement};
 pub use launch::{KnownLaunch, LaunchInput};
+#[cfg(hosted)]
+pub use trips::ShortLoop;
 
 use super::range::{constant_range, offset_range};
 use super::{Analysis, Range};

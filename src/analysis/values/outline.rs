@@ -7,7 +7,7 @@ use spirv::Op;
 use super::arithmetic::Comparison;
 use super::registers::{Registers, SsaPhi, ValueNames};
 use crate::analysis::doom::Doom;
-use crate::analysis::graph::{self, Edges};
+use crate::analysis::graph::{self, Edges, Graph};
 use crate::analysis::{Analysis, Cfg};
 use crate::ir::{Exit, Function, Id};
 
@@ -116,5 +116,5 @@ fn dominator_preorder(cfg: &Cfg) -> Vec<usize> {
             children[parent].push(block);
         }
     }
-    graph::depth_first(&children, 0).entered.into_iter().map(|(block, _)| block).collect()
+    graph::depth_first(&Graph::new(children), 0).entered.into_iter().map(|(block, _)| block).collect()
 }

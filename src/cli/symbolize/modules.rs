@@ -1,6 +1,5 @@
 //! The modules in which `symbolize` looks for sites: one, or all the checked ones in a folder.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -8,7 +7,6 @@ use walkdir::WalkDir;
 use crate::abi::{ReportLine, Site, SiteTable};
 use crate::cli::error::{CommandError, tell};
 use crate::cli::files;
-use crate::ir::has_magic;
 
 pub struct Modules {
     /// The module or the folder, as the user named it.
@@ -88,6 +86,5 @@ fn is_module(path: &Path) -> bool {
     if path.extension().is_some_and(|extension| extension == "spv") {
         return true;
     }
-    let mut start = [0; 4];
-    files::open(path).is_ok_and(|mut file| file.read_exact(&mut start).is_ok()) && has_magic(&start)
+    files::read_start(path, 64).is_ok_and(|start| files::starts_as_module(&start))
 }

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::ir::decorations::Decorations;
 use crate::ir::read::{HEADER_WORDS, malformed, truncated};
 use crate::ir::types::Types;
-use crate::ir::{Id, IdLinks, IdMap, Inst};
+use crate::ir::{Function, Id, IdLinks, IdMap, Inst};
 
 impl ExtendedSet {
     fn named(name: &str) -> Self {
@@ -45,15 +45,18 @@ impl Module {
             decorations: Decorations::default(),
             types: Types::default(),
         };
-        module.index_definitions()?;
         module.index_preamble();
+        let (definitions, functions) = module.side_by_side(|| module.read_definitions(), || module.read_functions());
+        (module.defs, module.value_types) = definitions?;
         module.types = Types::read(&module)?;
-        module.index_functions()?;
+        module.functions = functions?;
+        module.function_index = module.functions.iter().map(|function| (function.id, function.index)).collect();
         module.check_complete()?;
         Ok(module)
     }
 
-    fn index_definitions(&mut self) -> Result<()> {
+    /// The position and the type of each id.
+    fn read_definitions(&self) -> Result<(IdMap<u32>, IdLinks)> {
         let mut defs = self.id_map();
         let mut types = self.id_links();
         let mut unknown = Vec::new();
@@ -89,9 +92,7 @@ impl Module {
                 types.set(id, inst.id(0));
             }
         }
-        self.defs = defs;
-        self.value_types = types;
-        Ok(())
+        Ok((defs, types))
     }
 
     fn index_preamble(&mut self) {
@@ -131,19 +132,19 @@ impl Module {
         self.decorations.index(starts);
     }
 
-    fn index_functions(&mut self) -> Result<()> {
+    fn read_functions(&self) -> Result<Vec<Function>> {
+        let mut functions = Vec::new();
         let mut at = self.preamble_end;
         while at < self.words.len() {
             let inst = self.inst(at);
             at = inst.end();
             if inst.op() == Op::Function {
-                let function = self.read_function(inst, self.functions.len())?;
+                let function = self.read_function(inst, functions.len())?;
                 at = function.range.end;
-                self.function_index.insert(function.id, function.index);
-                self.functions.push(function);
+                functions.push(function);
             }
         }
-        Ok(())
+        Ok(functions)
     }
 
     /// Refuses a file that was cut between two instructions, which shows only in references to what is gone.

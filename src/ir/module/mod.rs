@@ -1,6 +1,9 @@
 //! The module: its words, and the index from ids to instructions.
 
 mod index;
+mod revision;
+
+pub use revision::Revision;
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -206,6 +209,13 @@ impl Module {
     /// Everything from the first function on.
     pub fn code(&self) -> impl Iterator<Item = Inst<'_>> {
         self.insts(self.preamble_end..self.words.len())
+    }
+
+    /// The preamble, and whatever stands between the functions or after them.
+    pub fn outside_functions(&self) -> impl Iterator<Item = Inst<'_>> {
+        let starts = [HEADER_WORDS].into_iter().chain(self.functions.iter().map(|function| function.range.end));
+        let ends = self.functions.iter().map(|function| function.range.start).chain([self.words.len()]);
+        starts.zip(ends).flat_map(|(start, end)| self.insts(start..end))
     }
 
     pub fn preamble_end(&self) -> usize {

@@ -126,7 +126,7 @@ fn is_volatile(mask: u32) -> bool {
 }
 
 /// The alignment in one set of memory operands, and the words after that set.
-fn stated_align(operands: &[u32]) -> (Option<u64>, &[u32]) {
+pub fn stated_align(operands: &[u32]) -> (Option<u64>, &[u32]) {
     let Some((&mask, rest)) = operands.split_first() else { return (None, &[]) };
     let mask = MemoryAccess::from_bits_retain(mask);
     let with_operand = MemoryAccess::ALIGNED

@@ -34,12 +34,12 @@ pub struct Import<'m> {
     /// The function's name without mangling.
     pub name: &'m str,
     /// The mangled types of the parameters.
-    parameters: &'m str,
+    pub parameters: &'m str,
     pub args: SmallVec<[Operand; 4]>,
 }
 
 impl Import<'_> {
-    pub(super) fn is_mangled(&self) -> bool {
+    pub fn is_mangled(&self) -> bool {
         !self.parameters.is_empty()
     }
 

@@ -6,14 +6,16 @@ mod builtin;
 mod control;
 mod effect;
 mod pointer;
+mod raw;
 mod shader;
 mod sync;
 
-pub use access::{Access, Direction, Length};
+pub use access::{Access, Direction, Length, stated_align};
 pub use arithmetic::{Arithmetic, Binary, Division, DynamicLane, Select};
-pub use builtin::{Broadcast, Builtin, GroupScope};
+pub use builtin::{Broadcast, Builtin, GroupScope, Import};
 pub use control::{Call, Exit};
 pub use effect::Effect;
 pub use pointer::{Chain, ChainStep};
+pub use raw::RawInst;
 pub use shader::{MemberInfo, PartCount, Path, PathLevel};
 pub use sync::{Atomic, Ordering, Sync, Word};

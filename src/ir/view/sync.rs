@@ -61,6 +61,18 @@ impl Ordering {
         self.semantics.may_have(MemorySemantics::CROSS_WORKGROUP_MEMORY)
     }
 
+    pub fn fences_local(self) -> bool {
+        matches!(self.semantics, Word::Known(known) if known & MemorySemantics::WORKGROUP_MEMORY.bits() != 0)
+    }
+
+    pub fn includes_group(self) -> bool {
+        matches!(self.scope, Word::Known(scope) if scope <= Scope::Workgroup as u32)
+    }
+
+    pub fn includes_device(self) -> bool {
+        matches!(self.scope, Word::Known(scope) if scope <= Scope::Device as u32)
+    }
+
     pub fn may_be_for_subgroup(self) -> bool {
         !matches!(self.scope, Word::Known(scope) if scope != Scope::Subgroup as u32)
     }
@@ -75,10 +87,22 @@ impl Module {
         if let Some(import) = self.as_import(inst) {
             return self.imported_sync(&import);
         }
-        if inst.op() == Op::FunctionPointerCallINTEL {
+        if inst.op() == Op::FunctionPointerCallINTEL || self.is_assembly_for_memory(inst) {
             return Some(Sync::Unknown);
         }
         self.named_sync(inst.name(), &|index| inst.id(index))
+    }
+
+    /// Whether the instruction runs inline assembly that may access memory or wait for other items. Assembly that only
+    /// computes has a result, declares no effect on memory, and names neither an address nor a barrier.
+    pub fn is_assembly_for_memory(&self, inst: Inst<'_>) -> bool {
+        if inst.op() != Op::AsmCallINTEL {
+            return false;
+        }
+        let Some(assembly) = self.def(inst.id(0)) else { return true };
+        let (text, next) = assembly.string(2);
+        let (constraints, _) = assembly.string(next);
+        !constraints.contains('=') || constraints.contains("{memory}") || text.contains('[') || text.contains("bar")
     }
 
     /// The atomic that makes one of an instruction's accesses. A C11 compare-exchange has a plain one too.
@@ -219,6 +243,12 @@ impl Module {
                     operand,
                     comparator,
                 })
+            }
+            // A vendor's own barriers and fences, such as `__nvvm_membar_gl`.
+            _ if ["__nvvm_", "__builtin_"].iter().any(|start| name.starts_with(start))
+                && ["bar", "fence"].iter().any(|part| name.contains(part)) =>
+            {
+                Sync::Unknown
             }
             // The built-in functions of OpenCL C are all overloaded, and so mangled.
             _ if import.is_mangled() || name.starts_with("__") || name.starts_with("llvm.") || name == "printf" => {

@@ -5,8 +5,8 @@ use std::ptr::null_mut;
 use opencl_sys::*;
 
 use super::{LoaderError, call, library, query, text};
-use crate::monitor::DeviceFacts;
-use crate::target::{DeviceIdentity, Quirk, Quirks};
+use crate::monitor::{DeviceFacts, EmitChoice};
+use crate::target::{DeviceIdentity, Emit, Quirk, Quirks};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Device(pub(super) cl_device_id);
@@ -58,13 +58,23 @@ impl Device {
         format!("{} ({})", self.text(CL_DEVICE_NAME), self.platform_text(CL_PLATFORM_NAME))
     }
 
-    pub fn facts(self) -> DeviceFacts {
+    pub fn driver_version(self) -> String {
+        self.text(CL_DRIVER_VERSION)
+    }
+
+    /// The form in which the device gets checked modules.
+    pub fn emit(self, choice: EmitChoice) -> Emit {
+        choice.for_driver(self.spirv_version().is_some())
+    }
+
+    pub fn facts(self, emit: Emit) -> DeviceFacts {
         let argument_bytes: usize = self.number(CL_DEVICE_MAX_PARAMETER_SIZE);
         DeviceFacts {
             name: self.name(),
             quirks: self.quirks(),
             is_cpu: self.is_cpu(),
             compute_units: self.number(CL_DEVICE_MAX_COMPUTE_UNITS),
+            emit,
             spirv_version: self.spirv_version(),
             address_bits: self.address_bits(),
             global_memory_bytes: self.number(CL_DEVICE_GLOBAL_MEM_SIZE),
@@ -93,6 +103,16 @@ impl Device {
     pub fn language_features(self) -> Vec<String> {
         let name = |feature: &cl_name_version| text(&feature.name.map(|byte| u8::from_ne_bytes(byte.to_ne_bytes())));
         self.values(CL_DEVICE_OPENCL_C_FEATURES).iter().map(name).collect()
+    }
+
+    pub fn has_compiler(self) -> bool {
+        self.number::<cl_bool>(CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE
+    }
+
+    /// Whether the last work-group of a launch may be smaller than the others. In OpenCL 2.x that is not optional.
+    pub fn has_non_uniform_groups(self) -> bool {
+        matches!(self.opencl_version(), Some((2, _)))
+            || self.number::<cl_bool>(CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT) != CL_FALSE
     }
 
     pub fn has_images(self) -> bool {
@@ -125,6 +145,10 @@ impl Device {
 
     pub fn largest_buffer(self) -> u64 {
         self.number(CL_DEVICE_MAX_MEM_ALLOC_SIZE)
+    }
+
+    pub fn largest_group(self) -> usize {
+        self.number(CL_DEVICE_MAX_WORK_GROUP_SIZE)
     }
 
     pub fn local_memory(self) -> u64 {

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::ops::Range;
 use std::ptr::{NonNull, null_mut};
 
 use opencl_sys::*;
@@ -116,7 +115,7 @@ impl Drop for NewEvent {
     }
 }
 
-/// A part of a buffer on its way to the host.
+/// The start of a buffer on its way to the host.
 pub struct Download {
     bytes: NonNull<[u8]>,
 }
@@ -127,23 +126,15 @@ unsafe impl Send for Download {}
 unsafe impl Sync for Download {}
 
 impl Download {
-    /// Also gives the event at which it ends.
-    pub fn start(
-        queue: &Queue,
-        buffer: &Buffer,
-        range: Range<usize>,
-        after: &Event,
-    ) -> Result<(Self, Event), CallError> {
-        let bytes = NonNull::from(Box::leak(vec![0u8; range.len()].into_boxed_slice()));
-        let start = range.start;
-        let size = range.len();
+    /// Reads the buffer's start over what `into` holds. Also gives the event at which it ends.
+    pub fn start(queue: &Queue, buffer: &Buffer, into: Vec<u8>, after: &Event) -> Result<(Self, Event), CallError> {
+        let size = into.len();
+        let bytes = NonNull::from(Box::leak(into.into_boxed_slice()));
         let to = bytes.as_ptr().cast();
         // SAFETY: the bytes stay where they are until the command has ended.
         let done = unsafe {
-            Event::of(|done| {
-                call!(clEnqueueReadBuffer(queue.0, buffer.0, CL_FALSE, start, size, to, 1, &after.0, done))
-            })
-            .inspect_err(|_| drop(Box::from_raw(bytes.as_ptr())))
+            Event::of(|done| call!(clEnqueueReadBuffer(queue.0, buffer.0, CL_FALSE, 0, size, to, 1, &after.0, done)))
+                .inspect_err(|_| drop(Box::from_raw(bytes.as_ptr())))
         }?;
         Ok((Download { bytes }, done))
     }

@@ -62,7 +62,9 @@ fn read_table(library: &'static Library) -> Result<cl_icd_dispatch, LoaderError>
         clCreateContext clRetainContext clReleaseContext clGetContextInfo
         clCreateCommandQueue clRetainCommandQueue clReleaseCommandQueue clFlush clFinish
         clCreateBuffer clRetainMemObject clReleaseMemObject clEnqueueReadBuffer clEnqueueFillBuffer
-        clCreateProgramWithIL clRetainProgram clReleaseProgram clBuildProgram clGetProgramBuildInfo
+        clEnqueueWriteBuffer clEnqueueMapBuffer clEnqueueUnmapMemObject
+        clCreateProgramWithSource clCreateProgramWithIL
+        clRetainProgram clReleaseProgram clBuildProgram clGetProgramBuildInfo
         clCreateKernel clRetainKernel clReleaseKernel clSetKernelArg clGetKernelWorkGroupInfo
         clEnqueueNDRangeKernel clGetCommandQueueInfo
         clRetainEvent clReleaseEvent clGetEventInfo clSetEventCallback

@@ -9,6 +9,7 @@ mod device;
 mod events;
 mod library;
 mod objects;
+mod pinned;
 mod shared;
 mod status;
 
@@ -24,6 +25,7 @@ pub use device::Device;
 pub use events::{Download, NewEvent, Progress};
 pub use library::LoaderError;
 pub use objects::{Buffer, Context, Event, Kernel, ModuleLoader, PointerSetter, Program, Queue, Value};
+pub use pinned::PinnedMemory;
 pub use shared::SharedMemory;
 pub use status::CallError;
 

@@ -126,6 +126,12 @@ impl Context {
         check("clCreateProgramWithILKHR", status).map(|()| Program(program))
     }
 
+    pub fn program_of_source(&self, source: &str) -> Result<Program> {
+        let source = c_string(source);
+        // SAFETY: the context is alive, and the one string is a C string, which the driver copies.
+        unsafe { create!(clCreateProgramWithSource(self.0, 1, &mut source.as_ptr(), null())) }.map(Program)
+    }
+
     /// A function that the context's platform hands out by name.
     ///
     /// # Safety

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use range_alloc::RangeAllocator;
 
 use super::per_context::PerContext;
-use crate::monitor::{DeviceBits, DeviceFacts, Error};
+use crate::monitor::{DeviceBits, DeviceFacts, Error, Monitor};
 use crate::opencl::calls::{Buffer, Context, Event, Progress, Queue};
 use crate::system::locked;
 
@@ -40,11 +40,12 @@ pub struct Bits {
 }
 
 impl Arena {
-    fn of(context: &Context, device: &DeviceFacts) -> Result<Arc<Self>, Error> {
+    fn of(monitor: &Monitor, context: &Context, device: &DeviceFacts) -> Result<Arc<Self>, Error> {
         if let Some(arena) = ARENAS.get(context) {
             return Ok(arena);
         }
-        let size = ARENA_LIMIT.min(device.largest_buffer_bytes).min(device.global_memory_bytes / DEVICE_SHARE);
+        let size =
+            ARENA_LIMIT.min(device.shadow_budget(&monitor.settings)).min(device.global_memory_bytes / DEVICE_SHARE);
         let buffer = context.unwritten_buffer(size as usize)?;
         Ok(ARENAS.insert(context, Arena { buffer, space: Mutex::new(RangeAllocator::new(0..size)) }))
     }
@@ -52,8 +53,14 @@ impl Arena {
 
 impl Bits {
     /// Gives at least `count` bits. It does not wait until they are `zeroed`, so a callback may call it.
-    pub(super) fn new(context: &Context, device: &DeviceFacts, queue: &Queue, count: u64) -> Result<Self, Error> {
-        let arena = Arena::of(context, device)?;
+    pub(super) fn new(
+        monitor: &Monitor,
+        context: &Context,
+        device: &DeviceFacts,
+        queue: &Queue,
+        count: u64,
+    ) -> Result<Self, Error> {
+        let arena = Arena::of(monitor, context, device)?;
         let size = count.div_ceil(8).max(1).next_multiple_of(WORD_BYTES);
         let region = {
             let mut space = locked(&arena.space);

@@ -1,12 +1,14 @@
 //! Takes a launch block to the device, and its records back.
 //!
 //! A CPU device shares the block with the host, so that a launch needs no second command. That memory lies in a file of
-//! the ledger's, and so outlives the process. Any other device gets a buffer of its own, which is read after the kernel.
+//! the ledger's, and so outlives the process. Any other device gets a buffer, which is read after the kernel: a GPU one
+//! from `staging.rs` if that has one, and otherwise a new one.
 
 use std::sync::{Arc, Mutex};
 
 use super::per_context::PerContext;
-use crate::abi::launch_block::RecordArea;
+use super::staging::{Records, StagedBlock, Staging};
+use crate::abi::launch_block::{LaunchBlock, RecordArea};
 use crate::monitor::{Ledger, Trace};
 use crate::opencl::calls::{Buffer, CallError, Context, Device, Download, Event, Progress, Queue, SharedMemory, Value};
 use crate::system::{locked, mapping};
@@ -22,6 +24,7 @@ static POOLS: PerContext<Blocks> = PerContext::new();
 pub struct Blocks {
     context: Context,
     are_shared: bool,
+    staging: Option<Arc<Staging>>,
     spare: Mutex<Vec<SharedBlock>>,
 }
 
@@ -39,6 +42,7 @@ pub struct DeviceBlock {
 
 enum Memory {
     Shared(Loan),
+    Staged(StagedBlock),
     OnDevice(Buffer),
 }
 
@@ -51,17 +55,30 @@ pub struct Loan {
 /// A part of the block of a launch that is under way. Keep it until that has ended.
 pub enum Readback {
     Shared(Loan, RecordArea),
+    Staged(StagedBlock),
     Downloaded(Download, RecordArea),
 }
 
 impl Blocks {
     pub fn new(context: &Context, device: Device) -> Arc<Self> {
         let shares = device.is_cpu() && device.has_fine_grained_svm();
-        let fresh = || Blocks { context: context.clone(), are_shared: shares, spare: Mutex::default() };
+        let staging = (!device.is_cpu()).then(|| Staging::of(context, device));
+        let fresh = || Blocks { context: context.clone(), are_shared: shares, staging, spare: Mutex::default() };
         if shares { POOLS.get(context).unwrap_or_else(|| POOLS.insert(context, fresh())) } else { fresh().into() }
     }
 
-    pub fn filled(self: &Arc<Self>, ledger: &Ledger, bytes: &[u8], area: RecordArea) -> Result<DeviceBlock, CallError> {
+    pub fn filled(
+        self: &Arc<Self>,
+        ledger: &Ledger,
+        queue: &Queue,
+        bytes: &[u8],
+        area: RecordArea,
+    ) -> Result<DeviceBlock, CallError> {
+        if let Some(staging) = &self.staging
+            && let Some(block) = staging.filled(queue, bytes, area)?
+        {
+            return Ok(DeviceBlock { memory: Memory::Staged(block), area });
+        }
         let Some(mut block) = self.shared_block(ledger, bytes.len()) else {
             return Ok(DeviceBlock { memory: Memory::OnDevice(self.context.buffer(bytes)?), area });
         };
@@ -98,7 +115,16 @@ impl DeviceBlock {
     pub fn as_argument(&self) -> Value<'_> {
         match &self.memory {
             Memory::Shared(loan) => loan.block().memory.as_argument(),
+            Memory::Staged(block) => Value::Buffer(block.buffer()),
             Memory::OnDevice(buffer) => Value::Buffer(buffer),
+        }
+    }
+
+    /// The event after which the block is on the device, if it is not yet.
+    pub fn upload(&self) -> Option<&Event> {
+        match &self.memory {
+            Memory::Staged(block) => block.upload(),
+            Memory::Shared(_) | Memory::OnDevice(_) => None,
         }
     }
 
@@ -115,8 +141,14 @@ impl DeviceBlock {
     pub fn read_after(self, queue: &Queue, kernel: &Event) -> Result<(Readback, Event), CallError> {
         Ok(match self.memory {
             Memory::Shared(loan) => (Readback::Shared(loan, self.area), kernel.clone()),
+            Memory::Staged(block) => {
+                let done = block.read_after(queue, kernel);
+                (Readback::Staged(block), done)
+            }
             Memory::OnDevice(buffer) => {
-                let (download, done) = Download::start(queue, &buffer, 0..self.area.length, kernel)?;
+                let mut room = vec![0; self.area.length];
+                LaunchBlock::await_arrival(&mut room);
+                let (download, done) = Download::start(queue, &buffer, room, kernel)?;
                 (Readback::Downloaded(download, self.area), done)
             }
         })
@@ -124,19 +156,25 @@ impl DeviceBlock {
 }
 
 impl Readback {
-    /// `None` if they did not arrive.
+    /// `None` if they did not arrive. A copy is judged by its bytes: NVIDIA's driver calls back with success for the
+    /// commands of a context that a kernel has spoiled, and afterwards fails the queries of those that had succeeded.
     ///
     /// # Safety
     /// Their event must have `ended` so.
-    pub unsafe fn bytes(&self, ended: Progress) -> Option<(&[u8], RecordArea)> {
+    pub unsafe fn records(&mut self, ended: Progress) -> Option<Records<'_>> {
         match (self, ended) {
             (Readback::Shared(loan, area), _) => {
                 // SAFETY: the event is the kernel's, and the caller promises that it has ended.
                 let bytes = unsafe { loan.block().memory.bytes() };
-                Some((&bytes[..area.length], *area))
+                Some(Records { bytes: &bytes[..area.length], area: *area, are_all: ended == Progress::Complete })
             }
-            // SAFETY: the event is the download's, and the caller promises that it is complete.
-            (Readback::Downloaded(download, area), Progress::Complete) => Some((unsafe { download.bytes() }, *area)),
+            // SAFETY: the caller's promise is the one that this needs.
+            (Readback::Staged(block), _) => unsafe { block.records() },
+            (Readback::Downloaded(download, area), Progress::Complete) => {
+                // SAFETY: the event is the download's, and the caller promises that it is complete.
+                let bytes = unsafe { download.bytes() };
+                LaunchBlock::has_arrived(bytes).then_some(Records { bytes, area: *area, are_all: true })
+            }
             (Readback::Downloaded(..), _) => None,
         }
     }

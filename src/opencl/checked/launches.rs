@@ -13,6 +13,7 @@ use opencl_sys::{cl_event, cl_int};
 
 use super::blocks::Readback;
 use super::idle::IdleLaunches;
+use super::scratch::ScratchPool;
 use crate::monitor::guard::guard_own;
 use crate::monitor::{Entry, Exposure, LaunchFacts, Monitor, printing};
 use crate::opencl::calls::{CallError, Event, Progress, Queue};
@@ -143,6 +144,7 @@ impl Launches {
     /// Reports every launch whose kernel has ended.
     pub fn settle(&self) {
         self.settle_where(|_| true);
+        ScratchPool::trim_all();
     }
 
     /// As `settle`, but fit for a callback: waits for no records but those of the kernel `event`.
@@ -211,7 +213,7 @@ impl InFlight {
     /// A second caller returns only when the first has finished.
     fn report(&self, ended: Progress) {
         // This asks the driver, which must not happen while a second caller may be waiting below.
-        let may_be_cancelled = ended != Progress::Complete && self.dependencies.may_have_cancelled(self.monitor);
+        let may_be_cancelled = self.dependencies.may_have_cancelled(self.monitor);
         // A panic would poison `reported`, and this launch would then stand in the way of all others.
         self.reported.call_once(|| guard_own("the report of a launch", || self.harvest(ended, may_be_cancelled)));
         let removed = locked(&LAUNCHES.pending).remove(&self.key);
@@ -219,24 +221,32 @@ impl InFlight {
     }
 
     fn harvest(&self, ended: Progress, may_be_cancelled: bool) {
-        let records = locked(&self.records).take();
+        let mut records = locked(&self.records).take();
         if self.facts.kernel.prints_reports() {
             printing::end(self.monitor);
         }
-        // SAFETY: `ended` is the final state of the records' event.
-        if let Some((bytes, area)) = records.as_ref().and_then(|records| unsafe { records.bytes(ended) }) {
-            self.facts.harvest(self.monitor, bytes, area);
+        let mut is_whole = ended == Progress::Complete;
+        let mut has_records = false;
+        if let Some(readback) = &mut records {
+            // SAFETY: `ended` is the final state of the records' event.
+            let arrived = unsafe { readback.records(ended) };
+            is_whole = arrived.as_ref().is_some_and(|arrived| arrived.are_all);
+            has_records = arrived.is_some();
+            if let Some(arrived) = arrived {
+                self.facts.harvest(self.monitor, arrived.bytes, arrived.area);
+            }
         }
-        if ended != Progress::Complete {
-            self.note_failure(may_be_cancelled);
+        if !is_whole {
+            self.note_failure(has_records, may_be_cancelled);
         }
         // The entry goes first, since it names a block that the next launch may get.
         drop(locked(&self.entry).take());
         drop(records);
     }
 
-    fn note_failure(&self, may_be_cancelled: bool) {
-        let message = format!("a launch of `{}` failed, and could not report", self.facts.kernel.name);
+    fn note_failure(&self, has_records: bool, may_be_cancelled: bool) {
+        let outcome = if has_records { "may have had faults that it did not report" } else { "never reported" };
+        let message = format!("a launch of `{}` failed, and {outcome}", self.facts.kernel.name);
         if may_be_cancelled {
             self.monitor.warn(message);
         } else {

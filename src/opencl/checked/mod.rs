@@ -7,16 +7,23 @@
 mod arena;
 mod arguments;
 mod blocks;
+mod fit;
 mod idle;
 mod kernel;
 mod launches;
 mod per_context;
+mod printed;
 mod program;
 mod recipe;
+mod refusal;
+mod scratch;
+mod staging;
 mod subgroups;
 
 pub use arguments::{Arguments, UsedMemory, UsmKind};
 pub use kernel::{CheckedKernel, Dispatch};
 pub use launches::LAUNCHES;
+pub use printed::options_for_own_source;
 pub use program::CheckedProgram;
 pub use recipe::{Recipe, RecipePart};
+pub use refusal::built;

@@ -17,6 +17,10 @@ impl<T> PerContext<T> {
         find(&locked(&self.0), context)
     }
 
+    pub fn all(&self) -> Vec<Arc<T>> {
+        locked(&self.0).iter().filter_map(|(_, value)| value.upgrade()).collect()
+    }
+
     /// Gives `fresh`, unless another thread was first.
     pub fn insert(&self, context: &Context, fresh: T) -> Arc<T> {
         // Dropping it calls the driver, which must not happen under the lock.

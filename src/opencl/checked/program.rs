@@ -7,12 +7,14 @@ use opencl_sys::cl_program;
 use super::arena::Bits;
 use super::blocks::Blocks;
 use super::recipe::{BuildSteps, Recipe};
+use super::scratch::ScratchPool;
 use super::subgroups::plain_sizes;
 use crate::edit::{for_driver, without_debug};
 use crate::ir::Module;
 use crate::monitor::{Builds, DeviceBits, Error, Monitor, Toolchain, lowered};
 use crate::opencl::calls::{Context, Device, Program, Queue, is_in_callback};
 use crate::report::{Cause, Note, SourceFiles};
+use crate::target::Emit;
 use crate::text::demangled;
 
 pub struct CheckedProgram {
@@ -24,6 +26,7 @@ pub struct CheckedProgram {
     pub(super) context: Context,
     pub(super) device: Device,
     pub(super) blocks: Arc<Blocks>,
+    pub(super) scratch: Arc<ScratchPool>,
     subgroup_sizes: OnceLock<Vec<(String, u32)>>,
     own_queue: OnceLock<Queue>,
 }
@@ -32,19 +35,25 @@ impl CheckedProgram {
     pub fn new(monitor: &Monitor, context: &Context, device: Device, recipe: Recipe) -> Result<Self, Error> {
         let wanted = monitor.settings.options.checks;
         let mut why_apart = None;
+        let emit = device.emit(monitor.settings.emit);
         let (joined, steps) = recipe.join(wanted).or_else(|error| {
+            // Only modules can be left to the driver's linker.
+            if emit != Emit::Spirv {
+                return Err(error);
+            }
             why_apart = Some(error.to_string());
             recipe.leave_apart(wanted)
         })?;
         let libraries = steps.libraries.iter().map(|library| &library.module[..]);
         Ok(CheckedProgram {
-            builds: Builds::new(joined, libraries, device.facts())?,
+            builds: Builds::new(joined, libraries, device.facts(emit))?,
             recipe,
             steps,
             why_apart,
             context: context.clone(),
             device,
             blocks: Blocks::new(context, device),
+            scratch: ScratchPool::of(context, device),
             subgroup_sizes: OnceLock::new(),
             own_queue: OnceLock::new(),
         })
@@ -62,7 +71,10 @@ impl CheckedProgram {
     }
 
     /// Why the module that gets the checks has no kernel of a name that the driver knows.
-    pub(super) fn lacks_kernel(&self) -> Error {
+    pub(super) fn lacks_kernel(&self, name: &str) -> Error {
+        if let Some(why) = self.recipe.refused_kernels.get(name) {
+            return Error::Unsuitable(why.clone());
+        }
         Error::Unsuitable(match &self.why_apart {
             Some(why) => format!("its module could not be linked to the others for checking: {why}"),
             None => "its SPIR-V lacks it".into(),
@@ -91,8 +103,8 @@ impl CheckedProgram {
         }
     }
 
-    pub(super) fn new_bits(&self, count: u64) -> Result<Arc<dyn DeviceBits>, Error> {
-        Ok(Arc::new(Bits::new(&self.context, &self.builds.device, self.own_queue()?, count)?))
+    pub(super) fn new_bits(&self, monitor: &Monitor, count: u64) -> Result<Arc<dyn DeviceBits>, Error> {
+        Ok(Arc::new(Bits::new(monitor, &self.context, &self.builds.device, self.own_queue()?, count)?))
     }
 
     /// A queue for commands that must not wait behind the program's, which may be blocked until it sets an event.
@@ -130,7 +142,7 @@ impl Toolchain for CheckedProgram {
     }
 
     fn build(&self, checked: Vec<u8>) -> Result<Program, Error> {
-        self.steps.build(&self.context, self.device, checked)
+        self.steps.build(&self.context, self.device, self.builds.device.emit, checked)
     }
 
     fn subgroup_sizes(&self) -> &[(String, u32)] {

@@ -5,11 +5,16 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use spirv::Decoration;
 
+use super::printed::build_printed;
+use super::refusal::{built, compiled};
 use crate::checks::CheckSet;
 use crate::ir::{Inst, Module, in_host_order};
 use crate::monitor::{Error, Joined, lowered};
-use crate::opencl::calls::{CallError, Context, Device, Program};
+use crate::opencl::calls::{Context, Device, Program};
 use crate::report::SourceFiles;
+use crate::target::Emit;
+
+const CHECKED_MODULE: &str = "the checked module";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Recipe {
@@ -20,6 +25,8 @@ pub struct Recipe {
     pub link_options: String,
     /// What we compiled `main` from, if we did.
     pub sources: Option<SourceFiles>,
+    /// The kernels of that source which `main` lacks, each with the compiler's reason.
+    pub refused_kernels: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -39,17 +46,15 @@ pub struct BuildSteps {
     link_options: String,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{device} cannot build the checked module: {cause}: {log}")]
-struct BuildError {
-    device: String,
-    cause: CallError,
-    log: String,
-}
-
 impl Recipe {
     pub fn of(main: RecipePart) -> Self {
-        Recipe { main, libraries: Vec::new(), link_options: String::new(), sources: None }
+        Recipe {
+            main,
+            libraries: Vec::new(),
+            link_options: String::new(),
+            sources: None,
+            refused_kernels: BTreeMap::new(),
+        }
     }
 
     fn parts(&self) -> impl Iterator<Item = &RecipePart> {
@@ -108,26 +113,23 @@ impl Recipe {
 
 impl BuildSteps {
     /// Builds with `checked` as the main module.
-    pub fn build(&self, context: &Context, device: Device, checked: Vec<u8>) -> Result<Program, Error> {
+    pub fn build(&self, context: &Context, device: Device, emit: Emit, checked: Vec<u8>) -> Result<Program, Error> {
+        if emit == Emit::OpenClC {
+            return build_printed(context, device, &checked, &self.main.options, &self.main.constants);
+        }
         let checked = &in_host_order(checked)[..];
-        let prepare = |part: &RecipePart, module: &[u8], step: Step, options: &str| {
+        let load = |part: &RecipePart, module: &[u8]| -> Result<Program, Error> {
             let program = context.program(device, module)?;
             for (id, value) in &part.constants {
                 program.set_constant(*id, value)?;
             }
-            match step(&program, device, options) {
-                Ok(()) => Ok(program),
-                Err(cause) => {
-                    let log = last_lines(&program.build_log(device));
-                    Err(Error::Driver(BuildError { device: device.name(), cause, log }.into()))
-                }
-            }
+            Ok(program)
         };
         if self.libraries.is_empty() {
             // Intel's runtime links OpenCL 2.0 built-ins only when asked to, and PoCL calls 2.0 3.0.
             let others = self.main.options.split(' ').filter(|option| !option.starts_with("-cl-std="));
             let others = others.collect::<Vec<_>>().join(" ");
-            let build = |options: &str| prepare(&self.main, checked, Program::build, options);
+            let build = |options: &str| built(load(&self.main, checked)?, device, options, CHECKED_MODULE);
             return build(&self.main.options).or_else(|first| {
                 let later = |standard| build(&format!("{others} -cl-std={standard}")).ok();
                 ["CL2.0", "CL3.0"].into_iter().find_map(later).ok_or(first)
@@ -135,15 +137,7 @@ impl BuildSteps {
         }
         let libraries = self.libraries.iter().map(|part| (part, &part.module[..]));
         let parts = [(&self.main, checked)].into_iter().chain(libraries);
-        let objects = parts.map(|(part, module)| prepare(part, module, Program::compile, &part.options));
+        let objects = parts.map(|(part, module)| compiled(load(part, module)?, device, &part.options, CHECKED_MODULE));
         Ok(context.link(device, &objects.collect::<Result<Vec<_>, _>>()?, &self.link_options)?)
     }
-}
-
-type Step = fn(&Program, Device, &str) -> Result<(), CallError>;
-
-/// A build log tells of progress first, and of what went wrong at its end.
-fn last_lines(log: &str) -> String {
-    let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("remark:")).collect();
-    lines[lines.len().saturating_sub(3)..].join("; ")
 }

@@ -21,8 +21,16 @@ pub enum CompileError {
     NotAssembly,
     #[error("{} gives no SPIR-V: {cause}", translator.display())]
     NotSpirv { translator: PathBuf, cause: crate::error::Error },
-    #[error("{device} takes no SPIR-V")]
+    #[error(transparent)]
+    Module(#[from] crate::error::Error),
+    #[error("{device} takes no SPIR-V; leave out `--emit spirv`")]
     DeviceWithoutSpirv { device: String },
+    #[error("cannot ask the driver for its macros: {0}")]
+    Probe(Error),
+    #[error("it was built in a callback, where the driver cannot be asked for its macros")]
+    ProbeInCallback,
+    #[error("{0}; its program has variables that the kernels share, so none can be checked alone")]
+    RefusedWithState(String),
     #[error("there is nothing to link")]
     NothingToLink,
     #[error("the embedded header `{}` has an absolute name or one with `..`", .0.display())]

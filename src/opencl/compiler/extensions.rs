@@ -3,6 +3,7 @@
 //! An extension that is not named here needs nothing but its own macro.
 
 use crate::opencl::calls::Device;
+use crate::target::Emit;
 
 pub const NO_WRAP: &str = "SPV_KHR_no_integer_wrap_decoration";
 
@@ -71,9 +72,12 @@ const FLOAT_ATOMICS: [&str; 14] = [
 
 /// The option that lets llvm-spirv use the device's extensions. It names only those that this release knows, since
 /// any other is an error.
-pub fn translator_option(device: Device, release: u32) -> String {
+pub fn translator_option(device: Device, emit: Emit, release: u32) -> String {
     let announced = device.extensions();
     let mut option = format!("--spirv-ext=-all,+{NO_WRAP}");
+    if emit == Emit::OpenClC {
+        option += ",+SPV_INTEL_inline_assembly";
+    }
     for (opencl, spirv, since) in TRANSLATIONS {
         if release >= since && announced.iter().any(|name| name == opencl) {
             option += &format!(",+{spirv}");

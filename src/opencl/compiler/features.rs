@@ -14,13 +14,27 @@ const OPTIONAL_SINCE_3: [&str; 5] = [
     "__opencl_c_work_group_collective_functions",
 ];
 
+/// What a driver may take without announcing it, as NVIDIA's does. Clang's full header needs the images.
+const OFTEN_UNANNOUNCED: [&str; 11] = [
+    "cl_khr_fp16",
+    "cl_khr_int64_base_atomics",
+    "cl_khr_int64_extended_atomics",
+    "__opencl_c_atomic_order_acq_rel",
+    "__opencl_c_atomic_order_seq_cst",
+    "__opencl_c_atomic_scope_all_devices",
+    "__opencl_c_atomic_scope_device",
+    "__opencl_c_generic_address_space",
+    "__opencl_c_images",
+    "__opencl_c_program_scope_global_variables",
+    "__opencl_c_read_write_images",
+];
+
 pub fn target(device: Device) -> &'static str {
     if device.address_bits() == 32 { "--target=spir" } else { "--target=spir64" }
 }
 
-/// Clang's flags that announce the device's extensions, version and support for images.
-pub fn flags(device: Device) -> Vec<String> {
-    let names = names(device);
+/// Clang's flags that announce these extensions and features, and the device's version and support for images.
+pub fn flags(device: Device, names: &[String]) -> Vec<String> {
     let extensions = names.iter().filter(|name| name.starts_with("cl_"));
     let mut flags: Vec<_> = extensions.map(|name| format!("-D{name}=1")).collect();
     let enabled: String = names.iter().map(|name| format!(",+{name}")).collect();
@@ -33,9 +47,8 @@ pub fn flags(device: Device) -> Vec<String> {
 }
 
 /// The lines that go between clang's header and the source.
-pub fn prelude(device: Device, standard: &str) -> String {
-    let names = names(device);
-    let mut false_claims = extensions::false_claims(&names);
+pub fn prelude(device: Device, names: &[String], standard: &str) -> String {
+    let mut false_claims = extensions::false_claims(names);
     if standard.starts_with("CL3.") {
         false_claims.extend(OPTIONAL_SINCE_3.iter().filter(|feature| !names.iter().any(|name| name == *feature)));
     }
@@ -53,6 +66,13 @@ pub fn prelude(device: Device, standard: &str) -> String {
 }
 
 /// The device's extensions and its optional features of OpenCL C.
-fn names(device: Device) -> Vec<String> {
+pub fn announced(device: Device) -> Vec<String> {
     [device.extensions(), device.language_features()].concat()
+}
+
+/// As `announced`, for source that needs more and that the driver has taken all the same.
+pub fn lenient(device: Device) -> Vec<String> {
+    let mut names = announced(device);
+    names.extend(OFTEN_UNANNOUNCED.map(String::from));
+    names
 }

@@ -20,12 +20,14 @@ const FOR_DRIVER: [&str; 3] = ["-cl-no-subgroup-ifp", "-cl-opt-disable", "-great
 /// Clang's options that take a value, joined to them or as the next word.
 const WITH_VALUE: [&str; 4] = ["-D", "-U", "-I", "-include"];
 
-/// The options of `clBuildProgram`, sorted by who needs them. The rest change no behaviour.
+/// The options of `clBuildProgram`, sorted by who needs them.
 #[derive(Debug, Default, PartialEq)]
 pub struct BuildOptions {
     /// Macros and paths may be in any encoding.
     pub clang: Vec<OsString>,
     pub driver: Vec<String>,
+    /// All others, such as a vendor's own, each with its values. They mean nothing for SPIR-V.
+    pub others: Vec<String>,
 }
 
 impl BuildOptions {
@@ -46,6 +48,10 @@ impl BuildOptions {
                 options.driver.push(word);
             } else if FOR_DRIVER.iter().any(|end| word.ends_with(end)) {
                 options.driver.push(word);
+            } else if let Some(option) = options.others.last_mut().filter(|_| !word.starts_with('-')) {
+                *option += &format!(" {word}");
+            } else {
+                options.others.push(word);
             }
         }
         // In OpenCL C 1.x all work-groups have one size. A driver cannot tell that from the SPIR-V that we make.
@@ -73,8 +79,21 @@ impl BuildOptions {
         values.into_iter()
     }
 
+    /// The names of the macros that the options define or undefine.
+    pub fn macro_names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for value in self.values_of("-D").chain(self.values_of("-U")) {
+            names.extend(value.to_string_lossy().split(['=', '(']).next().map(str::to_owned));
+        }
+        names
+    }
+
+    pub fn given_standard(&self) -> Option<&str> {
+        self.driver.iter().rev().find_map(|word| word.strip_prefix("-cl-std="))
+    }
+
     pub fn standard(&self) -> &str {
-        self.driver.iter().rev().find_map(|word| word.strip_prefix("-cl-std=")).unwrap_or("CL1.2")
+        self.given_standard().unwrap_or("CL1.2")
     }
 }
 
@@ -117,10 +136,12 @@ mod tests {
     #[test]
     fn options_go_to_whoever_needs_them() {
         let options = BuildOptions::parse(
-            r#"-D N=4 -DM -I "a b" -Werror -cl-std=CL2.0 -cl-opt-disable -cl-nv-verbose -I"#.as_ref(),
+            r#"-D N=4 -DM -I "a b" -Werror -cl-std=CL2.0 -cl-opt-disable -cl-nv-arch sm_80 -I"#.as_ref(),
         );
         assert_eq!(options.clang, ["-D", "N=4", "-DM", "-I", "a b", "-cl-std=CL2.0"]);
         assert_eq!(options.driver, ["-cl-std=CL2.0", "-cl-opt-disable"]);
+        assert_eq!(options.others, ["-Werror", "-cl-nv-arch sm_80"]);
+        assert_eq!(options.macro_names(), ["N", "M"]);
         let large = "-cl-intel-greater-than-4GB-buffer-required";
         assert_eq!(BuildOptions::parse(large.as_ref()).driver, [large, "-cl-uniform-work-group-size"]);
     }

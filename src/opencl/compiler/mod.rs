@@ -2,38 +2,56 @@
 //! and with source lines. The driver optimises the result once it has its checks. `glsl` does the same for shaders.
 
 mod assembly;
+mod clang;
+mod constant_addresses;
 mod error;
 mod extensions;
 mod features;
 mod flags;
 mod flexible_arrays;
 mod includes;
+mod inline_assembly;
 mod legacy_atomics;
 mod llvm_lines;
+mod macros;
+mod probe;
+mod refusals;
+mod rescue;
 mod source;
+mod tokens;
 mod tools;
+mod vendor_built_ins;
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use spirv::Op;
 
-use super::calls::Device;
+use super::calls::{Context, Device};
 use super::checked::{Recipe, RecipePart};
 use crate::ir::{Module, encode, string_words};
+use crate::monitor::EmitChoice;
+use crate::passes::contraction::fuse_products;
 use crate::report::SourceFiles;
 use crate::system::cache;
-use crate::system::compilers::{output_of, scratch_folder};
-use crate::target::Quirk;
-use crate::text::without_bom;
+use crate::system::compilers::{CompilerError, output_of, scratch_folder};
+use crate::target::{Emit, Quirk};
+use clang::{Clang, Setup, TO_ASSEMBLY};
+use constant_addresses::with_bases_cast;
 pub use error::CompileError;
 use error::Result;
 use extensions::NO_WRAP;
 use flags::BuildOptions;
 pub use flags::quoted;
 pub use includes::IncludedFiles;
+use macros::DriverMacros;
+use probe::Probe;
+use refusals::Refusals;
+use rescue::rescue;
 use source::contains;
 pub use source::{Source, SourceFile};
 pub use tools::Tools;
@@ -53,20 +71,25 @@ const TRIAL_KERNEL: &str = "kernel void k(global int *a) { atomic_add(a, a[1] + 
 #[derive(Clone)]
 pub struct Unit {
     bitcode: Vec<u8>,
+    refusals: Refusals,
     sources: SourceFiles,
     driver_options: Vec<String>,
+    /// Whether nothing in its source or its options keeps a driver from fusing products into sums.
+    may_contract: bool,
 }
 
 /// Compiles for one device.
 pub struct Compiler {
     pub tools: &'static Tools,
+    /// The form in which the device will get what is compiled.
+    pub emit: Emit,
     device: Device,
     reads_cache: bool,
 }
 
 impl Compiler {
-    pub fn new(device: Device) -> Result<Self> {
-        Ok(Compiler { tools: Tools::find()?, device, reads_cache: true })
+    pub fn new(device: Device, choice: EmitChoice) -> Result<Self> {
+        Ok(Compiler { tools: Tools::find()?, emit: device.emit(choice), device, reads_cache: true })
     }
 
     /// The same compiler, but it runs its programs even where the cache has the result.
@@ -77,71 +100,123 @@ impl Compiler {
     /// Builds a small kernel, to see whether the compilers work.
     pub fn try_out(&self) -> Result<()> {
         let file = SourceFile::unnamed(TRIAL_KERNEL.into());
-        let recipe = self.build(&Source { file, headers: Vec::new(), options: OsString::new() })?;
+        let source = Source { file, headers: Vec::new(), options: OsString::new() };
+        let unit = self.compile_with(&Clang::new(self.tools, &source)?, &source, &DriverMacros::default())?;
+        let recipe = self.link(&[&unit])?;
         match Module::parse(&recipe.main.module) {
             Ok(_) => Ok(()),
             Err(cause) => Err(CompileError::NotSpirv { translator: self.tools.translator.clone(), cause }),
         }
     }
 
-    pub fn build(&self, source: &Source) -> Result<Recipe> {
-        self.link(&[&self.compile(source)?])
+    /// The driver may be asked for its macros, in `context`.
+    pub fn build(&self, context: &Context, source: &Source) -> Result<Recipe> {
+        self.link(&[&self.compile(context, source)?])
     }
 
-    pub fn compile(&self, source: &Source) -> Result<Unit> {
-        let Source { file, headers, .. } = source;
-        let options = BuildOptions::parse(&source.options);
-        let mut arguments = self.clang_arguments(&options)?;
-        let mut prelude = features::prelude(self.device, options.standard());
-        let text = without_bom(&file.text);
-        let input_with =
-            |prelude: &str| [format!("{prelude}#line 1 {}\n", c_literal(&file.name)).as_bytes(), text].concat();
+    pub fn compile(&self, context: &Context, source: &Source) -> Result<Unit> {
+        let clang = Clang::new(self.tools, source)?;
+        let mut macros = DriverMacros::default();
+        // What a vendor's macros lead to, such as inline assembly, can reach its driver only as source.
+        if self.emit == Emit::OpenClC {
+            macros = self.driver_macros(&clang, context, source)?;
+        }
+        self.compile_with(&clang, source, &macros)
+    }
 
-        let folder = scratch_folder()?;
-        source.write_headers(folder.path())?;
-        let folder_name = [folder.path().as_os_str().as_bytes(), b"/"].concat();
-        let clang = |arguments: &[OsString], action: &[&str], input: &[u8]| {
-            let prefix_map = [b"-ffile-prefix-map=", &folder_name[..], b"="].concat();
-            let mut clang = Command::new(&self.tools.clang);
-            clang.arg("-I").arg(folder.path()).arg(OsStr::from_bytes(&prefix_map));
-            output_of(clang.args(arguments).args(action).args(["-", "-o", "-"]), input)
-        };
+    /// The driver's values for the macros that the source mentions.
+    fn driver_macros(&self, clang: &Clang, context: &Context, source: &Source) -> Result<DriverMacros> {
+        let options = BuildOptions::parse(&source.options);
+        let probe = Probe::new(context, self.device, &options);
+        let mut macros = DriverMacros::default();
+        macros.learn(source.options.as_bytes(), &options, &probe)?;
+        macros.learn(&source.file.text, &options, &probe)?;
+        // The answers may lead to other included files, which mention other names.
+        while contains(&source.file.text, "include") {
+            let setup = self.setup(source, &macros, &features::announced(self.device))?;
+            if !macros.learn(&clang.with_includes(&setup, &source.file)?, &options, &probe)? {
+                break;
+            }
+        }
+        Ok(macros)
+    }
+
+    fn compile_with(&self, clang: &Clang, source: &Source, macros: &DriverMacros) -> Result<Unit> {
+        let Source { file, headers, .. } = source;
+        let mut setup = self.setup(source, macros, &features::announced(self.device))?;
         // Included files may have changed, and only the preprocessor knows which they are.
         let mut expanded = Vec::new();
-        if contains(text, "include") || options.values_of("-include").next().is_some() {
-            expanded = without(&clang(&arguments, &["-E"], &input_with(&prelude))?, &folder_name);
+        if contains(&file.text, "include") || setup.options.values_of("-include").next().is_some() {
+            expanded = clang.without_folder(&clang.run(&setup, &["-E"], &setup.input(file))?.into_output()?);
         }
         // Only the full header, which is slow, declares Intel's built-ins, and in clang 14 some standard ones.
-        let names_intel = [text, &expanded, source.options.as_bytes()].iter().any(|code| contains(code, "intel_"));
+        let names_intel =
+            [&file.text, &expanded, source.options.as_bytes()].iter().any(|code| contains(code, "intel_"));
+        let may_contract = ![&file.text, &expanded, source.options.as_bytes()].into_iter().any(forbids_contraction);
         if names_intel || self.tools.release()? == 14 {
-            arguments.splice(0..0, ["-include".into(), "opencl-c.h".into()]);
-            if self.device.quirks().has(Quirk::SpellOutByteBlocks) {
-                prelude += "#define SPIRV_SAN_SPELL_OUT_BYTE_BLOCKS\n";
-            }
-            prelude += INTEL_BUILT_INS;
+            self.add_full_header(&mut setup);
         }
-        let input = input_with(&prelude);
+        let input = setup.input(file);
         let has_fma = self.device.has_fused_multiply_add();
-        let key = cache::key("bitcode", &(self.tools.stamp(), &arguments, &input, headers, expanded, has_fma));
-        let bitcode = self.cached(&key, || {
-            let assembly = as_text(clang(&arguments, &["-S", "-emit-llvm"], &input)?)?;
-            Ok(output_of(&mut self.assembler()?, assembly::mend(&assembly, has_fma).as_bytes())?)
+        let may_rescue = self.emit == Emit::OpenClC;
+        let inputs = (self.tools.stamp(), &setup.arguments, &input, headers, expanded, has_fma, may_rescue);
+        let (bitcode, refusals) = self.cached(&cache::key("bitcode", &inputs), || {
+            let (assembly, refusals) = match clang.run(&setup, &TO_ASSEMBLY, &input)?.into_output() {
+                Err(CompilerError::Refused { .. }) if may_rescue => self.rescue(clang, source, macros)?,
+                assembly => (assembly?, Refusals::default()),
+            };
+            let assembly = assembly::mend(&as_text(assembly)?, has_fma);
+            Ok((output_of(&mut self.assembler()?, assembly.as_bytes())?, refusals))
         })?;
 
         let mut sources = SourceFiles::default();
         for file in headers.iter().chain([file]) {
             sources.insert(&file.name.to_string_lossy(), &file.text);
         }
-        Ok(Unit { bitcode, sources, driver_options: options.driver })
+        let mut driver_options = setup.options.driver;
+        if self.emit == Emit::OpenClC {
+            driver_options.extend(setup.options.others);
+        }
+        Ok(Unit { bitcode, refusals, sources, driver_options, may_contract })
     }
 
-    fn clang_arguments(&self, options: &BuildOptions) -> Result<Vec<OsString>> {
+    /// Compiles what it can of source that clang has refused.
+    fn rescue(&self, clang: &Clang, source: &Source, macros: &DriverMacros) -> Result<(Vec<u8>, Refusals)> {
+        let attempt = |source: &Source| {
+            let mut lenient = self.setup(source, macros, &features::lenient(self.device))?;
+            self.add_full_header(&mut lenient);
+            rescue(clang, &source.file, &lenient)
+        };
+        let losses = |outcome: &Result<(_, Refusals)>| outcome.as_ref().map_or(usize::MAX, |(_, lost)| lost.count());
+        let first = attempt(source);
+        if losses(&first) == 0 || BuildOptions::parse(&source.options).given_standard().is_some() {
+            return first;
+        }
+        // Without `-cl-std`, NVIDIA's driver and PoCL take OpenCL C 3.0. That comes second, because `race` must know
+        // the atomics and fences of 1.x for what they are.
+        let options = [OsStr::new("-cl-std=CL3.0"), &source.options].join(OsStr::new(" "));
+        let second = attempt(&Source { options, ..source.clone() });
+        if losses(&second) < losses(&first) { second } else { first }
+    }
+
+    /// How to compile the source for a device with these extensions and features.
+    fn setup(&self, source: &Source, macros: &DriverMacros, features: &[String]) -> Result<Setup> {
+        let options = BuildOptions::parse(&source.options);
         let language = ["-x", "cl", "-cl-std=CL1.2", features::target(self.device)];
         let fixed = [&language[..], &UNOPTIMISED, &WITH_LINES, &LENIENT, self.pointer_flags()?];
         let mut arguments: Vec<OsString> = fixed.concat().into_iter().map(OsString::from).collect();
-        arguments.extend(features::flags(self.device).into_iter().map(OsString::from));
+        arguments.extend(features::flags(self.device, features).into_iter().map(OsString::from));
         arguments.extend(options.clang.iter().cloned());
-        Ok(arguments)
+        let prelude = features::prelude(self.device, features, options.standard());
+        Ok(Setup { options, arguments, prelude, driver_macros: macros.definitions() })
+    }
+
+    fn add_full_header(&self, setup: &mut Setup) {
+        setup.arguments.splice(0..0, ["-include".into(), "opencl-c.h".into()]);
+        if self.device.quirks().has(Quirk::SpellOutByteBlocks) {
+            setup.prelude += "#define SPIRV_SAN_SPELL_OUT_BYTE_BLOCKS\n";
+        }
+        setup.prelude += INTEL_BUILT_INS;
     }
 
     /// In LLVM 15, clang has gone over to opaque pointers and llvm-spirv has not.
@@ -150,24 +225,41 @@ impl Compiler {
     }
 
     pub fn link(&self, units: &[&Unit]) -> Result<Recipe> {
-        let Self { tools, device, .. } = *self;
-        let (major, minor) =
-            device.spirv_version().ok_or_else(|| CompileError::DeviceWithoutSpirv { device: device.name() })?;
+        let Self { tools, device, emit, .. } = *self;
+        let (major, minor) = match device.spirv_version() {
+            _ if emit == Emit::OpenClC => (1, 4),
+            Some(version) => version,
+            None => return Err(CompileError::DeviceWithoutSpirv { device: device.name() }),
+        };
         let newest = if device.quirks().has(Quirk::SourceAsOlderSpirv) { 3 } else { 4 };
         let version = format!("--spirv-max-version={major}.{}", minor.min(newest));
-        let extensions = extensions::translator_option(device, tools.release()?);
+        let extensions = extensions::translator_option(device, emit, tools.release()?);
         let bitcode: Vec<_> = units.iter().map(|unit| &unit.bitcode[..]).collect();
         let key = cache::key("spirv", &(tools.stamp(), &version, &extensions, &bitcode));
-        let module = self.cached(&key, || {
+        let mut module = self.cached(&key, || {
             let linked = self.link_bitcode(&bitcode)?;
-            let module =
-                output_of(Command::new(&tools.translator).args([&version, &extensions, "-", "-o", "-"]), &linked)?;
-            Ok(with_no_wrap_declared(module))
+            let mut translator = Command::new(&tools.translator);
+            if emit == Emit::OpenClC {
+                // They become imports, which cost only the kernels that call them.
+                translator.arg("--spirv-allow-unknown-intrinsics");
+            }
+            Ok(with_no_wrap_declared(output_of(translator.args([&version, &extensions, "-", "-o", "-"]), &linked)?))
         })?;
+        if let Ok(translated) = Module::parse(&module)
+            && let Some(words) = with_bases_cast(&translated)
+        {
+            module = translated.bytes_of(&words);
+        }
 
+        if device.quirks().has(Quirk::FuseAcrossStatements) && units.iter().all(|unit| unit.may_contract) {
+            let unfused = Module::parse(&module)?;
+            module = unfused.bytes_of(&fuse_products(&unfused)?);
+        }
+        let refused_kernels = Refusals::of_all(units.iter().map(|unit| &unit.refusals)).take_kernels(&mut module)?;
         let sources = SourceFiles(units.iter().flat_map(|unit| unit.sources.0.clone()).collect());
         Ok(Recipe {
             sources: Some(sources),
+            refused_kernels,
             ..Recipe::of(RecipePart { module, options: driver_options(units), ..RecipePart::default() })
         })
     }
@@ -200,7 +292,7 @@ impl Compiler {
         Ok(output_of(&mut self.assembler()?, assembly::with_one_version(&linked).as_bytes())?)
     }
 
-    fn cached(&self, key: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    fn cached<T: Serialize + DeserializeOwned>(&self, key: &str, make: impl FnOnce() -> Result<T>) -> Result<T> {
         if self.reads_cache
             && let Some(known) = cache::load(key)
         {
@@ -223,6 +315,11 @@ fn driver_options(units: &[&Unit]) -> String {
     options.join(" ")
 }
 
+fn forbids_contraction(code: &[u8]) -> bool {
+    let words = || code.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').filter(|word| !word.is_empty());
+    contains(code, "-cl-opt-disable") || words().zip(words().skip(1)).any(|pair| pair == (b"FP_CONTRACT", b"OFF"))
+}
+
 /// LLVM assembly is always valid text, since it escapes each byte beyond ASCII.
 fn as_text(assembly: Vec<u8>) -> Result<String> {
     String::from_utf8(assembly).map_err(|_| CompileError::NotAssembly)
@@ -240,20 +337,4 @@ fn with_no_wrap_declared(bytes: Vec<u8>) -> Vec<u8> {
     let mut words = before.to_vec();
     encode(&mut words, Op::Extension as u16, string_words(NO_WRAP));
     module.bytes_of(&[&words, after].concat())
-}
-
-/// Takes each occurrence of `part` out of `text`.
-fn without(mut text: &[u8], part: &[u8]) -> Vec<u8> {
-    let mut rest = Vec::with_capacity(text.len());
-    while let Some(start) = text.windows(part.len()).position(|window| window == part) {
-        rest.extend_from_slice(&text[..start]);
-        text = &text[start + part.len()..];
-    }
-    rest.extend_from_slice(text);
-    rest
-}
-
-/// A C string literal, with every byte escaped.
-fn c_literal(text: &OsStr) -> String {
-    format!("\"{}\"", text.as_bytes().iter().map(|byte| format!("\\{byte:03o}")).collect::<String>())
 }

@@ -53,5 +53,9 @@ impl Source {
 
 /// Searches source, which need not be UTF-8.
 pub(super) fn contains(text: &[u8], word: &str) -> bool {
-    text.windows(word.len()).any(|window| window == word.as_bytes())
+    find(text, word.as_bytes()).is_some()
+}
+
+pub(super) fn find(text: &[u8], part: &[u8]) -> Option<usize> {
+    text.windows(part.len()).position(|window| window == part)
 }

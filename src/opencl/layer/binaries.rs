@@ -13,10 +13,9 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::ffi::{answer, bytes, hook, put, slice};
-use super::origin::{PROGRAMS, ProgramOrigin, Provenance, created};
+use super::origin::{PROGRAMS, ProgramOrigin, Provenance, compiler, created};
 use super::start::monitor;
 use crate::opencl::calls::{Device, query, raw};
-use crate::opencl::compiler::Compiler;
 use crate::system::{cache, locked};
 
 pub fn install(table: &mut cl_icd_dispatch) {
@@ -148,12 +147,13 @@ unsafe extern "C" fn device_info(
 }
 
 /// The word changes when our cache is deleted, since we then know no binary any more. It also changes with the compilers,
-/// so that the binaries of a run that could not compile are not those of a run that can.
+/// so that the binaries of a run that could not compile are not those of a run that can, and with the form
+/// that they compile for.
 fn version_word(device: Device) -> String {
     static WORDS: Mutex<BTreeMap<Device, String>> = Mutex::new(BTreeMap::new());
     let new_word = || {
-        let working = Compiler::new(device).ok().filter(|compiler| compiler.try_out().is_ok());
-        let stamp = working.map(|compiler| compiler.tools.stamp());
+        let working = compiler(device).ok().filter(|compiler| compiler.try_out().is_ok());
+        let stamp = working.map(|compiler| (compiler.tools.stamp(), compiler.emit));
         cache::digest(format!("{:?} {stamp:?}", cache::identity()).as_bytes())[..8].to_owned()
     };
     locked(&WORDS).entry(device).or_insert_with(new_word).clone()

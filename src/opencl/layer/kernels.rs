@@ -368,7 +368,7 @@ impl LaunchCall<'_> {
             if !is_malformed && !all.is_empty() {
                 waits = WaitList { count: all.len() as cl_uint, events: all.as_ptr() };
             }
-            // SAFETY: this runs once, and a launch that succeeds fills the place for its event.
+            // SAFETY: this never runs again after a success, and a launch that succeeds fills the place for its event.
             let done = unsafe { new_event.receive("the launch", |event| (self.enqueue)(kernel.raw(), waits, event)) }?;
             call.made(CL_SUCCESS);
             Ok(done)

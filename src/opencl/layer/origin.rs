@@ -129,13 +129,13 @@ impl ProgramState {
         let product = match &self.origin {
             ProgramOrigin::Source(file) => {
                 let source = Source { file: file.clone(), headers: Vec::new(), options: options.into() };
-                link_objects(context, device, &[Compiled::source(device, source)], "")
+                link_objects(context, device, &[Compiled::source(context, device, source)], "")
             }
             ProgramOrigin::Module(module) => executable(context, device, Recipe::of(self.part(module, options))),
             ProgramOrigin::Binaries(known) => match known.get(&device).filter(|provenance| provenance.holds()) {
                 Some(Provenance::Recipe(recipe)) => executable(context, device, recipe.clone()),
                 Some(Provenance::Uncompiled(inputs)) => {
-                    link_objects(context, device, &inputs.compile(device), &inputs.link_options)
+                    link_objects(context, device, &inputs.compile(context, device), &inputs.link_options)
                 }
                 None => Err(WhyUnchecked::UnknownBinary),
             },
@@ -144,11 +144,11 @@ impl ProgramState {
         self.results.insert(device, product);
     }
 
-    pub fn compile(&mut self, device: Device, headers: &[SourceFile], options: &OsStr) {
+    pub fn compile(&mut self, context: &Context, device: Device, headers: &[SourceFile], options: &OsStr) {
         let object = match &self.origin {
             ProgramOrigin::Source(file) => {
                 let source = Source { file: file.clone(), headers: headers.to_vec(), options: options.into() };
-                Ok(Compiled::source(device, source))
+                Ok(Compiled::source(context, device, source))
             }
             ProgramOrigin::Module(module) => Ok(Compiled::Module(self.part(module, options).into())),
             ProgramOrigin::Binaries(_) | ProgramOrigin::Linked => Err(WhyUnchecked::UnknownBinary),
@@ -196,9 +196,10 @@ impl ProgramState {
 }
 
 impl Compiled {
-    fn source(device: Device, source: Source) -> Self {
+    fn source(context: &Context, device: Device, source: Source) -> Self {
         let included = IncludedFiles::of(&source);
-        let unit = Compiler::new(device).and_then(|compiler| compiler.compile(&source)).map_err(WhyUnchecked::failed);
+        let unit =
+            compiler(device).and_then(|compiler| compiler.compile(context, &source).map_err(WhyUnchecked::failed));
         Compiled::Source(Arc::new(CompiledSource { source, included, unit }))
     }
 }
@@ -223,10 +224,14 @@ impl BuildInputs {
         inputs
     }
 
-    fn compile(&self, device: Device) -> Vec<Compiled> {
-        let sources = self.sources.iter().map(|(source, _)| Compiled::source(device, source.clone()));
+    fn compile(&self, context: &Context, device: Device) -> Vec<Compiled> {
+        let sources = self.sources.iter().map(|(source, _)| Compiled::source(context, device, source.clone()));
         sources.chain(self.modules.iter().map(|part| Compiled::Module(part.clone().into()))).collect()
     }
+}
+
+pub fn compiler(device: Device) -> Result<Compiler, WhyUnchecked> {
+    Compiler::new(device, monitor().settings.emit).map_err(WhyUnchecked::failed)
 }
 
 fn link_objects(
@@ -262,7 +267,7 @@ fn combine(device: Device, objects: &[Compiled], options: &str) -> Result<Recipe
         let main = parts.iter().position(has_kernels).ok_or(WhyUnchecked::NoModule)?;
         Recipe::of(parts.remove(main))
     } else {
-        Compiler::new(device).and_then(|compiler| compiler.link(&units)).map_err(WhyUnchecked::failed)?
+        compiler(device)?.link(&units).map_err(WhyUnchecked::failed)?
     };
     recipe.libraries = parts;
     recipe.link_options = options.to_owned();

@@ -191,7 +191,7 @@ unsafe extern "C" fn compile(
             change(
                 program,
                 slice(devices, count),
-                |state, _, device| state.compile(device, &files, &os_text(options)),
+                |state, context, device| state.compile(context, device, &files, &os_text(options)),
                 drivers_step,
             )
         }

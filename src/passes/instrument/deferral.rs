@@ -6,6 +6,7 @@ use super::job::Job;
 use super::plan::{FunctionPlan, Work};
 use crate::abi::OnError;
 use crate::analysis::{Analysis, marked};
+use crate::checks::Need;
 use crate::ir::{Exit, Function};
 use crate::passes::searches::Searches;
 use crate::runtime::DeferredReports;
@@ -26,12 +27,19 @@ impl Deferral {
         let module = analysis.module;
         let calls = &analysis.calls;
         let Job { options, target, .. } = job;
-        // Without a table of sites every failure prints. A host must find a report even if the kernel crashes next.
+        let may_wait = if target.has_launch_block() {
+            // A crash would take the waiting records with it, so the kernel's accesses must be tested.
+            let cannot_crash = options.checks.needs_buffers() && options.checks.needs(Need::ObjectSizes);
+            let is_light = job.variant.is_some() && !options.checks.watches_items();
+            target.quirks.has(Quirk::DeferRecords) && cannot_crash && is_light
+        } else {
+            // Without a table of sites every failure prints.
+            options.program_scope_variables
+        };
         let is_wanted = options.proofs
             && !target.quirks.has(Quirk::CheapBranches)
             && options.on_error == OnError::Print
-            && !target.has_launch_block()
-            && options.program_scope_variables;
+            && may_wait;
         let mut deferral =
             Self { is_allowed: Vec::new(), keeps_values: !target.delivery.is_printed(), quirks: target.quirks };
         if !is_wanted {

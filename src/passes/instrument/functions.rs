@@ -14,10 +14,10 @@ use super::signatures::extend_signatures;
 use super::tracker::BoundsTracker;
 use crate::abi::shadows::Footprint;
 use crate::abi::{Kind, OnError};
-use crate::analysis::Analysis;
+use crate::analysis::{Among, Analysis};
 use crate::checks::Recover;
 use crate::edit::{Body, Editor};
-use crate::ir::{Id, Inst, Module};
+use crate::ir::{GroupScope, Id, Inst, Module};
 use crate::passes::searches::Searches;
 use crate::passes::votes::Barriers;
 use crate::runtime::{HiddenArguments, Reporter};
@@ -64,6 +64,8 @@ pub fn rewrite_all<'m>(
         Searches::default()
     };
     let deferral = Deferral::new(analysis, job, &plans, &searches);
+    let has_gates = plans.iter().flat_map(tests).any(|(_, planned)| planned.hazard.gate.is_some());
+    let varying = has_gates.then(|| analysis.varying(Among::Items(GroupScope::Workgroup)));
 
     let mut halts = false;
     let mut barriers = Barriers::default();
@@ -124,6 +126,7 @@ pub fn rewrite_all<'m>(
             plan,
             halts: &mut halts,
             dropped_reads: &mut searches.dropped_reads,
+            varying: varying.as_ref(),
         };
         rewriter.run();
     }

@@ -23,16 +23,36 @@ impl Job<'_> {
             && !self.target.has_launch_block()
     }
 
+    /// Whether to mark the branches to reports as seldom taken.
+    pub(super) fn hints_at_branches(&self) -> bool {
+        match self.variant {
+            Some(variant) => variant.hints_at_branches,
+            None => self.is_tuned_by(Quirk::UnannouncedBranchHints) && self.options.on_error == OnError::Print,
+        }
+    }
+
+    /// Whether a module that runs by itself heeds a quirk that only makes it faster.
+    pub fn is_tuned_by(&self, quirk: Quirk) -> bool {
+        self.target.quirks.has(quirk) && self.options.proofs && !self.target.has_launch_block() && !self.keeps_aborts()
+    }
+
+    /// Whether a function's tests get the quirk's gates. Those only help an access that may be skipped.
+    pub(super) fn has_gates_in(&self, analysis: &Analysis<'_>, function: &Function, quirk: Quirk) -> bool {
+        self.is_tuned_by(quirk) && self.options.on_error == OnError::Print && analysis.calls.is_kernel(function)
+    }
+
     /// What the checks are told about a function.
     pub(super) fn facts_of(&self, analysis: &Analysis<'_>, function: &Function) -> FunctionFacts {
         FunctionFacts {
             enabled: self.options.checks,
             has_launch_block: self.target.has_launch_block(),
+            has_proofs: self.options.proofs,
             in_helper: analysis.is_helper(function.id),
             marks_no_wrap: true,
             waits_for_use: self.options.check_at.waits_for_use(analysis, function),
             has_cheap_branches: self.target.quirks.has(Quirk::CheapBranches)
                 || self.variant.is_some_and(|variant| variant.stays_scalar),
+            has_address_gates: self.has_gates_in(analysis, function, Quirk::GateAddresses),
             has_generic_null: !self.target.quirks.has(Quirk::NoGenericNull),
         }
     }

@@ -19,7 +19,7 @@ mod tracker;
 mod variant;
 
 pub use job::Job;
-pub use parts::may_be_a_part;
+pub use parts::{may_be_a_part, needs_other_parts};
 pub use plan::NO_LINES;
 pub use variant::{RequiredTests, Variant, keeps_state};
 
@@ -27,8 +27,8 @@ use std::collections::BTreeMap;
 
 use super::searches::Searches;
 use super::votes::Barriers;
+use crate::abi::SiteTable;
 use crate::abi::shadows::Footprint;
-use crate::abi::{CHECKED_SIZE, SiteTable};
 use crate::analysis::Analysis;
 use crate::checks::CheckSet;
 use crate::edit::Editor;
@@ -41,7 +41,6 @@ use plan::Plan;
 /// The module with its checks, and what the later passes need to know of them.
 pub struct Instrumented {
     pub words: Vec<u32>,
-    pub id_bound: u32,
     pub table: SiteTable,
     /// Whether an `OpUnreachable` stands for a halt.
     pub halts: bool,
@@ -51,22 +50,25 @@ pub struct Instrumented {
     pub footprints: BTreeMap<String, Footprint>,
 }
 
-/// `None` if there is nothing to add.
-pub fn instrument(module: &Module, job: &Job<'_>, warnings: &mut Vec<String>) -> Result<Option<Instrumented>> {
+/// Whether `instrument` has anything to add.
+pub fn needs_instrumenting(module: &Module, job: &Job<'_>) -> bool {
+    job.options.checks != CheckSet::NONE
+        || job.target.has_launch_block()
+        || clang::has_checks(module, job.options.on_error)
+}
+
+/// It takes the analysis, to free it before the new module is put together.
+pub fn instrument(analysis: Analysis<'_>, job: &Job<'_>, warnings: &mut Vec<String>) -> Result<Instrumented> {
     let Job { options, target, .. } = job;
+    let module = analysis.module;
     let has_clang_checks = clang::has_checks(module, options.on_error);
-    if options.checks == CheckSet::NONE && !target.has_launch_block() && !has_clang_checks {
-        return Ok(None);
-    }
-    CHECKED_SIZE.check(4 * module.words().len())?;
-    let analysis = Analysis::new(module);
     let mut reporter = Reporter::new(module, target.delivery, options.on_error, options.abort == AbortMode::Khr);
     let plan = Plan::new(&analysis, job, has_clang_checks, &mut reporter)?;
     let mut table = plan.table;
     warnings.extend(plan.warnings);
 
     let mut editor = Editor::with_quirks(module, target.quirks);
-    if job.variant.is_some_and(|variant| variant.hints_at_branches) && !table.sites.is_empty() {
+    if job.hints_at_branches() && !table.sites.is_empty() {
         editor.hint_at_branches();
     }
     let mut emitted =
@@ -75,12 +77,8 @@ pub fn instrument(module: &Module, job: &Job<'_>, warnings: &mut Vec<String>) ->
     if may_be_a_part(module, job) {
         parts::name_apart(&analysis, &mut editor);
     }
-    if let Some(variant) = job.variant
-        && variant.stays_scalar
-        && let Some(entry) = module.entry_points().iter().find(|entry| entry.name == variant.kernel())
-    {
-        editor.keep_scalar(entry.function);
-    }
+    emitted.barriers.find_varying(&analysis);
+    drop(analysis);
     if !table.sites.is_empty() {
         editor.mark_functions_impure();
     }
@@ -92,20 +90,18 @@ pub fn instrument(module: &Module, job: &Job<'_>, warnings: &mut Vec<String>) ->
     for part in table.to_strings() {
         editor.add_string(&part);
     }
-    emitted.barriers.find_varying(&analysis);
     let mut footprints = BTreeMap::new();
     for entry in module.entry_points() {
         if let Some(footprint) = emitted.footprints.get(&entry.function) {
             footprints.insert(entry.name.clone(), footprint.clone());
         }
     }
-    Ok(Some(Instrumented {
-        id_bound: editor.bound(),
+    Ok(Instrumented {
         words: editor.finish()?,
         table,
         halts: emitted.halts,
         barriers: emitted.barriers,
         searches: emitted.searches,
         footprints,
-    }))
+    })
 }

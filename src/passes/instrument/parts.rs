@@ -6,20 +6,24 @@ use crate::analysis::Analysis;
 use crate::edit::Editor;
 use crate::ir::{Environment, Id, Inst, Module};
 
+/// Whether the module cannot run by itself, because it has no kernel or imports something.
+pub fn needs_other_parts(module: &Module) -> bool {
+    let is_import = |id: Id| module.linkage(id).is_some_and(|it| it.imported && !is_producers(module, &it.name));
+    let functions = module.functions().iter().map(|function| function.id);
+    module.entry_points().is_empty() || module.preamble().filter_map(Inst::result).chain(functions).any(is_import)
+}
+
 /// A module that imports nothing, and exports only its kernels, is taken to be a whole program.
 pub fn may_be_a_part(module: &Module, job: &Job<'_>) -> bool {
     if job.target.environment != Environment::OpenCl || job.target.has_launch_block() {
         return false;
     }
-    let is_import = |id: Id| module.linkage(id).is_some_and(|it| it.imported && !is_producers(module, &it.name));
     let is_kernel = |name: &str| module.entry_points().iter().any(|entry| entry.name == name);
     let is_export =
         |id: Id| module.linkage(id).is_some_and(|it| !is_kernel(&it.name) && !is_producers(module, &it.name));
-    let functions = || module.functions().iter().map(|function| function.id);
-    module.entry_points().is_empty()
-        || module.preamble().filter_map(Inst::result).chain(functions()).any(is_import)
+    needs_other_parts(module)
         // Most such exports only lack a `static`, which is no reason to give a device variables that it may refuse.
-        || (job.options.program_scope_variables && functions().any(is_export))
+        || (job.options.program_scope_variables && module.functions().iter().any(|function| is_export(function.id)))
 }
 
 /// Whether a producer has made up the name, for a built-in or a helper.

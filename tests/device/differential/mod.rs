@@ -10,6 +10,8 @@ mod groups;
 mod program;
 pub mod tally;
 
+use std::fmt;
+
 use libtest_mimic::Trial;
 
 use crate::host::{self, Argument, Launch, Outcome};
@@ -29,20 +31,58 @@ const INPUTS: usize = 64;
 /// The seed of a kernel that Intel's runtime vectorises only with checks, and then gets wrong.
 const SCATTERS_IN_PRIVATE_MEMORY: u64 = 1193;
 
+/// The quick run prints only its first kernels as OpenCL C too.
+const PRINTED_SAMPLE: u64 = 20;
+
+/// What the runtime gets.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Spirv,
+    OpenClC,
+    /// Only the defined inputs run then.
+    OpenClCWithoutChecks,
+}
+
+const FORMS: [Form; 3] = [Form::Spirv, Form::OpenClC, Form::OpenClCWithoutChecks];
+
+#[derive(Clone, Copy)]
+struct Route {
+    producer: Producer,
+    form: Form,
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let form = match self.form {
+            Form::Spirv => "",
+            Form::OpenClC => "::opencl-c",
+            Form::OpenClCWithoutChecks => "::plain-opencl-c",
+        };
+        write!(out, "{}{form}", self.producer)
+    }
+}
+
 pub fn trials() -> Vec<Trial> {
     let mut trials = groups::trials();
     for seeds in seeds(QUICK_SAMPLE).chunks(BATCH) {
         for producer in ROUTES[seeds[0] as usize / BATCH % ROUTES.len()] {
-            let seeds = seeds.to_vec();
-            trials.push(crate::trial(format!("differential::from-seed-{}::{producer}", seeds[0]), move || {
-                let kernels: Vec<Kernel> = seeds.into_iter().map(|seed| Kernel::new(seed, producer)).collect();
-                test(&kernels, producer);
-            }));
+            let forms = if is_long_run() || seeds[0] < PRINTED_SAMPLE { &FORMS[..] } else { &FORMS[..1] };
+            for &form in forms {
+                let route = Route { producer, form };
+                let seeds = seeds.to_vec();
+                trials.push(crate::trial(format!("differential::from-seed-{}::{route}", seeds[0]), move || {
+                    let kernels: Vec<Kernel> = seeds.into_iter().map(|seed| Kernel::new(seed, producer)).collect();
+                    test(&kernels, route);
+                }));
+            }
         }
     }
     for producer in [Producer::TranslatorO0, Producer::TranslatorO2] {
         trials.push(crate::trial(format!("differential::scattered-private-array::{producer}"), move || {
-            assert_eq!(test(&[Kernel::new(SCATTERS_IN_PRIVATE_MEMORY, producer)], producer), 1);
+            assert_eq!(
+                test(&[Kernel::new(SCATTERS_IN_PRIVATE_MEMORY, producer)], Route { producer, form: Form::Spirv }),
+                1
+            );
         }));
     }
     trials
@@ -52,6 +92,10 @@ fn seeds(quick_sample: u64) -> Vec<u64> {
     let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let first = setting("DIFFERENTIAL_SEED", 0);
     (first..first + setting("DIFFERENTIAL_KERNELS", quick_sample)).collect()
+}
+
+fn is_long_run() -> bool {
+    std::env::var_os("DIFFERENTIAL_KERNELS").is_some()
 }
 
 struct Kernel {
@@ -78,15 +122,6 @@ impl Kernel {
 
     fn inputs(&self, defined_only: bool) -> Vec<Inputs> {
         self.items.iter().filter(|(_, expected)| expected.is_ok() || !defined_only).map(|(inputs, _)| *inputs).collect()
-    }
-
-    /// Whether the producer and the runtime get the kernel right without us.
-    fn works_without_checks(&self, module: &Module) -> bool {
-        let inputs = self.inputs(true);
-        let launches = Vec::from_iter((!inputs.is_empty()).then(|| self.launch(&inputs)));
-        let expected = self.items.iter().filter_map(|(_, expected)| expected.clone().ok());
-        host::try_run(Runtime::Intel, module, "", &launches)
-            .is_ok_and(|outcomes| outcomes.iter().flat_map(results).eq(expected))
     }
 
     /// `first_line` is where the kernel starts in its file, for the producer that gives lines.
@@ -121,45 +156,64 @@ fn results(outcome: &Outcome) -> Vec<Vec<i64>> {
 
 /// Returns how many kernels were judged. A batch that goes wrong is halved until the kernel at fault
 /// is alone, and that one is excused only if it goes wrong without checks too, and was not accused.
-fn test(kernels: &[Kernel], producer: Producer) -> usize {
+fn test(kernels: &[Kernel], route: Route) -> usize {
     let source: String = kernels.iter().map(|kernel| kernel.program.to_string()).collect();
-    let module = producer.try_compile_text(&source, &[]);
-    let verdict =
-        module.as_ref().map_err(|why| why.clone().into()).and_then(|module| run_checked(kernels, module, producer));
+    let module = route.producer.try_compile_text(&source, &[]);
+    let verdict = module.as_ref().map_err(|why| why.clone().into()).and_then(|module| run(kernels, module, route));
     match (verdict, kernels) {
         (Ok(()), _) => {
             let items = kernels.iter().flat_map(|kernel| &kernel.items);
-            judged(producer, kernels.len());
-            count(producer, "defined inputs", items.clone().filter(|(_, expected)| expected.is_ok()).count());
-            count(producer, "undefined inputs", items.filter(|(_, expected)| expected.is_err()).count());
+            judged(route, kernels.len());
+            count(route, "defined inputs", items.clone().filter(|(_, expected)| expected.is_ok()).count());
+            if route.form != Form::OpenClCWithoutChecks {
+                count(route, "undefined inputs", items.filter(|(_, expected)| expected.is_err()).count());
+            }
             kernels.len()
         }
-        (Err(problem), [kernel]) => {
-            excuse(producer, &source, &problem, module.is_ok_and(|module| kernel.works_without_checks(&module)));
+        (Err(problem), [_]) => {
+            excuse(route, &source, &problem, module.is_ok_and(|module| run_plain(kernels, &module).is_ok()));
             0
         }
         (Err(problem), _) => {
             let (first, second) = kernels.split_at(kernels.len() / 2);
-            let right = test(first, producer) + test(second, producer);
+            let right = test(first, route) + test(second, route);
             assert!(right < kernels.len(), "these kernels go wrong only in one module:\n{source}{}", problem.text);
             right
         }
     }
 }
 
-fn run_checked(kernels: &[Kernel], module: &Module, producer: Producer) -> Result<(), Problem> {
+fn run(kernels: &[Kernel], module: &Module, route: Route) -> Result<(), Problem> {
     // Each faulty item prints its first fault, and no other.
-    let checked = module.rewrite(&["--abort", "emulate", "--no-program-scope-variables"]);
+    let options = ["--abort", "emulate", "--no-program-scope-variables"];
+    let checked = match route.form {
+        Form::Spirv => module.rewrite(&options),
+        Form::OpenClC => module.printed(&options),
+        Form::OpenClCWithoutChecks => return run_plain(kernels, &module.printed(&["--sanitize", "none"])),
+    };
     let with_inputs = kernels.iter().filter(|kernel| !kernel.items.is_empty());
     let launches: Vec<Launch> = with_inputs.map(|kernel| kernel.launch(&kernel.inputs(false))).collect();
     let mut outcomes = host::try_run(Runtime::Intel, &checked, "", &launches)?.into_iter();
     let mut first_line = 1;
     for kernel in kernels {
         if !kernel.items.is_empty() {
-            let known_line = (producer == Producer::TranslatorO0).then_some(first_line);
+            let known_line = (route.producer == Producer::TranslatorO0).then_some(first_line);
             kernel.judge(&outcomes.next().unwrap(), &checked, known_line)?;
         }
         first_line += kernel.program.to_string().lines().count();
+    }
+    Ok(())
+}
+
+/// Runs the inputs that are defined.
+fn run_plain(kernels: &[Kernel], module: &Module) -> Result<(), Problem> {
+    let with_inputs = || kernels.iter().filter(|kernel| !kernel.inputs(true).is_empty());
+    let launches: Vec<Launch> = with_inputs().map(|kernel| kernel.launch(&kernel.inputs(true))).collect();
+    for (kernel, outcome) in with_inputs().zip(host::try_run(Runtime::Intel, module, "", &launches)?) {
+        let expected: Vec<_> = kernel.items.iter().filter_map(|(_, expected)| expected.clone().ok()).collect();
+        if results(&outcome) != expected {
+            return Err(format!("expected {expected:?}\nbut got {:?}", results(&outcome)).into());
+        }
     }
     Ok(())
 }

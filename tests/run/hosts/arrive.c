@@ -90,6 +90,12 @@ static cl_kernel make(const char *how, char **files)
         return built_kernel(from_source(context, (char *)read_file(files[0], &size)), files[1], "add");
     if (!strcmp(how, "module"))
         return built_kernel(from_module(files[0]), "", "add");
+    if (!strcmp(how, "specialised")) {
+        cl_program program = from_module(files[0]);
+        int value = atoi(files[1]);
+        CALL(clSetProgramSpecializationConstant(program, 7, sizeof value, &value));
+        return built_kernel(program, "", "add");
+    }
     if (!strcmp(how, "module-khr")) {
         unsigned char *module = read_file(files[0], &size);
         return built_kernel(NEW(EXTENSION(clCreateProgramWithILKHR)(context, module, size, &status)), "", "add");

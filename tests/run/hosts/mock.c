@@ -43,6 +43,24 @@ static cl_program refuse_atomics(cl_context context, const void *module, size_t 
     return below->clCreateProgramWithIL(context, module, size, status);
 }
 
+// no-modules: it ends the process if it is given SPIR-V.
+
+static cl_program no_module(cl_context context, const void *module, size_t size, cl_int *status)
+{
+    abort();
+}
+
+// picky: after the first source, it takes none that has a kernel `doomed`.
+
+static cl_program picky(cl_context context, cl_uint count, const char **texts, const size_t *lengths, cl_int *status)
+{
+    static int seen;
+    if (seen++ == 0 || !strstr(texts[0], "doomed("))
+        return below->clCreateProgramWithSource(context, count, texts, lengths, status);
+    *status = CL_OUT_OF_RESOURCES;
+    return NULL;
+}
+
 // one-kernel: it makes only the first kernel, and tells of each that it refuses.
 
 static cl_kernel first_only(cl_program program, const char *name, cl_int *status)
@@ -156,6 +174,10 @@ cl_int clInitLayer(cl_uint entries, const struct _cl_icd_dispatch *target, cl_ui
         hooks.clGetDeviceInfo = without_atomics;
     } else if (!strcmp(trait, "refuses-atomics")) {
         hooks.clCreateProgramWithIL = refuse_atomics;
+    } else if (!strcmp(trait, "no-modules")) {
+        hooks.clCreateProgramWithIL = no_module;
+    } else if (!strcmp(trait, "picky")) {
+        hooks.clCreateProgramWithSource = picky;
     } else if (!strcmp(trait, "one-kernel")) {
         hooks.clCreateKernel = first_only;
     } else if (!strcmp(trait, "wrong-ids")) {

@@ -60,6 +60,9 @@ pub fn emulate(module: &Module, stops: Stops, quirks: Quirks) -> Result<Option<V
         }
         .run();
     }
+    // The module grows once more as it is put together, so what is no longer needed goes first.
+    drop(plan);
+    drop(analysis);
     editor.finish().map(Some)
 }
 

@@ -2,6 +2,7 @@
 //! planned side by side.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -10,6 +11,7 @@ use spirv::Op;
 use super::ignored::Ignored;
 use super::repeats::Repeats;
 use super::table::{Category, FunctionSites, NewSite};
+use super::tiles::Tiles;
 use super::{FunctionPlan, Planned, Work};
 use crate::abi::Kind;
 use crate::analysis::{Analysis, Known, Locations, Ranges};
@@ -57,14 +59,14 @@ struct FunctionPlanner<'a, 'm> {
 }
 
 impl<'m> ModulePlanner<'_, 'm> {
-    /// `kernel` is the name that the function has as an entry point. One that `is_exempt` gets no checks, and counts
-    /// as no gap.
+    /// A function that `is_exempt` gets no checks, and counts as no gap.
     pub fn plan(
         &self,
         function: &Function,
-        kernel: Option<&str>,
+        name: Arc<str>,
         left_out: Option<&'static str>,
         is_exempt: bool,
+        tiles: &Tiles,
     ) -> Draft<'m> {
         let analysis = self.analysis;
         let options = self.job.options;
@@ -82,22 +84,23 @@ impl<'m> ModulePlanner<'_, 'm> {
             },
             repeats: Repeats::default(),
             hoisted: unswitched.iter().flat_map(|&(_, condition)| analysis.inputs_of([condition])).collect(),
-            locations: Locations::new(analysis, function, kernel),
+            locations: Locations::new(analysis, function, name),
             ignored: Ignored::new(&options.ignorelist),
             draft: Draft::default(),
         };
         for block in 0..function.blocks.len() {
             let is_live = !is_exempt && analysis.cfg(function).is_reachable(block);
-            planner.plan_block(block, is_live.then_some(facts));
+            planner.plan_block(block, is_live.then_some(facts), tiles);
         }
         planner.draft.entries.has_lines = planner.locations.has_seen_line();
+        planner.draft.entries.sites.shrink_to_fit();
         planner.draft
     }
 }
 
 impl<'m> FunctionPlanner<'_, 'm> {
     /// A block that never runs has no `facts`.
-    fn plan_block(&mut self, index: usize, facts: Option<FunctionFacts>) {
+    fn plan_block(&mut self, index: usize, facts: Option<FunctionFacts>, tiles: &Tiles) {
         let &ModulePlanner { analysis, job, ranges, has_clang_checks, .. } = self.planner;
         let module = analysis.module;
         let block = &self.function.blocks[index];
@@ -117,7 +120,11 @@ impl<'m> FunctionPlanner<'_, 'm> {
                 None if analysis.touches_earlier_runtime(inst) => None,
                 None => facts.and_then(|facts| {
                     found.inspect(analysis, facts, known, inst);
-                    self.plan_checks(index, known, inst, &mut found)
+                    let mut planned = self.plan_checks(index, known, inst, &mut found);
+                    for test in planned.iter_mut().filter(|test| test.hazard.bounded.is_some()) {
+                        test.hazard.gate = tiles.gate_for(analysis, facts, (self.function, index), inst, &test.hazard);
+                    }
+                    (!planned.is_empty()).then_some(Work::Test(planned))
                 }),
             };
             if let Some(work) = work {
@@ -150,12 +157,18 @@ impl<'m> FunctionPlanner<'_, 'm> {
         known: Known<'_>,
         inst: Inst<'m>,
         found: &mut Inspection<'m>,
-    ) -> Option<Work<'m>> {
+    ) -> Vec<Planned<'m>> {
         for (check, outcome) in found.untested.drain(..) {
             self.count(check, outcome);
         }
-        let planned: Vec<_> =
-            found.hazards.drain(..).filter_map(|hazard| self.plan_test(block, known, inst, hazard)).collect();
+        let mut planned = Vec::new();
+        for hazard in found.hazards.drain(..) {
+            if let Some(test) = self.plan_test(block, known, inst, hazard) {
+                // Most instructions have one test, and a vector would make room for four.
+                planned.reserve_exact(1);
+                planned.push(test);
+            }
+        }
         for Observed { check, kind, operation, what } in found.observed.drain(..) {
             if let Some(reason) = self.left_out(check) {
                 self.count(check, Untested::Unchecked(reason));
@@ -164,7 +177,7 @@ impl<'m> FunctionPlanner<'_, 'm> {
             let site = self.add_site(check.name, kind, operation, inst.at());
             self.draft.observations.entry(inst.at()).or_default().push(ObservedSite { site, number: 0, what });
         }
-        (!planned.is_empty()).then_some(Work::Test(planned))
+        planned
     }
 
     fn plan_test(&mut self, block: usize, known: Known<'_>, inst: Inst<'m>, hazard: Hazard<'m>) -> Option<Planned<'m>> {

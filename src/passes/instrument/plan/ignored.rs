@@ -41,7 +41,8 @@ pub fn exempt_from_bounds(analysis: &Analysis<'_>, options: &Options) -> Vec<Id>
     let mut ignored = Ignored::new(&options.ignorelist);
     for function in module.functions() {
         let entry = module.entry_points().iter().find(|entry| entry.function == function.id);
-        let mut locations = Locations::new(analysis, function, entry.map(|entry| entry.name.as_str()));
+        let name = Locations::name_of(analysis.module, function, entry.map(|entry| entry.name.as_str()));
+        let mut locations = Locations::new(analysis, function, name);
         for inst in module.insts(function.range.clone()) {
             locations.follow(inst);
             for access in module.accesses(inst) {

@@ -5,6 +5,7 @@ mod ignored;
 mod no_wrap;
 mod repeats;
 mod table;
+mod tiles;
 mod unrolling;
 
 pub use ignored::exempt_from_bounds;
@@ -17,14 +18,16 @@ use super::clang::ClangGuard;
 use super::job::Job;
 use super::observe::Observations;
 use crate::abi::{OnError, SiteTable};
-use crate::analysis::{Analysis, Ranges};
+use crate::analysis::{Analysis, Locations, Ranges};
 use crate::checks::{CheckSet, Hazard};
 use crate::error::Result;
-use crate::ir::Id;
+use crate::ir::{Function, Id};
 use crate::options::selected_functions;
 use crate::runtime::Reporter;
+use crate::target::Quirk;
 use function::{Draft, ModulePlanner};
 use table::TableBuilder;
+use tiles::Tiles;
 
 pub struct Plan<'m> {
     pub table: SiteTable,
@@ -109,8 +112,8 @@ impl<'m> Plan<'m> {
         let module = analysis.module;
         let options = job.options;
         let proves = options.proofs && options.checks != CheckSet::NONE;
-        let ranges =
-            if proves { Ranges::new(analysis, None, options.on_error != OnError::Print) } else { Ranges::default() };
+        let faults_halt = options.on_error != OnError::Print;
+        let ranges = if proves { Ranges::new(analysis, None, faults_halt) } else { Ranges::default() };
         let planner = ModulePlanner {
             analysis,
             job,
@@ -124,6 +127,9 @@ impl<'m> Plan<'m> {
         let kernels = analysis.calls.kernel_names(module);
         let entry_names: FxHashMap<_, _> =
             module.entry_points().iter().map(|entry| (entry.function, entry.name.as_str())).collect();
+        // The names outlive the plans. Made among them, each would keep a page from going back to the system.
+        let name_of = |it: &Function| Locations::name_of(module, it, entry_names.get(&it.id).copied());
+        let names: Vec<_> = module.functions().iter().map(name_of).collect();
         let drafts = module.map_functions(|function| {
             let left_out = if in_other_stages[function.index] {
                 Some("a stage other than compute reaches it")
@@ -135,8 +141,17 @@ impl<'m> Plan<'m> {
             // Under a host only kernels are called from outside, so a function that none reaches has nothing to count.
             let is_dead = job.target.has_launch_block() && kernels[function.index].is_empty();
             let is_exempt = is_dead || analysis.is_earlier_runtime(function.id);
-            planner.plan(function, entry_names.get(&function.id).copied(), left_out, is_exempt)
+            let tiles = match &kernels[function.index][..] {
+                [kernel] if job.has_gates_in(analysis, function, Quirk::GateTiles) => {
+                    Tiles::new(analysis, function, kernel, faults_halt)
+                }
+                _ => Tiles::default(),
+            };
+            planner.plan(function, names[function.index].clone(), left_out, is_exempt, &tiles)
         });
+
+        let marks_no_wrap = planner.marks_no_wrap;
+        drop(ranges);
 
         let mut builder = TableBuilder::default();
         let mut functions = Vec::new();
@@ -155,7 +170,7 @@ impl<'m> Plan<'m> {
             observations.push(observed);
         }
         unrolling::plan(analysis, job, &has_sites, &mut functions);
-        let (table, warnings) = builder.finish(analysis, options, planner.marks_no_wrap);
+        let (table, warnings) = builder.finish(analysis, options, marks_no_wrap);
         Ok(Self { table, functions, observations, warnings })
     }
 }

@@ -1,6 +1,7 @@
 //! Writes one function anew, for all checks: each planned test, its report and its recovery.
 
 mod calls;
+mod gates;
 mod recovery;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,12 +13,13 @@ use super::plan::{FunctionPlan, Planned, Work, tests};
 use super::signatures::ExtraParams;
 use super::tags::{LaneTags, with_lanes};
 use super::tracker::{BoundsTracker, TrackedBounds};
-use crate::analysis::{Analysis, Poison};
+use crate::analysis::{Analysis, Poison, Varying};
 use crate::checks::{Bounds, Recover, keep_faults_of};
 use crate::edit::{Body, Builder};
 use crate::ir::{Decorate, Exit, Function, Id, Inst};
 use crate::options::CheckAt;
 use crate::runtime::{Reporter, Values};
+use gates::Gates;
 use recovery::{Recovery, SiteReport};
 
 pub struct FunctionRewriter<'d, 'a, 'e, 'm> {
@@ -33,8 +35,10 @@ pub struct FunctionRewriter<'d, 'a, 'e, 'm> {
     pub faults: OpenFaults<'a, 'm>,
     /// Set once an `OpUnreachable` stands for a halt.
     pub halts: &'d mut bool,
-    /// The conditions under which a read is dropped, so that it gives a made-up value.
+    /// The labels of the blocks that stand in for a dropped read, and give a made-up value.
     pub dropped_reads: &'d mut FxHashSet<Id>,
+    /// What differs between the items of a group. It is known only if some test has a gate.
+    pub varying: Option<&'d Varying>,
 }
 
 /// What the tests so far leave for later instructions.
@@ -47,6 +51,7 @@ pub struct OpenFaults<'a, 'm> {
     wrapped: FxHashMap<Id, Id>,
     /// By site, the tests that later ones may repeat.
     reusable: FxHashMap<usize, Values>,
+    gates: Gates,
 }
 
 impl<'a, 'm> OpenFaults<'a, 'm> {
@@ -63,6 +68,7 @@ impl<'a, 'm> OpenFaults<'a, 'm> {
             deferred: FxHashMap::default(),
             wrapped: FxHashMap::default(),
             reusable: FxHashMap::default(),
+            gates: Gates::default(),
         }
     }
 }
@@ -112,6 +118,9 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
     }
 
     fn rewrite(&mut self, inst: Inst<'m>, is_live: bool) {
+        if self.analysis.module.is_debug(inst) {
+            return self.body.keep_debug(inst);
+        }
         if is_live {
             self.report_uses(inst);
         }
@@ -187,6 +196,10 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
             if let Some(checks) = only_for {
                 keep_faults_of(&mut self.body, checks, &mut values);
             }
+            if let Some(gate) = hazard.gate {
+                let library = &mut self.reporter.library;
+                values.when = self.faults.gates.put_behind(&mut self.body, library, gate, values.when);
+            }
             self.reporter.prepare(&mut self.body, site, &values);
             let mut reported = values.when;
             for guard in silent_after {
@@ -238,14 +251,13 @@ impl<'d, 'a, 'e, 'm> FunctionRewriter<'d, 'a, 'e, 'm> {
             && recovery.skip_if.is_empty()
             && recovery.misaligned.is_empty()
             && inst.as_call().is_none()
-            && !module.is_debug(inst)
         {
             return self.body.keep(inst);
         }
         let arguments = inst.as_call().and_then(|call| self.extra_arguments(call, module.function(call.callee.id)?));
         let words = match arguments {
             Some(arguments) => self.body.extended_call(inst, &arguments),
-            None => self.body.with_moved_function(inst).unwrap_or_else(|| inst.with(recovery.operands.iter().copied())),
+            None => inst.with(recovery.operands.iter().copied()),
         };
         self.emit_guarded(inst, &words, recovery);
     }

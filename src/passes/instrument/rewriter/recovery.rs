@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use spirv::StorageClass;
 
 use super::FunctionRewriter;
+use crate::analysis::Cfg;
 use crate::checks::Recover;
 use crate::edit::Builder;
 use crate::ir::{Access, Id, Inst, Length, Operand};
@@ -90,6 +91,12 @@ impl<'m> FunctionRewriter<'_, '_, '_, 'm> {
         recovery.operands.push((count, self.body.select(is_misaligned, none, elements)));
     }
 
+    /// Where only some items run, a driver masks the access anyway, and would run both of its copies.
+    fn is_run_by_all(&self, inst: Inst<'m>) -> bool {
+        let block = Cfg::block_at(self.function, inst.at());
+        self.varying.zip(block).is_some_and(|(varying, block)| !varying.decides(self.function, block))
+    }
+
     /// Emits the instruction as `words`, with one branch round it for all of its failures.
     pub(super) fn emit_guarded(&mut self, inst: Inst<'m>, words: &[u32], recovery: &Recovery) {
         let module = self.analysis.module;
@@ -109,9 +116,6 @@ impl<'m> FunctionRewriter<'_, '_, '_, 'm> {
             return self.body.keep_as(inst, words);
         }
         let skip = self.body.or_all(recovery.skip_if.iter().copied());
-        if inst.as_store().is_none() && !recovery.skip_if.is_empty() {
-            self.dropped_reads.insert(skip);
-        }
         let fails = self.body.or_all([skip].into_iter().chain(failures[recovery.skip_if.len()..].iter().copied()));
         let scratch = match recovery.instead {
             Some(Recover::Discard(pointer)) => {
@@ -119,11 +123,17 @@ impl<'m> FunctionRewriter<'_, '_, '_, 'm> {
             }
             _ => None,
         };
-        let skipped = |b: &mut Builder<'_, 'm>| match recovery.instead {
-            Some(Recover::Skip(value)) => value,
-            _ => b.duplicate(inst, &inst.with([scratch?])),
+        let gate = self.faults.gates.common_to(&failures).filter(|_| self.is_run_by_all(inst));
+        let mut skipped = |b: &mut Builder<'_, 'm>| {
+            if inst.as_store().is_none() {
+                self.dropped_reads.extend(b.label());
+            }
+            match recovery.instead {
+                Some(Recover::Skip(value)) => value,
+                _ => b.duplicate(inst, &inst.with([scratch?])),
+            }
         };
-        self.body.keep_unless(fails, inst, words, |b| {
+        self.body.keep_unless_behind(gate, fails, inst, words, |b| {
             if reports_in_branch {
                 for report in &recovery.reports {
                     report.emit(b, self.reporter, &failures);

@@ -23,13 +23,17 @@ const STEERING: [u32; 3] = [3, 0, 2];
 enum Way {
     /// The rewritten module by itself.
     Rewritten(Producer, &'static [&'static str]),
+    /// The same as OpenCL C.
+    Printed(Producer, &'static [&'static str]),
     /// The source under `run`, with these options and switches for variants.
     Run(&'static [&'static str], &'static str),
 }
 
-const WAYS: [(&str, Way); 5] = [
+const WAYS: [(&str, Way); 7] = [
     ("print", Way::Rewritten(Producer::TranslatorO0, &["--on-error", "print"])),
     ("emulate", Way::Rewritten(Producer::TranslatorO2, &["--abort", "emulate"])),
+    ("opencl-c", Way::Printed(Producer::TranslatorO0, &["--abort", "emulate"])),
+    ("plain-opencl-c", Way::Printed(Producer::TranslatorO2, &["--sanitize", "none"])),
     ("run", Way::Run(&[], "")),
     ("variants", Way::Run(&[], "eager")),
     ("all", Way::Run(&["--sanitize", "all"], "")),
@@ -53,6 +57,10 @@ pub fn trials() -> Vec<Trial> {
     for seeds in super::seeds(QUICK_SAMPLE).chunks(BATCH) {
         for runtime in Runtime::ALL {
             for (name, way) in WAYS {
+                let is_quick = runtime == Runtime::Intel && seeds[0] < BATCH as u64;
+                if matches!(way, Way::Printed(..)) && !is_quick && !super::is_long_run() {
+                    continue;
+                }
                 let route = Route { runtime, name, way };
                 let seeds = seeds.to_vec();
                 let title = format!("differential::groups::from-seed-{}::{route}", seeds[0]);
@@ -88,6 +96,10 @@ impl Route {
             Way::Rewritten(producer, options) => {
                 let plain = producer.compile_text(&source, &["-cl-std=CL2.0"]);
                 host::try_run(self.runtime, &if has_checks { plain.rewrite(options) } else { plain }, "", &launches)
+            }
+            Way::Printed(producer, options) => {
+                let plain = producer.compile_text(&source, &["-cl-std=CL2.0"]);
+                host::try_run(self.runtime, &if has_checks { plain.printed(options) } else { plain }, "", &launches)
             }
             Way::Run(options, variants) => {
                 let around =
