@@ -242,7 +242,7 @@ impl<Binary> Builds<Binary> {
         only_kernel: Option<&str>,
     ) -> Result<Build<Binary>, Obstacle> {
         // A bug in the rewriter should cost the user one program's checks, not the process.
-        let built = panics::contain(|| {
+        let build = || {
             if checks.shadows().any() {
                 panics::inject("in", "shadows");
             }
@@ -258,7 +258,8 @@ impl<Binary> Builds<Binary> {
                 rewritten.bytes = module.bytes_of(&for_driver(&module, only_kernel));
             }
             self.build_from(toolchain, rewritten, checks)
-        });
+        };
+        let built = monitor.building("the checked kernels", || panics::contain(build));
         Ok(built.unwrap_or(Err(Error::Panicked))?)
     }
 

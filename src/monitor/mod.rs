@@ -34,6 +34,7 @@ mod ledger;
 mod own_checks;
 mod parts;
 pub mod printing;
+mod progress;
 mod room;
 mod salvage;
 mod settings;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::launcher::Launcher;
 use super::source::{SourceFiles, SourcePlace};
 use crate::abi::Site;
 
@@ -18,6 +19,9 @@ pub struct Finding {
     pub location: SourcePlace,
     /// If the code was inlined, the instruction's place and then each call's.
     pub inlining: Vec<SourcePlace>,
+    /// If the code is in a helper, the calls that lead to it from the kernel, innermost first.
+    pub calls: Vec<SourcePlace>,
+    pub launcher: Option<Launcher>,
     pub other: Option<OtherSide>,
     /// Whether this is a race between two writes of the same value.
     pub equal_values: bool,

@@ -28,6 +28,8 @@ fn finding(found: &Finding) -> Value {
     fields["site"] = json!(found.item().map(|item| item.site));
     fields["location"] = json!(found.location);
     fields["inlining"] = json!(found.inlining);
+    fields["calls"] = json!(found.calls);
+    fields["launcher"] = json!(found.launcher);
     fields["other"] = json!(found.other);
     fields["equal_values"] = json!(found.equal_values);
     fields["help"] = json!(found.help);

@@ -4,6 +4,7 @@ mod finding;
 mod journal;
 mod json;
 mod lapse;
+mod launcher;
 mod printed;
 mod sarif;
 mod source;
@@ -20,9 +21,9 @@ use finding::FindingKey;
 pub use finding::{Finding, FoundAt, OtherSide, WorkItem};
 pub use journal::JournalWriter;
 pub use lapse::{Cause, Lapse};
+pub use launcher::*;
 pub use printed::Printed;
-pub use source::SourceFiles;
-use source::SourcePlace;
+pub use source::{SourceFiles, SourcePlace};
 pub use suppressions::Suppressions;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -27,7 +27,7 @@ pub struct SourcePlace {
 }
 
 impl SourcePlace {
-    pub(super) fn new(function: &str, location: Option<&Location>, sources: &SourceFiles) -> Self {
+    pub fn new(function: &str, location: Option<&Location>, sources: &SourceFiles) -> Self {
         let function = Some(demangled(function).into_owned());
         let Some(Location { file, line, column, .. }) = location else { return Self { function, ..Self::default() } };
         // llvm-spirv puts the compilation's folder before every relative path.
@@ -53,6 +53,15 @@ pub struct SourceFiles(pub BTreeMap<String, String>);
 impl SourceFiles {
     pub fn insert(&mut self, file: &str, text: &[u8]) {
         self.0.insert(file.to_owned(), decode_keeping_columns(text));
+    }
+
+    /// As `insert`, for the text that a program has given its driver, with the options of that build.
+    pub fn insert_program(&mut self, file: &str, text: &[u8], _options: &str) {
+        self.insert(file, text);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.0.extend(other.0.clone());
     }
 
     pub fn line(&self, file: &str, number: u32) -> Option<String> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 
-use super::{Finding, FoundAt, OtherSide, Report, SourcePlace, WorkItem, count};
+use super::{Finding, FoundAt, Launcher, OtherSide, Report, SourcePlace, WorkItem, count};
 use crate::text::printable;
 
 impl Finding {
@@ -20,6 +20,10 @@ impl Finding {
         for note in self.notes() {
             group = group.element(Level::NOTE.message(printable(&note).into_owned()));
         }
+        for lines in self.launcher.iter().flat_map(Launcher::notes) {
+            let lines: Vec<_> = lines.iter().map(|line| printable(line)).collect();
+            group = group.element(Level::NOTE.message(lines.join("\n")));
+        }
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(printable(help)));
         }
@@ -27,7 +31,11 @@ impl Finding {
     }
 
     fn notes(&self) -> Vec<String> {
-        let mut notes: Vec<_> = self.inlining.iter().enumerate().map(|(depth, place)| frame(place, depth)).collect();
+        let mut notes = Vec::new();
+        for (depth, place) in self.inlining.iter().enumerate() {
+            notes.push(frame(place, if depth == 0 { "in" } else { "inlined in" }));
+        }
+        notes.extend(self.calls.iter().map(|call| frame(call, "called from")));
         let repeats = if self.count > 1 { format!("; {} times in all", self.count) } else { String::new() };
         match &self.at {
             FoundAt::WorkItem(item) => {
@@ -99,8 +107,7 @@ fn other_item(other: &OtherSide) -> String {
     }
 }
 
-fn frame(place: &SourcePlace, depth: usize) -> String {
-    let relation = if depth == 0 { "in" } else { "inlined in" };
+fn frame(place: &SourcePlace, relation: &str) -> String {
     let mut text = format!("{relation} `{}`", place.function.as_deref().unwrap_or("?"));
     if let (Some(file), Some(line)) = (&place.file, place.line) {
         text += &format!(" at {file}:{line}");

@@ -170,9 +170,10 @@ impl Compiler {
         })?;
 
         let mut sources = SourceFiles::default();
-        for file in headers.iter().chain([file]) {
-            sources.insert(&file.name.to_string_lossy(), &file.text);
+        for header in headers {
+            sources.insert(&header.name.to_string_lossy(), &header.text);
         }
+        sources.insert_program(&file.name.to_string_lossy(), &file.text, &source.options.to_string_lossy());
         let mut driver_options = setup.options.driver;
         if self.emit == Emit::OpenClC {
             driver_options.extend(setup.options.others);
@@ -256,7 +257,10 @@ impl Compiler {
             module = unfused.bytes_of(&fuse_products(&unfused)?);
         }
         let refused_kernels = Refusals::of_all(units.iter().map(|unit| &unit.refusals)).take_kernels(&mut module)?;
-        let sources = SourceFiles(units.iter().flat_map(|unit| unit.sources.0.clone()).collect());
+        let mut sources = SourceFiles::default();
+        for unit in units {
+            sources.merge(&unit.sources);
+        }
         Ok(Recipe {
             sources: Some(sources),
             refused_kernels,
