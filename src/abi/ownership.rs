@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 /// What an offset may be made of. All but the ids are the same for a whole launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Leaf {
     LocalId(usize),
     GroupId(usize),
@@ -16,7 +18,7 @@ pub enum Leaf {
     Constant(i64),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum IndexOp {
     Leaf(Leaf),
     Add(Term, Term),
@@ -34,7 +36,7 @@ pub enum IndexOp {
 pub type Term = Arc<(IndexOp, u32)>;
 
 /// An access to an argument's buffer whose offset follows from the launch.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Indexed {
     pub offset: Term,
     pub length: u64,

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use zerocopy::IntoBytes;
 
 use super::launch_block::flag_if;
@@ -13,7 +14,7 @@ pub use super::layout::kernel::{
 use super::ownership::Indexed;
 
 /// How some memory is accessed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
     /// Every access covers whole, aligned pieces of `1 << grain` bytes.
     pub grain: u32,
@@ -40,7 +41,7 @@ impl Usage {
 }
 
 /// What code may do to order its accesses.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Orders(u8);
 
 impl Orders {
@@ -87,7 +88,7 @@ impl Orders {
 }
 
 /// A local or program-scope variable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SharedVariable {
     /// Its index in `SiteTable::variables`, where the shared variables come first.
     pub number: usize,
@@ -97,7 +98,7 @@ pub struct SharedVariable {
 }
 
 /// All the shared memory that one kernel may touch.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Footprint {
     /// How each argument is used, or `None` if it is no pointer.
     pub arguments: Vec<Option<Usage>>,

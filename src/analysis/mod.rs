@@ -79,7 +79,7 @@ pub use strays::possible_strays;
 pub use uniformity::Varying;
 pub use unwritten::Unwritten;
 pub use value_flows::Among;
-pub use values::{Fact, Known, KnownLaunch, LaunchInput, Placement, Ranges};
+pub use values::{Fact, Known, KnownLaunch, LaunchInput, Placement, Ranges, Steps};
 pub use variables::Variables;
 
 use std::sync::OnceLock;

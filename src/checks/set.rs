@@ -17,15 +17,17 @@ impl CheckSet {
     /// No check.
     pub const NONE: Self = Self(0);
 
-    /// The most sets that `fallbacks` gives.
-    pub(crate) const MOST_FALLBACKS: usize = FALLBACK_STEPS.len() + 1;
-
     fn those(keep: impl Fn(&Check) -> bool) -> Self {
         Self(ALL.iter().enumerate().filter(|(_, check)| keep(check)).map(|(index, _)| 1 << index).sum())
     }
 
     pub(crate) fn of(check: &Check) -> Self {
         Self::those(|other| other == check)
+    }
+
+    /// The check's place in the list of all checks.
+    pub(crate) fn number_of(check: &Check) -> u32 {
+        Self::of(check).0.trailing_zeros()
     }
 
     /// The checks that have one of these names. A name from another release may be none of theirs.

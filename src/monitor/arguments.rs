@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::contents::Contents;
 use super::geometry::Geometry;
+use crate::analysis::Steps;
 
 #[derive(Clone, Copy)]
 pub struct LaunchRequest<'a> {
@@ -59,9 +60,15 @@ impl Argument {
 }
 
 impl LaunchRequest<'_> {
-    /// A guess at how long the launch takes: its items, or the words of its buffers.
-    pub(super) fn work(&self) -> u64 {
-        let bytes = self.arguments.iter().filter_map(Argument::size).fold(0, u64::saturating_add);
-        self.geometry.items().max(bytes / 4)
+    /// A guess at how many steps the launch takes, given those of an item.
+    pub(super) fn work(&self, item: Steps) -> u64 {
+        /// What a launch counts for however small it is, so that a kernel which runs very often is built well.
+        const LEAST: u64 = 1 << 13;
+        let counted = self.geometry.items().saturating_mul(item.count).max(LEAST);
+        if !item.has_open_loop {
+            return counted;
+        }
+        // Such a loop is taken to go through the buffers.
+        counted.max(self.arguments.iter().filter_map(Argument::size).fold(0, u64::saturating_add))
     }
 }

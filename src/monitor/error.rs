@@ -12,7 +12,7 @@ pub enum Error {
     Unsuitable(String),
     #[error("{} is mounted noexec, so no program can load the layer from it; {advice}", folder.display())]
     NoExec { folder: PathBuf, advice: &'static str },
-    #[error("it was launched from a callback, where its checks cannot be built")]
+    #[error("it was launched from a callback, during which the driver did not build its checks")]
     InCallback,
     #[error("spirv-san failed on its module; please report that")]
     Panicked,

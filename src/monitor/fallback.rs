@@ -27,6 +27,9 @@ pub enum Obstacle {
     NoRoomForBlock(String),
     #[error("its module came with checks and without its original, and their code would mislead these")]
     CameChecked,
+    /// Unlike the others, this one passes.
+    #[error("{}", Error::InCallback)]
+    InCallback,
     /// The driver did not build the checked module.
     #[error("{0}")]
     Refused(String),
@@ -39,6 +42,7 @@ impl From<Error> for Obstacle {
     fn from(error: Error) -> Self {
         match error {
             Error::Panicked | Error::Module(_) => Obstacle::OurFailure(error.to_string()),
+            Error::InCallback => Obstacle::InCallback,
             _ => Obstacle::Refused(error.to_string()),
         }
     }

@@ -39,8 +39,6 @@ pub struct KernelChecks {
     footprint: Option<Footprint>,
     /// Whether the user has asked for no checks in this kernel.
     pub(super) is_left_out: bool,
-    /// The kernel's place among the variants of its `Builds`. `None` in a variant, and in a kernel that can have none.
-    pub(super) variants_number: Option<usize>,
     /// Whether the user has yet to hear of a pointer argument that has no bounds.
     warns_of_unbounded: bool,
     has_run: bool,
@@ -103,7 +101,6 @@ impl KernelChecks {
             extra_slots,
             footprint,
             is_left_out,
-            variants_number: None,
             warns_of_unbounded: !is_left_out && monitor.settings.options.checks.needs(Need::BufferSizes),
             has_run: false,
         }
@@ -123,10 +120,10 @@ impl KernelChecks {
         self.facts.signature.parameters.len()
     }
 
-    /// Tells the user that a launch ran with the checks of `fewer`, because it did not fit the device with these.
-    pub fn warn_of_fewer(&self, monitor: &Monitor, fewer: &Self, why: impl Display) {
+    /// Tells the user that a launch ran with these checks, because it did not fit the device with the `wanted` ones.
+    pub fn warn_of_fewer(&self, monitor: &Monitor, wanted: CheckSet, why: impl Display) {
         if !self.is_left_out {
-            let missing = quoted(self.checks.without(fewer.checks), ", ");
+            let missing = quoted(wanted.without(self.checks), ", ");
             monitor.warn(format!("kernel `{}` ran without {missing}: {why}", self.facts.name));
         }
     }
@@ -140,11 +137,16 @@ impl KernelChecks {
         if self.is_left_out { Shadows::default() } else { self.checks.shadows() }
     }
 
-    pub fn prepare(&mut self, monitor: &Monitor, device: &LaunchDevice<'_>, request: &LaunchRequest<'_>) -> Prepared {
+    /// The first step of `prepare`, which is all that a kernel without tests needs.
+    pub fn begin(&self, monitor: &Monitor, request: &LaunchRequest<'_>) -> LaunchFacts {
         if !self.shadows().marks {
             monitor.assume_written(request.arguments);
         }
-        let mut facts = LaunchFacts::new(self.facts.clone(), monitor.next_launch_number(), request.geometry);
+        LaunchFacts::new(self.facts.clone(), monitor.next_launch_number(), request.geometry)
+    }
+
+    pub fn prepare(&mut self, monitor: &Monitor, device: &LaunchDevice<'_>, request: &LaunchRequest<'_>) -> Prepared {
+        let mut facts = self.begin(monitor, request);
         let reporting = match self.route {
             Route::Printed => Reporting::Printed,
             Route::Records if self.is_idle() => Reporting::Idle,

@@ -2,8 +2,8 @@
 //!
 //! An API's folder takes a launch through these steps:
 //!
-//! 1. [`Builds`] rewrites a module, and has the API's [`Toolchain`] build it: with as many checks as a kernel can have,
-//!    and later as variants without the tests that a launch cannot fail.
+//! 1. [`Builds`] rewrites a module, and has the API's [`Toolchain`] build it: one kernel at a time, with as many
+//!    checks as it can have, and without the tests that its launches cannot fail.
 //! 2. [`KernelChecks::prepare`] takes a [`LaunchRequest`], and gives the bytes of the launch block and the size of the
 //!    scratch buffer. For a shader, [`CheckedShader`] gives the bytes of the record buffer.
 //! 3. The API enters the launch in the [`Ledger`], puts those bytes on the device, and runs the kernel. It may do so
@@ -15,6 +15,7 @@
 
 mod allocations;
 mod arguments;
+mod build;
 mod builds;
 mod contents;
 mod device;
@@ -29,12 +30,13 @@ mod in_layer;
 mod inputs;
 mod journals;
 mod kernel;
-mod large_groups;
 mod ledger;
+mod maker;
 mod own_checks;
 mod parts;
 pub mod printing;
 mod progress;
+mod proofs;
 mod room;
 mod salvage;
 mod settings;
@@ -44,28 +46,32 @@ mod signature;
 mod sink;
 mod state;
 mod stored_options;
+mod switches;
 #[cfg(test)]
 mod tests;
+mod toolchain;
 mod user_events;
-mod variant_maker;
 mod variants;
 mod wording;
 
 pub use arguments::{Argument, BufferView, LaunchRequest};
-pub use builds::{Build, Builds, Toolchain, lowered};
+pub use build::Build;
+pub use builds::{Builds, Choice, Demand};
 pub use contents::{Contents, ContextId, DeviceBits};
 pub use device::{DeviceFacts, LaunchDevice};
 pub use error::Error;
-pub use facts::{KernelFacts, LaunchFacts};
+pub use facts::LaunchFacts;
 pub use folder::LayerFolder;
 pub use geometry::Geometry;
 pub use journals::Journals;
 pub use kernel::{KernelChecks, LaunchMemory, Prepared, Reporting, ScratchSize};
 pub use ledger::{Entry, Ledger, Trace};
+pub use maker::{kernel_alone, lowered};
 pub use parts::Joined;
 pub use settings::{EmitChoice, Settings};
 pub use shader::CheckedShader;
 pub use signature::{Interface, Parameter, Signature};
 pub use sink::{OWN_FAILURE, log};
 pub use state::Monitor;
+pub use toolchain::{Optimiser, Toolchain};
 pub use user_events::Exposure;

@@ -18,6 +18,7 @@ use crate::ir::Module;
 use crate::options::Options;
 use crate::pipeline::rewrite_hosted;
 use crate::report::Note;
+use crate::system::digest;
 use crate::target::Quirks;
 
 /// The lanes of a subgroup are compared by instructions of this version.
@@ -82,7 +83,7 @@ impl CheckedShader {
         for warning in &self.warnings {
             monitor.warn(warning.clone());
         }
-        monitor.note_gaps(&self.kernel.sites.table, &plain.bytes());
+        monitor.note_gaps(&self.kernel.sites.table, &digest(&plain.bytes()));
         monitor.note(Note::Checked(self.kernel.signature.name.clone()));
     }
 }

@@ -14,8 +14,8 @@ use super::user_events::UserEvents;
 use crate::abi::SiteTable;
 use crate::checks::Need;
 use crate::report::{Cause, Finding, Gap, Note, Report, Unchecked};
+use crate::system::locked;
 use crate::system::process::leave;
-use crate::system::{digest, locked};
 use crate::text::demangled;
 
 static INSTALLED: OnceLock<Monitor> = OnceLock::new();
@@ -123,8 +123,8 @@ impl Monitor {
     }
 
     /// Notes what the checks of a module leave out.
-    pub fn note_gaps(&self, table: &SiteTable, module: &[u8]) {
-        let digest = &digest(module)[..16];
+    pub fn note_gaps(&self, table: &SiteTable, module_digest: &str) {
+        let digest = &module_digest[..16];
         for (check, tally) in &table.coverage.checks {
             for (reason, &count) in &tally.unchecked {
                 self.note(Note::Gap(Gap {

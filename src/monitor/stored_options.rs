@@ -8,6 +8,10 @@ use crate::checks::CheckSet;
 use crate::options::{AbortMode, CheckAt, IgnoreList, Options};
 use crate::target::{Driver, Emit};
 
+/// Options as a part of a key in the cache.
+#[derive(Serialize)]
+pub struct StoredOptions(#[serde(with = "Stored")] pub Options);
+
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Options")]
 pub struct Stored {

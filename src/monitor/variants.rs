@@ -1,143 +1,216 @@
-//! Chooses the build for a launch: a variant without the tests that this launch cannot fail, if one is worth making.
+//! Chooses among the builds of one kernel, and decides when another is worth making.
 //!
-//! An analysis remembers what it assumed, so a like launch costs a comparison. Once a kernel has had its share of
-//! analyses, each further one assumes less, until one covers whatever keeps changing.
+//! A launch that no build serves gets a quick one, with only the tests that it can fail. A thorough build follows once
+//! the launches have done enough work to pay for it. Work is counted in steps: instructions of unoptimised code, each of
+//! which takes about a nanosecond.
 
-use std::cell::RefCell;
-use std::io::Write;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use super::arguments::LaunchRequest;
+use super::build::Build;
+use super::fallback::Obstacle;
+use super::maker::{Maker, Order};
+use super::proofs::{Ask, Proofs};
+use super::switches::is_eager;
+use super::toolchain::{Optimiser, Toolchain};
+use crate::passes::instrument::{Effort, RequiredTests};
 
-use crate::analysis::{Fact, LaunchInput};
-use crate::checks::CheckSet;
-use crate::passes::instrument::RequiredTests;
-
-const MOST_VARIANTS: usize = 4;
-
-/// A kernel gets so many exact analyses, of so many words in all, and then as many loosened ones.
-const MOST_ANALYSES: usize = 16;
-const MOST_ANALYSED_WORDS: usize = 1 << 22;
-
-/// The work, as `LaunchRequest::work` counts it, that pays for the first variant of a module of up to as many words.
-/// Each further variant is dearer.
-const PRICE: u64 = 1 << 14;
+/// The work that pays for a kernel's first thorough build. It is due once more for every so many tests.
+const PRICE: u64 = 1 << 25;
+const TESTS_FOR_PRICE: u64 = 16;
+/// Each further one that is tailored to some launches is dearer, and a kernel has only so many.
 const PRICE_RISE: u64 = 16;
+const MOST_TAILORED: usize = 4;
 
-/// `eager` makes variants free, to test the proofs on small launches. `log` tells of each analysis and build.
-static SWITCHES: LazyLock<String> = LazyLock::new(|| std::env::var("SPIRV_SAN_VARIANTS").unwrap_or_default());
+/// Of a kernel with all its tests, this many are assumed.
+const USUAL_TESTS: usize = 64;
 
-fn is_on(switch: &str) -> bool {
-    SWITCHES.split(',').any(|given| given == switch)
+/// A program may be far ahead of the device. After so many launches, loops of unknown length count as long unless
+/// one launch has ended and been timed.
+const MOST_UNTIMED_LAUNCHES: u64 = 32;
+
+const MOST_GROUP_SIZES: usize = 16;
+
+type Outcome<Binary> = Result<Arc<Build<Binary>>, Obstacle>;
+
+pub struct Variants<Binary> {
+    proofs: Proofs,
+    /// One for each proof.
+    accounts: Vec<Account>,
+    attempts: Vec<Attempt<Binary>>,
+    tailored: usize,
 }
 
-pub fn log(line: impl FnOnce() -> String) {
-    if is_on("log") {
-        let _ = writeln!(std::io::stderr(), "spirv-san: {}", line());
+/// About the launches that one proof covers.
+#[derive(Default)]
+struct Account {
+    work: u64,
+    /// The best attempt that has all the tests that they need.
+    served_by: Option<usize>,
+    /// Whether a thorough build with just those tests has been tried.
+    is_settled: bool,
+}
+
+/// A build that has failed is not tried again.
+struct Attempt<Binary> {
+    order: Order,
+    outcome: Outcome<Binary>,
+    /// Of the launches that a quick build has served.
+    work: u64,
+    launches: u64,
+}
+
+impl Order {
+    fn new(tests: RequiredTests, effort: Effort) -> Self {
+        Order { tests, effort, group_size: None }
     }
 }
 
-/// What it takes to make variants of one kernel.
-pub trait Maker {
-    type Build;
-
-    /// `None` if the launch needs every test that the kernel has.
-    fn prove(&self, ask: &dyn Fn(LaunchInput) -> Fact) -> Option<RequiredTests>;
-
-    fn build(&self, needed: &RequiredTests) -> Option<Self::Build>;
-}
-
-pub struct Variants<Build> {
-    module_words: usize,
-    /// The work of all launches so far.
-    work: u64,
-    proofs: Vec<Proof>,
-    built: Vec<Attempt<Build>>,
-    pub sized: Vec<SizedBuild<Build>>,
-}
-
-/// A build with all the tests of some checks, for groups of one size. See `large_groups.rs`.
-pub struct SizedBuild<Build> {
-    pub checks: CheckSet,
-    pub size: [u64; 3],
-    /// `None` if the build failed. It is not tried again.
-    pub build: Option<Arc<Build>>,
-}
-
-struct Attempt<Build> {
-    tests: RequiredTests,
-    /// `None` if the build failed. It is not tried again.
-    build: Option<Arc<Build>>,
-}
-
-struct Proof {
-    assumed: FxHashMap<LaunchInput, Fact>,
-    needed: Option<RequiredTests>,
-    /// The work of the launches that the proof covers, counted until a variant has just the tests that they need.
-    work: u64,
-    /// The variant with the fewest tests among those that have all that it needs.
-    best: Option<usize>,
-}
-
-impl<Build> Variants<Build> {
+impl<Binary> Variants<Binary> {
     pub fn new(module_words: usize) -> Self {
-        Self { module_words, work: 0, proofs: Vec::new(), built: Vec::new(), sized: Vec::new() }
+        Self { proofs: Proofs::new(module_words), accounts: Vec::new(), attempts: Vec::new(), tailored: 0 }
     }
 
-    /// `None` for the build with all the tests.
-    pub fn choose(
+    /// The one build of a program whose kernels must share it.
+    pub fn whole(&mut self, maker: &Maker<'_, impl Toolchain<Binary = Binary>>) -> Outcome<Binary> {
+        self.make(maker, Order::new(RequiredTests::All, Effort::Thorough))
+    }
+
+    pub fn has_only_failed(&self) -> bool {
+        !self.attempts.is_empty() && self.attempts.iter().all(|attempt| attempt.outcome.is_err())
+    }
+
+    pub fn for_group_size(
         &mut self,
-        maker: &impl Maker<Build = Build>,
-        work: u64,
-        ask: &dyn Fn(LaunchInput) -> Fact,
-    ) -> Option<Arc<Build>> {
-        self.work = self.work.saturating_add(work);
-        if self.work < self.price(0) {
-            return None;
+        maker: &Maker<'_, impl Toolchain<Binary = Binary>>,
+        size: [u64; 3],
+    ) -> Outcome<Binary> {
+        let order = Order { tests: RequiredTests::All, effort: Effort::Thorough, group_size: Some(size) };
+        let others = self.attempts.iter().filter(|it| it.order.group_size.is_some_and(|other| other != size));
+        if others.count() >= MOST_GROUP_SIZES {
+            return Err(Obstacle::Refused("it has been built for too many sizes of group".into()));
         }
-        let holds = |proof: &Proof| proof.assumed.iter().all(|(&input, fact)| fact.covers(ask(input)));
-        let number = self.proofs.iter().position(holds).or_else(|| self.analyse(maker, ask))?;
-        let price = self.price(self.built.len());
-        let proof = &mut self.proofs[number];
-        let needed = proof.needed.as_ref()?;
-        let is_served = proof.best.is_some_and(|best| self.built[best].tests.count() == needed.count());
-        if !is_served && self.built.len() < MOST_VARIANTS {
-            proof.work = proof.work.saturating_add(work);
-            if proof.work >= price {
-                self.built.push(Attempt { tests: needed.clone(), build: maker.build(needed).map(Arc::new) });
-                for proof in &mut self.proofs {
-                    proof.best = best(&self.built, proof.needed.as_ref());
-                }
+        self.make(maker, order)
+    }
+
+    pub fn for_launch(
+        &mut self,
+        maker: &Maker<'_, impl Toolchain<Binary = Binary>>,
+        request: &LaunchRequest<'_>,
+        ask: Ask<'_>,
+    ) -> Outcome<Binary> {
+        let proof = self.proofs.covering(maker, ask);
+        if proof == self.accounts.len() {
+            self.accounts.push(Account::default());
+            self.review();
+            self.load_tailored(maker, proof);
+        }
+        let steps = self.proofs.all[proof].steps;
+        let work = request.work(steps);
+        if !self.accounts[proof].is_settled {
+            self.save_for_tailored(maker, proof, work);
+        }
+        if self.accounts[proof].served_by.is_none() {
+            self.serve_quickly(maker, proof)?;
+        }
+        let serving =
+            |this: &Self| this.accounts[proof].served_by.expect("a build that was made for a proof serves it");
+        let attempt = serving(self);
+        let attempt = &mut self.attempts[attempt];
+        if attempt.order.effort == Effort::Quick && attempt.has_earned_more(work, steps.has_open_loop) {
+            let order = Order::new(attempt.order.tests.clone(), Effort::Thorough);
+            // After a failure the quick build stays.
+            let _ = self.make(maker, order);
+        }
+        self.attempts[serving(self)].outcome.clone()
+    }
+
+    /// A thorough build that an earlier run has paid for is free.
+    fn load_tailored(&mut self, maker: &Maker<'_, impl Toolchain<Binary = Binary>>, proof: usize) {
+        let order = Order::new(self.proofs.all[proof].needed.clone(), Effort::Thorough);
+        if !self.accounts[proof].is_settled
+            && let Some(build) = maker.load(&order)
+        {
+            self.add(order, Ok(Arc::new(build)));
+        }
+    }
+
+    /// Counts a launch towards a thorough build with just the tests of its proof, and makes that once it is paid for.
+    fn save_for_tailored(&mut self, maker: &Maker<'_, impl Toolchain<Binary = Binary>>, proof: usize, work: u64) {
+        let needed = &self.proofs.all[proof].needed;
+        let saved = &mut self.accounts[proof].work;
+        *saved = saved.saturating_add(work);
+        if !maker.is_idle(needed) {
+            if self.tailored == MOST_TAILORED || *saved < price_of(needed) * PRICE_RISE.pow(self.tailored as u32) {
+                return;
             }
+            self.tailored += 1;
         }
-        self.built[self.proofs[number].best?].build.clone()
+        // After a failure the launches get another build.
+        let _ = self.make(maker, Order::new(needed.clone(), Effort::Thorough));
     }
 
-    fn price(&self, built: usize) -> u64 {
-        if is_on("eager") { 0 } else { PRICE.max(self.module_words as u64) * PRICE_RISE.pow(built as u32) }
+    /// Makes a build for launches that have none. Launches may keep changing, so the second has the first one's tests
+    /// too, and the third has all.
+    fn serve_quickly(&mut self, maker: &Maker<'_, impl Toolchain<Binary = Binary>>, proof: usize) -> Outcome<Binary> {
+        let needed = &self.proofs.all[proof].needed;
+        let mut earlier = self.attempts.iter().filter(|attempt| attempt.order.effort == Effort::Quick);
+        let tests = match (earlier.next(), earlier.next()) {
+            _ if earlier_failed(&self.attempts) => return self.whole(maker),
+            (None, _) => needed.clone(),
+            (Some(first), None) => needed.union(&first.order.tests),
+            (Some(_), Some(_)) => RequiredTests::All,
+        };
+        self.make(maker, Order::new(tests, Effort::Quick)).or_else(|_| self.whole(maker))
     }
 
-    fn analyse(&mut self, maker: &impl Maker, ask: &dyn Fn(LaunchInput) -> Fact) -> Option<usize> {
-        let share = (MOST_ANALYSED_WORDS / self.module_words.max(1)).clamp(2, MOST_ANALYSES);
-        if self.proofs.len() >= 2 * share {
-            return None;
+    fn make(&mut self, maker: &Maker<'_, impl Toolchain<Binary = Binary>>, order: Order) -> Outcome<Binary> {
+        if let Some(known) = self.attempts.iter().find(|attempt| attempt.order == order) {
+            return known.outcome.clone();
         }
-        let latest = if self.proofs.len() >= share { self.proofs.last() } else { None };
-        let assumed = RefCell::new(FxHashMap::default());
-        let needed = maker.prove(&|input| {
-            let earlier = latest.and_then(|latest| latest.assumed.get(&input));
-            let answer = || earlier.map_or_else(|| ask(input), |earlier| earlier.loosened(ask(input)));
-            *assumed.borrow_mut().entry(input).or_insert_with(answer)
-        });
-        let best = best(&self.built, needed.as_ref());
-        self.proofs.push(Proof { assumed: assumed.into_inner(), needed, work: 0, best });
-        Some(self.proofs.len() - 1)
+        let outcome = maker.make(&order).map(Arc::new);
+        // A launch from elsewhere may build what a callback could not.
+        if !matches!(outcome, Err(Obstacle::InCallback)) {
+            self.add(order, outcome.clone());
+        }
+        outcome
+    }
+
+    fn add(&mut self, order: Order, outcome: Outcome<Binary>) {
+        self.attempts.push(Attempt { order, outcome, work: 0, launches: 0 });
+        self.review();
+    }
+
+    /// Finds the best build for each proof: a thorough one if there is any, and then the one with the fewest tests.
+    fn review(&mut self) {
+        let general = || self.attempts.iter().enumerate().filter(|(_, attempt)| attempt.order.group_size.is_none());
+        for (account, proof) in self.accounts.iter_mut().zip(&self.proofs.all) {
+            let serving = general().filter(|(_, it)| it.outcome.is_ok() && proof.needed.is_within(&it.order.tests));
+            let rank = |order: &Order| (order.effort == Effort::Quick, order.tests.count().unwrap_or(usize::MAX));
+            account.served_by = serving.min_by_key(|(_, attempt)| rank(&attempt.order)).map(|(number, _)| number);
+            account.is_settled =
+                general().any(|(_, it)| it.order.effort == Effort::Thorough && it.order.tests == proof.needed);
+        }
     }
 }
 
-fn best<T>(built: &[Attempt<T>], needed: Option<&RequiredTests>) -> Option<usize> {
-    let needed = needed?;
-    (0..built.len())
-        .filter(|&variant| needed.is_within(&built[variant].tests))
-        .min_by_key(|&variant| built[variant].tests.count())
+impl<Binary> Attempt<Binary> {
+    /// Counts a launch of a quick build, and says whether it is time for a thorough one with the same tests.
+    fn has_earned_more(&mut self, work: u64, has_open_loop: bool) -> bool {
+        self.work = self.work.saturating_add(work);
+        self.launches += 1;
+        let Ok(build) = &self.outcome else { return false };
+        let timed = build.nanoseconds();
+        let is_unknown = build.optimiser == Optimiser::Off && has_open_loop && timed == 0;
+        self.work.max(timed) >= price_of(&self.order.tests) || (is_unknown && self.launches > MOST_UNTIMED_LAUNCHES)
+    }
+}
+
+fn earlier_failed<Binary>(attempts: &[Attempt<Binary>]) -> bool {
+    attempts.iter().any(|attempt| attempt.order.effort == Effort::Quick && attempt.outcome.is_err())
+}
+
+fn price_of(tests: &RequiredTests) -> u64 {
+    let tests = tests.count().unwrap_or(USUAL_TESTS) as u64;
+    if is_eager() { 0 } else { PRICE + PRICE * tests / TESTS_FOR_PRICE }
 }

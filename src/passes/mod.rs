@@ -12,4 +12,5 @@ pub mod opencl_c;
 pub mod scalar;
 pub mod searches;
 pub mod stages;
+pub mod unoptimised;
 pub mod votes;

@@ -50,7 +50,7 @@ pub fn run_in_stages(
     if kernels.is_empty() {
         return Ok(());
     }
-    strip(module, None)?;
+    strip(module)?;
     let planned = kernels.len();
     let mut level = 0;
     while module.edit(|module| inline_gatherings(module, &mut kernels, gathering, level < MOST_LEVELS))? {

@@ -36,7 +36,7 @@ pub fn add_votes(
     if barriers.sites.is_empty() {
         return Ok(());
     }
-    strip(module, None)?;
+    strip(module)?;
     for scope in 0..SCOPES.len() {
         let mut round = 0;
         while module.edit(|module| barriers.inline_calls(module, scope, round < MOST_ROUNDS, warnings))? {

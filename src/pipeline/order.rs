@@ -9,7 +9,7 @@ use super::workarounds::Workarounds;
 use crate::abi::{CHECKED_SIZE, OnError, SiteTable};
 use crate::analysis::{Analysis, Stops};
 use crate::checks::CheckSet;
-use crate::edit::{merge_built_ins, strip};
+use crate::edit::{merge_built_ins, only_kernel, strip};
 use crate::error::{Error, Result};
 use crate::ir::{Environment, Module, Revision};
 use crate::options::AbortMode;
@@ -79,7 +79,10 @@ pub fn run_passes(module: Module, input: &[u8], job: &Job<'_>) -> Result<Rewritt
     if let Some(workarounds) = &workarounds {
         workarounds.add_hints(&mut module);
         if target.has_launch_block() {
-            strip(&mut module, job.variant.map(|variant| variant.kernel()))?;
+            strip(&mut module)?;
+        }
+        if let Some(variant) = job.variant {
+            module.edit(|module| Ok(Some(only_kernel(module, variant.kernel))))?;
         }
         let has_changed = |kernel: &str| has_changed(kernel, job, output.sites.as_ref());
         workarounds.reshape(&mut module, has_changed, &mut output.warnings)?;
@@ -89,7 +92,7 @@ pub fn run_passes(module: Module, input: &[u8], job: &Job<'_>) -> Result<Rewritt
     }
     output.warnings.extend(too_many_ids(was_portable, module.bound()));
     if options.strip_debug {
-        strip(&mut module, None)?;
+        strip(&mut module)?;
     }
     output.bytes = keepsake.add_to(module);
     Ok(output)

@@ -6,7 +6,7 @@ use crate::analysis::{Fact, KnownLaunch, LaunchInput, Placement};
 use crate::error::Result;
 use crate::ir::{Environment, Module};
 use crate::options::{AbortMode, Options};
-use crate::passes::instrument::{RequiredTests, Variant};
+use crate::passes::instrument::{Effort, RequiredTests, Variant};
 use crate::target::{Emit, Quirks};
 
 /// The builds that a host makes of a module, for the driver of the options.
@@ -37,8 +37,14 @@ fn hosted_module(input: &[u8], options: &Options, form: HostedForm) -> Result<Re
     let Some(entry) = module.entry_points().first().filter(|_| is_variant) else {
         return rewrite_hosted(input, &options, quirks, None);
     };
-    let tests = RequiredTests::by(&module, &KnownLaunch { kernel: &entry.name, ask: &made_up }, &options);
-    let variant = Variant { tests: &tests, stays_scalar: false, hints_at_branches: !options.checks.watches_items() };
+    let (tests, _) = RequiredTests::by(&module, &KnownLaunch { kernel: &entry.name, ask: &made_up }, &options);
+    let variant = Variant {
+        kernel: &entry.name,
+        tests: &tests,
+        effort: Effort::Thorough,
+        stays_scalar: false,
+        hints_at_branches: !options.checks.watches_items(),
+    };
     rewrite_hosted(input, &options, quirks, Some(variant))
 }
 

@@ -43,7 +43,7 @@ impl Workarounds {
         }
         if let Some(variant) = job.variant
             && variant.stays_scalar
-            && let Some(entry) = input.module.entry_points().iter().find(|entry| entry.name == variant.kernel())
+            && let Some(entry) = input.module.entry_points().iter().find(|entry| entry.name == variant.kernel)
         {
             plan.scalar_kernels.push(entry.function);
         }

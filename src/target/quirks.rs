@@ -31,6 +31,8 @@ pub enum Quirk {
     ScalarBesideReports,
     UnrollShortLoops,
     ScalarVariants,
+    UnoptimisedFirst,
+    KeepsOwnBinaries,
     UnannouncedBranchHints,
     UnannouncedWideAtomics,
     MirroredRecords,
@@ -226,6 +228,20 @@ const TABLE: &[Row] = &[
         test: "--lib a_variant_steers",
     },
     Row {
+        quirk: Quirk::UnoptimisedFirst,
+        drivers: &[IntelCpu],
+        reason: "Its vectoriser copies each report once for every lane, and takes up to a hundred times as long as a build \
+            with `-cl-opt-disable`. So a quick build gets that option, unless its results might then change.",
+        test: "--lib a_quick_build",
+    },
+    Row {
+        quirk: Quirk::KeepsOwnBinaries,
+        drivers: &[Pocl],
+        reason: "It caches what it builds, and compiles every kernel once more when it is asked for a binary. \
+            So our cache keeps the checked module for it.",
+        test: "--test run cached::a_second_run",
+    },
+    Row {
         quirk: Quirk::UnannouncedBranchHints,
         drivers: &[Pocl, IntelCpu, Nvidia],
         reason: "They take branch hints without saying so. So a variant, or a module for one of them, marks \
@@ -289,7 +305,7 @@ const TABLE: &[Row] = &[
 ];
 
 /// The quirks that a rewrite or a launch heeds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Quirks(u64);
 
 impl Quirks {

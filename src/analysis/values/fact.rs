@@ -1,5 +1,7 @@
 //! What is known of one value: an integer's interval, or a pointer's place in its object.
 
+use serde::{Deserialize, Serialize};
+
 use super::interval::Interval;
 use crate::analysis::Range;
 
@@ -10,7 +12,7 @@ const LOST: i64 = i64::MIN;
 const FARTHEST: i128 = 1 << 48;
 
 /// What is known of a value. For a vector, the fact holds in each lane.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Fact {
     #[default]
     Unknown,
@@ -19,7 +21,7 @@ pub enum Fact {
 }
 
 /// Where a pointer lies in a real object. It does not say which object, so one fact can cover pointers into several.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Placement {
     /// At least how many bytes of the object lie before the pointer, and from it on. Negative outside.
     before: i64,
@@ -30,7 +32,7 @@ pub struct Placement {
 }
 
 /// Memory that never changes, and whose values are known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct FixedContents {
     /// The memory's index in `Walk::memories`.
     pub memory: u8,

@@ -2,12 +2,14 @@
 //!
 //! Every operation wraps as the device does. No-wrap decorations are not believed: they are what the checks test.
 
+use serde::{Deserialize, Serialize};
+
 use crate::analysis::Range;
 
 /// A boolean is 0 or 1 of this width.
 pub const BOOLEAN_BITS: u32 = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Interval {
     min: i64,
     max: i64,

@@ -1,5 +1,6 @@
 //! What a host knows of a launch, and the work-item ids that follow from it.
 
+use serde::{Deserialize, Serialize};
 use spirv::BuiltIn;
 
 use super::fact::Fact;
@@ -10,7 +11,7 @@ use crate::analysis::Range;
 const MOST_LOCAL_SIZE: i128 = 1 << 20;
 
 /// A question for the host. Sizes have 64 bits, and exist in all three dimensions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum LaunchInput {
     GlobalSize(usize),
     GlobalOffset(usize),

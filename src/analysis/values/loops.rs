@@ -107,7 +107,10 @@ impl Walk<'_, '_> {
             let least = Some(step.min.max(-step.max)).filter(|&least| least > 0 && never_wraps)?;
             Some((counter.signed().max - counter.signed().min) / least)
         });
-        let Some(trips) = trips.min() else { return };
+        let trips = trips.min();
+        // The last walk of a header is the one with the final facts.
+        self.frame.notes.trips[header] = trips.and_then(|trips| trips.try_into().ok());
+        let Some(trips) = trips else { return };
         for (place, (fact, step)) in facts.iter_mut().zip(steps).enumerate() {
             *fact = match (*fact, self.arriving(header, place, false), step) {
                 (Fact::Integer(known), Some(Fact::Integer(start)), Some(step)) => {

@@ -23,11 +23,13 @@ mod oracle;
 mod outline;
 mod registers;
 mod state;
+mod steps;
 mod trips;
 mod walk;
 
 pub use fact::{Fact, Placement};
 pub use launch::{KnownLaunch, LaunchInput};
+pub use steps::Steps;
 #[cfg(hosted)]
 pub use trips::ShortLoop;
 

@@ -17,6 +17,8 @@ pub struct ValueNote {
 pub struct Notes {
     /// For each block, whether it may run.
     pub is_reached: Vec<bool>,
+    /// For each loop's header, the most trips that the loop makes, if a counter tells.
+    pub trips: Vec<Option<u64>>,
     /// The facts, sorted by `ValueNote::key` once a walk has ended. A value without a note may be anything.
     pub facts: Vec<ValueNote>,
 }
@@ -34,9 +36,15 @@ pub fn find(facts: &[ValueNote], at: usize, value: Id) -> Option<Fact> {
 }
 
 impl Notes {
+    /// The notes at the start of a walk, when no block has been reached.
+    pub fn new(function: &Function) -> Self {
+        let blocks = function.blocks.len();
+        Self { is_reached: vec![false; blocks], trips: vec![None; blocks], facts: Vec::new() }
+    }
+
     /// The notes of a function that cannot be walked: every block may run, and no fact is known.
     pub fn of_nothing(function: &Function) -> Self {
-        Self { is_reached: vec![true; function.blocks.len()], facts: Vec::new() }
+        Self { is_reached: vec![true; function.blocks.len()], ..Self::new(function) }
     }
 
     /// What holds after both walks. A fact that only one has survives where the other never came.
@@ -55,6 +63,7 @@ impl Notes {
         facts.sort_by_key(ValueNote::key);
         Self {
             is_reached: self.is_reached.iter().zip(&other.is_reached).map(|(one, other)| one | other).collect(),
+            trips: self.trips.iter().zip(&other.trips).map(|(&one, &other)| one.max(other)).collect(),
             facts,
         }
     }

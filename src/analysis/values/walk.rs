@@ -54,7 +54,7 @@ impl<'a> Activation<'a> {
             arrivals: cfg.predecessors.iter().map(|edges| vec![None; edges.len()]).collect(),
             assumed: FxHashMap::default(),
             returned: None,
-            notes: Notes { is_reached: vec![false; function.blocks.len()], facts: Vec::new() },
+            notes: Notes::new(function),
         }
     }
 

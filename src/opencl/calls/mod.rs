@@ -20,7 +20,7 @@ use std::sync::OnceLock;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::{CL_SUCCESS, cl_int};
 
-pub use callback::{as_callback, is_in_callback};
+pub use callback::{as_callback, is_in_callback, lock_patiently, outside_callback};
 pub use device::Device;
 pub use events::{Download, NewEvent, Progress};
 pub use library::LoaderError;

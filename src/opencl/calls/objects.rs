@@ -132,6 +132,14 @@ impl Context {
         unsafe { create!(clCreateProgramWithSource(self.0, 1, &mut source.as_ptr(), null())) }.map(Program)
     }
 
+    pub fn program_of_binary(&self, device: Device, binary: &[u8]) -> Result<Program> {
+        // SAFETY: the handles are alive, and each list has one entry. The driver copies the binary.
+        unsafe {
+            create!(clCreateProgramWithBinary(self.0, 1, &device.0, &binary.len(), &mut binary.as_ptr(), null_mut()))
+        }
+        .map(Program)
+    }
+
     /// A function that the context's platform hands out by name.
     ///
     /// # Safety
@@ -191,6 +199,28 @@ impl Program {
         // SAFETY: the handles are alive, and the answer is bytes.
         let log = unsafe { query!(clGetProgramBuildInfo(self.0, device.0, CL_PROGRAM_BUILD_LOG)) };
         text(&log.unwrap_or_default())
+    }
+
+    /// The options of its last build for the device.
+    pub fn options(&self, device: Device) -> Result<String> {
+        // SAFETY: the handles are alive, and the answer is bytes.
+        Ok(text(&unsafe { query!(clGetProgramBuildInfo(self.0, device.0, CL_PROGRAM_BUILD_OPTIONS)) }?))
+    }
+
+    /// This is empty if the driver has no binary for the device.
+    pub fn binary(&self, device: Device) -> Result<Vec<u8>> {
+        // SAFETY: the program is alive, and the answers are a list of handles and one of sizes.
+        let (devices, sizes): (Vec<cl_device_id>, Vec<usize>) = unsafe {
+            let devices = query!(clGetProgramInfo(self.0, CL_PROGRAM_DEVICES))?;
+            (devices, query!(clGetProgramInfo(self.0, CL_PROGRAM_BINARY_SIZES))?)
+        };
+        let mut binaries: Vec<_> = sizes.into_iter().map(|size| vec![0u8; size]).collect();
+        let mut places: Vec<_> = binaries.iter_mut().map(Vec::as_mut_ptr).collect();
+        let size = size_of_val(&places[..]);
+        // SAFETY: each place has room for the binary of its device.
+        unsafe { call!(clGetProgramInfo(self.0, CL_PROGRAM_BINARIES, size, places.as_mut_ptr().cast(), null_mut())) }?;
+        let found = devices.into_iter().zip(binaries).find(|(other, _)| *other == device.0);
+        Ok(found.map(|(_, binary)| binary).unwrap_or_default())
     }
 
     pub fn kernel(&self, name: &str) -> Result<Kernel> {

@@ -5,8 +5,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use crate::monitor::{Entry, KernelFacts};
-use crate::opencl::calls::{Event, Progress, Queue};
+use crate::monitor::{Entry, LaunchFacts, Monitor, Trace};
+use crate::opencl::calls::{CallError, Event, Progress, Queue};
 use crate::system::locked;
 
 /// The last launch of each kernel in each queue, by the addresses of the two.
@@ -23,10 +23,21 @@ impl IdleLaunches {
         Self(Mutex::new(BTreeMap::new()))
     }
 
-    pub fn add(&self, queue: &Queue, kernel: &Arc<KernelFacts>, done: Event, entry: Entry) {
-        let key = (queue.raw() as usize, Arc::as_ptr(kernel) as usize);
-        let earlier = locked(&self.0).insert(key, Arc::new(IdleLaunch { done, _entry: entry }));
-        drop(earlier);
+    pub fn launch<'event>(
+        &self,
+        monitor: &'static Monitor,
+        queue: &Queue,
+        facts: &LaunchFacts,
+        enqueue: impl FnOnce() -> Result<&'event Event, CallError>,
+    ) -> Result<(), CallError> {
+        let entry = monitor.ledger.enter(facts, Trace::Idle);
+        let done = enqueue()?;
+        if let Some(entry) = entry {
+            let key = (queue.raw() as usize, Arc::as_ptr(&facts.kernel) as usize);
+            let earlier = locked(&self.0).insert(key, Arc::new(IdleLaunch { done: done.clone(), _entry: entry }));
+            drop(earlier);
+        }
+        Ok(())
     }
 
     pub fn forget_ended(&self) {

@@ -7,6 +7,7 @@
 mod arena;
 mod arguments;
 mod blocks;
+mod dispatch;
 mod fit;
 mod idle;
 mod kernel;
@@ -19,9 +20,11 @@ mod refusal;
 mod scratch;
 mod staging;
 mod subgroups;
+mod twin;
 
 pub use arguments::{Arguments, UsedMemory, UsmKind};
-pub use kernel::{CheckedKernel, Dispatch};
+pub use dispatch::Dispatch;
+pub use kernel::CheckedKernel;
 pub use launches::LAUNCHES;
 pub use printed::options_for_own_source;
 pub use program::CheckedProgram;

@@ -1,25 +1,29 @@
 //! A program for one device. The monitor decides what to build of it, and this has the driver do that.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use opencl_sys::cl_program;
+use serde::{Deserialize, Serialize};
 
 use super::arena::Bits;
 use super::blocks::Blocks;
 use super::recipe::{BuildSteps, Recipe};
+use super::refusal::built;
 use super::scratch::ScratchPool;
 use super::subgroups::plain_sizes;
-use crate::edit::{for_driver, without_debug};
+use crate::edit::without_debug;
 use crate::ir::Module;
-use crate::monitor::{Builds, DeviceBits, Error, Monitor, Toolchain, lowered};
-use crate::opencl::calls::{Context, Device, Program, Queue, is_in_callback};
+use crate::monitor::{Builds, DeviceBits, Error, Monitor, Optimiser, Toolchain, kernel_alone, lowered};
+use crate::opencl::calls::{Context, Device, Program, Queue, lock_patiently, outside_callback};
 use crate::report::{Cause, Note, SourceFiles};
-use crate::target::Emit;
+use crate::system::cache;
+use crate::target::{Emit, Quirk};
 use crate::text::demangled;
 
 pub struct CheckedProgram {
     pub recipe: Recipe,
-    steps: BuildSteps,
+    steps: Arc<BuildSteps>,
+    identity: OnceLock<String>,
     /// Why the libraries could not be linked for checking, if they could not.
     why_apart: Option<String>,
     pub builds: Builds<Program>,
@@ -29,6 +33,13 @@ pub struct CheckedProgram {
     pub(super) scratch: Arc<ScratchPool>,
     subgroup_sizes: OnceLock<Vec<(String, u32)>>,
     own_queue: OnceLock<Queue>,
+}
+
+/// A program that a driver has built, as the cache keeps it.
+#[derive(Serialize, Deserialize)]
+struct SavedProgram<'a> {
+    binary: &'a [u8],
+    options: &'a str,
 }
 
 impl CheckedProgram {
@@ -44,11 +55,12 @@ impl CheckedProgram {
             why_apart = Some(error.to_string());
             recipe.leave_apart(wanted)
         })?;
-        let libraries = steps.libraries.iter().map(|library| &library.module[..]);
+        let libraries: Vec<_> = steps.libraries.iter().map(|library| &library.module[..]).collect();
         Ok(CheckedProgram {
-            builds: Builds::new(joined, libraries, device.facts(emit))?,
+            builds: Builds::new(joined, &libraries, device.facts(emit))?,
             recipe,
-            steps,
+            steps: steps.into(),
+            identity: OnceLock::new(),
             why_apart,
             context: context.clone(),
             device,
@@ -81,19 +93,9 @@ impl CheckedProgram {
         })
     }
 
-    /// Does now all that a launch from a callback may not. Failures are kept for the launch to report.
-    pub fn build_ahead(&self, monitor: &Monitor) {
-        for kernel in &self.builds.interface.kernels {
-            let _ = self.builds.for_kernel(monitor, self, kernel);
-        }
-        if monitor.follows_writes() {
-            let _ = self.own_queue();
-        }
-    }
-
     /// The driver's program in which the kernels have their variables and functions.
     pub fn shared_build(&self, monitor: &Monitor) -> Option<cl_program> {
-        self.builds.shared(monitor, self).map(Program::raw)
+        self.builds.shared(monitor, self)?.binary.as_ref().map(Program::raw)
     }
 
     /// `plain` is the user's own build, which is the one to match. Without this call we make one of our own.
@@ -112,17 +114,24 @@ impl CheckedProgram {
         if let Some(queue) = self.own_queue.get() {
             return Ok(queue);
         }
-        if is_in_callback() {
-            return Err(Error::InCallback);
-        }
-        let fresh = self.context.queue(self.device)?;
+        let fresh = self.ask_driver(|context, device| Ok(context.queue(device)?))?;
         Ok(self.own_queue.get_or_init(|| fresh))
     }
 
     /// Builds the program without checks. `trim` gives the bytes of the part of the module that is wanted.
-    fn build_plain(&self, trim: impl FnOnce(&Module) -> Vec<u8>) -> Option<Program> {
+    fn build_plain(&self, trim: impl FnOnce(&Module) -> Option<Vec<u8>>) -> Option<Program> {
         let plain = Module::parse(&lowered(&self.builds.module.bytes())?).ok()?;
-        self.build(trim(&plain)).ok()
+        self.build(&trim(&plain)?, Optimiser::On).ok()
+    }
+
+    /// Asks something of the driver that a callback may not.
+    fn ask_driver<T: Send + 'static>(
+        &self,
+        ask: impl FnOnce(&Context, Device) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let context = self.context.clone();
+        let device = self.device;
+        outside_callback(move || ask(&context, device))?
     }
 }
 
@@ -137,22 +146,60 @@ impl Toolchain for CheckedProgram {
         self.recipe.sources.as_ref()
     }
 
-    fn may_build_now(&self) -> bool {
-        !is_in_callback()
+    fn relaxes_arithmetic(&self) -> bool {
+        self.steps.relaxes_arithmetic()
     }
 
-    fn build(&self, checked: Vec<u8>) -> Result<Program, Error> {
-        self.steps.build(&self.context, self.device, self.builds.device.emit, checked)
+    fn identity(&self) -> Option<&str> {
+        let facts = &self.builds.device;
+        let describe = || {
+            let driver = (&facts.name, self.device.driver_version(), self.device.extensions(), facts.quirks);
+            cache::key("toolchain", &(driver, facts.emit == Emit::Spirv, &*self.steps))
+        };
+        Some(self.identity.get_or_init(describe))
+    }
+
+    fn lock<'a, T>(&self, mutex: &'a Mutex<T>) -> Result<MutexGuard<'a, T>, Error> {
+        lock_patiently(mutex)
+    }
+
+    fn build(&self, checked: &[u8], optimiser: Optimiser) -> Result<Program, Error> {
+        let steps = self.steps.clone();
+        let emit = self.builds.device.emit;
+        let checked = checked.to_vec();
+        self.ask_driver(move |context, device| steps.build(context, device, emit, checked, optimiser))
+    }
+
+    fn save(&self, program: &Program) -> Option<Vec<u8>> {
+        if self.builds.device.quirks.has(Quirk::KeepsOwnBinaries) {
+            return None;
+        }
+        let binary = &program.binary(self.device).ok().filter(|binary| !binary.is_empty())?;
+        postcard::to_stdvec(&SavedProgram { binary, options: &program.options(self.device).ok()? }).ok()
+    }
+
+    fn restore(&self, saved: &[u8]) -> Result<Program, Error> {
+        let saved = saved.to_vec();
+        self.ask_driver(move |context, device| {
+            let SavedProgram { binary, options } =
+                postcard::from_bytes(&saved).map_err(|error| Error::Unsuitable(error.to_string()))?;
+            built(context.program_of_binary(device, binary)?, device, options, "a cached binary")
+        })
     }
 
     fn subgroup_sizes(&self) -> &[(String, u32)] {
-        let plain = || self.build_plain(|module| module.bytes_of(&without_debug(module)));
-        self.subgroup_sizes.get_or_init(|| plain_sizes(&self.builds.module, self.device, plain))
+        if let Some(known) = self.subgroup_sizes.get() {
+            return known;
+        }
+        // No other thread waits for this build, since that might be a callback.
+        let plain = || self.build_plain(|module| Some(module.bytes_of(&without_debug(module))));
+        let sizes = plain_sizes(&self.builds.module, self.device, plain);
+        self.subgroup_sizes.get_or_init(|| sizes)
     }
 
     /// Builds the plain kernel, and reads the driver's verdict from the log.
     fn is_scalar_when_plain(&self, kernel: &str) -> bool {
-        let plain = self.build_plain(|module| module.bytes_of(&for_driver(module, Some(kernel))));
+        let plain = self.build_plain(|module| kernel_alone(module, kernel).ok());
         let verdict = format!("Kernel \"{kernel}\" was not vectorized");
         plain.is_some_and(|plain| plain.build_log(self.device).contains(&verdict))
     }

@@ -9,7 +9,7 @@ use super::printed::build_printed;
 use super::refusal::{built, compiled};
 use crate::checks::CheckSet;
 use crate::ir::{Inst, Module, in_host_order};
-use crate::monitor::{Error, Joined, lowered};
+use crate::monitor::{Error, Joined, Optimiser, lowered};
 use crate::opencl::calls::{Context, Device, Program};
 use crate::report::SourceFiles;
 use crate::target::Emit;
@@ -38,6 +38,7 @@ pub struct RecipePart {
 }
 
 /// How the driver builds a checked module.
+#[derive(Serialize)]
 pub struct BuildSteps {
     /// Its own module is not used.
     main: RecipePart,
@@ -112,10 +113,26 @@ impl Recipe {
 }
 
 impl BuildSteps {
+    pub fn relaxes_arithmetic(&self) -> bool {
+        let is_relaxing = |option| matches!(option, "-cl-fast-relaxed-math" | "-cl-unsafe-math-optimizations");
+        self.main.options.split_whitespace().any(is_relaxing)
+    }
+
     /// Builds with `checked` as the main module.
-    pub fn build(&self, context: &Context, device: Device, emit: Emit, checked: Vec<u8>) -> Result<Program, Error> {
+    pub fn build(
+        &self,
+        context: &Context,
+        device: Device,
+        emit: Emit,
+        checked: Vec<u8>,
+        optimiser: Optimiser,
+    ) -> Result<Program, Error> {
+        let options = match optimiser {
+            Optimiser::On => &self.main.options,
+            Optimiser::Off => &format!("{} -cl-opt-disable", self.main.options),
+        };
         if emit == Emit::OpenClC {
-            return build_printed(context, device, &checked, &self.main.options, &self.main.constants);
+            return build_printed(context, device, &checked, options, &self.main.constants);
         }
         let checked = &in_host_order(checked)[..];
         let load = |part: &RecipePart, module: &[u8]| -> Result<Program, Error> {
@@ -127,10 +144,10 @@ impl BuildSteps {
         };
         if self.libraries.is_empty() {
             // Intel's runtime links OpenCL 2.0 built-ins only when asked to, and PoCL calls 2.0 3.0.
-            let others = self.main.options.split(' ').filter(|option| !option.starts_with("-cl-std="));
+            let others = options.split(' ').filter(|option| !option.starts_with("-cl-std="));
             let others = others.collect::<Vec<_>>().join(" ");
             let build = |options: &str| built(load(&self.main, checked)?, device, options, CHECKED_MODULE);
-            return build(&self.main.options).or_else(|first| {
+            return build(options).or_else(|first| {
                 let later = |standard| build(&format!("{others} -cl-std={standard}")).ok();
                 ["CL2.0", "CL3.0"].into_iter().find_map(later).ok_or(first)
             });

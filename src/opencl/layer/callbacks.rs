@@ -1,22 +1,13 @@
 //! Marks the program's callbacks, from which it may launch kernels although nothing may be built there.
-//!
-//! So once a program has a callback, its kernels get their checks when it builds them, not at their first launch.
 
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, Once};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::ffi::hook;
-use super::origin::{PROGRAMS, ProgramState};
-use super::start::monitor;
 use crate::monitor::guard::guard;
-use crate::opencl::calls::{as_callback, is_in_callback, raw};
-use crate::system::locked;
-
-static HAS_CALLBACKS: AtomicBool = AtomicBool::new(false);
+use crate::opencl::calls::{as_callback, raw};
 
 /// A callback that gets one object, and the program's data.
 pub type Notify = Option<unsafe extern "C" fn(*mut c_void, *mut c_void)>;
@@ -27,29 +18,6 @@ pub fn install(table: &mut cl_icd_dispatch) {
     // A loader from before OpenCL 3.0 has no such entry.
     if table.clSetContextDestructorCallback.is_some() {
         table.clSetContextDestructorCallback = Some(set_context_destructor);
-    }
-}
-
-/// Call this before the driver gets a callback, which may come at once.
-pub fn expect() {
-    static PREPARED: Once = Once::new();
-    HAS_CALLBACKS.store(true, Ordering::SeqCst);
-    if !is_in_callback() {
-        PREPARED.call_once(|| {
-            for state in PROGRAMS.all() {
-                prepare(&state);
-            }
-        });
-    }
-}
-
-/// Builds a program's checks now, if a callback may need them.
-pub fn prepare(program: &Mutex<ProgramState>) {
-    if HAS_CALLBACKS.load(Ordering::SeqCst) && !is_in_callback() {
-        let executables = locked(program).executables();
-        for checked in executables.values().flatten() {
-            checked.build_ahead(monitor());
-        }
     }
 }
 
@@ -71,7 +39,6 @@ pub fn marked(notify: Notify, data: *mut c_void) -> (Notify, *mut c_void) {
     if notify.is_none() {
         return (notify, data);
     }
-    expect();
     // A call that fails may or may not have called back, so its box is not taken back.
     (Some(call), Box::into_raw(Box::new((notify, data))).cast())
 }

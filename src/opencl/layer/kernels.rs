@@ -15,7 +15,7 @@ use super::registry::Registry;
 use super::start::{finish_at_exit, monitor};
 use super::{buffers, uses};
 use crate::monitor::guard::{PlainCall, guard, has_failed};
-use crate::monitor::{Error, LaunchFacts, Parameter, Trace};
+use crate::monitor::{LaunchFacts, Parameter, Trace};
 use crate::opencl::calls::{self, Device, Event, Kernel, NewEvent, PointerSetter, Queue, query, query_one, raw};
 use crate::opencl::checked::{Arguments, CheckedKernel, Dispatch};
 use crate::system::locked;
@@ -77,10 +77,7 @@ fn new_twin(state: &Mutex<KernelState>, device: Device) -> Result<CheckedKernel,
     };
     let program = built.unwrap_or(Err(WhyUnchecked::BuiltIn))?;
     CheckedKernel::new(monitor(), &program, &name).map_err(|error| {
-        // A launch from elsewhere may still build what a callback must not.
-        if !matches!(error, Error::InCallback) {
-            locked(state).refusals.insert(device, WhyUnchecked::failed(&error));
-        }
+        locked(state).refusals.insert(device, WhyUnchecked::failed(&error));
         WhyUnchecked::failed(error)
     })
 }

@@ -121,7 +121,6 @@ unsafe extern "C" fn svm_enqueue_free(
     let hook = |call: &PlainCall<'_, cl_int>| {
         // A function of the program's own either calls `clSVMFree` or keeps the memory.
         if let Some(free) = free {
-            callbacks::expect();
             return call.made(enqueue(Some(free_in_callback), Box::into_raw(Box::new((free, data))).cast()));
         }
         // SAFETY: the driver validates the queue, and the answer is a handle.

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::callbacks::{self, call_program};
+use super::callbacks::call_program;
 use super::ffi::{bytes, slice};
 use super::transfers;
 use crate::monitor::guard::{PlainCall, guard};
@@ -64,7 +64,6 @@ unsafe extern "C" fn enqueue_native_kernel(
             Some(function) if is_sound => function,
             _ => return call.forward(),
         };
-        callbacks::expect();
         let mut block = vec![0; NATIVE_HEADER_BYTES];
         // SAFETY: the program passes `size` bytes of arguments.
         block.extend(unsafe { bytes(arguments, size) });

@@ -128,9 +128,6 @@ unsafe extern "C" fn build(
     hook!(clBuildProgram(program, count, devices, options, notify, data), |call| {
         let drivers_step = || {
             let (notify, data) = callbacks::marked(notify, data);
-            if notify.is_some() {
-                prepare(program);
-            }
             // SAFETY: this is the program's call, with a callback that wraps its own.
             let result = call.made(unsafe { raw!(clBuildProgram(program, count, devices, options, notify, data)) });
             if notify.is_none() && result == CL_SUCCESS {
@@ -155,13 +152,6 @@ fn built(program: cl_program) {
     for checked in executables_of(program).values().flatten() {
         // SAFETY: only a program that the user still holds has executables.
         checked.match_subgroups_of(unsafe { Program::borrow(&program) });
-    }
-    prepare(program);
-}
-
-fn prepare(program: cl_program) {
-    if let Some(state) = PROGRAMS.get(program) {
-        callbacks::prepare(&state);
     }
 }
 
@@ -309,9 +299,6 @@ unsafe extern "C" fn link(
             }
         }
         let (notify, data) = callbacks::marked(notify, data);
-        if notify.is_some() {
-            callbacks::prepare(&state.clone().into());
-        }
         let linking = Arc::new(Linking { state, registered: Once::new(), notify, data });
         let (notify, data): (Notify, _) = match notify {
             Some(_) => (Some(linked), Arc::into_raw(linking.clone()).cast_mut().cast()),

@@ -10,7 +10,7 @@ use opencl_sys::*;
 
 use super::ffi::{hook, status};
 use super::start::monitor;
-use super::{callbacks, uses};
+use super::uses;
 use crate::monitor::guard::guard;
 use crate::opencl::calls::{Event, as_callback};
 use crate::opencl::checked::LAUNCHES;
@@ -115,7 +115,6 @@ unsafe extern "C" fn set_callback(
 ) -> cl_int {
     hook!(clSetEventCallback(event, when, notify, data), |call| {
         let Some(notify) = notify else { return call.forward() };
-        callbacks::expect();
         let handle = event as usize;
         let data = data as usize;
         let then = move |status| {

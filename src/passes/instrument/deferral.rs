@@ -30,8 +30,7 @@ impl Deferral {
         let may_wait = if target.has_launch_block() {
             // A crash would take the waiting records with it, so the kernel's accesses must be tested.
             let cannot_crash = options.checks.needs_buffers() && options.checks.needs(Need::ObjectSizes);
-            let is_light = job.variant.is_some() && !options.checks.watches_items();
-            target.quirks.has(Quirk::DeferRecords) && cannot_crash && is_light
+            target.quirks.has(Quirk::DeferRecords) && cannot_crash && job.is_tuned_variant()
         } else {
             // Without a table of sites every failure prints.
             options.program_scope_variables

@@ -1,6 +1,6 @@
 //! What one rewrite is to make.
 
-use super::variant::Variant;
+use super::variant::{Effort, Variant};
 use crate::abi::OnError;
 use crate::analysis::Analysis;
 use crate::checks::FunctionFacts;
@@ -21,6 +21,12 @@ impl Job<'_> {
         self.options.abort == AbortMode::Khr
             && self.options.on_error != OnError::Print
             && !self.target.has_launch_block()
+    }
+
+    /// Whether this is a variant with few enough tests, and a long enough run, to pay for larger and faster code.
+    pub(super) fn is_tuned_variant(&self) -> bool {
+        let is_tuned = |variant: Variant<'_>| variant.effort == Effort::Thorough && variant.tests.count().is_some();
+        self.variant.is_some_and(is_tuned) && !self.options.checks.watches_items()
     }
 
     /// Whether to mark the branches to reports as seldom taken.

@@ -21,7 +21,7 @@ mod variant;
 pub use job::Job;
 pub use parts::{may_be_a_part, needs_other_parts};
 pub use plan::NO_LINES;
-pub use variant::{RequiredTests, Variant, keeps_state};
+pub use variant::{Effort, RequiredTests, Variant, keeps_state};
 
 use std::collections::BTreeMap;
 

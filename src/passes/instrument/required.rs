@@ -1,25 +1,26 @@
 //! Works out which tests one launch can fail, from what the host knows of its sizes and arguments.
 
-use rustc_hash::FxHashSet;
+use std::collections::BTreeSet;
 
 use super::job::Job;
 use super::variant::{RequiredTests, key};
 use crate::abi::OnError;
-use crate::analysis::{Analysis, KnownLaunch, Ranges};
+use crate::analysis::{Analysis, KnownLaunch, Ranges, Steps};
 use crate::checks::Inspection;
 use crate::ir::Module;
 use crate::options::Options;
 use crate::target::{Delivery, Quirks, Target};
 
 impl RequiredTests {
-    pub fn by(module: &Module, launch: &KnownLaunch<'_>, options: &Options) -> Self {
+    /// The same analysis tells how long an item of the launch runs.
+    pub fn by(module: &Module, launch: &KnownLaunch<'_>, options: &Options) -> (Self, Steps) {
         let analysis = Analysis::new(module);
         // Quirks change how a test is made, but not whether it is.
         let target =
             Target { environment: module.environment(), delivery: Delivery::LaunchBlock, quirks: Quirks::NONE };
         let job = Job { options, target, variant: None };
         let ranges = Ranges::new(&analysis, Some(launch), options.on_error != OnError::Print);
-        let mut tests = FxHashSet::default();
+        let mut tests = BTreeSet::new();
         let mut found = Inspection::default();
         for function in module.functions() {
             let facts = job.facts_of(&analysis, function);
@@ -37,6 +38,6 @@ impl RequiredTests {
                 }
             }
         }
-        Self { kernel: launch.kernel.into(), tests }
+        (Self::Only(tests), ranges.steps(&analysis, launch.kernel))
     }
 }

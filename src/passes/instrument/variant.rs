@@ -1,59 +1,75 @@
-//! Variants: builds of one kernel with only the tests that some launches can fail.
+//! Variants: builds of one kernel, with only the tests that some launches can fail.
 
-use rustc_hash::FxHashSet;
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
 use spirv::{Decoration, Op, StorageClass};
 
-use crate::abi::Site;
-use crate::checks::Check;
+use crate::checks::{Check, CheckSet};
 use crate::ir::{Inst, Module};
 
 /// A build of one kernel for the launches that cannot fail its other tests.
 #[derive(Clone, Copy)]
 pub struct Variant<'a> {
+    pub kernel: &'a str,
     pub tests: &'a RequiredTests,
+    pub effort: Effort,
     /// Whether to tell the driver not to vectorise the kernel.
     pub stays_scalar: bool,
     /// Whether to mark the branches to reports as seldom taken, through SPV_KHR_expect_assume.
     pub hints_at_branches: bool,
 }
 
-impl<'a> Variant<'a> {
-    pub fn kernel(self) -> &'a str {
-        &self.tests.kernel
-    }
+/// Whether a variant is to build fast or to run fast.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Effort {
+    Quick,
+    Thorough,
 }
 
-/// The tests that one launch of a kernel can fail.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct RequiredTests {
-    /// The one kernel that the variant is for.
-    pub(super) kernel: String,
-    /// Each test by its instruction's byte offset and its check.
-    pub(super) tests: FxHashSet<(u64, &'static str)>,
+/// The tests that some launches of a kernel can fail.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RequiredTests {
+    /// Each test by its instruction's position and its check's number.
+    Only(BTreeSet<(usize, u32)>),
+    All,
 }
 
 impl RequiredTests {
     pub(super) fn has(&self, inst: Inst<'_>, check: &Check) -> bool {
-        self.tests.contains(&key(inst, check))
-    }
-
-    /// Whether a variant lacks a site of the full build.
-    pub fn drops(&self, site: &Site) -> bool {
-        let check = Check::named(&site.check);
-        check.is_some_and(|check| !self.tests.contains(&(site.caller, check.name)))
+        match self {
+            Self::Only(tests) => tests.contains(&key(inst, check)),
+            Self::All => true,
+        }
     }
 
     pub fn is_within(&self, other: &Self) -> bool {
-        self.tests.is_subset(&other.tests)
+        match (self, other) {
+            (_, Self::All) => true,
+            (Self::All, Self::Only(_)) => false,
+            (Self::Only(own), Self::Only(others)) => own.is_subset(others),
+        }
     }
 
-    pub fn count(&self) -> usize {
-        self.tests.len()
+    #[must_use]
+    pub fn union(&self, other: &Self) -> Self {
+        match (self, other) {
+            (Self::Only(own), Self::Only(others)) => Self::Only(own | others),
+            _ => Self::All,
+        }
+    }
+
+    /// `None` for all of a kernel's tests.
+    pub fn count(&self) -> Option<usize> {
+        match self {
+            Self::Only(tests) => Some(tests.len()),
+            Self::All => None,
+        }
     }
 }
 
-pub(super) fn key(inst: Inst<'_>, check: &Check) -> (u64, &'static str) {
-    (4 * inst.at() as u64, check.name)
+pub(super) fn key(inst: Inst<'_>, check: &Check) -> (usize, u32) {
+    (inst.at(), CheckSet::number_of(check))
 }
 
 /// Whether a launch can leave something for the next that another build would not share: a program-scope

@@ -183,9 +183,8 @@ impl<'m> FunctionPlanner<'_, 'm> {
     fn plan_test(&mut self, block: usize, known: Known<'_>, inst: Inst<'m>, hazard: Hazard<'m>) -> Option<Planned<'m>> {
         let &ModulePlanner { analysis, job, .. } = self.planner;
         let repeats = self.repeats.earlier(analysis.cfg(self.function), block, &hazard);
-        let is_needed = known.is_reached && job.variant.is_none_or(|variant| variant.tests.has(inst, hazard.check));
         let checks = hazard.checks(job.options.checks);
-        if !is_needed || (repeats.is_some() && self.stops_at_fault) {
+        if !known.is_reached || (repeats.is_some() && self.stops_at_fault) {
             for check in checks {
                 self.count(check, Untested::Safe);
             }
@@ -208,12 +207,19 @@ impl<'m> FunctionPlanner<'_, 'm> {
             self.count(check, Untested::Unchecked("clang checks it"));
             return None;
         };
+        if hazard.only_spoils && inst.result().is_some_and(|result| self.hoisted.contains(&result)) {
+            self.count(check, Untested::Unchecked("a branch on it may have been moved out of a loop"));
+        }
+        // This comes last, so that all variants of a module count the same gaps.
+        if job.variant.is_some_and(|variant| !variant.tests.has(inst, hazard.check)) {
+            for &check in &wanted {
+                self.count(check, Untested::Safe);
+            }
+            return None;
+        }
         let site = self.add_site(check.name, hazard.kind.clone(), hazard.operation.clone(), inst.at());
         for sharer in sharers {
             self.draft.entries.counts.add(sharer.name, Category::Sites, 1);
-        }
-        if hazard.only_spoils && inst.result().is_some_and(|result| self.hoisted.contains(&result)) {
-            self.count(check, Untested::Unchecked("a branch on it may have been moved out of a loop"));
         }
         if repeats.is_none() && is_whole {
             self.repeats.note(block, &hazard, site);

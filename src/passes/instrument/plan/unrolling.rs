@@ -6,8 +6,7 @@ use crate::passes::instrument::job::Job;
 use crate::target::Quirk;
 
 pub fn plan(analysis: &Analysis<'_>, job: &Job<'_>, has_sites: &[bool], plans: &mut [FunctionPlan<'_>]) {
-    // Only a variant has few enough tests, and runs long enough, to pay for the larger code.
-    if job.variant.is_some() && !job.options.checks.watches_items() {
+    if job.is_tuned_variant() {
         if job.target.quirks.has(Quirk::UnrollShortLoops) {
             unroll_short_loops(analysis, plans);
         }

@@ -1,0 +1,272 @@
+//! Makes one build or one analysis that `Variants` asks for, or takes it from the cache.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::build::Build;
+use super::builds::Builds;
+use super::error::Error;
+use super::facts::Sites;
+use super::fallback::Obstacle;
+use super::kernel::Route;
+use super::state::Monitor;
+use super::stored_options::StoredOptions;
+use super::switches::log;
+use super::toolchain::{Optimiser, Toolchain};
+use crate::abi::shadows::Footprint;
+use crate::abi::{OnError, SiteTable};
+use crate::analysis::{Fact, KnownLaunch, LaunchInput, Steps};
+use crate::checks::CheckSet;
+use crate::edit::{only_kernel, with_group_size, with_subgroup_sizes, without_debug};
+use crate::ir::Module;
+use crate::options::{AbortMode, CheckAt, Options};
+use crate::passes::instrument::{Effort, RequiredTests, Variant};
+use crate::passes::unoptimised::for_unoptimised_build;
+use crate::pipeline::{Rewritten, rewrite, rewrite_hosted, set_checks_aside};
+use crate::system::{cache, panics};
+use crate::target::Quirk;
+use crate::text::{demangled, printable};
+
+pub struct Maker<'a, T: Toolchain> {
+    pub monitor: &'a Monitor,
+    pub toolchain: &'a T,
+    pub builds: &'a Builds<T::Binary>,
+    pub checks: CheckSet,
+    /// `None` for a build of all kernels.
+    pub kernel: Option<&'a str>,
+    pub has_plain_kernel: bool,
+}
+
+/// What sets the builds of one kernel with one set of checks apart.
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Order {
+    pub tests: RequiredTests,
+    pub effort: Effort,
+    /// The only size of group that the build takes, if there is one.
+    pub group_size: Option<[u64; 3]>,
+}
+
+/// A build as the cache has it.
+#[derive(Serialize, Deserialize)]
+struct StoredBuild {
+    code: Code,
+    optimiser: Optimiser,
+    table: Vec<String>,
+    footprints: BTreeMap<String, Footprint>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Code {
+    /// The kernel has nothing to test.
+    Needless,
+    Module(Vec<u8>),
+    Saved(Vec<u8>),
+}
+
+impl<T: Toolchain> Maker<'_, T> {
+    /// Whether a launch's sizes and arguments may spare it tests.
+    pub fn may_prove(&self) -> bool {
+        self.builds.route(self.checks) == Route::Records && self.monitor.settings.options.proofs
+    }
+
+    /// Whether a build with these tests takes the driver no time, or no more than the plain kernel does.
+    pub fn is_idle(&self, tests: &RequiredTests) -> bool {
+        tests.count() == Some(0) && !self.checks.shadows().any()
+    }
+
+    /// `None` if the analysis has failed. The launch then gets all the tests, so nothing goes unchecked.
+    pub fn prove(&self, ask: &dyn Fn(LaunchInput) -> Fact) -> Option<(RequiredTests, Steps)> {
+        let launch = KnownLaunch { kernel: self.kernel?, ask };
+        log(|| format!("analysed a launch of `{}`", printable(launch.kernel)));
+        panics::contain(|| RequiredTests::by(&self.builds.module, &launch, &self.options())).ok()
+    }
+
+    /// The name in the cache of something that follows from the module, the kernel, the checks and `more`.
+    pub fn key(&self, kind: &str, more: &impl Serialize) -> Option<String> {
+        let toolchain = self.toolchain;
+        let program = (self.builds.digest(), toolchain.identity()?, toolchain.is_unoptimised());
+        Some(cache::key(kind, &(program, self.kernel, StoredOptions(self.options()), more)))
+    }
+
+    fn build_key(&self, order: &Order) -> Option<String> {
+        self.key("build", &(order, self.has_plain_kernel, self.toolchain.subgroup_sizes()))
+    }
+
+    /// The build that an earlier run has left, if it is whole and the driver takes it.
+    pub fn load(&self, order: &Order) -> Option<Build<T::Binary>> {
+        let stored: StoredBuild = cache::load(&self.build_key(order)?)?;
+        let binary = match &stored.code {
+            Code::Needless => None,
+            Code::Module(module) => Some(self.toolchain.build(module, stored.optimiser).ok()?),
+            Code::Saved(saved) => Some(self.toolchain.restore(saved).ok()?),
+        };
+        let table = SiteTable::from_strings(stored.table.iter().cloned()).ok()??;
+        log(|| format!("loaded {}", self.describe(order, &table)));
+        Some(self.finish(stored, table, binary))
+    }
+
+    pub fn make(&self, order: &Order) -> Result<Build<T::Binary>, Obstacle> {
+        // A bug in the rewriter should cost the user one program's checks, not the process.
+        let made = panics::contain(|| {
+            if self.checks.shadows().any() {
+                panics::inject("in", "shadows");
+            }
+            if let Some(stored) = self.load(order) {
+                return Ok(stored);
+            }
+            let what = self.kernel.map_or("the checked kernels".into(), |name| format!("kernel `{}`", demangled(name)));
+            self.monitor.building(&what, || match self.build(order, self.wants_hints(order)) {
+                Err(Error::Driver(_)) if self.wants_hints(order) => self.build(order, false),
+                built => built,
+            })
+        });
+        Ok(made.unwrap_or(Err(Error::Panicked))?)
+    }
+
+    fn build(&self, order: &Order, hints_at_branches: bool) -> Result<Build<T::Binary>, Error> {
+        let Rewritten { bytes, sites, footprints, warnings, .. } = self.rewrite(order, hints_at_branches)?;
+        let table = sites.unwrap_or_default();
+        let mut stored = StoredBuild {
+            code: Code::Needless,
+            optimiser: Optimiser::On,
+            table: table.to_strings(),
+            footprints,
+            warnings,
+        };
+        let mut binary = None;
+        if !self.runs_plain(&table) {
+            let (module, optimiser) = self.for_driver(bytes, order)?;
+            let built = binary.insert(self.toolchain.build(&module, optimiser)?);
+            stored.code = self.toolchain.save(built).map_or(Code::Module(module), Code::Saved);
+            stored.optimiser = optimiser;
+        }
+        log(|| format!("built {}", self.describe(order, &table)));
+        if let Some(key) = self.build_key(order) {
+            cache::store(&key, &stored);
+        }
+        Ok(self.finish(stored, table, binary))
+    }
+
+    fn rewrite(&self, order: &Order, hints_at_branches: bool) -> Result<Rewritten, Error> {
+        let module = &self.builds.module;
+        let input = match self.builds.route(self.checks) {
+            Route::Records => module.bytes(),
+            Route::Both => set_checks_aside(module)?,
+            Route::Printed => {
+                let mut lowered = Rewritten { sites: None, ..lower(&module.bytes())? };
+                if let Some(kernel) = self.kernel {
+                    lowered.bytes = kernel_alone(&Module::parse(&lowered.bytes)?, kernel)?;
+                }
+                return Ok(lowered);
+            }
+        };
+        let variant = self.kernel.map(|kernel| Variant {
+            kernel,
+            tests: &order.tests,
+            effort: order.effort,
+            stays_scalar: self.stays_scalar(kernel, order),
+            hints_at_branches,
+        });
+        Ok(rewrite_hosted(&input, &self.options(), self.builds.device.quirks, variant)?)
+    }
+
+    /// Gives a rewritten module its last touches, and decides whether the driver is to optimise it.
+    fn for_driver(&self, mut module: Vec<u8>, order: &Order) -> Result<(Vec<u8>, Optimiser), Error> {
+        if let Some(size) = order.group_size {
+            module = with_group_size(&Module::parse(&module)?, size.map(|items| items as u32))?;
+        }
+        if let sizes @ [_, ..] = self.toolchain.subgroup_sizes() {
+            module = with_subgroup_sizes(&Module::parse(&module)?, sizes)?;
+        }
+        if order.effort == Effort::Quick
+            && self.builds.device.quirks.has(Quirk::UnoptimisedFirst)
+            && !self.toolchain.relaxes_arithmetic()
+        {
+            let is_scalar = self.checks.shadows().any();
+            if let Some(alike) = for_unoptimised_build(&Module::parse(&module)?, is_scalar)? {
+                return Ok((alike, Optimiser::Off));
+            }
+        }
+        Ok((module, Optimiser::On))
+    }
+
+    fn finish(&self, stored: StoredBuild, table: SiteTable, binary: Option<T::Binary>) -> Build<T::Binary> {
+        let printed = self.builds.own_checks.as_ref().map(|own| own.table.clone());
+        Build {
+            binary,
+            checks: self.checks,
+            optimiser: stored.optimiser,
+            sites: Sites::new(table, printed, self.toolchain.sources().cloned()),
+            route: self.builds.route(self.checks),
+            footprints: stored.footprints,
+            warnings: stored.warnings,
+            nanoseconds: Default::default(),
+            kernels: Default::default(),
+        }
+    }
+
+    fn options(&self) -> Options {
+        let mut options = Options { checks: self.checks, ..self.monitor.settings.hosted_options() };
+        self.builds.earlier.apply_to(&mut options);
+        if options.check_at == CheckAt::Auto && self.toolchain.is_unoptimised() {
+            options.check_at = CheckAt::Operation;
+        }
+        options
+    }
+
+    /// Whether every launch is of the program's own kernel, so that the driver need build nothing.
+    fn runs_plain(&self, table: &SiteTable) -> bool {
+        let has_no_sites = |kernel| !table.sites.iter().any(|site| site.may_be_reached_by(kernel));
+        self.has_plain_kernel
+            && self.builds.route(self.checks) == Route::Records
+            && !self.checks.shadows().any()
+            && self.kernel.is_some_and(has_no_sites)
+    }
+
+    /// Whether it is worth steering the driver towards fast code.
+    fn is_tuned(&self, order: &Order) -> bool {
+        order.effort == Effort::Thorough && order.tests.count().is_some() && !self.checks.watches_items()
+    }
+
+    fn wants_hints(&self, order: &Order) -> bool {
+        let device = &self.builds.device;
+        let takes_hints = device.quirks.has(Quirk::UnannouncedBranchHints) || device.announces_branch_hints;
+        takes_hints && self.is_tuned(order) && self.options().on_error == OnError::Print
+    }
+
+    fn stays_scalar(&self, kernel: &str, order: &Order) -> bool {
+        // The hint that keeps a kernel scalar would contradict a subgroup size.
+        let has_subgroups = || self.toolchain.subgroup_sizes().iter().any(|(name, _)| name == kernel);
+        self.builds.device.quirks.has(Quirk::ScalarVariants)
+            && self.is_tuned(order)
+            && !self.is_idle(&order.tests)
+            && !has_subgroups()
+            && self.toolchain.is_scalar_when_plain(kernel)
+    }
+
+    fn describe(&self, order: &Order, table: &SiteTable) -> String {
+        let Some(kernel) = self.kernel else { return "all kernels of a program".into() };
+        let effort = if order.effort == Effort::Quick { "quick" } else { "thorough" };
+        let sites = table.sites.iter().filter(|site| site.may_be_reached_by(kernel));
+        let kept: Vec<_> = sites.map(|site| format!("\n    {} ({}) {site}", site.kind, site.check)).collect();
+        format!("a {effort} variant of `{}` that keeps {} tests{}", printable(kernel), kept.len(), kept.concat())
+    }
+}
+
+/// The bytes of a module with only this kernel, and without lines.
+pub fn kernel_alone(module: &Module, kernel: &str) -> Result<Vec<u8>, crate::error::Error> {
+    let module = Module::parse(&module.bytes_of(&without_debug(module)))?;
+    Ok(module.bytes_of(&only_kernel(&module, kernel)))
+}
+
+/// No OpenCL driver takes `OpAbortKHR`, or defines clang's UBSan handlers.
+fn lower(module: &[u8]) -> Result<Rewritten, crate::error::Error> {
+    rewrite(module, &Options { checks: CheckSet::NONE, abort: AbortMode::Emulate, ..Options::default() })
+}
+
+/// The module in a form that a driver can build, or `None` if it is for the driver to judge.
+pub fn lowered(module: &[u8]) -> Option<Vec<u8>> {
+    Some(panics::contain(|| lower(module)).ok()?.ok()?.bytes)
+}
