@@ -109,7 +109,7 @@ class Bench:
         libraries: list[Path] = []
         if name == "sycl":
             libraries = [TOOLS / "sycl/lib"]
-            commands["source"] = [self.sycl("sycl")]
+            commands["source"] = [sycl_program("sycl", CASES / "hosts/sycl.cpp")]
         elif name in ROUTINES:
             libraries = [self.store.debian("libclblast1") / LIBRARIES]
             commands["source"] = [host("clblast", libraries[0] / "libclblast.so.1"), name]
@@ -122,7 +122,7 @@ class Bench:
             ratios |= self.oclgrind(name, commands["source"])
         if "asan" in modes and name == "sycl" and self.runtime == "intel":
             # It needs the older release of the runtime that comes with the compiler.
-            asan = self.sycl("sycl-asan", "-Xarch_device", "-fsanitize=address")
+            asan = sycl_program("sycl-asan", CASES / "hosts/sycl.cpp", "-Xarch_device", "-fsanitize=address")
             own = Bench(self.tool, self.store, "sycl", self.repeats)
             ratios |= own.compare(name, {"source": commands["source"], "asan": [asan]}, [])[1]
         for peer in GPU_PEERS:
@@ -134,13 +134,7 @@ class Bench:
         self, name: str, commands: dict[str, Command], libraries: list[Path]
     ) -> tuple[float | None, dict[str, float]]:
         """Return the plain time, and each other command's ratio to it."""
-        env = os.environ | {"PATH": f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}"}
-        if self.runtime == GPU:
-            libraries = [*libraries, *map(Path, filter(None, env.get("LD_LIBRARY_PATH", "").split(os.pathsep)))]
-        else:
-            env["OCL_ICD_VENDORS"] = str(TOOLS / self.runtime / "etc/OpenCL/vendors")
-            libraries = [TOOLS / self.runtime / "lib", *libraries]
-        env["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, libraries))
+        env = environment(self.runtime, libraries)
         with ExitStack() as stack:
             programs = {mode: Timed(stack, command, env) for mode, command in commands.items()}
             for _ in range(self.repeats):
@@ -197,22 +191,38 @@ class Bench:
         commands: dict[str, Command] = {"source": reduced, "oclgrind": ["env", preload, headers, pch, *reduced]}
         return self.compare(name, commands, [root / LIBRARIES, *{path.parent for path in root.rglob("liboclgrind*.so*")}])[1]
 
-    def sycl(self, name: str, *flags: str) -> Path:
-        subprocess.run([ROOT / "tools/setup", "sycl"], check=True)
-        usual = ["-fsycl", "-O2", "-g", "--gcc-toolchain=/usr", "--sysroot=/"]
-        return compiled(name, TOOLS / "sycl/bin/icpx", CASES / "hosts/sycl.cpp", [*usual, *flags])
+
+def environment(runtime: str, libraries: list[Path]) -> dict[str, str]:
+    env = os.environ | {"PATH": f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    if runtime == GPU:
+        libraries = [*libraries, *map(Path, filter(None, env.get("LD_LIBRARY_PATH", "").split(os.pathsep)))]
+    else:
+        env["OCL_ICD_VENDORS"] = str(TOOLS / runtime / "etc/OpenCL/vendors")
+        libraries = [TOOLS / runtime / "lib", *libraries]
+    env["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, libraries))
+    return env
+
+
+def sycl_program(name: str, source: Path, *flags: str) -> Path:
+    subprocess.run([ROOT / "tools/setup", "sycl"], check=True)
+    usual = ["-fsycl", "-O2", "-g", "--gcc-toolchain=/usr", "--sysroot=/"]
+    return compiled(name, TOOLS / "sycl/bin/icpx", source, [*usual, *flags])
 
 
 def host(name: str, *libraries: Path) -> Path:
+    return c_program(name, CASES / f"hosts/{name}.c", *libraries)
+
+
+def c_program(name: str, source: Path, *libraries: Path) -> Path:
     pocl = TOOLS / "pocl"
     flags: Command = ["-O2", f"-I{pocl / 'include'}", *libraries, pocl / "lib/libOpenCL.so.1"]
-    return compiled(name, "cc", CASES / f"hosts/{name}.c", flags)
+    return compiled(name, "cc", source, flags)
 
 
 def compiled(name: str, compiler: str | Path, source: Path, flags: Command) -> Path:
     BUILT.mkdir(exist_ok=True)
     executable, stamp = BUILT / name, BUILT / f"{name}.source"
-    parts = [source, source.parent / "timed.h", ROOT / "tests/run/hosts/host.h"]
+    parts = [source, CASES / "hosts/timed.h", ROOT / "tests/run/hosts/host.h"]
     text = "".join(part.read_text() for part in parts) + str(flags)
     if not stamp.exists() or stamp.read_text() != text:
         subprocess.run([compiler, source, *flags, "-o", executable], check=True)
