@@ -4,9 +4,13 @@
 //! Each build leaves out what only the other needs: the nested one the command line, and the outer one the layer's hooks.
 //! Debug builds of a checkout compile everything once, and load the library that cargo leaves beside them.
 
-use std::env;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
+
+/// All that the layer is built from.
+const INPUTS: [&str; 4] = ["src", "runtime-cl", "Cargo.toml", "Cargo.lock"];
 
 fn main() {
     println!("cargo::rustc-check-cfg=cfg(embedded_layer, hosted)");
@@ -17,6 +21,14 @@ fn main() {
     // `hosted` stands for `run`, `launch` and all else that needs a device.
     println!("cargo::rustc-cfg=hosted");
 
+    // The cache's keys have this, since the release number does not tell builds apart.
+    let mut build = DefaultHasher::new();
+    for input in INPUTS {
+        println!("cargo::rerun-if-changed={input}");
+        hash_files(input.as_ref(), &mut build);
+    }
+    println!("cargo::rustc-env=SPIRV_SAN_BUILD={:016x}", build.finish());
+
     let is_packaged = Path::new("Cargo.toml.orig").exists();
     if has_feature("CLI") && (variable("PROFILE") == "release" || is_packaged) {
         println!("cargo::rustc-env=SPIRV_SAN_LAYER={}", build_layer().display());
@@ -24,11 +36,18 @@ fn main() {
     }
 }
 
+/// Hashes the name and contents of a file, or of each file below a folder.
+fn hash_files(path: &Path, hasher: &mut impl Hasher) {
+    let Ok(entries) = fs::read_dir(path) else { return (path, fs::read(path).ok()).hash(hasher) };
+    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    for path in paths {
+        hash_files(&path, hasher);
+    }
+}
+
 /// Gives the path of the shared library.
 fn build_layer() -> PathBuf {
-    for input in ["src", "runtime-cl", "Cargo.toml", "Cargo.lock"] {
-        println!("cargo::rerun-if-changed={input}");
-    }
     let target = variable("TARGET");
     let profile = variable("PROFILE");
     let folder = PathBuf::from(variable("OUT_DIR")).join("layer");

@@ -11,6 +11,8 @@ const GET_COMPILERS: &str = "Install `clang-19 llvm-spirv-19` from conda-forge o
     or another pair of one release from 14 on, or name them in SPIRV_SAN_CLANG and SPIRV_SAN_LLVM_SPIRV.";
 const GET_LAYERS: &str = "Layers need ocl-icd 2.3 or Khronos's loader of 2021 or later, \
     and a TMPDIR from which libraries may be loaded.";
+const GET_CACHE: &str = "Without one, each run compiles and builds everything again. \
+    Set SPIRV_SAN_CACHE to a folder of your own, and SPIRV_SAN_CACHE_SIZE to a size or not at all.";
 
 pub struct Diagnosis {
     pub text: String,
@@ -44,9 +46,7 @@ pub fn examine() -> (Vec<Diagnosis>, bool) {
     let is_ready = usable.is_some() && seen[first_trial..].iter().all(|trial| trial.advice.is_none());
     let for_shaders = crate::vulkan::device_names().unwrap_or_default();
     seen.extend(for_shaders.iter().zip(0..).map(|(name, number)| good(format!("Vulkan device {number}: {name}"))));
-    if let Some(folder) = cache::folder() {
-        seen.push(good(format!("cache: {}", folder.display())));
-    }
+    seen.push(try_cache());
     (seen, is_ready)
 }
 
@@ -99,4 +99,15 @@ fn try_compilers(device: Option<Device>) -> Diagnosis {
         Ok(format!("compilers: {} and {}", tools.clang.display(), tools.translator.display()))
     });
     tried.map_or_else(|why| bad(format!("compilers: {why}"), GET_COMPILERS), good)
+}
+
+fn try_cache() -> Diagnosis {
+    match (cache::folder(), cache::limit()) {
+        (_, Err(error)) => bad(format!("cache: {error}"), GET_CACHE),
+        (None, _) => bad("cache: neither XDG_CACHE_HOME nor HOME is set", GET_CACHE),
+        (Some(folder), Ok(limit)) if cache::works() => {
+            good(format!("cache: {}, at most {} MB", folder.display(), limit >> 20))
+        }
+        (Some(folder), _) => bad(format!("cache: cannot keep files in {}", folder.display()), GET_CACHE),
+    }
 }

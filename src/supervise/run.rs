@@ -9,11 +9,13 @@ use std::process::Command;
 use super::layer_folder::{is_library, is_noexec};
 use super::supervisor::{Finished, pass_on_ignored_children, supervise};
 use crate::monitor::{Error, LayerFolder, Settings};
+use crate::system::cache;
 
 pub fn run(command: &mut Command, settings: &Settings) -> Result<Finished, Error> {
     if is_noexec(&env::temp_dir()) {
         return Err(Error::NoExec { folder: env::temp_dir(), advice: "set TMPDIR to another folder" });
     }
+    cache::limit().map_err(|error| Error::Unsuitable(error.to_string()))?;
     let temporary = LayerFolder::temporary()?;
     command.env("OPENCL_LAYERS", layers(&temporary.folder.fill(settings)?)?);
     if env::var_os("ONEAPI_DEVICE_SELECTOR").is_none() {

@@ -121,6 +121,83 @@ fn a_keyed_cache_misses_once_the_compilers_work() {
     assert_has(checked().exits_with(FOUND).stdout, "miss");
 }
 
+/// The host with `add.cl` under `run`. Gives its output, and how often clang was started.
+fn counting_clang(bench: &Bench, options: &str, build_options: &str) -> (String, usize) {
+    if !bench.path("clang").exists() {
+        clang_if(bench, "echo >> starts");
+    }
+    bench.write("starts", "");
+    let mut checked = bench.checked(options, "source add.cl");
+    checked.arg(build_options).env("SPIRV_SAN_CLANG", bench.path("clang"));
+    (checked.run().success().stdout, bench.read("starts").lines().count())
+}
+
+#[test]
+fn clang_starts_once_for_a_new_program_and_never_for_a_known_one() {
+    let bench = Bench::new("arrive");
+    bench.write("add.cl", "kernel void add(global int *out, int included) { *out = included * 0.0f + 5; }");
+    assert_eq!(counting_clang(&bench, "", ""), ("first: 5\n".into(), 1));
+    assert_eq!(counting_clang(&bench, "", ""), ("first: 5\n".into(), 0));
+}
+
+#[test]
+fn a_header_that_changes_appears_or_vanishes_is_noticed_without_clang() {
+    for form in ["--emit spirv", "--emit opencl-c"] {
+        let bench = Bench::new("arrive");
+        bench.write("add.cl", "#include <n.h>\nkernel void add(global int *out, int bias) { *out = N; }");
+        for folder in ["near", "far"] {
+            fs::create_dir(bench.path(folder)).unwrap();
+        }
+        let run = || counting_clang(&bench, form, "-I near -I far");
+        bench.write("far/n.h", "#define N 1");
+        assert_eq!(run().0, "first: 1\n");
+        bench.write("near/n.h", "#define N 2");
+        assert_eq!(run().0, "first: 2\n");
+        bench.write("near/n.h", "#define N 3");
+        assert_eq!(run().0, "first: 3\n");
+        fs::remove_file(bench.path("near/n.h")).unwrap();
+        assert_eq!(run(), ("first: 1\n".into(), 0));
+    }
+}
+
+#[test]
+fn a_change_to_a_system_header_is_noticed() {
+    let bench = Bench::new("arrive");
+    fs::create_dir(bench.path("system")).unwrap();
+    bench.write("k.cl", "#include <n.h>\nkernel void k() { printf(\"%d\\n\", N); }");
+    for number in [1, 2] {
+        bench.write("system/n.h", format!("#define N {number}"));
+        let launched = bench.spirv_san("launch k.cl --global 1").env("C_INCLUDE_PATH", "system").run().success();
+        assert_eq!(launched.stdout, format!("{number}\n"));
+    }
+}
+
+#[test]
+fn a_keyed_cache_misses_once_its_binary_is_forgotten() {
+    let bench = Bench::new("arrive");
+    let run = |size| bench.checked("", "keyed-cache binary").env("SPIRV_SAN_CACHE_SIZE", size).run();
+    for (size, state) in [("0", "miss"), ("1G", "miss"), ("1G", "hit")] {
+        assert_has(run(size).exits_with(FOUND).stdout, state);
+    }
+    for entry in fs::read_dir(bench.path("spirv-san-cache/v8")).unwrap().flatten() {
+        if entry.file_name() != "identity" {
+            fs::write(entry.path(), "damaged").unwrap();
+        }
+    }
+    assert_has(run("1G").exits_with(FOUND).stdout, "miss");
+    assert_has(run("lots").exits_with(OWN_FAILURE).stderr, "SPIRV_SAN_CACHE_SIZE is \"lots\", which is not a size");
+}
+
+#[test]
+fn a_keyed_cache_always_misses_where_ours_cannot_be_kept() {
+    let bench = Bench::new("arrive");
+    bench.write("spirv-san-cache", "not a folder");
+    for _ in 0..2 {
+        assert_has(bench.finds("keyed-cache binary", &["add-overflow line 3 x15"]).stdout, "miss");
+    }
+    assert_has(bench.spirv_san("doctor").run().success().stdout, "missing  cache: cannot keep files in");
+}
+
 #[test]
 fn a_flexible_array_member_is_checked_against_its_buffer() {
     for bench in Bench::on_each_runtime("arrive") {

@@ -31,6 +31,7 @@ pub struct Recipe {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct RecipePart {
+    #[serde(with = "serde_bytes")]
     pub module: Vec<u8>,
     pub options: String,
     /// The values of specialisation constants.

@@ -8,9 +8,9 @@ use tempfile::TempDir;
 
 use super::error::Result;
 use super::flags::BuildOptions;
-use super::source::{Source, SourceFile, find};
+use super::source::{Source, SourceFile, contains, find};
 use super::tools::Tools;
-use crate::system::compilers::{CompilerRun, run_compiler, scratch_folder};
+use crate::system::compilers::{CompilerError, CompilerRun, run_compiler, scratch_folder};
 use crate::text::without_bom;
 
 pub const TO_ASSEMBLY: [&str; 2] = ["-S", "-emit-llvm"];
@@ -39,40 +39,53 @@ impl Setup {
 
 pub struct Clang {
     pub tools: &'static Tools,
-    /// It holds the embedded headers.
-    folder: TempDir,
+    /// It holds the embedded headers, if there are any.
+    folder: Option<TempDir>,
 }
 
 impl Clang {
     pub fn new(tools: &'static Tools, source: &Source) -> Result<Self> {
+        if source.headers.is_empty() {
+            return Ok(Clang { tools, folder: None });
+        }
         let folder = scratch_folder()?;
         source.write_headers(folder.path())?;
-        Ok(Clang { tools, folder })
+        Ok(Clang { tools, folder: Some(folder) })
     }
 
     pub fn run(&self, setup: &Setup, action: &[&str], input: &[u8]) -> Result<CompilerRun> {
-        let prefix_map = [b"-ffile-prefix-map=", &self.folder_name()[..], b"="].concat();
         let mut clang = Command::new(&self.tools.clang);
-        clang.arg("-I").arg(self.folder.path()).arg(OsStr::from_bytes(&prefix_map));
+        if let Some(folder) = &self.folder {
+            let prefix_map = [b"-ffile-prefix-map=", &as_prefix(folder)[..], b"="].concat();
+            clang.arg("-I").arg(folder.path()).arg(OsStr::from_bytes(&prefix_map));
+        }
         Ok(run_compiler(clang.args(&setup.arguments).args(action).args(["-", "-o", "-"]), input)?)
+    }
+
+    /// All the text that the compiler proper would see.
+    pub fn expanded(&self, setup: &Setup, file: &SourceFile) -> Result<Vec<u8>> {
+        Ok(self.without_folder(&self.run(setup, &["-E"], &setup.input(file))?.into_output()?))
     }
 
     /// The source with its macros expanded, and without clang's header.
     pub fn preprocessed(&self, setup: &Setup, file: &SourceFile) -> Result<Vec<u8>> {
-        let text = self.run(setup, &["-E"], &setup.input(file))?.into_output()?;
-        Ok(self.without_folder(after_prelude(&text)))
+        Ok(after_prelude(&self.expanded(setup, file)?).to_vec())
     }
 
     /// The source with the files that it includes, and with all its directives. An `#error` does not stop this, since
     /// it may be due to a macro that is not known yet.
     pub fn with_includes(&self, setup: &Setup, file: &SourceFile) -> Result<Vec<u8>> {
-        let text = self.run(setup, &["-E", "-frewrite-includes"], &setup.input(file))?.stdout;
-        Ok(after_prelude(&text).to_vec())
+        let run = self.run(setup, &["-E", "-frewrite-includes"], &setup.input(file))?;
+        let text = after_prelude(&run.stdout).to_vec();
+        match run.into_output() {
+            Ok(_) | Err(CompilerError::Refused { .. }) => Ok(text),
+            Err(crash) => Err(crash.into()),
+        }
     }
 
     /// Takes the folder's name, which differs each time, out of the preprocessor's output.
-    pub fn without_folder(&self, mut text: &[u8]) -> Vec<u8> {
-        let name = self.folder_name();
+    fn without_folder(&self, mut text: &[u8]) -> Vec<u8> {
+        let Some(name) = self.folder.as_ref().map(as_prefix) else { return text.to_vec() };
         let mut rest = Vec::with_capacity(text.len());
         while let Some(start) = find(text, &name) {
             rest.extend_from_slice(&text[..start]);
@@ -81,10 +94,19 @@ impl Clang {
         rest.extend_from_slice(text);
         rest
     }
+}
 
-    fn folder_name(&self) -> Vec<u8> {
-        [self.folder.path().as_os_str().as_bytes(), b"/"].concat()
-    }
+/// How the paths of the folder's files start.
+fn as_prefix(folder: &TempDir) -> Vec<u8> {
+    [folder.path().as_os_str().as_bytes(), b"/"].concat()
+}
+
+/// Whether the preprocessor's output has a file from the system's folders, other than clang's own header.
+pub fn has_system_header(text: &[u8]) -> bool {
+    // The line `# 1 "PATH" 1 3` says that such a file starts.
+    let starts_one = |line: &[u8]| line.starts_with(b"# 1 \"") && contains(line, "\" 1 3");
+    let is_clangs = |line: &[u8]| contains(line, "/opencl-c-base.h\"") || contains(line, "\"<built-in>\"");
+    text.split(|&byte| byte == b'\n').any(|line| starts_one(line) && !is_clangs(line))
 }
 
 /// This is empty if clang stopped before it came to the source.

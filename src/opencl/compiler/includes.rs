@@ -1,18 +1,23 @@
 //! Tells without a compiler whether the files that source includes have changed.
 //!
 //! Conditions are not evaluated, and each name is looked for in every folder, so more files count than are included.
+//! Only the system's own folders, such as `/usr/include`, are left out.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
+use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use super::flags::BuildOptions;
 use super::source::{Source, contains};
 use crate::system::cache;
+
+/// Clang looks in the folders of this variable after those of `-I`.
+pub const FOLDERS_VARIABLE: &str = "CPATH";
 
 /// The digest of each file that the source may include, by its path.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -23,12 +28,10 @@ impl IncludedFiles {
     pub fn of(source: &Source) -> Option<Self> {
         let options = BuildOptions::parse(&source.options);
         let mut folders: Vec<PathBuf> = options.values_of("-I").map(PathBuf::from).collect();
+        folders.extend(env::var_os(FOLDERS_VARIABLE).iter().flat_map(env::split_paths));
         folders.push(PathBuf::new());
 
-        let mut names: Vec<PathBuf> = options.values_of("-include").map(PathBuf::from).collect();
-        for file in source.headers.iter().chain([&source.file]) {
-            names.extend(included_names(&file.text)?);
-        }
+        let names = first_names(source)?;
         let mut pending: Vec<PathBuf> = names.iter().flat_map(|name| in_each(&folders, name)).collect();
         let mut files = BTreeMap::new();
         let mut seen = BTreeSet::new();
@@ -48,6 +51,23 @@ impl IncludedFiles {
     }
 }
 
+/// This is false only if the source is sure to include nothing.
+pub fn may_include(source: &Source) -> bool {
+    first_names(source).is_none_or(|names| !names.is_empty())
+}
+
+/// The names that the source, its embedded headers and its options include themselves.
+fn first_names(source: &Source) -> Option<Vec<PathBuf>> {
+    if contains(source.options.as_bytes(), "__has_include") {
+        return None;
+    }
+    let mut names: Vec<_> = BuildOptions::parse(&source.options).values_of("-include").map(PathBuf::from).collect();
+    for file in source.headers.iter().chain([&source.file]) {
+        names.extend(included_names(&file.text)?);
+    }
+    Some(names)
+}
+
 /// The file's path with its folder made canonical. A link to the file itself is not followed, since its includes are
 /// looked up beside the link.
 fn canonical_place(file: &Path) -> Option<PathBuf> {
@@ -60,14 +80,19 @@ fn in_each(folders: &[PathBuf], name: &Path) -> Vec<PathBuf> {
 
 /// Gives `None` if a directive that may include a file has any but the plain form, such as a macro for the name.
 fn included_names(text: &[u8]) -> Option<Vec<PathBuf>> {
+    const WORD: &str = "include";
+    // The word may also be a directive after a comment, a spliced line, or another spelling of `#`.
+    const UNUSUAL_STARTS: [&str; 5] = ["__has_", "*/", "\\", "%:", "??="];
     let mut names = Vec::new();
-    for line in text.split(|byte| matches!(byte, b'\n' | b'\r')) {
-        let Some(hash) = line.iter().position(|&byte| byte == b'#') else { continue };
-        let directive = line[hash + 1..].trim_ascii_start();
-        if contains(directive, "__has_include") || directive.starts_with(b"/*") || directive.starts_with(b"\\") {
+    for start in memmem::find_iter(text, WORD) {
+        let before = text[..start].trim_ascii_end();
+        if UNUSUAL_STARTS.iter().any(|unusual| before.ends_with(unusual.as_bytes())) {
             return None;
         }
-        let Some(rest) = directive.strip_prefix(b"include") else { continue };
+        if !before.ends_with(b"#") {
+            continue;
+        }
+        let rest = text[start + WORD.len()..].split(|byte| matches!(byte, b'\n' | b'\r')).next()?;
         let (closing, rest) = match rest.trim_ascii_start().split_first()? {
             (b'"', rest) => (b'"', rest),
             (b'<', rest) => (b'>', rest),
@@ -102,6 +127,17 @@ mod tests {
         assert!(before != IncludedFiles::of(&source));
         write("lib/inner.h", "#include NAME");
         assert!(IncludedFiles::of(&source).is_none());
+    }
+
+    #[test]
+    fn only_a_directive_includes() {
+        assert_eq!(included_names(b"int includeSelf; // include it\n#define included 1"), Some(Vec::new()));
+        assert_eq!(included_names(b"/* #1 */ # include <a.h>"), Some(vec!["a.h".into()]));
+        for unusual in
+            ["#/**/include <a>", "#\\\ninclude <a>", "%:include <a>", "#include_next <a>", "#if \\\n__has_include(<a>)"]
+        {
+            assert_eq!(included_names(unusual.as_bytes()), None, "{unusual}");
+        }
     }
 
     #[test]

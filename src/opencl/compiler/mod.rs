@@ -2,6 +2,7 @@
 //! and with source lines. The driver optimises the result once it has its checks. `glsl` does the same for shaders.
 
 mod assembly;
+mod bitcode;
 mod clang;
 mod constant_addresses;
 mod error;
@@ -23,12 +24,13 @@ mod tools;
 mod vendor_built_ins;
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
+use std::{env, fs};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_bytes::{ByteBuf, Bytes};
 use spirv::Op;
 
 use super::calls::{Context, Device};
@@ -40,7 +42,8 @@ use crate::report::SourceFiles;
 use crate::system::cache;
 use crate::system::compilers::{CompilerError, output_of, scratch_folder};
 use crate::target::{Emit, Quirk};
-use clang::{Clang, Setup, TO_ASSEMBLY};
+use bitcode::{EMBED_BITCODE, take_bitcode, with_fused_multiply_adds};
+use clang::{Clang, Setup, TO_ASSEMBLY, has_system_header};
 use constant_addresses::with_bases_cast;
 pub use error::CompileError;
 use error::Result;
@@ -48,6 +51,7 @@ use extensions::NO_WRAP;
 use flags::BuildOptions;
 pub use flags::quoted;
 pub use includes::IncludedFiles;
+use includes::{FOLDERS_VARIABLE, may_include};
 use macros::DriverMacros;
 use probe::Probe;
 use refusals::Refusals;
@@ -70,7 +74,7 @@ const TRIAL_KERNEL: &str = "kernel void k(global int *a) { atomic_add(a, a[1] + 
 /// One compiled file, ready to be linked.
 #[derive(Clone)]
 pub struct Unit {
-    bitcode: Vec<u8>,
+    bitcode: ByteBuf,
     refusals: Refusals,
     sources: SourceFiles,
     driver_options: Vec<String>,
@@ -132,9 +136,10 @@ impl Compiler {
         macros.learn(source.options.as_bytes(), &options, &probe)?;
         macros.learn(&source.file.text, &options, &probe)?;
         // The answers may lead to other included files, which mention other names.
-        while contains(&source.file.text, "include") {
+        while may_include(source) {
             let setup = self.setup(source, &macros, &features::announced(self.device))?;
-            if !macros.learn(&clang.with_includes(&setup, &source.file)?, &options, &probe)? {
+            let text = self.preprocess("included", source, &setup, || clang.with_includes(&setup, &source.file))?;
+            if !macros.learn(&text, &options, &probe)? {
                 break;
             }
         }
@@ -144,10 +149,10 @@ impl Compiler {
     fn compile_with(&self, clang: &Clang, source: &Source, macros: &DriverMacros) -> Result<Unit> {
         let Source { file, headers, .. } = source;
         let mut setup = self.setup(source, macros, &features::announced(self.device))?;
-        // Included files may have changed, and only the preprocessor knows which they are.
+        // Included files may have changed, so the key of the bitcode has their text.
         let mut expanded = Vec::new();
-        if contains(&file.text, "include") || setup.options.values_of("-include").next().is_some() {
-            expanded = clang.without_folder(&clang.run(&setup, &["-E"], &setup.input(file))?.into_output()?);
+        if may_include(source) {
+            expanded = self.preprocess("expanded", source, &setup, || clang.expanded(&setup, file))?;
         }
         // Only the full header, which is slow, declares Intel's built-ins, and in clang 14 some standard ones.
         let names_intel =
@@ -159,14 +164,15 @@ impl Compiler {
         let input = setup.input(file);
         let has_fma = self.device.has_fused_multiply_add();
         let may_rescue = self.emit == Emit::OpenClC;
-        let inputs = (self.tools.stamp(), &setup.arguments, &input, headers, expanded, has_fma, may_rescue);
+        let texts = [Bytes::new(&input), Bytes::new(&expanded)];
+        let inputs = (self.tools.stamp(), &setup.arguments, texts, headers, has_fma, may_rescue);
         let (bitcode, refusals) = self.cached(&cache::key("bitcode", &inputs), || {
-            let (assembly, refusals) = match clang.run(&setup, &TO_ASSEMBLY, &input)?.into_output() {
-                Err(CompilerError::Refused { .. }) if may_rescue => self.rescue(clang, source, macros)?,
-                assembly => (assembly?, Refusals::default()),
-            };
-            let assembly = assembly::mend(&as_text(assembly)?, has_fma);
-            Ok((output_of(&mut self.assembler()?, assembly.as_bytes())?, refusals))
+            let (assembly, refusals) =
+                match clang.run(&setup, &[TO_ASSEMBLY, EMBED_BITCODE].concat(), &input)?.into_output() {
+                    Err(CompilerError::Refused { .. }) if may_rescue => self.rescue(clang, source, macros)?,
+                    assembly => (assembly?, Refusals::default()),
+                };
+            Ok((ByteBuf::from(self.mended_bitcode(&as_text(assembly)?, has_fma)?), refusals))
         })?;
 
         let mut sources = SourceFiles::default();
@@ -179,6 +185,41 @@ impl Compiler {
             driver_options.extend(setup.options.others);
         }
         Ok(Unit { bitcode, refusals, sources, driver_options, may_contract })
+    }
+
+    /// Gives what `run_clang` makes of the source and its included files. It is called only if one of those may have changed.
+    fn preprocess(
+        &self,
+        kind: &str,
+        source: &Source,
+        setup: &Setup,
+        run_clang: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
+        let Some(included) = IncludedFiles::of(source) else { return run_clang() };
+        let input = ByteBuf::from(setup.input(&source.file));
+        let files = (&source.headers, &included, env::var_os(FOLDERS_VARIABLE));
+        let key = cache::key(kind, &(self.tools.stamp(), &setup.arguments, input, files));
+        if let Some(known) = self.load::<ByteBuf>(&key) {
+            return Ok(known.into_vec());
+        }
+        let text = run_clang()?;
+        // The key must cover each file that clang has read, as it was when clang read it.
+        if !has_system_header(&text) && IncludedFiles::of(source) == Some(included) {
+            cache::store(&key, &Bytes::new(&text));
+        }
+        Ok(text)
+    }
+
+    fn mended_bitcode(&self, clangs_output: &str, has_fma: bool) -> Result<Vec<u8>> {
+        let (assembly, embedded) = take_bitcode(clangs_output);
+        let mut ready = embedded.filter(|_| assembly::mend(&assembly, false) == assembly);
+        if has_fma {
+            ready = ready.and_then(|bitcode| with_fused_multiply_adds(bitcode, &assembly));
+        }
+        match ready {
+            Some(bitcode) => Ok(bitcode),
+            None => Ok(output_of(&mut self.assembler()?, assembly::mend(&assembly, has_fma).as_bytes())?),
+        }
     }
 
     /// Compiles what it can of source that clang has refused.
@@ -235,27 +276,20 @@ impl Compiler {
         let newest = if device.quirks().has(Quirk::SourceAsOlderSpirv) { 3 } else { 4 };
         let version = format!("--spirv-max-version={major}.{}", minor.min(newest));
         let extensions = extensions::translator_option(device, emit, tools.release()?);
-        let bitcode: Vec<_> = units.iter().map(|unit| &unit.bitcode[..]).collect();
-        let key = cache::key("spirv", &(tools.stamp(), &version, &extensions, &bitcode));
-        let mut module = self.cached(&key, || {
+        let fuses = device.quirks().has(Quirk::FuseAcrossStatements) && units.iter().all(|unit| unit.may_contract);
+        let bitcode: Vec<&Bytes> = units.iter().map(|unit| Bytes::new(&unit.bitcode)).collect();
+        let key = cache::key("spirv", &(tools.stamp(), &version, &extensions, &bitcode, fuses));
+        let module = self.cached(&key, || {
             let linked = self.link_bitcode(&bitcode)?;
             let mut translator = Command::new(&tools.translator);
             if emit == Emit::OpenClC {
                 // They become imports, which cost only the kernels that call them.
                 translator.arg("--spirv-allow-unknown-intrinsics");
             }
-            Ok(with_no_wrap_declared(output_of(translator.args([&version, &extensions, "-", "-o", "-"]), &linked)?))
+            let translated = output_of(translator.args([&version, &extensions, "-", "-o", "-"]), &linked)?;
+            Ok(ByteBuf::from(mended_module(translated, fuses)?))
         })?;
-        if let Ok(translated) = Module::parse(&module)
-            && let Some(words) = with_bases_cast(&translated)
-        {
-            module = translated.bytes_of(&words);
-        }
-
-        if device.quirks().has(Quirk::FuseAcrossStatements) && units.iter().all(|unit| unit.may_contract) {
-            let unfused = Module::parse(&module)?;
-            module = unfused.bytes_of(&fuse_products(&unfused)?);
-        }
+        let mut module = module.into_vec();
         let refused_kernels = Refusals::of_all(units.iter().map(|unit| &unit.refusals)).take_kernels(&mut module)?;
         let mut sources = SourceFiles::default();
         for unit in units {
@@ -276,7 +310,7 @@ impl Compiler {
         Ok(clang)
     }
 
-    fn link_bitcode(&self, bitcode: &[&[u8]]) -> Result<Vec<u8>> {
+    fn link_bitcode(&self, bitcode: &[&Bytes]) -> Result<Vec<u8>> {
         match bitcode {
             [] => return Err(CompileError::NothingToLink),
             [only] => return Ok(only.to_vec()),
@@ -297,14 +331,16 @@ impl Compiler {
     }
 
     fn cached<T: Serialize + DeserializeOwned>(&self, key: &str, make: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.reads_cache
-            && let Some(known) = cache::load(key)
-        {
+        if let Some(known) = self.load(key) {
             return Ok(known);
         }
         let made = make()?;
         cache::store(key, &made);
         Ok(made)
+    }
+
+    fn load<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        self.reads_cache.then(|| cache::load(key))?
     }
 }
 
@@ -321,12 +357,28 @@ fn driver_options(units: &[&Unit]) -> String {
 
 fn forbids_contraction(code: &[u8]) -> bool {
     let words = || code.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').filter(|word| !word.is_empty());
-    contains(code, "-cl-opt-disable") || words().zip(words().skip(1)).any(|pair| pair == (b"FP_CONTRACT", b"OFF"))
+    let is_off = || words().zip(words().skip(1)).any(|pair| pair == (b"FP_CONTRACT", b"OFF"));
+    contains(code, "-cl-opt-disable") || (contains(code, "FP_CONTRACT") && is_off())
 }
 
 /// LLVM assembly is always valid text, since it escapes each byte beyond ASCII.
 fn as_text(assembly: Vec<u8>) -> Result<String> {
     String::from_utf8(assembly).map_err(|_| CompileError::NotAssembly)
+}
+
+/// Mends what llvm-spirv has made. `fuses` says whether products are also to be fused into their sums.
+fn mended_module(translated: Vec<u8>, fuses: bool) -> Result<Vec<u8>> {
+    let mut bytes = with_no_wrap_declared(translated);
+    if let Ok(module) = Module::parse(&bytes)
+        && let Some(words) = with_bases_cast(&module)
+    {
+        bytes = module.bytes_of(&words);
+    }
+    if fuses {
+        let unfused = Module::parse(&bytes)?;
+        bytes = unfused.bytes_of(&fuse_products(&unfused)?);
+    }
+    Ok(bytes)
 }
 
 /// Declares the extension for no-wrap decorations. llvm-spirv leaves it out if no arithmetic is signed, and the

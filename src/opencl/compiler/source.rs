@@ -13,6 +13,7 @@ use crate::system::digest;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SourceFile {
     pub name: OsString,
+    #[serde(with = "serde_bytes")]
     pub text: Vec<u8>,
 }
 
@@ -57,5 +58,5 @@ pub(super) fn contains(text: &[u8], word: &str) -> bool {
 }
 
 pub(super) fn find(text: &[u8], part: &[u8]) -> Option<usize> {
-    text.windows(part.len()).position(|window| window == part)
+    memchr::memmem::find(text, part)
 }

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use super::error::{CompileError, Result};
 use crate::system::cache;
@@ -18,6 +18,7 @@ pub struct Tools {
     pub clang: PathBuf,
     /// llvm-spirv.
     pub translator: PathBuf,
+    release: OnceLock<u32>,
 }
 
 impl Tools {
@@ -40,7 +41,11 @@ impl Tools {
         let find = |variable, name: &str| {
             which::which(env::var_os(variable).unwrap_or_else(|| format!("{name}{suffix}").into())).ok()
         };
-        Some(Tools { clang: find(CLANG_VARIABLE, "clang")?, translator: find(TRANSLATOR_VARIABLE, "llvm-spirv")? })
+        Some(Tools {
+            clang: find(CLANG_VARIABLE, "clang")?,
+            translator: find(TRANSLATOR_VARIABLE, "llvm-spirv")?,
+            release: OnceLock::new(),
+        })
     }
 
     /// A text for cache keys, which changes when either program is replaced.
@@ -51,6 +56,14 @@ impl Tools {
 
     /// The translator's release of LLVM, such as 19.
     pub fn release(&self) -> Result<u32> {
+        if let Some(&known) = self.release.get() {
+            return Ok(known);
+        }
+        let release = self.find_release()?;
+        Ok(*self.release.get_or_init(|| release))
+    }
+
+    fn find_release(&self) -> Result<u32> {
         let key = cache::key("release", &self.stamp());
         if let Some(known) = cache::load(&key) {
             return Ok(known);

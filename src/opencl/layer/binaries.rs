@@ -16,7 +16,8 @@ use super::ffi::{answer, bytes, hook, put, slice};
 use super::origin::{PROGRAMS, ProgramOrigin, Provenance, compiler, created};
 use super::start::monitor;
 use crate::opencl::calls::{Device, query, raw};
-use crate::system::{cache, locked};
+use crate::system::cache::{self, Miss};
+use crate::system::locked;
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clCreateProgramWithBinary = Some(with_binaries);
@@ -25,11 +26,12 @@ pub fn install(table: &mut cl_icd_dispatch) {
 }
 
 fn key(binary: &[u8]) -> String {
-    format!("binary-{}", cache::digest(binary))
+    cache::key("binary", &cache::digest(binary))
 }
 
-fn recall(binary: &[u8]) -> Option<Provenance> {
-    cache::load(&key(binary)).filter(Provenance::holds)
+fn recall(binary: &[u8]) -> Result<Provenance, Miss> {
+    let provenance: Provenance = cache::load_lasting(&key(binary))?;
+    if provenance.holds() { Ok(provenance) } else { Err(Miss::Absent) }
 }
 
 unsafe extern "C" fn with_binaries(
@@ -59,14 +61,20 @@ unsafe extern "C" fn with_binaries(
             return created(program, || ProgramOrigin::Module(module.to_vec()));
         }
         let mut known = BTreeMap::new();
+        let mut is_damaged = false;
         // SAFETY: the driver has accepted `count` devices.
         for (&device, binary) in unsafe { slice(devices, count) }.iter().zip(&given) {
-            if let Some(provenance) = recall(binary) {
-                // SAFETY: the program keeps its devices alive.
-                known.insert(unsafe { Device::from_raw(device) }, provenance);
+            match recall(binary) {
+                Ok(provenance) => {
+                    // SAFETY: the program keeps its devices alive.
+                    known.insert(unsafe { Device::from_raw(device) }, provenance);
+                }
+                Err(Miss::Damaged) => is_damaged = true,
+                Err(Miss::Absent) => {}
             }
         }
-        if monitor().settings.reject_binaries && known.len() < given.len() {
+        // A binary that we have an entry for is from the program's own cache, so damage to the entry can be a miss there.
+        if is_damaged || (monitor().settings.reject_binaries && known.len() < given.len()) {
             // SAFETY: nobody else has seen the program, and `statuses` is null or has room for each binary.
             unsafe {
                 raw!(clReleaseProgram(program));
@@ -118,8 +126,8 @@ unsafe fn remember(program: cl_program, binaries: &[*const c_void]) {
         // SAFETY: the caller promises the whole binary, whose size the driver has just told.
         let binary = unsafe { bytes(binary, size) };
         // A run that could not compile must not replace what an earlier one could.
-        if matches!(provenance, Provenance::Recipe(_)) || recall(binary).is_none() {
-            cache::store(&key(binary), &provenance);
+        if matches!(provenance, Provenance::Recipe(_)) || recall(binary).is_err() {
+            cache::store_lasting(&key(binary), &provenance);
         }
     }
 }
@@ -146,15 +154,15 @@ unsafe extern "C" fn device_info(
     })
 }
 
-/// The word changes when our cache is deleted, since we then know no binary any more. It also changes with the compilers,
-/// so that the binaries of a run that could not compile are not those of a run that can, and with the form
-/// that they compile for.
+/// The word changes whenever we may have forgotten a binary: with the cache's identity, which covers our own build. It
+/// also changes with the compilers, so that the binaries of a run that could not compile are not those of a run that
+/// can, and with the form that they compile for.
 fn version_word(device: Device) -> String {
     static WORDS: Mutex<BTreeMap<Device, String>> = Mutex::new(BTreeMap::new());
     let new_word = || {
         let working = compiler(device).ok().filter(|compiler| compiler.try_out().is_ok());
         let stamp = working.map(|compiler| (compiler.tools.stamp(), compiler.emit));
-        cache::digest(format!("{:?} {stamp:?}", cache::identity()).as_bytes())[..8].to_owned()
+        cache::digest(format!("{} {stamp:?}", cache::identity()).as_bytes())[..8].to_owned()
     };
     locked(&WORDS).entry(device).or_insert_with(new_word).clone()
 }
