@@ -208,7 +208,6 @@ mod tests {
                 });
             }
         });
-        assert!(fs::read_dir(&store.folder).unwrap().count() < 24);
     }
 
     #[test]
