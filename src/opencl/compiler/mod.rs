@@ -21,6 +21,7 @@ mod rescue;
 mod source;
 mod tokens;
 mod tools;
+mod translated;
 mod vendor_built_ins;
 
 use std::ffi::{OsStr, OsString};
@@ -31,23 +32,19 @@ use std::{env, fs};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_bytes::{ByteBuf, Bytes};
-use spirv::Op;
 
 use super::calls::{Context, Device};
 use super::checked::{Recipe, RecipePart};
-use crate::ir::{Module, encode, string_words};
+use crate::ir::Module;
 use crate::monitor::EmitChoice;
-use crate::passes::contraction::fuse_products;
 use crate::report::SourceFiles;
 use crate::system::cache;
 use crate::system::compilers::{CompilerError, output_of, scratch_folder};
 use crate::target::{Emit, Quirk};
 use bitcode::{EMBED_BITCODE, take_bitcode, with_fused_multiply_adds};
 use clang::{Clang, Setup, TO_ASSEMBLY, has_system_header};
-use constant_addresses::with_bases_cast;
 pub use error::CompileError;
 use error::Result;
-use extensions::NO_WRAP;
 use flags::BuildOptions;
 pub use flags::quoted;
 pub use includes::IncludedFiles;
@@ -59,6 +56,7 @@ use rescue::rescue;
 use source::contains;
 pub use source::{Source, SourceFile};
 pub use tools::Tools;
+use translated::mended_module;
 
 /// These flags run no pass. `-O0` would forbid the driver to optimise, and `-O1` without `-funroll-loops` to unroll.
 /// Without `-fgnu89-inline`, a C99 `inline` function that was not inlined would have no body.
@@ -187,7 +185,7 @@ impl Compiler {
         Ok(Unit { bitcode, refusals, sources, driver_options, may_contract })
     }
 
-    /// Gives what `run_clang` makes of the source and its included files. It is called only if one of those may have changed.
+    /// Gives what `run_clang` makes of the source and its included files, and calls it only if those may be new.
     fn preprocess(
         &self,
         kind: &str,
@@ -364,33 +362,4 @@ fn forbids_contraction(code: &[u8]) -> bool {
 /// LLVM assembly is always valid text, since it escapes each byte beyond ASCII.
 fn as_text(assembly: Vec<u8>) -> Result<String> {
     String::from_utf8(assembly).map_err(|_| CompileError::NotAssembly)
-}
-
-/// Mends what llvm-spirv has made. `fuses` says whether products are also to be fused into their sums.
-fn mended_module(translated: Vec<u8>, fuses: bool) -> Result<Vec<u8>> {
-    let mut bytes = with_no_wrap_declared(translated);
-    if let Ok(module) = Module::parse(&bytes)
-        && let Some(words) = with_bases_cast(&module)
-    {
-        bytes = module.bytes_of(&words);
-    }
-    if fuses {
-        let unfused = Module::parse(&bytes)?;
-        bytes = unfused.bytes_of(&fuse_products(&unfused)?);
-    }
-    Ok(bytes)
-}
-
-/// Declares the extension for no-wrap decorations. llvm-spirv leaves it out if no arithmetic is signed, and the
-/// rewriter would then count the unsigned arithmetic as unchecked.
-fn with_no_wrap_declared(bytes: Vec<u8>) -> Vec<u8> {
-    let Ok(module) = Module::parse(&bytes) else { return bytes };
-    if module.version() >= (1, 4) || module.has_extension(NO_WRAP) {
-        return bytes;
-    }
-    let Some(next) = module.preamble().find(|inst| inst.op() != Op::Capability) else { return bytes };
-    let (before, after) = module.words().split_at(next.at());
-    let mut words = before.to_vec();
-    encode(&mut words, Op::Extension as u16, string_words(NO_WRAP));
-    module.bytes_of(&[&words, after].concat())
 }

@@ -73,7 +73,7 @@ unsafe extern "C" fn with_binaries(
                 Err(Miss::Absent) => {}
             }
         }
-        // A binary that we have an entry for is from the program's own cache, so damage to the entry can be a miss there.
+        // A binary with an entry is from the program's own cache, so a damaged entry can be a miss in that.
         if is_damaged || (monitor().settings.reject_binaries && known.len() < given.len()) {
             // SAFETY: nobody else has seen the program, and `statuses` is null or has room for each binary.
             unsafe {
