@@ -63,3 +63,23 @@ void record(global ulong *block, uint key, uint times, ulong a, ulong b, ulong c
     fill((global LaunchBlock *)block, slot, group.x, group.y, group.z, item.x, item.y, item.z, global_item.x,
          global_item.y, global_item.z, a, b, c, d, object);
 }
+
+// A function with many tests builds faster if it reads the ids once, so that each report is one call.
+void keep_ids(private size_t *ids)
+{
+    size3 group = group_id(), item = local_id(), global_item = global_id();
+    ids[0] = group.x, ids[1] = group.y, ids[2] = group.z;
+    ids[3] = item.x, ids[4] = item.y, ids[5] = item.z;
+    ids[6] = global_item.x, ids[7] = global_item.y, ids[8] = global_item.z;
+}
+
+OUT_OF_LINE void record_for(global ulong *block, private size_t *ids, uint key, ulong a, ulong b, ulong c, ulong d,
+                            ulong object)
+{
+    if (block && load_word(&((global LaunchBlock *)block)->diverged) & group_bit(ids[0], ids[1], ids[2]))
+        return;
+    global Record *slot = count_failures((global LaunchBlock *)block, key, 1);
+    if (slot)
+        fill((global LaunchBlock *)block, slot, ids[0], ids[1], ids[2], ids[3], ids[4], ids[5], ids[6], ids[7], ids[8], a,
+             b, c, d, object);
+}

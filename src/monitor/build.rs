@@ -10,17 +10,18 @@ use super::kernel::{KernelChecks, Route};
 use super::room::extra_slots;
 use super::signature::Signature;
 use super::state::Monitor;
-use super::toolchain::Optimiser;
 use crate::abi::shadows::Footprint;
 use crate::checks::CheckSet;
+use crate::passes::instrument::Effort;
 use crate::system::locked;
 
 pub struct Build<Binary> {
     /// `None` if the kernel has nothing to test, so that the program's own runs in its place.
     pub binary: Option<Binary>,
     pub checks: CheckSet,
-    /// Without the optimiser a kernel is so slow that the API should time its launches, for `add_time`.
-    pub optimiser: Optimiser,
+    /// Whether the API is to time its launches, for `add_time`.
+    pub is_timed: bool,
+    pub(super) effort: Effort,
     pub(super) sites: Arc<Sites>,
     pub(super) route: Route,
     pub(super) footprints: BTreeMap<String, Footprint>,
@@ -50,7 +51,14 @@ impl<Binary> Build<Binary> {
 
     /// Notes how long a launch has run. That counts towards a better build.
     pub fn add_time(&self, time: Duration) {
-        self.nanoseconds.fetch_add((time.as_nanos() as u64).max(1), Ordering::Relaxed);
+        let more = |sum: u64| Some(sum.saturating_add((time.as_nanos() as u64).max(1)));
+        let _ = self.nanoseconds.fetch_update(Ordering::Relaxed, Ordering::Relaxed, more);
+    }
+
+    /// Has the next launch get a thorough build, which may fit a device that a quick one does not. This is false if
+    /// that has been tried, or the build is thorough itself.
+    pub fn ask_for_better(&self) -> bool {
+        self.effort == Effort::Quick && self.nanoseconds.swap(u64::MAX, Ordering::Relaxed) != u64::MAX
     }
 
     /// The time of the launches that were timed, which is 0 until the first has ended.

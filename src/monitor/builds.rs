@@ -124,7 +124,7 @@ impl<Binary> Builds<Binary> {
     }
 
     /// A build with all the tests of these checks, which takes only groups of this size. A compiler that knows the size
-    /// keeps within the registers, so a kernel whose checks take too many of them can keep its checks.
+    /// keeps within the registers, so a kernel whose checks take too many of them can keep its checks. No CPU needs that.
     pub fn for_group_size(
         &self,
         monitor: &Monitor,
@@ -133,7 +133,7 @@ impl<Binary> Builds<Binary> {
         checks: CheckSet,
         size: [u64; 3],
     ) -> Option<Choice<Binary>> {
-        if self.needs_one_build || self.route(checks) != Route::Records {
+        if self.device.is_cpu || self.needs_one_build || self.route(checks) != Route::Records {
             return None;
         }
         let tier = self.tiers_of(monitor, demand.kernel).iter().filter(|tier| tier.checks == checks);

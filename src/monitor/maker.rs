@@ -61,8 +61,8 @@ struct StoredBuild {
 enum Code {
     /// The kernel has nothing to test.
     Needless,
-    Module(Vec<u8>),
-    Saved(Vec<u8>),
+    Module(#[serde(with = "serde_bytes")] Vec<u8>),
+    Saved(#[serde(with = "serde_bytes")] Vec<u8>),
 }
 
 impl<T: Toolchain> Maker<'_, T> {
@@ -74,6 +74,12 @@ impl<T: Toolchain> Maker<'_, T> {
     /// Whether a build with these tests takes the driver no time, or no more than the plain kernel does.
     pub fn is_idle(&self, tests: &RequiredTests) -> bool {
         tests.count() == Some(0) && !self.checks.shadows().any()
+    }
+
+    /// Whether a quick build's launches are timed, and take only a few times as long as a thorough one's. It then costs
+    /// little to wait for their time, and no guess at it is needed.
+    pub fn can_wait_for_times(&self) -> bool {
+        self.builds.device.is_cpu && !self.builds.device.quirks.has(Quirk::UnoptimisedFirst)
     }
 
     /// `None` if the analysis has failed. The launch then gets all the tests, so nothing goes unchecked.
@@ -104,7 +110,7 @@ impl<T: Toolchain> Maker<'_, T> {
         };
         let table = SiteTable::from_strings(stored.table.iter().cloned()).ok()??;
         log(|| format!("loaded {}", self.describe(order, &table)));
-        Some(self.finish(stored, table, binary))
+        Some(self.finish(order, stored, table, binary))
     }
 
     pub fn make(&self, order: &Order) -> Result<Build<T::Binary>, Obstacle> {
@@ -146,7 +152,7 @@ impl<T: Toolchain> Maker<'_, T> {
         if let Some(key) = self.build_key(order) {
             cache::store(&key, &stored);
         }
-        Ok(self.finish(stored, table, binary))
+        Ok(self.finish(order, stored, table, binary))
     }
 
     fn rewrite(&self, order: &Order, hints_at_branches: bool) -> Result<Rewritten, Error> {
@@ -185,19 +191,26 @@ impl<T: Toolchain> Maker<'_, T> {
             && !self.toolchain.relaxes_arithmetic()
         {
             let is_scalar = self.checks.shadows().any();
-            if let Some(alike) = for_unoptimised_build(&Module::parse(&module)?, is_scalar)? {
+            if let Some(alike) = for_unoptimised_build(&Module::parse(&module)?, is_scalar) {
                 return Ok((alike, Optimiser::Off));
             }
         }
         Ok((module, Optimiser::On))
     }
 
-    fn finish(&self, stored: StoredBuild, table: SiteTable, binary: Option<T::Binary>) -> Build<T::Binary> {
+    fn finish(
+        &self,
+        order: &Order,
+        stored: StoredBuild,
+        table: SiteTable,
+        binary: Option<T::Binary>,
+    ) -> Build<T::Binary> {
         let printed = self.builds.own_checks.as_ref().map(|own| own.table.clone());
         Build {
             binary,
             checks: self.checks,
-            optimiser: stored.optimiser,
+            is_timed: order.effort == Effort::Quick && self.builds.device.is_cpu,
+            effort: order.effort,
             sites: Sites::new(table, printed, self.toolchain.sources().cloned()),
             route: self.builds.route(self.checks),
             footprints: stored.footprints,

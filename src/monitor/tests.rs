@@ -1,7 +1,8 @@
-//! Takes launches through the monitor as an API would, with a driver that only counts its builds.
+//! Takes launches through the monitor as an API would, with a driver that only keeps what it is given.
 
-use std::cell::{Cell, RefCell};
-use std::sync::Arc;
+use std::cell::RefCell;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use pretty_assertions::assert_eq;
 use rspirv::binary::Assemble;
@@ -12,6 +13,7 @@ use super::*;
 use crate::abi::shadows::{Footprint, Orders, SharedVariable, Usage};
 use crate::checks::CheckSet;
 use crate::ir::Module;
+use crate::passes::instrument::Effort;
 use crate::report::{Cause, Format, SourceFiles};
 use crate::target::{Driver, Quirks};
 
@@ -40,10 +42,9 @@ fn divide() -> Vec<u8> {
 }
 
 struct FakeDriver {
-    /// What the first build does. All others succeed.
-    first_build: fn() -> Result<(), Error>,
-    builds: Cell<usize>,
-    last_built: RefCell<Vec<u8>>,
+    /// What the builds do that watch for races. All others succeed.
+    racing_build: fn() -> Result<(), Error>,
+    built: RefCell<Vec<(Module, Optimiser)>>,
 }
 
 impl Toolchain for FakeDriver {
@@ -53,17 +54,35 @@ impl Toolchain for FakeDriver {
         false
     }
 
+    fn relaxes_arithmetic(&self) -> bool {
+        false
+    }
+
     fn sources(&self) -> Option<&SourceFiles> {
         None
     }
 
-    fn may_build_now(&self) -> bool {
-        true
+    fn identity(&self) -> Option<&str> {
+        None
     }
 
-    fn build(&self, checked: Vec<u8>) -> Result<(), Error> {
-        self.last_built.replace(checked);
-        if self.builds.replace(self.builds.get() + 1) == 0 { (self.first_build)() } else { Ok(()) }
+    fn lock<'a, T>(&self, mutex: &'a Mutex<T>) -> Result<MutexGuard<'a, T>, Error> {
+        Ok(mutex.lock().unwrap())
+    }
+
+    fn build(&self, checked: &[u8], optimiser: Optimiser) -> Result<(), Error> {
+        let module = Module::parse(checked).unwrap();
+        let watches_races = module.named_from("__spirv_san.watch").next().is_some();
+        self.built.borrow_mut().push((module, optimiser));
+        if watches_races { (self.racing_build)() } else { Ok(()) }
+    }
+
+    fn save(&self, _binary: &()) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn restore(&self, _saved: &[u8]) -> Result<(), Error> {
+        Ok(())
     }
 
     fn subgroup_sizes(&self) -> &[(String, u32)] {
@@ -85,9 +104,48 @@ impl DeviceBits for FakeBits {
 
 const CONTEXT: ContextId = ContextId(1);
 
-struct Rig {
+/// A module on a device, none of whose kernels has been launched.
+struct Host {
     monitor: Monitor,
     driver: FakeDriver,
+    builds: Builds<()>,
+}
+
+impl Host {
+    fn new(checks: &str, quirks: Quirks) -> Self {
+        let mut settings = Settings::default();
+        settings.options.checks = checks.parse().unwrap();
+        let joined = Joined::of(vec![Module::parse(&divide()).unwrap()], CheckSet::NONE).unwrap();
+        Host {
+            monitor: Monitor::in_memory(settings),
+            driver: FakeDriver { racing_build: || Ok(()), built: RefCell::default() },
+            builds: Builds::new(joined, &[], DeviceFacts { quirks, ..DeviceFacts::example() }).unwrap(),
+        }
+    }
+
+    fn choose(&self, items: usize, arguments: &[Argument]) -> Choice<()> {
+        let request = &LaunchRequest { geometry: Geometry::new(&[items], &[], &[]), arguments };
+        let demand = Demand { kernel: 0, request, has_plain_kernel: true, too_many: None };
+        self.builds.for_launch(&self.monitor, &self.driver, demand).unwrap()
+    }
+
+    /// The effort and the checks of the tests in the build for a launch.
+    fn launch(&self, items: usize, bytes: u64, by: u32) -> (Effort, Vec<String>) {
+        let build = self.choose(items, &[buffer(bytes, true), number(by)]).build;
+        let mut checks: Vec<_> = build.sites.table.sites.iter().map(|site| site.check.to_string()).collect();
+        checks.sort();
+        checks.dedup();
+        (build.effort, checks)
+    }
+
+    fn builds(&self) -> usize {
+        self.driver.built.borrow().len()
+    }
+}
+
+/// A kernel in a build for launches of which nothing is known.
+struct Rig {
+    monitor: Monitor,
     builds: Builds<()>,
     kernel: KernelChecks,
     geometry: Geometry,
@@ -95,21 +153,14 @@ struct Rig {
 
 impl Rig {
     fn new(checks: &str) -> Self {
-        Self::with_first_build(checks, || Ok(()))
+        Self::with_racing_build(checks, || Ok(()))
     }
 
-    fn with_first_build(checks: &str, first_build: fn() -> Result<(), Error>) -> Self {
-        let mut settings = Settings::default();
-        settings.options.checks = checks.parse().unwrap();
-        let monitor = Monitor::in_memory(settings);
-        let driver = FakeDriver { first_build, builds: Cell::new(0), last_built: RefCell::default() };
-        let joined = Joined::of(vec![Module::parse(&divide()).unwrap()], CheckSet::NONE).unwrap();
-        let builds = Builds::new(joined, std::iter::empty(), DeviceFacts::example()).unwrap();
-        let signature = &builds.interface.kernels[0];
-        let choice = builds.for_kernel(&monitor, &driver, signature).unwrap();
-        let mut kernel = choice.build.kernel(&monitor, signature);
-        builds.adopt(&monitor, &choice, &mut kernel);
-        Rig { monitor, driver, builds, kernel, geometry: Geometry::new(&[64], &[], &[8]) }
+    fn with_racing_build(checks: &str, racing_build: fn() -> Result<(), Error>) -> Self {
+        let mut host = Host::new(checks, Quirks::NONE);
+        host.driver.racing_build = racing_build;
+        let kernel = host.builds.adopt(&host.monitor, &host.choose(64, &[]), 0);
+        Rig { monitor: host.monitor, builds: host.builds, kernel, geometry: Geometry::new(&[64], &[], &[8]) }
     }
 
     fn prepare(&mut self, out: Argument) -> (LaunchFacts, LaunchMemory) {
@@ -174,47 +225,82 @@ fn only_memory_that_is_partly_unwritten_gets_bits() {
 
 #[test]
 fn fewer_checks_fail_the_run_only_if_the_failure_is_ours() {
-    let refused = Rig::with_first_build("undefined,race", || Err(Error::Unsuitable("no".into()))).monitor.take_report();
+    let refused =
+        Rig::with_racing_build("undefined,race", || Err(Error::Unsuitable("no".into()))).monitor.take_report();
     assert!(refused.render(Format::Text).contains("kernel `divide` ran without `race`: no"));
     assert!(refused.incomplete().is_empty());
-    let failed = Rig::with_first_build("undefined,race", || panic!("a bug")).monitor.take_report();
+    let failed = Rig::with_racing_build("undefined,race", || panic!("a bug")).monitor.take_report();
     assert!(failed.incomplete().contains(&Cause::UncheckedKernel));
 }
 
+const DIVISION: &str = "integer-divide-by-zero";
+const BOUNDS: &str = "buffer-bounds";
+const LARGE: usize = 1 << 26;
+
 #[test]
-fn a_variant_is_built_once_and_serves_only_launches_that_cannot_fail() {
-    let Rig { monitor, driver, builds, kernel, .. } = Rig::new("undefined");
-    let variant = |items, by| {
-        let arguments = &[buffer(4, true), number(by)];
-        let request = LaunchRequest { geometry: Geometry::new(&[items], &[], &[]), arguments };
-        let build = builds.variant(&monitor, &driver, &kernel, &request)?;
-        Some(build.kernel(&monitor, &kernel.facts.signature).facts)
-    };
-    let divides = |facts: Arc<KernelFacts>| facts.reached_sites().any(|site| site.operation.contains('/'));
-    assert!(divides(kernel.facts.clone()));
-    assert!(variant(1, 3).is_none(), "a small launch does not pay for a build");
-    assert_eq!([3, 3].map(|by| variant(1 << 15, by).map(divides)), [Some(false); 2]);
-    assert!(variant(1 << 15, 0).is_none_or(divides));
-    assert_eq!(driver.builds.get(), 2);
+fn a_launch_that_cannot_fail_needs_no_build() {
+    let host = Host::new("undefined,address", Quirks::NONE);
+    assert!(host.choose(64, &[buffer(4, true), number(3)]).build.binary.is_none());
+    assert_eq!(host.builds(), 0);
+}
+
+#[test]
+fn quick_builds_grow_until_one_serves_every_launch() {
+    let host = Host::new("undefined,address", Quirks::NONE);
+    assert_eq!(host.launch(1, 4, 0), (Effort::Quick, vec![DIVISION.into()]));
+    assert_eq!(host.launch(1, 2, 3), (Effort::Quick, vec![BOUNDS.into(), DIVISION.into()]));
+    assert_eq!(host.launch(2, 2, 0), (Effort::Quick, vec![BOUNDS.into(), DIVISION.into()]));
+    assert_eq!(host.launch(2, 8, 0), (Effort::Quick, vec![DIVISION.into()]));
+    assert_eq!(host.builds(), 2);
+    assert!(host.choose(1, &[]).build.sites.table.sites.iter().any(|site| &*site.check == "null"));
+    assert_eq!(host.builds(), 3);
+}
+
+#[test]
+fn a_thorough_build_is_earned_by_size_by_number_or_by_time() {
+    let new = || Host::new("undefined", Quirks::NONE);
+    let large = new();
+    assert_eq!(large.launch(LARGE, 4, 0), (Effort::Thorough, vec![DIVISION.into()]));
+    assert_eq!((large.launch(1, 4, 0).0, large.builds()), (Effort::Thorough, 1));
+
+    let frequent = new();
+    let quick_launches = (0..10_000).take_while(|_| frequent.launch(1, 4, 0).0 == Effort::Quick).count();
+    assert!((1_000..10_000).contains(&quick_launches) && frequent.builds() == 2, "{quick_launches}");
+
+    let slow = new();
+    slow.choose(1, &[buffer(4, true), number(0)]).build.add_time(Duration::from_secs(1));
+    assert_eq!(slow.launch(1, 4, 0).0, Effort::Thorough);
 }
 
 #[test]
 fn a_variant_steers_only_the_driver_that_needs_it() {
     let hints_for = |driver| {
-        let mut rig = Rig::new("undefined,address");
-        rig.builds.device.quirks = Quirks::of(driver);
-        let geometry = Geometry::new(&[1 << 20], &[], &[8]);
-        let request = LaunchRequest { geometry, arguments: &[buffer(4, true), number(0)] };
-        rig.builds.variant(&rig.monitor, &rig.driver, &rig.kernel, &request).unwrap();
-        let variant = Module::parse(&rig.driver.last_built.borrow()).unwrap();
-        let mut instructions = variant.insts(variant.preamble_end()..variant.words().len());
+        let host = Host::new("undefined,address", Quirks::of(driver));
+        host.launch(LARGE, 4, 0);
+        let (variant, _) = host.driver.built.borrow_mut().pop().unwrap();
         let stays_scalar = variant.preamble().any(|inst| inst.op() == Op::ExecutionMode);
-        [stays_scalar, instructions.any(|inst| inst.op() == Op::ExpectKHR)]
+        [stays_scalar, variant.code().any(|inst| inst.op() == Op::ExpectKHR)]
     };
     assert_eq!(
         [Driver::IntelCpu, Driver::Pocl, Driver::IntelGpu].map(hints_for),
         [[true, true], [false, true], [false, false]]
     );
+}
+
+#[test]
+fn a_quick_build_spares_each_driver_in_its_own_way() {
+    let build_for = |driver, items| {
+        let host = Host::new("undefined,address", Quirks::of(driver));
+        host.launch(items, 2, 0);
+        let (variant, optimiser) = host.driver.built.borrow_mut().pop().unwrap();
+        let stores = variant.code().filter(|inst| inst.op() == Op::Store).count();
+        (optimiser, stores > 200)
+    };
+    assert_eq!(
+        [Driver::IntelCpu, Driver::Pocl, Driver::IntelGpu].map(|driver| build_for(driver, 1)),
+        [(Optimiser::Off, false), (Optimiser::On, true), (Optimiser::On, false)]
+    );
+    assert_eq!(build_for(Driver::IntelCpu, LARGE), (Optimiser::On, false));
 }
 
 #[test]

@@ -12,12 +12,14 @@ use super::fallback::Obstacle;
 use super::maker::{Maker, Order};
 use super::proofs::{Ask, Proofs};
 use super::switches::is_eager;
-use super::toolchain::{Optimiser, Toolchain};
+use super::toolchain::Toolchain;
+use crate::analysis::Steps;
 use crate::passes::instrument::{Effort, RequiredTests};
 
-/// The work that pays for a kernel's first thorough build. It is due once more for every so many tests.
+/// The work that pays for a kernel's first thorough build. Its tests add the square of their number, times the second
+/// figure, since compilers' time grows faster than the code.
 const PRICE: u64 = 1 << 25;
-const TESTS_FOR_PRICE: u64 = 16;
+const PRICE_FOR_TESTS: u64 = 1 << 21;
 /// Each further one that is tailored to some launches is dearer, and a kernel has only so many.
 const PRICE_RISE: u64 = 16;
 const MOST_TAILORED: usize = 4;
@@ -106,7 +108,8 @@ impl<Binary> Variants<Binary> {
             self.load_tailored(maker, proof);
         }
         let steps = self.proofs.all[proof].steps;
-        let work = request.work(steps);
+        let work =
+            request.work(if steps.has_open_loop && maker.can_wait_for_times() { Steps::default() } else { steps });
         if !self.accounts[proof].is_settled {
             self.save_for_tailored(maker, proof, work);
         }
@@ -141,7 +144,9 @@ impl<Binary> Variants<Binary> {
         let saved = &mut self.accounts[proof].work;
         *saved = saved.saturating_add(work);
         if !maker.is_idle(needed) {
-            if self.tailored == MOST_TAILORED || *saved < price_of(needed) * PRICE_RISE.pow(self.tailored as u32) {
+            if self.tailored == MOST_TAILORED
+                || *saved < price_of(needed).saturating_mul(PRICE_RISE.pow(self.tailored as u32))
+            {
                 return;
             }
             self.tailored += 1;
@@ -201,7 +206,7 @@ impl<Binary> Attempt<Binary> {
         self.launches += 1;
         let Ok(build) = &self.outcome else { return false };
         let timed = build.nanoseconds();
-        let is_unknown = build.optimiser == Optimiser::Off && has_open_loop && timed == 0;
+        let is_unknown = build.is_timed && has_open_loop && timed == 0;
         self.work.max(timed) >= price_of(&self.order.tests) || (is_unknown && self.launches > MOST_UNTIMED_LAUNCHES)
     }
 }
@@ -212,5 +217,5 @@ fn earlier_failed<Binary>(attempts: &[Attempt<Binary>]) -> bool {
 
 fn price_of(tests: &RequiredTests) -> u64 {
     let tests = tests.count().unwrap_or(USUAL_TESTS) as u64;
-    if is_eager() { 0 } else { PRICE + PRICE * tests / TESTS_FOR_PRICE }
+    if is_eager() { 0 } else { PRICE.saturating_add(PRICE_FOR_TESTS.saturating_mul(tests * tests)) }
 }

@@ -9,6 +9,7 @@ mod inlining;
 pub mod instrument;
 pub mod loop_guard;
 pub mod opencl_c;
+pub mod out_of_line;
 pub mod scalar;
 pub mod searches;
 pub mod stages;

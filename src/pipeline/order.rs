@@ -15,7 +15,9 @@ use crate::ir::{Environment, Module, Revision};
 use crate::options::AbortMode;
 use crate::passes::halts;
 use crate::passes::instrument::{Instrumented, Job, instrument, needs_instrumenting};
+use crate::passes::out_of_line::keep_out_of_line;
 use crate::passes::votes::add_votes;
+use crate::target::Quirk;
 
 /// SPIR-V's universal limit, and spirv-val's default.
 const PORTABLE_ID_BOUND: u32 = 0x3f_ffff;
@@ -86,6 +88,9 @@ pub fn run_passes(module: Module, input: &[u8], job: &Job<'_>) -> Result<Rewritt
         }
         let has_changed = |kernel: &str| has_changed(kernel, job, output.sites.as_ref());
         workarounds.reshape(&mut module, has_changed, &mut output.warnings)?;
+        if target.has_launch_block() && target.quirks.has(Quirk::PadOutOfLine) {
+            module.edit(|module| keep_out_of_line(module, !job.is_quick_variant()))?;
+        }
     }
     if workarounds.is_some() || output.sites.is_some() {
         settle_links(&mut module, job, was_linked, workarounds.is_some())?;

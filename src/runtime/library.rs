@@ -10,7 +10,7 @@ use spirv::{BuiltIn, Capability, Op, StorageClass};
 use crate::abi::Kind;
 use crate::abi::layout::kernel::BALLOT_WORDS;
 use crate::abi::names::RUNTIME_PREFIX;
-use crate::edit::{Builder, Editor, Linked, Linker};
+use crate::edit::{Body, Builder, Editor, Linked, Linker};
 use crate::ir::{Access, Function, GroupScope, Id, Length, Module, Scalar, Shape};
 use crate::target::Quirk;
 
@@ -22,6 +22,9 @@ static WIDE_VOLATILE: LazyLock<Module> =
 /// The size of OpenCL's largest type. A local variable of ours takes a multiple of it, so that wherever a driver puts
 /// it, the program's own arrays stay as aligned as they were.
 const LOCAL_WORDS: u32 = 32;
+
+/// The three lanes of the group, local and global ids.
+const KEPT_IDS: u32 = 9;
 
 const ARGUMENT_BOUNDS: &str = "argument_bounds";
 
@@ -177,6 +180,25 @@ impl Library {
     /// `values` are four operands and the object, 64 bits each.
     pub fn record(&mut self, b: &mut Builder<'_, '_>, block: Id, site: Id, times: Id, values: [Id; 5]) {
         self.invoke(b, "record", &[&[block, site, times][..], &values].concat());
+    }
+
+    /// A variable with the item's ids, for `record_for`.
+    pub fn keep_ids(&mut self, body: &mut Body<'_, '_>) -> Id {
+        let bits = body.module.pointer_bits();
+        let size = body.ty(Scalar::Int(bits));
+        let array = body.array_type(size, KEPT_IDS);
+        let ids = body.variable(array);
+        body.in_prologue(|b| {
+            let first = b.uint(0);
+            let first = b.element(ids, size, first);
+            self.invoke(b, "keep_ids", &[first]);
+            first
+        })
+    }
+
+    /// As `record` for one failure, in less code.
+    pub fn record_for(&mut self, b: &mut Builder<'_, '_>, block: Id, ids: Id, site: Id, values: [Id; 5]) {
+        self.invoke(b, "record_for", &[&[block, ids, site][..], &values].concat());
     }
 
     /// Copies `count` elements between local and global memory, a byte at a time. `far` is the side in global memory.

@@ -28,6 +28,8 @@ pub struct Reporter {
     pub block: Option<Id>,
     /// That function's pointer to the work-item's state, for the checks that keep any.
     pub item: Option<Id>,
+    /// That function's copy of the item's ids, if its reports are to be small.
+    pub kept_ids: Option<Id>,
     /// That function's failures, if they wait until it returns.
     pub pending: Option<DeferredReports>,
     /// A shader reports through this in place of `library` and `block`.
@@ -50,6 +52,7 @@ impl Reporter {
             library: Library::for_reports_of(module),
             block: None,
             item: None,
+            kept_ids: None,
             pending: None,
             shader: (module.environment() == Environment::Vulkan)
                 .then(|| ShaderReports::new(delivery.record_buffer(), on_error)),
@@ -204,6 +207,9 @@ impl Reporter {
     fn record(&mut self, b: &mut Builder<'_, '_>, key: Id, values: Option<&Values>) {
         let Some(block) = self.block else { return };
         let words = record_words(b, values);
+        if let Some(ids) = self.kept_ids {
+            return self.library.record_for(b, block, ids, key, words);
+        }
         let once = b.uint(1);
         self.library.record(b, block, key, once, words);
     }

@@ -32,6 +32,7 @@ pub enum Quirk {
     UnrollShortLoops,
     ScalarVariants,
     UnoptimisedFirst,
+    PadOutOfLine,
     KeepsOwnBinaries,
     UnannouncedBranchHints,
     UnannouncedWideAtomics,
@@ -232,6 +233,14 @@ const TABLE: &[Row] = &[
         drivers: &[IntelCpu],
         reason: "Its vectoriser copies each report once for every lane, and takes up to a hundred times as long as a build \
             with `-cl-opt-disable`. So a quick build gets that option, unless its results might then change.",
+        test: "--lib a_quick_build",
+    },
+    Row {
+        quirk: Quirk::PadOutOfLine,
+        drivers: &[Pocl],
+        reason: "It inlines even the functions that ask it not to, and then takes three times as long over a kernel with \
+            thirty reports. So those that record a failure, and in a quick build all that are called often, are padded beyond \
+            its limit with code that never runs.",
         test: "--lib a_quick_build",
     },
     Row {

@@ -74,9 +74,12 @@ impl CheckedKernel {
                     return Ok(());
                 }
                 Err(Refusal::Other(error)) => return Err(error),
-                Err(Refusal::Misfit(misfit)) => misfits.push((choice.build.checks, misfit)),
+                Err(Refusal::WantsBetterBuild) => {}
+                Err(Refusal::Misfit(misfit)) => {
+                    misfits.push((choice.build.checks, misfit));
+                    demand.too_many = Some(choice.build.checks);
+                }
             }
-            demand.too_many = Some(choice.build.checks);
         }
     }
 
@@ -120,6 +123,9 @@ impl CheckedKernel {
                 let twin = &mut self.twins[number];
                 // SAFETY: the caller's promise is the one that this needs.
                 match (unsafe { twin.launch(arguments, dispatch, enqueue) }, size) {
+                    (Err(Refusal::Misfit(_)), _) if twin.build.ask_for_better() => {
+                        return Err(Refusal::WantsBetterBuild);
+                    }
                     (Err(Refusal::Misfit(misfit)), Some(size))
                         if twin.limits.may_lack_registers(misfit, dispatch.local) =>
                     {

@@ -38,6 +38,7 @@ pub struct CheckedProgram {
 /// A program that a driver has built, as the cache keeps it.
 #[derive(Serialize, Deserialize)]
 struct SavedProgram<'a> {
+    #[serde(with = "serde_bytes")]
     binary: &'a [u8],
     options: &'a str,
 }

@@ -13,8 +13,8 @@ use super::launches::{Enqueued, LAUNCHES};
 use super::program::CheckedProgram;
 use super::scratch::{Scratch, Turn};
 use crate::monitor::{
-    Build, Error, KernelChecks, LaunchDevice, LaunchFacts, LaunchMemory, LaunchRequest, Monitor, Optimiser, Prepared,
-    Reporting, ScratchSize, Trace, printing,
+    Build, Error, KernelChecks, LaunchDevice, LaunchFacts, LaunchMemory, LaunchRequest, Monitor, Prepared, Reporting,
+    ScratchSize, Trace, printing,
 };
 use crate::opencl::calls::{Buffer, CallError, Event, Kernel, Program, Value};
 use crate::report::{Cause, Note};
@@ -35,6 +35,8 @@ pub struct Twin {
 /// Why a launch was not enqueued.
 pub enum Refusal {
     Misfit(Misfit),
+    /// It has not fitted in a quick build, and is to be tried again.
+    WantsBetterBuild,
     Other(Error),
 }
 
@@ -94,10 +96,10 @@ impl Twin {
         })
     }
 
-    /// Tells the build how long the launch runs, if it may be very slow. A launch that cannot be timed still counts by
+    /// Tells the build how long the launch runs, if it wants to know. A launch that cannot be timed still counts by
     /// its size.
     fn time(&self, launch: &Event) {
-        if self.build.optimiser == Optimiser::On {
+        if !self.build.is_timed {
             return;
         }
         let started = Arc::new(OnceLock::new());

@@ -30,10 +30,6 @@ impl<T> Registry<T> {
         locked(&self.0).get(&(handle as usize)).map(|counted| counted.state.clone())
     }
 
-    pub fn all(&self) -> Vec<Arc<Mutex<T>>> {
-        locked(&self.0).values().map(|counted| counted.state.clone()).collect()
-    }
-
     pub fn references(&self, handle: *mut c_void) -> Option<usize> {
         locked(&self.0).get(&(handle as usize)).map(|counted| counted.references)
     }

@@ -94,6 +94,8 @@ pub fn rewrite_all<'m>(
         {
             hosted::publish_arguments(&mut body, &mut reporter.library, function, block);
         }
+        let has_reports = reporter.block.is_some() && (!plan.is_empty() || !observations.is_empty());
+        reporter.kept_ids = (has_reports && job.is_quick_variant()).then(|| reporter.library.keep_ids(&mut body));
         barriers.blocks.extend(reporter.block);
         let mut tracked = tracker.enter(function, extra.map_or(&[], |extra| &extra.for_bounds));
         tracker.list_objects(&mut tracked, &mut body, reporter, function);

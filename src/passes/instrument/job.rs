@@ -29,6 +29,11 @@ impl Job<'_> {
         self.variant.is_some_and(is_tuned) && !self.options.checks.watches_items()
     }
 
+    /// Whether the driver's compiler is to take little time, even if the kernel then takes more.
+    pub fn is_quick_variant(&self) -> bool {
+        self.variant.is_some_and(|variant| variant.effort == Effort::Quick)
+    }
+
     /// Whether to mark the branches to reports as seldom taken.
     pub(super) fn hints_at_branches(&self) -> bool {
         match self.variant {
