@@ -51,11 +51,10 @@ static void widen(private Region *found, private bool *inside, Region region, ul
     *inside |= within;
 }
 
-// Whether a buffer or an allocation holds the address.
-static bool find_region(global LaunchBlock *block, size_t address, private Bounds *bounds)
+// How many of the allocations start at or below the address.
+static uint count_up_to(global Region *allocations, uint count, size_t address)
 {
-    global Region *arguments = block->regions, *allocations = arguments + block->arguments;
-    uint low = 0, high = block->allocations;
+    uint low = 0, high = count;
     while (low < high) {
         uint middle = (low + high) / 2;
         if (allocations[middle].address <= address)
@@ -63,11 +62,24 @@ static bool find_region(global LaunchBlock *block, size_t address, private Bound
         else
             high = middle;
     }
+    return low;
+}
+
+// Whether a buffer or an allocation holds the address.
+static bool find_region(global LaunchBlock *block, size_t address, private Bounds *bounds)
+{
+    global Region *arguments = block->regions;
     Region found = {0};
     bool inside = false;
-    // The last allocation that starts at or below the address, and the one before, which may end there.
-    for (uint index = low > 2 ? low - 2 : 0; index < low; index++)
-        widen(&found, &inside, allocations[index], address);
+    // The block's own allocations come after the shared ones, so that their shadows count.
+    for (uint is_own = 0; is_own < 2; is_own++) {
+        global Region *shared = (global Region *)(size_t)block->shared_allocations;
+        global Region *allocations = is_own ? arguments + block->arguments : shared;
+        uint end = count_up_to(allocations, is_own ? block->allocations : (uint)block->shared_count, address);
+        // The last allocation that starts at or below the address, and the one before, which may end there.
+        for (uint index = end > 2 ? end - 2 : 0; index < end; index++)
+            widen(&found, &inside, allocations[index], address);
+    }
     for (uint index = 0; index < block->arguments; index++)
         widen(&found, &inside, arguments[index], address);
     *bounds = bounds_in(found, address - found.address, found.address - found.offset);

@@ -236,14 +236,18 @@ typedef struct {
     uint extra_slots_at;
     // The address of a copy of the block in the host's memory, which gets each new record too. It may be 0.
     ulong mirror;
+    // The address of more allocations in the host's memory, which launches share, and their number. They are
+    // `Region`s in the order of their addresses. They have no shadows, unless the block has them too.
+    ulong shared_allocations;
+    ulong shared_count;
     Record records[RECORD_SLOTS];
     // A Bloom filter of the addresses that got into memory while they were outside their object.
     uint strays[STRAY_WORDS];
     // One for each argument, then the allocations in the order of their addresses.
     Region regions[1];
 } LaunchBlock;
-_Static_assert(__builtin_offsetof(LaunchBlock, regions) == 6720, "Rust lays it out alike");
-#define LAUNCH_BLOCK_WORDS 1680
+_Static_assert(__builtin_offsetof(LaunchBlock, regions) == 6736, "Rust lays it out alike");
+#define LAUNCH_BLOCK_WORDS 1684
 #define LAUNCH_BLOCK_ARGUMENTS_AT 0
 #define LAUNCH_BLOCK_ALLOCATIONS_AT 1
 #define LAUNCH_BLOCK_RECORDED_AT 2
@@ -255,9 +259,11 @@ _Static_assert(__builtin_offsetof(LaunchBlock, regions) == 6720, "Rust lays it o
 #define LAUNCH_BLOCK_EXTRA_SLOTS_AT 12
 #define LAUNCH_BLOCK_EXTRA_SLOTS_AT_AT 13
 #define LAUNCH_BLOCK_MIRROR_AT 14
-#define LAUNCH_BLOCK_RECORDS_AT 16
-#define LAUNCH_BLOCK_STRAYS_AT 1552
-#define LAUNCH_BLOCK_REGIONS_AT 1680
+#define LAUNCH_BLOCK_SHARED_ALLOCATIONS_AT 16
+#define LAUNCH_BLOCK_SHARED_COUNT_AT 18
+#define LAUNCH_BLOCK_RECORDS_AT 20
+#define LAUNCH_BLOCK_STRAYS_AT 1556
+#define LAUNCH_BLOCK_REGIONS_AT 1684
 
 // What a kernel may do to order its accesses.
 #define HAS_BARRIERS 1

@@ -58,6 +58,25 @@ pub struct Allocation {
     pub freed: bool,
 }
 
+/// Allocations as the device searches them, for many launches to share.
+pub struct AllocationTable(Vec<Region>);
+
+impl AllocationTable {
+    /// The allocations must come in the order of their addresses.
+    pub fn new(allocations: impl Iterator<Item = Allocation>) -> Self {
+        let shadowing = Shadowing { space: Space::Global, ..Shadowing::default() };
+        // A number leads only to a shadow, so they all have one that no block's own allocation has.
+        Self(allocations.map(|allocation| allocation.region(u32::MAX as usize, shadowing)).collect())
+    }
+}
+
+impl Allocation {
+    fn region(self, number: usize, shadowing: Shadowing) -> Region {
+        let object = ObjectWord::pack(ObjectClass::Allocation, number, self.freed, shadowing);
+        Region { address: self.address, size: self.size, object, offset: 0 }
+    }
+}
+
 /// The memory that a bad access missed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Object {
@@ -183,6 +202,7 @@ pub struct LaunchBlock;
 impl LaunchBlock {
     /// `arguments` has an entry for each argument but the hidden ones: `None` for scalars and unknown memory.
     /// `shadowing` is empty, or has an entry for each argument and then each allocation.
+    /// The allocations must be in the order of their addresses.
     pub fn encode(arguments: &[Option<Extent>], allocations: &[Allocation], shadowing: &[Shadowing]) -> Vec<u8> {
         let shadowing = |index: usize| shadowing.get(index).copied().unwrap_or_default();
         let mut regions = Vec::with_capacity(arguments.len() + allocations.len());
@@ -195,11 +215,9 @@ impl LaunchBlock {
                 None => Region { size: layout::UNKNOWN_SIZE, ..Region::new_zeroed() },
             });
         }
-        for (number, &Allocation { address, size, freed }) in allocations.iter().enumerate() {
-            let object = ObjectWord::pack(ObjectClass::Allocation, number, freed, shadowing(arguments.len() + number));
-            regions.push(Region { address, size, object, offset: 0 });
+        for (number, allocation) in allocations.iter().enumerate() {
+            regions.push(allocation.region(number, shadowing(arguments.len() + number)));
         }
-        regions[arguments.len()..].sort_unstable_by_key(|region| (region.address, region.size, region.object));
 
         let mut bytes = vec![0; FIXED_BYTES];
         set_word(&mut bytes, offset_of!(layout::LaunchBlock, arguments), arguments.len());
@@ -218,6 +236,14 @@ impl LaunchBlock {
         set_word(bytes, offset_of!(layout::LaunchBlock, extra_slots_at), start);
         bytes.resize(start + extra_slots * RECORD_BYTES, 0);
         RecordArea { length: bytes.len(), extra_slots }
+    }
+
+    /// Has the kernel search this table too, where it lies. So the device must be able to read the host's memory.
+    pub fn share_table(bytes: &mut [u8], AllocationTable(regions): &AllocationTable) {
+        let mut set =
+            |at: usize, value: usize| bytes[at..][..size_of::<u64>()].copy_from_slice((value as u64).as_bytes());
+        set(offset_of!(layout::LaunchBlock, shared_allocations), regions.as_ptr().expose_provenance());
+        set(offset_of!(layout::LaunchBlock, shared_count), regions.len());
     }
 
     /// Has the kernel copy each new record to a second block, which it reaches by this address.

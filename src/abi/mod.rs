@@ -2,6 +2,7 @@
 //! the other modules encode and decode it, and hold the kinds, the printed line, the abort message and the site table.
 
 mod abort_message;
+mod calls;
 pub mod conflict;
 mod coverage;
 mod descriptor;
@@ -20,9 +21,10 @@ mod site_table;
 mod stored;
 
 pub use abort_message::{ABORT_FORMAT, AbortMessage};
+pub use calls::CallStack;
 pub use coverage::{Coverage, ONLY_HOST_KNOWS, Tally};
 pub use descriptor::Descriptor;
 pub use kind::{Kind, PLAIN_TRAP};
 pub use report_line::ReportLine;
 pub use site_key::{CHECKED_SIZE, KINDS, SiteKey};
-pub use site_table::{Frame, Location, OnError, Site, SiteTable};
+pub use site_table::{Call, CallTable, Frame, Location, Lookups, OnError, Site, SiteTable};

@@ -1,5 +1,6 @@
 //! The list of checks inside a rewritten module.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -36,6 +37,40 @@ pub struct SiteTable {
     pub record_buffer: Option<Descriptor>,
     /// The names of the variables that the device's records refer to by number.
     pub(crate) variables: Vec<Arc<str>>,
+    /// By the kernel's name. Only a module with a launch block has these.
+    pub(crate) lookups: BTreeMap<String, Lookups>,
+    /// Only a module that records its faults has these.
+    pub(crate) calls: CallTable,
+}
+
+/// The addresses that a kernel may look up among the allocations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Lookups {
+    Nothing,
+    /// Those that stand in its arguments, such as in a struct that is passed by value.
+    Arguments,
+    #[default]
+    Anything,
+}
+
+/// The calls that lead to sites. Functions are numbered in the module's order.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CallTable {
+    /// The byte offset at which each function starts.
+    pub functions: Vec<u64>,
+    /// The function of each kernel, by its name.
+    pub kernels: BTreeMap<String, usize>,
+    /// In the order of the functions that make them.
+    pub calls: Vec<Call>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub function: usize,
+    pub callee: usize,
+    /// The call's place, and then the calls through which that was inlined. Empty if the source has no such call.
+    pub frames: Arc<[Frame]>,
 }
 
 /// One test of one instruction. Sites with the same kind and caller print as one.

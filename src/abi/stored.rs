@@ -1,5 +1,6 @@
 //! The site table as a module stores it: one JSON document, cut into `OpString`s. See docs/formats.md.
 
+use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::pieces::{BadPieces, PIECE_BYTES, Pieces};
-use super::{Coverage, Descriptor, Frame, Location, OnError, Site, SiteTable};
+use super::{Call, CallTable, Coverage, Descriptor, Frame, Location, Lookups, OnError, Site, SiteTable};
 use crate::error::{Error, Result};
 
 const TABLE: Pieces = Pieces { prefix: "spirv-san.sites ", version: 1 };
@@ -35,6 +36,18 @@ struct Document {
     /// The record buffer's set and binding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     record_buffer: Option<(u32, u32)>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    lookups: BTreeMap<String, Lookups>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    calls: Option<StoredCalls>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct StoredCalls {
+    functions: Vec<u64>,
+    kernels: BTreeMap<String, usize>,
+    /// Function, callee, index into `Document::inlinings`.
+    calls: Vec<(usize, usize, usize)>,
 }
 
 /// Numbers distinct values in the order of their first use.
@@ -117,6 +130,9 @@ impl SiteTable {
 
     fn joined(mut self, other: Self) -> Self {
         self.sites.extend(other.sites);
+        // Each part knows only its own code, and the offsets of two parts overlap.
+        self.lookups.clear();
+        self.calls = CallTable::default();
         // If any part only traps, a reader cannot count on a printed line.
         if other.on_error == OnError::Trap {
             self.on_error = OnError::Trap;
@@ -161,8 +177,21 @@ impl SiteTable {
             let [kind, check, operation] = [&site.kind, &site.check, &site.operation].map(&mut string);
             (site.caller, kind, check, operation, place, inlining, reached_by)
         });
+        let sites = sites.collect();
+        let mut calls = Vec::new();
+        for call in &self.calls.calls {
+            let frames = call.frames.iter().map(|place| frame(&mut string, &place.function, &place.location));
+            calls.push((call.function, call.callee, inlinings.index(frames.collect())));
+        }
+        let CallTable { functions, kernels: entries, .. } = &self.calls;
         Document {
-            sites: sites.collect(),
+            sites,
+            lookups: self.lookups.clone(),
+            calls: (!calls.is_empty()).then(|| StoredCalls {
+                functions: functions.clone(),
+                kernels: entries.clone(),
+                calls,
+            }),
             on_error: self.on_error,
             coverage: self.coverage.clone(),
             strings: strings.values.into_iter().map(String::from).collect(),
@@ -200,8 +229,18 @@ impl SiteTable {
                 operation: string(operation)?,
             })
         });
+        let StoredCalls { functions, kernels: entries, calls } = document.calls.unwrap_or_default();
+        let call = |(function, callee, frames): (_, _, usize)| {
+            Some(Call { function, callee, frames: inlinings.get(frames)?.clone() })
+        };
         Some(Self {
             sites: sites.collect::<Option<_>>()?,
+            lookups: document.lookups,
+            calls: CallTable {
+                functions,
+                kernels: entries,
+                calls: calls.into_iter().map(call).collect::<Option<_>>()?,
+            },
             on_error: document.on_error,
             coverage: document.coverage,
             variables: document.variables.into_iter().map(Arc::from).collect(),

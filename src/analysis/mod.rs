@@ -25,6 +25,7 @@ mod intervals;
 mod invariants;
 mod lanes;
 mod locations;
+mod lookups;
 mod loops;
 mod loose;
 mod meetings;

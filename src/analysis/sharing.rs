@@ -248,7 +248,7 @@ impl Pointers {
 }
 
 /// Whether bounds follow the instruction's pointers to wherever they go, or it only looks at them.
-fn is_followed_through(analysis: &Analysis<'_>, inst: Inst<'_>) -> bool {
+pub(super) fn is_followed_through(analysis: &Analysis<'_>, inst: Inst<'_>) -> bool {
     let module = analysis.module;
     let reads_only = |function| matches!(function, Cl::printf | Cl::prefetch);
     matches!(

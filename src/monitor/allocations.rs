@@ -1,73 +1,133 @@
 //! The SVM and USM allocations of a process: the live ones, and the freed ones that are held back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::contents::Contents;
-use crate::abi::launch_block::{Allocation, Extent};
+use crate::abi::launch_block::{Allocation, AllocationTable, Extent};
 
 /// No two allocations overlap: a new allocation replaces whatever was known of its addresses.
 #[derive(Default)]
 pub struct Allocations {
-    by_address: BTreeMap<u64, (Allocation, Arc<Contents>)>,
+    by_address: BTreeMap<u64, Known>,
+    /// The addresses of all that may have unwritten bytes, so that no launch has to look at the others.
+    maybe_unwritten: BTreeSet<u64>,
+    /// What `table` gave last, until anything changes.
+    table: Option<Arc<AllocationTable>>,
+}
+
+#[derive(Clone)]
+pub struct Known {
+    pub allocation: Allocation,
+    /// Freed memory counts as written.
+    pub contents: Arc<Contents>,
+}
+
+impl Known {
+    fn end(&self) -> u64 {
+        self.allocation.address + self.allocation.size
+    }
 }
 
 impl Allocations {
     pub fn add(&mut self, address: u64, contents: Arc<Contents>) {
         let size = contents.size();
         let end = address.saturating_add(size);
-        while let Some((&start, (old, _))) = self.by_address.range(..end).next_back()
-            && start + old.size > address
+        while let Some((&start, old)) = self.by_address.range(..end).next_back()
+            && old.end() > address
         {
-            self.by_address.remove(&start);
+            self.forget(start);
         }
-        self.by_address.insert(address, (Allocation { address, size, freed: false }, contents));
+        if !contents.is_all_written() {
+            self.maybe_unwritten.insert(address);
+        }
+        self.by_address.insert(address, Known { allocation: Allocation { address, size, freed: false }, contents });
+        self.table = None;
     }
 
     /// Marks the allocation that starts at `address` as freed, and gives its size.
     pub fn free(&mut self, address: u64) -> Option<u64> {
-        let (known, contents) = self.by_address.get_mut(&address)?;
-        known.freed = true;
-        *contents = contents.blank();
-        Some(known.size)
+        let known = self.by_address.get_mut(&address)?;
+        known.allocation.freed = true;
+        known.contents = known.contents.blank();
+        self.table = None;
+        Some(known.allocation.size)
     }
 
     /// Does nothing if the free has already run, and the address now belongs to another allocation.
     pub fn free_unless_gone(&mut self, address: u64, contents: &Arc<Contents>) {
-        if self.by_address.get(&address).is_some_and(|(_, known)| Arc::ptr_eq(known, contents)) {
+        if self.by_address.get(&address).is_some_and(|known| Arc::ptr_eq(&known.contents, contents)) {
             self.free(address);
         }
     }
 
     pub fn forget(&mut self, address: u64) {
         self.by_address.remove(&address);
+        self.maybe_unwritten.remove(&address);
+        self.table = None;
+    }
+
+    /// The allocations that a pointer is in or one past, the last first. There are two on a border.
+    fn at(&self, pointer: u64) -> impl Iterator<Item = &Known> {
+        self.by_address.range(..=pointer).rev().map(|(_, known)| known).take_while(move |known| pointer <= known.end())
     }
 
     /// Where a pointer is in its allocation. The address one past the end belongs to it too, and so a pointer
     /// on the border of two has the extent of both.
     pub fn extent(&self, pointer: u64) -> Option<Extent> {
-        let holds = |known: &&Allocation| pointer <= known.address + known.size;
-        let mut near = self.by_address.range(..=pointer).rev().map(|(_, (known, _))| known).take_while(holds);
+        let mut near = self.at(pointer).map(|known| known.allocation);
         let last = near.next()?;
         let first = near.next().unwrap_or(last);
         let size = last.address + last.size - first.address;
         Some(Extent { offset: pointer - first.address, size, freed: first.freed && last.freed })
     }
 
-    pub fn all(&self) -> Vec<Allocation> {
-        self.by_address.values().map(|(known, _)| *known).collect()
+    pub fn is_empty(&self) -> bool {
+        self.by_address.is_empty()
     }
 
-    /// The contents of each entry of `all`, in the same order. Freed memory counts as written.
-    pub fn all_contents(&self) -> impl Iterator<Item = &Arc<Contents>> {
-        self.by_address.values().map(|(_, contents)| contents)
+    /// They come in the order of their addresses.
+    pub fn all(&self) -> impl Iterator<Item = &Known> {
+        self.by_address.values()
+    }
+
+    /// The allocations that the pointers are in, in the order of their addresses. Those that touch them are there too,
+    /// since the address on a border belongs to both.
+    pub fn around(&self, pointers: impl Iterator<Item = u64>) -> Vec<Known> {
+        let (Some(first), Some((_, last))) = (self.all().next(), self.by_address.last_key_value()) else {
+            return Vec::new();
+        };
+        // Most words of a struct are no addresses, and this spares them the search.
+        let span = first.allocation.address..=last.end();
+        let mut found = Vec::new();
+        for known in pointers.filter(|pointer| span.contains(pointer)).flat_map(|pointer| self.at(pointer)) {
+            found.extend(self.at(known.allocation.address));
+            found.extend(self.by_address.get(&known.end()));
+        }
+        found.sort_by_cached_key(|known| known.allocation.address);
+        found.dedup_by_key(|known| known.allocation.address);
+        found.into_iter().cloned().collect()
+    }
+
+    /// The addresses of the allocations that the host has not written in full.
+    pub fn partly_unwritten(&mut self) -> impl Iterator<Item = u64> {
+        let by_address = &self.by_address;
+        let is_unwritten =
+            |address: &u64| by_address.get(address).is_some_and(|known| !known.contents.is_all_written());
+        self.maybe_unwritten.retain(is_unwritten);
+        self.maybe_unwritten.iter().copied()
+    }
+
+    /// All allocations for the device. Launches get the same table for as long as it is true.
+    pub fn table(&mut self) -> Arc<AllocationTable> {
+        let all = self.by_address.values().map(|known| known.allocation);
+        self.table.get_or_insert_with(|| Arc::new(AllocationTable::new(all))).clone()
     }
 
     /// The allocation that a pointer is in or one past, and the offset in it. On the border of two,
     /// that is the second, whereas `extent` starts at the first.
     pub fn contents(&self, pointer: u64) -> Option<(&Arc<Contents>, u64)> {
-        let (start, (known, contents)) = self.by_address.range(..=pointer).next_back()?;
-        (pointer - start <= known.size).then_some((contents, pointer - start))
+        self.at(pointer).next().map(|known| (&known.contents, pointer - known.allocation.address))
     }
 
     /// Notes a write by the host, up to the end of its allocation at most.
@@ -77,9 +137,9 @@ impl Allocations {
         }
     }
 
-    pub fn write_all(&self) {
-        for contents in self.all_contents() {
-            contents.write_all();
+    pub fn write_all(&mut self) {
+        for address in std::mem::take(&mut self.maybe_unwritten) {
+            self.write(address, u64::MAX);
         }
     }
 }
@@ -116,5 +176,28 @@ mod tests {
         }
         allocations.add(105, unwritten(20));
         assert_eq!([100, 121].map(|at| extent(&allocations, at)), [None, Some((16, 20, false))]);
+    }
+
+    #[test]
+    fn around_a_pointer_are_its_allocation_and_those_that_touch_it() {
+        let mut allocations = Allocations::default();
+        for address in [80, 100, 110, 120, 130, 150] {
+            allocations.add(address, unwritten(10));
+        }
+        let found = allocations.around([155, 7, 115, 95, 112].into_iter());
+        assert_eq!(found.iter().map(|known| known.allocation.address).collect::<Vec<_>>(), [100, 110, 120, 150]);
+    }
+
+    #[test]
+    fn the_table_is_shared_until_anything_changes() {
+        let mut allocations = Allocations::default();
+        let changes: [fn(&mut Allocations); 3] =
+            [|all| all.add(100, unwritten(10)), |all| _ = all.free(100), |all| all.forget(100)];
+        for change in changes {
+            let before = allocations.table();
+            assert!(Arc::ptr_eq(&before, &allocations.table()));
+            change(&mut allocations);
+            assert!(!Arc::ptr_eq(&before, &allocations.table()));
+        }
     }
 }

@@ -75,6 +75,10 @@ impl Contents {
         locked(&self.written).gaps(&range).next().is_none()
     }
 
+    pub fn is_all_written(&self) -> bool {
+        self.is_written(0..self.size)
+    }
+
     pub fn write_all(&self) {
         self.write(0, self.size);
     }
@@ -95,7 +99,7 @@ impl Contents {
             }
         }
         drop(written);
-        if self.is_written(0..self.size) {
+        if self.is_all_written() {
             let needless = locked(&self.bits).take();
             drop(needless);
         }

@@ -51,6 +51,8 @@ pub struct LaunchDevice<'a> {
     pub facts: &'a DeviceFacts,
     /// The launch can reach only the allocations of this context.
     pub context: ContextId,
+    /// Whether its kernels run in this process, and so can follow any address.
+    pub reads_host_memory: bool,
     /// The largest subgroup of the launch, if the driver can tell. See `KernelChecks::needs_subgroup_size`.
     pub subgroup_size: Option<usize>,
     pub new_bits: NewBits<'a>,

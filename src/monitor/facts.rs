@@ -6,11 +6,13 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use super::contents::{Contents, DeviceBits, Written};
 use super::geometry::Geometry;
+use super::launchers::LaunchOrigin;
+use super::listing::LentTable;
 use super::signature::Signature;
 use crate::abi::launch_block::Object;
-use crate::abi::{Site, SiteTable};
+use crate::abi::{CallStack, Frame, Lookups, Site, SiteTable};
 use crate::checks::CheckSet;
-use crate::report::{Finding, SourceFiles};
+use crate::report::{Finding, SourceFiles, SourcePlace};
 use crate::system::locked;
 use crate::text::demangled;
 
@@ -25,8 +27,6 @@ pub struct Sites {
     /// What we compiled the module from, if we did.
     pub(super) sources: Option<SourceFiles>,
     detectors: Vec<RaceDetector>,
-    /// The places of findings, by caller. A fault comes back with every launch, and its source line may be on disk.
-    placed: Mutex<HashMap<u64, Finding>>,
 }
 
 /// A check whose records name a second access, by its number among that check's sites.
@@ -41,6 +41,9 @@ pub struct KernelFacts {
     pub name: String,
     pub signature: Signature,
     pub sites: Arc<Sites>,
+    pub(super) lookups: Lookups,
+    /// The places of findings, by caller. A fault comes back with every launch, and its source lines may be on disk.
+    placed: Mutex<HashMap<u64, Finding>>,
 }
 
 pub struct LaunchFacts {
@@ -49,6 +52,10 @@ pub struct LaunchFacts {
     pub geometry: Geometry,
     /// The device uses the bits of this memory until the launch has ended.
     pub followed: Vec<Followed>,
+    /// The device reads this until the launch has ended.
+    pub(super) shared_table: Option<LentTable>,
+    /// `None` for a launch that can have no findings, and outside a user's program.
+    pub(super) origin: Option<LaunchOrigin>,
     pub(super) may_be_held_back: bool,
     /// Whether the facts come from a ledger, which does not know what was `followed`.
     pub(super) is_salvaged: bool,
@@ -72,7 +79,7 @@ impl Sites {
             let sites = (0..table.sites.len()).filter(|&site| *table.sites[site].check == *check.name).collect();
             detectors.push(RaceDetector { check: check.name, has_cells: CheckSet::of(check).shadows().cells, sites });
         }
-        Arc::new(Sites { id, table, printed, sources, detectors, placed: Mutex::default() })
+        Arc::new(Sites { id, table, printed, sources, detectors })
     }
 
     /// How many accesses a shadow cell has to tell apart.
@@ -85,21 +92,42 @@ impl Sites {
         Some(&self.detectors.iter().find(|detector| *detector.check == *site.check)?.sites)
     }
 
-    /// A finding that has only its place and its check. The site must be of `table`.
-    pub(super) fn finding_at(&self, site: &Site) -> Finding {
-        let placed = locked(&self.placed).entry(site.caller).or_insert_with(|| self.place(site)).clone();
-        Finding { check: site.check.to_string(), ..placed }
-    }
-
     /// A finding that has only its place.
     pub(super) fn place(&self, site: &Site) -> Finding {
         Finding::at(site, self.sources.as_ref().unwrap_or(&SourceFiles::default()))
+    }
+
+    fn places_of(&self, frames: &[&Frame]) -> Vec<SourcePlace> {
+        let no_sources = SourceFiles::default();
+        let sources = self.sources.as_ref().unwrap_or(&no_sources);
+        frames.iter().map(|frame| SourcePlace::new(&frame.function, frame.location.as_ref(), sources)).collect()
     }
 }
 
 impl KernelFacts {
     pub(super) fn new(signature: Signature, sites: Arc<Sites>) -> Arc<Self> {
-        Arc::new(KernelFacts { name: demangled(&signature.name).into_owned(), signature, sites })
+        Arc::new(KernelFacts {
+            name: demangled(&signature.name).into_owned(),
+            lookups: sites.table.lookups.get(&signature.name).copied().unwrap_or_default(),
+            signature,
+            sites,
+            placed: Mutex::default(),
+        })
+    }
+
+    /// A finding that has only its check, its place and the calls that lead there. The site must be one that records.
+    pub(super) fn finding_at(&self, site: &Site) -> Finding {
+        let sites = &self.sites;
+        let place = || {
+            let CallStack { certain, possible } = sites.table.calls.stack(&self.signature.name, site.caller);
+            Finding {
+                calls: sites.places_of(&certain),
+                possible_calls: sites.places_of(&possible),
+                ..sites.place(site)
+            }
+        };
+        let placed = locked(&self.placed).entry(site.caller).or_insert_with(place).clone();
+        Finding { check: site.check.to_string(), ..placed }
     }
 
     /// Whether its module came with checks, so that its output has to be read.
@@ -127,7 +155,16 @@ impl KernelFacts {
 
 impl LaunchFacts {
     pub(super) fn new(kernel: Arc<KernelFacts>, number: u64, geometry: Geometry) -> Self {
-        LaunchFacts { kernel, number, geometry, followed: Vec::new(), may_be_held_back: false, is_salvaged: false }
+        LaunchFacts {
+            kernel,
+            number,
+            geometry,
+            followed: Vec::new(),
+            shared_table: None,
+            origin: None,
+            may_be_held_back: false,
+            is_salvaged: false,
+        }
     }
 
     /// A launch without checks has the number 0.

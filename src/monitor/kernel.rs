@@ -7,6 +7,8 @@ use super::arguments::{Argument, LaunchRequest};
 use super::device::LaunchDevice;
 use super::facts::{KernelFacts, LaunchFacts};
 use super::fallback::quoted;
+use super::launchers::Launchers;
+use super::listing::{Listing, Needs};
 use super::shadows::Planner;
 use super::state::Monitor;
 use crate::abi::launch_block::{Extent, LaunchBlock, Object, RecordArea};
@@ -150,6 +152,9 @@ impl KernelChecks {
             Route::Records if self.is_idle() => Reporting::Idle,
             Route::Records | Route::Both => Reporting::Records(self.lay_out(monitor, device, request, &mut facts)),
         };
+        if !matches!(reporting, Reporting::Idle | Reporting::Records(LaunchMemory { is_needless: true, .. })) {
+            facts.origin = monitor.launchers.as_ref().map(Launchers::current);
+        }
         Prepared { facts, reporting }
     }
 
@@ -167,15 +172,18 @@ impl KernelChecks {
             self.footprint.as_ref().map(|footprint| Planner { monitor, device, kernel, footprint, request, shadows });
 
         // All that is read from the allocations must be of one moment.
-        let allocations = monitor.allocations();
+        let mut allocations = monitor.allocations();
         let extent = |index: usize| match request.arguments.get(index)? {
             &Argument::Address(address) => allocations.extent(address),
             other => Some(Extent { offset: 0, size: other.size()?, freed: false }),
         };
         let extents: Vec<_> = (0..self.first_hidden_argument()).map(extent).collect();
-        let regions = planner.as_ref().map(|planner| planner.regions(&allocations)).unwrap_or_default();
-        let all = allocations.all();
+        let usage = self.footprint.as_ref().and_then(|footprint| footprint.elsewhere);
+        let needs = Needs { lookups: kernel.lookups, usage, shadows };
+        let listing = Listing::new(&mut allocations, device, request.arguments, needs);
+        let regions = planner.as_ref().map(|planner| planner.regions(&allocations, &listing.own)).unwrap_or_default();
         drop(allocations);
+        let listed: Vec<_> = listing.own.iter().map(|known| known.allocation).collect();
 
         if self.warns_of_unbounded {
             self.warns_of_unbounded = !warn_of_unbounded(monitor, kernel, request.arguments, &extents);
@@ -184,20 +192,24 @@ impl KernelChecks {
         let mut scratch = None;
         let mut is_needless = false;
         if let Some(planner) = planner {
-            let mut layout = planner.lay_out(regions, extents.len() + all.len());
+            let mut layout = planner.lay_out(regions, extents.len() + listed.len());
             // Otherwise the blocks of like launches are alike, and need not go to the device again.
             if shadows.samples {
                 layout.setup.seed = facts.number;
             }
-            block = LaunchBlock::encode(&extents, &all, &layout.shadowing);
+            block = LaunchBlock::encode(&extents, &listed, &layout.shadowing);
             block.extend(layout.setup.encode());
             scratch = Some(ScratchSize { bytes: layout.scratch_bytes(), zeroed_bytes: layout.zeroed_bytes });
             // A pointer from memory may be to no known object, which the user would hear of.
             is_needless = self.only_watches_races && layout.is_unused() && planner.footprint.elsewhere.is_none();
             facts.followed = layout.followed;
         } else {
-            block = LaunchBlock::encode(&extents, &all, &[]);
+            block = LaunchBlock::encode(&extents, &listed, &[]);
         }
+        if let Some(table) = &listing.shared {
+            LaunchBlock::share_table(&mut block, &table.0);
+        }
+        facts.shared_table = listing.shared;
         let area = LaunchBlock::finish(&mut block, self.extra_slots);
         LaunchMemory { block, area, scratch, is_needless }
     }

@@ -1,33 +1,36 @@
 //! Lists the launches under way in files, so that `salvage` can report them if their process never does.
 //!
 //! Nothing has to run when the process dies: the list is a mapped file, and on a CPU so are the launch blocks.
-//! Entering a launch needs no system call, except for a kernel's first.
+//! Entering a launch needs no system call, except for the first of a kernel, of a call stack or of a test.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::facts::{KernelFacts, LaunchFacts};
 use super::geometry::Geometry;
+use super::launchers::{LaunchOrigin, Process};
 use crate::abi::SiteTable;
 use crate::abi::launch_block::RecordArea;
-use crate::report::SourceFiles;
+use crate::report::{HostFrame, SourceFiles};
 use crate::system::{locked, mapping};
 
 /// A file of slots. A slot in use starts with `IN_USE`, which a `LedgerItem` follows. The number is the format's version.
-pub const LAUNCHES: &str = "launches-1";
+pub const LAUNCHES: &str = "launches-2";
 /// A file with a `Description` on each line.
-pub const DESCRIPTIONS: &str = "descriptions-1";
+pub const DESCRIPTIONS: &str = "descriptions-2";
 /// What kernels that print their reports have printed.
 pub const OUTPUT: &str = "output";
 
 pub const SLOT_BYTES: usize = 256;
 pub const IN_USE: u8 = 1;
+/// A recursive program may have any number of call stacks. Further ones are left out, so that the file stays small.
+const MOST_STACKS: usize = 8192;
 
 #[derive(Serialize, Deserialize)]
 pub struct LedgerItem {
@@ -37,6 +40,14 @@ pub struct LedgerItem {
     pub geometry: Geometry,
     pub may_be_held_back: bool,
     pub trace: Trace,
+    pub origin: Option<ListedOrigin>,
+}
+
+/// A launch's places among the descriptions of stacks and of tests.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct ListedOrigin {
+    pub stack: Option<usize>,
+    pub test: Option<usize>,
 }
 
 /// What a launch leaves behind.
@@ -75,6 +86,9 @@ pub enum Description {
         name: String,
         parameter_names: Vec<Option<String>>,
     },
+    Process(Process),
+    Stack(Vec<HostFrame>),
+    Test(String),
 }
 
 type FindHome = Box<dyn Fn() -> io::Result<PathBuf> + Send + Sync>;
@@ -102,6 +116,11 @@ struct Book {
     /// The number of each kernel that is described, by its build and its name.
     kernels: FxHashMap<u64, FxHashMap<String, usize>>,
     kernel_count: usize,
+    has_process: bool,
+    /// The place of each stack that is described, by its number.
+    stacks: FxHashMap<u64, usize>,
+    /// The test that was described last, with its place.
+    test: Option<(Arc<str>, usize)>,
     file_count: u64,
 }
 
@@ -133,6 +152,7 @@ impl Ledger {
                 geometry: launch.geometry,
                 may_be_held_back: launch.may_be_held_back,
                 trace,
+                origin: launch.origin.as_ref().map(|origin| book.describe_origin(origin)).transpose()?,
             };
             let slot = book.free_slot()?;
             postcard::to_slice(&listed, &mut slot[1..]).map_err(io::Error::other)?;
@@ -217,6 +237,9 @@ impl Book {
             free_slots: Vec::new(),
             kernels: FxHashMap::default(),
             kernel_count: 0,
+            has_process: false,
+            stacks: FxHashMap::default(),
+            test: None,
             file_count: 0,
         })
     }
@@ -243,6 +266,28 @@ impl Book {
         self.kernel_count += 1;
         self.kernels.entry(sites.id).or_default().insert(signature.name.clone(), number);
         Ok(number)
+    }
+
+    fn describe_origin(&mut self, origin: &LaunchOrigin) -> io::Result<ListedOrigin> {
+        if !std::mem::replace(&mut self.has_process, true) {
+            self.write(&Description::Process(Process::clone(&origin.process)))?;
+        }
+        let mut listed = ListedOrigin { stack: None, test: None };
+        if let Some(stack) = &origin.stack {
+            if !self.stacks.contains_key(&stack.number) && self.stacks.len() < MOST_STACKS {
+                self.write(&Description::Stack(stack.frames.clone()))?;
+                self.stacks.insert(stack.number, self.stacks.len());
+            }
+            listed.stack = self.stacks.get(&stack.number).copied();
+        }
+        if let Some(test) = &origin.test {
+            if self.test.as_ref().is_none_or(|(last, _)| last != test) {
+                self.write(&Description::Test(test.to_string()))?;
+                self.test = Some((test.clone(), self.test.as_ref().map_or(0, |(_, place)| place + 1)));
+            }
+            listed.test = self.test.as_ref().map(|&(_, place)| place);
+        }
+        Ok(listed)
     }
 
     fn write(&mut self, description: &Description) -> io::Result<()> {

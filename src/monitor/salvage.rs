@@ -9,12 +9,35 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::facts::{KernelFacts, LaunchFacts, Sites};
-use super::ledger::{DESCRIPTIONS, Description, IN_USE, LAUNCHES, LedgerItem, OUTPUT, SLOT_BYTES, Trace, records_path};
+use super::launchers::{LaunchOrigin, Process};
+use super::ledger::{
+    DESCRIPTIONS, Description, IN_USE, LAUNCHES, LedgerItem, ListedOrigin, OUTPUT, SLOT_BYTES, Trace, records_path,
+};
 use super::printing::take_report;
 use super::signature::Signature;
 use super::state::Monitor;
 use crate::abi::SiteTable;
 use crate::report::{Cause, Note};
+use crate::system::stack::HostStack;
+
+/// What the items of a ledger refer to by number.
+#[derive(Default)]
+struct Descriptions {
+    kernels: Vec<Arc<KernelFacts>>,
+    process: Option<Arc<Process>>,
+    stacks: Vec<Arc<HostStack>>,
+    tests: Vec<Arc<str>>,
+}
+
+impl Descriptions {
+    fn origin(&self, listed: ListedOrigin) -> Option<LaunchOrigin> {
+        Some(LaunchOrigin {
+            process: self.process.clone()?,
+            test: listed.test.and_then(|place| self.tests.get(place).cloned()),
+            stack: listed.stack.and_then(|place| self.stacks.get(place).cloned()),
+        })
+    }
+}
 
 /// `ledger` is the ledger's folder.
 pub fn salvage(ledger: &Path, monitor: &Monitor) {
@@ -29,12 +52,13 @@ fn report_listed(ledger: &Path, monitor: &Monitor) -> io::Result<()> {
     if listed.is_empty() {
         return Ok(());
     }
-    let kernels = read_kernels(ledger)?;
+    let described = read_descriptions(ledger)?;
     let mut launches = Vec::new();
     for one in &listed {
-        let kernel = kernels.get(one.kernel).ok_or(io::ErrorKind::InvalidData)?;
+        let kernel = described.kernels.get(one.kernel).ok_or(io::ErrorKind::InvalidData)?;
         let mut launch = LaunchFacts::new(kernel.clone(), one.launch, one.geometry);
         launch.may_be_held_back = one.may_be_held_back;
+        launch.origin = one.origin.and_then(|listed| described.origin(listed));
         launch.is_salvaged = true;
         launches.push((Arc::new(launch), one.trace));
     }
@@ -90,9 +114,9 @@ fn read_listed(ledger: &Path) -> io::Result<Vec<LedgerItem>> {
     Ok(listed)
 }
 
-fn read_kernels(ledger: &Path) -> io::Result<Vec<Arc<KernelFacts>>> {
+fn read_descriptions(ledger: &Path) -> io::Result<Descriptions> {
     let mut builds = FxHashMap::default();
-    let mut kernels = Vec::new();
+    let mut described = Descriptions::default();
     for line in BufReader::new(File::open(ledger.join(DESCRIPTIONS))?).split(b'\n') {
         match serde_json::from_slice(&line?) {
             Ok(Description::Build { id, table, printed, sources }) => {
@@ -103,13 +127,18 @@ fn read_kernels(ledger: &Path) -> io::Result<Vec<Arc<KernelFacts>>> {
             Ok(Description::Kernel { build, name, parameter_names }) => {
                 let sites = builds.get(&build).ok_or(io::ErrorKind::InvalidData)?;
                 let signature = Signature { name, parameter_names, ..Signature::default() };
-                kernels.push(KernelFacts::new(signature, sites.clone()));
+                described.kernels.push(KernelFacts::new(signature, sites.clone()));
             }
+            Ok(Description::Process(process)) => described.process = Some(process.into()),
+            Ok(Description::Stack(frames)) => {
+                described.stacks.push(Arc::new(HostStack { number: described.stacks.len() as u64, frames }));
+            }
+            Ok(Description::Test(name)) => described.tests.push(name.into()),
             // The process died in the middle of this line, and so has listed no launch that needs it.
             Err(_) => break,
         }
     }
-    Ok(kernels)
+    Ok(described)
 }
 
 /// The lines that are no reports are the program's own output, which it had no chance to pass on.

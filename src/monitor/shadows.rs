@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::allocations::Allocations;
+use super::allocations::{Allocations, Known};
 use super::arguments::{Argument, LaunchRequest};
 use super::contents::{Contents, Written};
 use super::device::{GPU_SAMPLE_DELAY, LaunchDevice};
@@ -38,7 +38,7 @@ const MOST_CHOSEN_ITEMS: u64 = 8192;
 #[derive(Default)]
 pub struct Layout {
     pub setup: Setup,
-    /// This has an entry for each argument, then for each allocation.
+    /// This has an entry for each argument, then for each listed allocation.
     pub shadowing: Vec<Shadowing>,
     pub followed: Vec<Followed>,
     /// The size of the scratch buffer's first part, which must start as zeros. The slots follow it.
@@ -115,12 +115,13 @@ fn cell_bytes(covered: &Range<u64>, grain: u32) -> u64 {
 }
 
 impl Planner<'_> {
-    /// The global memory that the launch may touch. It calls no driver, so the allocations may be locked.
-    pub fn regions(&self, allocations: &Allocations) -> Vec<ShadowRegion> {
+    /// The global memory that may need shadows: the arguments, and the allocations that are `listed` in the launch block.
+    /// It calls no driver, so the allocations may be locked.
+    pub fn regions(&self, allocations: &Allocations, listed: &[Known]) -> Vec<ShadowRegion> {
         let arguments = self.footprint.arguments.len();
         let mut regions: Vec<_> = (0..arguments).filter_map(|index| self.argument_region(index, allocations)).collect();
         let Some(usage) = self.footprint.elsewhere else { return regions };
-        for (index, (allocation, contents)) in allocations.all().iter().zip(allocations.all_contents()).enumerate() {
+        for (index, Known { allocation, contents }) in listed.iter().enumerate() {
             if !allocation.freed && contents.is_in(self.device.context) {
                 let covered = 0..contents.size();
                 let contents = contents.clone();
@@ -164,7 +165,7 @@ impl Planner<'_> {
         }
     }
 
-    /// `objects` counts the arguments and all allocations.
+    /// `objects` counts the arguments and the listed allocations.
     pub fn lay_out(&self, mut regions: Vec<ShadowRegion>, objects: usize) -> Layout {
         let mut layout = Layout { shadowing: vec![Shadowing::default(); objects], ..Layout::default() };
         layout.setup = self.setup();

@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 use super::allocations::Allocations;
 use super::arguments::Argument;
 use super::facts::{KernelFacts, LaunchFacts};
+use super::launchers::{Launchers, StackNamer};
 use super::ledger::Ledger;
 use super::settings::Settings;
 use super::sink::Sink;
@@ -24,6 +25,9 @@ pub struct Monitor {
     pub settings: Settings,
     pub ledger: Ledger,
     pub user_events: UserEvents,
+    /// `None` outside the user's own process.
+    pub(super) launchers: Option<Launchers>,
+    stack_namer: Mutex<StackNamer>,
     /// Whether a finding ends the process.
     stops: bool,
     launches_started: AtomicU64,
@@ -40,6 +44,8 @@ impl Monitor {
             settings,
             ledger: Ledger::default(),
             user_events: UserEvents::default(),
+            launchers: None,
+            stack_namer: Mutex::default(),
             stops: false,
             launches_started: AtomicU64::new(0),
             allocations: Mutex::default(),
@@ -60,7 +66,7 @@ impl Monitor {
 
     /// Makes this the monitor of the user's own process, which the settings may want ended at its first finding.
     pub(super) fn in_program(self) -> Self {
-        Monitor { stops: self.settings.stops_at_first_fault(), ..self }
+        Monitor { stops: self.settings.stops_at_first_fault(), launchers: Some(Launchers::default()), ..self }
     }
 
     /// Makes the process's one monitor, unless it has one. That lives for good, since callbacks may come at any time.
@@ -181,7 +187,8 @@ impl Monitor {
             return;
         }
         let mut sink = locked(&self.sink);
-        for finding in findings {
+        for mut finding in findings {
+            locked(&self.stack_namer).name_frames(&mut finding);
             sink.add(finding, &self.settings);
         }
         if self.stops {

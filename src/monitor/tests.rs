@@ -114,7 +114,13 @@ impl Rig {
 
     fn prepare(&mut self, out: Argument) -> (LaunchFacts, LaunchMemory) {
         let new_bits = &|_| Ok(Arc::new(FakeBits) as _);
-        let device = LaunchDevice { facts: &self.builds.device, context: CONTEXT, subgroup_size: None, new_bits };
+        let device = LaunchDevice {
+            facts: &self.builds.device,
+            context: CONTEXT,
+            reads_host_memory: true,
+            subgroup_size: None,
+            new_bits,
+        };
         let request = LaunchRequest { geometry: self.geometry, arguments: &[out, number(1)] };
         match self.kernel.prepare(&self.monitor, &device, &request) {
             Prepared { facts, reporting: Reporting::Records(memory) } => (facts, memory),

@@ -1,6 +1,7 @@
 //! Makes findings of what a device recorded or printed.
 
 use super::facts::{Followed, LaunchFacts, Sites};
+use super::launchers::LaunchOrigin;
 use super::state::Monitor;
 use crate::abi::conflict::{Conflict, DivergentBarrier, OtherItem, RaceCause, Reach};
 use crate::abi::launch_block::{Object, Record, UnwrittenTag};
@@ -61,13 +62,14 @@ impl LaunchFacts {
             count: record.count,
             at: self.item(site.caller, record.group.map(u64::from), record.local.map(u64::from), Some(record.global)),
             other: other.map(|(other, OtherItem { group, local, global })| {
-                let location = other.map(|other| sites.finding_at(other).location);
+                let location = other.map(|other| self.kernel.finding_at(other).location);
                 let operation = other.map(|other| other.operation.to_string());
                 OtherSide { location, operation, group, local, global }
             }),
             equal_values: conflict.is_some_and(|conflict| conflict.has_equal_values),
             help: may_be_legacy.then(|| LEGACY_HINT.to_owned()),
-            ..sites.finding_at(site)
+            launcher: self.origin.as_ref().map(LaunchOrigin::launcher),
+            ..self.kernel.finding_at(site)
         })
     }
 
@@ -134,6 +136,7 @@ impl LaunchFacts {
             kind: line.kind.clone(),
             count: 1,
             at: self.item(line.caller, group, local, self.geometry.local.map(global)),
+            launcher: self.origin.as_ref().map(LaunchOrigin::launcher),
             ..described
         }
     }

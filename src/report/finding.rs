@@ -21,6 +21,8 @@ pub struct Finding {
     pub inlining: Vec<SourcePlace>,
     /// If the code is in a helper, the calls that lead to it from the kernel, innermost first.
     pub calls: Vec<SourcePlace>,
+    /// If `calls` ends before the kernel because there are several ways on, the calls of which one came next.
+    pub possible_calls: Vec<SourcePlace>,
     pub launcher: Option<Launcher>,
     pub other: Option<OtherSide>,
     /// Whether this is a race between two writes of the same value.

@@ -29,6 +29,7 @@ fn finding(found: &Finding) -> Value {
     fields["location"] = json!(found.location);
     fields["inlining"] = json!(found.inlining);
     fields["calls"] = json!(found.calls);
+    fields["possible_calls"] = json!(found.possible_calls);
     fields["launcher"] = json!(found.launcher);
     fields["other"] = json!(found.other);
     fields["equal_values"] = json!(found.equal_values);

@@ -17,11 +17,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use finding::FindingKey;
+pub use finding::FindingKey;
 pub use finding::{Finding, FoundAt, OtherSide, WorkItem};
 pub use journal::JournalWriter;
 pub use lapse::{Cause, Lapse};
-pub use launcher::*;
+pub use launcher::{HostFrame, Launcher};
 pub use printed::Printed;
 pub use source::{SourceFiles, SourcePlace};
 pub use suppressions::Suppressions;

@@ -35,7 +35,13 @@ impl Finding {
         for (depth, place) in self.inlining.iter().enumerate() {
             notes.push(frame(place, if depth == 0 { "in" } else { "inlined in" }));
         }
+        if self.inlining.is_empty() && self.has_calls() {
+            notes.push(frame(&self.location, "in"));
+        }
         notes.extend(self.calls.iter().map(|call| frame(call, "called from")));
+        if !self.possible_calls.is_empty() {
+            notes.push(several_calls(&self.possible_calls));
+        }
         let repeats = if self.count > 1 { format!("; {} times in all", self.count) } else { String::new() };
         match &self.at {
             FoundAt::WorkItem(item) => {
@@ -50,9 +56,13 @@ impl Finding {
         notes
     }
 
+    fn has_calls(&self) -> bool {
+        !self.calls.is_empty() || !self.possible_calls.is_empty()
+    }
+
     fn in_kernel(&self, item: &WorkItem) -> String {
         let mut text = match &self.location.function {
-            Some(function) if *function != item.kernel && self.inlining.is_empty() => {
+            Some(function) if *function != item.kernel && self.inlining.is_empty() && !self.has_calls() => {
                 format!("in `{function}`, called from ")
             }
             _ => "in ".to_owned(),
@@ -116,6 +126,15 @@ fn frame(place: &SourcePlace, relation: &str) -> String {
         }
     }
     text
+}
+
+fn several_calls(calls: &[SourcePlace]) -> String {
+    const MOST_SHOWN: usize = 3;
+    let mut shown: Vec<_> = calls.iter().take(MOST_SHOWN).map(|call| frame(call, "in")).collect();
+    if calls.len() > MOST_SHOWN {
+        shown.push("...".to_owned());
+    }
+    format!("called from one of {} places: {}", calls.len(), shown.join("; "))
 }
 
 /// Shows a place, with its line if that is known. Only the second place of a finding has a label.

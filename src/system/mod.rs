@@ -9,7 +9,9 @@ pub mod mapping;
 mod output;
 pub mod panics;
 pub mod process;
+pub mod stack;
 pub mod stdout_tap;
+pub mod symbolizer;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -114,6 +114,10 @@ shared! {
         extra_slots_at: u32,
         /// The address of a copy of the block in the host's memory, which gets each new record too. It may be 0.
         mirror: u64,
+        /// The address of more allocations in the host's memory, which launches share, and their number. They are
+        /// `Region`s in the order of their addresses. They have no shadows, unless the block has them too.
+        shared_allocations: u64,
+        shared_count: u64,
         records: [Record; RECORD_SLOTS],
         /// A Bloom filter of the addresses that got into memory while they were outside their object.
         strays: [u32; STRAY_WORDS],

@@ -67,6 +67,11 @@ impl Blocks {
         if shares { POOLS.get(context).unwrap_or_else(|| POOLS.insert(context, fresh())) } else { fresh().into() }
     }
 
+    /// Whether the device's kernels run in this process, on its memory.
+    pub fn are_shared(&self) -> bool {
+        self.are_shared
+    }
+
     pub fn filled(
         self: &Arc<Self>,
         ledger: &Ledger,

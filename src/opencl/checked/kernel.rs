@@ -222,6 +222,7 @@ impl CheckedKernel {
         let mut device = LaunchDevice {
             facts: &program.builds.device,
             context: program.context.id(),
+            reads_host_memory: program.blocks.are_shared(),
             subgroup_size: None,
             new_bits: &|count| program.new_bits(monitor, count),
         };

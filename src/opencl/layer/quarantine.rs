@@ -14,7 +14,7 @@ use crate::monitor::ContextId;
 use crate::opencl::calls::raw;
 use crate::system::locked;
 
-/// Every launch carries the table of all allocations, these included.
+/// Drivers search all allocations, these included, and so does a kernel that loads pointers.
 const COUNT_LIMIT: usize = 256;
 const BYTE_LIMIT: u64 = 256 << 20;
 
@@ -125,7 +125,7 @@ impl Drop for Held {
 impl Drop for Quarantine {
     /// The bits of an allocation that is never freed would keep its context alive.
     fn drop(&mut self) {
-        let all: Vec<_> = monitor().allocations().all_contents().cloned().collect();
+        let all: Vec<_> = monitor().allocations().all().map(|known| known.contents.clone()).collect();
         for contents in all.iter().filter(|contents| contents.is_in(ContextId(self.context))) {
             contents.write_all();
         }

@@ -3,6 +3,7 @@
 //! `plan` asks the checks about each instruction of the original module. `functions` then prepares each function that
 //! changes, and a `FunctionRewriter` emits its new code.
 
+mod call_table;
 mod clang;
 mod deferral;
 mod functions;
@@ -78,6 +79,12 @@ pub fn instrument(analysis: Analysis<'_>, job: &Job<'_>, warnings: &mut Vec<Stri
         parts::name_apart(&analysis, &mut editor);
     }
     emitted.barriers.find_varying(&analysis);
+    if target.has_launch_block() {
+        table.lookups = analysis.lookups();
+    }
+    if !target.delivery.is_printed() {
+        table.calls = call_table::call_table(&analysis, &table.sites);
+    }
     drop(analysis);
     if !table.sites.is_empty() {
         editor.mark_functions_impure();
