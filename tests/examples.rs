@@ -82,6 +82,9 @@ fn the_tutorial_shows_what_its_commands_print() {
     let example = Example::new("tutorial");
     // A site's offset depends on the path at which the kernel was compiled, and on the device's features.
     let offset = Regex::new("by 0x[0-9a-f]+").unwrap();
+    // The process and its call stack differ from run to run.
+    let launcher = Regex::new(r"process \d+(: .*\n)( +(#\d|\.\.\.).*\n)+").unwrap();
+    let steady = |text: &str| launcher.replace_all(&offset.replace_all(text, "by"), "process$1").into_owned();
     let mut statuses = Vec::new();
     for (language, code) in code_blocks("docs/tutorial.md") {
         if language == "diff" {
@@ -95,7 +98,7 @@ fn the_tutorial_shows_what_its_commands_print() {
             transcript += &format!("$ {command}\n{}", finished.stdout);
             statuses.push(finished.status.code().unwrap());
         }
-        assert_eq!(offset.replace_all(&transcript, "by"), offset.replace_all(&code, "by"));
+        assert_eq!(steady(&transcript), steady(&code));
     }
     assert_eq!(statuses, [0, 0, 66, 0, 0, 66]);
 }

@@ -1,4 +1,4 @@
-"""The layer's own costs in `tools/bench`: the time of a launch, and memory over many launches."""
+"""The layer's own costs in `tools/bench`: the time of a launch, also beside many allocations, and memory over many launches."""
 
 import os
 import subprocess
@@ -10,6 +10,13 @@ from project import ROOT, TOOLS
 
 KERNELS = {"empty": "Empty kernel", "store": "One checked store"}
 BATCHES = {"1": "a wait after each", "1000": "a wait after 1,000"}
+POINTERS = {
+    "store": "An argument",
+    "by_value": "In a struct by value",
+    "loaded_read": "Loaded, and read through",
+    "loaded_store": "Loaded, and written through",
+}
+UNUSED = 10_000
 MOST_REPEATS = 5
 # The first quarter is enough for a kernel's variant to be built, which takes memory once.
 THREADS, LAUNCHES = 8, 40_000
@@ -35,16 +42,39 @@ def numbers(command: list[str | Path], runtime: str, status: int = 0) -> list[fl
     return [float(word) for word in done.stdout.split()]
 
 
+def best_times(commands: list[list[str | Path]], runtime: str, repeats: int) -> list[float]:
+    """The commands take turns, so that a busy machine slows them alike."""
+    rounds = [[numbers(one, runtime)[0] for one in commands] for _ in range(min(repeats, MOST_REPEATS))]
+    return [min(column) for column in zip(*rounds, strict=True)]
+
+
 def times(tool: Path, host: Path, runtimes: list[str], repeats: int) -> None:
     print("\n| Launch | Runtime | Plain, µs | `run`, µs | Extra cost |\n" + "|---" * 5 + "|")
     for kernel, what in KERNELS.items():
         for batch, waits in BATCHES.items():
             for runtime in runtimes:
                 commands: list[list[str | Path]] = [[host, kernel, batch], [tool, "run", "--", host, kernel, batch]]
-                rounds = [[numbers(one, runtime)[0] for one in commands] for _ in range(min(repeats, MOST_REPEATS))]
-                plain, checked = (min(column) for column in zip(*rounds, strict=True))
+                plain, checked = best_times(commands, runtime, repeats)
                 figures = f"{plain:.1f} | {checked:.1f} | {checked / plain - 1:.2f}x"
                 print(f"| {what}, {waits} | {runtime} | {figures} |", flush=True)
+
+
+def beside_allocations(tool: Path, host: Path, runtimes: list[str], repeats: int) -> None:
+    modes: dict[str, list[str | Path]] = {
+        "Plain": [],
+        "`run`": [tool, "run", "--"],
+        "`run --sanitize all`": [tool, "run", "--sanitize", "all", "--"],
+    }
+    print(f"\n| Beside {UNUSED:,} unused allocations, over beside none: the pointer | Runtime | {' | '.join(modes)} |")
+    print("|---" * (2 + len(modes)) + "|")
+    for kernel, what in POINTERS.items():
+        for runtime in runtimes:
+            figures = []
+            for start in modes.values():
+                commands = [[*start, host, kernel, "100", str(unused)] for unused in (0, UNUSED)]
+                alone, beside = best_times(commands, runtime, repeats)
+                figures.append(f"{beside / alone:.2f}x ({alone:.1f} to {beside:.1f} µs)")
+            print(f"| {what} | {runtime} | {' | '.join(figures)} |", flush=True)
 
 
 def memory(tool: Path, host: Path, runtimes: list[str]) -> None:
@@ -59,5 +89,7 @@ def memory(tool: Path, host: Path, runtimes: list[str]) -> None:
 
 def tables(tool: Path, runtimes: list[str], repeats: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        times(tool, compiled(ROOT / "spirv-fixtures/bench/hosts/launches.c", folder), runtimes, repeats)
+        host = compiled(ROOT / "spirv-fixtures/bench/hosts/launches.c", folder)
+        times(tool, host, runtimes, repeats)
+        beside_allocations(tool, host, runtimes, repeats)
         memory(tool, compiled(ROOT / "tests/run/hosts/threads.c", folder), runtimes)

@@ -89,7 +89,7 @@ mod tests {
         let calls = [(0, 2, 10), (0, 2, 10), (1, 2, 20), (1, 3, 21), (2, 4, 30), (3, 2, 40)];
         assert_eq!(lines(&calls, "a", 450), [vec![30, 10], vec![]]);
         assert_eq!(lines(&calls, "b", 450), [vec![30], vec![20, 40]]);
-        assert_eq!(lines(&calls, "a", 50), [vec![], vec![]]);
+        assert_eq!(lines(&calls, "a", 50), [Vec::<u32>::new(), vec![]]);
     }
 
     #[test]

@@ -38,7 +38,7 @@ pub struct KernelChecks {
     /// How many more records than usual a launch has room for.
     extra_slots: usize,
     /// What the kernel needs shadows for, if it has the arguments for them.
-    footprint: Option<Footprint>,
+    pub(super) footprint: Option<Footprint>,
     /// Whether the user has asked for no checks in this kernel.
     pub(super) is_left_out: bool,
     /// The kernel's place among the variants of its `Builds`. `None` in a variant, and in a kernel that can have none.

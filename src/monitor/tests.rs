@@ -7,8 +7,10 @@ use pretty_assertions::assert_eq;
 use rspirv::binary::Assemble;
 use spirv::{AddressingModel, Capability, ExecutionModel, FunctionControl, MemoryModel, Op, StorageClass};
 
+use super::facts::Sites;
 use super::kernel::Route;
 use super::*;
+use crate::abi::Lookups;
 use crate::abi::shadows::{Footprint, Orders, SharedVariable, Usage};
 use crate::checks::CheckSet;
 use crate::ir::Module;
@@ -128,6 +130,16 @@ impl Rig {
         }
     }
 
+    /// Has the kernel look pointers up, and use them so.
+    fn look_up(&mut self, lookups: Lookups, elsewhere: Option<Usage>) {
+        let signature = self.kernel.facts.signature.clone();
+        let mut table = self.kernel.facts.sites.table.clone();
+        table.lookups.insert(signature.name.clone(), lookups);
+        let facts = KernelFacts::new(signature, Sites::new(table, None, None));
+        let footprint = self.kernel.footprint.take().map(|footprint| Footprint { elsewhere, ..footprint });
+        self.kernel = KernelChecks::new(&self.monitor, facts, self.kernel.checks, Route::Records, footprint, 0);
+    }
+
     fn report(&self) -> String {
         self.monitor.take_report().render(Format::Text)
     }
@@ -161,6 +173,31 @@ fn a_pointer_has_bounds_only_inside_an_allocation() {
     assert!(!rig.report().contains("no known allocation"));
     rig.prepare(Argument::Address(8192));
     assert!(rig.report().contains("argument 0 of `divide` pointed to no known allocation"));
+}
+
+#[test]
+fn a_launch_does_not_grow_with_allocations_that_it_does_not_use() {
+    let read = Usage { grain: 2, is_written: false, is_plain: true, is_hidden: false };
+    let write = Usage { is_written: true, ..read };
+    let cases = [(Lookups::Nothing, None), (Lookups::Arguments, Some(write)), (Lookups::Anything, Some(read))];
+    for checks in ["undefined,address", "all"] {
+        for (lookups, elsewhere) in cases {
+            let mut rig = Rig::new(checks);
+            rig.look_up(lookups, elsewhere);
+            rig.monitor.allocations().add(4096, Contents::new(CONTEXT, 16, false));
+            let (_, alone) = rig.prepare(Argument::Address(4096));
+            for unused in 1..=1000 {
+                rig.monitor.allocations().add(4096 + 64 * unused, Contents::new(CONTEXT, 16, true));
+            }
+            let (facts, beside) = rig.prepare(Argument::Address(4096));
+            assert_eq!(
+                (beside.block.len(), beside.scratch),
+                (alone.block.len(), alone.scratch),
+                "{checks} {lookups:?}"
+            );
+            assert_eq!(facts.shared_table.is_some(), lookups == Lookups::Anything);
+        }
+    }
 }
 
 #[test]

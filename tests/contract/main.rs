@@ -11,6 +11,7 @@ mod driver;
 mod embedded;
 mod hosted;
 mod limits;
+mod lookups;
 mod manual;
 mod mutation;
 mod opencl_c;

@@ -31,7 +31,7 @@ impl Bench {
         let bench = Bench { folder: tempfile::tempdir().unwrap(), runtime };
         let mut cc = Command::new("cc");
         cc.arg(repository().join(format!("tests/run/hosts/{host}.c"))).arg(runtime.loader());
-        cc.arg("-I").arg(tools_folder().join("pocl/include")).args(["-pthread", "-o"]).arg(bench.path(HOST));
+        cc.arg("-I").arg(tools_folder().join("pocl/include")).args(["-g", "-pthread", "-o"]).arg(bench.path(HOST));
         cc.run().success();
         bench
     }

@@ -2,6 +2,7 @@
 
 mod arrival;
 mod bench;
+mod callers;
 mod compilers;
 mod control;
 mod discrete;

@@ -2,7 +2,7 @@
 
 use pretty_assertions::assert_eq;
 
-use crate::bench::Bench;
+use crate::bench::{Bench, FOUND};
 use crate::support::Run;
 
 #[test]
@@ -20,6 +20,20 @@ fn shared_memory_is_checked_however_its_pointer_arrives() {
         bench.finds(&format!("{how} 8"), &[]);
         bench.finds(&format!("{how} 9"), &[&format!("buffer-overflow line {line} x1")]);
     }
+}
+
+#[test]
+fn a_loaded_pointer_is_checked_on_a_device_that_cannot_read_the_hosts_table() {
+    let bench = Bench::new("memory");
+    bench.mocked("no-svm", "", "loaded 9").run().exits_with(FOUND);
+    assert_eq!(bench.findings(), ["buffer-overflow line 4 x1"]);
+}
+
+#[test]
+fn an_allocation_behind_a_loaded_pointer_has_its_shadow() {
+    let bench = Bench::new("memory");
+    bench.checked("--sanitize all", "unwritten 8").run().exits_with(FOUND);
+    assert_eq!(bench.findings(), ["uninitialized-read line 5 x1"]);
 }
 
 #[test]

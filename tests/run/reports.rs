@@ -39,7 +39,9 @@ error[add-overflow]: 2147483647 + 1 does not fit in 32 bits
 4 | int next(int x) {{ return x + 1; }}
   |                            ^
   |
-  = note: in `next`, called from kernel `step`, launch 1, global id [0,0,0]
+  = note: in `next` at a b.cl:4:28
+  = note: called from `step` at a b.cl:5:57
+  = note: in kernel `step`, launch 1, global id [0,0,0]
   = note: ubsan: add-overflow by {site} at gid=[0,0,0] lid=[0,0,0]
 
 spirv-san: 1 finding in 1 checked kernel

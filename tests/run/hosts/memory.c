@@ -1,11 +1,12 @@
-// memory HOW COUNT: has a kernel write 7 to COUNT ints of an object that holds 8.
+// memory HOW COUNT: has a kernel write 7 to COUNT ints of an object that holds 8. `unwritten` only reads one.
 #include "host.h"
 
 static const char *SOURCE =
     "typedef struct { int count; global int *data; } View;\n"
     "kernel void direct(global int *data, int count) { if (get_global_id(0) < count) data[get_global_id(0)] = 7; }\n"
     "kernel void by_value(View view) { if (get_global_id(0) < view.count) view.data[get_global_id(0)] = 7; }\n"
-    "kernel void loaded(global View *view) { if (get_global_id(0) < view->count) view->data[get_global_id(0)] = 7; }\n";
+    "kernel void loaded(global View *view) { if (get_global_id(0) < view->count) view->data[get_global_id(0)] = 7; }\n"
+    "kernel void unwritten(global View *view) { if (get_global_id(0) == 0 && view->data[0]) view->count = 0; }\n";
 
 typedef struct { int count; int *data; } View;
 
@@ -16,7 +17,8 @@ int main(int words_count, char **words)
     const char *how = words[1];
     int count = atoi(words[2]);
     open_device();
-    int indirect = !strcmp(how, "by_value") || !strcmp(how, "loaded");
+    int is_unwritten = !strcmp(how, "unwritten");
+    int indirect = !strcmp(how, "by_value") || !strcmp(how, "loaded") || is_unwritten;
     cl_kernel kernel = built_kernel(from_source(context, SOURCE), "-cl-std=CL3.0", indirect ? how : "direct");
     if (!indirect)
         SET(kernel, 1, count);
@@ -35,7 +37,7 @@ int main(int words_count, char **words)
     } else {
         cl_svm_mem_flags flags = CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER;
         View *view = clSVMAlloc(context, flags, sizeof(View), 0);
-        *view = (View){count, clSVMAlloc(context, flags, BYTES, 0)};
+        *view = (View){count, clSVMAlloc(context, is_unwritten ? CL_MEM_READ_WRITE : flags, BYTES, 0)};
         if (!strcmp(how, "by_value"))
             SET(kernel, 0, *view);
         else
