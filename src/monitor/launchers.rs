@@ -111,15 +111,18 @@ impl LaunchOrigin {
 }
 
 impl StackNamer {
-    /// Leaves alone a finding that will only add to the count of an earlier one.
-    pub fn name_frames(&mut self, finding: &mut Finding) {
-        let key = finding.key();
-        let launch = finding.item().map_or(0, |item| item.launch);
-        if let Some(launcher) = &mut finding.launcher
-            && self.earliest.get(&key).is_none_or(|&earliest| launch < earliest)
-        {
-            self.earliest.insert(key, launch);
-            launcher.stack = self.symbolizer.named(&launcher.stack);
+    /// Leaves alone the findings that will only add to the count of an earlier one.
+    pub fn with_names(&mut self, mut findings: Vec<Finding>) -> Vec<Finding> {
+        for finding in &mut findings {
+            let key = finding.key();
+            let launch = finding.item().map_or(0, |item| item.launch);
+            if let Some(launcher) = &mut finding.launcher
+                && self.earliest.get(&key).is_none_or(|&earliest| launch < earliest)
+            {
+                self.earliest.insert(key, launch);
+                launcher.stack = self.symbolizer.named(&launcher.stack);
+            }
         }
+        findings
     }
 }

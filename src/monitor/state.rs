@@ -187,8 +187,9 @@ impl Monitor {
             return;
         }
         let mut sink = locked(&self.sink);
-        for mut finding in findings {
-            locked(&self.stack_namer).name_frames(&mut finding);
+        // Under the sink's lock, no other thread's finding can overtake the one that gets the names.
+        let findings = locked(&self.stack_namer).with_names(findings);
+        for finding in findings {
             sink.add(finding, &self.settings);
         }
         if self.stops {
