@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Op, StorageClass};
 
 use super::sharing::is_followed_through;
-use super::{Analysis, Origin, PointerSource};
+use super::{Analysis, Origin, PointerSource, marked};
 use crate::abi::Lookups;
 use crate::abi::layout::kernel::FIRST_PAGE_END;
 use crate::ir::{Function, Id, Inst};
@@ -48,16 +48,16 @@ struct Index {
 }
 
 impl Analysis<'_> {
-    /// The answer for each kernel, by its name.
-    pub fn lookups(&self) -> BTreeMap<String, Lookups> {
+    /// The answer for each kernel, by its name. `is_built` marks the kernels to answer for, and all that they call.
+    pub fn lookups(&self, is_built: &[bool]) -> BTreeMap<String, Lookups> {
         let module = self.module;
         let index = OnceCell::new();
         let mut own = Vec::new();
         for function in module.functions() {
-            let claims = self.claims_in(function);
+            let claims = if is_built[function.index] { self.claims_in(function) } else { Vec::new() };
             own.push(if claims.is_empty() {
                 Lookups::Nothing
-            } else if index.get_or_init(|| Index::new(self)).proves(self, claims) {
+            } else if index.get_or_init(|| Index::new(self, is_built)).proves(self, claims) {
                 Lookups::Arguments
             } else {
                 Lookups::Anything
@@ -69,10 +69,11 @@ impl Analysis<'_> {
         let mut kernels = BTreeMap::new();
         for entry in module.entry_points() {
             let lookups = match module.function(entry.function) {
+                Some(kernel) if !is_built[kernel.index] => continue,
                 Some(kernel) if reach_anything[kernel.index] => Lookups::Anything,
                 Some(kernel) if reach_arguments[kernel.index] => Lookups::Arguments,
                 Some(_) => Lookups::Nothing,
-                None => Lookups::Anything,
+                None => continue,
             };
             kernels.insert(entry.name.clone(), lookups);
         }
@@ -101,11 +102,12 @@ impl Analysis<'_> {
 }
 
 impl Index {
-    fn new(analysis: &Analysis<'_>) -> Self {
+    fn new(analysis: &Analysis<'_>, is_built: &[bool]) -> Self {
         let module = analysis.module;
         let mut index = Self::default();
         let is_private = |id| module.is_pointer(id) && analysis.origins.of(id).intersects(Origin::PRIVATE);
-        for inst in module.code().filter(|&inst| !module.is_debug(inst)) {
+        let code = marked(is_built).flat_map(|function| module.insts(module.functions()[function].range.clone()));
+        for inst in code.filter(|&inst| !module.is_debug(inst)) {
             if let Some((call, callee)) = inst.as_call().zip(module.defined_callee(inst)) {
                 for (&param, argument) in callee.params.iter().zip(call.args()) {
                     index.arguments.entry(param).or_default().push(argument);

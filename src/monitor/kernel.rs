@@ -38,11 +38,9 @@ pub struct KernelChecks {
     /// How many more records than usual a launch has room for.
     extra_slots: usize,
     /// What the kernel needs shadows for, if it has the arguments for them.
-    pub(super) footprint: Option<Footprint>,
+    footprint: Option<Footprint>,
     /// Whether the user has asked for no checks in this kernel.
     pub(super) is_left_out: bool,
-    /// The kernel's place among the variants of its `Builds`. `None` in a variant, and in a kernel that can have none.
-    pub(super) variants_number: Option<usize>,
     /// Whether the user has yet to hear of a pointer argument that has no bounds.
     warns_of_unbounded: bool,
     has_run: bool,
@@ -105,7 +103,6 @@ impl KernelChecks {
             extra_slots,
             footprint,
             is_left_out,
-            variants_number: None,
             warns_of_unbounded: !is_left_out && monitor.settings.options.checks.needs(Need::BufferSizes),
             has_run: false,
         }
@@ -125,10 +122,10 @@ impl KernelChecks {
         self.facts.signature.parameters.len()
     }
 
-    /// Tells the user that a launch ran with the checks of `fewer`, because it did not fit the device with these.
-    pub fn warn_of_fewer(&self, monitor: &Monitor, fewer: &Self, why: impl Display) {
+    /// Tells the user that a launch ran with these checks, because it did not fit the device with the `wanted` ones.
+    pub fn warn_of_fewer(&self, monitor: &Monitor, wanted: CheckSet, why: impl Display) {
         if !self.is_left_out {
-            let missing = quoted(self.checks.without(fewer.checks), ", ");
+            let missing = quoted(wanted.without(self.checks), ", ");
             monitor.warn(format!("kernel `{}` ran without {missing}: {why}", self.facts.name));
         }
     }
@@ -142,11 +139,16 @@ impl KernelChecks {
         if self.is_left_out { Shadows::default() } else { self.checks.shadows() }
     }
 
-    pub fn prepare(&mut self, monitor: &Monitor, device: &LaunchDevice<'_>, request: &LaunchRequest<'_>) -> Prepared {
+    /// The first step of `prepare`, which is all that a kernel without tests needs.
+    pub fn begin(&self, monitor: &Monitor, request: &LaunchRequest<'_>) -> LaunchFacts {
         if !self.shadows().marks {
             monitor.assume_written(request.arguments);
         }
-        let mut facts = LaunchFacts::new(self.facts.clone(), monitor.next_launch_number(), request.geometry);
+        LaunchFacts::new(self.facts.clone(), monitor.next_launch_number(), request.geometry)
+    }
+
+    pub fn prepare(&mut self, monitor: &Monitor, device: &LaunchDevice<'_>, request: &LaunchRequest<'_>) -> Prepared {
+        let mut facts = self.begin(monitor, request);
         let reporting = match self.route {
             Route::Printed => Reporting::Printed,
             Route::Records if self.is_idle() => Reporting::Idle,
@@ -249,4 +251,67 @@ fn warn_of_unbounded(
         }
     }
     has_warned
+}
+
+#[cfg(test)]
+mod tests {
+    use pretty_assertions::assert_eq;
+
+    use super::*;
+    use crate::abi::shadows::{Orders, Usage};
+    use crate::abi::{Lookups, SiteTable};
+    use crate::monitor::facts::Sites;
+    use crate::monitor::{Contents, ContextId, DeviceFacts, Geometry, Parameter, Settings, Signature};
+
+    const READ: Usage = Usage { grain: 2, is_written: false, is_plain: true, is_hidden: false };
+    const WRITE: Usage = Usage { is_written: true, ..READ };
+
+    /// The sizes of the block and of the scratch buffer, with all checks. The kernel writes to the allocation that it is
+    /// given a pointer to, and its struct points to another.
+    fn sizes(lookups: Lookups, elsewhere: Option<Usage>, unused: u64) -> (usize, u64) {
+        let monitor = Monitor::in_memory(Settings::default());
+        let context = ContextId(1);
+        for number in 1..=2 + unused {
+            monitor.allocations().add(number << 12, Contents::new(context, 64, true));
+        }
+        let table = SiteTable { lookups: [("k".into(), lookups)].into(), ..SiteTable::default() };
+        let signature = Signature { parameters: vec![Parameter::Buffer, Parameter::Other], ..Signature::named("k") };
+        let facts = KernelFacts::new(signature, Sites::new(table, None, None));
+        let footprint = Footprint {
+            arguments: vec![Some(WRITE), None],
+            indexed: vec![None, None],
+            has_alike_groups: false,
+            elsewhere,
+            variables: Vec::new(),
+            variable_count: 0,
+            orders: Orders::default(),
+        };
+        let mut kernel = KernelChecks::new(&monitor, facts, "all".parse().unwrap(), Route::Records, Some(footprint), 0);
+
+        let facts = &DeviceFacts::example();
+        let new_bits = &|_| unreachable!("all is written");
+        let device = LaunchDevice { facts, context, reads_host_memory: true, subgroup_size: None, new_bits };
+        let packed = [&[7][..], &(2usize << 12).to_ne_bytes()].concat();
+        let arguments = &[Argument::Address(1 << 12), Argument::Bytes(packed)];
+        let request = LaunchRequest { geometry: Geometry::new(&[8], &[], &[]), arguments };
+        let Reporting::Records(memory) = kernel.prepare(&monitor, &device, &request).reporting else {
+            panic!("the kernel has shadows")
+        };
+        (memory.block.len(), memory.scratch.unwrap().bytes)
+    }
+
+    #[test]
+    fn a_launch_does_not_grow_with_allocations_that_it_does_not_use() {
+        for (lookups, usage) in
+            [(Lookups::Nothing, None), (Lookups::Arguments, Some(WRITE)), (Lookups::Anything, Some(READ))]
+        {
+            assert_eq!(sizes(lookups, usage, 1000), sizes(lookups, usage, 0), "{lookups:?}");
+        }
+    }
+
+    #[test]
+    fn all_that_a_launch_may_write_to_has_a_shadow() {
+        assert_eq!(sizes(Lookups::Arguments, Some(WRITE), 0), sizes(Lookups::Anything, Some(WRITE), 0));
+        assert!(sizes(Lookups::Anything, Some(WRITE), 1000).1 > 1000 * 64);
+    }
 }

@@ -8,20 +8,20 @@ use crate::abi::{Call, CallTable, Site};
 use crate::analysis::{Analysis, Locations, marked};
 use crate::ir::Function;
 
-/// The table is empty if no site is in a function that is called.
-pub fn call_table(analysis: &Analysis<'_>, sites: &[Site]) -> CallTable {
+/// `is_built` marks the functions that the output keeps. The table is empty if no site is in one that is called.
+pub fn call_table(analysis: &Analysis<'_>, sites: &[Site], is_built: &[bool]) -> CallTable {
     let module = analysis.module;
     let functions: Vec<_> = module.functions().iter().map(|function| 4 * function.range.start as u64).collect();
     let mut table = CallTable { functions, ..CallTable::default() };
     let leads_to_sites = analysis.calls.with_callers(sites.iter().filter_map(|site| table.function_at(site.caller)));
     let mut entry_names = FxHashMap::default();
     for entry in module.entry_points() {
-        if let Some(kernel) = module.function(entry.function).filter(|kernel| leads_to_sites[kernel.index]) {
+        if let Some(kernel) = module.function(entry.function).filter(|kernel| is_built[kernel.index]) {
             table.kernels.insert(entry.name.clone(), kernel.index);
             entry_names.insert(kernel.index, entry.name.as_str());
         }
     }
-    for index in marked(&leads_to_sites) {
+    for index in marked(&leads_to_sites).filter(|&index| is_built[index]) {
         if analysis.calls.callees(index).iter().any(|&callee| leads_to_sites[callee]) {
             let function = &module.functions()[index];
             let name = Locations::name_of(module, function, entry_names.get(&index).copied());
