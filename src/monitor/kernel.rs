@@ -263,6 +263,7 @@ mod tests {
     use crate::monitor::facts::Sites;
     use crate::monitor::{Contents, ContextId, DeviceFacts, Geometry, Parameter, Settings, Signature};
 
+    const HEAP: u64 = 0x7f00_0000;
     const READ: Usage = Usage { grain: 2, is_written: false, is_plain: true, is_hidden: false };
     const WRITE: Usage = Usage { is_written: true, ..READ };
 
@@ -272,7 +273,7 @@ mod tests {
         let monitor = Monitor::in_memory(Settings::default());
         let context = ContextId(1);
         for number in 1..=2 + unused {
-            monitor.allocations().add(number << 12, Contents::new(context, 64, true));
+            monitor.allocations().add(HEAP + 256 * number, Contents::new(context, 64, true));
         }
         let table = SiteTable { lookups: [("k".into(), lookups)].into(), ..SiteTable::default() };
         let signature = Signature { parameters: vec![Parameter::Buffer, Parameter::Other], ..Signature::named("k") };
@@ -291,8 +292,8 @@ mod tests {
         let facts = &DeviceFacts::example();
         let new_bits = &|_| unreachable!("all is written");
         let device = LaunchDevice { facts, context, reads_host_memory: true, subgroup_size: None, new_bits };
-        let packed = [&[7][..], &(2usize << 12).to_ne_bytes()].concat();
-        let arguments = &[Argument::Address(1 << 12), Argument::Bytes(packed)];
+        let packed = [&[7][..], &(HEAP as usize + 512).to_ne_bytes()].concat();
+        let arguments = &[Argument::Address(HEAP + 256), Argument::Bytes(packed)];
         let request = LaunchRequest { geometry: Geometry::new(&[8], &[], &[]), arguments };
         let Reporting::Records(memory) = kernel.prepare(&monitor, &device, &request).reporting else {
             panic!("the kernel has shadows")
