@@ -7,6 +7,8 @@ use super::arguments::{Argument, LaunchRequest};
 use super::device::LaunchDevice;
 use super::facts::{KernelFacts, LaunchFacts};
 use super::fallback::quoted;
+use super::launchers::Launchers;
+use super::listing::{Listing, Needs};
 use super::shadows::Planner;
 use super::state::Monitor;
 use crate::abi::launch_block::{Extent, LaunchBlock, Object, RecordArea};
@@ -152,6 +154,9 @@ impl KernelChecks {
             Route::Records if self.is_idle() => Reporting::Idle,
             Route::Records | Route::Both => Reporting::Records(self.lay_out(monitor, device, request, &mut facts)),
         };
+        if !matches!(reporting, Reporting::Idle | Reporting::Records(LaunchMemory { is_needless: true, .. })) {
+            facts.origin = monitor.launchers.as_ref().map(Launchers::current);
+        }
         Prepared { facts, reporting }
     }
 
@@ -169,15 +174,18 @@ impl KernelChecks {
             self.footprint.as_ref().map(|footprint| Planner { monitor, device, kernel, footprint, request, shadows });
 
         // All that is read from the allocations must be of one moment.
-        let allocations = monitor.allocations();
+        let mut allocations = monitor.allocations();
         let extent = |index: usize| match request.arguments.get(index)? {
             &Argument::Address(address) => allocations.extent(address),
             other => Some(Extent { offset: 0, size: other.size()?, freed: false }),
         };
         let extents: Vec<_> = (0..self.first_hidden_argument()).map(extent).collect();
-        let regions = planner.as_ref().map(|planner| planner.regions(&allocations)).unwrap_or_default();
-        let all = allocations.all();
+        let usage = self.footprint.as_ref().and_then(|footprint| footprint.elsewhere);
+        let needs = Needs { lookups: kernel.lookups, usage, shadows };
+        let listing = Listing::new(&mut allocations, device, request.arguments, needs);
+        let regions = planner.as_ref().map(|planner| planner.regions(&allocations, &listing.own)).unwrap_or_default();
         drop(allocations);
+        let listed: Vec<_> = listing.own.iter().map(|known| known.allocation).collect();
 
         if self.warns_of_unbounded {
             self.warns_of_unbounded = !warn_of_unbounded(monitor, kernel, request.arguments, &extents);
@@ -186,20 +194,24 @@ impl KernelChecks {
         let mut scratch = None;
         let mut is_needless = false;
         if let Some(planner) = planner {
-            let mut layout = planner.lay_out(regions, extents.len() + all.len());
+            let mut layout = planner.lay_out(regions, extents.len() + listed.len());
             // Otherwise the blocks of like launches are alike, and need not go to the device again.
             if shadows.samples {
                 layout.setup.seed = facts.number;
             }
-            block = LaunchBlock::encode(&extents, &all, &layout.shadowing);
+            block = LaunchBlock::encode(&extents, &listed, &layout.shadowing);
             block.extend(layout.setup.encode());
             scratch = Some(ScratchSize { bytes: layout.scratch_bytes(), zeroed_bytes: layout.zeroed_bytes });
             // A pointer from memory may be to no known object, which the user would hear of.
             is_needless = self.only_watches_races && layout.is_unused() && planner.footprint.elsewhere.is_none();
             facts.followed = layout.followed;
         } else {
-            block = LaunchBlock::encode(&extents, &all, &[]);
+            block = LaunchBlock::encode(&extents, &listed, &[]);
         }
+        if let Some(table) = &listing.shared {
+            LaunchBlock::share_table(&mut block, &table.0);
+        }
+        facts.shared_table = listing.shared;
         let area = LaunchBlock::finish(&mut block, self.extra_slots);
         LaunchMemory { block, area, scratch, is_needless }
     }
@@ -239,4 +251,68 @@ fn warn_of_unbounded(
         }
     }
     has_warned
+}
+
+#[cfg(test)]
+mod tests {
+    use pretty_assertions::assert_eq;
+
+    use super::*;
+    use crate::abi::shadows::{Orders, Usage};
+    use crate::abi::{Lookups, SiteTable};
+    use crate::monitor::facts::Sites;
+    use crate::monitor::{Contents, ContextId, DeviceFacts, Geometry, Parameter, Settings, Signature};
+
+    const HEAP: u64 = 0x7f00_0000;
+    const READ: Usage = Usage { grain: 2, is_written: false, is_plain: true, is_hidden: false };
+    const WRITE: Usage = Usage { is_written: true, ..READ };
+
+    /// The sizes of the block and of the scratch buffer, with all checks. The kernel writes to the allocation that it is
+    /// given a pointer to, and its struct points to another.
+    fn sizes(lookups: Lookups, elsewhere: Option<Usage>, unused: u64) -> (usize, u64) {
+        let monitor = Monitor::in_memory(Settings::default());
+        let context = ContextId(1);
+        for number in 1..=2 + unused {
+            monitor.allocations().add(HEAP + 256 * number, Contents::new(context, 64, true));
+        }
+        let table = SiteTable { lookups: [("k".into(), lookups)].into(), ..SiteTable::default() };
+        let signature = Signature { parameters: vec![Parameter::Buffer, Parameter::Other], ..Signature::named("k") };
+        let facts = KernelFacts::new(signature, Sites::new(table, None, None));
+        let footprint = Footprint {
+            arguments: vec![Some(WRITE), None],
+            indexed: vec![None, None],
+            has_alike_groups: false,
+            elsewhere,
+            variables: Vec::new(),
+            variable_count: 0,
+            orders: Orders::default(),
+        };
+        let mut kernel = KernelChecks::new(&monitor, facts, "all".parse().unwrap(), Route::Records, Some(footprint), 0);
+
+        let facts = &DeviceFacts::example();
+        let new_bits = &|_| unreachable!("all is written");
+        let device = LaunchDevice { facts, context, reads_host_memory: true, subgroup_size: None, new_bits };
+        let packed = [&[7][..], &(HEAP as usize + 512).to_ne_bytes()].concat();
+        let arguments = &[Argument::Address(HEAP + 256), Argument::Bytes(packed)];
+        let request = LaunchRequest { geometry: Geometry::new(&[8], &[], &[]), arguments };
+        let Reporting::Records(memory) = kernel.prepare(&monitor, &device, &request).reporting else {
+            panic!("the kernel has shadows")
+        };
+        (memory.block.len(), memory.scratch.unwrap().bytes)
+    }
+
+    #[test]
+    fn a_launch_does_not_grow_with_allocations_that_it_does_not_use() {
+        for (lookups, usage) in
+            [(Lookups::Nothing, None), (Lookups::Arguments, Some(WRITE)), (Lookups::Anything, Some(READ))]
+        {
+            assert_eq!(sizes(lookups, usage, 1000), sizes(lookups, usage, 0), "{lookups:?}");
+        }
+    }
+
+    #[test]
+    fn all_that_a_launch_may_write_to_has_a_shadow() {
+        assert_eq!(sizes(Lookups::Arguments, Some(WRITE), 0), sizes(Lookups::Anything, Some(WRITE), 0));
+        assert!(sizes(Lookups::Anything, Some(WRITE), 1000).1 > 1000 * 64);
+    }
 }
