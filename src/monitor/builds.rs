@@ -10,27 +10,22 @@ use super::fallback::{Obstacle, check_room_for_block, obstacle, quoted};
 use super::inputs::Inputs;
 use super::kernel::{KernelChecks, Route};
 use super::maker::Maker;
-use super::own_checks::OwnChecks;
 use super::parts::Joined;
 use super::signature::{Interface, Signature};
 use super::state::Monitor;
+use super::subject::Subject;
 use super::toolchain::Toolchain;
 use super::variants::Variants;
 use crate::checks::CheckSet;
 use crate::ir::Module;
 use crate::passes::instrument::keeps_state;
-use crate::pipeline::EarlierOptions;
 use crate::report::{Cause, Note};
-use crate::system::{digest, locked};
+use crate::system::locked;
 use crate::text::demangled;
 
 pub struct Builds<Binary> {
-    pub module: Module,
+    pub subject: Subject,
     pub interface: Interface,
-    pub device: DeviceFacts,
-    pub(super) earlier: EarlierOptions,
-    pub(super) own_checks: Option<OwnChecks>,
-    digest: OnceLock<String>,
     /// Whether all kernels must share a build, because each build would have its own variables and function addresses,
     /// or because a library may call any function.
     needs_one_build: bool,
@@ -68,37 +63,25 @@ pub struct Choice<Binary> {
 
 impl<Binary> Builds<Binary> {
     /// `libraries` are the modules that the driver links to this one as they are.
-    pub fn new(
-        Joined { module, earlier, has_plain_part }: Joined,
-        libraries: &[&[u8]],
-        device: DeviceFacts,
-    ) -> Result<Self, Error> {
-        let interface = Interface::of(&module);
+    pub fn new(joined: Joined, libraries: &[&[u8]], device: DeviceFacts) -> Result<Self, Error> {
+        let interface = Interface::of(&joined.module);
         interface.check_device(&device)?;
         let may_keep_state = |library: &&[u8]| Module::parse(library).map_or(true, |it| keeps_state(&it));
-        let keeps_state = keeps_state(&module) || libraries.iter().any(may_keep_state);
+        let keeps_state = keeps_state(&joined.module) || libraries.iter().any(may_keep_state);
         Ok(Builds {
             needs_one_build: keeps_state || !libraries.is_empty(),
             keeps_state,
             own_tiers: interface.kernels.iter().map(|_| OnceLock::new()).collect(),
             shared_tiers: OnceLock::new(),
-            own_checks: OwnChecks::of(&module, has_plain_part)?,
-            digest: OnceLock::new(),
             told_gaps: Mutex::default(),
-            module,
+            subject: Subject::new(joined, device)?,
             interface,
-            device,
-            earlier,
         })
-    }
-
-    pub(super) fn digest(&self) -> &str {
-        self.digest.get_or_init(|| digest(&self.module.bytes()))
     }
 
     /// Fails if the kernel can have no check at all, as far as that is known without a build.
     pub fn admit(&self, kernel: &Signature) -> Result<(), Error> {
-        if self.own_checks.is_some() { Ok(()) } else { check_room_for_block(kernel, &self.device) }
+        if self.subject.own_checks.is_some() { Ok(()) } else { check_room_for_block(kernel, &self.subject.device) }
     }
 
     pub fn for_launch(
@@ -133,7 +116,7 @@ impl<Binary> Builds<Binary> {
         checks: CheckSet,
         size: [u64; 3],
     ) -> Option<Choice<Binary>> {
-        if self.device.is_cpu || self.needs_one_build || self.route(checks) != Route::Records {
+        if self.subject.device.is_cpu || self.needs_one_build || self.subject.route(checks) != Route::Records {
             return None;
         }
         let tier = self.tiers_of(monitor, demand.kernel).iter().filter(|tier| tier.checks == checks);
@@ -153,7 +136,14 @@ impl<Binary> Builds<Binary> {
     ) -> Result<Choice<Binary>, Error> {
         let tiers = self.shared_tiers.get_or_init(|| self.tiers(monitor, &self.interface.kernels));
         choose(toolchain, tiers.iter(), |checks, variants| {
-            variants.whole(&Maker { monitor, toolchain, builds: self, checks, kernel: None, has_plain_kernel: false })
+            variants.whole(&Maker {
+                monitor,
+                toolchain,
+                subject: &self.subject,
+                checks,
+                kernel: None,
+                has_plain_kernel: false,
+            })
         })
     }
 
@@ -165,7 +155,7 @@ impl<Binary> Builds<Binary> {
         demand: Demand<'_>,
     ) -> Maker<'a, T> {
         let kernel = Some(self.interface.kernels[demand.kernel].name.as_str());
-        Maker { monitor, toolchain, builds: self, checks, kernel, has_plain_kernel: demand.has_plain_kernel }
+        Maker { monitor, toolchain, subject: &self.subject, checks, kernel, has_plain_kernel: demand.has_plain_kernel }
     }
 
     fn tiers_of(&self, monitor: &Monitor, kernel: usize) -> &[Tier<Binary>] {
@@ -174,10 +164,10 @@ impl<Binary> Builds<Binary> {
 
     /// The tiers of some kernels that share their builds.
     fn tiers(&self, monitor: &Monitor, kernels: &[Signature]) -> Vec<Tier<Binary>> {
-        let lacking = self.lacking(monitor);
+        let lacking = self.subject.lacking(monitor);
         let mut tiers = Vec::new();
         let mut sets = lacking.fallbacks();
-        if let Some(own) = &self.own_checks {
+        if let Some(own) = &self.subject.own_checks {
             if lacking.intersection(own.unfit) != CheckSet::NONE {
                 tiers.push(Tier { checks: lacking, variants: Err(Obstacle::CameChecked) });
             }
@@ -185,32 +175,18 @@ impl<Binary> Builds<Binary> {
             sets.push(CheckSet::NONE);
             sets.dedup();
         }
-        let full = kernels.iter().find(|kernel| check_room_for_block(kernel, &self.device).is_err());
+        let full = kernels.iter().find(|kernel| check_room_for_block(kernel, &self.subject.device).is_err());
         for checks in sets {
             let obstacle = match full {
-                Some(full) if self.route(checks) == Route::Both => {
+                Some(full) if self.subject.route(checks) == Route::Both => {
                     Some(Obstacle::NoRoomForBlock(demangled(&full.name).into()))
                 }
-                _ => obstacle(checks, kernels, &self.device),
+                _ => obstacle(checks, kernels, &self.subject.device),
             };
-            let variants = Mutex::new(Variants::new(self.module.words().len()));
+            let variants = Mutex::new(Variants::new(self.subject.module.words().len()));
             tiers.push(Tier { checks, variants: obstacle.map_or(Ok(variants), Err) });
         }
         tiers
-    }
-
-    /// The checks that the user wants, now or when the module was rewritten, and that it does not have.
-    fn lacking(&self, monitor: &Monitor) -> CheckSet {
-        let present = self.own_checks.as_ref().map_or(CheckSet::NONE, |own| own.present);
-        monitor.settings.options.checks.with(self.earlier.checks()).without(present)
-    }
-
-    pub(super) fn route(&self, added: CheckSet) -> Route {
-        match self.own_checks {
-            None => Route::Records,
-            Some(_) if added == CheckSet::NONE => Route::Printed,
-            Some(_) => Route::Both,
-        }
     }
 
     /// Puts a kernel of the chosen build to use, and tells the user what its checks leave out.
@@ -224,7 +200,7 @@ impl<Binary> Builds<Binary> {
         if obstacles.is_empty() || kernel.is_left_out {
             return kernel;
         }
-        let missing = quoted(self.lacking(monitor).without(build.checks), ", ");
+        let missing = quoted(self.subject.lacking(monitor).without(build.checks), ", ");
         let reasons: Vec<_> = obstacles.iter().map(Obstacle::to_string).collect();
         let message = format!("kernel `{}` ran without {missing}: {}", kernel.facts.name, reasons.join("; "));
         if obstacles.iter().any(|obstacle| matches!(obstacle, Obstacle::OurFailure(_))) {
@@ -242,9 +218,9 @@ impl<Binary> Builds<Binary> {
         }
         told.push(build.checks);
         drop(told);
-        monitor.note_gaps(&build.sites.table, self.digest());
-        if let Some(own) = &self.own_checks {
-            monitor.note_gaps(&own.with_gaps_left_by(build.checks), self.digest());
+        monitor.note_gaps(&build.sites.table, self.subject.digest());
+        if let Some(own) = &self.subject.own_checks {
+            monitor.note_gaps(&own.with_gaps_left_by(build.checks), self.subject.digest());
             if let Some(warning) = own.unevenness(monitor.settings.options.checks) {
                 monitor.warn(warning);
             }

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::build::Build;
-use super::builds::Builds;
 use super::error::Error;
 use super::facts::Sites;
 use super::fallback::Obstacle;
 use super::kernel::Route;
 use super::state::Monitor;
 use super::stored_options::StoredOptions;
+use super::subject::Subject;
 use super::switches::log;
 use super::toolchain::{Optimiser, Toolchain};
 use crate::abi::shadows::Footprint;
@@ -31,7 +31,7 @@ use crate::text::{demangled, printable};
 pub struct Maker<'a, T: Toolchain> {
     pub monitor: &'a Monitor,
     pub toolchain: &'a T,
-    pub builds: &'a Builds<T::Binary>,
+    pub subject: &'a Subject,
     pub checks: CheckSet,
     /// `None` for a build of all kernels.
     pub kernel: Option<&'a str>,
@@ -68,7 +68,7 @@ enum Code {
 impl<T: Toolchain> Maker<'_, T> {
     /// Whether a launch's sizes and arguments may spare it tests.
     pub fn may_prove(&self) -> bool {
-        self.builds.route(self.checks) == Route::Records && self.monitor.settings.options.proofs
+        self.subject.route(self.checks) == Route::Records && self.monitor.settings.options.proofs
     }
 
     /// Whether a build with these tests takes the driver no time, or no more than the plain kernel does.
@@ -79,20 +79,20 @@ impl<T: Toolchain> Maker<'_, T> {
     /// Whether a quick build's launches are timed, and take only a few times as long as a thorough one's. It then costs
     /// little to wait for their time, and no guess at it is needed.
     pub fn can_wait_for_times(&self) -> bool {
-        self.builds.device.is_cpu && !self.builds.device.quirks.has(Quirk::UnoptimisedFirst)
+        self.subject.device.is_cpu && !self.subject.device.quirks.has(Quirk::UnoptimisedFirst)
     }
 
     /// `None` if the analysis has failed. The launch then gets all the tests, so nothing goes unchecked.
     pub fn prove(&self, ask: &dyn Fn(LaunchInput) -> Fact) -> Option<(RequiredTests, Steps)> {
         let launch = KnownLaunch { kernel: self.kernel?, ask };
         log(|| format!("analysed a launch of `{}`", printable(launch.kernel)));
-        panics::contain(|| RequiredTests::by(&self.builds.module, &launch, &self.options())).ok()
+        panics::contain(|| RequiredTests::by(&self.subject.module, &launch, &self.options())).ok()
     }
 
     /// The name in the cache of something that follows from the module, the kernel, the checks and `more`.
     pub fn key(&self, kind: &str, more: &impl Serialize) -> Option<String> {
         let toolchain = self.toolchain;
-        let program = (self.builds.digest(), toolchain.identity()?, toolchain.is_unoptimised());
+        let program = (self.subject.digest(), toolchain.identity()?, toolchain.is_unoptimised());
         Some(cache::key(kind, &(program, self.kernel, StoredOptions(self.options()), more)))
     }
 
@@ -156,8 +156,8 @@ impl<T: Toolchain> Maker<'_, T> {
     }
 
     fn rewrite(&self, order: &Order, hints_at_branches: bool) -> Result<Rewritten, Error> {
-        let module = &self.builds.module;
-        let input = match self.builds.route(self.checks) {
+        let module = &self.subject.module;
+        let input = match self.subject.route(self.checks) {
             Route::Records => module.bytes(),
             Route::Both => set_checks_aside(module)?,
             Route::Printed => {
@@ -175,7 +175,7 @@ impl<T: Toolchain> Maker<'_, T> {
             stays_scalar: self.stays_scalar(kernel, order),
             hints_at_branches,
         });
-        Ok(rewrite_hosted(&input, &self.options(), self.builds.device.quirks, variant)?)
+        Ok(rewrite_hosted(&input, &self.options(), self.subject.device.quirks, variant)?)
     }
 
     /// Gives a rewritten module its last touches, and decides whether the driver is to optimise it.
@@ -187,7 +187,7 @@ impl<T: Toolchain> Maker<'_, T> {
             module = with_subgroup_sizes(&Module::parse(&module)?, sizes)?;
         }
         if order.effort == Effort::Quick
-            && self.builds.device.quirks.has(Quirk::UnoptimisedFirst)
+            && self.subject.device.quirks.has(Quirk::UnoptimisedFirst)
             && !self.toolchain.relaxes_arithmetic()
         {
             let is_scalar = self.checks.shadows().any();
@@ -205,14 +205,14 @@ impl<T: Toolchain> Maker<'_, T> {
         table: SiteTable,
         binary: Option<T::Binary>,
     ) -> Build<T::Binary> {
-        let printed = self.builds.own_checks.as_ref().map(|own| own.table.clone());
+        let printed = self.subject.own_checks.as_ref().map(|own| own.table.clone());
         Build {
             binary,
             checks: self.checks,
-            is_timed: order.effort == Effort::Quick && self.builds.device.is_cpu,
+            is_timed: order.effort == Effort::Quick && self.subject.device.is_cpu,
             effort: order.effort,
             sites: Sites::new(table, printed, self.toolchain.sources().cloned()),
-            route: self.builds.route(self.checks),
+            route: self.subject.route(self.checks),
             footprints: stored.footprints,
             warnings: stored.warnings,
             nanoseconds: Default::default(),
@@ -222,7 +222,7 @@ impl<T: Toolchain> Maker<'_, T> {
 
     fn options(&self) -> Options {
         let mut options = Options { checks: self.checks, ..self.monitor.settings.hosted_options() };
-        self.builds.earlier.apply_to(&mut options);
+        self.subject.earlier.apply_to(&mut options);
         if options.check_at == CheckAt::Auto && self.toolchain.is_unoptimised() {
             options.check_at = CheckAt::Operation;
         }
@@ -233,7 +233,7 @@ impl<T: Toolchain> Maker<'_, T> {
     fn runs_plain(&self, table: &SiteTable) -> bool {
         let has_no_sites = |kernel| !table.sites.iter().any(|site| site.may_be_reached_by(kernel));
         self.has_plain_kernel
-            && self.builds.route(self.checks) == Route::Records
+            && self.subject.route(self.checks) == Route::Records
             && !self.checks.shadows().any()
             && self.kernel.is_some_and(has_no_sites)
     }
@@ -244,7 +244,7 @@ impl<T: Toolchain> Maker<'_, T> {
     }
 
     fn wants_hints(&self, order: &Order) -> bool {
-        let device = &self.builds.device;
+        let device = &self.subject.device;
         let takes_hints = device.quirks.has(Quirk::UnannouncedBranchHints) || device.announces_branch_hints;
         takes_hints && self.is_tuned(order) && self.options().on_error == OnError::Print
     }
@@ -252,7 +252,7 @@ impl<T: Toolchain> Maker<'_, T> {
     fn stays_scalar(&self, kernel: &str, order: &Order) -> bool {
         // The hint that keeps a kernel scalar would contradict a subgroup size.
         let has_subgroups = || self.toolchain.subgroup_sizes().iter().any(|(name, _)| name == kernel);
-        self.builds.device.quirks.has(Quirk::ScalarVariants)
+        self.subject.device.quirks.has(Quirk::ScalarVariants)
             && self.is_tuned(order)
             && !self.is_idle(&order.tests)
             && !has_subgroups()

@@ -49,6 +49,7 @@ mod signature;
 mod sink;
 mod state;
 mod stored_options;
+mod subject;
 mod switches;
 #[cfg(test)]
 mod tests;

@@ -166,7 +166,7 @@ impl Rig {
     fn prepare(&mut self, out: Argument) -> (LaunchFacts, LaunchMemory) {
         let new_bits = &|_| Ok(Arc::new(FakeBits) as _);
         let device = LaunchDevice {
-            facts: &self.builds.device,
+            facts: &self.builds.subject.device,
             context: CONTEXT,
             reads_host_memory: true,
             subgroup_size: None,
@@ -314,7 +314,7 @@ fn max_shadow_bounds_all_that_a_launch_takes_on_a_gpu() {
     for megabytes in [0, 1, 3, 64] {
         let mut rig = Rig::new("race,concurrency");
         rig.monitor.settings.threads.max_shadow_mb = Some(megabytes);
-        rig.builds.device = DeviceFacts { is_cpu: false, compute_units: 132, ..DeviceFacts::example() };
+        rig.builds.subject.device = DeviceFacts { is_cpu: false, compute_units: 132, ..DeviceFacts::example() };
         let kernel = &rig.kernel.facts;
         let usage = Usage { grain: 2, is_written: true, is_plain: true, is_hidden: false };
         let footprint = Footprint {

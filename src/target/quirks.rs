@@ -248,7 +248,7 @@ const TABLE: &[Row] = &[
         drivers: &[Pocl],
         reason: "It caches what it builds, and compiles every kernel once more when it is asked for a binary. \
             So our cache keeps the checked module for it.",
-        test: "--test run cached::a_second_run",
+        test: "--test run builds::a_second_run",
     },
     Row {
         quirk: Quirk::UnannouncedBranchHints,

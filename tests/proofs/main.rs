@@ -49,7 +49,7 @@ impl Outcome {
     }
 
     fn variants(&self) -> usize {
-        self.log.matches("a variant of").count()
+        self.log.matches("variant of").count()
     }
 }
 
@@ -105,11 +105,9 @@ fn guarded_copy() -> Bench {
 }
 
 #[test]
-fn a_variant_waits_for_enough_work_and_then_serves_like_launches() {
-    let bench = guarded_copy();
-    let large = Launch { global: 1 << 14, elements: 1 << 14, ..USUAL };
-    assert_eq!(sweep(&bench, "", "log", &[USUAL; 3]).analyses(), 0);
-    let outcome = sweep(&bench, "", "log", &[large, large, Launch { elements: 1 << 15, ..large }, USUAL]);
+fn an_analysis_and_its_variant_serve_like_launches() {
+    let larger = Launch { elements: 1 << 15, ..USUAL };
+    let outcome = sweep(&guarded_copy(), "", "log", &[USUAL, USUAL, larger, Launch { global: 8, ..USUAL }]);
     assert_eq!((outcome.analyses(), outcome.variants()), (2, 1), "{}", outcome.log);
 }
 

@@ -7,7 +7,7 @@ use crate::bench::{Bench, FOUND, OWN_FAILURE, assert_has};
 use crate::support::{Module, Run};
 
 #[test]
-fn a_launch_from_a_callback_is_checked_and_neither_builds_nor_waits() {
+fn a_launch_from_a_callback_is_checked_and_calls_nothing_there_that_it_must_not() {
     let bench = Bench::new("callbacks");
     let with_shadows = [("complete", "--sanitize undefined,uninit")];
     let others = ["early", "running", "build", "native", "release"].map(|how| (how, ""));
@@ -16,15 +16,19 @@ fn a_launch_from_a_callback_is_checked_and_neither_builds_nor_waits() {
         assert_eq!(finished.stdout, "first: 2147483647\n", "{how}");
         assert_eq!(bench.findings(), ["add-overflow line 3 x15"], "{how}");
         assert_eq!(bench.report()["warnings"], json!([]), "{how}");
+        std::fs::remove_dir_all(bench.path("spirv-san-cache")).unwrap();
     }
 }
 
 #[test]
-fn a_kernel_that_a_callback_ran_plain_is_checked_at_a_later_launch() {
-    let bench = Bench::new("callbacks");
-    bench.checked("", "nested").run().exits_with(FOUND);
-    assert_eq!(bench.findings(), ["add-overflow line 3 x15"]);
-    assert_eq!(bench.report()["incomplete"], json!(["unchecked-kernel"]));
+fn a_callback_gets_its_build_from_each_driver() {
+    for bench in Bench::on_each_runtime("callbacks") {
+        for how in ["complete", "build", "native"] {
+            bench.finds(how, &["add-overflow line 3 x15"]);
+            std::fs::remove_dir_all(bench.path("spirv-san-cache")).unwrap();
+        }
+        bench.finds("nested", &["add-overflow line 3 x30"]);
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod arrival;
 mod bench;
+mod builds;
 mod callers;
 mod compilers;
 mod control;

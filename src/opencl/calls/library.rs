@@ -63,8 +63,8 @@ fn read_table(library: &'static Library) -> Result<cl_icd_dispatch, LoaderError>
         clCreateCommandQueue clRetainCommandQueue clReleaseCommandQueue clFlush clFinish
         clCreateBuffer clRetainMemObject clReleaseMemObject clEnqueueReadBuffer clEnqueueFillBuffer
         clEnqueueWriteBuffer clEnqueueMapBuffer clEnqueueUnmapMemObject
-        clCreateProgramWithSource clCreateProgramWithIL
-        clRetainProgram clReleaseProgram clBuildProgram clGetProgramBuildInfo
+        clCreateProgramWithSource clCreateProgramWithIL clCreateProgramWithBinary
+        clRetainProgram clReleaseProgram clBuildProgram clGetProgramInfo clGetProgramBuildInfo
         clCreateKernel clRetainKernel clReleaseKernel clSetKernelArg clGetKernelWorkGroupInfo
         clEnqueueNDRangeKernel clGetCommandQueueInfo
         clRetainEvent clReleaseEvent clGetEventInfo clSetEventCallback

@@ -9,8 +9,8 @@ use super::launches::LAUNCHES;
 use super::program::CheckedProgram;
 use super::twin::{Refusal, Twin};
 use crate::checks::CheckSet;
-use crate::monitor::{Choice, Demand, Error, KernelChecks, LaunchRequest, Monitor};
-use crate::opencl::calls::{Kernel, Program};
+use crate::monitor::{Build, Choice, Demand, Error, KernelChecks, LaunchRequest, Monitor};
+use crate::opencl::calls::{CallError, Kernel, Program};
 
 pub struct CheckedKernel {
     monitor: &'static Monitor,
@@ -19,6 +19,8 @@ pub struct CheckedKernel {
     number: usize,
     /// One for each build that it has run in.
     twins: Vec<Twin>,
+    /// The builds in which the driver would not give us the kernel.
+    refused: Vec<(Arc<Build<Program>>, CallError)>,
     /// For the launches that have nothing to test, in which the program's own kernel runs.
     idle: Option<KernelChecks>,
     /// The sizes of group that some checks leave too few registers for.
@@ -39,7 +41,15 @@ impl CheckedKernel {
         let number = kernels.iter().position(|kernel| kernel.name == name).ok_or_else(|| program.lacks_kernel(name))?;
         program.builds.admit(&kernels[number])?;
         program.note_unchecked_libraries(monitor, name);
-        Ok(Self { monitor, program: program.clone(), number, twins: Vec::new(), idle: None, too_large: Vec::new() })
+        Ok(Self {
+            monitor,
+            program: program.clone(),
+            number,
+            twins: Vec::new(),
+            refused: Vec::new(),
+            idle: None,
+            too_large: Vec::new(),
+        })
     }
 
     /// Launches with as many checks as fit the device. After an error nothing has been enqueued.
@@ -148,9 +158,13 @@ impl CheckedKernel {
         if let Some(known) = self.twins.iter().position(|twin| Arc::ptr_eq(&twin.build, build)) {
             return Ok(known);
         }
+        if let Some(&(_, error)) = self.refused.iter().find(|(known, _)| Arc::ptr_eq(known, build)) {
+            return Err(Refusal::Other(error.into()));
+        }
         let binary = build.binary.as_ref().expect("only a launch with a plain kernel gets a build without a binary");
         let checks = self.program.builds.adopt(self.monitor, choice, self.number);
         let twin = Twin::new(self.monitor, &self.program, build.clone(), checks, binary);
+        let twin = twin.inspect_err(|&error| self.refused.push((build.clone(), error)));
         self.twins.push(twin.map_err(|error| Refusal::Other(error.into()))?);
         Ok(self.twins.len() - 1)
     }

@@ -102,12 +102,13 @@ impl CheckedProgram {
     /// `plain` is the user's own build, which is the one to match. Without this call we make one of our own.
     pub fn match_subgroups_of(&self, plain: &Program) {
         if self.subgroup_sizes.get().is_none() {
-            let _ = self.subgroup_sizes.set(plain_sizes(&self.builds.module, self.device, || Some(plain.clone())));
+            let _ =
+                self.subgroup_sizes.set(plain_sizes(&self.builds.subject.module, self.device, || Some(plain.clone())));
         }
     }
 
     pub(super) fn new_bits(&self, monitor: &Monitor, count: u64) -> Result<Arc<dyn DeviceBits>, Error> {
-        Ok(Arc::new(Bits::new(monitor, &self.context, &self.builds.device, self.own_queue()?, count)?))
+        Ok(Arc::new(Bits::new(monitor, &self.context, &self.builds.subject.device, self.own_queue()?, count)?))
     }
 
     /// A queue for commands that must not wait behind the program's, which may be blocked until it sets an event.
@@ -121,7 +122,7 @@ impl CheckedProgram {
 
     /// Builds the program without checks. `trim` gives the bytes of the part of the module that is wanted.
     fn build_plain(&self, trim: impl FnOnce(&Module) -> Option<Vec<u8>>) -> Option<Program> {
-        let plain = Module::parse(&lowered(&self.builds.module.bytes())?).ok()?;
+        let plain = Module::parse(&lowered(&self.builds.subject.module.bytes())?).ok()?;
         self.build(&trim(&plain)?, Optimiser::On).ok()
     }
 
@@ -152,7 +153,7 @@ impl Toolchain for CheckedProgram {
     }
 
     fn identity(&self) -> Option<&str> {
-        let facts = &self.builds.device;
+        let facts = &self.builds.subject.device;
         let describe = || {
             let driver = (&facts.name, self.device.driver_version(), self.device.extensions(), facts.quirks);
             cache::key("toolchain", &(driver, facts.emit == Emit::Spirv, &*self.steps))
@@ -166,13 +167,13 @@ impl Toolchain for CheckedProgram {
 
     fn build(&self, checked: &[u8], optimiser: Optimiser) -> Result<Program, Error> {
         let steps = self.steps.clone();
-        let emit = self.builds.device.emit;
+        let emit = self.builds.subject.device.emit;
         let checked = checked.to_vec();
         self.ask_driver(move |context, device| steps.build(context, device, emit, checked, optimiser))
     }
 
     fn save(&self, program: &Program) -> Option<Vec<u8>> {
-        if self.builds.device.quirks.has(Quirk::KeepsOwnBinaries) {
+        if self.builds.subject.device.quirks.has(Quirk::KeepsOwnBinaries) {
             return None;
         }
         let binary = &program.binary(self.device).ok().filter(|binary| !binary.is_empty())?;
@@ -194,7 +195,7 @@ impl Toolchain for CheckedProgram {
         }
         // No other thread waits for this build, since that might be a callback.
         let plain = || self.build_plain(|module| Some(module.bytes_of(&without_debug(module))));
-        let sizes = plain_sizes(&self.builds.module, self.device, plain);
+        let sizes = plain_sizes(&self.builds.subject.module, self.device, plain);
         self.subgroup_sizes.get_or_init(|| sizes)
     }
 

@@ -117,7 +117,7 @@ impl Twin {
         let monitor = self.monitor;
         let program = &*self.program;
         let mut device = LaunchDevice {
-            facts: &program.builds.device,
+            facts: &program.builds.subject.device,
             context: program.context.id(),
             reads_host_memory: program.blocks.are_shared(),
             subgroup_size: None,
@@ -215,7 +215,7 @@ impl Twin {
 
     fn set_scratch(&mut self, turn: Turn<'_>, facts: &LaunchFacts, size: ScratchSize) -> Result<Scratch, CallError> {
         let bits = || facts.followed.iter().map(|followed| Bits::of(&*followed.bits));
-        let most_bytes = self.program.builds.device.shadow_budget(&self.monitor.settings);
+        let most_bytes = self.program.builds.subject.device.shadow_budget(&self.monitor.settings);
         let mut scratch = self.program.scratch.lend(turn, size, most_bytes)?;
         let arena = bits().next().map_or(scratch.buffer(), Bits::buffer);
         for (index, hidden) in (self.checks.first_hidden_argument() + 1..).zip([scratch.buffer(), arena]) {

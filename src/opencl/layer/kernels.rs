@@ -32,8 +32,6 @@ struct KernelState {
     arguments: Arc<Arguments>,
     /// The checked twins that no launch has borrowed.
     twins: BTreeMap<Device, CheckedKernel>,
-    /// Why a device can have no twin.
-    refusals: BTreeMap<Device, WhyUnchecked>,
 }
 
 pub fn install(table: &mut cl_icd_dispatch) {
@@ -70,16 +68,10 @@ fn with_twin<T>(
 fn new_twin(state: &Mutex<KernelState>, device: Device) -> Result<CheckedKernel, WhyUnchecked> {
     let (built, name) = {
         let state = locked(state);
-        if let Some(reason) = state.refusals.get(&device) {
-            return Err(reason.clone());
-        }
         (device.lineage().find_map(|device| state.executables.get(&device)).cloned(), state.name.clone())
     };
     let program = built.unwrap_or(Err(WhyUnchecked::BuiltIn))?;
-    CheckedKernel::new(monitor(), &program, &name).map_err(|error| {
-        locked(state).refusals.insert(device, WhyUnchecked::failed(&error));
-        WhyUnchecked::failed(error)
-    })
+    CheckedKernel::new(monitor(), &program, &name).map_err(WhyUnchecked::failed)
 }
 
 impl Drop for KernelState {
@@ -102,15 +94,7 @@ unsafe fn created(kernel: cl_kernel, arguments: Arc<Arguments>) -> cl_kernel {
     let executables = executables_of(program as cl_program);
     let signature = executables.values().flatten().find_map(|program| program.builds.interface.kernel(&name));
     let parameters = signature.map(|signature| signature.parameters.clone()).unwrap_or_default();
-    let state = KernelState {
-        name,
-        program,
-        executables,
-        parameters,
-        arguments,
-        twins: BTreeMap::new(),
-        refusals: BTreeMap::new(),
-    };
+    let state = KernelState { name, program, executables, parameters, arguments, twins: BTreeMap::new() };
     KERNELS.insert(kernel, state);
     kernel
 }

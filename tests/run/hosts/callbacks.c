@@ -1,9 +1,6 @@
 // callbacks HOW: makes a kernel's first launch from a callback. It overflows on line 3.
 #include "host.h"
 
-// Enough for a variant to be worth making.
-enum { BYTES = 1 << 20 };
-
 static cl_kernel add;
 static cl_mem out;
 static int has_launched;
@@ -28,7 +25,6 @@ static void CL_CALLBACK on_build(cl_program program, void *unused)
     launch(program);
 }
 
-// Such a program has had no chance to get its checks.
 static void CL_CALLBACK build_and_launch(cl_program unused, void *program)
 {
     CALL(clBuildProgram(program, 0, NULL, "", NULL, NULL));
@@ -49,7 +45,7 @@ int main(int count, char **words)
 {
     const char *how = words[1];
     open_device();
-    out = NEW(clCreateBuffer(context, CL_MEM_READ_WRITE, BYTES, NULL, &status));
+    out = ints(context, 16);
     cl_program program = from_source(context, ADD_SOURCE);
     cl_command_queue other = NEW(clCreateCommandQueue(context, device, 0, &status));
     cl_event gate = NEW(clCreateUserEvent(context, &status)), marker;
