@@ -1,7 +1,7 @@
 //! One checked build: a driver's binary, and all that it takes to launch its kernels and to read their records.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -28,6 +28,7 @@ pub struct Build<Binary> {
     /// The rewriter's warnings, which the user sees once the build is used.
     pub(super) warnings: Vec<String>,
     pub(super) nanoseconds: AtomicU64,
+    pub(super) wants_better: AtomicBool,
     pub(super) kernels: Mutex<BTreeMap<String, KnownKernel>>,
 }
 
@@ -51,14 +52,13 @@ impl<Binary> Build<Binary> {
 
     /// Notes how long a launch has run. That counts towards a better build.
     pub fn add_time(&self, time: Duration) {
-        let more = |sum: u64| Some(sum.saturating_add((time.as_nanos() as u64).max(1)));
-        let _ = self.nanoseconds.fetch_update(Ordering::Relaxed, Ordering::Relaxed, more);
+        self.nanoseconds.fetch_add((time.as_nanos() as u64).max(1), Ordering::Relaxed);
     }
 
     /// Has the next launch get a thorough build, which may fit a device that a quick one does not. This is false if
     /// that has been tried, or the build is thorough itself.
     pub fn ask_for_better(&self) -> bool {
-        self.effort == Effort::Quick && self.nanoseconds.swap(u64::MAX, Ordering::Relaxed) != u64::MAX
+        self.effort == Effort::Quick && !self.wants_better.swap(true, Ordering::Relaxed)
     }
 
     /// The time of the launches that were timed, which is 0 until the first has ended.

@@ -105,8 +105,8 @@ impl<T: Toolchain> Maker<'_, T> {
         let stored: StoredBuild = cache::load(&self.build_key(order)?)?;
         let binary = match &stored.code {
             Code::Needless => None,
-            Code::Module(module) => Some(self.toolchain.build(module, stored.optimiser).ok()?),
-            Code::Saved(saved) => Some(self.toolchain.restore(saved).ok()?),
+            Code::Module(module) => Some(self.tried(self.toolchain.build(module, stored.optimiser)).ok()?),
+            Code::Saved(saved) => Some(self.tried(self.toolchain.restore(saved)).ok()?),
         };
         let table = SiteTable::from_strings(stored.table.iter().cloned()).ok()??;
         log(|| format!("loaded {}", self.describe(order, &table)));
@@ -144,7 +144,7 @@ impl<T: Toolchain> Maker<'_, T> {
         let mut binary = None;
         if !self.runs_plain(&table) {
             let (module, optimiser) = self.for_driver(bytes, order)?;
-            let built = binary.insert(self.toolchain.build(&module, optimiser)?);
+            let built = binary.insert(self.tried(self.toolchain.build(&module, optimiser))?);
             stored.code = self.toolchain.save(built).map_or(Code::Module(module), Code::Saved);
             stored.optimiser = optimiser;
         }
@@ -153,6 +153,14 @@ impl<T: Toolchain> Maker<'_, T> {
             cache::store(&key, &stored);
         }
         Ok(self.finish(order, stored, table, binary))
+    }
+
+    fn tried(&self, binary: Result<T::Binary, Error>) -> Result<T::Binary, Error> {
+        let binary = binary?;
+        if let Some(kernel) = self.kernel {
+            self.toolchain.try_kernel(&binary, kernel)?;
+        }
+        Ok(binary)
     }
 
     fn rewrite(&self, order: &Order, hints_at_branches: bool) -> Result<Rewritten, Error> {
@@ -188,7 +196,7 @@ impl<T: Toolchain> Maker<'_, T> {
         }
         if order.effort == Effort::Quick
             && self.subject.device.quirks.has(Quirk::UnoptimisedFirst)
-            && !self.toolchain.relaxes_arithmetic()
+            && self.toolchain.optimises_exactly()
         {
             let is_scalar = self.checks.shadows().any();
             if let Some(alike) = for_unoptimised_build(&Module::parse(&module)?, is_scalar) {
@@ -216,6 +224,7 @@ impl<T: Toolchain> Maker<'_, T> {
             footprints: stored.footprints,
             warnings: stored.warnings,
             nanoseconds: Default::default(),
+            wants_better: Default::default(),
             kernels: Default::default(),
         }
     }

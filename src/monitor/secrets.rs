@@ -23,7 +23,7 @@ const SECRET_NAMES: [&str; 16] = [
     "cookie",
     "signature",
     "sig",
-    "_pwd",
+    "pwd",
 ];
 /// How the tokens of well-known services start.
 const TOKEN_PREFIXES: [&str; 10] =
@@ -42,7 +42,8 @@ impl Secrets {
     pub fn among(variables: impl Iterator<Item = (OsString, OsString)>) -> Self {
         let mut values = Vec::new();
         for (name, value) in variables {
-            if is_secret_name(&name.to_string_lossy()) && value.len() >= SHORTEST_VALUE {
+            let is_folder = name == "PWD" || name == "OLDPWD";
+            if !is_folder && is_secret_name(&name.to_string_lossy()) && value.len() >= SHORTEST_VALUE {
                 values.push(value.to_string_lossy().into_owned());
             }
         }
@@ -52,8 +53,11 @@ impl Secrets {
     pub fn hide_in_command(&self, arguments: impl Iterator<Item = String>) -> Vec<String> {
         let mut shown = Vec::new();
         let mut is_value = false;
+        let mut is_user = false;
         for argument in arguments {
-            shown.push(if is_value { HIDDEN.to_owned() } else { self.hide_in(&argument) });
+            let has_password = (is_user || argument.starts_with("--user=")) && argument.contains(':');
+            shown.push(if is_value || has_password { HIDDEN.to_owned() } else { self.hide_in(&argument) });
+            is_user = argument == "--user";
             is_value = argument.starts_with('-') && argument.chars().all(is_in_name) && is_secret_name(&argument);
         }
         shown
@@ -128,7 +132,7 @@ mod tests {
 
     /// `|` parts the arguments.
     fn shown(command: &str) -> String {
-        let variables = [("CI_JOB_TOKEN", "from-the-environment"), ("HOME", "/home/somebody")];
+        let variables = [("CI_JOB_TOKEN", "from-the-environment"), ("PWD", "/home/somebody")];
         let secrets = Secrets::among(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
         secrets.hide_in_command(command.split('|').map(String::from)).join("|")
     }
@@ -141,6 +145,10 @@ mod tests {
             (
                 "app|https://me:p/a@ss@host/x|s3://host/x?a=1&token=2",
                 "app|https://***@host/x|s3://host/x?a=1&token=***",
+            ),
+            (
+                "app|--db-pwd|x|UID=me;PWD=x|--user|me:x|--user|me",
+                "app|--db-pwd|***|UID=me;PWD=***|--user|***|--user|me",
             ),
             ("sh|-c|app --token x; ls", "sh|-c|app --token ***"),
             ("app|-H|Authorization: Basic x|{\"apiKey\": \"x\"}", "app|-H|Authorization:***|{\"apiKey\":***"),

@@ -54,8 +54,8 @@ impl Toolchain for FakeDriver {
         false
     }
 
-    fn relaxes_arithmetic(&self) -> bool {
-        false
+    fn optimises_exactly(&self) -> bool {
+        true
     }
 
     fn sources(&self) -> Option<&SourceFiles> {
@@ -82,6 +82,10 @@ impl Toolchain for FakeDriver {
     }
 
     fn restore(&self, _saved: &[u8]) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn try_kernel(&self, _binary: &(), _name: &str) -> Result<(), Error> {
         Ok(())
     }
 
@@ -256,7 +260,7 @@ fn quick_builds_grow_until_one_serves_every_launch() {
     assert_eq!(host.launch(1, 4, 0), (Effort::Quick, vec![DIVISION.into()]));
     assert_eq!(host.launch(1, 2, 3), (Effort::Quick, vec![BOUNDS.into(), DIVISION.into()]));
     assert_eq!(host.launch(2, 2, 0), (Effort::Quick, vec![BOUNDS.into(), DIVISION.into()]));
-    assert_eq!(host.launch(2, 8, 0), (Effort::Quick, vec![DIVISION.into()]));
+    assert_eq!(host.launch(3, 8, 0), (Effort::Quick, vec![DIVISION.into()]));
     assert_eq!(host.builds(), 2);
     assert!(host.choose(1, &[]).build.sites.table.sites.iter().any(|site| &*site.check == "null"));
     assert_eq!(host.builds(), 3);

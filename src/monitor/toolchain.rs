@@ -15,8 +15,8 @@ pub trait Toolchain {
     /// Whether we compiled all of the module, which we do without optimising.
     fn is_unoptimised(&self) -> bool;
 
-    /// Whether the program's options let the driver's optimiser change the results of arithmetic.
-    fn relaxes_arithmetic(&self) -> bool;
+    /// Whether the program's options leave the driver's optimiser on, and let it change no result.
+    fn optimises_exactly(&self) -> bool;
 
     /// A digest of all but the module that goes into a binary, the driver included. With `None` nothing is cached.
     fn identity(&self) -> Option<&str>;
@@ -30,6 +30,9 @@ pub trait Toolchain {
     fn save(&self, binary: &Self::Binary) -> Option<Vec<u8>>;
 
     fn restore(&self, saved: &[u8]) -> Result<Self::Binary, Error>;
+
+    /// Fails if the driver has built a kernel, and yet will not run it.
+    fn try_kernel(&self, binary: &Self::Binary, name: &str) -> Result<(), Error>;
 
     /// The subgroup sizes that kernels have without checks and must keep with them, by the kernels' names.
     fn subgroup_sizes(&self) -> &[(String, u32)];

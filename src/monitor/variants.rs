@@ -5,6 +5,7 @@
 //! which takes about a nanosecond.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::arguments::LaunchRequest;
 use super::build::Build;
@@ -73,7 +74,7 @@ impl<Binary> Variants<Binary> {
         Self { proofs: Proofs::new(module_words), accounts: Vec::new(), attempts: Vec::new(), tailored: 0 }
     }
 
-    /// The one build of a program whose kernels must share it.
+    /// The thorough build with all tests, which is the only one of a program whose kernels must share a build.
     pub fn whole(&mut self, maker: &Maker<'_, impl Toolchain<Binary = Binary>>) -> Outcome<Binary> {
         self.make(maker, Order::new(RequiredTests::All, Effort::Thorough))
     }
@@ -116,16 +117,17 @@ impl<Binary> Variants<Binary> {
         if self.accounts[proof].served_by.is_none() {
             self.serve_quickly(maker, proof)?;
         }
-        let serving =
-            |this: &Self| this.accounts[proof].served_by.expect("a build that was made for a proof serves it");
-        let attempt = serving(self);
-        let attempt = &mut self.attempts[attempt];
+        let attempt = self.serving(proof);
         if attempt.order.effort == Effort::Quick && attempt.has_earned_more(work, steps.has_open_loop) {
             let order = Order::new(attempt.order.tests.clone(), Effort::Thorough);
             // After a failure the quick build stays.
             let _ = self.make(maker, order);
         }
-        self.attempts[serving(self)].outcome.clone()
+        self.serving(proof).outcome.clone()
+    }
+
+    fn serving(&mut self, proof: usize) -> &mut Attempt<Binary> {
+        &mut self.attempts[self.accounts[proof].served_by.expect("a build that was made for a proof serves it")]
     }
 
     /// A thorough build that an earlier run has paid for is free.
@@ -159,12 +161,14 @@ impl<Binary> Variants<Binary> {
     /// too, and the third has all.
     fn serve_quickly(&mut self, maker: &Maker<'_, impl Toolchain<Binary = Binary>>, proof: usize) -> Outcome<Binary> {
         let needed = &self.proofs.all[proof].needed;
-        let mut earlier = self.attempts.iter().filter(|attempt| attempt.order.effort == Effort::Quick);
-        let tests = match (earlier.next(), earlier.next()) {
-            _ if earlier_failed(&self.attempts) => return self.whole(maker),
-            (None, _) => needed.clone(),
-            (Some(first), None) => needed.union(&first.order.tests),
-            (Some(_), Some(_)) => RequiredTests::All,
+        let earlier: Vec<_> = self.attempts.iter().filter(|attempt| attempt.order.effort == Effort::Quick).collect();
+        if earlier.iter().any(|attempt| attempt.outcome.is_err()) {
+            return self.whole(maker);
+        }
+        let tests = match earlier[..] {
+            [] => needed.clone(),
+            [first] => needed.union(&first.order.tests),
+            _ => RequiredTests::All,
         };
         self.make(maker, Order::new(tests, Effort::Quick)).or_else(|_| self.whole(maker))
     }
@@ -207,12 +211,10 @@ impl<Binary> Attempt<Binary> {
         let Ok(build) = &self.outcome else { return false };
         let timed = build.nanoseconds();
         let is_unknown = build.is_timed && has_open_loop && timed == 0;
-        self.work.max(timed) >= price_of(&self.order.tests) || (is_unknown && self.launches > MOST_UNTIMED_LAUNCHES)
+        self.work.max(timed) >= price_of(&self.order.tests)
+            || (is_unknown && self.launches > MOST_UNTIMED_LAUNCHES)
+            || build.wants_better.load(Ordering::Relaxed)
     }
-}
-
-fn earlier_failed<Binary>(attempts: &[Attempt<Binary>]) -> bool {
-    attempts.iter().any(|attempt| attempt.order.effort == Effort::Quick && attempt.outcome.is_err())
 }
 
 fn price_of(tests: &RequiredTests) -> u64 {

@@ -4,7 +4,9 @@ use std::env;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
@@ -38,7 +40,7 @@ pub fn run_compiler(command: &mut Command, input: &[u8]) -> Result<CompilerRun, 
     let cannot_run = |cause| CompilerError::CannotRun { program: program.clone(), cause };
     // What was preloaded for the user's program, such as a sanitizer's runtime, may fail a compiler too.
     command.env_remove("LD_PRELOAD").env_remove(LIBRARY_PATH);
-    let mut attempt = CompilerRun::run(command, input).map_err(cannot_run)?;
+    let mut attempt = CompilerRun::run(command, input, |mut child| child.wait().ok()).map_err(cannot_run)?;
     let library_path = env::var_os(LIBRARY_PATH).unwrap_or_default();
     if !attempt.is_success() && !library_path.is_empty() {
         let second = CompilerRun::run(command.env(LIBRARY_PATH, library_path), input).map_err(cannot_run)?;
@@ -58,6 +60,22 @@ pub fn scratch_folder() -> Result<TempDir, CompilerError> {
     tempfile::tempdir().map_err(CompilerError::TemporaryFolder)
 }
 
+/// The output of a program that is not worth a longer wait, and is ended after it.
+pub fn output_within(command: &mut Command, limit: Duration) -> Option<Vec<u8>> {
+    // Waiting for SIGCHLD would take the signal from the user's program.
+    let poll = |mut child: Child| {
+        let start = Instant::now();
+        loop {
+            match child.try_wait().ok()? {
+                None if start.elapsed() > limit => return child.kill().and_then(|()| child.wait()).ok(),
+                None => thread::sleep(Duration::from_millis(2)),
+                status => return status,
+            }
+        }
+    };
+    CompilerRun::run(command, &[], poll).ok()?.into_output().ok()
+}
+
 /// One finished run of a compiler.
 pub struct CompilerRun {
     pub program: String,
@@ -68,7 +86,7 @@ pub struct CompilerRun {
 }
 
 impl CompilerRun {
-    fn run(command: &mut Command, input: &[u8]) -> io::Result<Self> {
+    fn run(command: &mut Command, input: &[u8], wait: impl FnOnce(Child) -> Option<ExitStatus>) -> io::Result<Self> {
         // A pipe would raise SIGPIPE in the user's program if the compiler stopped reading.
         let mut stdin = tempfile::tempfile()?;
         stdin.write_all(input)?;
@@ -76,7 +94,7 @@ impl CompilerRun {
         let stdout = tempfile::tempfile()?;
         let stderr = tempfile::tempfile()?;
         command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-        let status = command.spawn()?.wait().ok();
+        let status = wait(command.spawn()?);
         Ok(CompilerRun { program: program_of(command), status, stdout: contents(stdout)?, stderr: contents(stderr)? })
     }
 

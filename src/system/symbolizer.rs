@@ -3,15 +3,19 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::compilers::output_of;
+use super::compilers::output_within;
 use crate::report::HostFrame;
 use crate::text::bare_name;
 
 const VARIABLE: &str = "SPIRV_SAN_SYMBOLIZER";
 const PROGRAMS: [&str; 3] = ["llvm-symbolizer", "llvm-symbolizer-19", "addr2line"];
+
+/// The program waits for the names, so frames go without any that take longer.
+const MOST_TIME: Duration = Duration::from_secs(20);
 
 /// It asks for each address only once.
 #[derive(Default)]
@@ -79,7 +83,7 @@ fn look_up(module: &str, offsets: &[u64]) -> Option<Vec<Vec<Symbol>>> {
     command.args(["-a", "-f", "-i", "-e", module]).args(offsets.iter().map(|offset| format!("{offset:#x}")));
     // A report is no reason to go to the network.
     command.env_remove("DEBUGINFOD_URLS");
-    let mut answers = parse(&String::from_utf8_lossy(&output_of(&mut command, &[]).ok()?));
+    let mut answers = parse(&String::from_utf8_lossy(&output_within(&mut command, MOST_TIME)?));
     if !is_llvm {
         // Without lines, addr2line gives the nearest name before the address, which may be another function's.
         for symbols in &mut answers {

@@ -1,6 +1,7 @@
 //! Knows whether this thread is inside a callback of the driver's, where nothing may build, wait or make a queue.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, TryLockError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -13,6 +14,9 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Drivers' compilers recurse deeply.
 const STACK_BYTES: usize = 64 << 20;
+
+/// Once a callback has given up, no other waits.
+static HAS_GIVEN_UP: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
@@ -33,10 +37,13 @@ pub fn outside_callback<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'st
     if !is_in_callback() {
         return Ok(work());
     }
+    if HAS_GIVEN_UP.load(Ordering::Relaxed) {
+        return Err(Error::InCallback);
+    }
     let (sender, receiver) = mpsc::channel();
     thread::Builder::new().stack_size(STACK_BYTES).spawn(move || sender.send(work())).map_err(Error::Process)?;
     receiver.recv_timeout(PATIENCE).map_err(|error| match error {
-        mpsc::RecvTimeoutError::Timeout => Error::InCallback,
+        mpsc::RecvTimeoutError::Timeout => give_up(),
         mpsc::RecvTimeoutError::Disconnected => Error::Panicked,
     })
 }
@@ -51,8 +58,15 @@ pub fn lock_patiently<T>(mutex: &Mutex<T>) -> Result<MutexGuard<'_, T>, Error> {
         match mutex.try_lock() {
             Ok(guard) => return Ok(guard),
             Err(TryLockError::Poisoned(poisoned)) => return Ok(poisoned.into_inner()),
-            Err(TryLockError::WouldBlock) if start.elapsed() > PATIENCE => return Err(Error::InCallback),
+            Err(TryLockError::WouldBlock) if start.elapsed() > PATIENCE || HAS_GIVEN_UP.load(Ordering::Relaxed) => {
+                return Err(give_up());
+            }
             Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(1)),
         }
     }
+}
+
+fn give_up() -> Error {
+    HAS_GIVEN_UP.store(true, Ordering::Relaxed);
+    Error::InCallback
 }

@@ -9,8 +9,8 @@ use super::launches::LAUNCHES;
 use super::program::CheckedProgram;
 use super::twin::{Refusal, Twin};
 use crate::checks::CheckSet;
-use crate::monitor::{Build, Choice, Demand, Error, KernelChecks, LaunchRequest, Monitor};
-use crate::opencl::calls::{CallError, Kernel, Program};
+use crate::monitor::{Choice, Demand, Error, KernelChecks, LaunchRequest, Monitor};
+use crate::opencl::calls::{Kernel, Program};
 
 pub struct CheckedKernel {
     monitor: &'static Monitor,
@@ -19,12 +19,17 @@ pub struct CheckedKernel {
     number: usize,
     /// One for each build that it has run in.
     twins: Vec<Twin>,
-    /// The builds in which the driver would not give us the kernel.
-    refused: Vec<(Arc<Build<Program>>, CallError)>,
     /// For the launches that have nothing to test, in which the program's own kernel runs.
-    idle: Option<KernelChecks>,
-    /// The sizes of group that some checks leave too few registers for.
-    too_large: Vec<(CheckSet, [u64; 3], Misfit)>,
+    idle: Vec<(CheckSet, KernelChecks)>,
+    too_large: Vec<TooLarge>,
+}
+
+/// A size of group that some checks leave too few registers for.
+#[derive(Clone, Copy)]
+struct TooLarge {
+    checks: CheckSet,
+    size: [u64; 3],
+    misfit: Misfit,
 }
 
 /// All that a launch is given.
@@ -46,8 +51,7 @@ impl CheckedKernel {
             program: program.clone(),
             number,
             twins: Vec::new(),
-            refused: Vec::new(),
-            idle: None,
+            idle: Vec::new(),
             too_large: Vec::new(),
         })
     }
@@ -67,22 +71,18 @@ impl CheckedKernel {
         let has_plain_kernel = dispatch.plain.is_some();
         let mut demand = Demand { kernel: self.number, request, has_plain_kernel, too_many: None };
         let mut misfits: Vec<(CheckSet, Misfit)> = Vec::new();
-        loop {
-            let choice = self.program.builds.for_launch(self.monitor, &*self.program, demand);
-            let choice =
-                choice.map_err(|error| misfits.last().map_or(error, |(_, it)| Error::Unsuitable(it.to_string())))?;
+        let monitor = self.monitor;
+        let checks = loop {
+            let choice = match (self.program.builds.for_launch(monitor, &*self.program, demand), misfits.last()) {
+                (Err(_), Some((_, misfit))) => return Err(Error::Unsuitable(misfit.to_string())),
+                (choice, _) => choice?,
+            };
             if let (None, Some(plain)) = (&choice.build.binary, dispatch.plain) {
-                return self.launch_plain(&choice, plain, request, &launch);
+                break self.launch_plain(&choice, plain, request, &launch)?;
             }
-            let monitor = self.monitor;
             // SAFETY: the caller's promise is the one that this needs.
             match unsafe { self.launch_in_any_size(&choice, demand, &launch) } {
-                Ok(twin) => {
-                    if let Some(&(wanted, misfit)) = misfits.first() {
-                        self.twins[twin].checks.warn_of_fewer(monitor, wanted, misfit);
-                    }
-                    return Ok(());
-                }
+                Ok(twin) => break &self.twins[twin].checks,
                 Err(Refusal::Other(error)) => return Err(error),
                 Err(Refusal::WantsBetterBuild) => {}
                 Err(Refusal::Misfit(misfit)) => {
@@ -90,7 +90,11 @@ impl CheckedKernel {
                     demand.too_many = Some(choice.build.checks);
                 }
             }
+        };
+        if let Some(&(wanted, misfit)) = misfits.first() {
+            checks.warn_of_fewer(monitor, wanted, misfit);
         }
+        Ok(())
     }
 
     fn launch_plain<'event>(
@@ -99,15 +103,20 @@ impl CheckedKernel {
         plain: &Kernel,
         request: &LaunchRequest<'_>,
         launch: &Launch<'_, impl Enqueue<'event>>,
-    ) -> Result<(), Error> {
+    ) -> Result<&KernelChecks, Error> {
         let monitor = self.monitor;
-        let checks = self.idle.get_or_insert_with(|| self.program.builds.adopt(monitor, choice, self.number));
+        let known = self.idle.iter().position(|(checks, _)| *checks == choice.build.checks);
+        let number = known.unwrap_or_else(|| {
+            self.idle.push((choice.build.checks, self.program.builds.adopt(monitor, choice, self.number)));
+            self.idle.len() - 1
+        });
+        let checks = &mut self.idle[number].1;
         let facts = checks.begin(monitor, request);
         LAUNCHES.idle.launch(monitor, launch.dispatch.queue, &facts, || (launch.enqueue)(plain, &[]))?;
         if launch.dispatch.has_items() {
             checks.note_run(monitor);
         }
-        Ok(())
+        Ok(checks)
     }
 
     /// Launches with the chosen checks, in a build for the launch's size of group if that takes one. Gives the place of
@@ -125,26 +134,22 @@ impl CheckedKernel {
         let checks = choice.build.checks;
         let geometry = &demand.request.geometry;
         let size = geometry.local.filter(|_| geometry.has_uniform_groups());
-        let known = self.too_large.iter().find(|known| known.0 == checks && Some(known.1) == size);
-        let (_, size, misfit) = match known {
-            Some(&known) => known,
-            None => {
-                let number = self.twin_in(choice)?;
-                let twin = &mut self.twins[number];
-                // SAFETY: the caller's promise is the one that this needs.
-                match (unsafe { twin.launch(arguments, dispatch, enqueue) }, size) {
-                    (Err(Refusal::Misfit(_)), _) if twin.build.ask_for_better() => {
-                        return Err(Refusal::WantsBetterBuild);
-                    }
-                    (Err(Refusal::Misfit(misfit)), Some(size))
-                        if twin.limits.may_lack_registers(misfit, dispatch.local) =>
-                    {
-                        self.too_large.push((checks, size, misfit));
-                        (checks, size, misfit)
-                    }
-                    (launched, _) => return launched.map(|()| number),
-                }
+        let known = self.too_large.iter().find(|known| known.checks == checks && Some(known.size) == size);
+        let TooLarge { size, misfit, .. } = if let Some(&known) = known {
+            known
+        } else {
+            let number = self.twin_in(choice)?;
+            let twin = &mut self.twins[number];
+            // SAFETY: the caller's promise is the one that this needs.
+            let launched = unsafe { twin.launch(arguments, dispatch, enqueue) };
+            let Err(Refusal::Misfit(misfit)) = launched else { return launched.map(|()| number) };
+            if twin.build.ask_for_better() {
+                return Err(Refusal::WantsBetterBuild);
             }
+            let size = size.filter(|_| twin.limits.may_lack_registers(misfit, dispatch.local));
+            let found = TooLarge { checks, size: size.ok_or(Refusal::Misfit(misfit))?, misfit };
+            self.too_large.push(found);
+            found
         };
         let sized = self.program.builds.for_group_size(self.monitor, &*self.program, demand, checks, size);
         let number = self.twin_in(&sized.ok_or(Refusal::Misfit(misfit))?)?;
@@ -158,13 +163,9 @@ impl CheckedKernel {
         if let Some(known) = self.twins.iter().position(|twin| Arc::ptr_eq(&twin.build, build)) {
             return Ok(known);
         }
-        if let Some(&(_, error)) = self.refused.iter().find(|(known, _)| Arc::ptr_eq(known, build)) {
-            return Err(Refusal::Other(error.into()));
-        }
         let binary = build.binary.as_ref().expect("only a launch with a plain kernel gets a build without a binary");
         let checks = self.program.builds.adopt(self.monitor, choice, self.number);
         let twin = Twin::new(self.monitor, &self.program, build.clone(), checks, binary);
-        let twin = twin.inspect_err(|&error| self.refused.push((build.clone(), error)));
         self.twins.push(twin.map_err(|error| Refusal::Other(error.into()))?);
         Ok(self.twins.len() - 1)
     }

@@ -148,8 +148,8 @@ impl Toolchain for CheckedProgram {
         self.recipe.sources.as_ref()
     }
 
-    fn relaxes_arithmetic(&self) -> bool {
-        self.steps.relaxes_arithmetic()
+    fn optimises_exactly(&self) -> bool {
+        self.steps.optimises_exactly()
     }
 
     fn identity(&self) -> Option<&str> {
@@ -187,6 +187,10 @@ impl Toolchain for CheckedProgram {
                 postcard::from_bytes(&saved).map_err(|error| Error::Unsuitable(error.to_string()))?;
             built(context.program_of_binary(device, binary)?, device, options, "a cached binary")
         })
+    }
+
+    fn try_kernel(&self, program: &Program, name: &str) -> Result<(), Error> {
+        Ok(program.kernel(name).map(drop)?)
     }
 
     fn subgroup_sizes(&self) -> &[(String, u32)] {

@@ -114,9 +114,9 @@ impl Recipe {
 }
 
 impl BuildSteps {
-    pub fn relaxes_arithmetic(&self) -> bool {
-        let is_relaxing = |option| matches!(option, "-cl-fast-relaxed-math" | "-cl-unsafe-math-optimizations");
-        self.main.options.split_whitespace().any(is_relaxing)
+    pub fn optimises_exactly(&self) -> bool {
+        let others = ["-cl-opt-disable", "-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations"];
+        !self.main.options.split_whitespace().any(|option| others.contains(&option))
     }
 
     /// Builds with `checked` as the main module.

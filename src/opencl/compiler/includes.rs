@@ -83,6 +83,9 @@ fn included_names(text: &[u8]) -> Option<Vec<PathBuf>> {
     const WORD: &str = "include";
     // The word may also be a directive after a comment, a spliced line, or another spelling of `#`.
     const UNUSUAL_STARTS: [&str; 5] = ["__has_", "*/", "\\", "%:", "??="];
+    if has_other_file_directive(text) {
+        return None;
+    }
     let mut names = Vec::new();
     for start in memmem::find_iter(text, WORD) {
         let before = text[..start].trim_ascii_end();
@@ -102,6 +105,17 @@ fn included_names(text: &[u8]) -> Option<Vec<PathBuf>> {
         names.push(OsStr::from_bytes(&rest[..length]).into());
     }
     Some(names)
+}
+
+/// Whether the text may read a file through a directive of clang's own.
+fn has_other_file_directive(text: &[u8]) -> bool {
+    let is_directive = |start: usize| text[..start].trim_ascii_end().ends_with(b"#");
+    ["import", "embed"].iter().any(|word| memmem::find_iter(text, word).any(is_directive))
+}
+
+/// Whether the text may read any file.
+pub fn may_include(text: &[u8]) -> bool {
+    contains(text, "include") || has_other_file_directive(text)
 }
 
 #[cfg(test)]
@@ -133,9 +147,15 @@ mod tests {
     fn only_a_directive_includes() {
         assert_eq!(included_names(b"int includeSelf; // include it\n#define included 1"), Some(Vec::new()));
         assert_eq!(included_names(b"/* #1 */ # include <a.h>"), Some(vec!["a.h".into()]));
-        for unusual in
-            ["#/**/include <a>", "#\\\ninclude <a>", "%:include <a>", "#include_next <a>", "#if \\\n__has_include(<a>)"]
-        {
+        for unusual in [
+            "#/**/include <a>",
+            "#\\\ninclude <a>",
+            "%:include <a>",
+            "#include_next <a>",
+            "#import <a>",
+            "# embed <a>",
+            "#if \\\n__has_include(<a>)",
+        ] {
             assert_eq!(included_names(unusual.as_bytes()), None, "{unusual}");
         }
     }
