@@ -40,10 +40,11 @@ pub fn run_compiler(command: &mut Command, input: &[u8]) -> Result<CompilerRun, 
     let cannot_run = |cause| CompilerError::CannotRun { program: program.clone(), cause };
     // What was preloaded for the user's program, such as a sanitizer's runtime, may fail a compiler too.
     command.env_remove("LD_PRELOAD").env_remove(LIBRARY_PATH);
-    let mut attempt = CompilerRun::run(command, input, |mut child| child.wait().ok()).map_err(cannot_run)?;
+    let wait = |mut child: Child| child.wait().ok();
+    let mut attempt = CompilerRun::run(command, input, wait).map_err(cannot_run)?;
     let library_path = env::var_os(LIBRARY_PATH).unwrap_or_default();
     if !attempt.is_success() && !library_path.is_empty() {
-        let second = CompilerRun::run(command.env(LIBRARY_PATH, library_path), input).map_err(cannot_run)?;
+        let second = CompilerRun::run(command.env(LIBRARY_PATH, library_path), input, wait).map_err(cannot_run)?;
         if second.is_success() || (attempt.diagnostic().is_none() && second.diagnostic().is_some()) {
             attempt = second;
         }
@@ -73,7 +74,7 @@ pub fn output_within(command: &mut Command, limit: Duration) -> Option<Vec<u8>> 
             }
         }
     };
-    CompilerRun::run(command, &[], poll).ok()?.into_output().ok()
+    CompilerRun::run(command.env_remove("LD_PRELOAD").env_remove(LIBRARY_PATH), &[], poll).ok()?.into_output().ok()
 }
 
 /// One finished run of a compiler.

@@ -113,11 +113,6 @@ fn has_other_file_directive(text: &[u8]) -> bool {
     ["import", "embed"].iter().any(|word| memmem::find_iter(text, word).any(is_directive))
 }
 
-/// Whether the text may read any file.
-pub fn may_include(text: &[u8]) -> bool {
-    contains(text, "include") || has_other_file_directive(text)
-}
-
 #[cfg(test)]
 mod tests {
     use super::super::SourceFile;
