@@ -60,10 +60,7 @@ pub fn section_problem(name: &str) -> Option<String> {
 
 /// What is wrong with the word before a suppression's colon, if anything.
 pub fn suppression_problem(name: &str) -> Option<String> {
-    let is_kind = kinds().any(|kind| kind == name)
-        || Kind::with_trap_codes().any(|kind| kind.name() == name)
-        || ["abort", "trap", "local-out-of-bounds"].contains(&name);
-    if name == "*" || is_kind || is_check(name) || is_foreign(name) {
+    if can_suppress(name) || is_foreign(name) {
         return None;
     }
     let advice = match closest(name) {
@@ -71,6 +68,14 @@ pub fn suppression_problem(name: &str) -> Option<String> {
         None => "`spirv-san explain` lists the kinds".to_owned(),
     };
     Some(format!("no kind, check or group is called `{name}`, so this line suppresses nothing; {advice}"))
+}
+
+/// Whether a suppression of this kind can match a finding of ours.
+pub fn can_suppress(name: &str) -> bool {
+    kinds().any(|kind| kind == name)
+        || Kind::with_trap_codes().any(|kind| kind.name() == name)
+        || ["*", "abort", "trap", "local-out-of-bounds"].contains(&name)
+        || is_check(name)
 }
 
 fn kinds() -> impl Iterator<Item = &'static str> {

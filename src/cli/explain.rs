@@ -4,9 +4,7 @@ use std::process::ExitCode;
 
 use super::error::CommandError;
 use super::files;
-
-/// The manual's own page, in which each heading lists the kinds and checks that its text is about.
-const PAGE: &str = include_str!("../../docs/kinds.md");
+use crate::report::Explanation;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,31 +12,8 @@ pub struct Args {
     kind: Option<String>,
 }
 
-/// One heading of the page, with the text below it.
-struct Explanation {
-    heading: &'static str,
-    text: &'static str,
-}
-
-impl Explanation {
-    fn all() -> impl Iterator<Item = Self> {
-        let sections = PAGE.split("\n## ").skip(1);
-        sections.filter_map(|section| section.split_once('\n')).map(|(heading, text)| Self { heading, text })
-    }
-
-    /// The heading names the kinds, and the line "Found by" names the checks.
-    fn is_about(&self, wanted: &str) -> bool {
-        let checks = self.text.lines().find_map(|line| line.strip_prefix("Found by ")).unwrap_or_default();
-        in_backticks(self.heading).chain(in_backticks(checks)).any(|name| name == wanted)
-    }
-}
-
-fn in_backticks(text: &str) -> impl Iterator<Item = &str> {
-    text.split('`').skip(1).step_by(2)
-}
-
 pub fn run(args: &Args) -> Result<ExitCode, CommandError> {
-    let kinds: Vec<_> = Explanation::all().flat_map(|explanation| in_backticks(explanation.heading)).collect();
+    let kinds: Vec<_> = Explanation::all().flat_map(|explanation| explanation.kinds()).collect();
     let Some(given) = &args.kind else {
         files::print(|out| writeln!(out, "{}", kinds.join("\n")))?;
         return Ok(ExitCode::SUCCESS);

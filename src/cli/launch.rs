@@ -6,10 +6,10 @@ use std::process::ExitCode;
 
 use super::error::{CommandError, tell};
 use super::files;
-use super::report::{ReportArgs, Verdict};
+use super::report::{ReportArgs, UncheckedRun};
 use super::settings_args::SettingsArgs;
 use crate::case::{Argument, Case, Constant, Launched, WorkSize};
-use crate::monitor::{Error, Settings};
+use crate::monitor::Error;
 use crate::opencl::compiler::SourceFile;
 use crate::supervise::{Code, Finished, Launch};
 use crate::system::digest;
@@ -56,7 +56,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode, CommandError> {
-    let settings = args.settings.over(Settings::default().with_ubsan_options()?)?;
+    let settings = args.settings.over(args.report.settings()?)?;
     let code = read_code(args)?;
     let case = &read_case(args)?;
     let launch = Launch {
@@ -67,20 +67,17 @@ pub fn run(args: &Args) -> Result<ExitCode, CommandError> {
         timed_runs: args.time,
     };
 
-    let destination = args.report.open(&settings)?;
+    let mut destination = args.report.open(&settings, &[])?;
     let show = |launched| match show_results(args, launched) {
         Ok(()) => 0,
         Err(error) => error.tell(),
     };
-    let Finished { status, was_signalled, report } = launch.run(&settings, show)?;
-    let report = report.unwrap_or_default();
+    let Finished { status, was_signalled, report, .. } = launch.run(&settings, &mut destination, show)?;
     if status != 0 && !was_signalled && !report.has_checked_kernels() {
         // The kernel never ran, and the child has said why.
         return Ok(status.into());
     }
-    let verdict = Verdict::of(&report, status, &settings);
-    destination.write(&report, verdict.objection)?;
-    Ok(verdict.status.into())
+    Ok(destination.finish(report, UncheckedRun::Fails)?.into())
 }
 
 fn has_extension(file: &Path, wanted: &str) -> bool {

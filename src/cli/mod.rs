@@ -12,7 +12,13 @@ mod files;
 mod launch;
 mod manual;
 #[cfg(hosted)]
+mod merge;
+#[cfg(hosted)]
 mod report;
+#[cfg(hosted)]
+mod report_file;
+#[cfg(hosted)]
+mod report_path;
 mod rewrite;
 #[cfg(hosted)]
 mod run;
@@ -51,6 +57,9 @@ enum Command {
     #[cfg(hosted)]
     #[command(after_long_help = check_args::list_of_checks())]
     Run(run::Args),
+    /// Join the JSON reports of several runs, such as the ranks of a job
+    #[cfg(hosted)]
+    Merge(merge::Args),
     /// Write the loader layer to a folder, and print the value for OPENCL_LAYERS
     #[cfg(hosted)]
     Layer(run::LayerArgs),
@@ -80,6 +89,8 @@ pub fn main() -> ExitCode {
         Some(Command::Launch(args)) => launch::run(&args),
         #[cfg(hosted)]
         Some(Command::Run(args)) => run::run(&args),
+        #[cfg(hosted)]
+        Some(Command::Merge(args)) => merge::run(&args),
         #[cfg(hosted)]
         Some(Command::Layer(args)) => run::write_layer(&args),
         #[cfg(hosted)]

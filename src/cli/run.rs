@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use super::error::{CommandError, tell};
+use super::error::CommandError;
 use super::files;
-use super::report::{ReportArgs, Verdict};
+use super::report::{ReportArgs, UncheckedRun, with_own_failure};
 use super::settings_args::SettingsArgs;
-use crate::monitor::{LayerFolder, OWN_FAILURE, Settings};
-use crate::report::{Cause, Note, Report};
+use crate::monitor::{LayerFolder, Settings};
+use crate::report::{Cause, Note};
 use crate::supervise::{self, Finished};
 
 #[derive(clap::Args)]
@@ -63,42 +63,32 @@ impl ProgramArgs {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode, CommandError> {
-    match supervise(args) {
-        Err(CommandError::Failed(why)) => {
-            // The usual status for an error, 1, could be mistaken for the program's own.
-            tell("error", &why);
-            Ok(OWN_FAILURE.into())
-        }
-        other => other.map(ExitCode::from),
-    }
+    with_own_failure(supervise(args))
 }
 
 fn supervise(args: &Args) -> Result<u8, CommandError> {
-    let settings = args.program.over(Settings::default().with_ubsan_options()?)?;
-    let destination = args.report.open(&settings)?;
-    let Finished { status, report, .. } =
-        supervise::run(Command::new(&args.command[0]).args(&args.command[1..]), &settings)?;
+    let settings = args.program.over(args.report.settings()?)?;
+    let mut destination = args.report.open(&settings, &[])?.live();
+    let finished =
+        supervise::run(Command::new(&args.command[0]).args(&args.command[1..]), &settings, &mut destination)?;
 
-    let why_unchecked = why_nothing_was_checked(report.as_ref());
-    let mut report = report.unwrap_or_default();
+    let why_unchecked = why_nothing_was_checked(&finished);
+    let mut report = finished.report;
     if let Some(reason) = why_unchecked {
-        report.note(Note::lapse(Cause::NothingChecked, format!("no checked kernel ran: {reason}")));
+        report.note(Note::lapse(Cause::NothingChecked, format!("{}: {reason}", Cause::NothingChecked)));
     }
-    let verdict = Verdict::of(&report, status, &settings);
-    if args.allow_unchecked && verdict.objection.is_some() {
-        destination.write(&report, None)?;
-        return Ok(status);
-    }
-    destination.write(&report, verdict.objection.map(|why| format!("{why}; --allow-unchecked accepts that")))?;
-    Ok(verdict.status)
+    Ok(destination.finish(report, UncheckedRun::allowed(args.allow_unchecked))?)
 }
 
-fn why_nothing_was_checked(report: Option<&Report>) -> Option<&'static str> {
-    match report {
-        None => Some("the program never loaded the layer; if it does use OpenCL, see `spirv-san doctor`"),
-        Some(report) if report.has_checked_kernels() => None,
-        Some(report) if report.has_unchecked_kernels() => Some("all ran unchecked"),
-        Some(_) => Some("the program launched none"),
+fn why_nothing_was_checked(Finished { report, was_monitored, .. }: &Finished) -> Option<&'static str> {
+    if !was_monitored {
+        Some("the program never loaded the layer; if it does use OpenCL, see `spirv-san doctor`")
+    } else if report.has_checked_kernels() {
+        None
+    } else if report.has_unchecked_kernels() {
+        Some("all ran unchecked")
+    } else {
+        Some("the program launched none")
     }
 }
 

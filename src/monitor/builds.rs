@@ -334,7 +334,7 @@ impl<Binary> Build<Binary> {
     pub fn kernel(&self, monitor: &Monitor, signature: &Signature) -> KernelChecks {
         let new = || {
             let facts = KernelFacts::new(signature.clone(), self.sites.clone());
-            KnownKernel { extra_slots: extra_slots(&facts, &monitor.settings.suppressions), facts }
+            KnownKernel { extra_slots: extra_slots(&facts, &monitor.settings), facts }
         };
         let known = locked(&self.kernels).entry(signature.name.clone()).or_insert_with(new).clone();
         let footprint = self.footprints.get(&signature.name).cloned();

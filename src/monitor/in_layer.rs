@@ -14,8 +14,8 @@ use super::salvage::salvage;
 use super::settings::Settings;
 use super::sink::{OWN_FAILURE, Sink, locked_file, log, must};
 use super::state::Monitor;
-use crate::system::locked;
 use crate::system::process::{leave, pin_library};
+use crate::system::{locked, terminal};
 
 impl Monitor {
     /// Installs a monitor with the settings that lie beside this library.
@@ -37,8 +37,8 @@ impl Monitor {
         if let Some(journals) = folder.journals() {
             return Ok(journals.monitor(settings)?.in_program());
         }
-        let settings = settings.with_ubsan_options()?;
-        let monitor = Monitor::new(settings.clone(), Sink::Log(Default::default()));
+        let settings = Settings { terminal: terminal(), ..settings.with_ubsan_options()? };
+        let monitor = Monitor::new(settings.clone(), Sink::Log(Default::default(), Default::default()));
         // The program may have changed its folder by its first launch.
         let folder = LayerFolder(std::path::absolute(&folder.0).map_err(Error::file(&folder.0))?);
         Ok(monitor.with_ledger(Ledger::new(move || start_watcher(&folder, &settings))).in_program())
@@ -50,13 +50,14 @@ impl Monitor {
     /// others, so they are left to whoever salvages the ledger.
     pub fn finish(&self, unlisted: &[Arc<LaunchFacts>]) -> Option<u8> {
         self.never_reported(unlisted.iter().map(|launch| &**launch));
-        let prints_summary = matches!(*locked(&self.sink), Sink::Log(_));
+        let prints_summary = matches!(*locked(&self.sink), Sink::Log(..));
         if prints_summary && let Some(ledger) = self.ledger.folder() {
             salvage(&ledger, self);
             self.ledger.close();
         }
-        let Sink::Log(report) = &*locked(&self.sink) else { return None };
-        must(log(&self.settings, &report.summary()));
+        let Sink::Log(report, shown) = &mut *locked(&self.sink) else { return None };
+        report.note_unused(&self.settings.suppressions);
+        must(log(&self.settings, &(shown.rest(report) + &report.summary())));
         report.has_findings().then_some(self.settings.exit_code)
     }
 }

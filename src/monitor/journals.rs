@@ -3,17 +3,19 @@
 //! Each process has a file there, its journal, which it keeps locked for as long as it lives. One that has launched
 //! a kernel also has a folder, its ledger.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, BufReader};
-use std::path::PathBuf;
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
 
 use super::error::Error;
 use super::ledger::Ledger;
 use super::salvage::salvage;
 use super::settings::Settings;
-use super::sink::{Journal, Sink};
+use super::sink::{Journal, Sink, bell_path};
 use super::state::Monitor;
 use crate::report::Report;
+use crate::system::doorbell::Doorbell;
 use crate::system::file_lock;
 
 #[derive(Clone)]
@@ -25,6 +27,11 @@ impl Journals {
         let journal = Journal::create(self.0.clone()).map_err(Error::file(&self.0))?;
         let folder = self.0.clone();
         Ok(Monitor::new(settings, Sink::Journal(journal)).with_ledger(Ledger::new(move || Ok(folder.clone()))))
+    }
+
+    /// The bell that a process rings when it has written a new finding.
+    pub fn install_bell(&self) -> io::Result<Doorbell> {
+        Doorbell::create(&bell_path(&self.0))
     }
 
     /// The ids of the processes that may still write here.
@@ -71,5 +78,43 @@ impl Journals {
         let mut paths = list().map_err(Error::file(&self.0))?;
         paths.sort_unstable();
         Ok(paths)
+    }
+}
+
+/// Reads journals while they grow.
+#[derive(Default)]
+pub struct Follower {
+    bytes_read: HashMap<PathBuf, u64>,
+    /// Its counts lack the repeats.
+    so_far: Report,
+}
+
+impl Follower {
+    /// The report so far, if it has gained a finding. Whatever fails here is left to `Journals::read`.
+    pub fn news(&mut self, journals: &Journals) -> Option<&Report> {
+        let mut has_news = false;
+        for path in journals.paths().ok()? {
+            has_news |= self.read_on(&path).unwrap_or(false);
+        }
+        has_news.then_some(&self.so_far)
+    }
+
+    fn read_on(&mut self, path: &Path) -> io::Result<bool> {
+        let bytes_read = self.bytes_read.entry(path.to_owned()).or_default();
+        let metadata = fs::metadata(path)?;
+        if !metadata.is_file() || metadata.len() == *bytes_read {
+            return Ok(false);
+        }
+        let mut journal = BufReader::new(File::open(path)?);
+        journal.seek(SeekFrom::Start(*bytes_read))?;
+        let mut has_news = false;
+        let mut line = Vec::new();
+        // A line without its end is still being written.
+        while journal.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            has_news |= self.so_far.read_journal_line(&line);
+            *bytes_read += line.len() as u64;
+            line.clear();
+        }
+        Ok(has_news)
     }
 }

@@ -1,11 +1,11 @@
-//! Works out how many records a kernel's suppressed findings may take, so that the others keep their room.
+//! Works out how many records a kernel's suppressed and known findings may take, so that the others keep their room.
 
 use std::borrow::Cow;
 
 use super::facts::KernelFacts;
+use super::settings::Settings;
 use crate::abi::Site;
 use crate::abi::layout::common::{RACE_CLASSES, RACE_PARTNERS};
-use crate::report::Suppressions;
 use crate::text::demangled;
 
 /// A site of a race has a record for each of the accesses that it meets, of which the device tells so many apart.
@@ -15,8 +15,10 @@ const RECORDS_PER_PARTNER: usize = RACE_CLASSES as usize;
 /// Few of the possible pairs ever race, and every launch has to clear their slots.
 const MOST_RACE_SLOTS: usize = 8192;
 
-pub fn extra_slots(kernel: &KernelFacts, suppressions: &Suppressions) -> usize {
-    let covers_all = suppressions.may_cover([&kernel.name].into_iter());
+pub fn extra_slots(kernel: &KernelFacts, settings: &Settings) -> usize {
+    let Settings { suppressions, baseline, .. } = settings;
+    let covers_all = suppressions.may_cover([&kernel.name].into_iter())
+        || baseline.as_ref().is_some_and(|baseline| baseline.may_cover(&kernel.name));
     let (races, others): (Vec<_>, Vec<_>) =
         kernel.reached_sites().partition(|site| kernel.sites.race_partners(site).is_some());
     let covered =

@@ -13,7 +13,7 @@ use crate::abi::OnError;
 use crate::checks::CheckSet;
 use crate::files;
 use crate::options::{AbortMode, Options};
-use crate::report::Suppressions;
+use crate::report::{Baseline, Suppressions};
 use crate::target::Emit;
 use crate::text::printable;
 
@@ -30,6 +30,11 @@ pub struct Settings {
     pub threads: ThreadSettings,
     #[serde(default)]
     pub emit: EmitChoice,
+    #[serde(default)]
+    pub baseline: Option<Baseline>,
+    /// Where long builds show their progress. A test runner may have taken the process's own stderr.
+    #[serde(default)]
+    pub terminal: Option<PathBuf>,
 }
 
 /// The form in which drivers get checked modules.
@@ -91,6 +96,8 @@ impl Default for Settings {
             reject_binaries: false,
             threads: ThreadSettings::default(),
             emit: EmitChoice::Auto,
+            baseline: None,
+            terminal: None,
         }
     }
 }
@@ -117,7 +124,7 @@ impl Settings {
     pub fn read_suppressions(&mut self, file: &Path) -> Result<(), Error> {
         let text = File::open(file).and_then(files::read_text).map_err(Error::file(file))?;
         let bad_line = |error| Error::Unsuitable(format!("{}:{error}", file.display()));
-        self.suppressions = text.parse().map_err(bad_line)?;
+        self.suppressions = text.parse::<Suppressions>().map_err(bad_line)?.in_file(&file.to_string_lossy());
         for warning in self.suppressions.warnings() {
             let warning = format!("{}:{warning}", file.display());
             // A closed stderr is no reason to stop.

@@ -65,11 +65,7 @@ impl CheckedShader {
     /// What the record buffer must hold when a dispatch starts.
     pub fn empty_records(&self, settings: &Settings, is_cpu: bool) -> Vec<u8> {
         let delay = settings.threads.sample_delay.unwrap_or(if is_cpu { CPU_SAMPLE_DELAY } else { GPU_SAMPLE_DELAY });
-        RecordBuffer::empty(
-            settings.threads.sample_rate.get(),
-            delay,
-            extra_slots(&self.kernel, &settings.suppressions),
-        )
+        RecordBuffer::empty(settings.threads.sample_rate.get(), delay, extra_slots(&self.kernel, settings))
     }
 
     /// The facts of a new dispatch, whose `harvest_shader` reads the record buffer afterwards.

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::settings::Settings;
-use crate::report::{Finding, JournalWriter, Note, Report};
+use crate::report::{Finding, JournalWriter, Note, Report, Shown};
 use crate::system::process::leave;
-use crate::system::{file_lock, open_output};
+use crate::system::{doorbell, file_lock, open_output};
 
 /// The exit status when the failure is not the program's, or the program was not checked in full.
 pub const OWN_FAILURE: u8 = 125;
@@ -18,26 +18,27 @@ pub enum Sink {
     /// A file that `run` or `launch` reads when the process has ended.
     Journal(Journal),
     /// The layer on its own prints new findings at once, and this report's summary at exit.
-    Log(Report),
+    Log(Report, Shown),
 }
 
 impl Sink {
     pub fn note(&mut self, note: Note) {
         match self {
-            Sink::Memory(report) | Sink::Log(report) => report.note(note),
+            Sink::Memory(report) | Sink::Log(report, _) => report.note(note),
             Sink::Journal(journal) => must(journal.writer().and_then(|writer| writer.note(note))),
         }
     }
 
-    pub fn add(&mut self, finding: Finding, settings: &Settings) {
+    /// Takes all the findings of one launch.
+    pub fn add(&mut self, findings: Vec<Finding>, settings: &Settings) {
         match self {
             Sink::Memory(report) => {
-                report.add(finding);
+                report.add_all(findings);
             }
-            Sink::Journal(journal) => must(journal.writer().and_then(|writer| writer.add(finding))),
-            Sink::Log(report) => {
-                if report.add(finding.clone()) {
-                    must(log(settings, &finding.render()));
+            Sink::Journal(journal) => must(journal.add(findings)),
+            Sink::Log(report, shown) => {
+                if report.add_all(findings) {
+                    must(log(settings, &shown.news(report)));
                 }
             }
         }
@@ -57,6 +58,13 @@ impl Journal {
         Ok(Journal { folder, process: std::process::id(), writer })
     }
 
+    fn add(&mut self, findings: Vec<Finding>) -> io::Result<()> {
+        if self.writer()?.add(findings)? {
+            doorbell::ring(&bell_path(&self.folder));
+        }
+        Ok(())
+    }
+
     /// A line refers to earlier ones, so a forked child starts a journal of its own.
     fn writer(&mut self) -> io::Result<&mut JournalWriter<File>> {
         if self.process != std::process::id() {
@@ -64,6 +72,11 @@ impl Journal {
         }
         Ok(&mut self.writer)
     }
+}
+
+/// The doorbell that tells the supervisor of a new finding in one of the folder's journals.
+pub fn bell_path(folder: &Path) -> PathBuf {
+    folder.with_extension("bell")
 }
 
 /// An empty journal. This process counts as a writer for as long as the file is open.

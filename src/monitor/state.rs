@@ -7,9 +7,10 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 use super::allocations::Allocations;
 use super::arguments::Argument;
 use super::facts::{KernelFacts, LaunchFacts};
+use super::kept_sources::KeptSources;
 use super::ledger::Ledger;
 use super::settings::Settings;
-use super::sink::Sink;
+use super::sink::{Sink, log, must};
 use super::user_events::UserEvents;
 use crate::abi::SiteTable;
 use crate::checks::Need;
@@ -26,6 +27,9 @@ pub struct Monitor {
     pub user_events: UserEvents,
     /// Whether a finding ends the process.
     stops: bool,
+    /// The findings that have not ended it, because the baseline has them.
+    passed: Mutex<Report>,
+    kept_sources: Mutex<KeptSources>,
     launches_started: AtomicU64,
     allocations: Mutex<Allocations>,
     follows_writes: AtomicBool,
@@ -41,6 +45,8 @@ impl Monitor {
             ledger: Ledger::default(),
             user_events: UserEvents::default(),
             stops: false,
+            passed: Mutex::default(),
+            kept_sources: Mutex::default(),
             launches_started: AtomicU64::new(0),
             allocations: Mutex::default(),
             follows_writes: checks.shadows().marks.into(),
@@ -172,28 +178,52 @@ impl Monitor {
 
     /// Takes all the findings of one launch, and stops the process after them if so asked.
     pub fn found(&self, findings: Vec<Finding>) {
-        let (suppressed, findings): (Vec<_>, Vec<_>) =
-            findings.into_iter().partition(|finding| self.settings.suppressions.cover(finding));
-        for finding in suppressed {
-            self.note(Note::Suppressed(finding.key()));
-        }
+        let findings: Vec<_> = findings.into_iter().filter_map(|finding| self.admit(finding)).collect();
         if findings.is_empty() {
             return;
         }
+        let stops = self.stops && self.is_any_unknown(&findings);
         let mut sink = locked(&self.sink);
-        for finding in findings {
-            sink.add(finding, &self.settings);
-        }
-        if self.stops {
+        sink.add(findings, &self.settings);
+        if stops {
+            if let Sink::Log(report, shown) = &*sink {
+                must(log(&self.settings, &shown.rest(report)));
+            }
             self.ledger.close();
             leave(self.settings.exit_code);
         }
     }
 
+    /// Gives the finding as it is to be reported, unless it is suppressed.
+    fn admit(&self, mut finding: Finding) -> Option<Finding> {
+        let rules = self.settings.suppressions.covering(&finding);
+        if !rules.is_empty() {
+            self.note(Note::Suppressed(finding.key(), rules));
+            return None;
+        }
+        let kept = locked(&self.kept_sources).keep(&mut finding);
+        if let Err(error) = kept {
+            self.warn(format!("cannot keep a program's source in the cache or in TMPDIR: {error}"));
+        }
+        Some(finding)
+    }
+
+    /// The supervisor decides what is known for the report. This process needs its own answer only in order to stop.
+    fn is_any_unknown(&self, findings: &[Finding]) -> bool {
+        let Some(baseline) = &self.settings.baseline else { return true };
+        let mut passed = locked(&self.passed);
+        if !passed.add_all(findings.iter().cloned()) {
+            return false;
+        }
+        let mut unknown = passed.clone();
+        unknown.compare_with(baseline);
+        unknown.has_findings()
+    }
+
     /// Takes the report that has gathered in memory.
     pub fn take_report(&self) -> Report {
         match &mut *locked(&self.sink) {
-            Sink::Memory(report) | Sink::Log(report) => std::mem::take(report),
+            Sink::Memory(report) | Sink::Log(report, _) => std::mem::take(report),
             Sink::Journal(_) => Report::default(),
         }
     }

@@ -5,7 +5,7 @@ use globset::{GlobBuilder, GlobSet};
 use super::Options;
 use crate::analysis::Analysis;
 use crate::error::{Error, Result};
-use crate::text::demangled;
+use crate::text::{demangled, short_kernel_name};
 
 /// Matches a symbol, or for C++ its demangled form with or without the parameters.
 pub(super) fn matches_symbol(globs: &GlobSet, symbol: &str) -> bool {
@@ -26,7 +26,10 @@ impl Options {
     pub(crate) fn kernel_filter(&self) -> Result<impl Fn(&str) -> bool + use<>> {
         let globs = self.kernels.iter().map(|pattern| glob(pattern)).collect::<Result<Vec<_>>>()?;
         let globs = GlobSet::new(globs).map_err(|error| Error::Options(error.to_string()))?;
-        Ok(move |name: &str| globs.is_empty() || matches_symbol(&globs, name))
+        // A report's short name for a kernel selects it too.
+        Ok(move |name: &str| {
+            globs.is_empty() || matches_symbol(&globs, name) || globs.is_match(short_kernel_name(&demangled(name)))
+        })
     }
 }
 

@@ -1,13 +1,19 @@
 //! One fault: what it is, which work-item or host call made it, and where in the source that is.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::launcher::Launcher;
 use super::source::{SourceFiles, SourcePlace};
+use super::strings::Strings;
 use crate::abi::Site;
+use crate::text::{short_kernel_name, short_name, with_short_names};
 
 /// One fault at one place, however often it happened there.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Finding {
     pub kind: String,
     /// The check's name, as `--sanitize` takes it.
@@ -26,6 +32,13 @@ pub struct Finding {
     /// Whether this is a race between two writes of the same value.
     pub equal_values: bool,
     pub help: Option<String>,
+    /// The options with which its source was built, if that came as a string.
+    pub build_options: Option<String>,
+    /// The file in which that string is kept.
+    pub kept_source: Option<String>,
+    /// The strings of its build, until they are kept.
+    #[serde(skip)]
+    pub strings: Option<Arc<Strings>>,
 }
 
 /// Who made a fault: a kernel on the device, or the program on the host.
@@ -77,8 +90,11 @@ impl Finding {
         for call in site.inlined_at.iter() {
             places.push(SourcePlace::new(&call.function, call.location.as_ref(), sources));
         }
+        let location = places.iter().find(|place| place.is_in_users_code()).unwrap_or(&places[0]).clone();
         Finding {
-            location: places.iter().find(|place| place.is_in_users_code()).unwrap_or(&places[0]).clone(),
+            location: location.with_context(sources),
+            build_options: sources.string_at(places.iter()).and_then(|name| sources.options_of(name)).map(Into::into),
+            strings: Strings::of(sources).map(Arc::new),
             inlining: if places.len() > 1 { places } else { Vec::new() },
             ..Finding::default()
         }
@@ -108,6 +124,57 @@ impl Finding {
 
     pub(super) fn other_location(&self) -> Option<&SourcePlace> {
         self.other.as_ref()?.location.as_ref()
+    }
+
+    /// Every place that it names, its own first.
+    pub(super) fn places(&self) -> impl Iterator<Item = &SourcePlace> {
+        [&self.location].into_iter().chain(self.other_location()).chain(&self.inlining).chain(&self.calls)
+    }
+
+    fn places_mut(&mut self) -> impl Iterator<Item = &mut SourcePlace> {
+        let other = self.other.as_mut().and_then(|other| other.location.as_mut());
+        [&mut self.location].into_iter().chain(other).chain(&mut self.inlining).chain(&mut self.calls)
+    }
+
+    /// One line that tells it from other findings.
+    pub(super) fn headline(&self) -> String {
+        let site = || self.item().map(|item| format!("{:#x}", item.site));
+        let mut text = self.kind.clone();
+        if let Some(position) = self.location.position().or_else(site) {
+            text += &format!(" at {position}");
+        }
+        if let Some(other) = self.other_location().and_then(SourcePlace::position) {
+            text += &format!(" and {other}");
+        }
+        format!("{text} in `{}`", self.kernel_or_call())
+    }
+
+    /// `None` if every place is in a file that the user can open already.
+    pub fn take_strings_to_keep(&mut self) -> Option<Arc<Strings>> {
+        let strings = self.strings.take()?;
+        let is_in_memory = |place: &SourcePlace| place.file.as_ref().is_some_and(|file| strings.sources.has(file));
+        (self.location.source.is_none() || self.places().any(is_in_memory)).then_some(strings)
+    }
+
+    /// `folder` has a copy of the strings.
+    pub fn point_to_copy(&mut self, strings: &Strings, folder: &Path) {
+        let path = |name: &str| folder.join(name).to_string_lossy().into_owned();
+        self.kept_source = strings.sources.string_at(self.places()).map(path);
+        for place in self.places_mut().filter(|place| place.is_in_string()) {
+            place.file = place.file.as_deref().map(path);
+        }
+    }
+
+    /// Reports have short names. Suppressions see the full ones, and so come before this.
+    pub(super) fn shorten_names(&mut self) {
+        let kernel = self.kernel_or_call().to_owned();
+        for function in self.places_mut().filter_map(|place| place.function.as_mut()) {
+            *function = if *function == kernel { short_kernel_name(function) } else { short_name(function) };
+        }
+        if let FoundAt::WorkItem(item) = &mut self.at {
+            item.kernel = short_kernel_name(&kernel);
+        }
+        self.message = with_short_names(&self.message);
     }
 
     pub fn key(&self) -> FindingKey {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Cause, Finding, FindingKey, Note, Report};
 
 /// Changes with the form of a `Line`, since the writer and the reader may be of different releases.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 enum Line {
@@ -27,8 +27,8 @@ enum Line {
 
 pub struct JournalWriter<W> {
     file: W,
-    /// The index of each finding that has been written.
-    findings: HashMap<FindingKey, usize>,
+    /// The index of each finding that has been written, by its key and its `equal_values`.
+    findings: HashMap<(FindingKey, bool), usize>,
     notes: HashSet<Note>,
 }
 
@@ -39,14 +39,19 @@ impl<W: Write> JournalWriter<W> {
         Ok(journal)
     }
 
-    pub fn add(&mut self, finding: Finding) -> io::Result<()> {
-        let next_index = self.findings.len();
-        let index = *self.findings.entry(finding.key()).or_insert(next_index);
-        if index == next_index {
-            self.write(&Line::Finding(finding.into()))
-        } else {
-            self.write(&Line::Again { index, count: finding.count })
+    /// Says whether any is new. One write takes them all, so that a reader sees the findings of a launch together.
+    pub fn add(&mut self, findings: Vec<Finding>) -> io::Result<bool> {
+        let written_before = self.findings.len();
+        let mut text = String::new();
+        for finding in findings {
+            let next_index = self.findings.len();
+            let index = *self.findings.entry((finding.key(), finding.equal_values)).or_insert(next_index);
+            let count = finding.count;
+            let line = if index == next_index { Line::Finding(finding.into()) } else { Line::Again { index, count } };
+            text += &(serde_json::to_string(&line)? + "\n");
         }
+        self.file.write_all(text.as_bytes())?;
+        Ok(self.findings.len() > written_before)
     }
 
     pub fn note(&mut self, note: Note) -> io::Result<()> {
@@ -59,6 +64,21 @@ impl<W: Write> JournalWriter<W> {
 }
 
 impl Report {
+    /// Adds one line of a journal that is still being written, and says whether it has a new finding.
+    ///
+    /// Repeats are left to `read_journal`: there may be millions, and only the counts depend on them.
+    pub fn read_journal_line(&mut self, line: &[u8]) -> bool {
+        if line.starts_with(br#"{"Again""#) {
+            return false;
+        }
+        match serde_json::from_slice(line) {
+            Ok(Line::Finding(finding)) => return self.add(*finding),
+            Ok(Line::Note(note)) => self.note(*note),
+            _ => {}
+        }
+        false
+    }
+
     /// Adds what can be read of a journal, and notes the loss of the rest.
     pub fn read_journal(&mut self, journal: impl BufRead) {
         let mut findings: Vec<Finding> = Vec::new();
@@ -79,9 +99,7 @@ impl Report {
                 }
             }
         }
-        for finding in findings {
-            self.add(finding);
-        }
+        self.add_all(findings);
     }
 }
 
@@ -93,7 +111,7 @@ mod tests {
     fn journal(kinds: &[&str]) -> Vec<u8> {
         let mut writer = JournalWriter::new(Vec::new()).unwrap();
         for kind in kinds {
-            writer.add(Finding { kind: kind.to_string(), count: 2, ..Finding::default() }).unwrap();
+            writer.add(vec![Finding { kind: kind.to_string(), count: 2, ..Finding::default() }]).unwrap();
         }
         writer.file
     }

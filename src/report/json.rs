@@ -2,21 +2,34 @@
 
 use serde_json::{Value, json};
 
+use super::folding::Fault;
 use super::{Finding, Report};
+use crate::text::short_kernel_name;
 
-const VERSION: u32 = 1;
+pub const VERSION: u32 = 1;
 
 pub fn document(report: &Report) -> Value {
     json!({
         "version": VERSION,
-        "findings": report.findings().map(finding).collect::<Vec<_>>(),
-        "checked": report.checked,
+        "findings": report.faults().iter().map(fault).collect::<Vec<_>>(),
+        "checked": report.checked.iter().map(|kernel| short_kernel_name(kernel)).collect::<Vec<_>>(),
         "unchecked": report.unchecked,
         "gaps": report.gaps,
         "suppressed": report.suppressed.len(),
         "warnings": report.warnings().collect::<Vec<_>>(),
         "incomplete": report.incomplete(),
+        "suppressed_ids": report.suppressed,
+        "unused_suppressions": report.unused_suppressions,
+        "baseline": report.comparison,
+        "program_status": report.program_status,
     })
+}
+
+fn fault(fault: &Fault) -> Value {
+    let mut fields = finding(fault.first);
+    fields["count"] = json!(fault.count());
+    fields["also"] = fault.others.iter().copied().map(finding).collect();
+    fields
 }
 
 fn finding(found: &Finding) -> Value {
@@ -33,6 +46,8 @@ fn finding(found: &Finding) -> Value {
     fields["other"] = json!(found.other);
     fields["equal_values"] = json!(found.equal_values);
     fields["help"] = json!(found.help);
+    fields["build_options"] = json!(found.build_options);
+    fields["kept_source"] = json!(found.kept_source);
     fields
 }
 

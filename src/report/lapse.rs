@@ -22,6 +22,7 @@ pub enum Cause {
     DroppedRecords,
     DriverFault,
     LingeringProcess,
+    UnfinishedRun,
 }
 
 impl Note {
@@ -39,6 +40,7 @@ impl fmt::Display for Cause {
             Cause::DroppedRecords => "records were dropped",
             Cause::DriverFault => "the driver ran a checked kernel wrongly",
             Cause::LingeringProcess => "a process outlived the program",
+            Cause::UnfinishedRun => "the run did not finish",
         })
     }
 }

@@ -1,13 +1,21 @@
 //! What a run found, and its renderings for people and for programs.
 
+mod baseline;
+mod explanation;
 mod finding;
+mod folding;
+mod identity;
 mod journal;
 mod json;
 mod lapse;
 mod launcher;
 mod printed;
+mod reading;
 mod sarif;
+mod shown;
 mod source;
+mod statement;
+mod strings;
 mod suppressions;
 #[cfg(test)]
 mod tests;
@@ -17,13 +25,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::{short_kernel_name, with_short_names};
+pub use baseline::Baseline;
+use baseline::Comparison;
+pub use explanation::Explanation;
 use finding::FindingKey;
 pub use finding::{Finding, FoundAt, OtherSide, WorkItem};
+use folding::Fault;
 pub use journal::JournalWriter;
 pub use lapse::{Cause, Lapse};
 pub use launcher::*;
 pub use printed::Printed;
+pub use shown::Shown;
 pub use source::{SourceFiles, SourcePlace};
+pub use strings::Strings;
 pub use suppressions::Suppressions;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,7 +58,8 @@ pub enum Note {
     Unchecked(Unchecked),
     Lapse(Lapse),
     Gap(Gap),
-    Suppressed(FindingKey),
+    /// A finding was suppressed, by the rules on these lines.
+    Suppressed(FindingKey, Vec<usize>),
     Warning(String),
 }
 
@@ -53,6 +69,7 @@ pub struct Unchecked {
     pub kernel: String,
     pub reason: String,
     /// Whether the user asked for it, with `--kernel` or `--sanitize none`.
+    #[serde(default)]
     pub requested: bool,
 }
 
@@ -67,15 +84,22 @@ pub struct Gap {
 }
 
 /// Findings in the order of their places, whatever order they were made in.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     findings: BTreeMap<FindingKey, Finding>,
     checked: BTreeSet<String>,
     unchecked: BTreeSet<Unchecked>,
     lapses: BTreeSet<Lapse>,
     gaps: BTreeSet<Gap>,
-    suppressed: BTreeSet<FindingKey>,
+    /// A digest of each suppressed finding's key, so that it counts once however many reports have it.
+    suppressed: BTreeSet<String>,
+    /// The lines of the suppressions that matched.
+    used_suppressions: BTreeSet<usize>,
+    unused_suppressions: BTreeSet<String>,
     warnings: BTreeSet<String>,
+    comparison: Option<Comparison>,
+    /// The program's own exit status, once it has ended.
+    pub program_status: Option<u8>,
 }
 
 impl Report {
@@ -83,26 +107,50 @@ impl Report {
     pub fn add(&mut self, mut finding: Finding) -> bool {
         let key = finding.key();
         let Some(known) = self.findings.get_mut(&key) else {
+            finding.shorten_names();
             self.findings.insert(key, finding);
             return true;
         };
-        let launch = |finding: &Finding| finding.item().map(|item| item.launch);
-        if launch(&finding) < launch(known) {
+        // A race between equal values must not stand for one between different values.
+        let rank = |finding: &Finding| (finding.equal_values, finding.item().map(|item| item.launch));
+        let is_new = known.equal_values && !finding.equal_values;
+        if rank(&finding) < rank(known) {
+            finding.shorten_names();
             std::mem::swap(known, &mut finding);
         }
         known.count = known.count.saturating_add(finding.count);
-        false
+        is_new
+    }
+
+    /// Says whether any is new.
+    pub fn add_all(&mut self, findings: impl IntoIterator<Item = Finding>) -> bool {
+        let mut is_any_new = false;
+        for finding in findings {
+            is_any_new |= self.add(finding);
+        }
+        is_any_new
     }
 
     pub fn note(&mut self, note: Note) {
         match note {
             Note::Checked(kernel) => self.checked.insert(kernel),
-            Note::Unchecked(unchecked) => self.unchecked.insert(unchecked),
-            Note::Lapse(lapse) => self.lapses.insert(lapse),
+            Note::Unchecked(unchecked) => {
+                let kernel = short_kernel_name(&unchecked.kernel);
+                self.unchecked.insert(Unchecked { kernel, reason: with_short_names(&unchecked.reason), ..unchecked })
+            }
+            Note::Lapse(lapse) => self.lapses.insert(Lapse { message: with_short_names(&lapse.message), ..lapse }),
             Note::Gap(gap) => self.gaps.insert(gap),
-            Note::Suppressed(key) => self.suppressed.insert(key),
-            Note::Warning(text) => self.warnings.insert(text),
+            Note::Suppressed(key, lines) => {
+                self.used_suppressions.extend(lines);
+                self.suppressed.insert(statement::short_digest(&serde_json::json!(key).to_string()))
+            }
+            Note::Warning(text) => self.warnings.insert(with_short_names(&text)),
         };
+    }
+
+    /// Call this when the run has ended.
+    pub fn note_unused(&mut self, suppressions: &Suppressions) {
+        self.unused_suppressions = suppressions.other_than(&self.used_suppressions).collect();
     }
 
     pub fn has_findings(&self) -> bool {
@@ -129,14 +177,24 @@ impl Report {
     /// Text comes with colours, which `anstream` takes out again where they are unwanted.
     pub fn render(&self, format: Format) -> String {
         match format {
-            Format::Text => self.findings().map(Finding::render).chain([self.summary()]).collect(),
+            Format::Text => Shown::default().rest(self) + &self.summary(),
             Format::Json => format!("{:#}\n", json::document(self)),
             Format::Sarif => format!("{:#}\n", sarif::log(self)),
         }
     }
 
-    fn findings(&self) -> impl ExactSizeIterator<Item = &Finding> {
+    fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.findings.values()
+    }
+
+    /// What the reader sees as findings.
+    fn faults(&self) -> Vec<Fault<'_>> {
+        folding::fold(&self.findings().collect::<Vec<_>>())
+    }
+
+    /// What the user may want to tidy up, a sentence each.
+    fn notices(&self) -> impl Iterator<Item = String> {
+        self.unused_suppressions.iter().map(|rule| format!("unused suppression: {rule} matched nothing"))
     }
 
     /// The reasons for which findings may be missing, a sentence each.
@@ -157,7 +215,7 @@ impl Report {
     }
 
     fn warnings(&self) -> impl Iterator<Item = &String> {
-        self.warnings.iter().chain(self.lapses.iter().map(|lapse| &lapse.message))
+        self.warnings.iter().chain(self.lapses.iter().map(|lapse| &lapse.message)).filter(|text| !text.is_empty())
     }
 }
 

@@ -1,15 +1,18 @@
 //! The places in the source that findings point at, with the text of their lines.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs;
 
 use serde::{Deserialize, Serialize};
 
+use super::statement::{Context, Statement};
 use crate::abi::Location;
 use crate::text::{demangled, lines};
 
 /// Code from these folders is not the user's to mend.
-const LIBRARY_FOLDERS: [&str; 4] = ["/include/sycl/", "/include/CL/", "/include/c++/", "/lib/clang/"];
+const LIBRARY_FOLDERS: [&str; 5] =
+    ["/include/sycl/", "/include/oneapi/", "/include/CL/", "/include/c++/", "/lib/clang/"];
 
 /// A module may name any path, `/dev/zero` and disk images included.
 const LARGEST_FILE: u64 = 16 << 20;
@@ -24,6 +27,9 @@ pub struct SourcePlace {
     pub function: Option<String>,
     /// The text of the line.
     pub source: Option<String>,
+    /// Only a finding's own places have this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Context>,
 }
 
 impl SourcePlace {
@@ -38,37 +44,110 @@ impl SourcePlace {
             line: Some(*line),
             column: (*column > 0).then_some(*column),
             function,
+            context: None,
         }
+    }
+
+    pub(super) fn with_context(self, sources: &SourceFiles) -> Self {
+        let context = || Context::at(&sources.text(self.file.as_ref()?)?, self.line?, self.column);
+        SourcePlace { context: context(), ..self }
+    }
+
+    pub(super) fn statement(&self) -> Option<Statement> {
+        Some(Statement::at(self.source.as_ref()?, self.column))
+    }
+
+    /// The file's name without its folder.
+    pub(super) fn file_name(&self) -> Option<&str> {
+        self.file.as_ref()?.rsplit('/').next()
+    }
+
+    /// Whether the source came as a string, so that its name is ours.
+    pub(super) fn is_in_string(&self) -> bool {
+        self.file_name().is_some_and(is_name_of_string)
+    }
+
+    /// `later` must not stand before this place.
+    pub(super) fn is_in_one_statement_with(&self, later: &Self) -> bool {
+        let between = || self.source.as_ref()?.get(self.column? as usize..later.column? as usize);
+        self.line == later.line && between().is_some_and(|code| !code.contains(';'))
+    }
+
+    /// As `FILE:LINE:COLUMN`, if there is a line.
+    pub(super) fn position(&self) -> Option<String> {
+        let column = self.column.map(|column| format!(":{column}")).unwrap_or_default();
+        Some(format!("{}:{}{column}", self.file.as_ref()?, self.line?))
     }
 
     pub(super) fn is_in_users_code(&self) -> bool {
-        self.file.as_ref().is_some_and(|file| !LIBRARY_FOLDERS.iter().any(|folder| file.contains(folder)))
+        self.file.is_some() && !self.is_in_library()
+    }
+
+    pub(super) fn is_in_library(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| LIBRARY_FOLDERS.iter().any(|folder| file.contains(folder)))
     }
 }
 
+/// Whether a file's name is `program-DIGEST.cl`.
+pub(super) fn is_name_of_string(name: &str) -> bool {
+    let digest = name.strip_prefix("program-").and_then(|rest| rest.strip_suffix(".cl"));
+    digest.is_some_and(|digest| digest.len() == 8 && digest.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
 /// Source that is known in memory, by name. Other names are looked up on disk.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct SourceFiles(pub BTreeMap<String, String>);
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SourceFiles {
+    texts: BTreeMap<String, String>,
+    /// The build options of those files that are whole programs.
+    options: BTreeMap<String, String>,
+}
 
 impl SourceFiles {
     pub fn insert(&mut self, file: &str, text: &[u8]) {
-        self.0.insert(file.to_owned(), decode_keeping_columns(text));
+        self.texts.insert(file.to_owned(), decode_keeping_columns(text));
     }
 
     /// As `insert`, for the text that a program has given its driver, with the options of that build.
-    pub fn insert_program(&mut self, file: &str, text: &[u8], _options: &str) {
+    pub fn insert_program(&mut self, file: &str, text: &[u8], options: &str) {
         self.insert(file, text);
+        self.options.insert(file.to_owned(), options.trim().to_owned());
     }
 
     pub fn merge(&mut self, other: &Self) {
-        self.0.extend(other.0.clone());
+        self.texts.extend(other.texts.clone());
+        self.options.extend(other.options.clone());
     }
 
     pub fn line(&self, file: &str, number: u32) -> Option<String> {
-        match self.0.get(file) {
-            Some(text) => line_of(text, number),
-            None => line_of(&read_from_disk(file)?, number),
-        }
+        line_of(&self.text(file)?, number)
+    }
+
+    fn text(&self, file: &str) -> Option<Cow<'_, str>> {
+        self.texts.get(file).map(Cow::from).or_else(|| read_from_disk(file).map(Cow::from))
+    }
+
+    pub(super) fn has(&self, file: &str) -> bool {
+        self.texts.contains_key(file)
+    }
+
+    pub(super) fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.texts.iter().map(|(name, text)| (name.as_str(), text.as_str()))
+    }
+
+    /// The names of the programs that came as strings.
+    pub(super) fn strings(&self) -> impl Iterator<Item = &str> {
+        self.options.keys().map(String::as_str).filter(|name| is_name_of_string(name))
+    }
+
+    /// The string that the places are in. After `#line` or in a header, it is known only if the build has but one.
+    pub(super) fn string_at<'a>(&self, mut places: impl Iterator<Item = &'a SourcePlace>) -> Option<&str> {
+        let named = places.find_map(|place| self.strings().find(|name| place.file.as_deref() == Some(name)));
+        named.or_else(|| self.strings().next().filter(|_| self.strings().count() == 1))
+    }
+
+    /// `None` if there were none.
+    pub(super) fn options_of(&self, program: &str) -> Option<&str> {
+        self.options.get(program).map(String::as_str).filter(|options| !options.is_empty())
     }
 }
 

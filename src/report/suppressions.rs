@@ -1,18 +1,22 @@
-//! Findings that the user knows of, in the sanitizers' `kind:pattern` format.
+//! Findings that the user knows of, in the sanitizers' `kind:pattern` format. A pattern may end in `:LINE`.
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::Finding;
+use super::source::is_name_of_string;
+use super::{Finding, SourcePlace};
 use crate::checks::names;
-use crate::text::{AtLine, lines, without_comment};
+use crate::text::{AtLine, lines, short_kernel_name, short_name, without_comment};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Suppressions(Vec<Rule>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Rule {
+    #[serde(default)]
+    file: String,
     line: usize,
     /// A kind, a check, a group of checks, or `*`, in lower case.
     kind: String,
@@ -34,7 +38,8 @@ impl FromStr for Suppressions {
             }
             match text.split_once(':').map(|(kind, pattern)| (kind.trim(), pattern.trim())) {
                 Some((kind, pattern)) if !kind.is_empty() && !pattern.is_empty() => {
-                    rules.push(Rule { line, kind: kind.to_lowercase(), pattern: pattern.to_owned() });
+                    let pattern = without_folder_of_string(pattern).to_owned();
+                    rules.push(Rule { file: String::new(), line, kind: kind.to_lowercase(), pattern });
                 }
                 _ => return Err(AtLine { line, problem: NotARule }),
             }
@@ -44,6 +49,14 @@ impl FromStr for Suppressions {
 }
 
 impl Suppressions {
+    /// Names the file that the rules came from.
+    pub fn in_file(mut self, file: &str) -> Self {
+        for rule in &mut self.0 {
+            file.clone_into(&mut rule.file);
+        }
+        self
+    }
+
     /// A message for each line whose kind is none that we or clang's sanitizers know.
     pub fn warnings(&self) -> impl Iterator<Item = AtLine<String>> {
         self.0
@@ -51,19 +64,62 @@ impl Suppressions {
             .filter_map(|rule| Some(AtLine { line: rule.line, problem: names::suppression_problem(&rule.kind)? }))
     }
 
-    /// Whether any pattern matches one of a site's names, whatever the rule's kind.
+    /// Whether any pattern matches one of a site's names, whatever the rule's kind and line.
     pub fn may_cover(&self, mut names: impl Iterator<Item = impl AsRef<str>>) -> bool {
-        !self.0.is_empty() && names.any(|name| self.0.iter().any(|rule| matches(&rule.pattern, name.as_ref())))
+        let is_covered = |name: &str| {
+            self.0.iter().any(|rule| rule.matches_name(name) || rule.place().is_some_and(|at| matches(at.file, name)))
+        };
+        !self.0.is_empty() && names.any(|name| is_covered(name.as_ref()))
     }
 
-    pub fn cover(&self, finding: &Finding) -> bool {
-        self.0
-            .iter()
-            .any(|rule| rule.is_for_kind_of(finding) && names_in(finding).any(|name| matches(&rule.pattern, name)))
+    /// The lines of the rules that match the finding.
+    pub fn covering(&self, finding: &Finding) -> Vec<usize> {
+        let covers = |rule: &&Rule| {
+            rule.is_for_kind_of(finding)
+                && (names_in(finding).any(|name| rule.matches_name(name))
+                    || rule.place().is_some_and(|at| places_in(finding).any(|place| at.matches(place))))
+        };
+        self.0.iter().filter(covers).map(|rule| rule.line).collect()
+    }
+
+    /// The rules that are not on these lines. Those for clang's other sanitizers, and those with a warning, are left out.
+    pub(super) fn other_than(&self, lines: &BTreeSet<usize>) -> impl Iterator<Item = String> {
+        let unused = self.0.iter().filter(|rule| !lines.contains(&rule.line) && names::can_suppress(&rule.kind));
+        unused.map(|Rule { file, line, kind, pattern }| format!("{file}:{line}: `{kind}:{pattern}`"))
+    }
+}
+
+/// A pattern of the form `FILE:LINE` or `FILE:LINE:COLUMN`.
+struct PlacePattern<'a> {
+    file: &'a str,
+    line: u32,
+    column: Option<u32>,
+}
+
+impl PlacePattern<'_> {
+    fn matches(&self, place: &SourcePlace) -> bool {
+        place.line == Some(self.line)
+            && (self.column.is_none() || place.column == self.column)
+            && place.file.as_ref().is_some_and(|file| matches(self.file, file))
     }
 }
 
 impl Rule {
+    fn place(&self) -> Option<PlacePattern<'_>> {
+        let (before, last) = split_off_number(&self.pattern)?;
+        Some(match split_off_number(before) {
+            Some((file, line)) => PlacePattern { file, line, column: Some(last) },
+            None => PlacePattern { file: before, line: last, column: None },
+        })
+    }
+
+    /// A C++ name matches in full, and in the short forms that reports show.
+    fn matches_name(&self, name: &str) -> bool {
+        matches(&self.pattern, name)
+            || name.contains(['(', '<'])
+                && [short_name, short_kernel_name].iter().any(|shorten| matches(&self.pattern, &shorten(name)))
+    }
+
     fn is_for_kind_of(&self, finding: &Finding) -> bool {
         self.kind == "*"
             || self.kind == finding.kind
@@ -71,9 +127,26 @@ impl Rule {
     }
 }
 
+fn split_off_number(pattern: &str) -> Option<(&str, u32)> {
+    let (before, number) = pattern.rsplit_once(':')?;
+    Some((before, number.parse().ok()?))
+}
+
+/// A report names the file in which a string is kept, but that is made only for findings that no rule covers.
+fn without_folder_of_string(pattern: &str) -> &str {
+    match pattern.rsplit_once('/') {
+        Some((_, name)) if name.split([':', '$']).next().is_some_and(is_name_of_string) => name,
+        _ => pattern,
+    }
+}
+
+fn places_in(finding: &Finding) -> impl Iterator<Item = &SourcePlace> {
+    finding.inlining.iter().chain([&finding.location]).chain(finding.other_location())
+}
+
 /// What a pattern may match: the files and functions of all the finding's places, and its kernel or host call.
 fn names_in(finding: &Finding) -> impl Iterator<Item = &str> {
-    let places = finding.inlining.iter().chain([&finding.location]).chain(finding.other_location());
+    let places = places_in(finding);
     let files_and_functions = places.flat_map(|place| [place.file.as_deref(), place.function.as_deref()]).flatten();
     files_and_functions.chain([finding.kernel_or_call()])
 }

@@ -4,11 +4,64 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 
+use super::folding::Fault;
 use super::{Finding, FoundAt, Launcher, OtherSide, Report, SourcePlace, WorkItem, count};
 use crate::text::printable;
 
+/// A list in a note ends after so many lines. The JSON report has them all.
+const LONGEST_LIST: usize = 10;
+
+/// Whether a count may still grow.
+#[derive(Clone, Copy)]
+pub enum Tally {
+    SoFar,
+    InAll,
+}
+
+impl Fault<'_> {
+    pub fn render(&self, tally: Tally) -> String {
+        self.first.render(&times(self.count(), tally), self.also())
+    }
+
+    pub fn render_headline(&self) -> String {
+        format!("spirv-san: found {}\n", printable(&self.first.headline()))
+    }
+
+    /// What has been added since the fault was shown.
+    pub fn render_update(&self, was_shown: impl Fn(&Finding) -> bool) -> String {
+        let shown = self.findings().find(|finding| was_shown(finding)).unwrap_or(self.first);
+        let at = shown.location.position().map(|position| format!(" at {position}")).unwrap_or_default();
+        let title = format!("the finding{at} in `{}` occurred {} times in all", shown.kernel_or_call(), self.count());
+        let mut text = titled(Level::NOTE, &title);
+        for line in list(self.findings().filter(|one| !was_shown(one)).map(|one| one.difference_from(shown))) {
+            text += &format!("  {}\n", printable(&line));
+        }
+        text
+    }
+
+    fn also(&self) -> Vec<String> {
+        list(self.others.iter().map(|other| other.difference_from(self.first)))
+    }
+}
+
+/// Races between equal values are nearly always meant, so they get a line each.
+pub fn equal_writes(faults: &[Fault]) -> String {
+    let Some(first) = faults.first() else { return String::new() };
+    let title = format!("{} between writes of the same value", count(faults.len(), "race"));
+    let line = |fault: &Fault| {
+        let found = fault.first;
+        format!("{} in kernel `{}`{}", found.positions(), found.kernel_or_call(), times(fault.count(), Tally::InAll))
+    };
+    let notes =
+        list(faults.iter().map(line)).into_iter().map(|line| Level::NOTE.message(printable(&line).into_owned()));
+    let help = Level::HELP.message("`--allow-equal-writes` accepts such races");
+    let group = Group::with_title(Level::ERROR.primary_title(title).id(printable(&first.first.kind)));
+    Renderer::styled().render(&[group.elements(notes).element(help)]) + "\n\n"
+}
+
 impl Finding {
-    pub fn render(&self) -> String {
+    /// `also` are the lines about the other findings with its cause.
+    fn render(&self, repeats: &str, also: Vec<String>) -> String {
         let title = Level::ERROR.primary_title(printable(&self.message)).id(printable(&self.kind));
         let mut group = Group::with_title(title).elements(snippet(&self.location, None));
         if let Some(OtherSide { location: Some(place), operation: Some(operation), .. }) = &self.other
@@ -17,7 +70,7 @@ impl Finding {
             let whose = if self.item().is_some() { "item" } else { "call" };
             group = group.elements(snippet(place, Some(format!("the other {whose}'s {}", printable(operation)))));
         }
-        for note in self.notes() {
+        for note in self.notes(repeats).into_iter().chain(self.notes_on_source()).chain(also) {
             group = group.element(Level::NOTE.message(printable(&note).into_owned()));
         }
         for lines in self.launcher.iter().flat_map(Launcher::notes) {
@@ -30,16 +83,18 @@ impl Finding {
         Renderer::styled().render(&[group]) + "\n\n"
     }
 
-    fn notes(&self) -> Vec<String> {
+    fn notes(&self, repeats: &str) -> Vec<String> {
         let mut notes = Vec::new();
+        // Of a library's frames, only the one with the fault tells the user anything.
         for (depth, place) in self.inlining.iter().enumerate() {
-            notes.push(frame(place, if depth == 0 { "in" } else { "inlined in" }));
+            if depth == 0 || !place.is_in_library() {
+                notes.push(frame(place, if depth == 0 { "in" } else { "inlined in" }));
+            }
         }
-        notes.extend(self.calls.iter().map(|call| frame(call, "called from")));
-        let repeats = if self.count > 1 { format!("; {} times in all", self.count) } else { String::new() };
+        notes.extend(self.calls.iter().filter(|call| !call.is_in_library()).map(|call| frame(call, "called from")));
         match &self.at {
             FoundAt::WorkItem(item) => {
-                notes.push(self.in_kernel(item) + &repeats);
+                notes.push(self.in_kernel(item) + repeats);
                 if let Some(other) = &self.other {
                     notes.push(other_item(other));
                 }
@@ -48,6 +103,41 @@ impl Finding {
             FoundAt::HostCall(call) => notes.push(format!("in a call of `{call}` on the host{repeats}")),
         }
         notes
+    }
+
+    fn notes_on_source(&self) -> impl Iterator<Item = String> {
+        let unnamed =
+            self.kept_source.as_ref().filter(|kept| self.places().all(|place| place.file.as_ref() != Some(kept)));
+        let kept = unnamed.map(|path| format!("the program's source is kept in {path}"));
+        kept.into_iter().chain(self.build_options.as_ref().map(|options| format!("built with `{options}`")))
+    }
+
+    /// One line for a finding that has the same cause as `first`.
+    fn difference_from(&self, first: &Finding) -> String {
+        let mut text = "also".to_owned();
+        if self.positions() != first.positions() {
+            text += &format!(" at {}", self.positions());
+        }
+        if self.kernel_or_call() != first.kernel_or_call() || text == "also" {
+            text += &format!(" in `{}`", self.kernel_or_call());
+        }
+        if let Some(options) = self.build_options.as_ref().filter(|_| self.build_options != first.build_options) {
+            text += &format!(", built with `{options}`");
+        }
+        if self.wording() != first.wording() {
+            text += &format!(": {}", self.message);
+        }
+        text
+    }
+
+    /// Its place, and that of its other side if it has one elsewhere.
+    fn positions(&self) -> String {
+        let site = || format!("{:#x}", self.item().map_or(0, |item| item.site));
+        let own = self.location.position().unwrap_or_else(site);
+        let other = self.other_location().filter(|other| **other != self.location);
+        let Some(other) = other.and_then(SourcePlace::position) else { return own };
+        let own_file = format!("{}:", self.location.file.as_deref().unwrap_or_default());
+        format!("{own} and {}", other.strip_prefix(&own_file).unwrap_or(&other))
     }
 
     fn in_kernel(&self, item: &WorkItem) -> String {
@@ -75,14 +165,19 @@ impl Report {
     pub fn summary(&self) -> String {
         let mut text = String::new();
         for caveat in self.caveats() {
-            let warning = Group::with_title(Level::WARNING.primary_title(printable(&caveat)));
-            text += &(Renderer::styled().render(&[warning]) + "\n");
+            text += &titled(Level::WARNING, &caveat);
+        }
+        for notice in self.notices() {
+            text += &titled(Level::NOTE, &notice);
         }
         text += &format!(
             "spirv-san: {} in {}",
-            count(self.findings.len(), "finding"),
+            count(self.faults().len(), "finding"),
             count(self.checked.len(), "checked kernel")
         );
+        if let Some(comparison) = &self.comparison {
+            text += &format!("; {} known from the baseline, {} gone", comparison.known.len(), comparison.gone.len());
+        }
         if !self.suppressed.is_empty() {
             text += &format!("; {} suppressed", self.suppressed.len());
         }
@@ -91,6 +186,27 @@ impl Report {
         }
         text + "\n"
     }
+}
+
+fn titled(level: Level, title: &str) -> String {
+    Renderer::styled().render(&[Group::with_title(level.primary_title(printable(title)))]) + "\n"
+}
+
+fn times(count: u64, tally: Tally) -> String {
+    match tally {
+        _ if count <= 1 => String::new(),
+        Tally::SoFar => format!("; {count} times so far"),
+        Tally::InAll => format!("; {count} times in all"),
+    }
+}
+
+fn list(lines: impl Iterator<Item = String>) -> Vec<String> {
+    let mut lines: Vec<_> = lines.collect();
+    if lines.len() > LONGEST_LIST {
+        let more = lines.split_off(LONGEST_LIST - 1).len();
+        lines.push(format!("and {more} more, which `--format json` lists"));
+    }
+    lines
 }
 
 fn ids([x, y, z]: [u64; 3]) -> String {
@@ -109,11 +225,8 @@ fn other_item(other: &OtherSide) -> String {
 
 fn frame(place: &SourcePlace, relation: &str) -> String {
     let mut text = format!("{relation} `{}`", place.function.as_deref().unwrap_or("?"));
-    if let (Some(file), Some(line)) = (&place.file, place.line) {
-        text += &format!(" at {file}:{line}");
-        if let Some(column) = place.column {
-            text += &format!(":{column}");
-        }
+    if let Some(position) = place.position() {
+        text += &format!(" at {position}");
     }
     text
 }
@@ -137,7 +250,7 @@ fn snippet(place: &SourcePlace, label: Option<String>) -> Option<Element<'static
 }
 
 /// The word or character at a column, or the whole line if the column is not in it.
-fn token_at(line: &str, column: Option<u32>) -> Range<usize> {
+pub fn token_at(line: &str, column: Option<u32>) -> Range<usize> {
     if let Some(column @ 1..) = column
         && let Some(rest) = line.get(column as usize - 1..)
         && let Some(first) = rest.chars().next()
@@ -174,6 +287,7 @@ mod tests {
             column: Some(6),
             function: Some(hostile()),
             source: Some(hostile()),
+            context: None,
         };
         let inlining = vec![location.clone()];
         let text = Finding {
@@ -182,9 +296,11 @@ mod tests {
             at: FoundAt::WorkItem(WorkItem { kernel: hostile(), ..WorkItem::default() }),
             location,
             inlining,
+            build_options: Some(hostile()),
+            kept_source: Some(hostile() + "c"),
             ..Finding::default()
         }
-        .render();
+        .render("", vec![hostile()]);
         assert!(text.contains(r"a\u{7}\u{202e}b") && !text.contains(['\u{7}', '\u{202e}']), "{text}");
     }
 }

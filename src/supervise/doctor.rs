@@ -1,5 +1,6 @@
 //! Looks at what `run` and `launch` need on this machine, and says how to get what is missing.
 
+use super::audience::Nobody;
 use crate::monitor::{EmitChoice, Settings};
 use crate::opencl::compiler::{Compiler, Tools};
 use crate::opencl::{Device, LoaderError};
@@ -80,8 +81,8 @@ fn describe(number: usize, device: Device) -> Diagnosis {
 fn try_layer() -> Diagnosis {
     let mut probe = std::process::Command::new(std::env::current_exe().unwrap_or_default());
     probe.args(["doctor", "--probe"]);
-    match super::run::run(&mut probe, &Settings::default()) {
-        Ok(finished) if finished.report.is_some() => good("layer: the OpenCL loader takes it".into()),
+    match super::run::run(&mut probe, &Settings::default(), &mut Nobody) {
+        Ok(finished) if finished.was_monitored => good("layer: the OpenCL loader takes it".into()),
         Ok(_) => bad("layer: the OpenCL loader did not load it, so `run` would check nothing", GET_LAYERS),
         Err(error) => bad(format!("layer: {error}"), GET_LAYERS),
     }

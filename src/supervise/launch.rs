@@ -2,7 +2,9 @@
 
 use std::ffi::OsStr;
 
-use super::supervisor::{Finished, die_with_parent, fork, supervise};
+use super::audience::Audience;
+use super::processes::{die_with_parent, fork};
+use super::supervisor::{Finished, supervise};
 use crate::case::{Case, Launched};
 use crate::ir::{Environment, Module};
 use crate::monitor::{Error, LayerFolder, Monitor, Settings};
@@ -32,6 +34,7 @@ impl Launch<'_> {
     pub fn run(
         &self,
         settings: &Settings,
+        audience: &mut impl Audience,
         show: impl FnOnce(Result<Launched, Error>) -> u8,
     ) -> Result<Finished, Error> {
         let temporary = LayerFolder::temporary()?;
@@ -40,7 +43,7 @@ impl Launch<'_> {
             let monitor = temporary.journals.monitor(settings.clone());
             show(monitor.and_then(|monitor| self.run_here(Monitor::install(|| monitor))))
         };
-        supervise(&temporary.journals, settings, || fork(child))
+        supervise(&temporary, settings, audience, || fork(child))
     }
 
     fn run_here(&self, monitor: &'static Monitor) -> Result<Launched, Error> {

@@ -6,11 +6,12 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::process::Command;
 
+use super::audience::Audience;
 use super::layer_folder::{is_library, is_noexec};
 use super::supervisor::{Finished, pass_on_ignored_children, supervise};
 use crate::monitor::{Error, LayerFolder, Settings};
 
-pub fn run(command: &mut Command, settings: &Settings) -> Result<Finished, Error> {
+pub fn run(command: &mut Command, settings: &Settings, audience: &mut impl Audience) -> Result<Finished, Error> {
     if is_noexec(&env::temp_dir()) {
         return Err(Error::NoExec { folder: env::temp_dir(), advice: "set TMPDIR to another folder" });
     }
@@ -20,7 +21,7 @@ pub fn run(command: &mut Command, settings: &Settings) -> Result<Finished, Error
         command.env("ONEAPI_DEVICE_SELECTOR", "opencl:*");
     }
     pass_on_ignored_children(command);
-    supervise(&temporary.journals, settings, || start(command))
+    supervise(&temporary, settings, audience, || start(command))
 }
 
 fn start(command: &mut Command) -> Result<i32, Error> {

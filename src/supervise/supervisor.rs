@@ -5,12 +5,12 @@ use std::fs;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::monitor::{Error, Journals, Settings};
+use super::audience::{Audience, Deputy, follow};
+use crate::monitor::{Error, Journals, Settings, TemporaryFolder};
 use crate::report::{Cause, Note, Report};
-use crate::system::panics;
 
 /// How long a process with the layer may take to end after the program.
 const TIME_TO_END: Duration = Duration::from_millis(500);
@@ -18,18 +18,23 @@ const TIME_TO_END: Duration = Duration::from_millis(500);
 const TIME_TO_LOAD: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
+/// Whether this process has been sent a signal that asks it to end.
+static WAS_CANCELLED: AtomicBool = AtomicBool::new(false);
+
 pub struct Finished {
     /// The exit status, as a shell would give it.
     pub status: u8,
     pub was_signalled: bool,
-    /// `None` if no process started a journal.
-    pub report: Option<Report>,
+    /// Whether any process started a journal.
+    pub was_monitored: bool,
+    pub report: Report,
 }
 
-/// `start` starts the program as a child, and gives its id.
+/// `start` starts the program as a child, and gives its id. This process must have only one thread.
 pub fn supervise(
-    journals: &Journals,
+    temporary: &TemporaryFolder,
     settings: &Settings,
+    audience: &mut impl Audience,
     start: impl FnOnce() -> Result<i32, Error>,
 ) -> Result<Finished, Error> {
     // The program's orphans then become our children, which is how we learn that there are any.
@@ -40,19 +45,37 @@ pub fn supervise(
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     // A shell leaves us the command behind `> >(...)`, which ends only after us.
     let inherited = if has_children() { children() } else { Vec::new() };
-    let ended = wait_for(start()?).map_err(Error::Process)?;
-    let mut notes = wait_for_stragglers(journals, &inherited)?;
-    if let Some(signal) = ended.signal() {
-        notes.push(Note::Warning(format!("the program was ended by signal {signal}")));
+    let TemporaryFolder { folder, journals, .. } = temporary;
+    let bell = journals.install_bell().ok();
+    let deputy = audience.keeps_a_file().then(|| Deputy::start(&folder.0, journals, settings, audience)).transpose()?;
+    let child = start()?;
+    let (ended, notes) = follow(journals, bell.as_ref(), audience, || -> Result<_, Error> {
+        let ended = wait_for(child).map_err(Error::Process)?;
+        // It would count as a straggler.
+        drop(deputy);
+        Ok((ended, wait_for_stragglers(journals, &inherited)?))
+    })?;
+
+    let read = journals.read(settings)?;
+    let was_monitored = read.is_some();
+    let mut report = read.unwrap_or_default();
+    for note in notes.into_iter().chain(cut_short(ended)) {
+        report.note(note);
     }
-    let mut report = journals.read(settings)?;
-    if let Some(report) = &mut report {
-        for note in notes {
-            report.note(note);
-        }
-    }
+    report.note_unused(&settings.suppressions);
     let status = ended.code().or(ended.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8;
-    Ok(Finished { status, was_signalled: ended.signal().is_some(), report })
+    report.program_status = Some(status);
+    Ok(Finished { status, was_signalled: ended.signal().is_some(), was_monitored, report })
+}
+
+/// A program that answers a signal with success, as a server may, has finished.
+fn cut_short(ended: ExitStatus) -> Option<Note> {
+    let message = match ended.signal() {
+        Some(signal) => format!("the program was ended by signal {signal}"),
+        None if WAS_CANCELLED.load(Ordering::Relaxed) && !ended.success() => "a signal cancelled the run".to_owned(),
+        None => return None,
+    };
+    Some(Note::lapse(Cause::UnfinishedRun, message))
 }
 
 /// Call this before `supervise`, so that the program ignores `SIGCHLD` if it would have without us.
@@ -70,32 +93,12 @@ pub fn pass_on_ignored_children(command: &mut Command) {
     }
 }
 
-/// Runs `work` in a copy of this process, which must have only one thread. What it gives is the copy's exit status.
-pub fn fork(work: impl FnOnce() -> u8) -> Result<i32, Error> {
-    // SAFETY: with one thread, no lock can be held in the copy.
-    match unsafe { libc::fork() } {
-        -1 => Err(Error::Process(io::Error::last_os_error())),
-        0 => {
-            // A panic must not unwind into the supervisor's code, which would remove its folder.
-            const PANICKED: u8 = 101;
-            let status = panics::contain(work);
-            std::process::exit(status.unwrap_or(PANICKED).into())
-        }
-        child => Ok(child),
-    }
-}
-
-/// Ends this process when its supervisor is killed, so that no hung kernel is left behind.
-pub fn die_with_parent() {
-    // SAFETY: this option takes one number.
-    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) };
-}
-
 /// Outlives the signals that end the program, so that a hung or cancelled run still has a report.
 fn wait_for(child: i32) -> io::Result<ExitStatus> {
     static CHILD: AtomicI32 = AtomicI32::new(0);
     // A signal handler may not call the guard. This one has nothing that could panic.
     extern "C" fn pass_on(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
+        WAS_CANCELLED.store(true, Ordering::Relaxed);
         let child = CHILD.load(Ordering::Relaxed);
         // SAFETY: the system passes a valid `info`, and these calls may be made in a handler.
         unsafe {

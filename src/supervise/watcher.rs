@@ -6,7 +6,7 @@
 use std::fs;
 use std::io;
 
-use super::supervisor::fork;
+use super::processes::fork;
 use crate::monitor::{Error, LayerFolder, log};
 use crate::report::Format;
 

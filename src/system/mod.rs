@@ -4,6 +4,7 @@
 
 pub mod cache;
 pub mod compilers;
+pub mod doorbell;
 pub mod file_lock;
 pub mod mapping;
 mod output;
@@ -14,7 +15,7 @@ pub mod stdout_tap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cache::digest;
-pub use output::open_output;
+pub use output::{is_inherited, open_output, terminal};
 
 /// A lock that a panic has poisoned still opens, since the user's program must go on.
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

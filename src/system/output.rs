@@ -1,10 +1,10 @@
 //! Opens the file that a report goes to, which may be one that the process has inherited.
 
 use std::fs::{self, File, OpenOptions};
-use std::io;
+use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const DESCRIPTOR_FOLDERS: [&str; 2] = ["/dev/fd", "/proc/self/fd"];
 
@@ -14,18 +14,33 @@ pub fn open_output(path: &Path, options: &OpenOptions) -> io::Result<File> {
     if path == Path::new("-") {
         return duplicate(io::stdout());
     }
-    if let Ok(named) = fs::metadata(path) {
-        for stream in [duplicate(io::stdout()), duplicate(io::stderr())].into_iter().flatten() {
-            let open = stream.metadata()?;
-            if (open.dev(), open.ino()) == (named.dev(), named.ino()) {
-                return Ok(stream);
-            }
-        }
+    match standard_stream(path) {
+        Some(stream) => Ok(stream),
+        None if names_a_descriptor(path) => File::options().append(true).open(path),
+        None => options.open(path),
     }
-    if DESCRIPTOR_FOLDERS.iter().any(|folder| path.starts_with(folder)) {
-        return File::options().append(true).open(path);
-    }
-    options.open(path)
+}
+
+/// Whether others may write to the file too, so that it can only be added to.
+pub fn is_inherited(path: &Path) -> bool {
+    path == Path::new("-") || names_a_descriptor(path) || standard_stream(path).is_some()
+}
+
+/// The path of standard error, if that is a terminal that can move its cursor.
+pub fn terminal() -> Option<PathBuf> {
+    let is_capable = io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|kind| kind != "dumb");
+    is_capable.then(|| fs::read_link("/proc/self/fd/2").ok())?
+}
+
+fn names_a_descriptor(path: &Path) -> bool {
+    DESCRIPTOR_FOLDERS.iter().any(|folder| path.starts_with(folder))
+}
+
+fn standard_stream(path: &Path) -> Option<File> {
+    let named = fs::metadata(path).ok()?;
+    let is_named =
+        |stream: &File| stream.metadata().is_ok_and(|open| (open.dev(), open.ino()) == (named.dev(), named.ino()));
+    [duplicate(io::stdout()), duplicate(io::stderr())].into_iter().flatten().find(is_named)
 }
 
 fn duplicate(stream: impl AsFd) -> io::Result<File> {

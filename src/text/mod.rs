@@ -1,11 +1,13 @@
 //! Text that comes from outside: names in a module, and the lines of files that people edit.
 
 mod lines;
+mod short_names;
 mod symbols;
 
 use std::borrow::Cow;
 
 pub(crate) use lines::{AtLine, lines, without_bom, without_comment};
+pub(crate) use short_names::{short_kernel_name, short_name, template_name, with_short_names};
 pub(crate) use symbols::{bare_name, demangled};
 
 /// Escapes what a terminal would act on: control characters and bidirectional overrides.
