@@ -117,7 +117,10 @@ impl Program {
     fn findings(&self, options: &str, groups: u32, part: &str) -> (String, Vec<Value>) {
         let finished = self.bench.checked(options, &format!("{} {groups} {part}", self.arguments)).run();
         let report = self.bench.report();
-        let findings = report["findings"].as_array().unwrap().clone();
+        let mut findings = Vec::new();
+        for found in report["findings"].as_array().unwrap() {
+            findings.extend([found].into_iter().chain(found["also"].as_array().unwrap()).cloned());
+        }
         assert_eq!(report["unchecked"], json!([]));
         assert!(!report["warnings"].to_string().contains("signal"), "{}", finished.stderr);
         (finished.exits_with(if findings.is_empty() { 0 } else { FOUND }).stdout, findings)

@@ -17,12 +17,23 @@ fn comments_line_ends_and_letter_case_do_not_matter() {
         ("Integer:^k$\t# clang's group", 0),
         ("undefined:k#1.cl", 0),
         ("undefined:k#2.cl", FOUND),
+        ("undefined:k#1.cl:3", 0),
+        ("undefined:k#1.cl:30", FOUND),
         ("shift:k # add-overflow:k", FOUND),
     ] {
         bench.write("known", list);
         let finished = bench.spirv_san("launch k#1.cl --suppressions known").run().exits_with(status);
-        assert!(!finished.stderr.contains("known:"), "{}", finished.stderr);
+        assert!(!finished.stderr.contains("warning"), "{}", finished.stderr);
     }
+}
+
+#[test]
+fn a_rule_that_matched_nothing_gets_a_notice() {
+    let bench = bench_with_an_overflow();
+    bench.write("known", "add-overflow:k\nshift:k\n*:^k$\nvptr:host.cpp\n");
+    let expected = "note: unused suppression: known:2: `shift:k` matched nothing
+spirv-san: 0 findings in 1 checked kernel; 1 suppressed\n";
+    assert_eq!(bench.spirv_san("launch k#1.cl --suppressions known").run().success().stderr, expected);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `spirv-san run`, on ordinary C programs from `hosts/` and real runtimes.
 
 mod arrival;
+mod baselines;
 mod bench;
 mod compilers;
 mod control;
@@ -10,6 +11,7 @@ mod edges;
 mod extensions;
 mod files;
 mod lists;
+mod live;
 mod memory;
 mod modules;
 #[cfg(debug_assertions)]

@@ -1,4 +1,8 @@
-//! The three forms of the report.
+//! The three forms of the report, and the source that it points to.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
@@ -53,10 +57,10 @@ spirv-san: 1 finding in 1 checked kernel
 fn sarif_has_the_rule_and_an_escaped_location() {
     let log: Value = serde_json::from_str(&launch("launch --format sarif", "")).unwrap();
     assert_eq!(log["version"], "2.1.0");
-    assert_eq!(log["runs"][0]["tool"]["driver"]["rules"], json!([{ "id": "add-overflow" }]));
+    assert_eq!(log["runs"][0]["tool"]["driver"]["rules"][0]["id"], "add-overflow");
     let place = &log["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
     assert_eq!(place["artifactLocation"]["uri"], "a%20b.cl");
-    assert_eq!(place["region"], json!({ "startLine": 4, "startColumn": 28 }));
+    assert_eq!(place["region"], json!({ "startLine": 4, "startColumn": 28, "endLine": 4, "endColumn": 29 }));
 }
 
 #[test]
@@ -69,4 +73,45 @@ fn inlined_code_has_its_chain_of_calls() {
     let frames: Vec<_> =
         chain.as_array().unwrap().iter().map(|frame| json!([frame["function"], frame["line"]])).collect();
     assert_eq!(json!(frames.get(..2)), json!([["next", 4], ["step", 5]]));
+}
+
+#[test]
+fn a_string_with_a_finding_is_kept_in_a_private_file_with_its_options() {
+    let bench = Bench::new("kernels");
+    let source = "kernel void fill(global int *out, global int *b, local int *c, int d)\n{\n    out[get_global_id(0) + STEP] = 1;\n}\n";
+    bench.write("k.cl", source);
+    bench.checked("", "k.cl -DSTEP=0 1").run().success();
+    assert!(!bench.path("spirv-san-cache/sources").exists());
+
+    let script = "./host k.cl -DSTEP=1000000 1; ./host k.cl -DSTEP=2000000 1";
+    bench.spirv_san("run --format json --report report.json -- sh -c").arg(script).run().exits_with(FOUND);
+    assert_eq!(bench.findings(), ["buffer-overflow line 3 x32"]);
+    let found = &bench.report()["findings"][0];
+    for build in [found, &found["also"][0]] {
+        let [path, options] = [&build["location"]["file"], &build["build_options"]].map(|it| it.as_str().unwrap());
+        assert_eq!(fs::read_to_string(path).unwrap(), format!("{source}\n\n// Build options: {options}\n"));
+        let modes = Path::new(path).ancestors().take(2).map(|it| it.metadata().unwrap().permissions().mode() & 0o777);
+        assert_eq!(modes.collect::<Vec<_>>(), [0o600, 0o700]);
+    }
+    assert_ne!(found["build_options"], found["also"][0]["build_options"]);
+
+    bench.write("k.cl", format!("#line 2 \"absent.cl\"\n{source}"));
+    let mut without_cache = bench.spirv_san("run -- ./host k.cl -DSTEP=1000000 1");
+    without_cache.env("SPIRV_SAN_CACHE", "k.cl/cache").env("TMPDIR", bench.path(""));
+    let said = without_cache.run().exits_with(FOUND).stderr;
+    assert_has(&said, "note: built with `-DSTEP=1000000`");
+    let kept = said.split("source is kept in ").nth(1).unwrap().lines().next().unwrap();
+    assert_has(fs::read_to_string(kept).unwrap(), source);
+}
+
+#[test]
+fn one_missing_barrier_is_one_finding() {
+    let bench = Bench::new("ending");
+    let header = "// global: 8\n// local: 8\n// arg: buffer int 8 iota\n";
+    let body =
+        "local int t[8]; int i = get_local_id(0);\nt[i] = i;\nint x = t[i ^ 1];\nint y = t[i ^ 2];\na[i] = x + y;";
+    bench.write("k.cl", format!("{header}kernel void k(global int *a) {{ {body} }}"));
+    let said = bench.spirv_san("launch k.cl --sanitize thread").run().exits_with(FOUND).stderr;
+    assert_has(&said, "1 finding in");
+    assert_has(&said, "note: also at k.cl:");
 }

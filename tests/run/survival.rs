@@ -151,7 +151,7 @@ fn cancel_after_overflow(bench: &Bench, mut launch: Command) {
     }
     Command::new("sh").arg("-c").arg(format!("kill {}", child.id())).run();
     assert_eq!(child.wait().unwrap().code(), Some(FOUND), "{}", bench.read("stderr"));
-    assert_eq!(bench.report()["incomplete"], json!(["unreported-launch"]));
+    assert_eq!(bench.report()["incomplete"], json!(["unreported-launch", "unfinished-run"]));
 }
 
 fn has_recorded(path: &Path) -> bool {

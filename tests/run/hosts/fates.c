@@ -37,7 +37,7 @@ int main(int count, char **words)
     out[0] = 0;
     CALL(clSetKernelArgSVMPointer(doomed, 0, (void *)out));
     SET(doomed, 1, count > 2 ? atoi(words[2]) : 0);
-    SET(doomed, 2, (int)(!strcmp(how, "crash") ? CRASHES : !strcmp(how, "hang") ? HANGS : RETURNS));
+    SET(doomed, 2, (int)(!strcmp(how, "crash") ? CRASHES : strstr(how, "hang") ? HANGS : RETURNS));
 
     if (!strcmp(how, "waits-at-exit")) {
         gate = NEW(clCreateUserEvent(context, &status));
@@ -52,10 +52,10 @@ int main(int count, char **words)
         return 0;
     }
     launch(doomed, NULL);
-    if (!strcmp(how, "hang")) {
+    if (strstr(how, "hang")) {
         while (!out[0])
             usleep(1000);
-        raise(SIGKILL);
+        kill(strstr(how, "group") ? 0 : getpid(), SIGKILL);
     }
     CALL(clFinish(queue));
     if (!strcmp(how, "linger")) {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static struct _cl_icd_dispatch hooks;
 static const struct _cl_icd_dispatch *below;
@@ -48,6 +49,14 @@ static cl_program refuse_atomics(cl_context context, const void *module, size_t 
 static cl_program no_module(cl_context context, const void *module, size_t size, cl_int *status)
 {
     abort();
+}
+
+// slow-build: it takes a second over each module.
+
+static cl_program slowly(cl_context context, const void *module, size_t size, cl_int *status)
+{
+    sleep(1);
+    return below->clCreateProgramWithIL(context, module, size, status);
 }
 
 // picky: after the first source, it takes none that has a kernel `doomed`.
@@ -176,6 +185,8 @@ cl_int clInitLayer(cl_uint entries, const struct _cl_icd_dispatch *target, cl_ui
         hooks.clCreateProgramWithIL = refuse_atomics;
     } else if (!strcmp(trait, "no-modules")) {
         hooks.clCreateProgramWithIL = no_module;
+    } else if (!strcmp(trait, "slow-build")) {
+        hooks.clCreateProgramWithIL = slowly;
     } else if (!strcmp(trait, "picky")) {
         hooks.clCreateProgramWithSource = picky;
     } else if (!strcmp(trait, "one-kernel")) {
