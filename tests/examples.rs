@@ -91,8 +91,10 @@ fn the_tutorial_shows_what_its_commands_print() {
         }
         let mut transcript = String::new();
         for command in code.lines().filter_map(|line| line.strip_prefix("$ ")) {
-            let finished = example.shell(&format!("exec 2>&1; {command}"));
-            transcript += &format!("$ {command}\n{}", finished.stdout);
+            let finished = example.shell(command);
+            // Findings and the program's output come from two processes, in no certain order. The summary is last.
+            let (findings, summary) = finished.stderr.split_at(finished.stderr.rfind("spirv-san: ").unwrap_or(0));
+            transcript += &format!("$ {command}\n{findings}{}{summary}", finished.stdout);
             statuses.push(finished.status.code().unwrap());
         }
         assert_eq!(offset.replace_all(&transcript, "by"), offset.replace_all(&code, "by"));
