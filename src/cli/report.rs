@@ -122,6 +122,10 @@ impl Destination<'_> {
 
     /// Writes the report of a run that has ended, and gives the exit status.
     pub fn finish(mut self, report: Report, unchecked: UncheckedRun) -> Result<u8, Error> {
+        // A process that was killed in a build has left its line of progress.
+        if self.settings.terminal.is_some() && report.incomplete().contains(&Cause::UnfinishedRun) {
+            let _ = std::io::stderr().write_all(ERASE_PROGRESS.as_bytes());
+        }
         let report = self.without_known(report);
         let Verdict { status, objection } = Verdict::of(&report, self.settings, unchecked);
         let is_whole = self.format != Format::Text || self.keeps_a_file();
@@ -156,13 +160,6 @@ impl Destination<'_> {
 
     /// With stderr closed, the exit status still says what happened.
     fn tell(&self, text: &str) {
-        if text.is_empty() {
-            return;
-        }
-        // Another process may be building, or may have been killed at it.
-        if self.settings.terminal.is_some() {
-            let _ = std::io::stderr().write_all(ERASE_PROGRESS.as_bytes());
-        }
         // One write keeps the text in one piece among the program's output.
         let mut whole = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&std::io::stderr()));
         let _ = whole.write_all(text.as_bytes());

@@ -48,7 +48,7 @@ enum StoredCheckAt {
 }
 
 fn write_checks<S: Serializer>(checks: &CheckSet, out: S) -> Result<S::Ok, S::Error> {
-    out.collect_seq(checks.names())
+    checks.names().collect::<Vec<_>>().serialize(out)
 }
 
 fn read_checks<'de, D: Deserializer<'de>>(input: D) -> Result<CheckSet, D::Error> {

@@ -41,7 +41,15 @@ impl Baseline {
         let mut identities = BTreeSet::new();
         let mut copies_in_string = BTreeMap::<_, usize>::new();
         let mut ranks = BTreeSet::new();
+        let mut namesakes = BTreeMap::<_, usize>::new();
         for fault in report.faults() {
+            // Two programs may have files of one name.
+            let mut headline = fault.first.headline();
+            let number = namesakes.entry(headline.clone()).or_default();
+            *number += 1;
+            if *number > 1 {
+                headline += &format!(" ({number})");
+            }
             for finding in fault.findings() {
                 let signature = finding.signature();
                 let mut is_first_instance = identities.insert((signature.clone(), finding.identity()));
@@ -57,7 +65,7 @@ impl Baseline {
                         signature,
                         sides: finding.sides().into_iter().cloned().collect(),
                         equal_values: finding.equal_values,
-                        fault: fault.first.headline(),
+                        fault: headline.clone(),
                     });
                 }
             }

@@ -10,6 +10,9 @@ use super::baseline::Comparison;
 use super::json::VERSION;
 use super::{Cause, Finding, FoundAt, Gap, Note, Report, Unchecked, WorkItem};
 
+/// A number in a file must not decide how much memory it takes.
+const MOST_SUPPRESSED: u64 = 100_000;
+
 #[derive(Debug, thiserror::Error)]
 pub enum NotAReport {
     #[error("the file is empty, not a JSON report")]
@@ -29,7 +32,7 @@ struct Document {
     checked: BTreeSet<String>,
     unchecked: Vec<Unchecked>,
     gaps: Vec<Gap>,
-    suppressed: u16,
+    suppressed: u64,
     warnings: Vec<String>,
     #[serde(default)]
     incomplete: Vec<Cause>,
@@ -54,7 +57,7 @@ impl Report {
             ..Report::default()
         };
         // Without ids, the reports are taken to have suppressed the same findings.
-        let numbers = || (0..document.suppressed).map(|number| number.to_string()).collect();
+        let numbers = || (0..document.suppressed.min(MOST_SUPPRESSED)).map(|number| number.to_string()).collect();
         report.suppressed = document.suppressed_ids.unwrap_or_else(numbers);
         for cause in document.incomplete {
             // Its message is among the warnings.

@@ -24,7 +24,10 @@ fn a_known_finding_neither_shows_nor_stops_the_run_and_its_copy_does() {
         assert_eq!(finished.stderr, "spirv-san: 0 findings in 1 checked kernel; 1 known from the baseline, 0 gone\n");
         assert_has(finished.stdout, "first: ");
     }
-    bench.write("add.cl", KERNEL.replace("{\n", "{\n    out[get_global_id(0)] = bias + 1;\n    bias |= out[0] & 1;\n"));
+    bench.write(
+        "add.cl",
+        KERNEL.replace("{\n", "{\n    out[0] = 0; out[get_global_id(0)] = bias + 1;\n    bias |= out[0] & 1;\n"),
+    );
     assert_has(run("--baseline known.json").exits_with(FOUND).stderr, ".cl:3:");
     assert_has(run("--baseline released.json").exits_with(FOUND).stderr, "1 finding in");
 

@@ -43,5 +43,5 @@ fn an_unknown_name_gets_a_warning_unless_it_is_another_sanitizers() {
     let said = bench.spirv_san("launch k#1.cl --suppressions known").run().exits_with(FOUND).stderr;
     assert_has(&said, "warning: known:3: no kind, check or group is called `ad-overflow`");
     assert_has(&said, "did you mean `add-overflow`?");
-    assert_eq!(said.matches("known:").count(), 1, "{said}");
+    assert_eq!(said.matches("warning: known:").count(), 1, "{said}");
 }

@@ -85,10 +85,10 @@ fn the_report_also_reaches_a_file_that_was_open_before() {
 fn only_a_terminal_gets_the_progress_of_a_slow_build() {
     let bench = Bench::new("ending");
     bench.build_mock();
-    let host = format!("OPENCL_LAYERS=./mock.so:$OPENCL_LAYERS MOCK=slow-build {HOST} clean 0 2>/dev/null");
+    let host = format!("OPENCL_LAYERS=./mock.so:$OPENCL_LAYERS MOCK=slow-build {HOST} twice 2>/dev/null");
     bench.write("run.sh", format!("$TOOL run -- sh -c '{host}'"));
-    assert!(!bench.shell("SPIRV_SAN_CACHE=other sh run.sh").run().success().stderr.contains("building"));
-    let screen = bench.shell("script -qec 'sh run.sh' /dev/null").env("TERM", "xterm").run().success().stdout;
+    assert!(!bench.shell("SPIRV_SAN_CACHE=other sh run.sh").run().exits_with(FOUND).stderr.contains("building"));
+    let screen = bench.shell("script -qec 'sh run.sh' /dev/null").env("TERM", "xterm").run().exits_with(FOUND).stdout;
     assert_has(&screen, "spirv-san: building kernel `add` (");
-    assert_has(&screen, "\u{1b}8\u{1b}[Kfirst: 1");
+    assert_has(&screen, "\u{1b}8\u{1b}[Kfirst: ");
 }

@@ -63,7 +63,7 @@ fn read_table(library: &'static Library) -> Result<cl_icd_dispatch, LoaderError>
         clCreateCommandQueue clRetainCommandQueue clReleaseCommandQueue clFlush clFinish
         clCreateBuffer clRetainMemObject clReleaseMemObject clEnqueueReadBuffer clEnqueueFillBuffer
         clEnqueueWriteBuffer clEnqueueMapBuffer clEnqueueUnmapMemObject
-        clCreateProgramWithSource clCreateProgramWithIL
+        clCreateProgramWithSource clCreateProgramWithIL clCreateProgramWithBinary clGetProgramInfo
         clRetainProgram clReleaseProgram clBuildProgram clGetProgramBuildInfo
         clCreateKernel clRetainKernel clReleaseKernel clSetKernelArg clGetKernelWorkGroupInfo
         clEnqueueNDRangeKernel clGetCommandQueueInfo
