@@ -1,5 +1,6 @@
 //! The report for people, in the style of rustc's diagnostics.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
@@ -116,7 +117,7 @@ impl Finding {
     fn difference_from(&self, first: &Finding) -> String {
         let mut text = "also".to_owned();
         if self.positions() != first.positions() {
-            text += &format!(" at {}", self.positions());
+            text += &format!(" at {}", first.without_own_file(&self.positions()));
         }
         if self.kernel_or_call() != first.kernel_or_call() || text == "also" {
             text += &format!(" in `{}`", self.kernel_or_call());
@@ -124,7 +125,9 @@ impl Finding {
         if let Some(options) = self.build_options.as_ref().filter(|_| self.build_options != first.build_options) {
             text += &format!(", built with `{options}`");
         }
-        if self.wording() != first.wording() {
+        // Which side of a race came second changes only the order of the words.
+        let words = |finding: &Finding| finding.wording().split([' ', ':']).map(str::to_owned).collect::<BTreeSet<_>>();
+        if words(self) != words(first) {
             text += &format!(": {}", self.message);
         }
         text
@@ -136,8 +139,13 @@ impl Finding {
         let own = self.location.position().unwrap_or_else(site);
         let other = self.other_location().filter(|other| **other != self.location);
         let Some(other) = other.and_then(SourcePlace::position) else { return own };
-        let own_file = format!("{}:", self.location.file.as_deref().unwrap_or_default());
-        format!("{own} and {}", other.strip_prefix(&own_file).unwrap_or(&other))
+        format!("{own} and {}", self.without_own_file(&other))
+    }
+
+    /// The path of a kept string is long, so it is given only once.
+    fn without_own_file<'a>(&self, position: &'a str) -> &'a str {
+        let rest = || position.strip_prefix(self.location.file.as_ref()?)?.strip_prefix(':');
+        rest().unwrap_or(position)
     }
 
     fn in_kernel(&self, item: &WorkItem) -> String {

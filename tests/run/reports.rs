@@ -113,5 +113,5 @@ fn one_missing_barrier_is_one_finding() {
     bench.write("k.cl", format!("{header}kernel void k(global int *a) {{ {body} }}"));
     let said = bench.spirv_san("launch k.cl --sanitize thread").run().exits_with(FOUND).stderr;
     assert_has(&said, "1 finding in");
-    assert_has(&said, "note: also at k.cl:");
+    assert_has(&said, "note: also at ");
 }

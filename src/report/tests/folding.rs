@@ -66,6 +66,6 @@ fn a_fault_is_shown_once_and_the_end_tells_what_came_later() {
     assert_eq!(shown.rest(&report), "");
     report.add(later.clone());
     assert_eq!(shown.news(&report), "");
-    let update = "note: the finding at k.cl:2:5 in `k` occurred 2 times in all\n  also at k.cl:3:5 and 1:1\n";
+    let update = "note: the finding at k.cl:2:5 in `k` occurred 2 times in all\n  also at 3:5 and 1:1\n";
     assert_eq!(plain(&shown.rest(&report)), update);
 }
