@@ -8,6 +8,7 @@ use super::allocations::Allocations;
 use super::arguments::Argument;
 use super::facts::{KernelFacts, LaunchFacts};
 use super::kept_sources::KeptSources;
+use super::launchers::{Launchers, StackNamer};
 use super::ledger::Ledger;
 use super::settings::Settings;
 use super::sink::{Sink, log, must};
@@ -25,6 +26,9 @@ pub struct Monitor {
     pub settings: Settings,
     pub ledger: Ledger,
     pub user_events: UserEvents,
+    /// `None` outside the user's own process.
+    pub(super) launchers: Option<Launchers>,
+    stack_namer: Mutex<StackNamer>,
     /// Whether a finding ends the process.
     stops: bool,
     /// The findings that have not ended it, because the baseline has them.
@@ -44,6 +48,8 @@ impl Monitor {
             settings,
             ledger: Ledger::default(),
             user_events: UserEvents::default(),
+            launchers: None,
+            stack_namer: Mutex::default(),
             stops: false,
             passed: Mutex::default(),
             kept_sources: Mutex::default(),
@@ -66,7 +72,7 @@ impl Monitor {
 
     /// Makes this the monitor of the user's own process, which the settings may want ended at its first finding.
     pub(super) fn in_program(self) -> Self {
-        Monitor { stops: self.settings.stops_at_first_fault(), ..self }
+        Monitor { stops: self.settings.stops_at_first_fault(), launchers: Some(Launchers::default()), ..self }
     }
 
     /// Makes the process's one monitor, unless it has one. That lives for good, since callbacks may come at any time.
@@ -184,6 +190,8 @@ impl Monitor {
         }
         let stops = self.stops && self.is_any_unknown(&findings);
         let mut sink = locked(&self.sink);
+        // Under the sink's lock, no other thread's finding can overtake the one that gets the names.
+        let findings = locked(&self.stack_namer).with_names(findings);
         sink.add(findings, &self.settings);
         if stops {
             if let Sink::Log(report, shown) = &*sink {

@@ -27,6 +27,8 @@ pub struct Finding {
     pub inlining: Vec<SourcePlace>,
     /// If the code is in a helper, the calls that lead to it from the kernel, innermost first.
     pub calls: Vec<SourcePlace>,
+    /// If `calls` ends before the kernel because there are several ways on, the calls of which one came next.
+    pub possible_calls: Vec<SourcePlace>,
     pub launcher: Option<Launcher>,
     pub other: Option<OtherSide>,
     /// Whether this is a race between two writes of the same value.
@@ -128,12 +130,14 @@ impl Finding {
 
     /// Every place that it names, its own first.
     pub(super) fn places(&self) -> impl Iterator<Item = &SourcePlace> {
-        [&self.location].into_iter().chain(self.other_location()).chain(&self.inlining).chain(&self.calls)
+        let callers = self.inlining.iter().chain(&self.calls).chain(&self.possible_calls);
+        [&self.location].into_iter().chain(self.other_location()).chain(callers)
     }
 
     fn places_mut(&mut self) -> impl Iterator<Item = &mut SourcePlace> {
         let other = self.other.as_mut().and_then(|other| other.location.as_mut());
-        [&mut self.location].into_iter().chain(other).chain(&mut self.inlining).chain(&mut self.calls)
+        let callers = self.inlining.iter_mut().chain(&mut self.calls).chain(&mut self.possible_calls);
+        [&mut self.location].into_iter().chain(other).chain(callers)
     }
 
     /// One line that tells it from other findings.
@@ -173,6 +177,10 @@ impl Finding {
         }
         if let FoundAt::WorkItem(item) = &mut self.at {
             item.kernel = short_kernel_name(&kernel);
+        }
+        let host_frames = self.launcher.iter_mut().flat_map(|launcher| &mut launcher.stack);
+        for function in host_frames.filter_map(|frame| frame.function.as_mut()) {
+            *function = short_name(function);
         }
         self.message = with_short_names(&self.message);
     }

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::folding::Fault;
 use super::json::who_made;
+use super::snippet::token_at;
 use super::statement::short_digest;
-use super::text::token_at;
 use super::{Explanation, Finding, Report, SourcePlace};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";

@@ -1,11 +1,11 @@
 //! The report for people, in the style of rustc's diagnostics.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{Group, Level, Renderer};
 
 use super::folding::Fault;
+use super::snippet::snippet;
 use super::{Finding, FoundAt, Launcher, OtherSide, Report, SourcePlace, WorkItem, count};
 use crate::text::printable;
 
@@ -92,7 +92,13 @@ impl Finding {
                 notes.push(frame(place, if depth == 0 { "in" } else { "inlined in" }));
             }
         }
+        if self.inlining.is_empty() && self.has_calls() {
+            notes.push(frame(&self.location, "in"));
+        }
         notes.extend(self.calls.iter().filter(|call| !call.is_in_library()).map(|call| frame(call, "called from")));
+        if !self.possible_calls.is_empty() {
+            notes.push(several_calls(&self.possible_calls));
+        }
         match &self.at {
             FoundAt::WorkItem(item) => {
                 notes.push(self.in_kernel(item) + repeats);
@@ -148,9 +154,13 @@ impl Finding {
         rest().unwrap_or(position)
     }
 
+    fn has_calls(&self) -> bool {
+        !self.calls.is_empty() || !self.possible_calls.is_empty()
+    }
+
     fn in_kernel(&self, item: &WorkItem) -> String {
         let mut text = match &self.location.function {
-            Some(function) if *function != item.kernel && self.inlining.is_empty() => {
+            Some(function) if *function != item.kernel && self.inlining.is_empty() && !self.has_calls() => {
                 format!("in `{function}`, called from ")
             }
             _ => "in ".to_owned(),
@@ -239,52 +249,18 @@ fn frame(place: &SourcePlace, relation: &str) -> String {
     text
 }
 
-/// Shows a place, with its line if that is known. Only the second place of a finding has a label.
-fn snippet(place: &SourcePlace, label: Option<String>) -> Option<Element<'static>> {
-    let file = printable(place.file.as_deref()?).into_owned();
-    let line = place.line? as usize;
-    Some(match (&place.source, place.column) {
-        (Some(source), column) => {
-            // Escapes are longer than what they stand for, so the span is measured after them.
-            let shown = |end: usize| source[..end].split('\t').map(printable).collect::<Vec<_>>().join("\t");
-            let token = token_at(source, column);
-            let kind = if label.is_some() { AnnotationKind::Context } else { AnnotationKind::Primary };
-            let annotation = kind.span(shown(token.start).len()..shown(token.end).len()).label(label);
-            Snippet::source(shown(source.len())).path(file).line_start(line).annotation(annotation).into()
-        }
-        (None, Some(column)) => Origin::path(file).line(line).char_column(column as usize).into(),
-        (None, None) => Origin::path(file).line(line).into(),
-    })
-}
-
-/// The word or character at a column, or the whole line if the column is not in it.
-pub fn token_at(line: &str, column: Option<u32>) -> Range<usize> {
-    if let Some(column @ 1..) = column
-        && let Some(rest) = line.get(column as usize - 1..)
-        && let Some(first) = rest.chars().next()
-    {
-        let start = line.len() - rest.len();
-        let word_length = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
-        return start..start + word_length.max(first.len_utf8());
+fn several_calls(calls: &[SourcePlace]) -> String {
+    const MOST_SHOWN: usize = 3;
+    let mut shown: Vec<_> = calls.iter().take(MOST_SHOWN).map(|call| frame(call, "in")).collect();
+    if calls.len() > MOST_SHOWN {
+        shown.push("...".to_owned());
     }
-    let indentation = line.len() - line.trim_start().len();
-    indentation..line.len()
+    format!("called from one of {} places: {}", calls.len(), shown.join("; "))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use pretty_assertions::assert_eq;
-
-    #[test]
-    fn any_column_gives_a_span_inside_the_line() {
-        let line = "  é = clamp(x);";
-        assert_eq!(&line[token_at(line, Some(8))], "clamp");
-        assert_eq!(&line[token_at(line, Some(6))], "=");
-        for column in [None, Some(0), Some(4), Some(17), Some(u32::MAX)] {
-            assert_eq!(&line[token_at(line, column)], "é = clamp(x);");
-        }
-    }
 
     #[test]
     fn nothing_from_a_module_steers_the_terminal() {

@@ -3,6 +3,7 @@
 mod arrival;
 mod baselines;
 mod bench;
+mod callers;
 mod compilers;
 mod control;
 mod discrete;

@@ -3,6 +3,7 @@
 //! `plan` asks the checks about each instruction of the original module. `functions` then prepares each function that
 //! changes, and a `FunctionRewriter` emits its new code.
 
+mod call_table;
 mod clang;
 mod deferral;
 mod functions;
@@ -78,6 +79,9 @@ pub fn instrument(analysis: Analysis<'_>, job: &Job<'_>, warnings: &mut Vec<Stri
         parts::name_apart(&analysis, &mut editor);
     }
     emitted.barriers.find_varying(&analysis);
+    if !target.delivery.is_printed() {
+        add_facts_for_host(&analysis, job, &mut table);
+    }
     drop(analysis);
     if !table.sites.is_empty() {
         editor.mark_functions_impure();
@@ -104,4 +108,16 @@ pub fn instrument(analysis: Analysis<'_>, job: &Job<'_>, warnings: &mut Vec<Stri
         searches: emitted.searches,
         footprints,
     })
+}
+
+/// Only a host that reads records has a use for the calls, and only one with launch blocks for the lookups.
+fn add_facts_for_host(analysis: &Analysis<'_>, job: &Job<'_>, table: &mut SiteTable) {
+    let module = analysis.module;
+    let entries = module.entry_points().iter().filter(|entry| job.variant.is_none_or(|it| it.kernel == entry.name));
+    let is_built =
+        analysis.calls.with_callees(entries.filter_map(|entry| Some(module.function(entry.function)?.index)));
+    table.calls = call_table::call_table(analysis, &table.sites, &is_built);
+    if job.target.has_launch_block() {
+        table.lookups = analysis.lookups(&is_built);
+    }
 }

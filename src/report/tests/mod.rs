@@ -86,7 +86,7 @@ fn json_has_null_ids_for_a_host_call() {
         "kind": "use-after-free", "check": "use-after-free", "message": "the memory was freed", "count": 1,
         "kernel": "k", "launch": 3, "site": 64, "group": [1, 0, 0], "local": [2, 0, 0], "global": [6, 0, 0],
         "location": { "file": null, "line": null, "column": null, "function": null, "source": null },
-        "inlining": [], "calls": [], "launcher": null, "other": null, "equal_values": false, "help": null,
+        "inlining": [], "calls": [], "possible_calls": [], "launcher": null, "other": null, "equal_values": false, "help": null,
         "build_options": null, "kept_source": null, "also": [],
     });
     assert_eq!(parsed(in_launch(3), Format::Json)["findings"][0], expected);
@@ -126,8 +126,10 @@ fn sarif_has_what_github_requires_of_a_finding_without_a_line() {
 #[test]
 fn a_json_report_reads_back_as_it_was() {
     let [write, first, second] = &marked("k.cl", "{\n@a[i] = 1;\nx = @a[j];\ny = @a[k];\n}")[..] else { panic!() };
-    let launcher = Some(Launcher { process: 7, ..Launcher::default() });
-    let called = Finding { launcher, calls: vec![first.location.clone()], ..write.clone() };
+    let stack = vec![HostFrame { address: 16, function: Some("main".into()), ..HostFrame::default() }];
+    let launcher = Some(Launcher { process: 7, command: vec!["app".into()], test: Some("test_k".into()), stack });
+    let calls = vec![first.location.clone()];
+    let called = Finding { launcher, calls, possible_calls: vec![second.location.clone()], ..write.clone() };
     let mut report = report_of([race(first, write), race(second, write), called, in_call("clSVMFree")]);
     report.note(Note::Checked("k".into()));
     report.note(Note::Suppressed(second.key(), Vec::new()));
