@@ -206,7 +206,7 @@ impl Monitor {
     fn admit(&self, mut finding: Finding) -> Option<Finding> {
         let rules = self.settings.suppressions.covering(&finding);
         if !rules.is_empty() {
-            self.note(Note::Suppressed(finding.key(), rules));
+            self.note(Note::Suppressed(finding.key().into(), rules));
             return None;
         }
         let kept = locked(&self.kept_sources).keep(&mut finding);

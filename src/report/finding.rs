@@ -11,6 +11,9 @@ use super::strings::Strings;
 use crate::abi::Site;
 use crate::text::{short_kernel_name, short_name, with_short_names};
 
+/// A frame on the host keeps its parameters, as AddressSanitizer shows them, unless its name is longer than this.
+const LONG_NAME: usize = 100;
+
 /// One fault at one place, however often it happened there.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -179,7 +182,7 @@ impl Finding {
             item.kernel = short_kernel_name(&kernel);
         }
         let host_frames = self.launcher.iter_mut().flat_map(|launcher| &mut launcher.stack);
-        for function in host_frames.filter_map(|frame| frame.function.as_mut()) {
+        for function in host_frames.filter_map(|frame| frame.function.as_mut().filter(|name| name.len() > LONG_NAME)) {
             *function = short_name(function);
         }
         self.message = with_short_names(&self.message);

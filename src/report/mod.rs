@@ -60,7 +60,7 @@ pub enum Note {
     Lapse(Lapse),
     Gap(Gap),
     /// A finding was suppressed, by the rules on these lines.
-    Suppressed(FindingKey, Vec<usize>),
+    Suppressed(Box<FindingKey>, Vec<usize>),
     Warning(String),
 }
 

@@ -132,7 +132,7 @@ fn a_json_report_reads_back_as_it_was() {
     let called = Finding { launcher, calls, possible_calls: vec![second.location.clone()], ..write.clone() };
     let mut report = report_of([race(first, write), race(second, write), called, in_call("clSVMFree")]);
     report.note(Note::Checked("k".into()));
-    report.note(Note::Suppressed(second.key(), Vec::new()));
+    report.note(Note::Suppressed(second.key().into(), Vec::new()));
     report.note(Note::lapse(Cause::DroppedRecords, "some are lost"));
     report.note_unused(&"shift:k".parse().unwrap());
     report.compare_with(&Baseline::of(&report_of([first.clone()])));
@@ -168,7 +168,7 @@ fn merged_parts_count_what_they_share_once() {
     let part = |known: &Finding, used_rule| {
         let mut report = report_of([in_launch(1), known.clone()]);
         report.note(Note::Checked("k".into()));
-        report.note(Note::Suppressed(in_launch(1).key(), vec![used_rule]));
+        report.note(Note::Suppressed(in_launch(1).key().into(), vec![used_rule]));
         report.note_unused(&"*:a\n*:b\n*:c".parse::<Suppressions>().unwrap().in_file("known"));
         report.compare_with(&baseline);
         Report::from_json(&report.render(Format::Json)).unwrap()
