@@ -53,3 +53,17 @@ pub fn selected_functions(analysis: &Analysis<'_>, options: &Options, hosted: bo
     }
     Ok(analysis.calls.with_callees(kernels))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrapped_kernel_is_selected_by_its_full_and_its_short_name() {
+        let selects = |pattern: &str| {
+            let options = Options { kernels: vec![pattern.to_owned()], ..Options::default() };
+            options.kernel_filter().unwrap()("_ZTSN4sycl3_V16detail19__pf_kernel_wrapperIN3app4FillEEE")
+        };
+        assert!(selects("sycl::_V1::detail::*") && selects("app::Fill") && !selects("app::Scale"));
+    }
+}
