@@ -50,6 +50,7 @@ mod signature;
 mod sink;
 mod state;
 mod stored_options;
+mod subject;
 mod switches;
 #[cfg(test)]
 mod tests;

@@ -54,8 +54,8 @@ impl Toolchain for FakeDriver {
         false
     }
 
-    fn relaxes_arithmetic(&self) -> bool {
-        false
+    fn optimises_exactly(&self) -> bool {
+        true
     }
 
     fn sources(&self) -> Option<&SourceFiles> {
@@ -82,6 +82,10 @@ impl Toolchain for FakeDriver {
     }
 
     fn restore(&self, _saved: &[u8]) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn try_kernel(&self, _binary: &(), _name: &str) -> Result<(), Error> {
         Ok(())
     }
 
@@ -166,7 +170,7 @@ impl Rig {
     fn prepare(&mut self, out: Argument) -> (LaunchFacts, LaunchMemory) {
         let new_bits = &|_| Ok(Arc::new(FakeBits) as _);
         let device = LaunchDevice {
-            facts: &self.builds.device,
+            facts: &self.builds.subject.device,
             context: CONTEXT,
             reads_host_memory: true,
             subgroup_size: None,
@@ -256,7 +260,7 @@ fn quick_builds_grow_until_one_serves_every_launch() {
     assert_eq!(host.launch(1, 4, 0), (Effort::Quick, vec![DIVISION.into()]));
     assert_eq!(host.launch(1, 2, 3), (Effort::Quick, vec![BOUNDS.into(), DIVISION.into()]));
     assert_eq!(host.launch(2, 2, 0), (Effort::Quick, vec![BOUNDS.into(), DIVISION.into()]));
-    assert_eq!(host.launch(2, 8, 0), (Effort::Quick, vec![DIVISION.into()]));
+    assert_eq!(host.launch(3, 8, 0), (Effort::Quick, vec![DIVISION.into()]));
     assert_eq!(host.builds(), 2);
     assert!(host.choose(1, &[]).build.sites.table.sites.iter().any(|site| &*site.check == "null"));
     assert_eq!(host.builds(), 3);
@@ -314,7 +318,7 @@ fn max_shadow_bounds_all_that_a_launch_takes_on_a_gpu() {
     for megabytes in [0, 1, 3, 64] {
         let mut rig = Rig::new("race,concurrency");
         rig.monitor.settings.threads.max_shadow_mb = Some(megabytes);
-        rig.builds.device = DeviceFacts { is_cpu: false, compute_units: 132, ..DeviceFacts::example() };
+        rig.builds.subject.device = DeviceFacts { is_cpu: false, compute_units: 132, ..DeviceFacts::example() };
         let kernel = &rig.kernel.facts;
         let usage = Usage { grain: 2, is_written: true, is_plain: true, is_hidden: false };
         let footprint = Footprint {

@@ -3,6 +3,7 @@
 mod arrival;
 mod baselines;
 mod bench;
+mod builds;
 mod callers;
 mod compilers;
 mod control;
