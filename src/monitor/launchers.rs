@@ -51,7 +51,7 @@ struct Latest {
 pub struct StackNamer {
     symbolizer: Symbolizer,
     /// A report shows the earliest launch that has a finding.
-    earliest: HashMap<FindingKey, u64>,
+    earliest: HashMap<(FindingKey, bool), u64>,
 }
 
 impl Launchers {
@@ -114,7 +114,7 @@ impl StackNamer {
     /// Leaves alone the findings that will only add to the count of an earlier one.
     pub fn with_names(&mut self, mut findings: Vec<Finding>) -> Vec<Finding> {
         for finding in &mut findings {
-            let key = finding.key();
+            let key = (finding.key(), finding.equal_values);
             let launch = finding.item().map_or(0, |item| item.launch);
             if let Some(launcher) = &mut finding.launcher
                 && self.earliest.get(&key).is_none_or(|&earliest| launch < earliest)
