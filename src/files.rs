@@ -11,14 +11,18 @@ const MOST_TEXT_BYTES: u64 = 16 << 20;
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark. The mark is dropped, and invalid bytes become U+FFFD.
 pub fn read_text(input: impl Read) -> io::Result<String> {
-    let bytes = read_limited(input)?;
+    read_text_up_to(input, MOST_TEXT_BYTES)
+}
+
+pub fn read_text_up_to(input: impl Read, most_bytes: u64) -> io::Result<String> {
+    let bytes = read_limited(input, most_bytes)?;
     let (text, ..) = UTF_8.decode(&bytes);
     Ok(text.into_owned())
 }
 
 /// Reads source as it is, since the bytes of its strings are data. Only UTF-16, which no compiler takes, is converted.
 pub fn read_source(input: impl Read) -> io::Result<Vec<u8>> {
-    let bytes = read_limited(input)?;
+    let bytes = read_limited(input, MOST_TEXT_BYTES)?;
     match Encoding::for_bom(&bytes) {
         Some((encoding, _)) if encoding != UTF_8 => {
             let (text, ..) = encoding.decode(&bytes);
@@ -28,11 +32,11 @@ pub fn read_source(input: impl Read) -> io::Result<Vec<u8>> {
     }
 }
 
-fn read_limited(input: impl Read) -> io::Result<Vec<u8>> {
+fn read_limited(input: impl Read, most_bytes: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    input.take(MOST_TEXT_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MOST_TEXT_BYTES {
-        let problem = format!("the file is larger than the limit of {MOST_TEXT_BYTES} bytes");
+    input.take(most_bytes + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > most_bytes {
+        let problem = format!("the file is larger than the limit of {most_bytes} bytes");
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, problem));
     }
     Ok(bytes)

@@ -56,6 +56,13 @@ pub fn read_text(path: &Path) -> Result<String, CommandError> {
     crate::files::read_text(open(path)?).map_err(|error| about(path, error))
 }
 
+/// A report of many findings, each with its stacks, is far larger than what people write.
+#[cfg(hosted)]
+pub fn read_report_text(path: &Path) -> Result<String, CommandError> {
+    const MOST_BYTES: u64 = 256 << 20;
+    crate::files::read_text_up_to(open(path)?, MOST_BYTES).map_err(|error| about(path, error))
+}
+
 pub fn read_source(path: &Path) -> Result<Vec<u8>, CommandError> {
     crate::files::read_source(open(path)?).map_err(|error| about(path, error))
 }

@@ -70,7 +70,7 @@ impl ReportArgs {
 }
 
 pub fn read_report(path: &Path) -> Result<Report, CommandError> {
-    Report::from_json(&files::read_text(path)?).map_err(|problem| files::about(path, problem))
+    Report::from_json(&files::read_report_text(path)?).map_err(|problem| files::about(path, problem))
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

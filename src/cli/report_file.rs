@@ -34,7 +34,9 @@ impl ReportFile {
         let written = match &self.replaceable {
             None => (&self.opened).write_all(text.as_bytes()),
             // The folder may be closed to us, or the file may be mounted.
-            Some(path) => self.replace(path, &text).or_else(|_| self.overwrite(&text)),
+            Some(path) => {
+                self.replace(path, &text).or_else(|_| overwrite(&File::options().write(true).open(path)?, &text))
+            }
         };
         written.map_err(Error::file(&self.path))
     }
@@ -43,7 +45,7 @@ impl ReportFile {
     pub fn finish(self, text: &str) -> Result<(), Error> {
         self.write(text)?;
         if !self.is_stream() {
-            let _ = self.overwrite(&anstream::adapter::strip_str(text).to_string());
+            let _ = overwrite(&self.opened, &anstream::adapter::strip_str(text).to_string());
         }
         Ok(())
     }
@@ -51,9 +53,9 @@ impl ReportFile {
     fn replace(&self, path: &Path, text: &str) -> io::Result<()> {
         crate::files::replace(path, text.as_bytes(), Some(self.opened.metadata()?.permissions()))
     }
+}
 
-    fn overwrite(&self, text: &str) -> io::Result<()> {
-        self.opened.write_all_at(text.as_bytes(), 0)?;
-        self.opened.set_len(text.len() as u64)
-    }
+fn overwrite(file: &File, text: &str) -> io::Result<()> {
+    file.write_all_at(text.as_bytes(), 0)?;
+    file.set_len(text.len() as u64)
 }

@@ -48,7 +48,7 @@ impl Inputs<'_> {
         match self.request.arguments.get(index)? {
             &Argument::Address(address) => {
                 let Extent { offset, size, .. } = self.monitor.allocations().extent(address).filter(|it| !it.freed)?;
-                Some(Placement::new(offset, size, address.trailing_zeros()))
+                Some(Placement::new(offset, size, zero_bits(address)))
             }
             &Argument::Local { size } => Some(Placement::new(0, size, 0)),
             Argument::Buffer(view) => Some(Placement::new(
@@ -69,6 +69,11 @@ impl Inputs<'_> {
         let next = live_extent(address.checked_add(1)?)?;
         let before = here.offset.min(next.offset.checked_sub(1)?);
         let after = (here.size - here.offset).min(next.size - next.offset + 1);
-        Some(Placement::new(before, before + after, address.trailing_zeros()))
+        Some(Placement::new(before, before + after, zero_bits(address)))
     }
+}
+
+/// No type needs more alignment than `long16`. To claim more would make a proof depend on chance, and miss in the cache.
+fn zero_bits(address: u64) -> u32 {
+    (address | 128).trailing_zeros()
 }

@@ -105,7 +105,9 @@ impl Default for Settings {
 impl Settings {
     /// No driver takes `OpAbortKHR`, and a trap would leave the host nothing to report.
     pub fn hosted_options(&self) -> Options {
-        let on_error = if self.stops_at_first_fault() { OnError::Abort } else { OnError::Print };
+        // An item that halted at an accepted fault would leave its results out, and hide its later faults.
+        let accepts_faults = self.baseline.is_some() || !self.suppressions.is_empty();
+        let on_error = if self.stops_at_first_fault() && !accepts_faults { OnError::Abort } else { OnError::Print };
         Options { abort: AbortMode::Emulate, on_error, ..self.options.clone() }
     }
 

@@ -37,8 +37,10 @@ impl Sink {
             }
             Sink::Journal(journal) => must(journal.add(findings)),
             Sink::Log(report, shown) => {
-                if report.add_all(findings) {
-                    must(log(settings, &shown.news(report)));
+                let new: Vec<_> = findings.into_iter().filter(|finding| report.add_all([finding.clone()])).collect();
+                if !new.is_empty() {
+                    let news = shown.news(report);
+                    must(log(settings, &(news + &shown.held_back(new.iter()))));
                 }
             }
         }

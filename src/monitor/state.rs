@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock};
 
 use super::allocations::Allocations;
 use super::arguments::Argument;
@@ -10,6 +10,7 @@ use super::facts::{KernelFacts, LaunchFacts};
 use super::kept_sources::KeptSources;
 use super::launchers::{Launchers, StackNamer};
 use super::ledger::Ledger;
+use super::secrets::Secrets;
 use super::settings::Settings;
 use super::sink::{Sink, log, must};
 use super::user_events::UserEvents;
@@ -34,6 +35,7 @@ pub struct Monitor {
     /// The findings that have not ended it, because the baseline has them.
     passed: Mutex<Report>,
     kept_sources: Mutex<KeptSources>,
+    secrets: LazyLock<Secrets>,
     launches_started: AtomicU64,
     allocations: Mutex<Allocations>,
     follows_writes: AtomicBool,
@@ -53,6 +55,7 @@ impl Monitor {
             stops: false,
             passed: Mutex::default(),
             kept_sources: Mutex::default(),
+            secrets: LazyLock::new(|| Secrets::among(std::env::vars_os())),
             launches_started: AtomicU64::new(0),
             allocations: Mutex::default(),
             follows_writes: checks.shadows().marks.into(),
@@ -208,6 +211,9 @@ impl Monitor {
         if !rules.is_empty() {
             self.note(Note::Suppressed(finding.key().into(), rules));
             return None;
+        }
+        if let Some(options) = &mut finding.build_options {
+            *options = self.secrets.hide_in_command(options.split(' ').map(String::from)).join(" ");
         }
         let kept = locked(&self.kept_sources).keep(&mut finding);
         if let Err(error) = kept {

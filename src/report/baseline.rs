@@ -22,7 +22,8 @@ pub struct Baseline {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Known {
     signature: Signature,
-    sides: Vec<SourcePlace>,
+    /// The one or two places, as each of its instances has them.
+    instances: BTreeSet<Vec<SourcePlace>>,
     equal_values: bool,
     /// The headline of its fault, which several may share.
     fault: String,
@@ -38,7 +39,7 @@ pub struct Comparison {
 impl Baseline {
     pub fn of(report: &Report) -> Self {
         let mut baseline = Baseline::default();
-        let mut identities = BTreeSet::new();
+        let mut identities = BTreeMap::new();
         let mut copies_in_string = BTreeMap::<_, usize>::new();
         let mut ranks = BTreeSet::new();
         let mut namesakes = BTreeMap::<_, usize>::new();
@@ -52,7 +53,9 @@ impl Baseline {
             }
             for finding in fault.findings() {
                 let signature = finding.signature();
-                let mut is_first_instance = identities.insert((signature.clone(), finding.identity()));
+                let sides: Vec<_> = finding.sides().into_iter().cloned().collect();
+                let number = *identities.entry((signature.clone(), finding.identity())).or_insert(baseline.known.len());
+                let mut is_first_instance = number == baseline.known.len();
                 // An early report has no contexts, so there only the order shows which statements of two strings are one.
                 if finding.location.is_in_string() && finding.location.context.is_none() {
                     let rank = copies_in_string.entry((signature.clone(), &finding.location.file)).or_default();
@@ -63,10 +66,13 @@ impl Baseline {
                     baseline.kernels.insert(template_name(finding.kernel_or_call()));
                     baseline.known.push(Known {
                         signature,
-                        sides: finding.sides().into_iter().cloned().collect(),
+                        instances: [sides].into(),
                         equal_values: finding.equal_values,
                         fault: headline.clone(),
                     });
+                } else if let Some(known) = baseline.known.get_mut(number).filter(|known| known.signature == signature)
+                {
+                    known.instances.insert(sides);
                 }
             }
         }
@@ -81,13 +87,27 @@ impl Baseline {
     }
 }
 
+/// How well a finding fits a known one. Less is better.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Distance {
+    moved_files: usize,
+    common_neighbours: Reverse<usize>,
+    moved_lines: u64,
+}
+
 impl Known {
-    /// How well a finding of the same signature fits, if it can be this one at all. Less is better.
-    fn distance(&self, finding: &Finding) -> Option<impl Ord + use<>> {
+    /// `None` if a finding of the same signature cannot be this one.
+    fn distance(&self, finding: &Finding) -> Option<Distance> {
+        self.instances.iter().filter_map(|sides| Distance::between(sides, finding)).min()
+    }
+}
+
+impl Distance {
+    fn between(known: &[SourcePlace], finding: &Finding) -> Option<Self> {
         let mut common_neighbours = 0;
         let mut moved_files = 0;
         let mut moved_lines = 0;
-        for (old, new) in self.sides.iter().zip(finding.sides()) {
+        for (old, new) in known.iter().zip(finding.sides()) {
             // A checkout may lie in any folder, and a string has no lasting name.
             if old.file_name() != new.file_name() && !old.is_in_string() && !new.is_in_string() {
                 return None;
@@ -101,7 +121,7 @@ impl Known {
             moved_files += usize::from(old.file != new.file);
             moved_lines += u64::from(old.line.unwrap_or(0).abs_diff(new.line.unwrap_or(0)));
         }
-        Some((moved_files, Reverse(common_neighbours), moved_lines))
+        Some(Distance { moved_files, common_neighbours: Reverse(common_neighbours), moved_lines })
     }
 }
 
@@ -109,7 +129,9 @@ impl Report {
     /// Takes out the findings that the baseline has, and notes what became of each of its own.
     pub fn compare_with(&mut self, baseline: &Baseline) {
         let mut known_by_signature = BTreeMap::<_, Vec<_>>::new();
-        for (index, known) in baseline.known.iter().enumerate() {
+        // The parts of a merged report may have had the baseline already, and a known finding excuses only once.
+        let is_spent = |known: &Known| self.comparison.as_ref().is_some_and(|it| it.known.contains(&known.fault));
+        for (index, known) in baseline.known.iter().enumerate().filter(|(_, known)| !is_spent(known)) {
             known_by_signature.entry(&known.signature).or_default().push((index, known));
         }
         // The instances of a template are one place, and so need only one known finding between them.
@@ -126,17 +148,23 @@ impl Report {
             }
         }
 
-        let mut places: Vec<_> = places
-            .into_values()
-            .map(|instances| instances.into_iter().map(|(key, _)| key).collect::<Vec<_>>())
-            .collect();
+        let mut places: Vec<_> = places.into_values().collect();
         let mut used = BTreeSet::new();
-        for (_, place, index) in pairs {
-            if !places[place].is_empty() && used.insert(index) {
-                for key in places[place].drain(..) {
-                    self.findings.remove(&key);
-                }
+        let mut excused = Vec::new();
+        for (closest, place, index) in pairs {
+            if places[place].is_empty() || !used.insert(index) {
+                continue;
             }
+            // Where the known string is still there, one that shares nothing else with it is another program.
+            let neighbours = |distance: Distance| distance.common_neighbours.0;
+            let is_stranger = |finding: &Finding| {
+                let own = baseline.known[index].distance(finding);
+                finding.location.is_in_string() && neighbours(closest) > 0 && own.is_none_or(|own| neighbours(own) == 0)
+            };
+            excused.extend(places[place].extract_if(.., |(_, finding)| !is_stranger(finding)).map(|(key, _)| key));
+        }
+        for key in excused {
+            self.findings.remove(&key);
         }
         let known: BTreeSet<_> = used.into_iter().map(|index| baseline.known[index].fault.clone()).collect();
         let gone = baseline.known.iter().map(|one| one.fault.clone()).filter(|fault| !known.contains(fault)).collect();

@@ -68,7 +68,7 @@ impl Groups {
     }
 }
 
-/// Two accesses of one file, in the order of the source.
+/// Two accesses of one function, in the order of the source.
 struct Race<'a> {
     index: usize,
     upper: &'a SourcePlace,
@@ -80,7 +80,9 @@ impl<'a> Race<'a> {
         let own = &finding.location;
         let other = finding.other_location()?;
         let is_race = finding.kind != Kind::BARRIER_DIVERGENCE.name() && !finding.equal_values;
-        let is_comparable = own.file == other.file && own.line.is_some() && other.line.is_some();
+        // Only within a function does the order of the lines say anything of the order in which they run.
+        let is_comparable =
+            own.file == other.file && own.function == other.function && own.line.is_some() && other.line.is_some();
         (is_race && is_comparable).then(|| Race { index, upper: own.min(other), lower: own.max(other) })
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::folding::Fault;
 use super::text::{Tally, equal_writes};
-use super::{FindingKey, Report};
+use super::{Finding, FindingKey, Report};
 
 /// The findings that the reader has seen, with the count that each had then.
 #[derive(Default)]
@@ -19,6 +19,12 @@ impl Shown {
     /// As `news`, with one line for each.
     pub fn headlines(&mut self, report: &Report) -> String {
         self.take_new(report).iter().map(Fault::render_headline).collect()
+    }
+
+    /// One line for each of these findings that `news` has left for the end, which a process may not live to see.
+    pub fn held_back<'a>(&self, new: impl Iterator<Item = &'a Finding>) -> String {
+        let unseen = new.filter(|finding| !self.0.contains_key(&finding.key()));
+        unseen.map(|first| Fault { first, others: Vec::new() }.render_headline()).collect()
     }
 
     /// All that has yet to be said of the findings of a finished report.

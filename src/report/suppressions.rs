@@ -49,6 +49,10 @@ impl FromStr for Suppressions {
 }
 
 impl Suppressions {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Names the file that the rules came from.
     pub fn in_file(mut self, file: &str) -> Self {
         for rule in &mut self.0 {

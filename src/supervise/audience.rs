@@ -86,7 +86,7 @@ fn follow_until(ended: &Receiver<()>, journals: &Journals, bell: Option<&Doorbel
 /// A copy of the supervisor that sleeps in a session of its own. If the supervisor is killed, it saves what the
 /// kernels under way had recorded, and removes the run's folder. Dropping this dismisses it.
 pub struct Deputy {
-    process: i32,
+    pub process: i32,
     /// The end of this pipe without a byte in it means that the supervisor is dead.
     lifeline: PipeWriter,
 }

@@ -44,15 +44,14 @@ pub fn supervise(
     // SAFETY: the default needs no handler.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     // A shell leaves us the command behind `> >(...)`, which ends only after us.
-    let inherited = if has_children() { children() } else { Vec::new() };
+    let mut inherited = if has_children() { children() } else { Vec::new() };
     let TemporaryFolder { folder, journals, .. } = temporary;
     let bell = journals.install_bell().ok();
     let deputy = audience.keeps_a_file().then(|| Deputy::start(&folder.0, journals, settings, audience)).transpose()?;
+    inherited.extend(deputy.as_ref().map(|deputy| deputy.process));
     let child = start()?;
     let (ended, notes) = follow(journals, bell.as_ref(), audience, || -> Result<_, Error> {
         let ended = wait_for(child).map_err(Error::Process)?;
-        // It would count as a straggler.
-        drop(deputy);
         Ok((ended, wait_for_stragglers(journals, &inherited)?))
     })?;
 

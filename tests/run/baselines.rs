@@ -31,6 +31,9 @@ fn a_known_finding_neither_shows_nor_stops_the_run_and_its_copy_does() {
     assert_has(run("--baseline known.json").exits_with(FOUND).stderr, ".cl:3:");
     assert_has(run("--baseline released.json").exits_with(FOUND).stderr, "1 finding in");
 
+    bench.write("add.cl", KERNEL.replace("}", "    out[99] = 0;\n}"));
+    assert_has(run("--baseline known.json --on-error abort").exits_with(FOUND).stderr, "buffer-overflow");
+
     let known = bench.read("known.json");
     assert_has(run("--baseline known.json --report ./known.json").exits_with(OWN_FAILURE).stderr, "would replace");
     assert_eq!(bench.read("known.json"), known);

@@ -102,3 +102,10 @@ fn without_source_the_wording_tells_faults_apart() {
     assert_eq!(compare(saying("read at offset 4"), saying("read at offset 128")), (vec![], 0));
     assert_eq!(compare(saying("read at offset 4"), saying("write at offset 4")), (vec![0], 1));
 }
+
+#[test]
+fn another_program_with_the_same_statement_is_new_unless_it_was_known_too() {
+    let other = || marked("/cache/3/program-00000003.cl", "kernel void k() {\n\nint i = 9;\n@a[i] = 1;\nb = 1;\n}");
+    assert_eq!(compare(old_string(OLD), [new_string(OLD), other()].concat()), (vec![4], 0));
+    assert_eq!(compare([old_string(OLD), other()].concat(), [new_string(OLD), other()].concat()), (vec![], 0));
+}

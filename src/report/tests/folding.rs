@@ -69,3 +69,14 @@ fn a_fault_is_shown_once_and_the_end_tells_what_came_later() {
     let update = "note: the finding at k.cl:2:5 in `k` occurred 2 times in all\n  also at 3:5 and 1:1\n";
     assert_eq!(plain(&shown.rest(&report)), update);
 }
+
+#[test]
+fn a_finding_that_joins_a_shown_one_can_be_named_at_once() {
+    let instances =
+        ["Fill<int>", "Fill<float>"].map(|kernel| in_kernel(kernel, "put", marked("a.cpp", "@p[9] = 1;").remove(0)));
+    let mut shown = Shown::default();
+    shown.news(&report_of([instances[0].clone()]));
+    assert_eq!(shown.news(&report_of(instances.clone())), "");
+    let named = shown.held_back(instances.iter());
+    assert!(named.contains("Fill<float>") && !named.contains("Fill<int>"), "{named}");
+}
