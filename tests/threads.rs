@@ -133,6 +133,9 @@ impl Program {
             findings.iter().map(|one| text(&one["kernel"]) + ": " + &text(&one["kind"])).collect();
         let (marks, lost): (Vec<_>, Vec<_>) = self.marks.iter().partition(|mark| mark.holds_for(self.route));
         found.retain(|one| lost.iter().all(|mark| !one.starts_with(&format!("{}:", mark.kernel))));
+        // By chance, a watcher sees the change of a racing write before that write has seen the watcher.
+        let races: Vec<_> = found.iter().filter_map(|one| one.strip_suffix("data-race")).map(String::from).collect();
+        found.retain(|one| !races.iter().any(|kernel| *one == format!("{kernel}unknown-origin")));
         let all: Vec<_> = findings
             .iter()
             .map(|one| format!("{} {}: {}", one["kernel"], one["location"]["line"], one["message"]))

@@ -62,12 +62,24 @@ impl Builder<'_, '_> {
         let float = self.shape_of(low).of(Scalar::Float(32));
         let float = self.ty(float);
         let convert = if signed { Op::ConvertSToF } else { Op::ConvertUToF };
-        let [left, right, wrapped] = [left, right, low].map(|value| self.op(convert, float, &[value]));
+        let [left, right] = [left, right].map(|factor| self.factor_as_float(convert, float, factor));
+        let wrapped = self.op(convert, float, &[low]);
         let product = self.op(Op::FMul, float, &[left, right]);
         let error = self.op(Op::FSub, float, &[product, wrapped]);
         let error = self.op(Op::Bitcast, self.type_of(low), &[error]);
         let magnitude = self.binary_with(Op::BitwiseAnd, error, i32::MAX);
         self.compare_with(Op::SGreaterThan, magnitude, 2f32.powi(31).to_bits())
+    }
+
+    /// A driver may fold `(float)(int)x` to `trunc(x)`, which is not that integer if `x` was out of range. It cannot see
+    /// through a conversion in two parts.
+    fn factor_as_float(&mut self, convert: Op, float: Id, factor: Id) -> Id {
+        if !self.converts_floats() {
+            return self.op(convert, float, &[factor]);
+        }
+        let parts = [1, -2].map(|mask| self.binary_with(Op::BitwiseAnd, factor, mask));
+        let parts = parts.map(|part| self.op(convert, float, &[part]));
+        self.op(Op::FAdd, float, &parts)
     }
 
     /// If an operand of a signed sum or difference is a constant, one comparison finds the lanes in which it wraps.

@@ -39,6 +39,7 @@ pub struct Editor<'m> {
     built_ins: FxHashMap<BuiltIn, (Id, Id)>,
     pub(super) capabilities: FxHashSet<u32>,
     opencl_set: Option<Id>,
+    converts_floats: Option<bool>,
     /// The new instructions of each section.
     pub(super) added: [Vec<u32>; Section::ALL.len()],
     /// The new words of instructions before the functions, by position. No words remove the instruction.
@@ -89,6 +90,7 @@ impl<'m> Editor<'m> {
             built_ins: FxHashMap::default(),
             capabilities: FxHashSet::default(),
             opencl_set: module.opencl_set(),
+            converts_floats: None,
             added: Default::default(),
             replaced: FxHashMap::default(),
             ungrouped: FxHashMap::default(),
@@ -109,6 +111,12 @@ impl<'m> Editor<'m> {
             editor.note_existing(inst);
         }
         editor
+    }
+
+    /// Whether the module converts any float to an integer.
+    pub fn converts_floats(&mut self) -> bool {
+        let module = self.module;
+        *self.converts_floats.get_or_insert_with(|| module.code().any(|inst| inst.as_float_to_int().is_some()))
     }
 
     fn note_existing(&mut self, inst: Inst<'_>) {

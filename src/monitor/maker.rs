@@ -9,6 +9,7 @@ use super::error::Error;
 use super::facts::Sites;
 use super::fallback::Obstacle;
 use super::kernel::Route;
+use super::rounding::depends_on_optimiser;
 use super::state::Monitor;
 use super::stored_options::StoredOptions;
 use super::subject::Subject;
@@ -22,7 +23,6 @@ use crate::edit::{only_kernel, with_group_size, with_subgroup_sizes, without_deb
 use crate::ir::Module;
 use crate::options::{AbortMode, CheckAt, Options};
 use crate::passes::instrument::{Effort, RequiredTests, Variant};
-use crate::passes::unoptimised::for_unoptimised_build;
 use crate::pipeline::{Rewritten, rewrite, rewrite_hosted, set_checks_aside};
 use crate::system::{cache, panics};
 use crate::target::Quirk;
@@ -194,16 +194,11 @@ impl<T: Toolchain> Maker<'_, T> {
         if let sizes @ [_, ..] = self.toolchain.subgroup_sizes() {
             module = with_subgroup_sizes(&Module::parse(&module)?, sizes)?;
         }
-        if order.effort == Effort::Quick
+        let can_do_without = order.effort == Effort::Quick
             && self.subject.device.quirks.has(Quirk::UnoptimisedFirst)
             && self.toolchain.optimises_exactly()
-        {
-            let is_scalar = self.checks.shadows().any();
-            if let Some(alike) = for_unoptimised_build(&Module::parse(&module)?, is_scalar) {
-                return Ok((alike, Optimiser::Off));
-            }
-        }
-        Ok((module, Optimiser::On))
+            && !depends_on_optimiser(&Module::parse(&module)?, self.checks.shadows().any());
+        Ok((module, if can_do_without { Optimiser::Off } else { Optimiser::On }))
     }
 
     fn finish(

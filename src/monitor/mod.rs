@@ -41,6 +41,7 @@ pub mod printing;
 mod progress;
 mod proofs;
 mod room;
+mod rounding;
 mod salvage;
 mod secrets;
 mod settings;

@@ -13,5 +13,4 @@ pub mod out_of_line;
 pub mod scalar;
 pub mod searches;
 pub mod stages;
-pub mod unoptimised;
 pub mod votes;

@@ -97,7 +97,7 @@ impl Report {
         if all.has_checked_kernels() {
             all.lapses.retain(|lapse| lapse.cause != Cause::NothingChecked);
             all.warnings.retain(|warning| !warning.starts_with(&Cause::NothingChecked.to_string()));
-        } else if !all.incomplete().contains(&Cause::NothingChecked) {
+        } else if all.incomplete().is_empty() {
             // The first reports of this version did not say so themselves.
             all.note(Note::lapse(Cause::NothingChecked, Cause::NothingChecked.to_string()));
         }

@@ -12,8 +12,8 @@ fn border(statements: &str, inside: Launch, outside: &[Launch]) {
     let body = format!("int i = get_global_id(0), l = get_local_id(0); uint sum = 0;\n{statements}");
     bench.write("k.cl", format!("{prelude}\n{SIGNATURE} {{ {body}\nout[i - get_global_offset(0)] = sum; }}"));
     let outcome = same_without_proofs(&bench, &[&[inside], outside, &[inside]].concat());
-    let first_variant = outcome.log.lines().find(|line| line.contains("a variant of"));
-    assert_eq!(first_variant, Some("spirv-san: a variant of `k` keeps 0 tests"), "{}", outcome.log);
+    let first_variant = outcome.log.lines().find(|line| line.contains("variant of"));
+    assert_eq!(first_variant, Some("spirv-san: built a thorough variant of `k` that keeps 0 tests"), "{}", outcome.log);
     assert_eq!(outcome.analyses(), 1 + outside.len(), "{}", outcome.log);
     assert!(!outcome.findings.is_empty());
 }

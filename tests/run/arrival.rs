@@ -93,9 +93,9 @@ fn the_driver_chooses_between_two_headers_of_one_name() {
 #[test]
 fn compiled_and_linked_source_with_an_embedded_header() {
     for bench in Bench::on_each_runtime("arrive") {
-        bench.finds("link", &["add-overflow line 2 x15", "mul-overflow line 1 x15"]);
-        assert_has(&bench.report()["findings"][0]["location"], r#""file":"lib/sum.h""#);
-        assert_has(&bench.report()["findings"][0]["location"]["source"], "return a + b;");
+        bench.finds("link", &["mul-overflow line 1 x15", "add-overflow line 2 x15"]);
+        assert_has(&bench.report()["findings"][1]["location"], r#""file":"lib/sum.h""#);
+        assert_has(&bench.report()["findings"][1]["location"]["source"], "return a + b;");
     }
 }
 

@@ -32,9 +32,9 @@ fn a_callback_gets_its_build_from_each_driver() {
 }
 
 #[test]
-fn a_twin_that_the_driver_refuses_is_asked_for_once() {
+fn a_twin_that_the_driver_refuses_is_asked_for_once_in_each_build() {
     let finished = Bench::new("ending").mocked("one-kernel", "", "twice").run().exits_with(OWN_FAILURE);
-    assert_eq!(finished.stdout.matches("refused").count(), 1, "{}", finished.stdout);
+    assert_eq!(finished.stdout, "first: 1\nrefused\nrefused\nfirst: 2147483647\nfirst: 2147483647\n");
 }
 
 #[test]

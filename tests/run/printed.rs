@@ -209,7 +209,7 @@ fn a_specialisation_constant_has_the_programs_value() {
 fn linked_programs_saved_binaries_and_the_layer_on_its_own_are_printed_too() {
     let bench = Bench::new("arrive");
     bench.mocked("no-modules", FORCED, "link").run().exits_with(FOUND);
-    assert_eq!(bench.findings(), ["add-overflow line 2 x15", "mul-overflow line 1 x15"]);
+    assert_eq!(bench.findings(), ["mul-overflow line 1 x15", "add-overflow line 2 x15"]);
     for state in ["miss", "hit"] {
         assert_has(bench.mocked("no-modules", FORCED, "keyed-cache binary").run().exits_with(FOUND).stdout, state);
     }

@@ -26,7 +26,9 @@ fn findings_survive_an_abrupt_end() {
 
 #[test]
 fn a_forked_child_and_its_parent_each_count_their_own() {
-    Bench::new("family").finds("fork", &["add-overflow line 4 x45", "add-overflow line 3 x30"]);
+    let bench = Bench::new("family");
+    bench.finds("fork", &["add-overflow line 3 x75"]);
+    assert_eq!(bench.report()["findings"][0]["also"][0]["count"], 45);
 }
 
 #[test]

@@ -21,9 +21,9 @@ fn one_unchecked_kernel_fails_the_run_unless_the_user_asked() {
 #[test]
 fn a_launch_that_never_reported_fails_the_run_if_it_has_sites() {
     let bench = Bench::new("fates");
-    bench.checked("", "queued").run().exits_with(OWN_FAILURE);
+    bench.checked("--no-proofs", "queued").run().exits_with(OWN_FAILURE);
     assert_eq!(bench.report()["incomplete"], json!(["unreported-launch"]));
-    bench.checked("--allow-unchecked", "queued").run().success();
+    bench.checked("--no-proofs --allow-unchecked", "queued").run().success();
     bench.finds("queued-quiet", &[]);
     assert_eq!(bench.report()["warnings"], json!([]));
 }
@@ -31,9 +31,9 @@ fn a_launch_that_never_reported_fails_the_run_if_it_has_sites() {
 #[test]
 fn a_cancelled_event_excuses_only_the_launches_that_it_may_have_failed() {
     let bench = Bench::new("edges");
-    bench.finds("after-cancelled", &[]);
+    bench.checked("--no-proofs", "after-cancelled").run().success();
     assert_has(&bench.report()["warnings"], "a launch of `add` failed");
-    bench.mocked("breaks-off", "", "errors").run().exits_with(OWN_FAILURE);
+    bench.mocked("breaks-off", "--no-proofs", "errors").run().exits_with(OWN_FAILURE);
     assert_eq!(bench.report()["incomplete"], json!(["unreported-launch"]));
 }
 
@@ -78,7 +78,7 @@ fn a_damaged_journal_fails_the_run() {
 #[test]
 fn a_record_from_outside_its_launch_is_the_drivers_fault() {
     let bench = Bench::new("ending");
-    let finished = bench.mocked("wrong-ids", "", "clean 0").run().exits_with(OWN_FAILURE);
+    let finished = bench.mocked("wrong-ids", "--no-proofs", "clean 0").run().exits_with(OWN_FAILURE);
     assert_has(finished.stderr, "that is the driver's fault");
     assert_eq!(bench.report()["incomplete"], json!(["driver-fault"]));
     assert_eq!(bench.findings(), [""; 0]);
