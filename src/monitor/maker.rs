@@ -145,7 +145,8 @@ impl<T: Toolchain> Maker<'_, T> {
         if !self.runs_plain(&table) {
             let (module, optimiser) = self.for_driver(bytes, order)?;
             let built = binary.insert(self.tried(self.toolchain.build(&module, optimiser))?);
-            stored.code = self.toolchain.save(built).map_or(Code::Module(module), Code::Saved);
+            let saved = self.is_worth_saving(&module, order).then(|| self.toolchain.save(built)).flatten();
+            stored.code = saved.map_or(Code::Module(module), Code::Saved);
             stored.optimiser = optimiser;
         }
         log(|| format!("built {}", self.describe(order, &table)));
@@ -153,6 +154,13 @@ impl<T: Toolchain> Maker<'_, T> {
             cache::store(&key, &stored);
         }
         Ok(self.finish(order, stored, table, binary))
+    }
+
+    /// Whether to ask the driver for its binary.
+    fn is_worth_saving(&self, module: &[u8], order: &Order) -> bool {
+        const SMALL_BYTES: usize = 64 << 10;
+        let is_cheap = order.effort == Effort::Quick && module.len() <= SMALL_BYTES && self.has_plain_kernel;
+        is_cheap || !self.subject.device.quirks.has(Quirk::KeepsOwnBinaries)
     }
 
     fn tried(&self, binary: Result<T::Binary, Error>) -> Result<T::Binary, Error> {

@@ -26,7 +26,7 @@ pub trait Toolchain {
 
     fn build(&self, checked: &[u8], optimiser: Optimiser) -> Result<Self::Binary, Error>;
 
-    /// The bytes from which `restore` makes the binary again. `None` if it is best built from its module again.
+    /// The bytes from which `restore` makes the binary again. `None` if the driver gives none.
     fn save(&self, binary: &Self::Binary) -> Option<Vec<u8>>;
 
     fn restore(&self, saved: &[u8]) -> Result<Self::Binary, Error>;

@@ -1,12 +1,15 @@
 //! Names the functions and lines of a host's call stack, with `llvm-symbolizer` or `addr2line` if there is one.
 
-use std::env;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
+use std::{env, fs};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
+use super::cache;
 use super::compilers::output_within;
 use crate::report::HostFrame;
 use crate::text::bare_name;
@@ -24,7 +27,7 @@ pub struct Symbolizer {
     known: FxHashMap<(String, u64), Vec<Symbol>>,
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Symbol {
     function: Option<String>,
     place: Option<(String, u32)>,
@@ -72,9 +75,16 @@ fn find_program() -> Option<PathBuf> {
     }
 }
 
-/// The symbols at each offset.
+/// The symbols at each offset. The program may take a second over a large library, so its answers are cached.
 fn look_up(module: &str, offsets: &[u64]) -> Option<Vec<Vec<Symbol>>> {
     let program = find_program()?;
+    let file = fs::metadata(module).ok()?;
+    let version = (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
+    let key = cache::key("symbols", &(program.as_os_str(), module, version, offsets));
+    cache::load(&key).or_else(|| ask(&program, module, offsets).inspect(|answers| cache::store(&key, answers)))
+}
+
+fn ask(program: &Path, module: &str, offsets: &[u64]) -> Option<Vec<Vec<Symbol>>> {
     let is_llvm = program.file_name()?.to_string_lossy().contains("llvm");
     let mut command = Command::new(program);
     if is_llvm {

@@ -246,8 +246,8 @@ const TABLE: &[Row] = &[
     Row {
         quirk: Quirk::KeepsOwnBinaries,
         drivers: &[Pocl],
-        reason: "It caches what it builds, and compiles every kernel once more when it is asked for a binary. \
-            So our cache keeps the checked module for it.",
+        reason: "It caches what it builds, though it starts a process for each module, and it compiles a kernel once more \
+            when it is asked for a binary. So our cache keeps the binary only of a small quick build, and else the module.",
         test: "--test run builds::a_second_run",
     },
     Row {

@@ -49,9 +49,15 @@ fn a_second_run_builds_nothing_and_finds_the_same() {
         let warm = logged(&bench, "", "k.cl").exits_with(FOUND);
         assert_eq!((work(&warm), bench.findings()), (vec!["loaded"], vec!["add-overflow line 2 x16".into()]));
         assert_eq!(warm.stdout, cold.stdout);
-        // PoCL has compiled the launched kernel once, and no other.
-        assert!(files(&bench, "pocl-cache").iter().filter(|file| file.ends_with("k.so")).count() <= 1);
         assert!(!files(&bench, "pocl-cache").iter().any(|file| file.ends_with("unused.so")));
+
+        // PoCL compiles a thorough build only for the launch, and not again for a binary.
+        let compiled = || files(&bench, "pocl-cache").iter().filter(|file| file.ends_with("k.so")).count();
+        let before = compiled();
+        let mut eager = bench.checked("", "k.cl");
+        eager.env("POCL_CACHE_DIR", bench.path("pocl-cache")).env("SPIRV_SAN_VARIANTS", "eager");
+        eager.run_with_input(LAUNCH).exits_with(FOUND);
+        assert!(compiled() <= before + 1);
     }
 }
 

@@ -17,7 +17,7 @@ use crate::monitor::{Builds, DeviceBits, Error, Monitor, Optimiser, Toolchain, k
 use crate::opencl::calls::{Context, Device, Program, Queue, lock_patiently, outside_callback};
 use crate::report::{Cause, Note, SourceFiles};
 use crate::system::cache;
-use crate::target::{Emit, Quirk};
+use crate::target::Emit;
 use crate::text::demangled;
 
 pub struct CheckedProgram {
@@ -173,9 +173,6 @@ impl Toolchain for CheckedProgram {
     }
 
     fn save(&self, program: &Program) -> Option<Vec<u8>> {
-        if self.builds.subject.device.quirks.has(Quirk::KeepsOwnBinaries) {
-            return None;
-        }
         let binary = &program.binary(self.device).ok().filter(|binary| !binary.is_empty())?;
         postcard::to_stdvec(&SavedProgram { binary, options: &program.options(self.device).ok()? }).ok()
     }
