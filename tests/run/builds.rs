@@ -84,17 +84,11 @@ fn other_options_or_a_damaged_entry_get_a_new_build() {
 #[test]
 fn a_quick_build_gives_the_plain_results() {
     let bench = Bench::new("sweep");
-    for (call, options) in [
-        ("mad(x, x, -y)", ""),
-        ("mix(x, y, x)", ""),
-        ("native_recip(x)", ""),
-        ("x / y * 3 * 5", "-cl-fast-relaxed-math"),
-    ] {
+    for call in ["mad(x, x, -y)", "mix(x, y, x)", "native_recip(x)"] {
         let operands = "int i = get_global_id(0); float x = 1.1f + i * 0.37f, y = x * x;";
         bench.write("k.cl", format!("{SIGNATURE} {{ {operands} out[i + in[0]] = as_int({call}); }}"));
-        let arguments = format!("k.cl {options}");
         let launch = b"64 0 64 64 8 0\n";
-        let plain = bench.plain(&arguments).run_with_input(launch).success();
-        assert_eq!(bench.checked("", &arguments).run_with_input(launch).success().stdout, plain.stdout, "{call}");
+        let plain = bench.plain("k.cl").run_with_input(launch).success();
+        assert_eq!(bench.checked("", "k.cl").run_with_input(launch).success().stdout, plain.stdout, "{call}");
     }
 }

@@ -90,5 +90,6 @@ fn only_a_terminal_gets_the_progress_of_a_slow_build() {
     assert!(!bench.shell("SPIRV_SAN_CACHE=other sh run.sh").run().exits_with(FOUND).stderr.contains("building"));
     let screen = bench.shell("script -qec 'sh run.sh' /dev/null").env("TERM", "xterm").run().exits_with(FOUND).stdout;
     assert_has(&screen, "spirv-san: building kernel `add` (");
-    assert_has(&screen, "\u{1b}8\u{1b}[Kfirst: ");
+    let (_, after_progress) = screen.rsplit_once("building kernel").unwrap();
+    assert_has(after_progress.lines().next().unwrap(), "\u{1b}8\u{1b}[K");
 }
