@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::contents::{Contents, ContextId};
+use super::early_frees::User;
 use super::launchers::HostCall;
 use super::limits::Limits;
 use crate::abi::launch_block::{Allocation, AllocationTable, Extent};
@@ -39,6 +40,8 @@ pub struct History {
     pub allocated: Option<HostCall>,
     /// An enqueued free is here from its call on, even if it has yet to run.
     pub freed: Option<HostCall>,
+    /// The last command of each chain that was given the memory. The latest comes last.
+    pub(super) users: Vec<User>,
     /// The program has released the context, with which the driver may have freed the memory.
     pub may_be_gone: bool,
 }

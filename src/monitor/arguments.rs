@@ -14,6 +14,8 @@ pub struct LaunchRequest<'a> {
     pub geometry: Geometry,
     /// One for each parameter. The list is shorter if the program has not set them all.
     pub arguments: &'a [Argument],
+    /// Pointers into the SVM and USM that the program says the kernel uses beside its arguments.
+    pub declared: &'a [u64],
 }
 
 #[derive(Clone, Default)]

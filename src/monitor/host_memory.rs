@@ -1,6 +1,5 @@
 //! Judges what the host does with SVM and USM: its copies, fills and frees, and what it leaves at the end.
 
-use super::allocations::History;
 use super::byte_ranges::ByteRanges;
 use super::contents::ContextId;
 use super::host_calls::HostFault;
@@ -103,18 +102,6 @@ impl Monitor {
         }
         self.found_at_call(HostFault { related, ..HostFault::new(Kind::DOUBLE_FREE, message, call.clone()) });
         Freeing::Faulty
-    }
-
-    /// Reports that `free` takes an allocation from under the command that `user` has enqueued.
-    pub fn found_early_free(&self, free: &HostCall, address: u64, size: u64, user: &HostCall) {
-        let message = format!(
-            "`{}` frees an allocation of {size} bytes that a command of `{}` may still use",
-            free.name, user.name
-        );
-        let mut related = vec![("the command was enqueued", user.clone())];
-        related.extend(History { freed: None, ..self.allocations().history(address) }.calls());
-        let help = Some("this free does not wait for the command; wait for its event or its queue first");
-        self.found_at_call(HostFault { related, help, ..HostFault::new(Kind::USE_AFTER_FREE, message, free.clone()) });
     }
 
     /// Call this when the process can free nothing any more.

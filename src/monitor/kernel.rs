@@ -323,7 +323,7 @@ mod tests {
         let device = LaunchDevice { facts, context, reads_host_memory: true, subgroup_size: None, new_bits };
         let packed = [&[7][..], &(HEAP as usize + 512).to_ne_bytes()].concat();
         let arguments = &[Argument::Address(HEAP + 256), Argument::Bytes(packed)];
-        let request = LaunchRequest { geometry: Geometry::new(&[8], &[], &[]), arguments };
+        let request = LaunchRequest { geometry: Geometry::new(&[8], &[], &[]), arguments, declared: &[] };
         let Reporting::Records(memory) = kernel.prepare(&monitor, &device, &request, None).reporting else {
             panic!("the kernel has shadows")
         };

@@ -128,7 +128,7 @@ impl Host {
     }
 
     fn choose(&self, items: usize, arguments: &[Argument]) -> Choice<()> {
-        let request = &LaunchRequest { geometry: Geometry::new(&[items], &[], &[]), arguments };
+        let request = &LaunchRequest { geometry: Geometry::new(&[items], &[], &[]), arguments, declared: &[] };
         let demand = Demand { kernel: 0, request, zones: None, has_plain_kernel: true, too_many: None };
         self.builds.for_launch(&self.monitor, &self.driver, demand).unwrap()
     }
@@ -176,7 +176,7 @@ impl Rig {
             subgroup_size: None,
             new_bits,
         };
-        let request = LaunchRequest { geometry: self.geometry, arguments: &[out, number(1)] };
+        let request = LaunchRequest { geometry: self.geometry, arguments: &[out, number(1)], declared: &[] };
         match self.kernel.prepare(&self.monitor, &device, &request, None) {
             Prepared { facts, reporting: Reporting::Records(memory) } => (facts, memory),
             _ => panic!("the kernel has tests"),

@@ -61,6 +61,14 @@ fn a_free_need_not_wait_for_the_commands_of_an_earlier_allocation_at_its_address
     Bench::on(Runtime::Pocl, "host_calls").checked("--allow-unchecked", "reused").run().success();
 }
 
+/// Of the two runtimes only PoCL has command buffers.
+#[test]
+fn a_free_gets_only_a_warning_if_the_order_of_commands_is_not_known() {
+    let bench = Bench::on(Runtime::Pocl, "host_calls");
+    bench.checked("--allow-unchecked", "unknown").run().success();
+    assert_has(&bench.report()["warnings"], "`use-after-free` cannot tell whether `clSVMFree` came too early");
+}
+
 #[test]
 fn a_leak_is_what_neither_an_exit_handler_nor_a_destructor_frees() {
     let bench = Bench::new("host_calls");

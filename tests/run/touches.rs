@@ -18,6 +18,7 @@ fn flags_mappings_and_restrict_are_judged_by_the_accesses_that_happen() {
         "aliased-arguments line 9 x31",
         "access-violation line 12 x16",
         "mapped-buffer line 12 x1",
+        "aliased-arguments line 18 x1",
     ];
     for form in ["spirv", "opencl-c"] {
         let finished = bench.checked(&format!("--emit {form}"), "arguments").run().exits_with(FOUND);
@@ -84,4 +85,13 @@ fn commands_race_only_where_their_bytes_collide_and_nothing_orders_them() {
     assert_eq!(bench.report()["warnings"], json!([]));
     bench.checked("--sanitize command-race --max-shadow 0", "commands fixed").run().success();
     assert_has(&bench.report()["warnings"], "cannot tell whether kernel `by_value` and kernel `by_value`");
+}
+
+#[test]
+fn among_too_many_allocations_those_that_a_kernel_declares_are_followed() {
+    let bench = Bench::new("touches");
+    bench.checked("--sanitize command-race", "crowded").run().exits_with(FOUND);
+    assert_has(&bench.report()["findings"], "`clEnqueueSVMMemFill` writes what kernel `loaded` writes");
+    bench.checked("--sanitize command-race", "crowded fixed").run().success();
+    assert_has(&bench.report()["warnings"], "at most 256 are followed");
 }

@@ -14,7 +14,7 @@ pub struct Moment {
 pub struct Clock(SmallVec<[Moment; 2]>);
 
 impl Clock {
-    pub(super) fn has(&self, moment: Moment) -> bool {
+    pub(in crate::monitor) fn has(&self, moment: Moment) -> bool {
         self.place_of(moment.chain).is_ok_and(|place| self.0[place].time >= moment.time)
     }
 

@@ -12,6 +12,15 @@ pub struct Command {
     pub kernel: Option<String>,
 }
 
+/// The memory that a command has to do with.
+#[derive(Clone, Copy, Default)]
+pub struct CommandMemory<'a> {
+    /// The SVM and USM that it was given, and may still use when its call has returned.
+    pub pointers: &'a [u64],
+    /// What it may touch. Only `command-race` needs this.
+    pub uses: &'a [MemoryUse],
+}
+
 #[derive(Clone)]
 pub enum MemoryId {
     /// A buffer with its sub-buffers, an image or an allocation. A position counts from its start.

@@ -1,4 +1,4 @@
-//! Finds races between commands: two touch one byte, at least one writes it, and nothing orders them.
+//! Follows the order of commands, and finds their races: two touch one byte, at least one writes it, and nothing orders them.
 //!
 //! `order` keeps vector clocks, so the verdict does not depend on when commands really run. `history` keeps what the
 //! commands that may still be running can touch, and so finds the pairs that may race. A pair is judged once it is known
@@ -14,8 +14,8 @@ mod tests;
 mod touched;
 mod wording;
 
-pub use clock::Clock;
-pub use command::{Command, MemoryId, MemoryUse};
+pub use clock::{Clock, Moment};
+pub use command::{CommandMemory, MemoryId, MemoryUse};
 pub use order::{CommandRole, Order, QueuePosition};
 pub use state::Commands;
 pub use touched::Touched;

@@ -112,9 +112,9 @@ impl Order {
         }
     }
 
-    /// Gives the command its moment, and returns that with all that it follows.
-    pub fn add(&mut self, position: QueuePosition<'_>) -> (Moment, Clock) {
-        let QueuePosition { queue: handle, is_in_order, waits_for, event, role } = position;
+    /// The commands that a new one would follow by its queue and its wait list.
+    pub fn followed_by(&mut self, position: QueuePosition<'_>) -> Clock {
+        let QueuePosition { queue: handle, is_in_order, waits_for, role, .. } = position;
         // A query can give the program back a queue that it has released.
         let queue = self.queues.entry(handle).or_insert_with(|| Queue::new(is_in_order, self.orphans.clone()));
         let follows_all = matches!(role, CommandRole::Marker | CommandRole::Barrier) && waits_for.is_empty();
@@ -124,7 +124,13 @@ impl Order {
             before.add(event.own);
         }
         before.remove(&self.ended);
+        before
+    }
 
+    /// Gives the command its moment, and returns that with all that it follows.
+    pub fn add(&mut self, position: QueuePosition<'_>) -> (Moment, Clock) {
+        let QueuePosition { queue: handle, is_in_order, event, role, .. } = position;
+        let mut before = self.followed_by(position);
         self.time += 1;
         let own = Moment { chain: self.chain_after(&mut before, handle), time: self.time };
         self.chains[own.chain] = Chain { last: own, owner: is_in_order.then_some(handle) };

@@ -1,20 +1,24 @@
 //! What an API tells of its commands and waits, and the pairs of uses that wait for their verdict.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use super::clock::Clock;
-use super::command::{Command, MemoryUse};
+use super::command::{Command, CommandMemory, MemoryUse};
 use super::history::{History, PastUse, Placed};
 use super::order::{CommandRole, MOST_CHAINS, Order, QueuePosition};
 use super::wording::Pair;
-use crate::monitor::Monitor;
+use crate::monitor::early_frees::User;
+use crate::monitor::{HostCall, Monitor};
 use crate::system::locked;
 
 pub(super) const MOST_PAIRS: usize = 1 << 14;
 
 pub struct Commands {
     are_followed: AtomicBool,
+    wants_races: bool,
+    /// Why the program may order its commands out of the layer's sight.
+    unseen_order: OnceLock<String>,
     state: Mutex<State>,
 }
 
@@ -43,12 +47,27 @@ impl std::ops::DerefMut for LockedOrder<'_> {
 }
 
 impl Commands {
-    pub(in crate::monitor) fn new(are_followed: bool) -> Self {
-        Commands { are_followed: are_followed.into(), state: Mutex::default() }
+    pub(in crate::monitor) fn new(wants_races: bool) -> Self {
+        let are_followed = wants_races.into();
+        Commands { are_followed, wants_races, unseen_order: OnceLock::new(), state: Mutex::default() }
     }
 
+    /// Whether their order is kept. Without `command-race`, that starts with the first memory that could be freed early.
     pub fn are_followed(&self) -> bool {
         self.are_followed.load(Ordering::Relaxed)
+    }
+
+    pub fn follow(&self) {
+        self.are_followed.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether `command-race` needs to know what they touch.
+    pub fn may_race(&self) -> bool {
+        self.wants_races && self.why_order_is_unknown().is_none()
+    }
+
+    pub(in crate::monitor) fn why_order_is_unknown(&self) -> Option<&String> {
+        self.unseen_order.get()
     }
 
     pub fn order(&self) -> LockedOrder<'_> {
@@ -68,43 +87,68 @@ impl State {
             self.history.forget(&self.order.ended);
         }
     }
-}
 
-impl Monitor {
-    /// Call this when the driver has accepted a command.
-    pub fn note_command(&self, command: Command, position: QueuePosition<'_>, uses: &[MemoryUse]) {
-        let mut guard = locked(&self.commands.state);
-        let state = &mut *guard;
-        let (moment, mut before) = state.order.add(position);
-        let may_be_held_back = self.user_events.may_hold_back();
-        let by = Arc::new(Placed { command, moment, queue: position.queue, may_be_held_back });
+    /// Pairs the uses of a new command with those that it does not follow. Says whether there was room for all.
+    fn add_uses(&mut self, by: Placed, before: &Clock, uses: &[MemoryUse]) -> bool {
+        let by = Arc::new(by);
         let uses = uses.iter().filter(|used| !used.bytes.is_empty());
-        let mut has_new_pairs = false;
-        let mut is_crowded = std::mem::take(&mut state.order.has_guessed);
+        let mut has_room = true;
         for used in uses.clone() {
-            for earlier in state.history.rivals(used, |past| before.has(past)) {
-                has_new_pairs = true;
-                is_crowded |= state.pairs.len() == MOST_PAIRS;
-                if state.pairs.len() < MOST_PAIRS {
-                    state.pairs.push(Pair { earlier, later: PastUse { by: by.clone(), used: used.clone() } });
+            for earlier in self.history.rivals(used, |past| before.has(past)) {
+                has_room &= self.pairs.len() < MOST_PAIRS;
+                if has_room {
+                    self.pairs.push(Pair { earlier, later: PastUse { by: by.clone(), used: used.clone() } });
                 }
             }
         }
         for used in uses {
-            state.history.add(PastUse { by: by.clone(), used: used.clone() });
+            self.history.add(PastUse { by: by.clone(), used: used.clone() });
         }
-        if position.role == CommandRole::BlockingWork {
+        has_room
+    }
+}
+
+impl Monitor {
+    /// Call this when the driver has accepted a command. `kernel` is that of a launch.
+    pub fn note_command(
+        &self,
+        name: &'static str,
+        kernel: Option<String>,
+        position: QueuePosition<'_>,
+        memory: CommandMemory<'_>,
+    ) {
+        // Only a command with memory can be in a finding, so no other needs its stack.
+        let has_memory = !memory.pointers.is_empty() || !memory.uses.is_empty();
+        let call = if has_memory { self.host_call(name) } else { HostCall { name, stack: None } };
+        let is_blocking = position.role == CommandRole::BlockingWork;
+
+        let mut state = locked(&self.commands.state);
+        let (moment, mut before) = state.order.add(position);
+        let earlier_pairs = state.pairs.len();
+        let mut is_crowded = std::mem::take(&mut state.order.has_guessed);
+        if !memory.uses.is_empty() {
+            let command = Command { call: call.clone(), kernel };
+            let may_be_held_back = self.user_events.may_hold_back();
+            let by = Placed { command, moment, queue: position.queue, may_be_held_back };
+            is_crowded |= !state.add_uses(by, &before, memory.uses);
+        }
+        let has_new_pairs = state.pairs.len() > earlier_pairs;
+        if is_blocking {
             before.add(moment);
             state.learn(&before);
         }
-        drop(guard);
-        if is_crowded {
+        drop(state);
+
+        if !memory.pointers.is_empty() {
+            self.note_user(&User { call, moment }, memory.pointers);
+        }
+        if is_crowded && self.commands.may_race() {
             self.warn(format!(
                 "`command-race` may have missed races: it follows {MOST_CHAINS} commands that run side by side, and \
                  {MOST_PAIRS} pairs that may collide"
             ));
         }
-        if has_new_pairs || position.role == CommandRole::BlockingWork {
+        if has_new_pairs || is_blocking {
             self.judge_commands();
         }
     }
@@ -134,8 +178,8 @@ impl Monitor {
     }
 
     /// Call this when the program may order its commands out of the layer's sight.
-    pub fn stop_following_commands(&self, why: &str) {
-        if self.commands.are_followed.swap(false, Ordering::Relaxed) {
+    pub fn note_unseen_order(&self, why: &str) {
+        if self.commands.unseen_order.set(why.to_owned()).is_ok() && self.commands.wants_races {
             self.warn(format!("{why}, so `command-race` checked no further commands"));
         }
     }

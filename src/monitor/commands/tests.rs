@@ -37,7 +37,7 @@ impl Program {
         self.events += 1;
         let event = Some(self.events);
         let position = QueuePosition { queue, is_in_order: queue != UNORDERED, waits_for, event, role };
-        self.monitor.note_command(Command { call: self.monitor.host_call("fill"), kernel: None }, position, uses);
+        self.monitor.note_command("fill", None, position, CommandMemory { pointers: &[], uses });
         self.events
     }
 

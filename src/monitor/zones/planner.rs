@@ -40,19 +40,28 @@ struct Covered {
     loan: Arc<CellLoan>,
 }
 
+impl Covered {
+    /// The positions and the cells of the grains that hold some of these bytes.
+    fn part(&self, bytes: Range<u64>) -> (Range<u64>, Cells) {
+        let Cells { first, grain } = self.cells;
+        let skipped = (bytes.start - self.bytes.start) >> grain;
+        (self.bytes.start + (skipped << grain)..bytes.end, Cells { first: first + skipped as usize, grain })
+    }
+}
+
 impl ZonePlanner<'_> {
     /// `None` for a launch that none of the checks has to do with.
     pub fn plan(&self) -> Option<ZonePlan> {
         let monitor = self.monitor;
         let has_limits = monitor.has_zones_for(Purpose::Permissions) && self.may_meet_limits();
         let may_alias = monitor.has_zones_for(Purpose::Aliases) && self.may_repeat_memory();
-        let follows_commands = monitor.commands.are_followed();
-        if !has_limits && !may_alias && !follows_commands {
+        let may_race = monitor.commands.may_race();
+        if !has_limits && !may_alias && !may_race {
             return None;
         }
-        let is_recorded = follows_commands && monitor.commands.order().may_overlap();
+        let is_recorded = may_race && monitor.commands.order().may_overlap();
         let mut reaches = self.reaches(is_recorded)?;
-        if may_alias || follows_commands {
+        if may_alias || may_race {
             for reach in &mut reaches {
                 reach.narrow(self.request);
             }
@@ -66,7 +75,7 @@ impl ZonePlanner<'_> {
         if may_alias {
             self.separate(&mut plan, &reaches);
         }
-        if follows_commands {
+        if may_race {
             for reach in &reaches {
                 self.describe(&mut plan, reach, is_recorded);
             }
@@ -77,7 +86,7 @@ impl ZonePlanner<'_> {
                 plan.checks = plan.checks.with(CheckSet::needing(Need::Zones(purpose)));
             }
         }
-        (plan.checks != CheckSet::NONE || follows_commands).then_some(plan)
+        (plan.checks != CheckSet::NONE || may_race).then_some(plan)
     }
 
     fn may_meet_limits(&self) -> bool {
@@ -121,11 +130,15 @@ impl ZonePlanner<'_> {
             let mut live = allocations.all().map(|known| known.allocation).filter(|allocation| !allocation.freed);
             further.extend(live.by_ref().take(MOST_FURTHER_ALLOCATIONS).map(|allocation| allocation.address));
             has_too_many = live.next().is_some();
+            if has_too_many && !self.request.declared.is_empty() {
+                // Where not all can be followed, the program's own list is a better choice than the lowest addresses.
+                further = self.request.declared.iter().copied().take(MOST_FURTHER_ALLOCATIONS).collect();
+            }
         }
         reaches.extend(Reachable::looked_up(kernel, self.request, &allocations, further));
         drop(allocations);
         if has_too_many {
-            let why = format!("it may look up any allocation, and only {MOST_FURTHER_ALLOCATIONS} are followed");
+            let why = format!("it may look up any allocation, and at most {MOST_FURTHER_ALLOCATIONS} are followed");
             self.warn(CheckSet::needing(Need::Zones(Purpose::Footprints)), &why);
         }
         Some(reaches)
@@ -178,7 +191,7 @@ impl ZonePlanner<'_> {
                 for rival in reaches.iter().filter(|rival| (writes && rival.may(false)) || rival.may(true)) {
                     if let Some(bytes) = self.contested(reach, rival) {
                         shared = Some(hull(shared.as_ref().unwrap_or(&bytes), &bytes));
-                        rivals.push(rival);
+                        rivals.push((rival, bytes));
                     }
                 }
                 let Some(shared) = shared else { continue };
@@ -187,12 +200,13 @@ impl ZonePlanner<'_> {
                     continue;
                 };
                 let accesses = Purpose::Aliases.accesses(!writes, writes);
-                let Covered { bytes, cells, .. } = covered;
-                add_zone(plan, reach, Zone { bytes: bytes.clone(), accesses, rule: Rule::Mark(cells) });
+                add_zone(plan, reach, Zone { bytes: covered.bytes.clone(), accesses, rule: Rule::Mark(covered.cells) });
                 let breach = if writes { Breach::WrittenThrough(argument) } else { Breach::ReadThrough(argument) };
                 let accesses = Purpose::Aliases.accesses(writes, true);
-                for rival in rivals {
-                    searches.push((rival, Zone { bytes: bytes.clone(), accesses, rule: Rule::Search(cells, breach) }));
+                for (rival, contested) in rivals {
+                    // A zone must start within its object, and the other rivals may start ahead of this one.
+                    let (bytes, cells) = covered.part(contested);
+                    searches.push((rival, Zone { bytes, accesses, rule: Rule::Search(cells, breach) }));
                 }
             }
         }

@@ -125,7 +125,7 @@ impl<'k> Reachable<'k> {
         let start_of = |address| allocations.contents(address).map(|(_, offset)| address - offset);
         let mut addresses: Vec<_> = words_in(request.arguments).filter_map(start_of).collect();
         if kernel.lookups == Lookups::Anything {
-            addresses.extend(allocations.limited().iter().copied().chain(further));
+            addresses.extend(allocations.limited().iter().copied().chain(further.into_iter().filter_map(start_of)));
         }
         let pointers = request.arguments.iter().filter_map(Argument::address);
         let mut seen: BTreeSet<_> = pointers.filter_map(start_of).collect();

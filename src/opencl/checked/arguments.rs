@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use opencl_sys::*;
 
 use crate::abi::SamplerMode;
-use crate::monitor::{Argument, BufferView, Monitor};
+use crate::monitor::{Argument, BufferView, Geometry, LaunchRequest, Monitor};
 use crate::opencl::calls::{CallError, Kernel, PointerSetter, Value};
 
 const POINTER_LISTS: [cl_kernel_exec_info; 2] = [CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL];
@@ -20,7 +20,7 @@ const INDIRECT_ACCESS: [(cl_kernel_exec_info, UsmKind); 3] = [
 pub type UsmKind = cl_unified_shared_memory_type_intel;
 
 /// The SVM and USM that a command says it uses.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct UsedMemory {
     pub pointers: Vec<u64>,
     pub all_of: Vec<UsmKind>,
@@ -34,6 +34,8 @@ pub struct Arguments {
     passings: Vec<(Passing, Version)>,
     /// The values given to `clSetKernelExecInfo`.
     exec_info: BTreeMap<u32, (Vec<u8>, Version)>,
+    /// The pointers in the lists among those.
+    declared: Vec<u64>,
     latest: Version,
 }
 
@@ -104,18 +106,26 @@ impl Arguments {
     pub fn set_exec_info(&mut self, name: u32, value: &[u8]) {
         self.latest.0 += 1;
         self.exec_info.insert(name, (value.to_vec(), self.latest));
+        self.declared = POINTER_LISTS.into_iter().flat_map(|list| addresses(self.exec_info(list))).collect();
     }
 
     pub fn values(&self) -> &[Argument] {
         &self.values
     }
 
+    pub fn request(&self, geometry: Geometry) -> LaunchRequest<'_> {
+        LaunchRequest { geometry, arguments: &self.values, declared: &self.declared }
+    }
+
+    fn exec_info(&self, name: cl_kernel_exec_info) -> &[u8] {
+        self.exec_info.get(&name).map_or(&[], |(value, _)| value)
+    }
+
     pub fn used_memory(&self) -> UsedMemory {
-        let info = |name| self.exec_info.get(&name).map_or(&[][..], |(value, _)| value);
         let given = self.values.iter().filter_map(Argument::address);
-        let is_set = |&(flag, _): &(_, _)| info(flag).iter().any(|&byte| byte != 0);
+        let is_set = |&(flag, _): &(_, _)| self.exec_info(flag).iter().any(|&byte| byte != 0);
         UsedMemory {
-            pointers: given.chain(POINTER_LISTS.into_iter().flat_map(|list| addresses(info(list)))).collect(),
+            pointers: given.chain(self.declared.iter().copied()).collect(),
             all_of: INDIRECT_ACCESS.into_iter().filter(is_set).map(|(_, kind)| kind).collect(),
         }
     }

@@ -68,7 +68,7 @@ impl CheckedKernel {
         dispatch: &Dispatch<'_>,
         enqueue: impl Enqueue<'event>,
     ) -> Result<Option<Arc<ZonePlan>>, Error> {
-        let request = &LaunchRequest { geometry: dispatch.geometry(), arguments: arguments.values() };
+        let request = &arguments.request(dispatch.geometry());
         let zones = self.program.builds.plan_zones(self.monitor, self.number, request).map(Arc::new);
         let launch = Launch { arguments, dispatch, zones: zones.as_ref(), enqueue: &enqueue };
         let has_plain_kernel = dispatch.plain.is_some();

@@ -81,7 +81,7 @@ impl Twin {
         if let Some(misfit) = self.limits.foresee(&self.kernel, dispatch.plain, dispatch.local) {
             return Err(Refusal::Misfit(misfit));
         }
-        let request = LaunchRequest { geometry: dispatch.geometry(), arguments: arguments.values() };
+        let request = arguments.request(dispatch.geometry());
         let Prepared { facts, reporting } = self.prepare(&request, dispatch, zones);
         let launched = match &reporting {
             Reporting::Idle => self.launch_idle(dispatch, &facts, enqueue),

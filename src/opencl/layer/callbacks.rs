@@ -7,7 +7,6 @@ use opencl_sys::*;
 
 use super::ffi::hook;
 use super::start::monitor;
-use super::uses;
 use crate::monitor::commands::Order;
 use crate::monitor::guard::guard;
 use crate::opencl::calls::{as_callback, raw};
@@ -30,7 +29,6 @@ pub fn call_program(notify: impl Fn()) {
         "a callback of the program's",
         || as_callback(&notify),
         |call| {
-            uses::note_news();
             // A destructor or a native kernel shows that commands have ended, but not which.
             monitor().note_ended(Order::all_commands);
             call.forward();

@@ -5,13 +5,13 @@ use std::ffi::{CStr, c_char, c_void};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::commands::Enqueue;
+use super::commands::{CommandCall, WaitList};
 use super::ffi::{hook, slice};
 use super::lookup::{next, next_of, printed, refuse};
 use super::origin::{WhyUnchecked, executables_of};
 use super::start::monitor;
-use super::transfer::{Action, Memory, Span, Transfer, WaitList};
-use super::{buffers, frees, kernels, memory, programs, spans, strays, uses};
+use super::transfer::{Action, Memory, Span, Transfer};
+use super::{buffers, frees, kernels, memory, programs, spans, strays};
 use crate::monitor::ByteRanges;
 use crate::monitor::commands::CommandRole;
 use crate::monitor::guard::guard;
@@ -20,9 +20,6 @@ use crate::opencl::calls::{Device, PointerSetter, Queue};
 /// Parts of the names of commands that write to no memory whose writes are followed. Any other may.
 const HARMLESS_COMMANDS: [&str; 7] =
     ["Acquire", "Release", "Migrate", "Advise", "Semaphores", "Mipmap", "CommandBuffer"];
-
-/// Parts of the names of commands from which the program cannot learn that another has ended.
-const WAITLESS_COMMANDS: [&str; 3] = ["Migrate", "Advise", "CommandBuffer"];
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clGetExtensionFunctionAddress = Some(address);
@@ -79,11 +76,8 @@ unsafe fn hooked(found: *mut c_void, name: *const c_char) -> *mut c_void {
             if name.starts_with("clEnqueue") && !HARMLESS_COMMANDS.iter().any(|part| name.contains(part)) {
                 buffers::stop_following_writes(&format!("the program asked for `{name}`"));
             }
-            if name.starts_with("clEnqueue") && !WAITLESS_COMMANDS.iter().any(|part| name.contains(part)) {
-                uses::note_unseen_waits();
-            }
             if name.starts_with("clEnqueue") {
-                monitor().stop_following_commands(&format!("the program asked for `{name}`"));
+                monitor().note_unseen_order(&format!("the program asked for `{name}`"));
             }
             if name.contains("Alloc") && !name.contains("Info") {
                 monitor().note_unseen_allocations();
@@ -158,8 +152,8 @@ macro_rules! usm_transfer {
                 count: cl_uint, events: *const cl_event, event: *mut cl_event
             )
             for $name of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |call, next| {
-                let waits = WaitList { count, events };
-                let transfer = Transfer { call: printed($name), queue, waits, event, blocks: $blocks, action: $action };
+                let command = CommandCall { call: printed($name), queue, waits: WaitList { count, events }, event };
+                let transfer = Transfer { command, blocks: $blocks, action: $action };
                 let enqueue = |limit, event| next(queue, $($parameter,)* $size.min(limit), count, events, event).into();
                 // SAFETY: the handles and pointers are the program's, and the driver fills the place for the event.
                 unsafe { transfer.run(&enqueue, &|outcome| _ = call.made(outcome.status)) }.status
@@ -192,7 +186,7 @@ macro_rules! usm_hint {
                 count: cl_uint, events: *const cl_event, event: *mut cl_event
             )
             for $name of clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT), |call, next| {
-                let command = Enqueue { call: printed($name), queue, count, events, event };
+                let command = CommandCall { call: printed($name), queue, waits: WaitList { count, events }, event };
                 // SAFETY: these are the parameters of the call that is forwarded.
                 unsafe { command.note_bare(CommandRole::Work, call.forward()) }
             }
@@ -281,8 +275,8 @@ macro_rules! variable_copy {
                 let on_host = spans::pointer(host, size);
                 let (from, to) = if $reads { (variable, on_host) } else { (on_host, variable) };
                 let action = Action::Copy { from, to };
-                let waits = WaitList { count, events };
-                let transfer = Transfer { call: printed($name), queue, waits, event, blocks: blocking != CL_FALSE, action };
+                let command = CommandCall { call: printed($name), queue, waits: WaitList { count, events }, event };
+                let transfer = Transfer { command, blocks: blocking != CL_FALSE, action };
                 let enqueue = |limit, event| {
                     next(queue, checked, name, blocking, size.min(limit), offset, host, count, events, event).into()
                 };

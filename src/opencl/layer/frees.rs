@@ -1,22 +1,20 @@
 //! The calls that free SVM and USM. Each is checked, and then hands its memory to the quarantine.
 
 use std::ffi::{CStr, c_void};
-use std::sync::Arc;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::commands::Enqueue;
+use super::commands::{CommandCall, WaitList};
 use super::ffi::{hook, slice};
 use super::lookup::{next, printed};
 use super::quarantine::{self, Free};
 use super::start::monitor;
-use super::uses::{self, Use};
-use super::{callbacks, waits};
-use crate::monitor::commands::{CommandRole, Order};
+use super::{callbacks, uses, waits};
+use crate::monitor::commands::{Clock, CommandRole, Order};
 use crate::monitor::guard::{PlainCall, guard, guard_own};
-use crate::monitor::{ContextId, Freeing, HostCall, Owned};
-use crate::opencl::calls::{Queue, query_one, raw};
+use crate::monitor::{ContextId, Freeing, HostCall, Owned, PendingFree};
+use crate::opencl::calls::{Queue, is_in_callback, query_one, raw};
 use crate::opencl::checked::UsmKind;
 
 pub fn install(table: &mut cl_icd_dispatch) {
@@ -40,10 +38,7 @@ fn no_longer_leaks(pointer: *mut c_void) {
 
 /// For a free that does not wait.
 fn check_users(free: &HostCall, address: u64, size: u64) {
-    let users = uses::pointing_into(address..address + size);
-    if let Some(user) = users.iter().find(|user| user.is_unawaited() || user.is_under_way()) {
-        monitor().found_early_free(free, address, size, &user.call);
-    }
+    monitor().check_free(free, &monitor().pending_free(address, size, &Clock::default()));
 }
 
 unsafe extern "C" fn svm_free(context: cl_context, pointer: *mut c_void) {
@@ -106,8 +101,8 @@ struct EnqueuedFree {
     context: cl_context,
     /// The program's list without the pointers that have been reported.
     pointers: Vec<*mut c_void>,
-    /// The earlier commands that may run beside it, each with the address and the size of the allocation that it was given.
-    users: Vec<(Arc<Use>, u64, u64)>,
+    /// The allocations whose verdict waits for its turn, since a user event may hold it back until their users have ended.
+    undecided: Vec<PendingFree>,
 }
 
 /// Takes the place of the driver's own frees when an enqueued free runs.
@@ -115,11 +110,9 @@ unsafe extern "C" fn hold_all(_: cl_command_queue, _: cl_uint, _: *mut *mut c_vo
     // SAFETY: this is the box from `svm_enqueue_free`, and the driver calls once.
     let free = unsafe { Box::from_raw(boxed.cast::<EnqueuedFree>()) };
     guard_own("an enqueued free", || {
-        if let Some((user, address, size)) = free.users.iter().find(|(user, ..)| user.is_under_way()) {
-            monitor().found_early_free(&free.call, *address, *size, &user.call);
+        for pending in &free.undecided {
+            monitor().check_free(&free.call, pending);
         }
-        // The addresses may now go to new allocations, whose frees need not wait for the commands of the old ones.
-        uses::note_news();
     });
     for &pointer in &free.pointers {
         hook!(clSVMFree(free.context, pointer), |call| {
@@ -140,7 +133,8 @@ unsafe extern "C" fn svm_enqueue_free(
     wait_list: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    const NAME: &str = "clEnqueueSVMFree";
+    let waits = WaitList { count: wait_count, events: wait_list };
+    let command = CommandCall { call: "clEnqueueSVMFree", queue, waits, event };
     let enqueue = |free, data| {
         // SAFETY: this is the program's call, with its own function and data or with a pair of ours.
         unsafe { raw!(clEnqueueSVMFree(queue, count, pointers, free, data, wait_count, wait_list, event)) }
@@ -156,10 +150,17 @@ unsafe extern "C" fn svm_enqueue_free(
         };
         // SAFETY: the program keeps its queue alive during the call.
         let is_in_order = unsafe { Queue::borrow(&queue) }.is_in_order();
+        let may_be_held_back = monitor().user_events.may_hold_back();
         // The memory counts as freed from now on, unless a kernel that is enqueued later may still run first.
-        let ends_now = is_in_order && !monitor().user_events.may_hold_back();
-        let mut free =
-            EnqueuedFree { call: monitor().host_call(NAME), context, pointers: Vec::new(), users: Vec::new() };
+        let ends_now = is_in_order && !may_be_held_back;
+        // SAFETY: these are the parameters of the program's call.
+        let after = unsafe { command.predecessors() };
+        let mut free = EnqueuedFree {
+            call: monitor().host_call(command.call),
+            context,
+            pointers: Vec::new(),
+            undecided: Vec::new(),
+        };
         let mut live = Vec::new();
         // SAFETY: the program passes `count` pointers.
         for &pointer in unsafe { slice(pointers, count) } {
@@ -168,10 +169,12 @@ unsafe extern "C" fn svm_enqueue_free(
                 Freeing::Faulty => continue,
                 Freeing::Live(size) => {
                     live.extend(monitor().allocations().contents(address).map(|(it, _)| (address, it.clone())));
-                    let mut users = uses::pointing_into(address..address + size);
-                    // Those ahead in the queue will have ended, however late the driver marks their events.
-                    users.retain(|user| !(is_in_order && user.is_in(queue)));
-                    free.users.extend(users.into_iter().map(|user| (user, address, size)));
+                    let pending = monitor().pending_free(address, size, &after);
+                    if may_be_held_back {
+                        free.undecided.push(pending);
+                    } else {
+                        monitor().check_free(&free.call, &pending);
+                    }
                 }
                 Freeing::Unknown => {}
             }
@@ -192,9 +195,8 @@ unsafe extern "C" fn svm_enqueue_free(
         }
         result
     };
-    let command = Enqueue { call: NAME, queue, count: wait_count, events: wait_list, event };
     // SAFETY: these are the parameters of the call that the hook makes.
-    guard(NAME, || enqueue(free, data), |call| unsafe { command.note_bare(CommandRole::Work, hook(call)) })
+    guard(command.call, || enqueue(free, data), |call| unsafe { command.note_bare(CommandRole::Work, hook(call)) })
 }
 
 /// Defines the hook for a function that frees USM.
@@ -253,10 +255,11 @@ unsafe fn free_usm(
         }
         return result;
     };
-    if blocks {
-        uses::wait_for(context, address..address + size, kind);
-    } else {
+    if !blocks {
         check_users(&free, address, size);
+    } else if !is_in_callback() {
+        // In a callback, the command may be waiting for this very thread. The quarantine keeps its memory meanwhile.
+        uses::wait_for(context, address..address + size, kind);
     }
     // SAFETY: the program has asked for this free.
     let result = call.made(unsafe { quarantine::hold(context, pointer, Free::Usm(function)) });

@@ -25,11 +25,11 @@ pub unsafe fn sampler_mode(sampler: cl_sampler) -> Option<SamplerMode> {
 /// The lanes of an image's size as a kernel gets them. One that is missing or not known is 0.
 ///
 /// # Safety
-/// The driver must have accepted `image`.
+/// `image` must be the program's.
 pub unsafe fn size(image: cl_mem) -> [u32; 3] {
-    // SAFETY: the image is alive, and each answer is a size.
+    // SAFETY: the driver validates the image, and each answer is a size.
     let ask = |name| -> usize { unsafe { query_one!(clGetImageInfo(image, name)) }.unwrap_or(0) };
-    // SAFETY: the image is alive, and the answer is a number.
+    // SAFETY: the driver validates the image, and the answer is a number.
     let kind: cl_mem_object_type = unsafe { query_one!(clGetMemObjectInfo(image, CL_MEM_TYPE)) }.unwrap_or(0);
     let [second, third] = match kind {
         CL_MEM_OBJECT_IMAGE1D_ARRAY => [ask(CL_IMAGE_ARRAY_SIZE), 0],

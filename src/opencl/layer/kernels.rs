@@ -9,14 +9,13 @@ use std::sync::{Arc, Mutex};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::commands::Enqueue;
+use super::commands::{CommandCall, WaitList};
 use super::ffi::{bytes, hook, slice};
 use super::origin::{Executables, PROGRAMS, WhyUnchecked, executables_of};
 use super::registry::Registry;
 use super::start::{finish_at_exit, monitor};
-use super::transfer::WaitList;
 use super::{buffers, images, strays, uses};
-use crate::monitor::commands::{CommandRole, MemoryUse};
+use crate::monitor::commands::{CommandMemory, CommandRole, MemoryUse};
 use crate::monitor::guard::{PlainCall, guard, has_failed};
 use crate::monitor::{LaunchFacts, Parameter, Trace, ZonePlan};
 use crate::opencl::calls::{self, Device, Event, Kernel, NewEvent, PointerSetter, Queue, query, query_one, raw};
@@ -249,11 +248,8 @@ unsafe extern "C" fn set_exec_info(
 
 /// What the two commands that launch a kernel have in common.
 struct LaunchCall<'a> {
-    name: &'static str,
-    queue: cl_command_queue,
+    command: CommandCall,
     kernel: cl_kernel,
-    waits: WaitList,
-    event: *mut cl_event,
     global: &'a [usize],
     offset: &'a [usize],
     local: &'a [usize],
@@ -277,12 +273,12 @@ unsafe extern "C" fn enqueue_range(
     let enqueue = &|kernel, waits: WaitList, event| unsafe {
         raw!(clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, waits.count, waits.events, event))
     };
+    let command = CommandCall { call: "clEnqueueNDRangeKernel", queue, waits, event };
     let plain = || enqueue(kernel, waits, event);
     // SAFETY: each list of sizes is null or has one for each dimension, and all the rest is the program's too.
-    guard("clEnqueueNDRangeKernel", plain, |call| unsafe {
+    guard(command.call, plain, |call| unsafe {
         let [global, offset, local] = [global, offset, local].map(|sizes| slice(sizes, dimensions.min(3)));
-        LaunchCall { name: "clEnqueueNDRangeKernel", queue, kernel, waits, event, global, offset, local, enqueue }
-            .run(call)
+        LaunchCall { command, kernel, global, offset, local, enqueue }.run(call)
     })
 }
 
@@ -298,19 +294,10 @@ unsafe extern "C" fn enqueue_task(
     let enqueue = &|kernel, waits: WaitList, event| unsafe {
         raw!(clEnqueueTask(queue, kernel, waits.count, waits.events, event))
     };
-    let launch = LaunchCall {
-        name: "clEnqueueTask",
-        queue,
-        kernel,
-        waits,
-        event,
-        global: &[1],
-        offset: &[],
-        local: &[1],
-        enqueue,
-    };
+    let command = CommandCall { call: "clEnqueueTask", queue, waits, event };
+    let launch = LaunchCall { command, kernel, global: &[1], offset: &[], local: &[1], enqueue };
     // SAFETY: the handles and pointers are the program's.
-    guard("clEnqueueTask", || enqueue(kernel, waits, event), |call| unsafe { launch.run(call) })
+    guard(command.call, || enqueue(kernel, waits, event), |call| unsafe { launch.run(call) })
 }
 
 impl LaunchCall<'_> {
@@ -323,11 +310,11 @@ impl LaunchCall<'_> {
         // SAFETY: the program keeps its queue, its kernel and the events of its wait list alive during the call.
         let dispatch = unsafe {
             Dispatch {
-                queue: Queue::borrow(&self.queue),
+                queue: Queue::borrow(&self.command.queue),
                 global: self.global,
                 offset: self.offset,
                 local: self.local,
-                after: Event::borrow_all(self.waits.events()),
+                after: Event::borrow_all(self.command.waits.events()),
                 plain: Some(Kernel::borrow(&self.kernel)),
             }
         };
@@ -352,20 +339,24 @@ impl LaunchCall<'_> {
             // The kernel may end the process before the enqueue has returned.
             let name = locked(&state).name.clone();
             let _entry = monitor().ledger.enter(&LaunchFacts::unchecked(&name), Trace::Unchecked);
-            ran_plain(call.made((self.enqueue)(self.kernel, self.waits, event)), self.kernel, &reason)
+            ran_plain(call.made((self.enqueue)(self.kernel, self.command.waits, event)), self.kernel, &reason)
         };
-        // SAFETY: `event` is the program's, and either launch fills the place that it is given.
-        let status = unsafe { uses::note(self.name, arguments.used_memory(), self.event, twin_or_plain) };
-        if status == CL_SUCCESS && monitor().commands.are_followed() {
-            let uses = match zones {
-                Some(plan) => plan.uses.clone(),
-                None => MemoryUse::of_unchecked_launch(monitor(), arguments.values()),
-            };
-            let WaitList { count, events } = self.waits;
-            let enqueue = Enqueue { call: self.name, queue: self.queue, count, events, event: self.event };
-            let name = locked(&state).name.clone();
+        let used = arguments.used_memory();
+        // SAFETY: the place for the event is the program's, and either launch fills the place that it is given.
+        let status = unsafe { uses::note(&used, self.command.event, twin_or_plain) };
+        if status == CL_SUCCESS {
+            let mut name = None;
+            let mut uses = Vec::new();
+            if monitor().commands.may_race() {
+                name = Some(locked(&state).name.clone());
+                uses = match zones {
+                    Some(plan) => plan.uses.clone(),
+                    None => MemoryUse::of_unchecked_launch(monitor(), arguments.values()),
+                };
+            }
+            let memory = CommandMemory { pointers: &used.pointers, uses: &uses };
             // SAFETY: the driver has accepted the call.
-            unsafe { enqueue.note(CommandRole::Work, Some(name), &uses) };
+            unsafe { self.command.note(CommandRole::Work, name, memory) };
         }
         status
     }
@@ -385,8 +376,8 @@ impl LaunchCall<'_> {
         let enqueue = |kernel: &Kernel, also_after: &[Event]| {
             let all: Vec<_> = dispatch.after.iter().chain(also_after).map(Event::raw).collect();
             // A list that is malformed stays so, for the driver to refuse.
-            let is_malformed = (self.waits.count == 0) != self.waits.events.is_null();
-            let mut waits = self.waits;
+            let mut waits = self.command.waits;
+            let is_malformed = (waits.count == 0) != waits.events.is_null();
             if !is_malformed && !all.is_empty() {
                 waits = WaitList { count: all.len() as cl_uint, events: all.as_ptr() };
             }

@@ -8,7 +8,7 @@ use opencl_sys::*;
 use super::ffi::hook;
 use super::lookup::{next, printed, refuse};
 use super::start::monitor;
-use super::{buffers, quarantine};
+use super::{buffers, quarantine, uses};
 use crate::monitor::guard::guard;
 use crate::monitor::{Contents, ContextId, Owned};
 
@@ -25,6 +25,9 @@ fn allocated(name: &'static str, context: cl_context, pointer: *mut c_void, size
     let call = monitor().host_call(name);
     if let Some(mut leaks) = monitor().leaks() {
         leaks.add(Owned::Allocation(address), size as u64, call.clone());
+    }
+    if monitor().holds_frees() {
+        monitor().commands.follow();
     }
     let is_written = shared || !monitor().follows_writes();
     let contents = Contents::new(ContextId(context as usize), size as u64, is_written);
@@ -82,6 +85,7 @@ macro_rules! usm_allocate {
                 }
             };
             guard(printed($name), plain, |call| {
+                uses::start();
                 allocated(printed($name), context, with_room(context, size, || call.forward()), size, $shared)
             })
         }

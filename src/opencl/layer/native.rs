@@ -6,7 +6,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::callbacks::call_program;
-use super::commands::Enqueue;
+use super::commands::{CommandCall, WaitList};
 use super::ffi::{bytes, slice};
 use super::spans::buffer;
 use super::start::monitor;
@@ -85,7 +85,8 @@ unsafe extern "C" fn enqueue_native_kernel(
         let mut moved: Vec<_> = unsafe { slice(places, count) }.iter().map(moved).collect();
         call.made(enqueue(Some(run), start, block.len(), if count == 0 { places } else { moved.as_mut_ptr() }))
     };
-    let command = Enqueue { call: "clEnqueueNativeKernel", queue, count: wait_count, events: wait_list, event };
+    let waits = WaitList { count: wait_count, events: wait_list };
+    let command = CommandCall { call: "clEnqueueNativeKernel", queue, waits, event };
     let plain = || enqueue(function, arguments, size, places);
     // SAFETY: these are the parameters of the call that the hook makes.
     guard(command.call, plain, |call| unsafe { command.note_bare(CommandRole::Work, hook(call)) })

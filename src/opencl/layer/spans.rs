@@ -8,6 +8,7 @@ use std::ffi::c_void;
 use opencl_sys::*;
 
 use super::ffi::slice;
+use super::images;
 use super::transfer::{Memory, Span};
 use crate::monitor::ByteRanges;
 use crate::opencl::calls::query_one;
@@ -56,7 +57,18 @@ impl Pixels {
         let pixel_bytes = ask(CL_IMAGE_ELEMENT_SIZE);
         let in_bytes = |[x, y, z]: [usize; 3]| [x.saturating_mul(pixel_bytes), y, z];
         // SAFETY: the caller's promise about the lists.
-        let (origin, region) = unsafe { (in_bytes(three(origin)), in_bytes(three(region))) };
+        let (origin, mut region) = unsafe { (three(origin), three(region)) };
+        // SAFETY: the caller's promise about the handle.
+        let size = unsafe { images::size(image) }.map(|length| length as usize);
+        // On an axis that the image lacks, the origin may pick a mip level.
+        let leaves = |axis: usize| match size[axis] {
+            0 => axis > 0 && region[axis] > 1,
+            length => origin[axis].saturating_add(region[axis]) > length,
+        };
+        if (0..3).any(leaves) {
+            region = [0; 3];
+        }
+        let [origin, region] = [origin, region].map(in_bytes);
         // SAFETY: the caller's promise about the handle.
         let rows_are_slices = unsafe { type_of(image) } == Some(CL_MEM_OBJECT_IMAGE1D_ARRAY);
         let rows = ask(if rows_are_slices { CL_IMAGE_ARRAY_SIZE } else { CL_IMAGE_HEIGHT }).max(1);

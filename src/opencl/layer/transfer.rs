@@ -5,12 +5,11 @@ use std::ptr::null_mut;
 
 use opencl_sys::*;
 
-use super::commands::Enqueue;
-use super::ffi::slice;
+use super::commands::CommandCall;
 use super::start::monitor;
 use super::{buffers, strays, uses, waits};
 use crate::abi::zones::Purpose;
-use crate::monitor::commands::{CommandRole, MemoryId, MemoryUse};
+use crate::monitor::commands::{CommandMemory, CommandRole, MemoryId, MemoryUse};
 use crate::monitor::{BufferView, ByteRanges, Mapping, Reach};
 use crate::opencl::calls::{query_one, raw};
 use crate::opencl::checked::UsedMemory;
@@ -20,22 +19,10 @@ const ROW_LIMIT: u64 = 4096;
 
 /// The driver has yet to accept any of it, so its handles and numbers may be wrong.
 pub struct Transfer {
-    /// The name of the program's call.
-    pub call: &'static str,
-    pub queue: cl_command_queue,
-    pub waits: WaitList,
-    /// The program's place for the command's event, which may be null.
-    pub event: *mut cl_event,
+    pub command: CommandCall,
     /// Whether the call returns only when the command has ended.
     pub blocks: bool,
     pub action: Action,
-}
-
-/// A wait list as the program gave it, which may be malformed.
-#[derive(Clone, Copy)]
-pub struct WaitList {
-    pub count: cl_uint,
-    pub events: *const cl_event,
 }
 
 #[derive(Clone, Copy)]
@@ -162,14 +149,18 @@ impl Transfer {
             outcome.status
         };
         // SAFETY: `event` is the program's, and either command fills the place that it is given.
-        let status = unsafe { uses::note(self.call, used, self.event, enqueue) };
+        let status = unsafe { uses::note(&used, self.command.event, enqueue) };
         // No kernel can be ordered after a write until its call returns.
         if let (CL_SUCCESS, Some(written)) = (status, self.action.writes()) {
             note_write(written);
         }
         if status == CL_SUCCESS {
             // SAFETY: the driver has accepted the command.
-            unsafe { self.note_effects(mapping as u64) };
+            unsafe {
+                let role = if self.blocks { CommandRole::BlockingWork } else { CommandRole::Work };
+                let uses = self.note_effects(mapping as u64);
+                self.command.note(role, None, CommandMemory { pointers: &used.pointers, uses: &uses });
+            }
         }
         if self.blocks {
             // It may have waited for the commands ahead of it, too.
@@ -188,7 +179,7 @@ impl Transfer {
             }
             Action::Map { .. } => [("maps", self.action.reads()), ("maps", self.action.writes())],
             Action::Unmap { memory: Memory::Pointer(_), mapping } => {
-                monitor().check_host_access(self.call, "unmaps", mapping, ByteRanges::run(0, 0));
+                monitor().check_host_access(self.command.call, "unmaps", mapping, ByteRanges::run(0, 0));
                 return verdict;
             }
             Action::Unmap { .. } => return verdict,
@@ -203,12 +194,12 @@ impl Transfer {
             if bytes.row_count() == 0 {
                 continue;
             }
-            let reach = monitor().check_host_access(self.call, verb, pointer, bytes);
+            let reach = monitor().check_host_access(self.command.call, verb, pointer, bytes);
             match (reach, self.action) {
                 (Reach::Inside, _) => {}
                 (Reach::Elsewhere, Action::Fill { must_be_usm: true, .. }) => {
                     // SAFETY: the caller promises that the queue is the program's.
-                    unsafe { strays::check_usm_fill(self.call, self.queue) };
+                    unsafe { strays::check_usm_fill(self.command.call, self.command.queue) };
                 }
                 (Reach::Elsewhere, _) => {}
                 (Reach::Beyond { fitting }, _) => verdict.size_limit = verdict.size_limit.min(self.cut(bytes, fitting)),
@@ -221,36 +212,29 @@ impl Transfer {
         verdict
     }
 
-    /// Tells `buffer-access` what is mapped, and `command-race` what is touched. `mapped_at` is what a map has given.
+    /// Tells `buffer-access` what is mapped, and gives what `command-race` must know. `mapped_at` is what a map has given.
     ///
     /// # Safety
     /// The driver must have accepted the command.
-    unsafe fn note_effects(&self, mapped_at: u64) {
-        let follows_commands = monitor().commands.are_followed();
-        if !follows_commands && !monitor().has_zones_for(Purpose::Permissions) {
-            return;
-        }
+    unsafe fn note_effects(&self, mapped_at: u64) -> Vec<MemoryUse> {
         let mut uses = Vec::new();
+        let may_race = monitor().commands.may_race();
+        if !may_race && !monitor().has_zones_for(Purpose::Permissions) {
+            return uses;
+        }
         // SAFETY: the driver has accepted the handles in the action.
         unsafe {
             match self.action {
                 Action::Map { span, flags } => uses.extend(note_map(span, flags & !CL_MAP_READ != 0, mapped_at)),
                 Action::Unmap { memory, mapping } => uses.extend(note_unmap(memory, mapping)),
-                Action::Copy { .. } | Action::Fill { .. } if follows_commands => {
+                Action::Copy { .. } | Action::Fill { .. } if may_race => {
                     uses.extend(self.action.reads().and_then(|span| span.as_use(false)));
                     uses.extend(self.action.writes().and_then(|span| span.as_use(true)));
                 }
                 Action::Copy { .. } | Action::Fill { .. } => {}
             }
         }
-        if follows_commands {
-            let WaitList { count, events } = self.waits;
-            let enqueue = Enqueue { call: self.call, queue: self.queue, count, events, event: self.event };
-            // SAFETY: the driver has accepted the call.
-            unsafe {
-                enqueue.note(if self.blocks { CommandRole::BlockingWork } else { CommandRole::Work }, None, &uses)
-            };
-        }
+        if may_race { uses } else { Vec::new() }
     }
 
     /// The size that keeps the command within `fitting` bytes.
@@ -268,10 +252,11 @@ impl Transfer {
     /// # Safety
     /// The queue and the wait list must be the program's, and `event` must be null or writable.
     unsafe fn enqueue_nothing(&self, event: *mut cl_event) -> cl_int {
+        let CommandCall { queue, waits, .. } = self.command;
         let mut done = null_mut();
         // SAFETY: the caller's promises cover the program's values, and `done` is a new event once there is a marker.
         unsafe {
-            let status = raw!(clEnqueueMarkerWithWaitList(self.queue, self.waits.count, self.waits.events, &mut done));
+            let status = raw!(clEnqueueMarkerWithWaitList(queue, waits.count, waits.events, &mut done));
             if status == CL_SUCCESS {
                 if self.blocks {
                     raw!(clWaitForEvents(1, &done));
@@ -283,15 +268,6 @@ impl Transfer {
             }
             status
         }
-    }
-}
-
-impl WaitList {
-    /// # Safety
-    /// The list must be that of a call which has not returned.
-    pub unsafe fn events<'a>(self) -> &'a [cl_event] {
-        // SAFETY: the program passes `count` events.
-        unsafe { slice(self.events, self.count) }
     }
 }
 

@@ -7,10 +7,11 @@ use std::ffi::c_void;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
+use super::commands::{CommandCall, WaitList};
 use super::ffi::hook;
 use super::spans::{Pixels, Sizes, buffer, buffer_or_image, pointer, rectangle};
 use super::transfer::Action::{Copy, Fill, Map, Unmap};
-use super::transfer::{Memory, Transfer, WaitList};
+use super::transfer::{Memory, Transfer};
 use crate::opencl::calls::raw;
 
 type Handle = *mut c_void;
@@ -29,9 +30,9 @@ pub fn install(table: &mut cl_icd_dispatch) {
             ) -> $result {
                 // SAFETY: the handles and pointers are the program's, and the driver fills the place for the event.
                 hook!($name(queue, $($parameter,)* count, events, event $(, $status)?), |call| unsafe {
-                    let waits = WaitList { count, events };
+                    let command = CommandCall { call: stringify!($name), queue, waits: WaitList { count, events }, event };
                     let blocks = false $(|| $blocking != CL_FALSE)?;
-                    let transfer = Transfer { call: stringify!($name), queue, waits, event, blocks, action: $action };
+                    let transfer = Transfer { command, blocks, action: $action };
                     let enqueue = |_limit: usize, event| {
                         $(let $size = $size.min(_limit);)?
                         raw!($name(queue, $($parameter,)* count, events, event $(, $status)?)).into()

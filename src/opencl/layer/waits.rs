@@ -27,15 +27,8 @@ pub fn install(table: &mut cl_icd_dispatch) {
 }
 
 pub fn waited() {
-    uses::note_news();
     LAUNCHES.settle();
     uses::forget_ended();
-}
-
-/// The program learns of an event without waiting for it. A null event stands for any.
-fn polled(event: cl_event) {
-    uses::note_news();
-    LAUNCHES.settle_without_blocking(event);
 }
 
 /// The commands that have ended once an event has this status. A command runs only after all that it follows.
@@ -101,7 +94,7 @@ unsafe extern "C" fn event_info(
             if let Some(&status) = unsafe { value.cast::<cl_int>().as_ref() }.filter(|_| result == CL_SUCCESS) {
                 monitor().note_ended(|order| ended_by(order, event, status));
             }
-            polled(event);
+            LAUNCHES.settle_without_blocking(event);
         }
         result
     })
@@ -120,7 +113,7 @@ unsafe extern "C" fn profiling_info(
         if result == CL_SUCCESS {
             monitor().note_ended(|order| ended_by(order, event, CL_COMPLETE));
         }
-        polled(event);
+        LAUNCHES.settle_without_blocking(event);
         result
     })
 }
@@ -144,8 +137,8 @@ unsafe extern "C" fn set_callback(
             let plain = || as_callback(|| unsafe { notify(handle as _, status, data as _) });
             guard("a callback of the program's", plain, |call| {
                 monitor().note_ended(|_| ended.clone());
-                // Any event may be one that follows a kernel.
-                polled(std::ptr::null_mut());
+                // Any event may be one that follows a kernel, and a callback must wait for none.
+                LAUNCHES.settle_without_blocking(std::ptr::null_mut());
                 call.forward();
             });
         };

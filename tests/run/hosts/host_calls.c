@@ -33,6 +33,13 @@ static void overflows(void)
         puts("a read beyond the buffer was not refused");
     size_t zero[3] = {0}, rows[3] = {10, fixed ? 4 : 5, 1};
     CALL(clEnqueueWriteBufferRect(queue, buffer, CL_TRUE, zero, zero, rows, 0, 0, 30, 0, a, 0, NULL, NULL)); // <- buffer-overflow
+    cl_image_format format = {CL_RGBA, CL_UNORM_INT8};
+    cl_image_desc shape = {CL_MEM_OBJECT_IMAGE2D, 8, 8};
+    cl_mem image = NEW(clCreateImage(context, 0, &format, &shape, NULL, &status));
+    size_t texels[3] = {8, fixed ? 3 : 4, 1}, too_many[3] = {8, 9, 1};
+    CALL(clEnqueueWriteImage(queue, image, CL_TRUE, zero, texels, 0, 0, a, 0, NULL, NULL)); // <- buffer-overflow
+    if (clEnqueueReadImage(queue, image, CL_TRUE, zero, too_many, 0, 0, a, 0, NULL, NULL) != CL_INVALID_VALUE)
+        puts("a read beyond the image was not refused");
     cl_event done;
     CALL(EXTENSION(clEnqueueMemcpyINTEL)(queue, CL_FALSE, b, host, size, 0, NULL, &done)); // <- buffer-overflow
     CALL(clWaitForEvents(1, &done));
@@ -100,6 +107,25 @@ static void early_frees(void)
         CALL(clSetUserEventStatus(gate, CL_COMPLETE));
     CALL(clFinish(other));
 
+    // It waits for an earlier command only. The later one has long ended, but nothing has told the program so.
+    a = svm(), b = svm();
+    cl_event first = fill(queue, a, NULL), second = fill(queue, a, NULL);
+    done = fill(other, b, NULL);
+    CALL(clFlush(other));
+    CALL(clWaitForEvents(1, fixed ? &second : &first));
+    usleep(100 * 1000);
+    clSVMFree(context, a); // <- use-after-free
+    CALL(clEnqueueSVMFree(queue, 1, (void **)&b, NULL, NULL, fixed, fixed ? &done : NULL, NULL)); // <- use-after-free
+    CALL(clFinish(queue));
+
+    // A user event holds the free back until the program has waited.
+    a = svm();
+    gate = NEW(clCreateUserEvent(context, &status));
+    fill(other, a, NULL);
+    CALL(clEnqueueSVMFree(queue, 1, (void **)&a, NULL, NULL, 1, &gate, NULL));
+    CALL(clFinish(other));
+    CALL(clSetUserEventStatus(gate, CL_COMPLETE));
+
     host[0] = 0;
     a = svm();
     CALL(clSetEventCallback(fill(queue, a, NULL), CL_COMPLETE, free_when_done, a));
@@ -118,6 +144,18 @@ static void reuse_address(void)
     CALL(clFlush(queue));
     usleep(100 * 1000);
     clSVMFree(context, clSVMAlloc(context, CL_MEM_READ_WRITE, HUGE_BYTES, 0));
+    CALL(clFinish(queue));
+}
+
+// A command that the layer does not know might have waited for the fill.
+static void free_after_unknown_command(void)
+{
+    cl_platform_id platform;
+    CALL(clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL));
+    clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueCommandBufferKHR");
+    char *a = svm();
+    fill(queue, a, NULL);
+    clSVMFree(context, a);
     CALL(clFinish(queue));
 }
 
@@ -176,6 +214,8 @@ int main(int count, char **words)
         leaks();
     } else if (!strcmp(words[1], "strays")) {
         strays();
+    } else if (!strcmp(words[1], "unknown")) {
+        free_after_unknown_command();
     } else if (!strcmp(words[1], "reused")) {
         reuse_address();
     } else {

@@ -1,6 +1,7 @@
 // touches arguments|commands [fixed]: misuses memory in each way that `buffer-access`, `aliasing` and `command-race` know.
 // With `fixed` it does nearly the same, correctly. A count of items is a power of two, so a sum tells its cases apart.
 // touches harmless: has flags, a mapping and a buffer that is passed twice, none of which can be at fault.
+// touches crowded [fixed]: races through a loaded pointer, among more allocations than can be followed.
 // touches reused: writes to an image that has the handle of a read-only one before it.
 #define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #include "host.h"
@@ -22,11 +23,14 @@ static const char SOURCE[] =
     "kernel void count(global int *total) { atomic_inc(total); }\n"
     "kernel void set_x(global int2 *pairs) { pairs[get_global_id(0)].x = 1; }\n"
     "kernel void scatter(global const int *restrict from, global int *restrict to) {\n"
-    "    size_t i = 2 * (get_global_id(0) ^ 1); to[i + 1] = from[i]; }\n";
+    "    size_t i = 2 * (get_global_id(0) ^ 1); to[i + 1] = from[i]; }\n"
+    "kernel void three(global int *restrict whole, global const int *low, global const int *high, int at) {\n"
+    "    if (!get_global_id(0)) { whole[at] = 1; whole[1] = low[0] + high[2]; } }\n"
+    "kernel void loaded(global const View *view) { view->data[get_global_id(0)] = 1; }\n";
 
 enum { BYTES = ITEMS * sizeof(int) };
 static int is_fixed, on_host[4][4 * ITEMS];
-static cl_kernel copy, shift, dim, by_value, count, set_x, scatter;
+static cl_kernel copy, shift, dim, by_value, count, set_x, scatter, three, loaded;
 
 static cl_mem buffer(cl_mem_flags flags)
 {
@@ -110,6 +114,11 @@ static void misuse_aliases(void)
     run_shift(data, data, is_fixed, 2);
     SET(scatter, 0, data), SET(scatter, 1, data);
     enqueue(queue, scatter, NULL);
+    cl_buffer_region low = {0, 128}, high = {128, 128};
+    SET(three, 0, data), SET(three, 3, is_fixed ? 33 : 34);
+    SET(three, 1, NEW(clCreateSubBuffer(data, 0, CL_BUFFER_CREATE_TYPE_REGION, &low, &status)));
+    SET(three, 2, NEW(clCreateSubBuffer(data, 0, CL_BUFFER_CREATE_TYPE_REGION, &high, &status)));
+    enqueue(queue, three, NULL);
     SET(dim, 0, first), SET(dim, 1, is_fixed ? image() : first);
     enqueue(queue, dim, NULL);
 }
@@ -244,20 +253,38 @@ static void misuse_commands(void)
     finish_both(other);
 }
 
+static void race_in_a_crowd(void)
+{
+    cl_command_queue other = NEW(clCreateCommandQueue(context, device, 0, &status));
+    int **view = clSVMAlloc(context, CL_MEM_READ_WRITE, sizeof *view, 0), *highest = NULL;
+    for (int made = 0; made < 300; made++) {
+        int *data = clSVMAlloc(context, CL_MEM_READ_WRITE, BYTES, 0);
+        highest = data > highest ? data : highest;
+    }
+    CALL(clEnqueueSVMMemcpy(queue, CL_TRUE, view, &highest, sizeof highest, 0, NULL, NULL));
+    CALL(clSetKernelArgSVMPointer(loaded, 0, view));
+    CALL(clSetKernelExecInfo(loaded, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof highest, &highest));
+    enqueue(queue, loaded, NULL);
+    CALL(clEnqueueSVMMemFill(is_fixed ? queue : other, highest, on_host, 4, 4, 0, NULL, NULL));
+    finish_both(other);
+}
+
 int main(int words, char **word)
 {
     is_fixed = words > 2;
     open_device();
     cl_program program = from_source(context, SOURCE);
     copy = built_kernel(program, "-cl-std=CL3.0", "copy");
-    cl_kernel *kernels[] = {&shift, &dim, &by_value, &count, &set_x, &scatter};
-    const char *names[] = {"shift", "dim", "by_value", "count", "set_x", "scatter"};
+    cl_kernel *kernels[] = {&shift, &dim, &by_value, &count, &set_x, &scatter, &three, &loaded};
+    const char *names[] = {"shift", "dim", "by_value", "count", "set_x", "scatter", "three", "loaded"};
     for (size_t index = 0; index < sizeof names / sizeof *names; index++)
         *kernels[index] = NEW(clCreateKernel(program, names[index], &status));
     if (!strcmp(word[1], "commands")) {
         misuse_commands();
     } else if (!strcmp(word[1], "harmless")) {
         use_harmlessly();
+    } else if (!strcmp(word[1], "crowded")) {
+        race_in_a_crowd();
     } else if (!strcmp(word[1], "reused")) {
         reuse_handle();
     } else {
