@@ -61,6 +61,23 @@ fn overflow_and_division() {
     border("sum = i * n ^ 5 / n;", inside, &[Launch { n: inside.n + 1, ..inside }, Launch { n: 0, ..inside }]);
 }
 
+#[test]
+fn guards_on_a_quotient_and_on_a_square() {
+    let statements =
+        "int k = in[0], j = in[1] & 255; if (k >= 0 && k / 4 < n) sum = in[k]; if (j * j < 16 * n) sum += in[2 * j];
+        if (i >> 2 < n) sum += in[i];";
+    let inside = Launch { n: 4, global: 24, ..USUAL };
+    border(statements, inside, &[Launch { n: 5, ..inside }]);
+}
+
+/// The test of the square keeps each trip's number small enough for the next square.
+#[test]
+fn an_iteration_that_ends_when_it_grows() {
+    let statements =
+        "int z = 0; for (int k = 0; k < 20; k++) { int s = z * z >> 12; if (s > 16384) break; z = s + n; } sum = z;";
+    border(statements, Launch { n: 8000, ..USUAL }, &[Launch { n: 50_000, ..USUAL }]);
+}
+
 /// The wrapped sum passes the guard, so the access needs its test.
 #[test]
 fn a_wrapped_index() {

@@ -91,7 +91,8 @@ impl Writer {
         let b = self.expression(depth - 1);
         let constant = self.rng.i32(1..9);
         match self.rng.u8(..20) {
-            0..7 => format!("({a} {} {b})", self.pick(&["+", "+", "-", "-", "*"])),
+            0 => format!("({a} * {a})"),
+            1..7 => format!("({a} {} {b})", self.pick(&["+", "+", "-", "-", "*"])),
             7..9 => format!("({a} {} {b})", self.pick(&["/", "%", "&", "|", "^"])),
             9..13 => format!("({a} {} {constant})", self.pick(&["*", "/", "%", "&", "|", ">>", "<<"])),
             13 => format!("({}){a}", self.pick(&TYPES)),

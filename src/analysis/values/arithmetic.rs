@@ -20,6 +20,53 @@ pub fn binary(op: Op, left: Interval, right: Interval) -> Option<Interval> {
     }
 }
 
+/// The product of a value with itself, which is not negative unless it wraps.
+pub fn square(value: Interval) -> Interval {
+    let product = value.times(value);
+    let natural = Range { min: 0, ..product.signed() };
+    if product_fits(value, value.signed()) { product.within(natural).unwrap_or(product) } else { product }
+}
+
+fn product_fits(value: Interval, factor: Range) -> bool {
+    value.signed().times(factor).is_within(Range::signed(value.bits()))
+}
+
+/// Where `value` lies, read as signed, if its square is in `result`. It is `None` if that tells nothing.
+pub fn roots(value: Interval, result: Interval) -> Option<Range> {
+    let root = result.signed().max.checked_isqrt()?;
+    product_fits(value, value.signed()).then_some(Range { min: -root, max: root })
+}
+
+/// Where `value` lies, read as signed, if `op` makes `result` of it and the constant `by`. It is `None` if that tells
+/// nothing.
+pub fn left_operands(op: Op, value: Interval, by: i64, result: Interval) -> Option<Range> {
+    let factor = match op {
+        Op::IMul | Op::SDiv | Op::UDiv => Some(i128::from(by)).filter(|&factor| factor > 0)?,
+        Op::ShiftLeftLogical | Op::ShiftRightLogical | Op::ShiftRightArithmetic => {
+            1 << u32::try_from(by).ok().filter(|&count| count < value.bits())?
+        }
+        _ => return None,
+    };
+    let rounding_down_to = |Range { min, max }| Range { min: min * factor, max: max * factor + (factor - 1) };
+    let Range { min, max } = result.signed();
+    match op {
+        Op::IMul | Op::ShiftLeftLogical => {
+            let range = Range { min: (min + factor - 1).div_euclid(factor), max: max.div_euclid(factor) };
+            product_fits(value, Range::exactly(factor)).then_some(range)
+        }
+        Op::ShiftRightArithmetic => Some(rounding_down_to(result.signed())),
+        // A negative quotient was rounded up.
+        Op::SDiv => Some(Range {
+            min: min * factor - if min <= 0 { factor - 1 } else { 0 },
+            max: max * factor + if max >= 0 { factor - 1 } else { 0 },
+        }),
+        _ => {
+            let range = rounding_down_to(result.unsigned());
+            (value.is_natural() || range.is_within(Range::signed(value.bits()))).then_some(range)
+        }
+    }
+}
+
 fn read(value: Interval, signed: bool) -> Range {
     if signed { value.signed() } else { value.unsigned() }
 }

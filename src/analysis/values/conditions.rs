@@ -5,7 +5,7 @@
 
 use spirv::{Op, OpenclStd100Op as Cl};
 
-use super::arithmetic::Comparison;
+use super::arithmetic::{self, Comparison};
 use super::fact::Fact;
 use super::interval::Interval;
 use super::walk::Walk;
@@ -150,18 +150,13 @@ impl Walk<'_, '_> {
                 let b = self.interval(right)?;
                 self.narrow(left, result.plus(b)) && self.narrow(right, a.minus(result))
             }
-            Op::IMul | Op::ShiftLeftLogical => {
+            Op::IMul if self.names.of(left) == self.names.of(right) => {
                 let value = self.interval(left)?;
-                let by = self.interval(right)?.single()?;
-                let count = u32::try_from(by).ok().filter(|&count| count < value.bits());
-                let factor = if def.op() == Op::IMul { i128::from(by) } else { 1 << count? };
-                let fits =
-                    factor > 0 && value.signed().times(Range::exactly(factor)).is_within(Range::signed(value.bits()));
-                if !fits {
-                    return None;
-                }
-                let Range { min, max } = result.signed();
-                let range = Range { min: (min + factor - 1).div_euclid(factor), max: max.div_euclid(factor) };
+                value.within(arithmetic::roots(value, result)?).is_some_and(|value| self.narrow(left, value))
+            }
+            op if matches!(op, Op::IMul | Op::SDiv | Op::UDiv) || def.as_shift().is_some() => {
+                let value = self.interval(left)?;
+                let range = arithmetic::left_operands(op, value, self.interval(right)?.single()?, result)?;
                 value.within(range).is_some_and(|value| self.narrow(left, value))
             }
             // Optimisers test that two numbers are not negative, or below one power of two, in one go.

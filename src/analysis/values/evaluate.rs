@@ -94,6 +94,9 @@ impl Walk<'_, '_> {
             return Some(size);
         }
         let operands = inst.binary();
+        if inst.op() == Op::IMul && self.names.of(operands.left) == self.names.of(operands.right) {
+            return self.fact_within(operands.left, reach).interval().map(arithmetic::square);
+        }
         let mut of = |value| self.fact_within(value, reach).interval();
         match inst.op() {
             Op::SConvert | Op::UConvert if !module.is_saturated(inst) => {

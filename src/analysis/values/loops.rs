@@ -73,12 +73,18 @@ impl Walk<'_, '_> {
     }
 
     /// The values at which widening a counter should pause. A loop that tests its counter after the step needs these,
-    /// or the step would seem to wrap.
+    /// or the step would seem to wrap. Likewise a test of a square tells nothing once the square may wrap.
     fn limits(&mut self, phi: &SsaPhi) -> SmallVec<[i128; 8]> {
         let outline = self.frame.outline.clone();
         let limits = outline.limits.get(&phi.id).into_iter().flatten();
         let limits = limits.filter_map(|&limit| self.state.get(self.names.of(limit))?.fact.interval());
-        limits.map(Interval::signed).flat_map(|it| [it.min + 1, it.min - 1, it.max - 1, it.max * 2]).collect()
+        let mut limits: SmallVec<_> =
+            limits.map(Interval::signed).flat_map(|it| [it.min + 1, it.min - 1, it.max - 1, it.max * 2]).collect();
+        if let Some(all) = phi.blank.interval().filter(|_| outline.squared.contains(&phi.id)) {
+            let root = all.signed().max.isqrt();
+            limits.extend([-root, root]);
+        }
+        limits
     }
 
     /// The facts of a block's phis, from the edges into it.

@@ -1,6 +1,6 @@
 //! The shape of a function as the walk needs it: the order of its blocks, its loops, and its phis.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirv::Op;
 
@@ -31,6 +31,8 @@ pub struct Outline {
     pub phis: FxHashMap<Id, (usize, usize)>,
     /// For a phi, what it is compared with.
     pub limits: FxHashMap<Id, SmallVec<[Id; 2]>>,
+    /// The values that a loop multiplies by themselves.
+    pub squared: FxHashSet<Id>,
     /// The doomed blocks, or `None` if no path halts the item.
     pub doom: Option<Doom>,
 }
@@ -94,7 +96,14 @@ impl Outline {
         };
         let in_loops = self.order.iter().filter(|&&block| self.depth[block] > 0);
         let insts = in_loops.flat_map(|&block| module.insts(function.blocks[block].range.clone()));
-        for operands in insts.filter(|inst| Comparison::of(inst.op()).is_some()).map(|inst| inst.binary()) {
+        for inst in insts {
+            let operands = inst.binary();
+            if inst.op() == Op::IMul && names.of(operands.left) == names.of(operands.right) {
+                self.squared.insert(names.of(operands.left));
+            }
+            if Comparison::of(inst.op()).is_none() {
+                continue;
+            }
             for (value, limit) in [(operands.left, operands.right), (operands.right, operands.left)] {
                 let mut sources = std::iter::successors(Some(names.of(value)), source).take(MOST_STEPS_TO_LIMIT);
                 if let Some(phi) = sources.find(|value| self.phis.contains_key(value)) {

@@ -84,6 +84,31 @@ fn a_comparison_keeps_the_values_for_which_it_holds() {
 }
 
 #[test]
+fn a_result_keeps_the_operands_that_give_it() {
+    const OPS: [Op; 6] =
+        [Op::IMul, Op::SDiv, Op::UDiv, Op::ShiftLeftLogical, Op::ShiftRightLogical, Op::ShiftRightArithmetic];
+    let mut narrowed = 0;
+    for_samples(|rng, samples @ [(a, x), (other, _), (_, y)], bits| {
+        let by = [y, rng.u64(..u64::from(bits))][rng.usize(..2)];
+        let mut check = |op, real, operands: &dyn Fn(Interval) -> Option<Range>| {
+            let exact = Interval::exactly(real, bits);
+            for range in [exact, exact.join(other)].into_iter().filter_map(operands) {
+                assert!(range.contains(signed(x, bits)), "{op:?} by {by}: {range:?} {samples:?}");
+                narrowed += usize::from(!a.signed().is_within(range));
+            }
+        };
+        for op in OPS {
+            let Some(real) = interpreter::binary(op, x, by, bits) else { continue };
+            check(op, real, &|result| arithmetic::left_operands(op, a, signed(by, bits) as i64, result));
+        }
+        let square = interpreter::binary(Op::IMul, x, x, bits).unwrap();
+        assert!(has(arithmetic::square(a), square), "{samples:?}");
+        check(Op::IMul, square, &|result| arithmetic::roots(a, result));
+    });
+    assert!(narrowed > ROUNDS, "{narrowed}");
+}
+
+#[test]
 fn joins_and_widenings_cover_both_sides() {
     for_samples(|rng, samples @ [(a, x), (b, y), _], _| {
         let one = Fact::Integer(a);
