@@ -1,6 +1,5 @@
 //! The checked builds of one module for one device. Each launch gets the one with the most checks that it can have.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::arguments::LaunchRequest;
@@ -33,9 +32,7 @@ pub struct Builds<Binary> {
     needs_one_build: bool,
     keeps_state: bool,
     /// The tiers of each kernel of the interface. They outlive a kernel object, which may serve only one launch.
-    own_tiers: Vec<OnceLock<Tiers<Binary>>>,
-    /// The tiers for launches that have zones, by the kernel and the checks that those need.
-    zoned_tiers: Mutex<HashMap<(usize, CheckSet), Tiers<Binary>>>,
+    kernel_tiers: Vec<Mutex<TiersByZones<Binary>>>,
     shared_tiers: OnceLock<Tiers<Binary>>,
     uses: KernelUses,
     /// The checks whose gaps the user has been told of. Each build of the module has the same.
@@ -49,6 +46,9 @@ struct Tier<Binary> {
 }
 
 type Tiers<Binary> = Arc<[Tier<Binary>]>;
+
+/// A kernel's tiers for each set of checks that its launches' zones have needed. Most kernels have only the empty set.
+type TiersByZones<Binary> = Vec<(CheckSet, Tiers<Binary>)>;
 
 /// A launch in need of a build.
 #[derive(Clone, Copy)]
@@ -87,8 +87,7 @@ impl<Binary> Builds<Binary> {
         Ok(Builds {
             needs_one_build: keeps_state || !libraries.is_empty(),
             keeps_state,
-            own_tiers: interface.kernels.iter().map(|_| OnceLock::new()).collect(),
-            zoned_tiers: Mutex::default(),
+            kernel_tiers: interface.kernels.iter().map(|_| Mutex::default()).collect(),
             shared_tiers: OnceLock::new(),
             uses: KernelUses::default(),
             told_gaps: Mutex::default(),
@@ -195,11 +194,13 @@ impl<Binary> Builds<Binary> {
     fn tiers_of(&self, monitor: &Monitor, demand: Demand<'_>) -> Tiers<Binary> {
         let kernel = demand.kernel;
         let zone_checks = demand.zone_checks();
-        let new = || self.tiers(monitor, &self.interface.kernels[kernel..=kernel], zone_checks);
-        if zone_checks == CheckSet::NONE {
-            return self.own_tiers[kernel].get_or_init(new).clone();
+        let mut known = locked(&self.kernel_tiers[kernel]);
+        if let Some((_, tiers)) = known.iter().find(|(checks, _)| *checks == zone_checks) {
+            return tiers.clone();
         }
-        locked(&self.zoned_tiers).entry((kernel, zone_checks)).or_insert_with(new).clone()
+        let tiers = self.tiers(monitor, &self.interface.kernels[kernel..=kernel], zone_checks);
+        known.push((zone_checks, tiers.clone()));
+        tiers
     }
 
     /// The tiers of some kernels that share their builds.
