@@ -28,6 +28,13 @@ pub enum Route {
     Both,
 }
 
+impl Route {
+    /// Whether a kernel that is built for this route has nothing to test, and no shadow memory to keep.
+    pub(super) fn is_idle(self, checks: CheckSet, has_sites: bool) -> bool {
+        self == Self::Records && !has_sites && !checks.shadows().any()
+    }
+}
+
 /// The checks of one kernel in one build.
 pub struct KernelChecks {
     pub facts: Arc<KernelFacts>,
@@ -112,7 +119,7 @@ impl KernelChecks {
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.route == Route::Records && !self.has_sites && !self.checks.shadows().any()
+        self.route.is_idle(self.checks, self.has_sites)
     }
 
     /// A kernel without tests writes nothing to its block, so this one serves all its launches.

@@ -248,29 +248,22 @@ impl<T: Toolchain> Maker<'_, T> {
 
     /// Whether every launch is of the program's own kernel, so that the driver need build nothing.
     fn runs_plain(&self, table: &SiteTable) -> bool {
-        let has_no_sites = |kernel| !table.sites.iter().any(|site| site.may_be_reached_by(kernel));
-        self.has_plain_kernel
-            && self.subject.route(self.checks) == Route::Records
-            && !self.checks.shadows().any()
-            && self.kernel.is_some_and(has_no_sites)
-    }
-
-    /// Whether it is worth steering the driver towards fast code.
-    fn is_tuned(&self, order: &Order) -> bool {
-        order.effort == Effort::Thorough && order.tests.count().is_some() && !self.checks.watches_items()
+        let Some(kernel) = self.kernel else { return false };
+        let has_sites = table.sites.iter().any(|site| site.may_be_reached_by(kernel));
+        self.has_plain_kernel && self.subject.route(self.checks).is_idle(self.checks, has_sites)
     }
 
     fn wants_hints(&self, order: &Order) -> bool {
         let device = &self.subject.device;
         let takes_hints = device.quirks.has(Quirk::UnannouncedBranchHints) || device.announces_branch_hints;
-        takes_hints && self.is_tuned(order) && self.options().on_error == OnError::Print
+        takes_hints && order.effort.tunes(&order.tests, self.checks) && self.options().on_error == OnError::Print
     }
 
     fn stays_scalar(&self, kernel: &str, order: &Order) -> bool {
         // The hint that keeps a kernel scalar would contradict a subgroup size.
         let has_subgroups = || self.toolchain.subgroup_sizes().iter().any(|(name, _)| name == kernel);
         self.subject.device.quirks.has(Quirk::ScalarVariants)
-            && self.is_tuned(order)
+            && order.effort.tunes(&order.tests, self.checks)
             && !self.is_idle(&order.tests)
             && !has_subgroups()
             && self.toolchain.is_scalar_when_plain(kernel)

@@ -30,10 +30,9 @@ impl Job<'_> {
             && !self.target.has_launch_block()
     }
 
-    /// Whether this is a variant with few enough tests, and a long enough run, to pay for larger and faster code.
+    /// Whether this is a variant that is to get larger and faster code.
     pub(super) fn is_tuned_variant(&self) -> bool {
-        let is_tuned = |variant: Variant<'_>| variant.effort == Effort::Thorough && variant.tests.count().is_some();
-        self.variant.is_some_and(is_tuned) && !self.options.checks.watches_items()
+        self.variant.is_some_and(|variant| variant.effort.tunes(variant.tests, self.options.checks))
     }
 
     /// Whether the driver's compiler is to take little time, even if the kernel then takes more.

@@ -27,6 +27,13 @@ pub enum Effort {
     Thorough,
 }
 
+impl Effort {
+    /// Whether a variant has few enough tests, and a long enough run, to pay for larger and faster code.
+    pub fn tunes(self, tests: &RequiredTests, checks: CheckSet) -> bool {
+        self == Self::Thorough && tests.count().is_some() && !checks.watches_items()
+    }
+}
+
 /// The tests that some launches of a kernel can fail.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RequiredTests {
