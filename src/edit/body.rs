@@ -12,7 +12,7 @@ use spirv::{LoopControl, Op, StorageClass};
 use super::bodies::make_room;
 use super::{Builder, Editor};
 use crate::analysis::Cfg;
-use crate::ir::{Block, Function, Id, Inst, encode};
+use crate::ir::{Block, Function, Id, Inst, Operand, encode};
 
 pub struct Body<'e, 'm> {
     builder: Builder<'e, 'm>,
@@ -87,6 +87,17 @@ impl<'e, 'm> Body<'e, 'm> {
 
     /// Copies the block's merge instruction and terminator.
     pub fn keep_exit(&mut self, index: usize) {
+        self.keep_exit_with(index, None);
+    }
+
+    /// As `keep_exit`, for a loop's header, without its request to be unrolled.
+    pub fn keep_exit_rolled(&mut self, index: usize) {
+        let merge = self.module.inst(self.function.blocks[index].exit);
+        self.keep_exit_with(index, merge.without_unrolling());
+    }
+
+    /// `control` changes the merge instruction's loop control.
+    fn keep_exit_with(&mut self, index: usize, control: Option<(Operand, Id)>) {
         let module = self.module;
         let block = &self.function.blocks[index];
         self.blocks[index].last_label = self.label();
@@ -95,13 +106,17 @@ impl<'e, 'm> Body<'e, 'm> {
             && merge.as_loop_merge().is_some()
             && self.label() != Some(block.label)
         {
-            if let Some(latch) = self.end_split_header(block, merge) {
+            if let Some(latch) = self.end_split_header(block, merge, control) {
                 self.reroute(index, block.label, [latch]);
             }
             return;
         }
         for inst in module.insts(block.exit..block.terminator + 1) {
-            self.builder.keep(inst);
+            if control.is_some() && inst.at() == block.exit {
+                self.builder.keep_as(inst, &inst.with(control));
+            } else {
+                self.builder.keep(inst);
+            }
         }
     }
 
@@ -122,16 +137,6 @@ impl<'e, 'm> Body<'e, 'm> {
         let block = &self.function.blocks[header];
         if block.exit == block.terminator && self.label() == Some(block.label) {
             self.raw(Op::LoopMerge, [exit.0, latch.0, LoopControl::UNROLL.bits()]);
-        }
-    }
-
-    /// As `keep_exit`, for a kernel's loop header, without its request to be unrolled.
-    pub fn keep_exit_rolled(&mut self, index: usize) {
-        let module = self.module;
-        let block = &self.function.blocks[index];
-        self.blocks[index].last_label = self.label();
-        for inst in module.insts(block.exit..block.terminator + 1) {
-            self.builder.keep_as(inst, inst.without_unrolling().as_deref().unwrap_or(inst.words()));
         }
     }
 

@@ -1,4 +1,4 @@
-//! Gives kernels and shaders hints for a driver, without the cost of indexing the module.
+//! Gives kernels hints for a driver, without the cost of indexing the module.
 
 use spirv::{ExecutionMode, Op};
 
@@ -14,18 +14,6 @@ pub fn keep_scalar(module: &mut Revision, kernels: &[Id]) {
 /// Tells a driver to fuse no product into a sum in these kernels.
 pub fn forbid_contraction(module: &mut Revision, kernels: &[Id]) {
     add_mode(module, kernels, ExecutionMode::ContractionOff, &[]);
-}
-
-/// The module's words, in which no loop asks to be unrolled.
-#[cfg(hosted)]
-pub fn keep_loops_rolled(words: &[u32]) -> Vec<u32> {
-    let mut rolled = words.to_vec();
-    for inst in instructions(words) {
-        if let Some(merge) = inst.without_unrolling() {
-            rolled[inst.at()..inst.end()].copy_from_slice(&merge);
-        }
-    }
-    rolled
 }
 
 fn add_mode(module: &mut Revision, kernels: &[Id], mode: ExecutionMode, operands: &[u32]) {

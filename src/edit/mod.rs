@@ -43,8 +43,6 @@ pub use editor::Editor;
 pub use freeze::freeze;
 pub use funnel::Funnel;
 pub use group_size::with_group_size;
-#[cfg(hosted)]
-pub use hints::keep_loops_rolled;
 pub use hints::{forbid_contraction, keep_scalar};
 pub use join::join;
 pub use link::{Linked, Linker};

@@ -6,7 +6,9 @@ use spirv::{Capability, Decoration, MemoryAccess, Op, SelectionControl, StorageC
 use super::{Builder, Editor};
 use crate::abi::Descriptor;
 use crate::abi::sum::Sum;
-use crate::ir::{Block, Exit, Id, Inst, Module, PartCount, PathLevel, Scalar, Section, Shape, encode, string_words};
+use crate::ir::{
+    Block, Exit, Id, Inst, Module, Operand, PartCount, PathLevel, Scalar, Section, Shape, encode, string_words,
+};
 
 const LONG: Shape = Shape { scalar: Scalar::Int(64), lanes: 1 };
 const TWO_WORDS: Shape = Shape { scalar: Scalar::Int(32), lanes: 2 };
@@ -120,7 +122,13 @@ impl<'m> Builder<'_, 'm> {
 
     /// Ends a loop's header that has become several blocks. Its merge instruction must stand in the first, which the
     /// back edge leads to. Returns the block that stands for the header's own back edge, if it has one.
-    pub(super) fn end_split_header(&mut self, block: &Block, merge: Inst<'m>) -> Option<Id> {
+    /// `control` changes the loop control.
+    pub(super) fn end_split_header(
+        &mut self,
+        block: &Block,
+        merge: Inst<'m>,
+        control: Option<(Operand, Id)>,
+    ) -> Option<Id> {
         let module = self.module;
         let found = merge.as_loop_merge()?;
         let terminator = module.inst(block.terminator);
@@ -130,7 +138,7 @@ impl<'m> Builder<'_, 'm> {
         let continue_target =
             if found.continue_target.id == block.label { latch.unwrap_or(body) } else { found.continue_target.id };
 
-        let mut head = merge.with([(found.continue_target, continue_target)]).into_vec();
+        let mut head = merge.with([(found.continue_target, continue_target)].into_iter().chain(control)).into_vec();
         encode(&mut head, Op::Branch as u16, [body.0]);
         encode(&mut head, Op::Label as u16, [body.0]);
         self.code.splice(0..0, head);

@@ -45,7 +45,7 @@ pub struct Options {
     pub(crate) driver: Driver,
     /// Whether a shader leaves its checks none of the device's shared memory. Only a host can tell.
     pub(crate) is_shared_memory_full: bool,
-    /// Whether a shader is to build fast, even if some of its records then lack their values.
+    /// Whether a shader is to build fast, even if its loops then stay rolled and some of its records lack their values.
     pub(crate) is_to_build_fast: bool,
 }
 

@@ -33,8 +33,7 @@ pub fn fit(module: &Module, options: &Options, quirks: Quirks, has_host: bool) -
             if let Some(descriptor) = options.record_buffer {
                 target.delivery = Delivery::RecordBuffer(descriptor);
             }
-            // Every quirk is an OpenCL driver's.
-            target.quirks = Quirks::NONE;
+            target.quirks = quirks.for_shaders();
         }
     }
     Ok((target, options))

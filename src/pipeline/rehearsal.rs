@@ -18,6 +18,8 @@ pub enum HostedForm {
     Full,
     /// The first kernel's variant for a made-up launch.
     Variant,
+    /// A shader that is to build fast, as for a CPU device.
+    QuickShader,
 }
 
 #[doc(hidden)]
@@ -30,7 +32,8 @@ pub fn rewrite_as_host(input: &[u8], options: &Options, form: HostedForm) -> Res
 }
 
 fn hosted_module(input: &[u8], options: &Options, form: HostedForm) -> Result<Rewritten> {
-    let options = Options { abort: AbortMode::Emulate, ..options.clone() };
+    let is_to_build_fast = form == HostedForm::QuickShader;
+    let options = Options { abort: AbortMode::Emulate, is_to_build_fast, ..options.clone() };
     let quirks = Quirks::of(options.driver);
     let module = Module::parse(input)?;
     let is_variant = form == HostedForm::Variant && module.environment() == Environment::OpenCl;

@@ -21,6 +21,10 @@ pub enum Driver {
     Rusticl,
     /// NVIDIA's OpenCL driver, which takes only OpenCL C
     Nvidia,
+    /// Mesa's Vulkan driver for CPUs, before release 26.2. Its quirk matters only under `run`, so users are not offered it.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "cli", value(hide = true))]
+    OldLavapipe,
 }
 
 /// What an OpenCL device says of itself.
@@ -43,6 +47,13 @@ impl Driver {
             _ if device.extensions.iter().any(|extension| extension == "cl_intel_vec_len_hint") => Some(Self::IntelCpu),
             _ => None,
         }
+    }
+
+    /// As `of`, for a Vulkan device. `release` is the major and the minor number of its driver's version.
+    pub(crate) fn of_vulkan(vendor_id: u32, release: (u32, u32)) -> Option<Self> {
+        // Mesa's drivers for GPUs give the id of the GPU's vendor.
+        const MESA: u32 = 0x10005;
+        (vendor_id == MESA && release < (26, 2)).then_some(Self::OldLavapipe)
     }
 
     /// Whether a module for this driver may hold `OpAbortKHR`.
@@ -92,5 +103,12 @@ mod tests {
         assert_eq!(driver("rusticl", true, "cl_khr_il_program"), Some(Driver::Rusticl));
         assert_eq!(driver("rusticl", false, "cl_khr_il_program"), Some(Driver::Rusticl));
         assert_eq!(driver("NVIDIA CUDA", false, "cl_nv_pragma_unroll"), Some(Driver::Nvidia));
+    }
+
+    #[test]
+    fn lavapipe_is_told_by_its_vendor_and_its_release() {
+        assert_eq!(Driver::of_vulkan(0x10005, (25, 3)), Some(Driver::OldLavapipe));
+        assert_eq!(Driver::of_vulkan(0x10005, (26, 2)), None);
+        assert_eq!(Driver::of_vulkan(0x1002, (25, 3)), None);
     }
 }

@@ -1,7 +1,7 @@
 //! The one table of what we do for particular drivers. docs/quirks.md is made from it.
 
 use super::DeviceIdentity;
-use super::Driver::{self, Any, IntelCpu, IntelGpu, Nvidia, Pocl, Rusticl};
+use super::Driver::{self, Any, IntelCpu, IntelGpu, Nvidia, OldLavapipe, Pocl, Rusticl};
 
 /// A workaround for a driver's fault, or a way to get faster code from it. `TABLE` has the reason for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +46,7 @@ pub enum Quirk {
     FencesInPtx,
     NoSubgroupFunctions,
     NoHalfFunctions,
+    KeepUnrolling,
 }
 
 #[allow(dead_code, reason = "the words are for readers, and for the tests that make the page")]
@@ -335,6 +336,13 @@ const TABLE: &[Row] = &[
             for wider floats, and refuses the kernels where that would not do.",
         test: "--test contract opencl_c::functions_of_halves",
     },
+    Row {
+        quirk: Quirk::KeepUnrolling,
+        drivers: &[OldLavapipe],
+        reason: "It may end a shader's loops after 65,535 trips in all. So checked loops keep their requests to be unrolled, \
+            which they lose under `run` on other CPU devices.",
+        test: "--test contract quirks::a_shaders_checked_loop",
+    },
 ];
 
 /// The quirks that a rewrite or a launch heeds.
@@ -358,6 +366,16 @@ impl Quirks {
     /// A device whose driver we do not know gets no workaround.
     pub fn of_device(device: &DeviceIdentity<'_>) -> Self {
         Driver::of(device).map_or(Self::NONE, Self::of)
+    }
+
+    pub fn of_vulkan_device(vendor_id: u32, release: (u32, u32)) -> Self {
+        Driver::of_vulkan(vendor_id, release).map_or(Self::NONE, Self::of)
+    }
+
+    /// Leaves out the quirks of OpenCL drivers.
+    #[must_use]
+    pub fn for_shaders(self) -> Self {
+        Self(self.0 & Self::of(OldLavapipe).0)
     }
 
     pub fn has(self, quirk: Quirk) -> bool {
@@ -385,6 +403,7 @@ mod tests {
             IntelGpu => "Intel GPU",
             Rusticl => "rusticl",
             Nvidia => "NVIDIA",
+            OldLavapipe => "lavapipe before 26.2",
             Any => "any",
         };
         let drivers: Vec<_> = row.drivers.iter().map(name).collect();

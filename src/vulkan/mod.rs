@@ -1,10 +1,10 @@
 //! Vulkan's side of a checked dispatch: the loader `layer`, inside the user's program, and the `launch` command.
 
+mod facts;
 #[cfg(feature = "cli")]
 mod launch;
 #[cfg(not(embedded_layer))]
 mod layer;
-mod loop_limit;
 mod shared_memory;
 #[cfg(feature = "cli")]
 mod survey;

@@ -2,6 +2,8 @@
 
 use ash::vk;
 
+use super::facts::name_of;
+
 pub struct Survey {
     /// Its number for `launch`, which takes only devices of Vulkan 1.3.
     pub number: Option<usize>,
@@ -39,7 +41,7 @@ pub fn survey() -> Vec<Survey> {
             }
             Survey {
                 number: if version >= vk::API_VERSION_1_3 { numbers.next() } else { None },
-                name: properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into_owned(),
+                name: name_of(&properties),
                 version: (vk::api_version_major(version), vk::api_version_minor(version)),
                 has_wide_atomics: atomics.shader_buffer_int64_atomics == vk::TRUE,
             }

@@ -215,3 +215,53 @@ fn a_variant_records_at_its_return_only_if_it_cannot_crash() {
     };
     assert!(notes("--sanitize=undefined,address") > notes("--sanitize=undefined"));
 }
+
+/// Both loops ask to be unrolled. The second divides in its header, which a test splits.
+const UNROLLED_SHADER: &str = r#"
+    OpCapability Shader
+    OpMemoryModel Logical GLSL450
+    OpEntryPoint GLCompute %main "main" %index
+    OpExecutionMode %main LocalSize 8 1 1
+    OpDecorate %index BuiltIn LocalInvocationIndex
+    %void = OpTypeVoid
+    %bool = OpTypeBool
+    %uint = OpTypeInt 32 0
+    %signature = OpTypeFunction %void
+    %input = OpTypePointer Input %uint
+    %index = OpVariable %input Input
+    %seven = OpConstant %uint 7
+    %main = OpFunction %void None %signature
+    %start = OpLabel
+    %own = OpLoad %uint %index
+    OpBranch %first
+    %first = OpLabel
+    OpLoopMerge %between %body Unroll
+    OpBranch %body
+    %body = OpLabel
+    %quotient = OpUDiv %uint %seven %own
+    %again = OpIEqual %bool %quotient %seven
+    OpBranchConditional %again %first %between
+    %between = OpLabel
+    OpBranch %second
+    %second = OpLabel
+    %rest = OpUMod %uint %seven %quotient
+    %once_more = OpIEqual %bool %rest %seven
+    OpLoopMerge %end %second Unroll
+    OpBranchConditional %once_more %second %end
+    %end = OpLabel
+    OpReturn
+    OpFunctionEnd
+"#;
+
+#[test]
+fn a_shaders_checked_loop_stays_rolled_only_for_a_quick_build_without_a_limit_on_trips() {
+    let input = Module::assemble(UNROLLED_SHADER);
+    input.assert_valid();
+    let requests =
+        |options: &[&str]| count(" Unroll", &input, &[&["--record-buffer=0:0", "--on-error=print"], options].concat());
+    const QUICK: &str = "--as-hosted=quick-shader";
+    assert_eq!(requests(&[QUICK]), 0);
+    assert_eq!(requests(&[QUICK, "--driver=old-lavapipe"]), 2);
+    assert_eq!(requests(&[QUICK, "--sanitize=shift"]), 2, "the loops have no tests");
+    assert_eq!(requests(&[HOSTED]), 2);
+}

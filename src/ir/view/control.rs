@@ -39,15 +39,15 @@ impl<'m> Inst<'m> {
         matches!(self.op(), Op::LoopMerge | Op::SelectionMerge | Op::LoopControlINTEL)
     }
 
-    /// For a loop's merge instruction that asks for it to be written out in full, the words that do not.
-    pub fn without_unrolling(self) -> Option<SmallVec<[u32; 8]>> {
+    /// For a loop's merge instruction that asks for it to be written out in full, the change by which `with` drops that.
+    pub fn without_unrolling(self) -> Option<(Operand, Id)> {
         let control = match self.op() {
             Op::LoopMerge => self.operand(2),
             Op::LoopControlINTEL => self.operand(0),
             _ => return None,
         };
         let others = control.id.0 & !LoopControl::UNROLL.bits();
-        (others != control.id.0).then(|| self.with([(control, Id(others))]))
+        (others != control.id.0).then_some((control, Id(others)))
     }
 
     /// The function of an entry point, or of one of its execution modes.

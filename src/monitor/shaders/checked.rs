@@ -16,7 +16,7 @@ use crate::abi::record_buffer::RecordBuffer;
 use crate::abi::{Descriptor, Hidden, SiteTable};
 use crate::analysis::listed_bindings;
 use crate::checks::CheckSet;
-use crate::edit::{freeze, keep_loops_rolled};
+use crate::edit::freeze;
 use crate::ir::{Module, Specialised};
 use crate::monitor::device::GPU_SAMPLE_DELAY;
 use crate::monitor::error::Error;
@@ -88,12 +88,8 @@ impl CheckedShader {
         let identity = cache::key("identity", &inputs);
 
         let frozen = Module::parse(&plain.module.bytes_of(&freeze(plain.module, &constants)))?;
-        let rewritten = RewrittenShader::new(&frozen, &options, &identity)?;
-        let mut module = Module::parse(&rewritten.module)?;
-        if options.is_to_build_fast && adds_checks && !device.may_cut_loops_short {
-            // Each unrolled trip would have its own copy of the loop's tests.
-            module = Module::parse(&module.bytes_of(&keep_loops_rolled(module.words())))?;
-        }
+        let rewritten = RewrittenShader::new(&frozen, &options, device.quirks, &identity)?;
+        let module = Module::parse(&rewritten.module)?;
         let takes = |hidden: Hidden| adds_checks && module.descriptors().any(|(_, at)| at == hidden.beside(records_at));
         let listed = if takes(Hidden::Descriptors) { listed_bindings(&frozen) } else { Vec::new() };
         let local_size = local_size(&frozen, plain.entry);

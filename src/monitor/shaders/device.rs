@@ -1,12 +1,13 @@
 //! What the monitor knows of a Vulkan device.
 
+use crate::target::Quirks;
+
 /// The features are those that are enabled, by the program or for the checks.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug)]
 pub struct ShaderDevice {
     pub name: String,
     pub is_cpu: bool,
-    /// Whether it may end a shader's loops after a fixed number of trips in all.
-    pub may_cut_loops_short: bool,
+    pub quirks: Quirks,
     /// The newest version that the device takes, as major and minor.
     pub spirv_version: (u8, u8),
     pub largest_subgroup: u32,

@@ -24,14 +24,14 @@ pub struct RewrittenShader {
 
 impl RewrittenShader {
     /// `identity` must cover the module and the options.
-    pub fn new(module: &Module, options: &Options, identity: &str) -> Result<Self> {
-        let key = cache::key("shader", &identity);
+    pub fn new(module: &Module, options: &Options, quirks: Quirks, identity: &str) -> Result<Self> {
+        let key = cache::key("shader", &(identity, quirks));
         if let Some(stored) = cache::load(&key) {
             return Ok(stored);
         }
         let least_version = if options.checks.shadows().samples { SUBGROUP_VERSION } else { module.version() };
         let input = module.bytes_in_version(module.version().max(least_version));
-        let output = rewrite_hosted(&input, options, Quirks::NONE, None)?;
+        let output = rewrite_hosted(&input, options, quirks, None)?;
         let rewritten = Self { module: output.bytes, footprint: output.shader_footprint, warnings: output.warnings };
         cache::store(&key, &rewritten);
         Ok(rewritten)

@@ -40,6 +40,12 @@ impl Job<'_> {
         self.variant.is_some_and(|variant| variant.effort == Effort::Quick)
     }
 
+    /// Whether the loops that run tests lose their requests to be unrolled, unless the variant is tuned.
+    pub(super) fn keeps_loops_rolled(&self) -> bool {
+        self.target.has_launch_block()
+            || (self.options.is_to_build_fast && !self.target.quirks.has(Quirk::KeepUnrolling))
+    }
+
     /// Whether a shader with so many sites keeps its failures until it ends. A crash would take them along, so its
     /// accesses must be tested.
     pub(super) fn takes_notes(&self, sites: usize) -> bool {

@@ -7,7 +7,7 @@ use super::features::Features;
 use crate::case::device_number;
 use crate::monitor::Error;
 use crate::monitor::shaders::{Robustness, ShaderDevice};
-use crate::vulkan::loop_limit::may_cut_loops_short;
+use crate::vulkan::facts::{Abilities, describe, name_of};
 
 pub struct Device {
     pub raw: ash::Device,
@@ -62,10 +62,6 @@ impl Drop for Instance {
     }
 }
 
-fn name_of(properties: &vk::PhysicalDeviceProperties) -> String {
-    properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into_owned()
-}
-
 impl Device {
     pub fn open(wanted: Option<&str>, is_robust: bool) -> Result<Self, Error> {
         let instance = Instance::new()?;
@@ -114,19 +110,13 @@ impl Device {
     }
 
     pub fn facts(&self) -> ShaderDevice {
-        let limits = &self.properties.limits;
-        ShaderDevice {
-            name: self.name(),
-            is_cpu: self.properties.device_type == vk::PhysicalDeviceType::CPU,
-            may_cut_loops_short: may_cut_loops_short(&self.properties),
+        let abilities = Abilities {
             spirv_version: (1, 6),
             largest_subgroup: self.features.subgroups.subgroup_size,
-            shared_memory_bytes: limits.max_compute_shared_memory_size,
-            largest_range_bytes: limits.max_storage_buffer_range.into(),
-            memory_bytes: self.memory.memory_heaps_as_slice().iter().map(|heap| heap.size).max().unwrap_or(0),
             has_wide_atomics: self.features.core.shader_int64 == vk::TRUE
                 && self.features.v12.shader_buffer_int64_atomics == vk::TRUE,
-        }
+        };
+        describe(&self.properties, &self.memory, abilities)
     }
 
     pub fn robustness(&self) -> Robustness {

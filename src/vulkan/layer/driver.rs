@@ -11,7 +11,7 @@ use super::ffi::slice;
 use super::instance::{DeviceSupport, Instance};
 use crate::monitor::Monitor;
 use crate::monitor::shaders::ShaderDevice;
-use crate::vulkan::loop_limit::may_cut_loops_short;
+use crate::vulkan::facts::{Abilities, describe};
 
 pub struct Driver {
     /// This is for our own calls, which are all from Vulkan 1.0.
@@ -70,12 +70,7 @@ impl Driver {
 }
 
 fn facts(support: &DeviceSupport, enabled: &Enabled) -> ShaderDevice {
-    let DeviceSupport { properties, memory, .. } = support;
-    let is_local = |heap: &&vk::MemoryHeap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL);
-    ShaderDevice {
-        name: properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into_owned(),
-        is_cpu: properties.device_type == vk::PhysicalDeviceType::CPU,
-        may_cut_loops_short: may_cut_loops_short(properties),
+    let abilities = Abilities {
         spirv_version: match vk::api_version_minor(support.version) {
             0 => (1, 0),
             1 if enabled.spirv_1_4 => (1, 4),
@@ -84,9 +79,7 @@ fn facts(support: &DeviceSupport, enabled: &Enabled) -> ShaderDevice {
             _ => (1, 6),
         },
         largest_subgroup: support.largest_subgroup,
-        shared_memory_bytes: properties.limits.max_compute_shared_memory_size,
-        largest_range_bytes: properties.limits.max_storage_buffer_range.into(),
-        memory_bytes: memory.memory_heaps_as_slice().iter().filter(is_local).map(|heap| heap.size).max().unwrap_or(0),
         has_wide_atomics: enabled.int64 && enabled.int64_atomics,
-    }
+    };
+    describe(&support.properties, &support.memory, abilities)
 }

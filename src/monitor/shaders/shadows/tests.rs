@@ -7,6 +7,7 @@ use super::*;
 use crate::monitor::Settings;
 use crate::monitor::shaders::{Binding, BufferRange};
 use crate::report::Format;
+use crate::target::Quirks;
 
 const WRITES: Accesses = Accesses { grain: 4, writes: true, is_narrow: true, ..Accesses::NONE };
 const READS: Accesses = Accesses { grain: 2, reads: true, is_narrow: true, ..Accesses::NONE };
@@ -15,7 +16,7 @@ fn device() -> ShaderDevice {
     ShaderDevice {
         name: "an example".into(),
         is_cpu: false,
-        may_cut_loops_short: false,
+        quirks: Quirks::NONE,
         spirv_version: (1, 6),
         largest_subgroup: 32,
         shared_memory_bytes: 1 << 15,

@@ -10,7 +10,7 @@ pub fn plan(analysis: &Analysis<'_>, job: &Job<'_>, has_sites: &[bool], plans: &
         if job.target.quirks.has(Quirk::UnrollShortLoops) {
             unroll_short_loops(analysis, plans);
         }
-    } else if job.target.has_launch_block() {
+    } else if job.keeps_loops_rolled() {
         keep_checked_loops_rolled(analysis, has_sites, plans);
     }
 }
