@@ -40,7 +40,7 @@ pub use launcher::{HostFrame, Launcher, RelatedCall};
 pub use printed::Printed;
 pub use shader::{Dispatch, ShaderOrigin};
 pub use shown::Shown;
-pub use source::{SourceFiles, SourcePlace};
+pub use source::{SourceFiles, SourcePlace, is_name_of_string};
 pub use suppressions::Suppressions;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -89,7 +89,7 @@ impl SourcePlace {
 }
 
 /// Whether a file's name is `program-DIGEST.cl`.
-pub(super) fn is_name_of_string(name: &str) -> bool {
+pub fn is_name_of_string(name: &str) -> bool {
     let digest = name.strip_prefix("program-").and_then(|rest| rest.strip_suffix(".cl"));
     digest.is_some_and(|digest| digest.len() == 8 && digest.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }

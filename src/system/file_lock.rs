@@ -17,8 +17,13 @@ pub fn holder(file: &File) -> io::Result<Option<i32>> {
     Ok((i32::from(found.l_type) != libc::F_UNLCK).then_some(found.l_pid))
 }
 
-pub fn wait_for_release(file: &File) -> io::Result<()> {
+/// Takes a lock that others may share, once no other process has one from `hold`. It replaces this process's own.
+pub fn share(file: &File) -> io::Result<()> {
     lock(file, libc::F_SETLKW, libc::F_RDLCK).map(drop)
+}
+
+pub fn wait_for_release(file: &File) -> io::Result<()> {
+    share(file)
 }
 
 fn lock(file: &File, command: i32, kind: i32) -> io::Result<libc::flock> {

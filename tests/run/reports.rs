@@ -1,8 +1,10 @@
 //! The three forms of the report, and the source that it points to.
 
 use std::fs;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::time::SystemTime;
 
 use pretty_assertions::assert_eq;
 use serde_json::{Value, json};
@@ -104,6 +106,33 @@ fn a_string_with_a_finding_is_kept_in_a_private_file_with_its_options() {
     assert_has(&said, "note: built with `-DSTEP=1000000`");
     let kept = said.split("source is kept in ").nth(1).unwrap().lines().next().unwrap();
     assert_has(fs::read_to_string(kept).unwrap(), source);
+}
+
+#[test]
+fn old_source_goes_for_lack_of_room_but_not_while_a_process_that_kept_some_runs() {
+    let bench = Bench::new("kernels");
+    bench.write("k.cl", "kernel void fill(global int *out, global int *b, local int *c, int d) { out[STEP] = 1; }");
+    let keep = |step: u32| {
+        let mut command = bench.checked("", &format!("k.cl -DSTEP={step} 1"));
+        command.env("SPIRV_SAN_CACHE_SIZE", "0").run().exits_with(FOUND);
+        Path::new(bench.report()["findings"][0]["location"]["file"].as_str().unwrap()).to_owned()
+    };
+    let old = keep(1_000_000);
+    fs::File::open(old.parent().unwrap()).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+
+    // This test stands in for the running process.
+    let lock = fs::File::open(bench.path("spirv-san-cache/sources/lock")).unwrap();
+    // SAFETY: zeros stand for the whole file, and the command takes such an argument.
+    unsafe {
+        let shared = libc::flock { l_type: libc::F_RDLCK as _, ..std::mem::zeroed() };
+        assert_eq!(libc::fcntl(lock.as_raw_fd(), libc::F_SETLK, &shared), 0);
+    }
+    let recent = keep(2_000_000);
+    assert!(old.exists());
+
+    drop(lock);
+    let latest = keep(3_000_000);
+    assert_eq!([old, recent, latest].map(|file| file.exists()), [false, true, true]);
 }
 
 #[test]

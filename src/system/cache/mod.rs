@@ -18,6 +18,7 @@ use sha2::{Digest, Sha256};
 pub use limit::limit;
 pub use store::Miss;
 use store::Store;
+pub use trim::BLOCK;
 
 /// A digest of the source that this was built from, which `build.rs` makes. The executable and its layer have the same.
 const BUILD: &str = env!("SPIRV_SAN_BUILD");
@@ -31,6 +32,12 @@ fn open() -> Option<Store> {
 
 pub fn folder() -> Option<PathBuf> {
     Some(open()?.folder)
+}
+
+/// The folder for the source that reports name, which lies beside the entries, and the bytes that it may take.
+pub fn room_for_sources() -> Option<(PathBuf, u64)> {
+    let Store { folder, limit } = open()?;
+    Some((folder.with_file_name("sources"), limit / 8))
 }
 
 /// SHA-256, in hexadecimal.

@@ -26,7 +26,7 @@ pub enum Miss {
 pub struct Store {
     pub folder: PathBuf,
     /// The most bytes that the entries may take.
-    limit: u64,
+    pub limit: u64,
 }
 
 impl Store {
