@@ -5,19 +5,13 @@ use ash::vk;
 use crate::monitor::shaders::ShaderDevice;
 use crate::target::Quirks;
 
-/// What a device's core properties do not tell, since it depends on the version and the features that are in use.
-pub struct Abilities {
-    pub spirv_version: (u8, u8),
-    pub largest_subgroup: u32,
-    pub has_wide_atomics: bool,
-}
-
+/// The last two arguments depend on the version of Vulkan and on the features that are in use.
 pub fn describe(
     properties: &vk::PhysicalDeviceProperties,
     memory: &vk::PhysicalDeviceMemoryProperties,
-    abilities: Abilities,
+    spirv_version: (u8, u8),
+    has_wide_atomics: bool,
 ) -> ShaderDevice {
-    let Abilities { spirv_version, largest_subgroup, has_wide_atomics } = abilities;
     let release = (vk::api_version_major(properties.driver_version), vk::api_version_minor(properties.driver_version));
     let is_local = |heap: &&vk::MemoryHeap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL);
     ShaderDevice {
@@ -25,7 +19,6 @@ pub fn describe(
         is_cpu: properties.device_type == vk::PhysicalDeviceType::CPU,
         quirks: Quirks::of_vulkan_device(properties.vendor_id, release),
         spirv_version,
-        largest_subgroup,
         shared_memory_bytes: properties.limits.max_compute_shared_memory_size,
         largest_range_bytes: properties.limits.max_storage_buffer_range.into(),
         memory_bytes: memory.memory_heaps_as_slice().iter().filter(is_local).map(|heap| heap.size).max().unwrap_or(0),

@@ -10,7 +10,6 @@ pub struct ShaderDevice {
     pub quirks: Quirks,
     /// The newest version that the device takes, as major and minor.
     pub spirv_version: (u8, u8),
-    pub largest_subgroup: u32,
     pub shared_memory_bytes: u32,
     /// The most bytes that one descriptor of a storage buffer can have.
     pub largest_range_bytes: u64,

@@ -7,7 +7,7 @@ use super::features::Features;
 use crate::case::device_number;
 use crate::monitor::Error;
 use crate::monitor::shaders::{Robustness, ShaderDevice};
-use crate::vulkan::facts::{Abilities, describe, name_of};
+use crate::vulkan::facts::{describe, name_of};
 
 pub struct Device {
     pub raw: ash::Device,
@@ -110,13 +110,9 @@ impl Device {
     }
 
     pub fn facts(&self) -> ShaderDevice {
-        let abilities = Abilities {
-            spirv_version: (1, 6),
-            largest_subgroup: self.features.subgroups.subgroup_size,
-            has_wide_atomics: self.features.core.shader_int64 == vk::TRUE
-                && self.features.v12.shader_buffer_int64_atomics == vk::TRUE,
-        };
-        describe(&self.properties, &self.memory, abilities)
+        let has_wide_atomics =
+            self.features.core.shader_int64 == vk::TRUE && self.features.v12.shader_buffer_int64_atomics == vk::TRUE;
+        describe(&self.properties, &self.memory, (1, 6), has_wide_atomics)
     }
 
     pub fn robustness(&self) -> Robustness {

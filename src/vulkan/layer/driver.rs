@@ -11,7 +11,7 @@ use super::ffi::slice;
 use super::instance::{DeviceSupport, Instance};
 use crate::monitor::Monitor;
 use crate::monitor::shaders::ShaderDevice;
-use crate::vulkan::facts::{Abilities, describe};
+use crate::vulkan::facts::describe;
 
 pub struct Driver {
     /// This is for our own calls, which are all from Vulkan 1.0.
@@ -70,16 +70,12 @@ impl Driver {
 }
 
 fn facts(support: &DeviceSupport, enabled: &Enabled) -> ShaderDevice {
-    let abilities = Abilities {
-        spirv_version: match vk::api_version_minor(support.version) {
-            0 => (1, 0),
-            1 if enabled.spirv_1_4 => (1, 4),
-            1 => (1, 3),
-            2 => (1, 5),
-            _ => (1, 6),
-        },
-        largest_subgroup: support.largest_subgroup,
-        has_wide_atomics: enabled.int64 && enabled.int64_atomics,
+    let spirv_version = match vk::api_version_minor(support.version) {
+        0 => (1, 0),
+        1 if enabled.spirv_1_4 => (1, 4),
+        1 => (1, 3),
+        2 => (1, 5),
+        _ => (1, 6),
     };
-    describe(&support.properties, &support.memory, abilities)
+    describe(&support.properties, &support.memory, spirv_version, enabled.int64 && enabled.int64_atomics)
 }

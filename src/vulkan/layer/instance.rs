@@ -4,16 +4,13 @@ use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::{Arc, Mutex};
 
+use ash::khr;
 use ash::vk::{self, Handle};
-use ash::{ext, khr};
 
 use super::ffi::dispatch_key;
 use crate::system::locked;
 
 static INSTANCES: Mutex<BTreeMap<usize, Arc<Instance>>> = Mutex::new(BTreeMap::new());
-
-/// No device has larger subgroups.
-const LARGEST_SUBGROUP: u32 = 128;
 
 pub struct Instance {
     pub raw: ash::Instance,
@@ -31,7 +28,6 @@ pub struct DeviceSupport {
     pub has_int64: bool,
     pub has_wide_atomics: bool,
     pub has_device_scope: bool,
-    pub largest_subgroup: u32,
     pub subgroup_operations: vk::SubgroupFeatureFlags,
 }
 
@@ -70,7 +66,6 @@ impl Instance {
                 has_int64: self.raw.get_physical_device_features(physical).shader_int64 == vk::TRUE,
                 has_wide_atomics: false,
                 has_device_scope: false,
-                largest_subgroup: LARGEST_SUBGROUP,
                 subgroup_operations: vk::SubgroupFeatureFlags::empty(),
             };
             if support.version < vk::API_VERSION_1_1 {
@@ -93,16 +88,11 @@ impl Instance {
             self.raw.get_physical_device_features2(physical, &mut features);
 
             let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
-            let mut sizes = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
             let mut more = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups);
-            if has(vk::API_VERSION_1_3, ext::subgroup_size_control::NAME) {
-                more = more.push_next(&mut sizes);
-            }
             self.raw.get_physical_device_properties2(physical, &mut more);
 
             support.has_wide_atomics = support.has_int64 && atomics.shader_buffer_int64_atomics == vk::TRUE;
             support.has_device_scope = model.vulkan_memory_model_device_scope == vk::TRUE;
-            support.largest_subgroup = subgroups.subgroup_size.max(sizes.max_subgroup_size);
             support.subgroup_operations = subgroups.supported_operations;
             support
         }

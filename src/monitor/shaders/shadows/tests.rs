@@ -18,7 +18,6 @@ fn device() -> ShaderDevice {
         is_cpu: false,
         quirks: Quirks::NONE,
         spirv_version: (1, 6),
-        largest_subgroup: 32,
         shared_memory_bytes: 1 << 15,
         largest_range_bytes: 1 << 30,
         memory_bytes: 1 << 30,
