@@ -30,15 +30,20 @@ impl Job<'_> {
             && !self.target.has_launch_block()
     }
 
-    /// Whether this is a variant with few enough tests, and a long enough run, to pay for larger and faster code.
+    /// Whether this is a variant that is to get larger and faster code.
     pub(super) fn is_tuned_variant(&self) -> bool {
-        let is_tuned = |variant: Variant<'_>| variant.effort == Effort::Thorough && variant.tests.count().is_some();
-        self.variant.is_some_and(is_tuned) && !self.options.checks.watches_items()
+        self.variant.is_some_and(|variant| variant.effort.tunes(variant.tests, self.options.checks))
     }
 
     /// Whether the driver's compiler is to take little time, even if the kernel then takes more.
     pub fn is_quick_variant(&self) -> bool {
         self.variant.is_some_and(|variant| variant.effort == Effort::Quick)
+    }
+
+    /// Whether the loops that run tests lose their requests to be unrolled, unless the variant is tuned.
+    pub(super) fn keeps_loops_rolled(&self) -> bool {
+        self.target.has_launch_block()
+            || (self.options.is_to_build_fast && !self.target.quirks.has(Quirk::KeepUnrolling))
     }
 
     /// Whether a shader with so many sites keeps its failures until it ends. A crash would take them along, so its
