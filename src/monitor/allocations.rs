@@ -40,6 +40,8 @@ pub struct History {
     pub allocated: Option<HostCall>,
     /// An enqueued free is here from its call on, even if it has yet to run.
     pub freed: Option<HostCall>,
+    /// How many more bytes the driver has allocated than the program asked for.
+    pub red_zone: u64,
     /// The last command of each chain that was given the memory. The latest comes last.
     pub(super) users: Vec<User>,
     /// The program has released the context, with which the driver may have freed the memory.
@@ -136,15 +138,32 @@ impl Allocations {
     }
 
     /// The allocation that the host means when it accesses `addresses` through `pointer`: the one that the pointer is in,
-    /// or just past, or else the first that the access runs into.
+    /// the one that it starts just past or in the red zone of, or else the first that it runs into.
     pub(super) fn meant_by(&self, pointer: u64, addresses: Range<u64>) -> Option<Allocation> {
         let before = self.at(pointer).next();
         let inside = before.filter(|known| pointer < known.end());
+        let in_red_zone = self.with_red_zone_at(addresses.start);
         let ahead = || self.by_address.range(addresses).next().map(|(_, known)| known);
         let just_past = || before.filter(|known| !may_start_host_memory(known.end()));
-        let allocation = inside.or_else(just_past).or_else(ahead)?.allocation;
+        let allocation = inside.or(in_red_zone).or_else(just_past).or_else(ahead)?.allocation;
         let may_be_gone = self.histories.get(&allocation.address).is_some_and(|history| history.may_be_gone);
         (!may_be_gone).then_some(allocation)
+    }
+
+    pub fn with_red_zone_at(&self, address: u64) -> Option<&Known> {
+        let (start, known) = self.by_address.range(..=address).next_back()?;
+        let past_end = address.checked_sub(known.end())?;
+        self.histories.get(start).is_some_and(|history| past_end < history.red_zone).then_some(known)
+    }
+
+    /// The bytes to allocate behind a new allocation, so that the host's own memory cannot lie there. They catch an
+    /// offset in bytes that was added to a pointer to elements of up to 8 bytes.
+    pub fn red_zone_for(&self, size: u64) -> u64 {
+        // A GPU may round a larger size up to twice as much, and the sum of all red zones must stay small.
+        const LARGEST_SIZE: u64 = 256 << 10;
+        const MOST_ALLOCATIONS: usize = 1024;
+        let has_room = (1..=LARGEST_SIZE).contains(&size) && self.by_address.len() < MOST_ALLOCATIONS;
+        if has_room { (7 * size).clamp(256, 64 << 10) } else { 0 }
     }
 
     /// The allocations that a pointer is in or one past, the last first. There are two on a border.
@@ -264,6 +283,15 @@ mod tests {
         let meant = |pointer| allocations.meant_by(pointer, pointer..pointer + 8).map(|found| found.address - page);
         let pointers = [page + 120, page + 124, page + 256, page + 260, 3 * page - 4, 3 * page];
         assert_eq!(pointers.map(meant), [None, Some(128), Some(128), None, Some(page), None]);
+    }
+
+    #[test]
+    fn an_access_that_starts_in_a_red_zone_means_its_allocation() {
+        let mut allocations = Allocations::default();
+        allocations.add(100, unwritten(10));
+        allocations.history_mut(100).red_zone = 20;
+        let meant = |pointer| allocations.meant_by(pointer, pointer..pointer + 8).map(|found| found.address);
+        assert_eq!([111, 129, 130].map(meant), [Some(100), Some(100), None]);
     }
 
     #[test]

@@ -15,7 +15,7 @@ use super::ffi::hook;
 use super::leaks;
 use super::start::monitor;
 use crate::monitor::guard::guard_own;
-use crate::monitor::{BufferView, Contents, ContextId, Permission};
+use crate::monitor::{BufferView, ByteRanges, Contents, ContextId, Permission};
 use crate::opencl::calls::{call, query_one};
 use crate::system::locked;
 
@@ -208,6 +208,13 @@ pub fn stop_following_writes(why: &str) {
     }
 }
 
+/// Checks the SVM or USM that a new buffer is to be made of.
+pub fn check_source(call: &'static str, flags: cl_mem_flags, host: *mut c_void, size: usize) {
+    if flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0 && !host.is_null() && size > 0 {
+        monitor().check_host_access(call, "takes", host as u64, ByteRanges::run(0, size));
+    }
+}
+
 unsafe extern "C" fn create(
     context: cl_context,
     flags: cl_mem_flags,
@@ -216,6 +223,7 @@ unsafe extern "C" fn create(
     status: *mut cl_int,
 ) -> cl_mem {
     hook!(clCreateBuffer(context, flags, size, host, status), |call| {
+        check_source("clCreateBuffer", flags, host, size);
         // SAFETY: the buffer is what the driver has just made of these parameters.
         unsafe { created("clCreateBuffer", call.forward(), std::ptr::null(), flags) }
     })
@@ -230,6 +238,7 @@ unsafe extern "C" fn create_with_properties(
     status: *mut cl_int,
 ) -> cl_mem {
     hook!(clCreateBufferWithProperties(context, properties, flags, size, host, status), |call| {
+        check_source("clCreateBufferWithProperties", flags, host, size);
         // SAFETY: the buffer is what the driver has just made of these parameters.
         unsafe { created("clCreateBufferWithProperties", call.forward(), properties, flags) }
     })

@@ -51,6 +51,7 @@ unsafe fn hooked(found: *mut c_void, name: *const c_char) -> *mut c_void {
         b"clHostMemAllocINTEL" => memory::usm_host as _,
         b"clDeviceMemAllocINTEL" => memory::usm_device as _,
         b"clSharedMemAllocINTEL" => memory::usm_shared as _,
+        b"clGetMemAllocInfoINTEL" => memory::usm_info as _,
         b"clMemFreeINTEL" => frees::usm_free as _,
         b"clMemBlockingFreeINTEL" => frees::usm_blocking_free as _,
         b"clSVMFreeWithPropertiesKHR" => frees::svm_free_with_properties as _,
@@ -215,8 +216,11 @@ unsafe extern "C" fn create_buffer(
             Err(why) => refuse(status, why),
         }
     };
-    // SAFETY: the buffer is what the driver has just made of these parameters.
-    guard(printed(NAME), plain, |call| unsafe { buffers::created(printed(NAME), call.forward(), properties, flags) })
+    guard(printed(NAME), plain, |call| {
+        buffers::check_source(printed(NAME), flags, host, size);
+        // SAFETY: the buffer is what the driver has just made of these parameters.
+        unsafe { buffers::created(printed(NAME), call.forward(), properties, flags) }
+    })
 }
 
 /// A command buffer can be changed after it was recorded, and so may write anything.

@@ -1,6 +1,6 @@
-//! Follows SVM and USM from its allocation. The hooks for USM are handed out by `extensions`.
+//! Follows SVM and USM from its allocation, and gives it a red zone. The hooks for USM are handed out by `extensions`.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
@@ -9,15 +9,33 @@ use super::ffi::hook;
 use super::lookup::{next, printed, refuse};
 use super::start::monitor;
 use super::{buffers, quarantine, uses};
-use crate::monitor::guard::guard;
+use crate::abi::Kind;
+use crate::monitor::guard::{PlainCall, guard};
 use crate::monitor::{Contents, ContextId, Owned};
+use crate::opencl::calls::raw;
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clSVMAlloc = Some(svm_allocate);
 }
 
-/// The host can write to memory that is `shared` with it without any call.
-fn allocated(name: &'static str, context: cl_context, pointer: *mut c_void, size: usize, shared: bool) -> *mut c_void {
+/// `allocate` makes the program's call with a size of ours. The host can write to memory that is `shared` with it
+/// without any call.
+fn allocate_and_follow(
+    name: &'static str,
+    context: cl_context,
+    size: usize,
+    shared: bool,
+    allocate: impl Fn(usize) -> *mut c_void,
+) -> *mut c_void {
+    quarantine::trim(context);
+    let checks_bounds = monitor().reports(&Kind::BUFFER_OVERFLOW);
+    let mut red_zone = if checks_bounds { monitor().allocations().red_zone_for(size as u64) } else { 0 };
+    let mut pointer = allocate(size + red_zone as usize);
+    // Neither the red zone nor what is held back may make an allocation fail.
+    if pointer.is_null() && size > 0 && (quarantine::empty(context) || red_zone > 0) {
+        red_zone = 0;
+        pointer = allocate(size);
+    }
     if pointer.is_null() {
         return pointer;
     }
@@ -33,15 +51,10 @@ fn allocated(name: &'static str, context: cl_context, pointer: *mut c_void, size
     let contents = Contents::new(ContextId(context as usize), size as u64, is_written);
     let mut allocations = monitor().allocations();
     allocations.add(address, contents);
-    allocations.history_mut(address).allocated = Some(call);
+    let history = allocations.history_mut(address);
+    history.allocated = Some(call);
+    history.red_zone = red_zone;
     pointer
-}
-
-/// Allocates, and tries again without the quarantine: what is held back must not make an allocation fail.
-fn with_room(context: cl_context, size: usize, allocate: impl Fn() -> *mut c_void) -> *mut c_void {
-    quarantine::trim(context);
-    let pointer = allocate();
-    if pointer.is_null() && size > 0 && quarantine::empty(context) { allocate() } else { pointer }
 }
 
 unsafe extern "C" fn svm_allocate(
@@ -51,9 +64,10 @@ unsafe extern "C" fn svm_allocate(
     align: cl_uint,
 ) -> *mut c_void {
     hook!(clSVMAlloc(context, flags, size, align), |call| {
-        let pointer = with_room(context, size, || call.forward());
+        // SAFETY: this is the program's call, with a size that is at least its own.
+        let allocate = |size| call.made(unsafe { raw!(clSVMAlloc(context, flags, size, align)) });
         let is_fine = flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0;
-        allocated("clSVMAlloc", context, pointer, size, is_fine);
+        let pointer = allocate_and_follow("clSVMAlloc", context, size, is_fine, allocate);
         monitor().allocations().limit(pointer as u64, |limits| {
             limits.permission = buffers::permission_of(flags);
             limits.is_coarse = !is_fine;
@@ -77,16 +91,16 @@ macro_rules! usm_allocate {
         ) -> *mut c_void {
             type Allocate =
                 unsafe extern "C" fn(cl_context, $($device: cl_device_id,)? Properties, usize, cl_uint, *mut cl_int) -> *mut c_void;
-            // SAFETY: the function has the hook's own type, and gets the program's arguments.
-            let plain = || unsafe {
+            // SAFETY: the function has the hook's own type, and gets the program's arguments with at least its size.
+            let allocate = |size| unsafe {
                 match next::<Allocate>(context, $name) {
                     Ok(allocate) => allocate(context, $($device,)? properties, size, align, status),
                     Err(why) => refuse(status, why),
                 }
             };
-            guard(printed($name), plain, |call| {
+            guard(printed($name), || allocate(size), |call| {
                 uses::start();
-                allocated(printed($name), context, with_room(context, size, || call.forward()), size, $shared)
+                allocate_and_follow(printed($name), context, size, $shared, |size| call.made(allocate(size)))
             })
         }
     };
@@ -95,3 +109,39 @@ macro_rules! usm_allocate {
 usm_allocate!(usm_host, c"clHostMemAllocINTEL", shared: true);
 usm_allocate!(usm_device, c"clDeviceMemAllocINTEL", shared: false, device);
 usm_allocate!(usm_shared, c"clSharedMemAllocINTEL", shared: true, device);
+
+/// Answers as if there were no red zones.
+pub unsafe extern "C" fn usm_info(
+    context: cl_context,
+    pointer: *const c_void,
+    name: cl_uint,
+    room: usize,
+    value: *mut c_void,
+    size_ret: *mut usize,
+) -> cl_int {
+    const NAME: &CStr = c"clGetMemAllocInfoINTEL";
+    static NO_USM: u8 = 0;
+    type Ask = unsafe extern "C" fn(cl_context, *const c_void, cl_uint, usize, *mut c_void, *mut usize) -> cl_int;
+    // SAFETY: the function has the hook's own type, and only looks the pointer up.
+    let ask = |pointer| unsafe {
+        next::<Ask>(context, NAME).map_or_else(|why| why, |ask| ask(context, pointer, name, room, value, size_ret))
+    };
+    let hook = |call: &PlainCall<'_, cl_int>| {
+        if monitor().allocations().with_red_zone_at(pointer as u64).is_some() {
+            return call.made(ask((&raw const NO_USM).cast()));
+        }
+        let result = call.forward();
+        if result == CL_SUCCESS
+            && name == CL_MEM_ALLOC_SIZE_INTEL
+            && !value.is_null()
+            && let Some((contents, offset)) = monitor().allocations().contents(pointer as u64)
+            && offset < contents.size()
+        {
+            let size = value.cast::<usize>();
+            // SAFETY: the driver has just written a size there.
+            unsafe { size.write_unaligned(size.read_unaligned().min(contents.size() as usize)) };
+        }
+        result
+    };
+    guard(printed(NAME), || ask(pointer), hook)
+}

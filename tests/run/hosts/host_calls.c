@@ -43,6 +43,13 @@ static void overflows(void)
     cl_event done;
     CALL(EXTENSION(clEnqueueMemcpyINTEL)(queue, CL_FALSE, b, host, size, 0, NULL, &done)); // <- buffer-overflow
     CALL(clWaitForEvents(1, &done));
+    CALL(EXTENSION(clEnqueueMemcpyINTEL)(queue, CL_TRUE, b + (fixed ? 90 : 90 * 8), host, 4, 0, NULL, NULL)); // <- buffer-overflow
+    clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, size, a, NULL); // <- buffer-overflow
+    size_t sizes[2];
+    for (int past = 0; past < 2; past++)
+        CALL(EXTENSION(clGetMemAllocInfoINTEL)(context, b + BYTES - 1 + past, CL_MEM_ALLOC_SIZE_INTEL, sizeof *sizes, &sizes[past], NULL));
+    if (sizes[0] != BYTES || sizes[1] != 0)
+        puts("the red zone shows");
     CALL(EXTENSION(clEnqueueMemFillINTEL)(queue, b, &SEVEN, sizeof SEVEN, size, 0, NULL, NULL)); // <- buffer-overflow
     CALL(clFinish(queue));
 }
