@@ -50,7 +50,7 @@ impl Journals {
     /// Returns when the processes that have a journal by now have ended.
     pub fn outlive_writers(&self) -> Result<(), Error> {
         for path in self.paths()?.into_iter().filter(|path| path.is_file()) {
-            File::open(&path).and_then(|file| file_lock::wait_for_release(&file)).map_err(Error::file(&path))?;
+            File::open(&path).and_then(|file| file_lock::share(&file)).map_err(Error::file(&path))?;
         }
         Ok(())
     }

@@ -22,10 +22,6 @@ pub fn share(file: &File) -> io::Result<()> {
     lock(file, libc::F_SETLKW, libc::F_RDLCK).map(drop)
 }
 
-pub fn wait_for_release(file: &File) -> io::Result<()> {
-    share(file)
-}
-
 fn lock(file: &File, command: i32, kind: i32) -> io::Result<libc::flock> {
     // SAFETY: every field is an integer, and zeros stand for the whole file.
     let mut lock: libc::flock = unsafe { std::mem::zeroed() };
