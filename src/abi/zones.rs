@@ -14,6 +14,14 @@ const LABELS: usize = u8::MAX as usize;
 const CAUSE_SHIFT: u32 = 8;
 const ARGUMENT_SHIFT: u32 = 16;
 
+/// The places in an image's object. Each access touches the first.
+pub mod image {
+    pub const ANY_TEXEL: u64 = 0;
+    /// For `Purpose::Footprints` an access also touches this one, or else the place of its own texel.
+    pub const UNKNOWN_TEXEL: u64 = 1;
+    pub const FIRST_TEXEL: u64 = 2;
+}
+
 /// What a check uses zones for. Each zone has one purpose, so a check never meets another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {

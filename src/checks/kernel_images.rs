@@ -9,7 +9,7 @@ use super::{Probe, Recover};
 use crate::abi::{Kind, SamplerMode};
 use crate::analysis::{Fact, HandleSource, LaunchInput, Range};
 use crate::edit::Builder;
-use crate::ir::{Id, Scalar, TexelAccess};
+use crate::ir::{Id, Module, Scalar, TexelAccess};
 use crate::runtime::Values;
 
 /// A linear filter reads half a texel to each side. Devices round its weights, and normalised coordinates, so the
@@ -105,6 +105,28 @@ fn size_of(b: &mut Builder<'_, '_>, texel: TexelAccess) -> Id {
     // OpenCL C can ask only for the first level.
     let first = b.uint(0);
     b.ask_image(Op::ImageQuerySizeLod, lanes, &[texel.image, first])
+}
+
+/// Whether the coordinates alone say which texel an access takes, provided that they are inside the image.
+pub(super) fn has_exact_coordinates(module: &Module, texel: TexelAccess) -> bool {
+    let are_integers = module.shape_of(texel.coordinates).is_some_and(|shape| matches!(shape.scalar, Scalar::Int(_)));
+    are_integers && texel.level.is_none() && texel.sample.is_none()
+}
+
+/// Such a texel's number, counted through rows, slices and layers, and whether it is outside its image.
+pub(super) fn texel_number(b: &mut Builder<'_, '_>, texel: TexelAccess) -> (Id, Id) {
+    let size = size_of(b, texel);
+    let mut number = b.size(0);
+    let mut outside = Vec::new();
+    for lane in (0..texel.ty.size_lanes()).rev() {
+        let value = word(b, texel.coordinates, lane);
+        let limit = b.lane(size, lane);
+        outside.push(b.compare(Op::UGreaterThanEqual, value, limit));
+        let [value, limit] = [value, limit].map(|word| b.size_from(word, false));
+        let skipped = b.binary(Op::IMul, number, limit);
+        number = b.binary(Op::IAdd, skipped, value);
+    }
+    (number, b.or_all(outside))
 }
 
 /// For integer coordinates.

@@ -6,15 +6,17 @@
 use spirv::{Op, StorageClass};
 
 use super::failure::counted;
+use super::kernel_images::{has_exact_coordinates, texel_number};
 use super::operation::Operation;
 use super::race::{has_dynamic_lane, name_of};
 use super::{Bounds, Failure, Probe, ZoneEntry};
 use crate::abi::Kind;
 use crate::abi::launch_block::ObjectWord;
 use crate::abi::zones::Purpose;
+use crate::abi::zones::image::{ANY_TEXEL, FIRST_TEXEL, UNKNOWN_TEXEL};
 use crate::analysis::Origin;
 use crate::edit::Builder;
-use crate::ir::{Access, Direction, Id, Length};
+use crate::ir::{Access, Direction, Id, Length, TexelAccess};
 use crate::runtime::{Touch, Values, ZoneCalls};
 
 /// The object in the operation of a site that accesses an image.
@@ -85,18 +87,30 @@ fn inspect_access(at: &mut Probe<'_, '_>, kind: &Kind, purpose: Purpose, access:
     .needs_bounds_of(access.pointer);
 }
 
-/// An image counts as one byte.
 fn inspect_image(at: &mut Probe<'_, '_>, kind: &Kind, purpose: Purpose, image: Id, direction: Direction) {
     let Some(argument) = at.analysis.argument_of_image(image) else {
         return at.cannot_check("the image may be any of several arguments");
     };
     let accesses = purpose.accesses(direction == Direction::Read, direction == Direction::Write);
     let operation = Operation { object: Some(IMAGE), ..Operation::new(direction.verb()) };
+    let texel = at.module.as_kernel_texel_access(at.inst).filter(|&texel| has_exact_coordinates(at.module, texel));
     at.report_in_zones(kind.clone(), operation, ZoneEntry { through: image, accesses }, move |b, zones, _| {
-        let [object, address, length] = [ObjectWord::argument(argument), 0, 1].map(|value| b.size(value));
-        let touch = one_piece(b, object, address, length);
+        let [object, address, length] = [ObjectWord::argument(argument), ANY_TEXEL, 1].map(|value| b.size(value));
+        let mut touch = one_piece(b, object, address, length);
+        if purpose == Purpose::Footprints {
+            touch = Touch { count: b.size(2), stride: place_of(b, texel), ..touch };
+        }
         Values { object: Some(object), ..enter(b, zones, accesses, &[touch]) }
     });
+}
+
+fn place_of(b: &mut Builder<'_, '_>, texel: Option<TexelAccess>) -> Id {
+    let unknown = b.size(UNKNOWN_TEXEL);
+    let Some(texel) = texel else { return unknown };
+    // A sampler makes another texel of one that is outside.
+    let (number, is_outside) = texel_number(b, texel);
+    let own = b.binary_with(Op::IAdd, number, FIRST_TEXEL);
+    b.select(is_outside, unknown, own)
 }
 
 fn one_piece(b: &mut Builder<'_, '_>, object: Id, address: Id, length: Id) -> Touch {

@@ -95,3 +95,28 @@ fn among_too_many_allocations_those_that_a_kernel_declares_are_followed() {
     bench.checked("--sanitize command-race", "crowded fixed").run().success();
     assert_has(&bench.report()["warnings"], "at most 256 are followed");
 }
+
+#[test]
+fn kernels_race_in_an_image_only_where_their_texels_collide() {
+    let bench = Bench::new("touches");
+    let run = |options: &str, case: &str| {
+        bench.checked(&format!("--sanitize command-race {options}"), &format!("texels {case}")).run()
+    };
+    for (options, case, line) in
+        [("", "1 0 0", 25), ("--emit opencl-c", "2 1 0", 25), ("", "2 1 1", 24), ("", "2 7 0", 25)]
+    {
+        run(options, case).exits_with(FOUND);
+        let found = &bench.report()["findings"][0];
+        assert_has(
+            &found["message"],
+            "kernel `peek` reads what kernel `paint` writes, and nothing orders the two: texels",
+        );
+        assert_eq!([&found["location"]["line"], &found["other"]["location"]["line"]], [line, 21], "{case}");
+    }
+    run("", "1 1 0").success();
+    assert_eq!(bench.report()["warnings"], json!([]));
+    for case in ["1 1 1", "1 -1 0"] {
+        run("", case).success();
+        assert_has(&bench.report()["warnings"], "known only by integer coordinates");
+    }
+}

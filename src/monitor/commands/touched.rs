@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::abi::Site;
 use crate::abi::zones::Purpose;
+use crate::abi::zones::image::{ANY_TEXEL, FIRST_TEXEL, UNKNOWN_TEXEL};
 use crate::monitor::ByteRanges;
 use crate::monitor::byte_ranges::overlap;
 use crate::monitor::facts::KernelFacts;
@@ -13,10 +14,13 @@ use crate::monitor::zones::CellLoan;
 /// Cells are searched so many at a time for one that is marked.
 const CHUNK: usize = 256;
 
-const NO_TEXELS: &str = "a kernel's texels are not told apart";
+const NO_TEXELS: &str = "a kernel's texels are known only by integer coordinates, and as far as `--max-shadow` allows";
 
 pub struct Touched {
     known: Known,
+    /// It has also touched at least one of these bytes, which are an image's.
+    somewhere: Option<Run>,
+    is_of_texels: bool,
     /// Why the command may have touched more.
     pub gap: Option<&'static str>,
     /// The kernel whose sites have left their labels.
@@ -36,8 +40,6 @@ enum Known {
         labels: Vec<u8>,
         _loan: Arc<CellLoan>,
     },
-    /// At least one of the bytes, which are an image's.
-    Somewhere(Run),
 }
 
 /// Bytes that one site has touched. The label is 0 where there is no site.
@@ -50,13 +52,13 @@ struct Run {
 pub(super) enum Comparison {
     Apart,
     Unknown(&'static str),
-    /// The first bytes that both have touched, unless they are unknown texels, and the label of each.
+    /// The first bytes that both have touched, unless they are a kernel's texels, and the label of each.
     Collision(Option<Range<u64>>, [u8; 2]),
 }
 
 impl Touched {
     fn exactly(known: Known) -> Self {
-        Touched { known, gap: None, kernel: None }
+        Touched { known, somewhere: None, is_of_texels: false, gap: None, kernel: None }
     }
 
     pub fn unknown(why: &'static str) -> Self {
@@ -89,11 +91,19 @@ impl Touched {
         Touched { kernel: Some(kernel.clone()), ..Self::exactly(Known::Cells { first, grain, labels, _loan: loan }) }
     }
 
-    pub fn in_image(kernel: &Arc<KernelFacts>, bytes: Range<u64>, label: u8) -> Self {
-        if label == 0 {
-            return Self::at_least(Vec::new(), None);
-        }
-        Touched { kernel: Some(kernel.clone()), ..Self::exactly(Known::Somewhere(Run { bytes, label })) }
+    /// `labels` has the places of an image that has these bytes, or only the first place.
+    pub fn in_image(
+        kernel: &Arc<KernelFacts>,
+        bytes: Range<u64>,
+        grain: u32,
+        labels: &[u8],
+        loan: Arc<CellLoan>,
+    ) -> Self {
+        let label = *labels.get(UNKNOWN_TEXEL as usize).unwrap_or(&labels[ANY_TEXEL as usize]);
+        let texels = labels.get(FIRST_TEXEL as usize..).unwrap_or_default();
+        let known = Self::in_cells(kernel, bytes.start, grain, texels, loan);
+        let somewhere = (label != 0).then_some(Run { bytes, label });
+        Touched { somewhere, is_of_texels: true, kernel: Some(kernel.clone()), ..known }
     }
 
     pub(super) fn site(&self, label: u8) -> Option<&Site> {
@@ -102,37 +112,37 @@ impl Touched {
 
     /// Only the positions in `window` count.
     pub(super) fn compare(&self, other: &Self, window: &Range<u64>) -> Comparison {
-        let found = match (&self.known, &other.known) {
-            (Known::Somewhere(own), _) => other.compare_with_image(own),
-            (_, Known::Somewhere(others)) => match self.compare_with_image(others) {
-                Comparison::Collision(bytes, [others, own]) => Comparison::Collision(bytes, [own, others]),
-                unsure => unsure,
-            },
-            _ => self.first_collision(other, window),
-        };
-        // A gap on one side hides nothing if the other has surely touched nothing.
-        let gap =
-            |one: &Self, other: &Self| one.gap.filter(|_| other.gap.is_some() || other.runs(window).next().is_some());
-        match (found, gap(self, other).or_else(|| gap(other, self))) {
-            (Comparison::Apart, Some(why)) => Comparison::Unknown(why),
-            (found, _) => found,
+        if let Some((bytes, labels)) = self.first_collision(other, window) {
+            return Comparison::Collision((!self.is_of_texels && !other.is_of_texels).then_some(bytes), labels);
         }
+        if let Some(labels) = self.collision_of_unknown_texel(other) {
+            return Comparison::Collision(None, labels);
+        }
+        if let Some([others, own]) = other.collision_of_unknown_texel(self) {
+            return Comparison::Collision(None, [own, others]);
+        }
+        // Doubt about one side hides nothing if the other has surely touched nothing.
+        let doubt = |one: &Self, other: &Self| {
+            one.doubt().filter(|_| other.doubt().is_some() || other.runs(window).next().is_some())
+        };
+        doubt(self, other).or_else(|| doubt(other, self)).map_or(Comparison::Apart, Comparison::Unknown)
     }
 
-    /// Some texel of an image collides for sure only with all of it.
-    fn compare_with_image(&self, image: &Run) -> Comparison {
-        let count: u64 = self.runs(&image.bytes).map(|run| run.bytes.end - run.bytes.start).sum();
-        if count == 0 {
-            Comparison::Apart
-        } else if count == image.bytes.end - image.bytes.start && !matches!(self.known, Known::Somewhere(_)) {
-            Comparison::Collision(None, [image.label, 0])
-        } else {
-            Comparison::Unknown(NO_TEXELS)
-        }
+    /// Why it may have touched more than its runs.
+    fn doubt(&self) -> Option<&'static str> {
+        self.gap.or(self.somewhere.as_ref().map(|_| NO_TEXELS))
+    }
+
+    /// Some texel of an image collides for sure only with all of it. Gives the label of each side.
+    fn collision_of_unknown_texel(&self, other: &Self) -> Option<[u8; 2]> {
+        let Run { bytes, label } = self.somewhere.as_ref()?;
+        let count: u64 = other.runs(bytes).map(|run| run.bytes.end - run.bytes.start).sum();
+        let first = other.runs(bytes).next()?;
+        (count == bytes.end - bytes.start).then_some([*label, first.label])
     }
 
     /// Two atomics do not race: kernels that run side by side may share a counter.
-    fn first_collision(&self, other: &Self, window: &Range<u64>) -> Comparison {
+    fn first_collision(&self, other: &Self, window: &Range<u64>) -> Option<(Range<u64>, [u8; 2])> {
         let atomics = [self, other].map(Self::atomic_labels);
         let mut owns = self.runs(window).peekable();
         let mut others = other.runs(window).peekable();
@@ -140,7 +150,7 @@ impl Touched {
             if let Some(bytes) = overlap(&own.bytes, &other.bytes)
                 && !(atomics[0].contains(&own.label) && atomics[1].contains(&other.label))
             {
-                return Comparison::Collision(Some(bytes), [own.label, other.label]);
+                return Some((bytes, [own.label, other.label]));
             }
             if own.bytes.end <= other.bytes.end {
                 owns.next()
@@ -148,7 +158,7 @@ impl Touched {
                 others.next()
             };
         }
-        Comparison::Apart
+        None
     }
 
     fn atomic_labels(&self) -> Vec<u8> {
@@ -166,7 +176,6 @@ impl Touched {
                     clipped(origin.saturating_add(row.start)..origin.saturating_add(row.end), 0)
                 }))
             }
-            Known::Somewhere(run) => Box::new(clipped(run.bytes.clone(), run.label).into_iter()),
             Known::Cells { first, grain, labels, .. } => {
                 let cell_at = |position: u64| ((position.saturating_sub(*first) >> grain) as usize).min(labels.len());
                 let start = cell_at(window.start);

@@ -34,12 +34,18 @@ pub(super) struct PlannedZone {
 pub(super) struct Recording {
     pub cells: Cells,
     pub count: usize,
-    pub bytes: Range<u64>,
-    pub is_image: bool,
+    pub layout: CellLayout,
     pub loan: Arc<CellLoan>,
     pub outcome: Arc<OnceLock<Touched>>,
     /// What is known if the cells never come back.
     pub fallback: Option<Touched>,
+}
+
+pub(super) enum CellLayout {
+    /// The first cell starts at this position.
+    Bytes { first: u64 },
+    /// The cells are an image's places, or only the first. Each texel has `1 << grain` of its bytes.
+    Image { bytes: Range<u64>, grain: u32 },
 }
 
 impl ZonePlan {
@@ -98,11 +104,10 @@ impl ZonePlan {
             let Some(labels) = cells.get(recording.cells.first..recording.cells.first + recording.count) else {
                 continue;
             };
-            let bytes = recording.bytes.clone();
-            let touched = if recording.is_image {
-                Touched::in_image(kernel, bytes, labels[0])
-            } else {
-                Touched::in_cells(kernel, bytes.start, recording.cells.grain, labels, recording.loan.clone())
+            let loan = recording.loan.clone();
+            let touched = match recording.layout {
+                CellLayout::Bytes { first } => Touched::in_cells(kernel, first, recording.cells.grain, labels, loan),
+                CellLayout::Image { ref bytes, grain } => Touched::in_image(kernel, bytes.clone(), grain, labels, loan),
             };
             let _ = recording.outcome.set(touched);
         }

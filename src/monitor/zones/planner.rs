@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::budget::CellLoan;
-use super::plan::{PlannedZone, Recording, ZonePlan};
+use super::plan::{CellLayout, PlannedZone, Recording, ZonePlan};
 use super::reachable::{Reachable, Way};
 use super::uses::KernelUses;
 use crate::abi::Lookups;
 use crate::abi::ownership::SureAccess;
+use crate::abi::zones::image::FIRST_TEXEL;
 use crate::abi::zones::{Breach, Cells, Purpose, Rule, Zone};
 use crate::checks::{CheckSet, Need};
 use crate::monitor::byte_ranges::{hull, overlap};
@@ -156,7 +157,7 @@ impl ZonePlanner<'_> {
         let mut forbid = |bytes, reads: bool, writes: bool, breach| {
             let accesses = purpose.accesses(reads && reach.may(false), writes && reach.may(true));
             if accesses != 0 {
-                add_zone(plan, reach, Zone { bytes, accesses, rule: Rule::Forbid(breach) });
+                add_zone(plan, reach, Zone { bytes: reach.places_of(bytes), accesses, rule: Rule::Forbid(breach) });
             }
         };
         match reach.permission {
@@ -205,7 +206,7 @@ impl ZonePlanner<'_> {
                 let accesses = Purpose::Aliases.accesses(writes, true);
                 for (rival, contested) in rivals {
                     // A zone must start within its object, and the other rivals may start ahead of this one.
-                    let (bytes, cells) = covered.part(contested);
+                    let (bytes, cells) = covered.part(rival.places_of(contested));
                     searches.push((rival, Zone { bytes, accesses, rule: Rule::Search(cells, breach) }));
                 }
             }
@@ -245,7 +246,7 @@ impl ZonePlanner<'_> {
         for writes in [false, true].into_iter().filter(|&writes| reach.may(writes)) {
             let outcome = Arc::new(OnceLock::new());
             plan.uses.push(use_of(writes, outcome.clone()));
-            let covered = if is_recorded { self.cover(plan, reach, reach.bytes.clone()) } else { None };
+            let covered = if is_recorded { self.cover_whole(plan, reach) } else { None };
             let Some(Covered { bytes, cells, count, loan }) = covered else {
                 let why = if is_recorded { NO_ROOM } else { "a kernel was launched while there was only one queue" };
                 let _ = outcome.set(self.foreseen(reach, writes, why));
@@ -254,7 +255,11 @@ impl ZonePlanner<'_> {
             let accesses = Purpose::Footprints.accesses(!writes, writes);
             add_zone(plan, reach, Zone { bytes: bytes.clone(), accesses, rule: Rule::Mark(cells) });
             let fallback = Some(self.foreseen(reach, writes, "a launch did not report what it touched"));
-            plan.recordings.push(Recording { cells, count, bytes, is_image: reach.is_image, loan, outcome, fallback });
+            let layout = match reach.is_image {
+                true => CellLayout::Image { bytes: reach.bytes.clone(), grain: reach.texel_grain.unwrap_or(0) },
+                false => CellLayout::Bytes { first: bytes.start },
+            };
+            plan.recordings.push(Recording { cells, count, layout, loan, outcome, fallback });
         }
     }
 
@@ -274,11 +279,21 @@ impl ZonePlanner<'_> {
         Touched::at_least(ranges, gap)
     }
 
-    /// Sets cells aside for some positions, unless there is no room.
+    /// An image gets a cell for each texel, or if there is no room for those, one for all.
+    fn cover_whole(&self, plan: &mut ZonePlan, reach: &Reachable<'_>) -> Option<Covered> {
+        let texels = reach.texel_grain.map(|grain| (reach.bytes.end - reach.bytes.start) >> grain);
+        let of_texels = texels.and_then(|texels| self.set_aside(plan, 0..FIRST_TEXEL + texels, 0));
+        of_texels.or_else(|| self.cover(plan, reach, reach.bytes.clone()))
+    }
+
     fn cover(&self, plan: &mut ZonePlan, reach: &Reachable<'_>, bytes: Range<u64>) -> Option<Covered> {
-        let grain = if reach.is_image { 0 } else { reach.usage.grain };
+        self.set_aside(plan, reach.places_of(bytes), if reach.is_image { 0 } else { reach.usage.grain })
+    }
+
+    /// Sets cells aside for some positions, unless there is no room.
+    fn set_aside(&self, plan: &mut ZonePlan, bytes: Range<u64>, grain: u32) -> Option<Covered> {
         let bytes = bytes.start >> grain << grain..bytes.end;
-        let count = if reach.is_image { 1 } else { (bytes.end - bytes.start).div_ceil(1 << grain) };
+        let count = (bytes.end - bytes.start).div_ceil(1 << grain);
         let budget = &self.monitor.cell_budget;
         if plan.cell_count as u64 + count > budget.for_one_launch.min(self.subject.device.largest_buffer_bytes / 4) {
             return None;
@@ -291,9 +306,6 @@ impl ZonePlanner<'_> {
     }
 }
 
-fn add_zone(plan: &mut ZonePlan, reach: &Reachable<'_>, mut zone: Zone) {
-    if reach.is_image {
-        zone.bytes = 0..1;
-    }
+fn add_zone(plan: &mut ZonePlan, reach: &Reachable<'_>, zone: Zone) {
     plan.zones.push(PlannedZone { way: reach.way, pointer: reach.pointer, zone });
 }

@@ -8,6 +8,7 @@ use super::uses::KernelUse;
 use crate::abi::Lookups;
 use crate::abi::ownership::Indexed;
 use crate::abi::shadows::Usage;
+use crate::abi::zones::image::ANY_TEXEL;
 use crate::monitor::allocations::Allocations;
 use crate::monitor::byte_ranges::{hull, overlap};
 use crate::monitor::listing::words_in;
@@ -33,8 +34,10 @@ pub struct Reachable<'k> {
     pub permission: Permission,
     /// Whether the kernel is promised that no other argument changes what this one touches.
     pub is_exclusive: bool,
-    /// The device tells only whether an image is touched, and not where.
+    /// An image's zones have places of their own, and not its bytes.
     pub is_image: bool,
+    /// An image's texel has `1 << texel_grain` bytes. `None` for any other size.
+    pub texel_grain: Option<u32>,
     /// All its accesses, if the launch determines their offsets.
     pub indexed: Option<&'k [Indexed]>,
 }
@@ -45,7 +48,9 @@ impl<'k> Reachable<'k> {
         let way = Way::Argument(index);
         match argument {
             Argument::Buffer(view) => Some(Self::of_view(way, view)),
-            Argument::Image(view, _) => Some(Self { is_image: true, ..Self::of_view(way, view) }),
+            Argument::Image(view, size) => {
+                Some(Self { is_image: true, texel_grain: texel_grain(view, *size), ..Self::of_view(way, view) })
+            }
             &Argument::Address(address) => Self::of_allocation(way, address, allocations),
             Argument::Missing | Argument::Bytes(_) | Argument::Sampler(_) | Argument::Local { .. } => None,
         }
@@ -70,6 +75,7 @@ impl<'k> Reachable<'k> {
             permission: view.permission,
             is_exclusive: false,
             is_image: false,
+            texel_grain: None,
             indexed: None,
         }
     }
@@ -134,7 +140,18 @@ impl<'k> Reachable<'k> {
         addresses.into_iter().filter_map(reach).map(|reach| reach.used_as(usage)).collect()
     }
 
+    /// What a zone over some of its bytes covers. Any bytes of an image stand for all.
+    pub fn places_of(&self, bytes: Range<u64>) -> Range<u64> {
+        if self.is_image { ANY_TEXEL..ANY_TEXEL + 1 } else { bytes }
+    }
+
     pub fn may(&self, writes: bool) -> bool {
         if writes { self.usage.is_written } else { self.usage.is_read }
     }
+}
+
+fn texel_grain(view: &BufferView, size: [u32; 3]) -> Option<u32> {
+    let texels = size.into_iter().fold(1u64, |count, length| count.saturating_mul(length.max(1).into()));
+    let bytes = view.size / texels;
+    (size[0] > 0 && bytes.is_power_of_two()).then(|| bytes.ilog2())
 }

@@ -2,6 +2,7 @@
 // With `fixed` it does nearly the same, correctly. A count of items is a power of two, so a sum tells its cases apart.
 // touches harmless: has flags, a mapping and a buffer that is passed twice, none of which can be at fault.
 // touches crowded [fixed]: races through a loaded pointer, among more allocations than can be followed.
+// touches texels ROWS ROW BY_FLOATS: writes the first ROWS of an image's two, while another queue reads ROW.
 // touches reused: writes to an image that has the handle of a read-only one before it.
 #define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #include "host.h"
@@ -26,11 +27,17 @@ static const char SOURCE[] =
     "    size_t i = 2 * (get_global_id(0) ^ 1); to[i + 1] = from[i]; }\n"
     "kernel void three(global int *restrict whole, global const int *low, global const int *high, int at) {\n"
     "    if (!get_global_id(0)) { whole[at] = 1; whole[1] = low[0] + high[2]; } }\n"
-    "kernel void loaded(global const View *view) { view->data[get_global_id(0)] = 1; }\n";
+    "kernel void loaded(global const View *view) { view->data[get_global_id(0)] = 1; }\n"
+    "kernel void paint(write_only image2d_t to, int row, int rows) {\n"
+    "    for (int y = row; y < row + rows; y++) write_imagef(to, (int2)(get_global_id(0), y), 1); }\n"
+    "constant sampler_t EDGE = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;\n"
+    "kernel void peek(read_only image2d_t from, global float4 *to, int row, int by_floats) {\n"
+    "    int i = get_global_id(0); if (by_floats) to[i] = read_imagef(from, EDGE, (float2)(i, row));\n"
+    "    else to[i] = read_imagef(from, EDGE, (int2)(i, row)); }\n";
 
 enum { BYTES = ITEMS * sizeof(int) };
 static int is_fixed, on_host[4][4 * ITEMS];
-static cl_kernel copy, shift, dim, by_value, count, set_x, scatter, three, loaded;
+static cl_kernel copy, shift, dim, by_value, count, set_x, scatter, three, loaded, paint, peek;
 
 static cl_mem buffer(cl_mem_flags flags)
 {
@@ -269,14 +276,25 @@ static void race_in_a_crowd(void)
     finish_both(other);
 }
 
+static void share_an_image(int rows, int row, int by_floats)
+{
+    cl_command_queue other = NEW(clCreateCommandQueue(context, device, 0, &status));
+    cl_mem shared = image();
+    SET(paint, 0, shared), SET(paint, 1, 0), SET(paint, 2, rows);
+    SET(peek, 0, shared), SET(peek, 1, buffer(0)), SET(peek, 2, row), SET(peek, 3, by_floats);
+    enqueue(queue, paint, NULL);
+    enqueue(other, peek, NULL);
+    finish_both(other);
+}
+
 int main(int words, char **word)
 {
     is_fixed = words > 2;
     open_device();
     cl_program program = from_source(context, SOURCE);
     copy = built_kernel(program, "-cl-std=CL3.0", "copy");
-    cl_kernel *kernels[] = {&shift, &dim, &by_value, &count, &set_x, &scatter, &three, &loaded};
-    const char *names[] = {"shift", "dim", "by_value", "count", "set_x", "scatter", "three", "loaded"};
+    cl_kernel *kernels[] = {&shift, &dim, &by_value, &count, &set_x, &scatter, &three, &loaded, &paint, &peek};
+    const char *names[] = {"shift", "dim", "by_value", "count", "set_x", "scatter", "three", "loaded", "paint", "peek"};
     for (size_t index = 0; index < sizeof names / sizeof *names; index++)
         *kernels[index] = NEW(clCreateKernel(program, names[index], &status));
     if (!strcmp(word[1], "commands")) {
@@ -285,6 +303,8 @@ int main(int words, char **word)
         use_harmlessly();
     } else if (!strcmp(word[1], "crowded")) {
         race_in_a_crowd();
+    } else if (!strcmp(word[1], "texels")) {
+        share_an_image(atoi(word[2]), atoi(word[3]), atoi(word[4]));
     } else if (!strcmp(word[1], "reused")) {
         reuse_handle();
     } else {
