@@ -123,3 +123,34 @@ KERNEL(copy_by_one)
         wait_group_events(1, &done);
     }
 }
+
+// The two kernels differ in which of their branches an analysis meets first.
+KERNEL(flag_behind_an_inner_branch)
+{
+    int is_active = 0;
+    if (G % 16 < 12) {
+        if (L < 4)
+            a[G] = 1;
+        else
+            a[G] += 2;
+        is_active = 1;
+    }
+    if (is_active)
+        barrier(LOCAL); // <- barrier-divergence: only 12 of
+    a[G] += 3;
+}
+
+KERNEL(flag_behind_an_inner_branch_swapped)
+{
+    int is_active = 0;
+    if (L < 12) {
+        if (G % 16 < 4)
+            a[G] = 1;
+        else
+            a[G] += 2;
+        is_active = 1;
+    }
+    if (is_active)
+        barrier(LOCAL); // <- barrier-divergence: only 12 of
+    a[G] += 3;
+}

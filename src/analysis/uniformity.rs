@@ -119,12 +119,16 @@ struct DivergentBlocks<'a, 'm> {
     doom: Doom,
     after: Dominators,
     is_apart: Vec<bool>,
+    /// For a block that is apart, how far that is known to last: up to this block, or to the end for `None`.
+    meetings: Vec<Option<usize>>,
 }
 
 impl<'a, 'm> DivergentBlocks<'a, 'm> {
     fn new(analysis: &'a Analysis<'m>, function: &'a Function) -> Self {
         let doom = Doom::new(analysis, function, |_| false);
-        Self { analysis, function, after: doom.post_dominators(), doom, is_apart: vec![false; function.blocks.len()] }
+        let count = function.blocks.len();
+        let after = doom.post_dominators();
+        Self { analysis, function, after, doom, is_apart: vec![false; count], meetings: vec![None; count] }
     }
 
     /// Adds what depends on the way taken at a branch to `varying`.
@@ -134,27 +138,38 @@ impl<'a, 'm> DivergentBlocks<'a, 'm> {
         if self.doom.live_successors[branch].len() < 2 {
             return;
         }
-        let meeting = self.after.parent(branch);
+        let meeting = self.after.parent(branch).filter(|&block| block < blocks.len());
         let mut pending = self.doom.live_successors[branch].to_vec();
         while let Some(index) = pending.pop() {
             let block = &blocks[index];
-            let is_new = Some(index) != meeting && !self.is_apart[index];
             let phis = module.insts(block.range.start..block.body).filter(|inst| inst.op() == Op::Phi);
             varying.extend(phis.filter_map(Inst::result));
-            if is_new {
-                self.is_apart[index] = true;
-                let stores = module.insts(block.range.clone()).filter_map(Inst::as_store);
-                varying.extend(stores.filter_map(|store| self.analysis.followed_variable(store.pointer)));
-                if module.environment().has_logical_pointers() {
-                    for callee in module.insts(block.range.clone()).filter_map(|inst| module.defined_callee(inst)) {
-                        self.analysis.call_apart(callee, varying, is_called_apart);
-                    }
-                }
-                if matches!(module.exit(block), Exit::Return(_)) {
-                    varying.push(self.function.id);
-                }
-                pending.extend(&self.doom.live_successors[index]);
+            if Some(index) == meeting {
+                continue;
             }
+            if self.is_apart[index] {
+                // An inner branch may have come first, and this one lasts beyond that one's meeting.
+                let is_earlier =
+                    |&known: &usize| meeting.is_none_or(|own| known != own && !self.after.dominates(known, own));
+                if let Some(known) = self.meetings[index].filter(is_earlier) {
+                    self.meetings[index] = meeting;
+                    pending.push(known);
+                }
+                continue;
+            }
+            self.is_apart[index] = true;
+            self.meetings[index] = meeting;
+            let stores = module.insts(block.range.clone()).filter_map(Inst::as_store);
+            varying.extend(stores.filter_map(|store| self.analysis.followed_variable(store.pointer)));
+            if module.environment().has_logical_pointers() {
+                for callee in module.insts(block.range.clone()).filter_map(|inst| module.defined_callee(inst)) {
+                    self.analysis.call_apart(callee, varying, is_called_apart);
+                }
+            }
+            if matches!(module.exit(block), Exit::Return(_)) {
+                varying.push(self.function.id);
+            }
+            pending.extend(&self.doom.live_successors[index]);
         }
     }
 }

@@ -39,6 +39,12 @@ fn each_divergent_barrier_is_found_at_its_line_and_the_shader_ends() {
 }
 
 #[test]
+fn a_return_parts_the_group_beyond_a_later_loop() {
+    let source = barriers("filled-table");
+    assert_as_marked(&source, &source, &["--sanitize=barrier"]);
+}
+
+#[test]
 fn a_group_votes_without_shared_memory_to_spare_and_falls_silent_after_it_has_diverged() {
     let source = barriers("full");
     assert_as_marked(&source, &source, &["--sanitize=barrier,integer-divide-by-zero"]);
