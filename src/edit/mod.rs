@@ -52,4 +52,4 @@ pub use shader::merge_built_ins;
 pub use signature::Caller;
 pub use strings::file_with_strings;
 pub use strip::{strip, without_debug};
-pub use subgroups::{kernels_that_see_subgroups, kernels_without_subgroups, with_subgroup_sizes};
+pub use subgroups::{has_subgroups, kernels_that_see_subgroups, kernels_without_subgroups, with_subgroup_sizes};

@@ -24,6 +24,10 @@ pub fn kernels_without_subgroups(module: &Module) -> Vec<Id> {
     kernels.filter(|&kernel| !sees(kernel) && !requires_size(module, kernel)).collect()
 }
 
+pub fn has_subgroups(module: &Module) -> bool {
+    kernels_without_subgroups(module).len() < module.entry_points().len()
+}
+
 fn functions_that_see_subgroups(module: &Module) -> impl Fn(Id) -> bool {
     let sees = |range| module.insts(range).any(|inst| sees_subgroup(module, inst));
     let seeing = module.functions().iter().filter(|function| sees(function.range.clone()));

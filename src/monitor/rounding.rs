@@ -5,13 +5,13 @@
 
 use spirv::{Decoration, FPFastMathMode, Op, OpenclStd100Op as Cl};
 
-use crate::edit::kernels_without_subgroups;
+use crate::edit::has_subgroups;
 use crate::ir::{Inst, Module, Scalar};
 
 /// `is_scalar` says that the driver would not vectorise the module anyway.
 pub fn depends_on_optimiser(module: &Module, is_scalar: bool) -> bool {
-    let has_subgroups = kernels_without_subgroups(module).len() < module.entry_points().len();
-    has_subgroups || module.code().any(|inst| is_relaxed(module, inst) || may_round_otherwise(module, inst, is_scalar))
+    has_subgroups(module)
+        || module.code().any(|inst| is_relaxed(module, inst) || may_round_otherwise(module, inst, is_scalar))
 }
 
 fn is_relaxed(module: &Module, inst: Inst<'_>) -> bool {

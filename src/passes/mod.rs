@@ -4,6 +4,7 @@
 
 #[cfg(hosted)]
 pub mod contraction;
+pub mod dead_returns;
 pub mod epilogue;
 pub mod halts;
 mod inlining;

@@ -104,6 +104,7 @@ pub fn run_passes(module: Module, input: &[u8], job: &Job<'_>) -> Result<Rewritt
         if target.has_launch_block() && target.quirks.has(Quirk::PadOutOfLine) {
             module.edit(|module| keep_out_of_line(module, !job.is_quick_variant()))?;
         }
+        workarounds.tidy(&mut module)?;
     }
     if workarounds.is_some() || output.sites.is_some() {
         settle_links(&mut module, job, was_linked, workarounds.is_some())?;

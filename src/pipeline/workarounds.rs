@@ -1,11 +1,13 @@
 //! Chooses the kernels for the passes that a driver's quirks ask for. Those run last.
 
 use rustc_hash::FxHashSet;
+use spirv::Capability;
 
 use crate::analysis::Analysis;
 use crate::edit::{forbid_contraction, keep_scalar};
 use crate::error::Result;
 use crate::ir::{Id, Module, Revision};
+use crate::passes::dead_returns::drop_dead_returns;
 use crate::passes::instrument::Job;
 use crate::passes::loop_guard::guard_loops;
 use crate::passes::scalar::{kernels_that_halt_midway, scattering_kernels};
@@ -17,6 +19,7 @@ use crate::target::{Quirk, Quirks};
 pub struct Workarounds {
     quirks: Quirks,
     may_have_votes: bool,
+    minds_dead_returns: bool,
     scalar_kernels: Vec<Id>,
     unfused_kernels: Vec<Id>,
     /// The kernels that must keep their shape, whatever the quirks.
@@ -30,9 +33,13 @@ impl Workarounds {
         let may_have_votes = job.options.checks.watches_items();
         let may_run_in_stages =
             quirks.has(Quirk::BarriersInStages) || (quirks.has(Quirk::TangledVotesInStages) && may_have_votes);
+        // A driver removes dead blocks itself from any function that it may optimise.
+        let minds_dead_returns =
+            quirks.has(Quirk::NoDeadReturns) && input.module.has_capability(Capability::OptNoneEXT as u32);
         let mut plan = Self {
             quirks,
             may_have_votes,
+            minds_dead_returns,
             scalar_kernels: Vec::new(),
             unfused_kernels: Vec::new(),
             fixed_kernels: FxHashSet::default(),
@@ -97,6 +104,14 @@ impl Workarounds {
         } else if stages_tangled {
             let tangled = &tangled_kernels(module.module()?, &gathering) & &kernels;
             run_in_stages(module, tangled, &gathering, quirks, warnings)?;
+        }
+        Ok(())
+    }
+
+    /// This must follow all passes that change the shape of a function.
+    pub fn tidy(&self, module: &mut Revision) -> Result<()> {
+        if self.minds_dead_returns {
+            module.edit(|module| Ok(drop_dead_returns(module)))?;
         }
         Ok(())
     }

@@ -14,6 +14,8 @@ pub enum Quirk {
     ScalarScatter,
     InlineKernelBodies,
     WidenBooleans,
+    NoDeadReturns,
+    OptimiseSubgroups,
     TestMinTimesMinusOne,
     ProductsWithoutFloats,
     NoGenericNull,
@@ -114,6 +116,20 @@ const TABLE: &[Row] = &[
         drivers: &[IntelCpu, Any],
         reason: "Where it emulates subgroups, it garbles Boolean variables. So votes and stages keep those as integers.",
         test: "--test contract quirks::booleans_beside",
+    },
+    Row {
+        quirk: Quirk::NoDeadReturns,
+        drivers: &[IntelCpu, Any],
+        reason: "Where it emulates subgroups in a function that it may not optimise, as in SYCL at `-O0`, it crashes on a \
+            return that cannot be reached. So such a block ends in `OpUnreachable`.",
+        test: "--test run subgroups_in_a_module_for_debugging",
+    },
+    Row {
+        quirk: Quirk::OptimiseSubgroups,
+        drivers: &[IntelCpu],
+        reason: "Under `-cl-opt-disable` it gives subgroups of one lane to SPIR-V whose functions may be optimised. So source \
+            that uses subgroups is built without that option.",
+        test: "--test run subgroups_in_source_for_debugging",
     },
     Row {
         quirk: Quirk::TestMinTimesMinusOne,

@@ -187,3 +187,32 @@ fn a_helper_that_the_driver_must_replace_keeps_its_signature() {
     bench.write("fits.spv", Producer::TranslatorO2.compile_text(fits, &[]).bytes());
     assert_eq!(bench.finds("module fits.spv", &[]).stdout, "first: 7\n");
 }
+
+/// Its loop goes by a loaded number, so a failed read may halt an item ahead of the shuffle.
+const BUTTERFLY: &str = "kernel void add(global int *out, int bias) {
+    int i = get_global_id(0), sum = i + 1, lanes = 8 + (out[i] & bias & 0);
+    for (int mask = lanes / 2; mask; mask /= 2)
+        sum += intel_sub_group_shuffle_xor(sum, mask);
+    out[i] = sum;
+}";
+
+#[test]
+fn subgroups_in_source_for_debugging_keep_their_size() {
+    let bench = Bench::new("arrive");
+    bench.write("add.cl", BUTTERFLY);
+    assert_eq!(bench.finds("source add.cl -cl-opt-disable", &[]).stdout, "first: 36\n");
+}
+
+#[test]
+fn subgroups_in_a_module_for_debugging_do_not_crash_the_driver() {
+    let bench = Bench::new("arrive");
+    bench.write(
+        "add.cl",
+        format!("int __attribute__((overloadable)) intel_sub_group_shuffle_xor(int, uint);\n{BUTTERFLY}"),
+    );
+    let compile = "clang-19 --target=spir64 -O0 -c -emit-llvm add.cl
+        llvm-spirv-19 --spirv-max-version=1.4 --spirv-ext=+SPV_INTEL_optnone,+SPV_INTEL_subgroups add.bc";
+    bench.shell(compile).run().success();
+    let finished = bench.checked("--no-proofs", "module add.spv -cl-opt-disable").run().success();
+    assert_eq!(finished.stdout, "first: 36\n");
+}

@@ -35,6 +35,7 @@ use serde_bytes::{ByteBuf, Bytes};
 
 use super::calls::{Context, Device};
 use super::checked::{Recipe, RecipePart};
+use crate::edit::has_subgroups;
 use crate::ir::Module;
 use crate::monitor::EmitChoice;
 use crate::report::SourceFiles;
@@ -66,6 +67,7 @@ const WITH_LINES: [&str; 3] = ["-gline-tables-only", "-fdebug-compilation-dir=."
 const LENIENT: [&str; 5] =
     ["-w", "-fno-crash-diagnostics", "-Wno-int-conversion", "-Wno-incompatible-pointer-types", "-Wno-implicit-int"];
 
+const OPTIMISER_OFF: &str = "-cl-opt-disable";
 const INTEL_BUILT_INS: &str = include_str!("intel.h");
 const TRIAL_KERNEL: &str = "kernel void k(global int *a) { atomic_add(a, a[1] + 1); }";
 
@@ -293,10 +295,18 @@ impl Compiler {
         for unit in units {
             sources.merge(&unit.sources);
         }
+        let mut options = driver_options(units);
+        if emit == Emit::Spirv
+            && device.quirks().has(Quirk::OptimiseSubgroups)
+            && options.iter().any(|option| option == OPTIMISER_OFF)
+            && has_subgroups(&Module::parse(&module)?)
+        {
+            options.retain(|option| option != OPTIMISER_OFF);
+        }
         Ok(Recipe {
             sources: Some(sources),
             refused_kernels,
-            ..Recipe::of(RecipePart { module, options: driver_options(units), ..RecipePart::default() })
+            ..Recipe::of(RecipePart { module, options: options.join(" "), ..RecipePart::default() })
         })
     }
 
@@ -343,20 +353,20 @@ impl Compiler {
 }
 
 /// The options for the driver's build of linked units: those that all have, and each one's language version.
-fn driver_options(units: &[&Unit]) -> String {
+fn driver_options(units: &[&Unit]) -> Vec<String> {
     let mut options: Vec<_> = units.iter().flat_map(|unit| unit.driver_options.clone()).collect();
     options.retain(|option| {
         units.iter().all(|unit| unit.driver_options.contains(option)) || option.starts_with("-cl-std")
     });
     options.sort_unstable();
     options.dedup();
-    options.join(" ")
+    options
 }
 
 fn forbids_contraction(code: &[u8]) -> bool {
     let words = || code.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').filter(|word| !word.is_empty());
     let is_off = || words().zip(words().skip(1)).any(|pair| pair == (b"FP_CONTRACT", b"OFF"));
-    contains(code, "-cl-opt-disable") || (contains(code, "FP_CONTRACT") && is_off())
+    contains(code, OPTIMISER_OFF) || (contains(code, "FP_CONTRACT") && is_off())
 }
 
 /// LLVM assembly is always valid text, since it escapes each byte beyond ASCII.

@@ -89,7 +89,7 @@ static cl_kernel make(const char *how, char **files)
     if (!strcmp(how, "source"))
         return built_kernel(from_source(context, (char *)read_file(files[0], &size)), files[1], "add");
     if (!strcmp(how, "module"))
-        return built_kernel(from_module(files[0]), "", "add");
+        return built_kernel(from_module(files[0]), files[1] ? files[1] : "", "add");
     if (!strcmp(how, "specialised")) {
         cl_program program = from_module(files[0]);
         int value = atoi(files[1]);
