@@ -46,8 +46,9 @@ impl ShaderOrigin {
     /// What reports, suppressions and `--kernel` call the shader. A digest changes with every edit, so it comes last.
     pub fn name(&self) -> String {
         let file_name = self.file.as_deref().and_then(|file| file.rsplit(['/', '\\']).next());
-        let is_telling = |name: &&str| !name.is_empty() && *name != "main";
-        let names = [self.pipeline.as_deref(), Some(self.entry.as_str()), self.module.as_deref(), file_name];
+        let is_telling = |name: &&str| !["", "main", "dawn_entry_point"].contains(name);
+        let [pipeline, module] = [&self.pipeline, &self.module].map(|name| name.as_deref().map(users_label));
+        let names = [pipeline, Some(self.entry.as_str()), module, file_name];
         match names.into_iter().flatten().find(is_telling) {
             Some(name) => name.to_owned(),
             None => format!("{}-{}", self.entry, self.short_digest()),
@@ -66,6 +67,14 @@ impl ShaderOrigin {
             shader += &format!(", which is kept in {path}");
         }
         [shader].into_iter().chain(self.dispatch.as_ref().map(Dispatch::note)).collect()
+    }
+}
+
+/// Dawn names each object `DawnDbg=DEVICE;Dawn_TYPE`, and adds `_LABEL` if the user has given it one.
+fn users_label(name: &str) -> &str {
+    match name.strip_prefix("DawnDbg=").and_then(|rest| rest.split_once(";Dawn_")) {
+        Some((_, typed)) => typed.split_once('_').map_or("", |(_, label)| label),
+        None => name,
     }
 }
 
@@ -139,6 +148,20 @@ mod tests {
         assert_eq!(shader.name(), "blur");
         shader.pipeline = Some("wide blur".into());
         assert_eq!(shader.name(), "wide blur");
+    }
+
+    #[test]
+    fn dawns_own_names_tell_nothing() {
+        let mut shader = ShaderOrigin {
+            entry: "dawn_entry_point".into(),
+            pipeline: Some("DawnDbg=1;Dawn_ComputePipeline".into()),
+            module: Some("DawnDbg=1;Dawn_ShaderModule_".into()),
+            digest: "0123456789abcdef".into(),
+            ..Default::default()
+        };
+        assert_eq!(shader.name(), "dawn_entry_point-01234567");
+        shader.pipeline = Some("DawnDbg=1;Dawn_ComputePipeline_wide_blur".into());
+        assert_eq!(shader.name(), "wide_blur");
     }
 
     #[test]
