@@ -6,6 +6,7 @@ pub mod cache;
 pub mod compilers;
 pub mod doorbell;
 pub mod file_lock;
+pub mod libraries;
 pub mod mapping;
 mod output;
 pub mod panics;

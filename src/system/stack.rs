@@ -5,14 +5,13 @@
 //! which finds the same words in those places, has the same stack. Where return addresses do not lie at the edge of
 //! their frames, as they do on x86, every call unwinds.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
-use std::ops::Range;
+use std::ffi::{c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
+use super::libraries::{Segment, code_segments, is_opencl_loader};
 use super::locked;
 use crate::report::HostFrame;
 
@@ -160,39 +159,6 @@ fn unwind() -> Vec<Return> {
     returns
 }
 
-/// A part of an executable or a library in memory.
-struct Segment {
-    addresses: Range<usize>,
-    /// This is empty for the executable.
-    module: PathBuf,
-    /// What the dynamic linker has added to the module's addresses.
-    bias: usize,
-}
-
-fn code_segments() -> Vec<Segment> {
-    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, segments: *mut c_void) -> c_int {
-        // SAFETY: the dynamic linker passes a module that stays loaded meanwhile, and the list from `code_segments`.
-        unsafe {
-            let info = &*info;
-            let name = if info.dlpi_name.is_null() { c"" } else { CStr::from_ptr(info.dlpi_name) };
-            let bias = info.dlpi_addr as usize;
-            for header in std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) {
-                if header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_X != 0 {
-                    let start = bias.wrapping_add(header.p_vaddr as usize);
-                    let addresses = start..start.wrapping_add(header.p_memsz as usize);
-                    let module = OsStr::from_bytes(name.to_bytes()).into();
-                    (*segments.cast::<Vec<Segment>>()).push(Segment { addresses, module, bias });
-                }
-            }
-        }
-        GO_ON
-    }
-    let mut segments = Vec::new();
-    // SAFETY: `visit` takes the list for what it is.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut segments).cast()) };
-    segments
-}
-
 /// The frames for these return addresses, without our own and the loader's, which come first.
 fn programs_frames(addresses: &[usize]) -> Vec<HostFrame> {
     let segments = code_segments();
@@ -200,8 +166,7 @@ fn programs_frames(addresses: &[usize]) -> Vec<HostFrame> {
     let own = addresses.first().and_then(|&address| segment_of(address)).map(|segment| &segment.module);
     let is_programs = |segment: &Segment| {
         let name = segment.module.file_name().unwrap_or_default().as_bytes();
-        // Python's wheels rename the loader to the likes of `libOpenCL-1a2b3c.so`.
-        let is_loader = name.starts_with(b"libOpenCL") || name.starts_with(b"libvulkan");
+        let is_loader = is_opencl_loader(&segment.module) || name.starts_with(b"libvulkan");
         segment.module.as_os_str().is_empty() || (Some(&segment.module) != own && !is_loader)
     };
     let executable = std::env::current_exe().ok();

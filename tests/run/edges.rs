@@ -4,7 +4,7 @@ use pretty_assertions::assert_eq;
 use serde_json::json;
 
 use crate::bench::{Bench, FOUND, OWN_FAILURE, assert_has};
-use crate::support::{Producer, Run};
+use crate::support::{Producer, Run, Runtime};
 
 #[test]
 fn errors_are_the_drivers_own_and_a_refused_free_frees_nothing() {
@@ -40,6 +40,13 @@ fn a_launch_without_items_has_checked_nothing() {
 #[test]
 fn the_loader_may_be_closed_and_opened_again() {
     assert_eq!(Bench::new("reopen").checked("--allow-unchecked", "").run().success().stdout, "0\n0\n");
+}
+
+#[test]
+fn a_second_loader_that_only_gets_handles_has_the_layer_too() {
+    let bench = Bench::new("two_loaders");
+    std::fs::copy(Runtime::Intel.loader(), bench.path("libOpenCL-copy.so")).unwrap();
+    bench.finds("./libOpenCL-copy.so", &["add-overflow line 3 x15"]);
 }
 
 #[test]

@@ -12,8 +12,8 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::ffi::hook;
-use super::leaks;
 use super::start::monitor;
+use super::{leaks, loaders};
 use crate::monitor::guard::guard_own;
 use crate::monitor::{BufferView, ByteRanges, Contents, ContextId, Permission};
 use crate::opencl::calls::{call, query_one};
@@ -185,6 +185,7 @@ pub unsafe fn created(
     properties: *const cl_mem_properties,
     flags: cl_mem_flags,
 ) -> cl_mem {
+    loaders::start_others();
     forget(buffer, None);
     // SAFETY: the driver has just made the buffer.
     unsafe { leaks::buffer_created(call, buffer) };

@@ -8,6 +8,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::ffi::{hook, slice};
+use super::loaders;
 use super::start::monitor;
 use crate::monitor::commands::{Clock, CommandMemory, CommandRole, QueuePosition};
 use crate::opencl::calls::Queue;
@@ -59,6 +60,7 @@ impl CommandCall {
     /// # Safety
     /// The driver must have accepted the call, which has yet to return to the program.
     pub unsafe fn note(self, role: CommandRole, kernel: Option<String>, memory: CommandMemory<'_>) {
+        loaders::start_others();
         if monitor().commands.are_followed() {
             // SAFETY: the call has not returned, and the driver has filled any place for the event.
             let position = unsafe {

@@ -6,6 +6,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::ffi::{answer, hook};
+use super::loaders;
 use super::quarantine::{CONTEXTS, Quarantine};
 use crate::opencl::checked::LAUNCHES;
 
@@ -20,6 +21,7 @@ pub fn install(table: &mut cl_icd_dispatch) {
 }
 
 fn created(context: cl_context) -> cl_context {
+    loaders::start_others();
     if !context.is_null() {
         CONTEXTS.insert(context, Quarantine::new(context));
     }

@@ -8,7 +8,7 @@ use opencl_sys::*;
 use super::ffi::hook;
 use super::lookup::{next, printed, refuse};
 use super::start::monitor;
-use super::{buffers, quarantine, uses};
+use super::{buffers, loaders, quarantine, uses};
 use crate::abi::Kind;
 use crate::monitor::guard::{PlainCall, guard};
 use crate::monitor::{Contents, ContextId, Owned};
@@ -27,6 +27,7 @@ fn allocate_and_follow(
     shared: bool,
     allocate: impl Fn(usize) -> *mut c_void,
 ) -> *mut c_void {
+    loaders::start_others();
     quarantine::trim(context);
     let checks_bounds = monitor().reports(&Kind::BUFFER_OVERFLOW);
     let mut red_zone = if checks_bounds { monitor().allocations().red_zone_for(size as u64) } else { 0 };

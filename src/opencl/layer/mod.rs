@@ -17,6 +17,7 @@ mod frees;
 mod images;
 mod kernels;
 mod leaks;
+mod loaders;
 mod lookup;
 mod memory;
 mod native;

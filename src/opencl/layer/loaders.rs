@@ -1,0 +1,41 @@
+//! Makes every OpenCL loader of the process load the layer.
+//!
+//! A loader does that only when it is first asked for platforms. A library that gets its handles from another, as many
+//! get pyopencl's, never asks its own loader, and its calls would go straight to the driver.
+
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use libloading::os::unix::Library;
+use opencl_sys::{cl_int, cl_platform_id, cl_uint};
+
+use crate::opencl::calls::is_in_callback;
+use crate::system::libraries::{code_segments, is_opencl_loader, load_count};
+
+type GetPlatforms = unsafe extern "C" fn(cl_uint, *mut cl_platform_id, *mut cl_uint) -> cl_int;
+
+/// Call this when the program makes a context, memory or a command, which it may next hand to a library.
+pub fn start_others() {
+    static LAST_COUNT: AtomicU64 = AtomicU64::new(0);
+    let count = load_count();
+    if LAST_COUNT.load(Ordering::Relaxed) == count || is_in_callback() {
+        return;
+    }
+    LAST_COUNT.store(count, Ordering::Relaxed);
+    let mut loaders: Vec<_> = code_segments().into_iter().map(|segment| segment.module).collect();
+    loaders.retain(|module| is_opencl_loader(module));
+    loaders.dedup();
+    if loaders.len() < 2 {
+        return;
+    }
+    for path in loaders {
+        // SAFETY: nothing is loaded anew, and a loader's function of this name has this type.
+        unsafe {
+            if let Ok(loader) = Library::open(Some(&path), libc::RTLD_LAZY | libc::RTLD_NOLOAD)
+                && let Ok(get_platforms) = loader.get::<GetPlatforms>("clGetPlatformIDs")
+            {
+                get_platforms(0, null_mut(), &mut 0);
+            }
+        }
+    }
+}
