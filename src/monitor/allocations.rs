@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::arguments::BufferView;
 use super::contents::{Contents, ContextId};
 use super::early_frees::User;
 use super::launchers::HostCall;
@@ -179,6 +180,12 @@ impl Allocations {
         let first = near.next().unwrap_or(last);
         let size = last.address + last.size - first.address;
         Some(Extent { offset: pointer - first.address, size, freed: first.freed && last.freed })
+    }
+
+    /// Whether a buffer was made of an allocation that has been freed since.
+    pub fn has_freed(&self, view: &BufferView) -> bool {
+        let address = view.host_address;
+        address != 0 && self.at(address).next().is_some_and(|known| known.allocation.freed && address < known.end())
     }
 
     pub fn is_empty(&self) -> bool {

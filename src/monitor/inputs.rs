@@ -61,6 +61,7 @@ impl Inputs<'_> {
                 Some(Placement::new(offset, size, zero_bits(address)))
             }
             &Argument::Local { size } => Some(Placement::new(0, size, 0)),
+            Argument::Buffer(view) if self.monitor.allocations().has_freed(view) => None,
             Argument::Buffer(view) => Some(Placement::new(
                 0,
                 view.size,

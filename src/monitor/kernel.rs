@@ -194,6 +194,7 @@ impl KernelChecks {
         let mut allocations = monitor.allocations();
         let extent = |index: usize| match request.arguments.get(index)? {
             &Argument::Address(address) => allocations.extent(address),
+            Argument::Buffer(view) => Some(Extent { offset: 0, size: view.size, freed: allocations.has_freed(view) }),
             Argument::Sampler(mode) => Some(Extent { offset: 0, size: mode.0.into(), freed: false }),
             other => Some(Extent { offset: 0, size: other.size()?, freed: false }),
         };

@@ -16,7 +16,7 @@ fn an_overrun_of_a_sub_buffer_does_not_land_in_its_parent() {
 #[test]
 fn shared_memory_is_checked_however_its_pointer_arrives() {
     let bench = Bench::new("memory");
-    for (how, line) in [("svm", 2), ("usm", 2), ("by_value", 3), ("loaded", 4)] {
+    for (how, line) in [("svm", 2), ("usm", 2), ("buffer", 2), ("by_value", 3), ("loaded", 4)] {
         bench.finds(&format!("{how} 8"), &[]);
         bench.finds(&format!("{how} 9"), &[&format!("buffer-overflow line {line} x1")]);
     }
@@ -39,7 +39,7 @@ fn an_allocation_behind_a_loaded_pointer_has_its_shadow() {
 #[test]
 fn freed_memory_is_not_touched() {
     let bench = Bench::new("memory");
-    for (how, line) in [("svm", 2), ("by_value", 3), ("loaded", 4)] {
+    for (how, line) in [("svm", 2), ("buffer", 2), ("by_value", 3), ("loaded", 4)] {
         bench.finds(&format!("{how} 8 freed"), &[&format!("use-after-free line {line} x8")]);
     }
 }

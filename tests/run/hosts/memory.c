@@ -40,6 +40,8 @@ int main(int words_count, char **words)
         *view = (View){count, clSVMAlloc(context, is_unwritten ? CL_MEM_READ_WRITE : flags, BYTES, 0)};
         if (!strcmp(how, "by_value"))
             SET(kernel, 0, *view);
+        else if (!strcmp(how, "buffer"))
+            SET(kernel, 0, NEW(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, BYTES, view->data, &status)));
         else
             CALL(clSetKernelArgSVMPointer(kernel, 0, indirect ? (void *)view : view->data));
         CALL(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof view->data, &view->data));
