@@ -7,8 +7,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::arguments::BufferView;
+use super::commands::UsingCommand;
 use super::contents::{Contents, ContextId};
-use super::early_frees::User;
 use super::launchers::HostCall;
 use super::limits::Limits;
 use crate::abi::launch_block::{Allocation, AllocationTable, Extent};
@@ -34,6 +34,8 @@ pub struct Known {
     pub allocation: Allocation,
     /// Freed memory counts as written.
     pub contents: Arc<Contents>,
+    /// How many more bytes the driver has allocated than the program asked for.
+    red_zone: u64,
 }
 
 #[derive(Clone, Default)]
@@ -41,10 +43,8 @@ pub struct History {
     pub allocated: Option<HostCall>,
     /// An enqueued free is here from its call on, even if it has yet to run.
     pub freed: Option<HostCall>,
-    /// How many more bytes the driver has allocated than the program asked for.
-    pub red_zone: u64,
     /// The last command of each chain that was given the memory. The latest comes last.
-    pub(super) users: Vec<User>,
+    pub(super) commands: Vec<UsingCommand>,
     /// The program has released the context, with which the driver may have freed the memory.
     pub may_be_gone: bool,
 }
@@ -77,8 +77,15 @@ impl Allocations {
         if !contents.is_all_written() {
             self.maybe_unwritten.insert(address);
         }
-        self.by_address.insert(address, Known { allocation: Allocation { address, size, freed: false }, contents });
+        let allocation = Allocation { address, size, freed: false };
+        self.by_address.insert(address, Known { allocation, contents, red_zone: 0 });
         self.table = None;
+    }
+
+    pub fn set_red_zone(&mut self, address: u64, bytes: u64) {
+        if let Some(known) = self.by_address.get_mut(&address) {
+            known.red_zone = bytes;
+        }
     }
 
     /// Marks the allocation that starts at `address` as freed, and gives its size.
@@ -152,9 +159,8 @@ impl Allocations {
     }
 
     pub fn with_red_zone_at(&self, address: u64) -> Option<&Known> {
-        let (start, known) = self.by_address.range(..=address).next_back()?;
-        let past_end = address.checked_sub(known.end())?;
-        self.histories.get(start).is_some_and(|history| past_end < history.red_zone).then_some(known)
+        let (_, known) = self.by_address.range(..=address).next_back()?;
+        (address.checked_sub(known.end())? < known.red_zone).then_some(known)
     }
 
     /// The bytes to allocate behind a new allocation, so that the host's own memory cannot lie there. They catch an
@@ -296,7 +302,7 @@ mod tests {
     fn an_access_that_starts_in_a_red_zone_means_its_allocation() {
         let mut allocations = Allocations::default();
         allocations.add(100, unwritten(10));
-        allocations.history_mut(100).red_zone = 20;
+        allocations.set_red_zone(100, 20);
         let meant = |pointer| allocations.meant_by(pointer, pointer..pointer + 8).map(|found| found.address);
         assert_eq!([111, 129, 130].map(meant), [Some(100), Some(100), None]);
     }

@@ -75,7 +75,7 @@ pub use builds::{Builds, Choice, Demand};
 pub use byte_ranges::ByteRanges;
 pub use contents::{Contents, ContextId, DeviceBits};
 pub use device::{DeviceFacts, LaunchDevice};
-pub use early_frees::PendingFree;
+pub use early_frees::FreedAllocation;
 pub use error::Error;
 pub use exit::{ExitHandler, report_leaks_at_exit};
 pub use facts::LaunchFacts;

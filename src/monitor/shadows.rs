@@ -120,7 +120,7 @@ impl Planner<'_> {
         let arguments = self.footprint.arguments.len();
         let mut regions: Vec<_> = (0..arguments).filter_map(|index| self.argument_region(index, allocations)).collect();
         let Some(usage) = self.footprint.elsewhere else { return regions };
-        for (index, Known { allocation, contents }) in listed.iter().enumerate() {
+        for (index, Known { allocation, contents, .. }) in listed.iter().enumerate() {
             if !allocation.freed && contents.is_in(self.device.context) {
                 let covered = 0..contents.size();
                 let contents = contents.clone();

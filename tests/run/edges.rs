@@ -47,6 +47,8 @@ fn a_second_loader_that_only_gets_handles_has_the_layer_too() {
     let bench = Bench::new("two_loaders");
     std::fs::copy(Runtime::Intel.loader(), bench.path("libOpenCL-copy.so")).unwrap();
     bench.finds("./libOpenCL-copy.so", &["add-overflow line 3 x15"]);
+    bench.checked("", "./libOpenCL-copy.so late").run().exits_with(OWN_FAILURE);
+    assert_has(&bench.report()["unchecked"], "out of the layer's sight");
 }
 
 #[test]

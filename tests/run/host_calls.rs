@@ -63,10 +63,12 @@ fn a_free_need_not_wait_for_the_commands_of_an_earlier_allocation_at_its_address
 
 /// Of the two runtimes only PoCL has command buffers.
 #[test]
-fn a_free_gets_only_a_warning_if_the_order_of_commands_is_not_known() {
+fn a_free_gets_only_a_warning_if_the_program_may_have_waited_unseen() {
     let bench = Bench::on(Runtime::Pocl, "host_calls");
-    bench.checked("--allow-unchecked", "unknown").run().success();
-    assert_has(&bench.report()["warnings"], "`use-after-free` cannot tell whether `clSVMFree` came too early");
+    for case in ["unknown", "flag"] {
+        bench.checked("--allow-unchecked", case).run().success();
+        assert_has(&bench.report()["warnings"], "`use-after-free` cannot tell whether `clSVMFree` came too early");
+    }
 }
 
 #[test]

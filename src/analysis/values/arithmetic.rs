@@ -39,7 +39,7 @@ pub fn roots(value: Interval, result: Interval) -> Option<Range> {
 
 /// Where `value` lies, read as signed, if `op` makes `result` of it and the constant `by`. It is `None` if that tells
 /// nothing.
-pub fn left_operands(op: Op, value: Interval, by: i64, result: Interval) -> Option<Range> {
+pub fn left_operand(op: Op, value: Interval, by: i64, result: Interval) -> Option<Range> {
     let factor = match op {
         Op::IMul | Op::SDiv | Op::UDiv => Some(i128::from(by)).filter(|&factor| factor > 0)?,
         Op::ShiftLeftLogical | Op::ShiftRightLogical | Op::ShiftRightArithmetic => {

@@ -156,7 +156,7 @@ impl Walk<'_, '_> {
             }
             op if matches!(op, Op::IMul | Op::SDiv | Op::UDiv) || def.as_shift().is_some() => {
                 let value = self.interval(left)?;
-                let range = arithmetic::left_operands(op, value, self.interval(right)?.single()?, result)?;
+                let range = arithmetic::left_operand(op, value, self.interval(right)?.single()?, result)?;
                 value.within(range).is_some_and(|value| self.narrow(left, value))
             }
             // Optimisers test that two numbers are not negative, or below one power of two, in one go.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock, Weak};
 
+use super::clock::Moment;
 use super::touched::Touched;
 use crate::monitor::{Argument, BufferView, ByteRanges, Contents, HostCall, Monitor};
 
@@ -10,6 +11,13 @@ pub struct Command {
     pub call: HostCall,
     /// The kernel of a launch, by its name in the module.
     pub kernel: Option<String>,
+}
+
+/// A command that was given a pointer into an allocation.
+#[derive(Clone)]
+pub struct UsingCommand {
+    pub call: HostCall,
+    pub moment: Moment,
 }
 
 /// The memory that a command has to do with.

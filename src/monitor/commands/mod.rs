@@ -14,8 +14,8 @@ mod tests;
 mod touched;
 mod wording;
 
-pub use clock::{Clock, Moment};
-pub use command::{CommandMemory, MemoryId, MemoryUse};
+pub use clock::Clock;
+pub use command::{CommandMemory, MemoryId, MemoryUse, UsingCommand};
 pub use order::{CommandRole, Order, QueuePosition};
 pub use state::Commands;
 pub use touched::Touched;

@@ -37,12 +37,16 @@ pub struct Order {
     time: u64,
     /// The commands that the host knows to have ended. The other clocks need not have these.
     pub ended: Clock,
+    /// Those that had ended when a user event was last set.
+    pub ended_at_user_event: Clock,
     chains: Vec<Chain>,
     queues: FxHashMap<usize, Queue>,
     events: FxHashMap<usize, Event>,
     /// The commands of the queues that the program has released.
     orphans: Clock,
-    /// Whether a command has been taken to follow another for want of a chain.
+    /// Whether the last command has been taken to follow another for want of a chain.
+    pub lacked_chain: bool,
+    /// Whether `ended` may have commands that are still under way.
     pub has_guessed: bool,
 }
 
@@ -163,7 +167,8 @@ impl Order {
         let count = chains.len();
         match chains.iter().map(|chain| chain.last).min_by_key(|last| last.time) {
             Some(oldest) if count == MOST_CHAINS => {
-                self.has_guessed |= before.add(oldest);
+                self.lacked_chain |= before.add(oldest);
+                self.has_guessed |= self.lacked_chain;
                 oldest.chain
             }
             _ => {
@@ -187,7 +192,9 @@ impl Order {
         self.queues.get(&queue).map_or(&self.orphans, |queue| &queue.all).clone()
     }
 
-    pub fn all_commands(&self) -> Clock {
+    /// For a sign that commands have ended, which does not show which.
+    pub fn guess_all(&mut self) -> Clock {
+        self.has_guessed = true;
         let mut all = Clock::default();
         for chain in &self.chains {
             all.add(chain.last);

@@ -4,11 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use super::clock::Clock;
-use super::command::{Command, CommandMemory, MemoryUse};
+use super::command::{Command, CommandMemory, MemoryUse, UsingCommand};
 use super::history::{History, PastUse, Placed};
 use super::order::{CommandRole, MOST_CHAINS, Order, QueuePosition};
 use super::wording::Pair;
-use crate::monitor::early_frees::User;
 use crate::monitor::{HostCall, Monitor};
 use crate::system::locked;
 
@@ -17,8 +16,10 @@ pub(super) const MOST_PAIRS: usize = 1 << 14;
 pub struct Commands {
     are_followed: AtomicBool,
     wants_races: bool,
-    /// Why the program may order its commands out of the layer's sight.
-    unseen_order: OnceLock<String>,
+    /// Whether the program may have commands that the layer does not see.
+    has_unseen: AtomicBool,
+    /// Why the program may learn out of the layer's sight that a command has ended.
+    unseen_waits: OnceLock<String>,
     state: Mutex<State>,
 }
 
@@ -48,8 +49,13 @@ impl std::ops::DerefMut for LockedOrder<'_> {
 
 impl Commands {
     pub(in crate::monitor) fn new(wants_races: bool) -> Self {
-        let are_followed = wants_races.into();
-        Commands { are_followed, wants_races, unseen_order: OnceLock::new(), state: Mutex::default() }
+        Commands {
+            are_followed: wants_races.into(),
+            wants_races,
+            has_unseen: false.into(),
+            unseen_waits: OnceLock::new(),
+            state: Mutex::default(),
+        }
     }
 
     /// Whether their order is kept. Without `command-race`, that starts with the first memory that could be freed early.
@@ -63,11 +69,15 @@ impl Commands {
 
     /// Whether `command-race` needs to know what they touch.
     pub fn may_race(&self) -> bool {
-        self.wants_races && self.why_order_is_unknown().is_none()
+        self.wants_races && !self.has_unseen.load(Ordering::Relaxed)
     }
 
-    pub(in crate::monitor) fn why_order_is_unknown(&self) -> Option<&String> {
-        self.unseen_order.get()
+    pub fn note_unseen_waits(&self, why: &str) {
+        self.unseen_waits.get_or_init(|| why.to_owned());
+    }
+
+    pub(in crate::monitor) fn why_waits_are_unseen(&self) -> Option<&String> {
+        self.unseen_waits.get()
     }
 
     pub fn order(&self) -> LockedOrder<'_> {
@@ -125,7 +135,7 @@ impl Monitor {
         let mut state = locked(&self.commands.state);
         let (moment, mut before) = state.order.add(position);
         let earlier_pairs = state.pairs.len();
-        let mut is_crowded = std::mem::take(&mut state.order.has_guessed);
+        let mut is_crowded = std::mem::take(&mut state.order.lacked_chain);
         if !memory.uses.is_empty() {
             let command = Command { call: call.clone(), kernel };
             let may_be_held_back = self.user_events.may_hold_back();
@@ -140,7 +150,7 @@ impl Monitor {
         drop(state);
 
         if !memory.pointers.is_empty() {
-            self.note_user(&User { call, moment }, memory.pointers);
+            self.note_using_command(&UsingCommand { call, moment }, memory.pointers);
         }
         if is_crowded && self.commands.may_race() {
             self.warn(format!(
@@ -154,10 +164,10 @@ impl Monitor {
     }
 
     /// Call this before the program learns that some commands have ended. `which` picks them.
-    pub fn note_ended(&self, which: impl FnOnce(&Order) -> Clock) {
+    pub fn note_ended(&self, which: impl FnOnce(&mut Order) -> Clock) {
         if self.commands.are_followed() {
             let mut state = locked(&self.commands.state);
-            let ended = which(&state.order);
+            let ended = which(&mut state.order);
             state.learn(&ended);
             drop(state);
             self.judge_commands();
@@ -169,17 +179,19 @@ impl Monitor {
         let mut state = locked(&self.commands.state);
         if cancels {
             // The commands that it holds back will never run, and the program need not wait for them.
-            let all = state.order.all_commands();
+            let all = state.order.guess_all();
             state.learn(&all);
         }
         let State { order, pairs, .. } = &mut *state;
+        order.ended_at_user_event.clone_from(&order.ended);
         let follows = |one: &PastUse, other: &PastUse| one.by.may_be_held_back && order.ended.has(other.by.moment);
         pairs.retain(|Pair { earlier, later }| !follows(earlier, later) && !follows(later, earlier));
     }
 
     /// Call this when the program may order its commands out of the layer's sight.
-    pub fn note_unseen_order(&self, why: &str) {
-        if self.commands.unseen_order.set(why.to_owned()).is_ok() && self.commands.wants_races {
+    pub fn note_unseen_commands(&self, why: &str) {
+        self.commands.note_unseen_waits(why);
+        if !self.commands.has_unseen.swap(true, Ordering::Relaxed) && self.commands.wants_races {
             self.warn(format!("{why}, so `command-race` checked no further commands"));
         }
     }

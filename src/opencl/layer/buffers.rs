@@ -185,7 +185,7 @@ pub unsafe fn created(
     properties: *const cl_mem_properties,
     flags: cl_mem_flags,
 ) -> cl_mem {
-    loaders::start_others();
+    loaders::load_layer_everywhere();
     forget(buffer, None);
     // SAFETY: the driver has just made the buffer.
     unsafe { leaks::buffer_created(call, buffer) };

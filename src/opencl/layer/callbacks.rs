@@ -30,7 +30,7 @@ pub fn call_program(notify: impl Fn()) {
         || as_callback(&notify),
         |call| {
             // A destructor or a native kernel shows that commands have ended, but not which.
-            monitor().note_ended(Order::all_commands);
+            monitor().note_ended(Order::guess_all);
             call.forward();
         },
     );

@@ -60,7 +60,7 @@ impl CommandCall {
     /// # Safety
     /// The driver must have accepted the call, which has yet to return to the program.
     pub unsafe fn note(self, role: CommandRole, kernel: Option<String>, memory: CommandMemory<'_>) {
-        loaders::start_others();
+        loaders::load_layer_everywhere();
         if monitor().commands.are_followed() {
             // SAFETY: the call has not returned, and the driver has filled any place for the event.
             let position = unsafe {
@@ -75,7 +75,7 @@ impl CommandCall {
     /// # Safety
     /// The parameters must be those of a call that has not returned.
     pub unsafe fn predecessors(self) -> Clock {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller promises that the call has not returned.
         let position = unsafe { self.position(CommandRole::Work) };
         monitor().commands.order().followed_by(position)
     }
@@ -122,13 +122,14 @@ pub fn install(table: &mut cl_icd_dispatch) {
 
     /// The parameters leave out the queue, the wait list and the event.
     macro_rules! bare_commands {
-        ($($name:ident($($parameter:ident: $type:ty),*) is $role:ident;)*) => {$({
+        ($($name:ident($($parameter:ident: $type:ty),*) is $role:ident $(, and $unseen_waits:literal)?;)*) => {$({
             unsafe extern "C" fn command(
                 queue: Handle, $($parameter: $type,)* count: cl_uint, events: *const cl_event, event: *mut cl_event,
             ) -> cl_int {
                 let enqueue = CommandCall { call: stringify!($name), queue, waits: WaitList { count, events }, event };
                 // SAFETY: these are the parameters of the call that is forwarded.
                 hook!($name(queue, $($parameter,)* count, events, event), |call| unsafe {
+                    $(monitor().commands.note_unseen_waits($unseen_waits);)?
                     enqueue.note_bare(CommandRole::$role, call.forward())
                 })
             }
@@ -145,9 +146,9 @@ pub fn install(table: &mut cl_icd_dispatch) {
             length: cl_uint, list: *mut *const c_void, sizes: *const usize, flags: cl_mem_migration_flags
         ) is Work;
         clEnqueueAcquireGLObjects(length: cl_uint, list: *const cl_mem) is Work;
-        clEnqueueReleaseGLObjects(length: cl_uint, list: *const cl_mem) is Work;
+        clEnqueueReleaseGLObjects(length: cl_uint, list: *const cl_mem) is Work, and "the program may wait in OpenGL";
         clEnqueueAcquireEGLObjectsKHR(length: cl_uint, list: *const cl_mem) is Work;
-        clEnqueueReleaseEGLObjectsKHR(length: cl_uint, list: *const cl_mem) is Work;
+        clEnqueueReleaseEGLObjectsKHR(length: cl_uint, list: *const cl_mem) is Work, and "the program may wait in EGL";
     }
 }
 

@@ -21,7 +21,7 @@ pub fn install(table: &mut cl_icd_dispatch) {
 }
 
 fn created(context: cl_context) -> cl_context {
-    loaders::start_others();
+    loaders::load_layer_everywhere();
     if !context.is_null() {
         CONTEXTS.insert(context, Quarantine::new(context));
     }

@@ -78,7 +78,7 @@ unsafe fn hooked(found: *mut c_void, name: *const c_char) -> *mut c_void {
                 buffers::stop_following_writes(&format!("the program asked for `{name}`"));
             }
             if name.starts_with("clEnqueue") {
-                monitor().note_unseen_order(&format!("the program asked for `{name}`"));
+                monitor().note_unseen_commands(&format!("the program asked for `{name}`"));
             }
             if name.contains("Alloc") && !name.contains("Info") {
                 monitor().note_unseen_allocations();

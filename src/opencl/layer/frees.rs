@@ -10,10 +10,10 @@ use super::ffi::{hook, slice};
 use super::lookup::{next, printed};
 use super::quarantine::{self, Free};
 use super::start::monitor;
-use super::{callbacks, uses, waits};
-use crate::monitor::commands::{Clock, CommandRole, Order};
+use super::{callbacks, loaders, uses, waits};
+use crate::monitor::commands::{CommandRole, Order};
 use crate::monitor::guard::{PlainCall, guard, guard_own};
-use crate::monitor::{ContextId, Freeing, HostCall, Owned, PendingFree};
+use crate::monitor::{ContextId, FreedAllocation, Freeing, HostCall, Owned};
 use crate::opencl::calls::{Queue, is_in_callback, query_one, raw};
 use crate::opencl::checked::UsmKind;
 
@@ -23,6 +23,7 @@ pub fn install(table: &mut cl_icd_dispatch) {
 }
 
 fn begin(call: &HostCall, context: cl_context, pointer: *mut c_void) -> Freeing {
+    loaders::load_layer_everywhere();
     let freeing = monitor().begin_free(call, ContextId(context as usize), pointer as u64);
     if freeing != Freeing::Faulty {
         no_longer_leaks(pointer);
@@ -36,9 +37,9 @@ fn no_longer_leaks(pointer: *mut c_void) {
     }
 }
 
-/// For a free that does not wait.
-fn check_users(free: &HostCall, address: u64, size: u64) {
-    monitor().check_free(free, &monitor().pending_free(address, size, &Clock::default()));
+/// Checks a free that waits for no command.
+fn check_immediate(free: &HostCall, address: u64, size: u64) {
+    monitor().check_free(free, address, size, || uses::is_any_under_way(address..address + size));
 }
 
 unsafe extern "C" fn svm_free(context: cl_context, pointer: *mut c_void) {
@@ -46,7 +47,7 @@ unsafe extern "C" fn svm_free(context: cl_context, pointer: *mut c_void) {
         let free = monitor().host_call("clSVMFree");
         match begin(&free, context, pointer) {
             Freeing::Faulty => return call.made(()),
-            Freeing::Live(size) => check_users(&free, pointer as u64, size),
+            Freeing::Live(size) => check_immediate(&free, pointer as u64, size),
             Freeing::Unknown => {}
         }
         // SAFETY: the program has asked for this free.
@@ -74,7 +75,7 @@ pub unsafe extern "C" fn svm_free_with_properties(
         monitor().allocations().forget(pointer as u64);
         let result = call.forward();
         // Its flags may have asked it to wait.
-        monitor().note_ended(Order::all_commands);
+        monitor().note_ended(Order::guess_all);
         waits::waited();
         result
     })
@@ -101,8 +102,8 @@ struct EnqueuedFree {
     context: cl_context,
     /// The program's list without the pointers that have been reported.
     pointers: Vec<*mut c_void>,
-    /// The allocations whose verdict waits for its turn, since a user event may hold it back until their users have ended.
-    undecided: Vec<PendingFree>,
+    /// The allocations whose verdict waits for its turn, since a user event may hold it back until their commands have ended.
+    undecided: Vec<FreedAllocation>,
 }
 
 /// Takes the place of the driver's own frees when an enqueued free runs.
@@ -110,8 +111,8 @@ unsafe extern "C" fn hold_all(_: cl_command_queue, _: cl_uint, _: *mut *mut c_vo
     // SAFETY: this is the box from `svm_enqueue_free`, and the driver calls once.
     let free = unsafe { Box::from_raw(boxed.cast::<EnqueuedFree>()) };
     guard_own("an enqueued free", || {
-        for pending in &free.undecided {
-            monitor().check_free(&free.call, pending);
+        for freed in &free.undecided {
+            monitor().check_enqueued_free(&free.call, freed);
         }
     });
     for &pointer in &free.pointers {
@@ -169,11 +170,11 @@ unsafe extern "C" fn svm_enqueue_free(
                 Freeing::Faulty => continue,
                 Freeing::Live(size) => {
                     live.extend(monitor().allocations().contents(address).map(|(it, _)| (address, it.clone())));
-                    let pending = monitor().pending_free(address, size, &after);
+                    let freed = monitor().plan_enqueued_free(address, size, &after);
                     if may_be_held_back {
-                        free.undecided.push(pending);
+                        free.undecided.push(freed);
                     } else {
-                        monitor().check_free(&free.call, &pending);
+                        monitor().check_enqueued_free(&free.call, &freed);
                     }
                 }
                 Freeing::Unknown => {}
@@ -215,7 +216,7 @@ macro_rules! usm_free {
                 };
                 if $blocks {
                     // A driver may wait for any command.
-                    monitor().note_ended(Order::all_commands);
+                    monitor().note_ended(Order::guess_all);
                     waits::waited();
                 }
                 result
@@ -256,7 +257,7 @@ unsafe fn free_usm(
         return result;
     };
     if !blocks {
-        check_users(&free, address, size);
+        check_immediate(&free, address, size);
     } else if !is_in_callback() {
         // In a callback, the command may be waiting for this very thread. The quarantine keeps its memory meanwhile.
         uses::wait_for(context, address..address + size, kind);

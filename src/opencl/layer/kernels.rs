@@ -83,6 +83,13 @@ impl Drop for KernelState {
 }
 
 /// # Safety
+/// `kernel` must be alive.
+unsafe fn name_of(kernel: cl_kernel) -> String {
+    // SAFETY: the kernel is alive, and the answer is bytes.
+    calls::text(&unsafe { query!(clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME)) }.unwrap_or_default())
+}
+
+/// # Safety
 /// `kernel` must be null, or what the driver has just made.
 unsafe fn created(kernel: cl_kernel, arguments: Arc<Arguments>) -> cl_kernel {
     if kernel.is_null() {
@@ -90,8 +97,8 @@ unsafe fn created(kernel: cl_kernel, arguments: Arc<Arguments>) -> cl_kernel {
     }
     // SAFETY: the kernel is alive, and the answer is a handle.
     let program: usize = unsafe { query_one!(clGetKernelInfo(kernel, CL_KERNEL_PROGRAM)) }.unwrap_or_default();
-    // SAFETY: the kernel is alive, and the answer is bytes.
-    let name = calls::text(&unsafe { query!(clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME)) }.unwrap_or_default());
+    // SAFETY: the kernel is alive.
+    let name = unsafe { name_of(kernel) };
     PROGRAMS.retain(program as cl_program);
     let executables = executables_of(program as cl_program);
     let signature = executables.values().flatten().find_map(|program| program.builds.interface.kernel(&name));
@@ -318,7 +325,8 @@ impl LaunchCall<'_> {
                 plain: Some(Kernel::borrow(&self.kernel)),
             }
         };
-        let Some(state) = KERNELS.get(self.kernel) else { return call.forward() };
+        // SAFETY: the caller promises the program's own handles and pointers.
+        let Some(state) = KERNELS.get(self.kernel) else { return unsafe { self.run_unknown(call) } };
         let Ok(device) = dispatch.queue.device() else { return call.forward() };
         let arguments = locked(&state).arguments.clone();
         let mut zones = None;
@@ -359,6 +367,21 @@ impl LaunchCall<'_> {
             unsafe { self.command.note(CommandRole::Work, name, memory) };
         }
         status
+    }
+
+    /// Launches a kernel that was made through a loader which did not have the layer yet.
+    ///
+    /// # Safety
+    /// As for `run`.
+    unsafe fn run_unknown(&self, call: &PlainCall<'_, cl_int>) -> cl_int {
+        let status = call.forward();
+        if status == CL_SUCCESS {
+            // SAFETY: the driver has accepted the kernel.
+            monitor().unchecked(&unsafe { name_of(self.kernel) }, "it was made out of the layer's sight");
+            buffers::stop_following_writes("a kernel was made out of the layer's sight");
+        }
+        // SAFETY: these are the parameters of the call that has given the status.
+        unsafe { self.command.note_bare(CommandRole::Work, status) }
     }
 
     /// # Safety

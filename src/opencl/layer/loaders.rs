@@ -4,19 +4,22 @@
 //! get pyopencl's, never asks its own loader, and its calls would go straight to the driver.
 
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use libloading::os::unix::Library;
 use opencl_sys::{cl_int, cl_platform_id, cl_uint};
 
+use super::start::monitor;
+use crate::monitor::commands::Order;
 use crate::opencl::calls::is_in_callback;
 use crate::system::libraries::{code_segments, is_opencl_loader, load_count};
 
 type GetPlatforms = unsafe extern "C" fn(cl_uint, *mut cl_platform_id, *mut cl_uint) -> cl_int;
 
-/// Call this when the program makes a context, memory or a command, which it may next hand to a library.
-pub fn start_others() {
+/// Call this when the program makes what it may next hand to a library, and before a free is judged.
+pub fn load_layer_everywhere() {
     static LAST_COUNT: AtomicU64 = AtomicU64::new(0);
+    static KNOWN_LOADERS: AtomicUsize = AtomicUsize::new(1);
     let count = load_count();
     if LAST_COUNT.load(Ordering::Relaxed) == count || is_in_callback() {
         return;
@@ -27,6 +30,10 @@ pub fn start_others() {
     loaders.dedup();
     if loaders.len() < 2 {
         return;
+    }
+    if KNOWN_LOADERS.swap(loaders.len(), Ordering::Relaxed) < loaders.len() {
+        // The program may have waited through the new one already.
+        monitor().note_ended(Order::guess_all);
     }
     for path in loaders {
         // SAFETY: nothing is loaded anew, and a loader's function of this name has this type.

@@ -8,7 +8,7 @@ use opencl_sys::*;
 use super::ffi::hook;
 use super::lookup::{next, printed, refuse};
 use super::start::monitor;
-use super::{buffers, loaders, quarantine, uses};
+use super::{buffers, loaders, quarantine};
 use crate::abi::Kind;
 use crate::monitor::guard::{PlainCall, guard};
 use crate::monitor::{Contents, ContextId, Owned};
@@ -18,19 +18,23 @@ pub fn install(table: &mut cl_icd_dispatch) {
     table.clSVMAlloc = Some(svm_allocate);
 }
 
-/// `allocate` makes the program's call with a size of ours. The host can write to memory that is `shared` with it
-/// without any call.
-fn allocate_and_follow(
-    name: &'static str,
+struct Request {
+    call: &'static str,
     context: cl_context,
     size: usize,
-    shared: bool,
-    allocate: impl Fn(usize) -> *mut c_void,
-) -> *mut c_void {
-    loaders::start_others();
+    /// Whether the host can write to the memory without any call.
+    is_shared: bool,
+    /// Whether the driver may be asked for more bytes.
+    may_grow: bool,
+}
+
+/// `allocate` makes the program's call with a size of ours.
+fn allocate_and_follow(request: Request, allocate: impl Fn(usize) -> *mut c_void) -> *mut c_void {
+    let Request { call, context, size, is_shared, may_grow } = request;
+    loaders::load_layer_everywhere();
     quarantine::trim(context);
-    let checks_bounds = monitor().reports(&Kind::BUFFER_OVERFLOW);
-    let mut red_zone = if checks_bounds { monitor().allocations().red_zone_for(size as u64) } else { 0 };
+    let wants_red_zone = may_grow && monitor().reports(&Kind::BUFFER_OVERFLOW);
+    let mut red_zone = if wants_red_zone { monitor().allocations().red_zone_for(size as u64) } else { 0 };
     let mut pointer = allocate(size + red_zone as usize);
     // Neither the red zone nor what is held back may make an allocation fail.
     if pointer.is_null() && size > 0 && (quarantine::empty(context) || red_zone > 0) {
@@ -41,20 +45,19 @@ fn allocate_and_follow(
         return pointer;
     }
     let address = pointer as u64;
-    let call = monitor().host_call(name);
+    let call = monitor().host_call(call);
     if let Some(mut leaks) = monitor().leaks() {
         leaks.add(Owned::Allocation(address), size as u64, call.clone());
     }
     if monitor().holds_frees() {
         monitor().commands.follow();
     }
-    let is_written = shared || !monitor().follows_writes();
+    let is_written = is_shared || !monitor().follows_writes();
     let contents = Contents::new(ContextId(context as usize), size as u64, is_written);
     let mut allocations = monitor().allocations();
     allocations.add(address, contents);
-    let history = allocations.history_mut(address);
-    history.allocated = Some(call);
-    history.red_zone = red_zone;
+    allocations.set_red_zone(address, red_zone);
+    allocations.history_mut(address).allocated = Some(call);
     pointer
 }
 
@@ -68,7 +71,11 @@ unsafe extern "C" fn svm_allocate(
         // SAFETY: this is the program's call, with a size that is at least its own.
         let allocate = |size| call.made(unsafe { raw!(clSVMAlloc(context, flags, size, align)) });
         let is_fine = flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0;
-        let pointer = allocate_and_follow("clSVMAlloc", context, size, is_fine, allocate);
+        let request = Request { call: "clSVMAlloc", context, size, is_shared: is_fine, may_grow: true };
+        let pointer = allocate_and_follow(request, allocate);
+        if flags & CL_MEM_SVM_ATOMICS != 0 && !pointer.is_null() {
+            monitor().commands.note_unseen_waits("the program may wait through atomics in SVM");
+        }
         monitor().allocations().limit(pointer as u64, |limits| {
             limits.permission = buffers::permission_of(flags);
             limits.is_coarse = !is_fine;
@@ -78,6 +85,18 @@ unsafe extern "C" fn svm_allocate(
 }
 
 type Properties = *const cl_mem_properties_intel;
+
+/// Any other property may tie the size to memory that exists already.
+///
+/// # Safety
+/// The list must be null, or pairs of a name and a value that end with a 0.
+unsafe fn has_only_flags(properties: Properties) -> bool {
+    // SAFETY: the caller promises a first word, and two more after one that is not 0.
+    unsafe {
+        let Some(&first) = properties.as_ref() else { return true };
+        first == 0 || (first == CL_MEM_ALLOC_FLAGS_INTEL && *properties.add(2) == 0)
+    }
+}
 
 /// Defines the hook for an allocating function with the given parameters ahead of the usual ones.
 macro_rules! usm_allocate {
@@ -100,8 +119,10 @@ macro_rules! usm_allocate {
                 }
             };
             guard(printed($name), || allocate(size), |call| {
-                uses::start();
-                allocate_and_follow(printed($name), context, size, $shared, |size| call.made(allocate(size)))
+                // SAFETY: the list is the program's.
+                let may_grow = unsafe { has_only_flags(properties) };
+                let request = Request { call: printed($name), context, size, is_shared: $shared, may_grow };
+                allocate_and_follow(request, |size| call.made(allocate(size)))
             })
         }
     };

@@ -125,6 +125,27 @@ static void early_frees(void)
     CALL(clEnqueueSVMFree(queue, 1, (void **)&b, NULL, NULL, fixed, fixed ? &done : NULL, NULL)); // <- use-after-free
     CALL(clFinish(queue));
 
+    // The blocking free has shown that commands may have ended, but this one cannot have.
+    a = svm();
+    gate = fixed ? NULL : NEW(clCreateUserEvent(context, &status));
+    done = fill(other, a, gate);
+    CALL(EXTENSION(clMemBlockingFreeINTEL)(context, usm()));
+    if (fixed)
+        CALL(clWaitForEvents(1, &done));
+    clSVMFree(context, a); // <- use-after-free
+    if (gate)
+        CALL(clSetUserEventStatus(gate, CL_COMPLETE));
+    CALL(clFinish(other));
+
+    // A user event that is set only afterwards does not order the free behind the wait.
+    a = svm();
+    gate = NEW(clCreateUserEvent(context, &status));
+    done = fill(other, a, NULL);
+    CALL(clEnqueueSVMFree(queue, 1, (void **)&a, NULL, NULL, fixed, fixed ? &done : NULL, NULL)); // <- use-after-free
+    CALL(clFinish(other));
+    CALL(clFinish(queue));
+    CALL(clSetUserEventStatus(gate, CL_COMPLETE));
+
     // A user event holds the free back until the program has waited.
     a = svm();
     gate = NEW(clCreateUserEvent(context, &status));
@@ -154,14 +175,20 @@ static void reuse_address(void)
     CALL(clFinish(queue));
 }
 
-// A command that the layer does not know might have waited for the fill.
-static void free_after_unknown_command(void)
+// The second fill follows the first, and the host sees its result in memory. Without atomics that is no wait, but a
+// command that the layer does not know might have been one.
+static void free_after_flag(cl_svm_mem_flags atomics)
 {
-    cl_platform_id platform;
-    CALL(clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL));
-    clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueCommandBufferKHR");
+    if (!atomics)
+        clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueCommandBufferKHR");
+    int *flag = clSVMAlloc(context, CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER | atomics, BYTES, 0);
     char *a = svm();
+    *flag = 0;
     fill(queue, a, NULL);
+    fill(queue, flag, NULL);
+    CALL(clFlush(queue));
+    while (!__atomic_load_n(flag, __ATOMIC_ACQUIRE))
+        usleep(1000);
     clSVMFree(context, a);
     CALL(clFinish(queue));
 }
@@ -222,7 +249,9 @@ int main(int count, char **words)
     } else if (!strcmp(words[1], "strays")) {
         strays();
     } else if (!strcmp(words[1], "unknown")) {
-        free_after_unknown_command();
+        free_after_flag(0);
+    } else if (!strcmp(words[1], "flag")) {
+        free_after_flag(CL_MEM_SVM_ATOMICS);
     } else if (!strcmp(words[1], "reused")) {
         reuse_address();
     } else {

@@ -99,7 +99,7 @@ fn a_result_keeps_the_operands_that_give_it() {
         };
         for op in OPS {
             let Some(real) = interpreter::binary(op, x, by, bits) else { continue };
-            check(op, real, &|result| arithmetic::left_operands(op, a, signed(by, bits) as i64, result));
+            check(op, real, &|result| arithmetic::left_operand(op, a, signed(by, bits) as i64, result));
         }
         let square = interpreter::binary(Op::IMul, x, x, bits).unwrap();
         assert!(has(arithmetic::square(a), square), "{samples:?}");
