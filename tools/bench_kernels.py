@@ -97,8 +97,10 @@ class Timed:
 class Bench:
     def __init__(self, tool: Path, store: Store, runtime: str, repeats: int) -> None:
         self.tool, self.store, self.runtime, self.repeats = tool, store, runtime, repeats
+        self.all_right = True
 
-    def table(self, names: list[str], modes: list[str]) -> None:
+    def table(self, names: list[str], modes: list[str]) -> bool:
+        """Return whether every run but a peer's was right."""
         modes = [mode for mode in modes if mode not in (CPU_PEERS if self.runtime == GPU else GPU_PEERS)]
         print(f"\n| On {self.runtime} | Plain, ms | {' | '.join(MODES[mode] for mode in modes)} |")
         print("|---" * (len(modes) + 2) + "|")
@@ -112,6 +114,7 @@ class Bench:
             print(f"| {name} | {f'{plain:.{2 if plain < 10 else 1}f}' if plain else ''} | {cells([ratios.get(m) for m in modes])} |", flush=True)
         for title, summary in (("Geometric mean", geometric_mean), ("Worst", max)):
             print(f"| {title} | | {cells([summary(column) if column else None for column in columns.values()])} |")
+        return self.all_right
 
     def measure(self, name: str, modes: list[str], scratch: Path) -> tuple[float | None, dict[str, float]]:
         commands: dict[str, Command] = {}
@@ -158,6 +161,7 @@ class Bench:
                 problem = program.complaint() or (None if program.checksum in plain_sums else "its results differ")
                 if problem:
                     print(f"{name}, {mode}, on {self.runtime}: {problem}", file=sys.stderr)
+                    self.all_right &= mode in CPU_PEERS + GPU_PEERS
                 else:
                     best[mode] = min(program.times)
         plain = min((best.pop(mode) for mode in ("source", "module") if mode in best), default=None)

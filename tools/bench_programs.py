@@ -135,13 +135,14 @@ def measure(program: Program, tool: Path, checks: list[str], repeats: int) -> tu
     return plain, ratios
 
 
-def table(tool: Path, store: Store, runtime: str, names: list[str], checks: list[str], repeats: int) -> None:
+def table(tool: Path, store: Store, runtime: str, names: list[str], checks: list[str], repeats: int) -> bool:
+    """Return whether every program was right."""
     is_vulkan = runtime in VULKAN_RUNTIMES
     checks = [name for name in checks if is_vulkan or name != GPU_AV]
     titles = [f"{CHECKS[name]}, {state}" for name in checks for state in Times._fields]
     print(f"\n| Whole program on {runtime} | Plain, cold, s | Plain, warm, s | {' | '.join(titles)} |")
     print("|---" * (len(titles) + 3) + "|")
-    rows = []
+    rows, all_right = [], True
     for name in (name for name in names if (SOURCES[name].parent.name == "vulkan") == is_vulkan):
         # DPC++ takes only Intel's devices.
         if SOURCES[name].suffix == ".cpp" and runtime in ("pocl", GPU):
@@ -150,8 +151,10 @@ def table(tool: Path, store: Store, runtime: str, names: list[str], checks: list
             plain, ratios = measure(Program(SOURCES[name], store, runtime), tool.resolve(), checks, repeats)
         except Failure as failure:
             print(f"{name}, on {runtime}: {failure}", file=sys.stderr)
+            all_right = False
             continue
         rows.append(ratios)
         print(f"| {name} | {plain.cold:.2f} | {plain.warm:.2f} | {cells([*ratios])} |", flush=True)
     for title, summary in (("Geometric mean", geometric_mean), ("Worst", max)):
         print(f"| {title} | | | {cells([summary(column) for column in zip(*rows, strict=True)])} |")
+    return all_right
