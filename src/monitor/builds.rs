@@ -17,6 +17,7 @@ use super::subject::Subject;
 use super::toolchain::Toolchain;
 use super::variants::Variants;
 use super::zones::{KernelUses, ZonePlan, ZonePlanner};
+use crate::abi::shadows::Orders;
 use crate::checks::CheckSet;
 use crate::ir::Module;
 use crate::passes::instrument::keeps_state;
@@ -105,6 +106,14 @@ impl<Binary> Builds<Binary> {
     pub fn plan_zones(&self, monitor: &Monitor, kernel: usize, request: &LaunchRequest<'_>) -> Option<ZonePlan> {
         let signature = &self.interface.kernels[kernel];
         ZonePlanner { monitor, subject: &self.subject, uses: &self.uses, signature, request }.plan()
+    }
+
+    /// Notes whether the host may wait for the kernel without any call.
+    pub fn note_signals(&self, monitor: &Monitor, kernel: usize) {
+        monitor.commands.note_launch(|| {
+            let known = self.uses.of(&self.subject, &self.interface.kernels[kernel].name);
+            known.is_none_or(|known| known.footprint.orders.has(Orders::ATOMICS))
+        });
     }
 
     pub fn for_launch(

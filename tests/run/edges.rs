@@ -49,6 +49,16 @@ fn a_second_loader_that_only_gets_handles_has_the_layer_too() {
     bench.finds("./libOpenCL-copy.so", &["add-overflow line 3 x15"]);
     bench.checked("", "./libOpenCL-copy.so late").run().exits_with(OWN_FAILURE);
     assert_has(&bench.report()["unchecked"], "out of the layer's sight");
+    assert!(!bench.report()["warnings"].to_string().contains("takes no layers"));
+}
+
+#[test]
+fn a_second_loader_without_layers_is_named_and_its_waits_accuse_nobody() {
+    let bench = Bench::new("two_loaders");
+    bench.build_library("old_loader");
+    std::fs::rename(bench.path("old_loader.so"), bench.path("libOpenCL-old.so")).unwrap();
+    bench.checked("--allow-unchecked", "./libOpenCL-old.so waits").run().success();
+    assert_has(&bench.report()["warnings"], "takes no layers, so any calls through it were not checked");
 }
 
 #[test]

@@ -72,6 +72,23 @@ fn a_free_gets_only_a_warning_if_the_program_may_have_waited_unseen() {
 }
 
 #[test]
+fn only_a_kernels_atomic_or_an_accepted_wait_excuses_a_free() {
+    let bench = Bench::new("host_calls");
+    for case in ["usm-signal", "system-signal"] {
+        bench.checked("", case).run().success();
+        assert_has(&bench.report()["warnings"], "may wait for a kernel's atomics");
+    }
+    bench.checked("", "refused-wait fixed").run().success();
+    bench.checked("", "refused-wait").run().exits_with(FOUND);
+    assert_eq!(found(&bench), [("use-after-free".into(), marked(&["unawaited"])[0].1)]);
+}
+
+#[test]
+fn a_buffers_destructor_may_free_what_its_commands_have_read() {
+    Bench::new("host_calls").checked("--allow-unchecked", "destructor").run().success();
+}
+
+#[test]
 fn a_leak_is_what_neither_an_exit_handler_nor_a_destructor_frees() {
     let bench = Bench::new("host_calls");
     let options = "--sanitize leak --allow-unchecked";

@@ -18,6 +18,8 @@ pub struct Commands {
     wants_races: bool,
     /// Whether the program may have commands that the layer does not see.
     has_unseen: AtomicBool,
+    /// Whether kernels may have host USM, shared USM or the host's own memory, where the host sees their atomics.
+    has_shared_memory: AtomicBool,
     /// Why the program may learn out of the layer's sight that a command has ended.
     unseen_waits: OnceLock<String>,
     state: Mutex<State>,
@@ -53,6 +55,7 @@ impl Commands {
             are_followed: wants_races.into(),
             wants_races,
             has_unseen: false.into(),
+            has_shared_memory: false.into(),
             unseen_waits: OnceLock::new(),
             state: Mutex::default(),
         }
@@ -74,6 +77,18 @@ impl Commands {
 
     pub fn note_unseen_waits(&self, why: &str) {
         self.unseen_waits.get_or_init(|| why.to_owned());
+    }
+
+    pub fn note_shared_memory(&self) {
+        self.has_shared_memory.store(true, Ordering::Relaxed);
+    }
+
+    /// Call this for each launch. An atomic of the kernel's may tell the host that earlier commands have ended.
+    pub(in crate::monitor) fn note_launch(&self, has_atomics: impl FnOnce() -> bool) {
+        let could_signal = self.are_followed() && self.has_shared_memory.load(Ordering::Relaxed);
+        if could_signal && self.why_waits_are_unseen().is_none() && has_atomics() {
+            self.note_unseen_waits("the program may wait for a kernel's atomics in shared memory");
+        }
     }
 
     pub(in crate::monitor) fn why_waits_are_unseen(&self) -> Option<&String> {

@@ -69,6 +69,7 @@ impl CheckedKernel {
         enqueue: impl Enqueue<'event>,
     ) -> Result<Option<Arc<ZonePlan>>, Error> {
         let request = &arguments.request(dispatch.geometry());
+        self.program.builds.note_signals(self.monitor, self.number);
         let zones = self.program.builds.plan_zones(self.monitor, self.number, request).map(Arc::new);
         let launch = Launch { arguments, dispatch, zones: zones.as_ref(), enqueue: &enqueue };
         let has_plain_kernel = dispatch.plain.is_some();

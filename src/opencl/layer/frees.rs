@@ -39,7 +39,9 @@ fn no_longer_leaks(pointer: *mut c_void) {
 
 /// Checks a free that waits for no command.
 fn check_immediate(free: &HostCall, address: u64, size: u64) {
-    monitor().check_free(free, address, size, || uses::is_any_under_way(address..address + size));
+    // A driver may call a buffer's destructor before it marks the buffer's last command complete.
+    let is_in_use = || !is_in_callback() && uses::is_any_under_way(address..address + size);
+    monitor().check_free(free, address, size, is_in_use);
 }
 
 unsafe extern "C" fn svm_free(context: cl_context, pointer: *mut c_void) {

@@ -121,6 +121,9 @@ macro_rules! usm_allocate {
             guard(printed($name), || allocate(size), |call| {
                 // SAFETY: the list is the program's.
                 let may_grow = unsafe { has_only_flags(properties) };
+                if $shared {
+                    monitor().commands.note_shared_memory();
+                }
                 let request = Request { call: printed($name), context, size, is_shared: $shared, may_grow };
                 allocate_and_follow(request, |size| call.made(allocate(size)))
             })

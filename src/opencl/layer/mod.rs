@@ -115,6 +115,7 @@ unsafe fn hooks(below: &[*const c_void]) -> &'static cl_icd_dispatch {
     // A process may hold two loaders. The first one's table reaches every driver for both.
     calls::use_table(table);
     Monitor::start_in_layer();
+    loaders::note_start();
     HOOKS.get_or_init(|| {
         programs::install(&mut table);
         binaries::install(&mut table);

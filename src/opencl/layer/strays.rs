@@ -20,6 +20,7 @@ pub unsafe fn check_argument(
     if pointer.is_null() || monitor().allocations().contents(pointer as u64).is_some() {
         return;
     }
+    monitor().commands.note_shared_memory();
     // SAFETY: the driver validates the kernel, which keeps its context and devices alive. The answers are handles.
     let is_refused = unsafe {
         let Ok::<cl_context, _>(context) = query_one!(clGetKernelInfo(kernel, CL_KERNEL_CONTEXT)) else { return };

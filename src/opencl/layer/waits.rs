@@ -48,6 +48,10 @@ unsafe extern "C" fn finish(queue: cl_command_queue) -> cl_int {
 unsafe extern "C" fn wait(count: cl_uint, events: *const cl_event) -> cl_int {
     hook!(clWaitForEvents(count, events), |call| {
         let result = call.forward();
+        if matches!(result, CL_INVALID_VALUE | CL_INVALID_EVENT | CL_INVALID_CONTEXT) {
+            // The driver has refused the list, and waited for none of it.
+            return result;
+        }
         // SAFETY: the program passes `count` events.
         for &event in unsafe { slice(events, count) } {
             monitor().note_ended(|order| order.ended_with(event as usize, true));

@@ -193,6 +193,60 @@ static void free_after_flag(cl_svm_mem_flags atomics)
     CALL(clFinish(queue));
 }
 
+// A kernel's atomic in host USM, or in the host's own memory, shows that the fill ahead of it has ended.
+static void free_after_signal(int *flag)
+{
+    const char *source = "kernel void signal(global atomic_int *flag) { atomic_store(flag, 1); }";
+    cl_kernel signal = built_kernel(from_source(context, source), "-cl-std=CL3.0", "signal");
+    char *a = svm();
+    *flag = 0;
+    fill(queue, a, NULL);
+    CALL(EXTENSION(clSetKernelArgMemPointerINTEL)(signal, 0, flag));
+    enqueue(queue, signal, NULL);
+    CALL(clFlush(queue));
+    while (!__atomic_load_n(flag, __ATOMIC_ACQUIRE))
+        usleep(1000);
+    clSVMFree(context, a);
+    CALL(clFinish(queue));
+}
+
+static void free_when_deleted(cl_mem buffer, void *memory)
+{
+    free_when_done(NULL, CL_COMPLETE, memory);
+}
+
+// A buffer is deleted only after its commands, so its destructor may free what they have read.
+static void free_with_buffer(void)
+{
+    for (int round = 0; round < 20; round++) {
+        char *a = svm();
+        cl_mem buffer = ints(context, BYTES);
+        cl_event gate = NEW(clCreateUserEvent(context, &status));
+        host[0] = 0;
+        CALL(clSetMemObjectDestructorCallback(buffer, free_when_deleted, a));
+        CALL(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, BYTES, a, 1, &gate, NULL));
+        CALL(clReleaseMemObject(buffer));
+        CALL(clFlush(queue));
+        CALL(clSetUserEventStatus(gate, CL_COMPLETE));
+        while (!__atomic_load_n(&host[0], __ATOMIC_ACQUIRE))
+            usleep(1000);
+    }
+}
+
+// The kernel has no atomics, and the driver refuses the wait, so neither shows that the kernel has ended.
+static void free_after_refused_wait(void)
+{
+    cl_kernel add = built_kernel(from_source(context, ADD_SOURCE), "", "add");
+    int *cells = NEW(EXTENSION(clSharedMemAllocINTEL)(context, device, NULL, ITEMS * sizeof(int), 0, &status));
+    CALL(EXTENSION(clSetKernelArgMemPointerINTEL)(add, 0, cells));
+    SET(add, 1, 0);
+    cl_event events[] = {enqueue(queue, add, NULL), NULL};
+    clWaitForEvents(fixed ? 1 : 2, events);
+    usleep(100 * 1000);
+    EXTENSION(clMemFreeINTEL)(context, cells); // <- unawaited
+    CALL(clFinish(queue));
+}
+
 static void strays(void)
 {
     cl_kernel add = built_kernel(from_source(context, ADD_SOURCE), "", "add");
@@ -252,6 +306,14 @@ int main(int count, char **words)
         free_after_flag(0);
     } else if (!strcmp(words[1], "flag")) {
         free_after_flag(CL_MEM_SVM_ATOMICS);
+    } else if (!strcmp(words[1], "usm-signal")) {
+        free_after_signal(NEW(EXTENSION(clHostMemAllocINTEL)(context, NULL, sizeof(int), 0, &status)));
+    } else if (!strcmp(words[1], "system-signal")) {
+        free_after_signal(malloc(sizeof(int)));
+    } else if (!strcmp(words[1], "destructor")) {
+        free_with_buffer();
+    } else if (!strcmp(words[1], "refused-wait")) {
+        free_after_refused_wait();
     } else if (!strcmp(words[1], "reused")) {
         reuse_address();
     } else {
