@@ -8,14 +8,11 @@ use std::ffi::c_void;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::ffi::hook;
 use super::start::monitor;
-use super::{leaks, loaders};
 use crate::monitor::guard::guard_own;
-use crate::monitor::{BufferView, ByteRanges, Contents, ContextId, Permission};
+use crate::monitor::{BufferView, Contents, ContextId, Permission};
 use crate::opencl::calls::{call, query_one};
 use crate::system::locked;
 
@@ -27,45 +24,6 @@ struct Entry {
     view: BufferView,
     /// It tells the buffers that have had one handle apart.
     serial: usize,
-}
-
-pub fn install(table: &mut cl_icd_dispatch) {
-    table.clCreateBuffer = Some(create);
-    table.clCreateBufferWithProperties = Some(create_with_properties);
-    table.clCreateSubBuffer = Some(create_part);
-    table.clCreateImage = Some(create_image);
-    table.clCreateImageWithProperties = Some(create_image_with_properties);
-
-    /// What these make is adopted later, and must not get the entry of an object that had its handle before.
-    /// The parameters leave out the context, the flags and the place for the status.
-    macro_rules! other_makers {
-        ($($name:ident($($parameter:ident: $type:ty),*);)*) => {$({
-            unsafe extern "C" fn make(
-                context: cl_context, flags: cl_mem_flags, $($parameter: $type,)* status: *mut cl_int,
-            ) -> cl_mem {
-                hook!($name(context, flags, $($parameter,)* status), |call| {
-                    let object = call.forward();
-                    forget(object, None);
-                    object
-                })
-            }
-            if table.$name.is_some() {
-                table.$name = Some(make);
-            }
-        })*};
-    }
-    other_makers! {
-        clCreateImage2D(format: *const cl_image_format, width: usize, height: usize, row: usize, host: *mut c_void);
-        clCreateImage3D(
-            format: *const cl_image_format, width: usize, height: usize, depth: usize, row: usize, slice: usize,
-            host: *mut c_void
-        );
-        clCreateFromGLBuffer(buffer: cl_uint);
-        clCreateFromGLRenderbuffer(buffer: cl_uint);
-        clCreateFromGLTexture(target: cl_uint, level: cl_int, texture: cl_uint);
-        clCreateFromGLTexture2D(target: cl_uint, level: cl_int, texture: cl_uint);
-        clCreateFromGLTexture3D(target: cl_uint, level: cl_int, texture: cl_uint);
-    }
 }
 
 /// `handle` may be anything.
@@ -124,7 +82,7 @@ pub fn permission_of(flags: cl_mem_flags) -> Permission {
 }
 
 /// Removes the handle's entry, if that has the `serial`, or whichever it has.
-fn forget(handle: cl_mem, serial: Option<usize>) {
+pub fn forget(handle: cl_mem, serial: Option<usize>) {
     let mut buffers = locked(&BUFFERS);
     let is_meant = |entry: &Entry| serial.is_none_or(|serial| serial == entry.serial);
     if buffers.get(&(handle as usize)).is_some_and(is_meant) {
@@ -137,7 +95,7 @@ fn forget(handle: cl_mem, serial: Option<usize>) {
 
 /// # Safety
 /// The driver must have accepted `buffer`.
-unsafe fn register(buffer: cl_mem, is_written: bool) -> Option<BufferView> {
+pub unsafe fn register(buffer: cl_mem, is_written: bool) -> Option<BufferView> {
     // SAFETY: the buffer is alive, and each answer below is a size or a pointer.
     let ask = |name| unsafe { query_one!(clGetMemObjectInfo(buffer, name)) }.ok();
     let size: usize = ask(CL_MEM_SIZE)?;
@@ -175,30 +133,6 @@ unsafe fn remember(object: cl_mem, mut view: BufferView) -> Option<BufferView> {
     Some(locked(&BUFFERS).entry(object as usize).or_insert(Entry { view, serial }).view.clone())
 }
 
-/// Properties may bring in memory from elsewhere, or give the buffer an address.
-///
-/// # Safety
-/// `buffer` must be what the driver has made of these properties.
-pub unsafe fn created(
-    call: &'static str,
-    buffer: cl_mem,
-    properties: *const cl_mem_properties,
-    flags: cl_mem_flags,
-) -> cl_mem {
-    loaders::load_layer_everywhere();
-    forget(buffer, None);
-    // SAFETY: the driver has just made the buffer.
-    unsafe { leaks::buffer_created(call, buffer) };
-    if !buffer.is_null() && monitor().follows_writes() {
-        // SAFETY: the driver has accepted the list, so it is null or has at least its terminator.
-        let has_properties = unsafe { properties.as_ref() }.is_some_and(|&first| first != 0);
-        let has_data = flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0;
-        // SAFETY: the driver has just made the buffer.
-        unsafe { register(buffer, has_properties || has_data) };
-    }
-    buffer
-}
-
 /// Call this when the program can write to memory out of the layer's sight.
 pub fn stop_following_writes(why: &str) {
     if monitor().stop_following_writes(why) {
@@ -207,98 +141,4 @@ pub fn stop_following_writes(why: &str) {
             view.contents.write_all();
         }
     }
-}
-
-/// Checks the SVM or USM that a new buffer is to be made of.
-pub fn check_source(call: &'static str, flags: cl_mem_flags, host: *mut c_void, size: usize) {
-    if flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0 && !host.is_null() && size > 0 {
-        monitor().check_host_access(call, "takes", host as u64, ByteRanges::run(0, size));
-    }
-}
-
-unsafe extern "C" fn create(
-    context: cl_context,
-    flags: cl_mem_flags,
-    size: usize,
-    host: *mut c_void,
-    status: *mut cl_int,
-) -> cl_mem {
-    hook!(clCreateBuffer(context, flags, size, host, status), |call| {
-        check_source("clCreateBuffer", flags, host, size);
-        // SAFETY: the buffer is what the driver has just made of these parameters.
-        unsafe { created("clCreateBuffer", call.forward(), std::ptr::null(), flags) }
-    })
-}
-
-unsafe extern "C" fn create_with_properties(
-    context: cl_context,
-    properties: *const cl_mem_properties,
-    flags: cl_mem_flags,
-    size: usize,
-    host: *mut c_void,
-    status: *mut cl_int,
-) -> cl_mem {
-    hook!(clCreateBufferWithProperties(context, properties, flags, size, host, status), |call| {
-        check_source("clCreateBufferWithProperties", flags, host, size);
-        // SAFETY: the buffer is what the driver has just made of these parameters.
-        unsafe { created("clCreateBufferWithProperties", call.forward(), properties, flags) }
-    })
-}
-
-unsafe extern "C" fn create_part(
-    parent: cl_mem,
-    flags: cl_mem_flags,
-    kind: cl_buffer_create_type,
-    region: *const c_void,
-    status: *mut cl_int,
-) -> cl_mem {
-    hook!(clCreateSubBuffer(parent, flags, kind, region, status), |call| {
-        // SAFETY: the buffer is what the driver has just made of these parameters.
-        unsafe { created("clCreateSubBuffer", call.forward(), std::ptr::null(), flags) }
-    })
-}
-
-/// Writes to images are not followed, so the memory under one counts as written.
-///
-/// # Safety
-/// `image` must be what the driver has made of this description.
-unsafe fn image_created(image: cl_mem, description: *const cl_image_desc, host: *mut c_void) -> cl_mem {
-    forget(image, None);
-    if !image.is_null() && monitor().follows_writes() {
-        monitor().allocations().write(host as u64, u64::MAX);
-        // SAFETY: the driver has accepted the description.
-        if let Some(view) = unsafe { description.as_ref() }.and_then(|description| known(description.buffer)) {
-            view.contents.write(view.offset, view.size);
-        }
-    }
-    image
-}
-
-unsafe extern "C" fn create_image(
-    context: cl_context,
-    flags: cl_mem_flags,
-    format: *const cl_image_format,
-    description: *const cl_image_desc,
-    host: *mut c_void,
-    status: *mut cl_int,
-) -> cl_mem {
-    hook!(clCreateImage(context, flags, format, description, host, status), |call| {
-        // SAFETY: the image is what the driver has just made of these parameters.
-        unsafe { image_created(call.forward(), description, host) }
-    })
-}
-
-unsafe extern "C" fn create_image_with_properties(
-    context: cl_context,
-    properties: *const cl_mem_properties,
-    flags: cl_mem_flags,
-    format: *const cl_image_format,
-    description: *const cl_image_desc,
-    host: *mut c_void,
-    status: *mut cl_int,
-) -> cl_mem {
-    hook!(clCreateImageWithProperties(context, properties, flags, format, description, host, status), |call| {
-        // SAFETY: the image is what the driver has just made of these parameters.
-        unsafe { image_created(call.forward(), description, host) }
-    })
 }

@@ -11,7 +11,7 @@ use super::lookup::{next, next_of, printed, refuse};
 use super::origin::{WhyUnchecked, executables_of};
 use super::start::monitor;
 use super::transfer::{Action, Memory, Span, Transfer};
-use super::{buffers, frees, kernels, memory, programs, spans, strays};
+use super::{buffers, frees, kernels, memory, new_buffers, programs, spans, strays};
 use crate::monitor::ByteRanges;
 use crate::monitor::commands::CommandRole;
 use crate::monitor::guard::guard;
@@ -217,9 +217,9 @@ unsafe extern "C" fn create_buffer(
         }
     };
     guard(printed(NAME), plain, |call| {
-        buffers::check_source(printed(NAME), flags, host, size);
+        new_buffers::check_source(printed(NAME), flags, host, size);
         // SAFETY: the buffer is what the driver has just made of these parameters.
-        unsafe { buffers::created(printed(NAME), call.forward(), properties, flags) }
+        unsafe { new_buffers::created(printed(NAME), call.forward(), properties, flags) }
     })
 }
 

@@ -21,6 +21,7 @@ mod loaders;
 mod lookup;
 mod memory;
 mod native;
+mod new_buffers;
 mod origin;
 mod programs;
 mod quarantine;
@@ -120,7 +121,7 @@ unsafe fn hooks(below: &[*const c_void]) -> &'static cl_icd_dispatch {
         programs::install(&mut table);
         binaries::install(&mut table);
         kernels::install(&mut table);
-        buffers::install(&mut table);
+        new_buffers::install(&mut table);
         memory::install(&mut table);
         frees::install(&mut table);
         leaks::install(&mut table);
