@@ -49,6 +49,8 @@ RUN_OPTIONS = {
     "non-finite": ["--sanitize", "non-finite"],
     "unsigned": ["--sanitize", "unsigned-integer-overflow"],
 }
+# Their hashes wrap on purpose, which `unsigned` would report.
+WRAPPING_KERNELS = ["histogram"]
 REWRITE_OPTIONS = {"print": ["--on-error", "print"], "emulate": ["--abort", "emulate"]}
 DRIVERS = {"pocl": "pocl", "intel": "intel-cpu", GPU: "nvidia"}
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
@@ -130,6 +132,8 @@ class Bench:
             commands["source"] = [host("case"), source, *launch_of(source)]
         else:
             commands = self.case(CASES / ("images" if name in IMAGE_KERNELS else "") / f"{name}.cl", modes, scratch)
+        if name in WRAPPING_KERNELS:
+            modes = [mode for mode in modes if mode != "unsigned"]
         for mode in RUN_OPTIONS.keys() & modes:
             commands[mode] = [self.tool, "run", *RUN_OPTIONS[mode], "--", *commands["source"]]
         plain, ratios = self.compare(name, commands, libraries)
